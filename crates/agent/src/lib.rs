@@ -1,0 +1,1 @@
+//! The built-in agent: a tool loop around a model.

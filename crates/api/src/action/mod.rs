@@ -1,0 +1,172 @@
+//! The catalogue of actions: mechanical work that never goes to a model.
+//!
+//! Each is defined once, here. A process calls it as a task, an agent as a tool, and a person as a command.
+
+mod inputs;
+mod outputs;
+
+pub use inputs::*;
+pub use outputs::*;
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::ActionError;
+
+/// Who calls an action.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// A run's process or one of its agents. It acts on the run's own project, issue, branch and MR.
+    Run,
+    /// Whoever holds the control secret.
+    Operator,
+}
+
+/// Something that a model can call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of the arguments.
+    pub parameters: Value,
+}
+
+/// One entry of the catalogue.
+#[derive(Debug)]
+pub struct Entry {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub roles: &'static [Role],
+    pub input_schema: fn() -> Value,
+    pub output_schema: fn() -> Value,
+}
+
+macro_rules! catalogue {
+    ($($name:literal: $input:ident -> $output:ty, [$($role:ident),+], $description:literal;)+) => {
+        /// A call of one action.
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+        #[serde(tag = "name", content = "args")]
+        pub enum Action {
+            $(#[doc = $description] #[serde(rename = $name)] $input($input),)+
+        }
+
+        impl Action {
+            /// The action's name in the catalogue.
+            pub fn name(&self) -> &'static str {
+                match self { $(Self::$input(_) => $name,)+ }
+            }
+        }
+
+        /// Every action. None merges or approves a merge request.
+        pub const CATALOGUE: &[Entry] = &[$(Entry {
+            name: $name,
+            description: $description,
+            roles: &[$(Role::$role),+],
+            input_schema: schema_of::<$input>,
+            output_schema: schema_of::<$output>,
+        },)+];
+    };
+}
+
+catalogue! {
+    "read_issue": ReadIssue -> IssueText, [Run],
+        "Read the run's issue, with the comments of trusted people.";
+    "update_issue": UpdateIssue -> IssueLink, [Run],
+        "Comment on the run's issue, or change its labels, state or assignee.";
+    "create_issue": CreateIssue -> IssueLink, [Run],
+        "Open a new, unassigned issue in the run's project.";
+    "push": Push -> Pushed, [Run],
+        "Commit what is uncommitted, take in what others pushed to the run's branch, and push it.";
+    "open_mr": OpenMr -> MrOpened, [Run],
+        "Push the run's branch, open its merge request and track it. If it is open already, only push.";
+    "track_mr": TrackMr -> MrLink, [Run, Operator],
+        "Have the daemon watch an open merge request from the run's branch.";
+    "reply": Reply -> Replied, [Run],
+        "Answer a comment on the run's merge request.";
+    "retry_jobs": RetryJobs -> Retried, [Run],
+        "Run the failed and cancelled jobs of the merge request's pipeline again.";
+    "sync_branch": SyncBranch -> Synced, [Run],
+        "Bring what others pushed to the run's branch, and optionally the target branch, into the worktree.";
+    "aoc_notify": Notify -> Done, [Run, Operator],
+        "Send a message to the people who operate Pinard.";
+    "spawn_agent": Spawn -> Spawned, [Operator],
+        "Start a vendangeur on an issue or a prompt.";
+    "answer_breakpoint": Answer -> Answered, [Operator],
+        "Answer the gate that a run waits at.";
+    "kill_worker": Stop -> Done, [Operator],
+        "Stop a run and reap it. Unpushed work is kept in the mirror.";
+}
+
+impl Action {
+    /// Reads a call by `role`, or says what is wrong with it.
+    pub fn parse(role: Role, name: &str, args: Value) -> Result<Self, ActionError> {
+        let entry = Entry::find(role, name)?;
+        let args = if args.is_null() { json!({}) } else { args };
+        serde_json::from_value(json!({"name": entry.name, "args": args}))
+            .map_err(|error| ActionError::Invalid(format!("wrong arguments for {name}: {error}")))
+    }
+}
+
+impl Entry {
+    /// The actions that `role` may use.
+    pub fn all(role: Role) -> impl Iterator<Item = &'static Self> {
+        CATALOGUE.iter().filter(move |entry| entry.roles.contains(&role))
+    }
+
+    /// The action of that name, if `role` may use it.
+    pub fn find(role: Role, name: &str) -> Result<&'static Self, ActionError> {
+        Self::all(role).find(|entry| entry.name == name).ok_or_else(|| {
+            let names: Vec<_> = Self::all(role).map(|entry| entry.name).collect();
+            ActionError::Invalid(format!("there is no action {name:?} here; use one of: {}", names.join(", ")))
+        })
+    }
+
+    /// The action as a model's tool.
+    pub fn tool(&self) -> Tool {
+        Tool { name: self.name.into(), description: self.description.into(), parameters: (self.input_schema)() }
+    }
+}
+
+/// A self-contained schema, since not every provider follows `$ref`.
+fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft07().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.remove("description");
+    schema.ensure_object().entry("properties").or_insert_with(|| json!({}));
+    schema.to_value()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_cannot_use_an_operators_action() {
+        let error = Action::parse(Role::Run, "spawn_agent", json!({"project": "api"})).unwrap_err();
+        assert!(error.to_string().starts_with("there is no action \"spawn_agent\" here; use one of: read_issue,"));
+        assert!(Action::parse(Role::Operator, "spawn_agent", json!({"project": "api"})).is_ok());
+    }
+
+    #[test]
+    fn a_number_may_come_as_the_text_that_a_runs_inputs_hold() {
+        for (args, iid) in
+            [(json!({"iid": 12}), Some(12)), (json!({"issueId": "12"}), Some(12)), (json!({"iid": ""}), None)]
+        {
+            assert_eq!(Action::parse(Role::Run, "read_issue", args), Ok(Action::ReadIssue(ReadIssue { iid })));
+        }
+        assert!(Action::parse(Role::Run, "read_issue", json!({"iid": "twelve"})).is_err());
+    }
+
+    #[test]
+    fn every_tool_takes_an_object_that_needs_no_references() {
+        for entry in CATALOGUE {
+            let schema = entry.tool().parameters;
+            assert_eq!(schema["type"], "object", "{}", entry.name);
+            assert!(!schema.to_string().contains("$ref"), "{}", entry.name);
+        }
+    }
+}

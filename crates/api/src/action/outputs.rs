@@ -1,0 +1,116 @@
+//! The actions' results.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::RunId;
+
+/// An issue as an agent may read it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct IssueText {
+    pub iid: u64,
+    /// With `description`, the text as it was approved.
+    pub title: String,
+    pub description: String,
+    pub author: String,
+    pub labels: Vec<String>,
+    pub url: String,
+    pub confidential: bool,
+    pub comments: Vec<Comment>,
+    /// How many comments were left out because their authors are not trusted.
+    pub withheld: u64,
+}
+
+/// A trusted person's comment on an issue.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Comment {
+    pub author: String,
+    pub body: String,
+}
+
+/// Where to find an issue.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct IssueLink {
+    pub iid: u64,
+    pub url: String,
+}
+
+/// Where to find a merge request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct MrLink {
+    pub iid: u64,
+    pub url: String,
+}
+
+/// The result of `push`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pushed {
+    pub status: PushStatus,
+    /// The worktree's head.
+    pub sha: String,
+    /// The files in conflict, or what the hooks or GitLab said.
+    pub detail: String,
+}
+
+/// How a push went.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PushStatus {
+    Pushed,
+    Unchanged,
+    Conflict,
+    HookFailed,
+    Rejected,
+}
+
+/// The result of `open_mr`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct MrOpened {
+    #[serde(flatten)]
+    pub push: Pushed,
+    /// The merge request's number; null if the push did not go through, or the branch changes nothing.
+    pub iid: Option<u64>,
+    pub url: Option<String>,
+}
+
+/// The result of `reply`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Replied {
+    /// Null if the merge request has no such thread, as when it was deleted.
+    pub note_id: Option<u64>,
+}
+
+/// The result of `retry_jobs`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Retried {
+    /// The ids of the pipelines whose jobs run again.
+    pub pipelines: Vec<u64>,
+}
+
+/// The result of `sync_branch`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Synced {
+    /// The commits that others pushed to the run's branch, a line each.
+    pub incoming: Vec<String>,
+    /// The files that a merge left in conflict.
+    pub conflicts: Vec<String>,
+}
+
+/// The result of `spawn_agent`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Spawned {
+    pub run: RunId,
+    pub branch: String,
+}
+
+/// The result of `answer_breakpoint`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Answered {
+    pub run: RunId,
+    pub option: String,
+    pub approved: bool,
+}
+
+/// The result of an action that has nothing to tell.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Done {}

@@ -1,0 +1,101 @@
+//! How people and their tools talk to a running daemon.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{ActionError, Event, Gate, RunId, action::Action};
+
+/// The daemon as an operator sees it.
+#[async_trait]
+pub trait Control: Send + Sync {
+    /// What every run is doing.
+    async fn status(&self) -> Result<Status, ActionError>;
+
+    /// The events after the cursor `after` (0 for the first), waiting up to `wait` if there are none yet.
+    async fn events(&self, after: u64, wait: Duration) -> Result<EventPage, ActionError>;
+
+    /// Carries out an operator's action.
+    async fn act(&self, action: Action) -> Result<Value, ActionError>;
+}
+
+/// A stretch of the event log.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct EventPage {
+    pub events: Vec<Event>,
+    /// Where to go on from.
+    pub cursor: u64,
+}
+
+/// The state of a vignoble.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Status {
+    pub vignoble: String,
+    /// Whether a daemon is running. Without one, the rest is what the last daemon recorded.
+    pub daemon: bool,
+    /// What keeps the daemon from working, each with its remedy.
+    pub problems: Vec<String>,
+    pub runs: Vec<RunStatus>,
+    /// Assigned issues that have no run yet.
+    pub issues: Vec<IssueStatus>,
+}
+
+/// One run, in brief.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunStatus {
+    pub id: RunId,
+    pub state: RunState,
+    pub project: String,
+    pub parcelle: String,
+    pub process: String,
+    pub issue: Option<u64>,
+    pub branch: String,
+    /// The title of the step in hand.
+    pub step: Option<String>,
+    pub waiting_for: Option<String>,
+    pub gate: Option<Gate>,
+    pub mr: Option<u64>,
+    pub mr_url: Option<String>,
+    pub tokens: u64,
+    /// How the run ended, once it has.
+    pub ending: Option<String>,
+}
+
+/// Where a run stands.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    #[default]
+    Running,
+    /// For an event, an answer, a time or a free worker.
+    Waiting,
+    /// It keeps its worktree, and a gate asks whether to try again.
+    Failed,
+    /// Its process came to its end, and it was reaped.
+    Completed,
+    /// It was reaped before its process ended.
+    Stopped,
+}
+
+impl RunState {
+    /// The state as `status --json` spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Waiting => "waiting",
+            Self::Failed => "failed",
+            Self::Completed => "completed",
+            Self::Stopped => "stopped",
+        }
+    }
+}
+
+/// An assigned issue that has not started.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IssueStatus {
+    pub project: String,
+    pub iid: u64,
+    pub waiting_for: String,
+}

@@ -1,0 +1,112 @@
+//! What happened, for the event log and for runs' inboxes.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::RunId;
+
+/// One entry of the event log.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    /// Made from what happened, so that seeing the same thing twice gives one event.
+    pub id: String,
+    #[serde(flatten)]
+    pub kind: EventKind,
+    pub timestamp: Timestamp,
+    pub message: String,
+    /// The vigne's name.
+    pub project: String,
+    pub repo: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mr: Option<u64>,
+    /// The issue's number.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub iid: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha: Option<String>,
+}
+
+/// An event's `type`, with the fields that only this type has.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum EventKind {
+    ReviewComment { notes: Vec<ReviewNote> },
+    PipelineFailed { attempt: u32, max: u32, jobs: Vec<FailedJob> },
+    PipelineCancelled,
+    MergeConflict,
+    MrMerged,
+    AutoMerged,
+    MrClosed,
+    MainPipelinePassed,
+    MainPipelineFailed { jobs: Vec<FailedJob> },
+    TagPipelinePassed { tag: String },
+    TagPipelineFailed { tag: String, jobs: Vec<FailedJob> },
+    PostMergeDone { success: bool },
+    PipelinePassed,
+    NeedsApproval,
+    CircuitBreaker { fail_count: u32 },
+    IssuesNew { author: String, trusted: bool, body: String },
+    IssuesComment { author: String, trusted: bool, body: String },
+    Breakpoint { question: String, options: Vec<String> },
+    BudgetExhausted,
+    ProcessCompleted,
+    ProcessFailed,
+    Reaped,
+    Notification,
+}
+
+impl EventKind {
+    /// The types that can reach a run's inbox.
+    pub const FOR_RUNS: [&str; 13] = [
+        "review_comment",
+        "pipeline_failed",
+        "pipeline_cancelled",
+        "merge_conflict",
+        "mr_merged",
+        "auto_merged",
+        "mr_closed",
+        "main_pipeline_passed",
+        "main_pipeline_failed",
+        "tag_pipeline_passed",
+        "tag_pipeline_failed",
+        "post_merge_done",
+        "issues_comment",
+    ];
+
+    /// The value of `type`.
+    pub fn name(&self) -> String {
+        let json = serde_json::to_value(self).unwrap_or_default();
+        json["type"].as_str().unwrap_or_default().to_owned()
+    }
+
+    /// Whether the event is about one commit, and means nothing once another is the head.
+    pub fn is_about_the_head(&self) -> bool {
+        matches!(self, Self::PipelineFailed { .. } | Self::PipelineCancelled | Self::MergeConflict)
+    }
+}
+
+/// A trusted comment on a merge request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReviewNote {
+    pub note_id: u64,
+    pub discussion_id: String,
+    pub author: String,
+    pub body: String,
+    pub file: Option<String>,
+    pub line: Option<u64>,
+    /// The `glab api` call that answers in the thread.
+    pub reply_command: String,
+}
+
+/// A job that made a pipeline fail.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FailedJob {
+    pub name: String,
+    pub failure_reason: String,
+    /// The telling part of its log.
+    pub excerpt: String,
+}

@@ -1,0 +1,220 @@
+//! What GitLab shows, as the client reads it and the policy judges it.
+//!
+//! Editions and versions differ, so states are open text and whatever may be absent or null has a default.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer};
+
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// An account.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct User {
+    pub id: u64,
+    pub username: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub name: String,
+    /// Shown only to the account itself.
+    #[serde(default, deserialize_with = "or_default")]
+    pub commit_email: String,
+}
+
+impl User {
+    /// Whether this is the account of that name. GitLab ignores letter case in usernames.
+    pub fn is(&self, username: &str) -> bool {
+        self.username.eq_ignore_ascii_case(username)
+    }
+}
+
+/// A project.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Project {
+    pub id: u64,
+    pub path_with_namespace: String,
+    pub default_branch: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub http_url_to_repo: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub ssh_url_to_repo: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub merge_method: String,
+}
+
+/// An issue.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Issue {
+    pub id: u64,
+    pub iid: u64,
+    pub project_id: u64,
+    pub title: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub description: String,
+    pub state: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub labels: Vec<String>,
+    pub author: User,
+    #[serde(default, deserialize_with = "or_default")]
+    pub assignees: Vec<User>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub confidential: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub imported: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub user_notes_count: u64,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    #[serde(default, deserialize_with = "or_default")]
+    pub web_url: String,
+}
+
+/// A label put on an issue or taken off it.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct LabelEvent {
+    pub id: u64,
+    pub action: String,
+    /// None once the label is deleted.
+    pub label: Option<Label>,
+}
+
+/// A label.
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+pub struct Label {
+    pub name: String,
+}
+
+/// A comment, or with `system` GitLab's record of a change.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Note {
+    pub id: u64,
+    #[serde(default, deserialize_with = "or_default")]
+    pub body: String,
+    pub author: User,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    #[serde(default, deserialize_with = "or_default")]
+    pub system: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub imported: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub internal: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub resolvable: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub resolved: bool,
+    pub position: Option<Position>,
+}
+
+/// The place in a diff that a note is about.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Position {
+    pub new_path: Option<String>,
+    pub old_path: Option<String>,
+    /// None on a removed line.
+    pub new_line: Option<u64>,
+    pub old_line: Option<u64>,
+}
+
+/// A thread, or with `individual_note` a plain comment.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Discussion {
+    pub id: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub individual_note: bool,
+    pub notes: Vec<Note>,
+}
+
+/// A merge request.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct MergeRequest {
+    pub id: u64,
+    pub iid: u64,
+    pub project_id: u64,
+    pub source_project_id: Option<u64>,
+    /// `opened`, `closed`, `merged`, or `locked` during a merge.
+    pub state: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub draft: bool,
+    /// Follows a push only after a moment.
+    #[serde(default, deserialize_with = "or_default")]
+    pub sha: String,
+    pub source_branch: String,
+    pub target_branch: String,
+    pub author: User,
+    #[serde(default, deserialize_with = "or_default")]
+    pub detailed_merge_status: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub has_conflicts: bool,
+    pub merge_commit_sha: Option<String>,
+    pub squash_commit_sha: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub squash_on_merge: bool,
+    pub merge_user: Option<User>,
+    pub merge_error: Option<String>,
+    #[serde(default, deserialize_with = "or_default")]
+    pub user_notes_count: u64,
+    pub updated_at: Timestamp,
+    #[serde(default, deserialize_with = "or_default")]
+    pub web_url: String,
+    /// Absent from lists. It stays on an older commit until the head has a pipeline.
+    pub head_pipeline: Option<Pipeline>,
+}
+
+/// One push to a merge request.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Version {
+    pub head_commit_sha: String,
+    pub created_at: Timestamp,
+}
+
+/// Who approved a merge request. GitLab does not say which commit they saw.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Approvals {
+    #[serde(default, deserialize_with = "or_default")]
+    pub approved_by: Vec<Approval>,
+    /// Enterprise Edition only.
+    pub approvals_left: Option<u64>,
+}
+
+/// One approval.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Approval {
+    pub user: User,
+}
+
+/// A reviewer, and how far they are.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Reviewer {
+    pub user: User,
+    #[serde(default, deserialize_with = "or_default")]
+    pub state: String,
+}
+
+/// A pipeline.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Pipeline {
+    pub id: u64,
+    pub project_id: Option<u64>,
+    pub sha: String,
+    #[serde(rename = "ref", default, deserialize_with = "or_default")]
+    pub git_ref: String,
+    pub status: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub web_url: String,
+    /// Absent from lists.
+    pub yaml_errors: Option<String>,
+}
+
+/// A job, or with `downstream_pipeline` the trigger of another pipeline.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Job {
+    pub id: u64,
+    pub name: String,
+    pub status: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub allow_failure: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub failure_reason: String,
+    pub downstream_pipeline: Option<Pipeline>,
+}

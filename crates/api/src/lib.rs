@@ -1,0 +1,28 @@
+//! The shared vocabulary: tasks, events, the catalogue of actions and the five seams.
+//!
+//! The seams are [`Executor`], [`Broker`], [`Model`], [`Control`] and [`Clock`]. What crosses them is
+//! serialisable and names no folder of the sender, so either side may live on another machine.
+
+pub mod action;
+pub mod gitlab;
+pub mod model;
+
+mod broker;
+mod clock;
+mod control;
+mod event;
+mod gate;
+mod ids;
+mod task;
+
+pub use broker::{ActionError, Broker, TranscriptEntry};
+pub use clock::{Clock, ManualClock, SystemClock};
+pub use control::{Control, EventPage, IssueStatus, RunState, RunStatus, Status};
+pub use event::{Event, EventKind, FailedJob, ReviewNote};
+pub use gate::{Gate, UnknownOption, Verdict};
+pub use ids::{Attempt, BadName, RunId, check_branch, check_name};
+pub use model::{Model, Usage};
+pub use task::{
+    AgentSpec, AgentWork, Checkout, Earlier, Executor, Identity, Isolation, SandboxSettings, ShellOutput, ShellSpec,
+    Snapshot, Task, TaskError, TaskErrorKind, TaskOutcome, Work,
+};

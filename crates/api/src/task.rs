@@ -1,0 +1,230 @@
+//! Work that needs a worktree, and the seam that carries it out.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Attempt, Broker, RunId, Usage, action::Tool};
+
+/// Carries out agent and shell tasks, here or on another machine.
+#[async_trait]
+pub trait Executor: Send + Sync {
+    /// Carries out one task. Once `cancel` fires, it ends the task's processes and returns soon.
+    ///
+    /// Tasks of one run may overlap, and an action that an agent calls may itself execute a task.
+    async fn execute(&self, task: Task, broker: Arc<dyn Broker>, cancel: CancellationToken) -> TaskOutcome;
+
+    /// Removes the run's worktree and whatever else was kept for it. Repeating it is harmless.
+    async fn release(&self, run: &RunId) -> Result<(), TaskError>;
+}
+
+/// One attempt at an agent or shell step, with all that a worker needs for it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub at: Attempt,
+    /// The id given to `defineTask`.
+    pub id: String,
+    pub work: Work,
+    /// The run's worktree. With none, the task works in the executor's own folder and is not snapshotted.
+    pub checkout: Option<Checkout>,
+    pub sandbox: SandboxSettings,
+    /// Variables for every command of the task.
+    pub env: BTreeMap<String, String>,
+    pub timeout: Duration,
+}
+
+/// What a task does.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Work {
+    Agent(Box<AgentWork>),
+    Shell(ShellSpec),
+}
+
+/// An agent task as the process defined it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentSpec {
+    pub name: Option<String>,
+    /// The prompt as text; the engine renders one that was given as an object.
+    pub prompt: String,
+    /// A valid JSON Schema for the result.
+    pub output_schema: Value,
+    pub model: Option<String>,
+    pub max_turns: Option<u32>,
+    pub timeout: Option<Duration>,
+}
+
+/// An agent task with its whole context: an agent remembers nothing else.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct AgentWork {
+    pub spec: AgentSpec,
+    /// The model to use, with the spec's wish already weighed.
+    pub model: String,
+    /// The vignoble's instructions for this vigne. The worker adds the repository's VIGNE.md and AGENTS.md.
+    pub instructions: String,
+    /// The run's inputs.
+    pub inputs: Value,
+    /// A bounded digest of the run's results so far, oldest first.
+    pub earlier: Vec<Earlier>,
+    /// What earlier attempts at this step already did in GitLab, a sentence each.
+    pub already_done: Vec<String>,
+    /// The actions that the agent may call through the broker.
+    pub actions: Vec<Tool>,
+}
+
+/// A finished step, shortened for a prompt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Earlier {
+    pub task: String,
+    pub result: String,
+}
+
+/// A command to run in the worktree.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ShellSpec {
+    pub command: String,
+    /// With none, `command` is a script for `sh -c`.
+    pub args: Option<Vec<String>>,
+    /// Relative to the worktree.
+    pub cwd: Option<String>,
+    pub env: BTreeMap<String, String>,
+    pub timeout: Option<Duration>,
+    /// The exit code that counts as success.
+    pub expected_exit_code: i32,
+}
+
+/// The result of a shell task.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ShellOutput {
+    pub success: bool,
+    pub exit_code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// What a run's worktree is made from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkout {
+    /// The name of the mirror that holds the commits.
+    pub mirror: String,
+    /// The branch to be on when the worktree is made.
+    pub branch: String,
+    /// The commit to start from when there is no snapshot.
+    pub base: String,
+    /// Branch name to commit: what the worktree sees as `origin/<name>` during this task.
+    pub remote_branches: BTreeMap<String, String>,
+    /// The newest snapshot, restored only if the worktree is missing.
+    pub snapshot: Option<Snapshot>,
+    /// A command to run once in each new worktree.
+    pub setup: Option<String>,
+    pub identity: Identity,
+}
+
+/// Who commits.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub name: String,
+    pub email: String,
+}
+
+/// A worktree's state, kept in the mirror.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// The commit that was checked out.
+    pub head: String,
+    /// A commit on top of `head` with the uncommitted files and any merge in progress; `head` if there are none.
+    pub state: String,
+}
+
+impl Snapshot {
+    /// Whether everything was committed.
+    pub fn is_clean(&self) -> bool {
+        self.head == self.state
+    }
+}
+
+/// What keeps a task's commands away from the machine.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    #[default]
+    Bubblewrap,
+    /// Only the environment is cleared.
+    None,
+}
+
+/// The `sandbox` setting. Its paths are the user's wishes, which each worker reads on its own machine.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SandboxSettings {
+    pub kind: Isolation,
+    /// Names of the worker's variables to pass in.
+    pub env: Vec<String>,
+    /// More folders to show read-only; `~/` is the worker's home.
+    pub read_only: Vec<String>,
+    /// Files of the worker's home, such as `.npmrc`, to copy into the private home.
+    pub home_files: Vec<String>,
+    pub network: bool,
+}
+
+impl Default for SandboxSettings {
+    fn default() -> Self {
+        Self { kind: Isolation::default(), env: vec![], read_only: vec![], home_files: vec![], network: true }
+    }
+}
+
+/// How a task ended. A failed task may still have changed files and spent tokens.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TaskOutcome {
+    pub result: Result<Value, TaskError>,
+    pub snapshot: Option<Snapshot>,
+    pub usage: Usage,
+}
+
+impl From<Result<Value, TaskError>> for TaskOutcome {
+    fn from(result: Result<Value, TaskError>) -> Self {
+        Self { result, snapshot: None, usage: Usage::default() }
+    }
+}
+
+/// Why a task has no result. The message gives the cause and, where there is one, the remedy.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct TaskError {
+    pub kind: TaskErrorKind,
+    pub message: String,
+}
+
+/// What a failure means for the run.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskErrorKind {
+    /// The task itself failed: the process sees an `Error`.
+    Failed,
+    /// The task could not be tried, for a reason outside it, such as a refused key or a broken sandbox.
+    /// Nothing is journaled, so the step runs again once the cause is mended.
+    Blocked,
+    /// The task was stopped from outside. Nothing is journaled.
+    Cancelled,
+}
+
+impl TaskError {
+    /// See [`TaskErrorKind::Failed`].
+    pub fn failed(message: impl ToString) -> Self {
+        Self { kind: TaskErrorKind::Failed, message: message.to_string() }
+    }
+
+    /// See [`TaskErrorKind::Blocked`].
+    pub fn blocked(message: impl ToString) -> Self {
+        Self { kind: TaskErrorKind::Blocked, message: message.to_string() }
+    }
+
+    /// See [`TaskErrorKind::Cancelled`].
+    pub fn cancelled() -> Self {
+        Self { kind: TaskErrorKind::Cancelled, message: "the task was stopped".into() }
+    }
+}

@@ -1,0 +1,1 @@
+//! Watchers, run supervision, action handlers and the broker's rules.

@@ -1,0 +1,1 @@
+//! Runs a JavaScript process against a journal.

@@ -1,0 +1,1 @@
+//! Mirrors, bundles and pushes.

@@ -1,0 +1,1 @@
+//! Speaks GitLab's REST API: paging, retries and safe text.

@@ -1,0 +1,1 @@
+//! Decides, with no I/O and no clock: the owner gate, routing, watching and merging.

@@ -1,0 +1,1 @@
+//! Starts, confines and ends OS processes.

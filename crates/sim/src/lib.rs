@@ -1,0 +1,1 @@
+//! A GitLab simulator and a scripted model, both served over HTTP.

@@ -1,0 +1,1 @@
+//! The daemon's state in SQLite: runs, watches, inbox and outbox.

@@ -1,0 +1,1 @@
+//! The control API over HTTP: its routes and its client.

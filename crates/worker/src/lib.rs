@@ -1,0 +1,1 @@
+//! Carries out one task in a worktree, and snapshots it.
