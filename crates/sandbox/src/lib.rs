@@ -1,1 +1,22 @@
 //! Starts, confines and ends OS processes.
+//!
+//! Describe what a command may reach with a [`Confinement`], and hand it a [`Command`]. The command gets a cleared
+//! environment, and nothing that it started outlives it, its time limit, its future or this process.
+
+mod bubblewrap;
+mod capture;
+mod command;
+mod confinement;
+mod error;
+mod group;
+mod host;
+mod launch;
+mod probe;
+#[cfg(test)]
+mod tests;
+
+pub use capture::Captured;
+pub use command::{Command, Ending, Output};
+pub use confinement::{Confinement, Kind};
+pub use error::SandboxError;
+pub use probe::probe;

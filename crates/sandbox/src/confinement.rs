@@ -1,0 +1,41 @@
+//! What a command may reach.
+
+use std::path::PathBuf;
+
+use crate::{Command, Output, SandboxError, host::Host, launch};
+
+/// What keeps a command away from the machine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// Only the environment is cleared and `HOME` replaced: the folders and the network are not restricted.
+    None,
+    Bubblewrap,
+}
+
+/// What a command may reach, besides the system's and the toolchains' folders, which it may read.
+///
+/// Every path keeps its name inside, and one that does not exist is left out. Where one lies within another, the
+/// deeper one decides, so a writable folder may lie in a hidden one and the other way round.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Confinement {
+    pub kind: Kind,
+    /// The command's `HOME`: an existing folder, which it may write.
+    pub home: PathBuf,
+    pub writable: Vec<PathBuf>,
+    pub read_only: Vec<PathBuf>,
+    /// Files and folders that stay invisible even if they lie in a folder that is shown.
+    pub hidden: Vec<PathBuf>,
+    pub network: bool,
+}
+
+impl Confinement {
+    /// A confinement with only a home, and no network.
+    pub fn new(kind: Kind, home: impl Into<PathBuf>) -> Self {
+        Self { kind, home: home.into(), writable: vec![], read_only: vec![], hidden: vec![], network: false }
+    }
+
+    /// Runs a command to its end, and then ends whatever it left running. So does dropping the future.
+    pub async fn run(&self, command: Command) -> Result<Output, SandboxError> {
+        launch::run(&Host::current(), self, command).await
+    }
+}

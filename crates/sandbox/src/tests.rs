@@ -1,0 +1,256 @@
+//! Real processes, with and without bubblewrap.
+
+use std::{
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use tempfile::TempDir;
+use tokio::{io::AsyncReadExt, net::unix::pipe};
+
+use crate::{host::Host, *};
+
+/// A user's home, a private home and a folder to work in.
+struct Site {
+    root: TempDir,
+    confinement: Confinement,
+}
+
+impl Site {
+    fn new(kind: Kind) -> Self {
+        let root = TempDir::new().unwrap();
+        for folder in ["user", "home", "work"] {
+            fs::create_dir(root.path().join(folder)).unwrap();
+        }
+        let writable = vec![root.path().join("work")];
+        Self { confinement: Confinement { writable, ..Confinement::new(kind, root.path().join("home")) }, root }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join(name)
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), text).unwrap();
+    }
+
+    fn host(&self) -> Host {
+        Host::detect(|name| match name {
+            "HOME" => Some(self.path("user").into()),
+            "PATH" => std::env::var_os("PATH"),
+            "https_proxy" => Some("http://127.0.0.1:9".into()),
+            _ => None,
+        })
+    }
+
+    fn sh(&self, script: &str) -> Command {
+        Command::shell(script, self.path("work"))
+    }
+
+    async fn run(&self, command: Command) -> Output {
+        launch::run(&self.host(), &self.confinement, command).await.unwrap()
+    }
+
+    async fn says(&self, script: &str) -> String {
+        self.run(self.sh(script)).await.stdout.text()
+    }
+
+    /// A pipe that the grandchild of [`LINGER`] holds open for as long as it lives.
+    fn pulse(&self) -> Pulse {
+        let fifo = self.path("work/pulse");
+        assert!(std::process::Command::new("mkfifo").arg(&fifo).status().unwrap().success());
+        let receiver = pipe::OpenOptions::new().open_receiver(&fifo).unwrap();
+        Pulse { receiver, keep_open: Some(pipe::OpenOptions::new().open_sender(&fifo).unwrap()) }
+    }
+}
+
+const LINGER: &str = "(sh -c 'trap \"\" TERM HUP; printf x; exec sleep 600' >pulse &) ; sleep 600";
+
+struct Pulse {
+    receiver: pipe::Receiver,
+    keep_open: Option<pipe::Sender>,
+}
+
+impl Pulse {
+    async fn starts(&mut self) {
+        self.receiver.read_u8().await.unwrap();
+    }
+
+    async fn stops(&mut self) {
+        self.keep_open = None;
+        let end = tokio::time::timeout(Duration::from_secs(60), self.receiver.read(&mut [0])).await;
+        assert_eq!(end.expect("a descendant is still alive").unwrap(), 0);
+    }
+}
+
+macro_rules! under_both_kinds {
+    ($(async fn $name:ident($site:ident) $body:block)+) => {$(
+        mod $name {
+            use super::*;
+
+            async fn story($site: Site) $body
+
+            #[tokio::test]
+            async fn with_no_isolation() {
+                story(Site::new(Kind::None)).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs bubblewrap"]
+            async fn under_bubblewrap() {
+                story(Site::new(Kind::Bubblewrap)).await;
+            }
+        }
+    )+};
+}
+
+under_both_kinds! {
+    async fn the_probe_passes(site) {
+        probe(site.confinement.kind).await.unwrap();
+    }
+
+    async fn a_command_reads_its_input_and_reports_both_streams_and_its_code(site) {
+        let output = site.run(Command { stdin: Some(b"in".into()), ..site.sh("cat; echo oops >&2; exit 3") }).await;
+        assert_eq!((output.ending, output.stdout.text(), output.stderr.text()), (Ending::Exited(3), "in".into(), "oops\n".into()));
+        assert_eq!(site.run(Command::new(["no-such-program"], site.path("work"))).await.ending, Ending::Exited(127));
+        assert_eq!(site.run(site.sh("kill -9 $$")).await.ending, Ending::Exited(137));
+    }
+
+    async fn only_listed_variables_get_in(site) {
+        let mut command = Command::new(["env"], site.path("work"));
+        command.env.insert("MINE".into(), "a 'b' $c".into());
+        let text = site.run(command).await.stdout.text();
+        let mut names: Vec<_> = text.lines().filter_map(|line| line.split('=').next()).collect();
+        names.retain(|name| !["PWD", "OLDPWD", "SHLVL", "_"].contains(name) && !name.starts_with("__CF"));
+        names.sort_unstable();
+        assert_eq!(names, ["HOME", "LANG", "MINE", "PATH", "TMPDIR", "https_proxy"]);
+        assert!(text.contains("MINE=a 'b' $c\n") && text.contains(&format!("HOME={}\n", site.path("home").display())));
+    }
+
+    async fn a_flood_is_bounded_unless_it_goes_to_a_file(site) {
+        let flood = site.sh("echo first; head -c 3000000 /dev/zero; echo last");
+        let output = site.run(Command { output_limit: 10, ..flood.clone() }).await;
+        assert_eq!(output.stdout.text(), "first\n[... 3000001 bytes cut ...]\nlast\n");
+        site.run(Command { stdout_file: Some(site.path("out")), ..flood }).await;
+        assert_eq!(fs::metadata(site.path("out")).unwrap().len(), 3_000_011);
+    }
+
+    async fn a_background_child_neither_hangs_the_command_nor_outlives_it(site) {
+        let mut pulse = site.pulse();
+        assert_eq!(site.says("exec 3>pulse; sleep 600 & echo done").await, "done\n");
+        pulse.stops().await;
+    }
+
+    async fn a_timeout_ends_a_command_that_does_not_read_its_input(site) {
+        let stuck = Command { stdin: Some(vec![0; 1 << 20]), timeout: Some(Duration::from_millis(50)), ..site.sh("sleep 600") };
+        assert_eq!(site.run(stuck).await.ending, Ending::TimedOut);
+    }
+
+    async fn a_cancel_leaves_no_descendant(site) {
+        let (mut pulse, command) = (site.pulse(), site.sh(LINGER));
+        let cancel = command.cancel.clone();
+        let (output, ()) = tokio::join!(site.run(command), async {
+            pulse.starts().await;
+            cancel.cancel();
+        });
+        assert_eq!(output.ending, Ending::Cancelled);
+        pulse.stops().await;
+    }
+
+    async fn a_dropped_future_leaves_no_descendant(site) {
+        let mut pulse = site.pulse();
+        tokio::select! {
+            output = site.run(site.sh(LINGER)) => panic!("{output:?}"),
+            () = pulse.starts() => {}
+        }
+        pulse.stops().await;
+    }
+
+    async fn a_killed_owner_leaves_no_descendant(site) {
+        // The owner is this very test, run again in a process that can be killed.
+        if let Some(folder) = std::env::var_os("OWNER_WORKS_IN") {
+            let confinement = Confinement { writable: vec![folder.clone().into()], home: folder.clone().into(), ..site.confinement.clone() };
+            drop(site);
+            confinement.run(Command::shell(LINGER, folder)).await.unwrap();
+            return;
+        }
+        let mut pulse = site.pulse();
+        let mut owner = tokio::process::Command::new(std::env::current_exe().unwrap());
+        owner.args([std::thread::current().name().unwrap(), "--exact", "--include-ignored"]);
+        let mut owner = owner.env("OWNER_WORKS_IN", site.path("work")).stdout(Stdio::null()).spawn().unwrap();
+        tokio::select! {
+            status = owner.wait() => panic!("{status:?}"),
+            () = pulse.starts() => {}
+        }
+        owner.kill().await.unwrap();
+        pulse.stops().await;
+    }
+
+    async fn a_toolchain_in_the_users_home_is_found(site) {
+        site.write("user/.rustup/settings.toml", "stable");
+        site.write("user/.nvm/versions/node/v9.0.0/bin/node", "");
+        site.write("user/.nvm/versions/node/v22.1.0/bin/node", "");
+        fs::create_dir_all(site.path("user/.cargo/bin")).unwrap();
+        std::os::unix::fs::symlink("/bin/sh", site.path("user/.cargo/bin/made-up-tool")).unwrap();
+        assert_eq!(site.says("made-up-tool -c 'cat $RUSTUP_HOME/settings.toml'").await, "stable");
+        assert!(site.says("echo $PATH").await.ends_with("/v22.1.0/bin\n"));
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_cannot_be_run_says_why() {
+    let site = Site::new(Kind::None);
+    for (command, why) in [
+        (Command::new(Vec::<OsString>::new(), "/"), "names no program"),
+        (Command::shell(":", site.path("nowhere")), "is not a folder"),
+        (site.sh("a\0b"), "NUL"),
+        (site.sh(&"x".repeat(4 << 20)), "too long"),
+        (Command { env: [("A=B".into(), "c".into())].into(), ..site.sh(":") }, "cannot name a variable"),
+    ] {
+        let error = site.confinement.run(command).await.unwrap_err();
+        assert!(matches!(&error, SandboxError::BadCommand(text) if text.contains(why)), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_missing_or_failing_bubblewrap_is_no_result_of_the_command() {
+    let site = Site::new(Kind::Bubblewrap);
+    let failing = ["/usr/bin/false", "/bin/false"].map(Path::new).into_iter().find(|file| file.exists());
+    for bubblewrap in [None, failing.map(Path::to_owned)] {
+        let error =
+            launch::run(&Host { bubblewrap, ..site.host() }, &site.confinement, site.sh(":")).await.unwrap_err();
+        assert!(matches!(error, SandboxError::Unavailable { .. }) && error.to_string().contains("`sandbox: none`"));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn only_what_is_shown_can_be_read_and_only_what_is_writable_written() {
+    let mut site = Site::new(Kind::Bubblewrap);
+    let secrets = ["user/.cargo/credentials.toml", "user/notes", "shown/estate/token", "shown/key", "work/conf/key"];
+    secrets.iter().for_each(|file| site.write(file, "secret"));
+    site.write("user/.cargo/bin/tool", "");
+    site.write("shown/estate/mirror/file", "public");
+    site.confinement.read_only = vec![site.path("shown"), site.path("shown/estate/mirror")];
+    site.confinement.hidden = ["shown/estate", "shown/key", "work/conf/key"].map(|name| site.path(name)).into();
+
+    site.says("mv conf moved").await;
+    assert_eq!(site.says("find .. -type f -exec cat {} +").await, "public");
+    let writes =
+        "for file in ../shown/new ../shown/estate/mirror/new ~/new new; do touch $file && echo ${file##*/}; done";
+    assert_eq!(site.says(writes).await, "new\nnew\n");
+    assert!(site.path("home/new").exists() && site.path("work/new").exists());
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_command_has_its_own_processes_and_network_and_no_capabilities() {
+    let site = Site::new(Kind::Bubblewrap);
+    assert_eq!(site.says("echo $$; grep CapEff /proc/self/status").await, "2\nCapEff:\t0000000000000000\n");
+    let ours = fs::read_link("/proc/self/ns/net").unwrap();
+    assert_ne!(site.says("readlink /proc/self/ns/net").await.trim(), ours.to_str().unwrap());
+}
