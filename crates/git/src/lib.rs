@@ -1,1 +1,20 @@
-//! Mirrors, bundles and pushes.
+//! Mirrors, bundles and pushes, with the `git` program (2.34 or newer).
+//!
+//! A [`Mirror`] is a bare repository that only the daemon writes. Worktrees borrow its objects, so it never prunes.
+
+mod bundle;
+mod error;
+mod history;
+mod mirror;
+mod names;
+mod pins;
+mod program;
+mod remote;
+#[cfg(test)]
+mod tests;
+mod transfer;
+
+pub use error::GitError;
+pub use mirror::Mirror;
+pub use remote::{Auth, Remote};
+pub use transfer::Push;

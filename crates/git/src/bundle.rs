@@ -1,0 +1,75 @@
+//! Takes in commits from a place that is not trusted.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{BufRead, BufReader, Read, Seek, SeekFrom},
+    path::Path,
+};
+
+use crate::{GitError, Mirror, names};
+
+const HEADER_LIMIT: u64 = 1 << 20;
+
+/// Below this many objects a pack is unpacked, as `git fetch` does, so that small packs do not pile up.
+const UNPACK_LIMIT: u32 = 100;
+
+impl Mirror {
+    /// Checks a bundle's objects as `git fsck` does, stores them, and gives the bundle's refs: name to commit.
+    ///
+    /// It sets no ref: [pin](Self::pin) what is to be kept.
+    pub async fn import_bundle(&self, file: &Path) -> Result<BTreeMap<String, String>, GitError> {
+        let mut pack = File::open(file).map_err(GitError::io(file))?;
+        let header = read_header(&mut pack).ok_or_else(|| GitError::BadBundle("it is not a git bundle".into()))?;
+        pack.seek(SeekFrom::Start(header.length)).map_err(GitError::io(file))?;
+
+        // Before git 2.46, `git fetch` ignores `fsckObjects` for a bundle, so the pack is handed over directly.
+        let store = if header.objects < UNPACK_LIMIT {
+            self.git(&["unpack-objects", "-q", "--strict"])
+        } else {
+            self.git(&["index-pack", "--stdin", "--fix-thin", "--strict"])
+        };
+        let tips: String = header.refs.values().map(|sha| format!("{sha}^{{commit}}\n")).collect();
+        let connected = self.git(&["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"]).input(tips);
+        for step in [store.input_file(pack), connected] {
+            let ran = step.run().await?;
+            if ran.code != Some(0) {
+                return Err(GitError::BadBundle(ran.stderr));
+            }
+        }
+        Ok(header.refs)
+    }
+}
+
+struct Header {
+    refs: BTreeMap<String, String>,
+    /// Where the pack starts.
+    length: u64,
+    objects: u32,
+}
+
+/// See `git help gitformat-bundle`.
+fn read_header(file: &mut File) -> Option<Header> {
+    let mut reader = BufReader::new(file.take(HEADER_LIMIT));
+    let (mut refs, mut length) = (BTreeMap::new(), 0);
+    loop {
+        let mut bytes = Vec::new();
+        let is_first = length == 0;
+        length += reader.read_until(b'\n', &mut bytes).ok()? as u64;
+        match String::from_utf8_lossy(&bytes).strip_suffix('\n')? {
+            "# v2 git bundle" | "# v3 git bundle" if is_first => {}
+            _ if is_first => return None,
+            "" => break,
+            // Prerequisites and capabilities. The check for missing objects covers the former.
+            line if line.starts_with(['-', '@']) => {}
+            line => {
+                let (sha, name) = line.split_once(' ')?;
+                refs.insert(name.to_owned(), names::sha(sha).ok()?.to_owned());
+            }
+        }
+    }
+    let mut start = [0; 12];
+    reader.read_exact(&mut start).ok()?;
+    let [b'P', b'A', b'C', b'K', _, _, _, _, count @ ..] = start else { return None };
+    Some(Header { refs, length, objects: u32::from_be_bytes(count) })
+}

@@ -1,0 +1,37 @@
+//! What can go wrong, and what to do about it.
+
+use std::{io, path::PathBuf};
+
+/// Why git did not do it. The text gives the cause and the remedy, and never a token.
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("{0}. Install git 2.34 or newer, for example with `sudo apt install git`")]
+    NoGit(String),
+    #[error("git cannot reach {url}: {said}. Check the network, any proxy, and that GitLab is up")]
+    Unreachable { url: String, said: String },
+    #[error("git was refused by {url}: {said}. {remedy}")]
+    Refused { url: String, said: String, remedy: &'static str },
+    #[error("git cannot be sure who answers at {url}: {said}. {remedy}")]
+    Untrusted { url: String, said: String, remedy: &'static str },
+    #[error("git finds no repository at {url}: {said}. Check `repo` in vignes.yaml, and that the bot is a member")]
+    NotFound { url: String, said: String },
+    #[error("{name:?} is not a valid {what}")]
+    BadName { what: &'static str, name: String },
+    #[error("the bundle was refused: {0}")]
+    BadBundle(String),
+    #[error("`git {command}` failed in {}: {said}", mirror.display())]
+    Failed { command: String, mirror: PathBuf, said: String },
+    #[error("cannot use {}: {error}. Check its permissions and the free disk space", path.display())]
+    Io { path: PathBuf, error: io::Error },
+}
+
+impl GitError {
+    /// Whether the same call may work later: the network, the server or the credential is at fault.
+    pub fn is_transient(&self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Refused { .. } | Self::Untrusted { .. })
+    }
+
+    pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
+        |error| Self::Io { path: path.into(), error }
+    }
+}

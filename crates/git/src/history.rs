@@ -1,0 +1,77 @@
+//! Questions about commits and their files.
+
+use crate::{GitError, Mirror, names};
+
+impl Mirror {
+    /// Whether the mirror holds that commit.
+    pub async fn has(&self, sha: &str) -> Result<bool, GitError> {
+        let commit = format!("{}^{{commit}}", names::sha(sha)?);
+        self.git(&["rev-parse", "--quiet", "--verify", &commit]).holds().await
+    }
+
+    /// Whether `descendant` is `ancestor` or contains it. The mirror must hold both.
+    pub async fn is_ancestor(&self, ancestor: &str, descendant: &str) -> Result<bool, GitError> {
+        self.git(&["merge-base", "--is-ancestor", names::sha(ancestor)?, names::sha(descendant)?]).holds().await
+    }
+
+    /// The paths of all that a commit holds.
+    pub async fn files(&self, sha: &str) -> Result<Vec<String>, GitError> {
+        Ok(records(&self.git(&["ls-tree", "-r", "-z", "--name-only", names::sha(sha)?]).bytes().await?))
+    }
+
+    /// A file's content in a commit. None if it is absent, or is a folder, a symlink or a submodule.
+    pub async fn read(&self, sha: &str, path: &str) -> Result<Option<Vec<u8>>, GitError> {
+        let path = path.trim_start_matches("./");
+        if path.contains('\0') || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
+            return Ok(None);
+        }
+        let entry = self.git(&["ls-tree", names::sha(sha)?, "--", path]).text().await?;
+        match entry.split_whitespace().collect::<Vec<_>>()[..] {
+            ["100644" | "100755", "blob", id, ..] => self.git(&["cat-file", "blob", id]).bytes().await.map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The paths that `head` changed since its merge base with `target`. A renamed file has both its names listed.
+    pub async fn changed_files(&self, target: &str, head: &str) -> Result<Vec<String>, GitError> {
+        let range = since_merge_base(target, head)?;
+        Ok(records(&self.git(&["diff", "--no-renames", "--name-only", "-z", &range, "--"]).bytes().await?))
+    }
+
+    /// An id for what `head` changed since its merge base with `target`, which a clean rebase keeps. None if nothing.
+    ///
+    /// As with `git patch-id --verbatim`, whitespace counts and line numbers do not. The ids are not that command's,
+    /// which older gits lack: compare them only with each other.
+    pub async fn patch_id(&self, target: &str, head: &str) -> Result<Option<String>, GitError> {
+        let range = since_merge_base(target, head)?;
+        let diff = self.git(&["diff", "--no-renames", "--full-index", &range, "--"]).bytes().await?;
+        if diff.is_empty() {
+            return Ok(None);
+        }
+        self.git(&["hash-object", "--stdin"]).input(without_positions(&diff)).text().await.map(Some)
+    }
+}
+
+fn since_merge_base(target: &str, head: &str) -> Result<String, GitError> {
+    Ok(format!("{}...{}", names::sha(target)?, names::sha(head)?))
+}
+
+fn records(output: &[u8]) -> Vec<String> {
+    let records = output.split(|byte| *byte == 0).filter(|record| !record.is_empty());
+    records.map(|record| String::from_utf8_lossy(record).into_owned()).collect()
+}
+
+/// A diff without what a rebase changes: line numbers, and the ids of text files. A binary file has only its id.
+/// A line of content starts with a space, `+` or `-`, so it cannot pass for a header.
+fn without_positions(diff: &[u8]) -> Vec<u8> {
+    let mut kept = Vec::with_capacity(diff.len());
+    let mut lines = diff.split_inclusive(|byte| *byte == b'\n').peekable();
+    while let Some(line) = lines.next() {
+        if line.starts_with(b"@@ ") {
+            kept.extend(b"@@\n");
+        } else if !(line.starts_with(b"index ") && lines.peek().is_some_and(|next| next.starts_with(b"--- "))) {
+            kept.extend(line);
+        }
+    }
+    kept
+}

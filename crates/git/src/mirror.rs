@@ -1,0 +1,99 @@
+//! The bare repository itself: making it, and mending it after a kill.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use tokio::sync::RwLock;
+
+use crate::{GitError, program::Git};
+
+/// Kept in the mirror's own file too, so that a person's git does not prune what worktrees borrow.
+const CONFIG: [(&str, &str); 3] = [("gc.auto", "0"), ("maintenance.auto", "false"), ("gc.pruneExpire", "never")];
+
+/// The daemon's bare copy of one repository.
+#[derive(Debug, Clone)]
+pub struct Mirror {
+    path: Arc<Path>,
+    /// A fetch takes it alone and pushes share it, so that no fetch sets back what a push has just recorded.
+    pub(crate) transfers: Arc<RwLock<()>>,
+}
+
+impl Mirror {
+    /// Opens the mirror, and creates it if it is missing.
+    ///
+    /// It removes the lock files that a kill left, so call it only while nothing else uses the mirror.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, GitError> {
+        let mirror = Self::at(path);
+        let path = mirror.path();
+        fs::create_dir_all(path).and_then(|()| remove_leftovers(path)).map_err(GitError::io(path))?;
+        // The last key is written last, and each step before it can be repeated.
+        let is_configured = fs::read_to_string(path.join("config")).is_ok_and(|text| text.contains("pruneExpire"));
+        if !is_configured || !["HEAD", "objects", "refs"].iter().all(|name| path.join(name).exists()) {
+            check_version(&mirror.git(&["version"]).text().await?)?;
+            mirror.git(&["init", "--quiet", "--bare", "--template=", "--initial-branch=main"]).bytes().await?;
+            for (key, value) in CONFIG {
+                mirror.git(&["config", key, value]).bytes().await?;
+            }
+        }
+        Ok(mirror)
+    }
+
+    /// Names a mirror that exists already.
+    pub fn at(path: impl AsRef<Path>) -> Self {
+        let path = std::path::absolute(&path).unwrap_or_else(|_| PathBuf::from(path.as_ref()));
+        Self { path: path.into(), transfers: Arc::default() }
+    }
+
+    /// The mirror's folder.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn git(&self, args: &[&str]) -> Git {
+        Git::new(&self.path, args)
+    }
+}
+
+/// Removes lock files and half-received packs.
+fn remove_leftovers(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if entry.file_type()?.is_dir() {
+            let holds_loose_objects = name.len() == 2 && folder.ends_with("objects");
+            if !holds_loose_objects {
+                remove_leftovers(&entry.path())?;
+            }
+        } else if name.ends_with(".lock")
+            || (name == "packed-refs.new" && folder.join("objects").is_dir())
+            || (name.starts_with("tmp_") && folder.ends_with("objects/pack"))
+        {
+            fs::remove_file(entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+fn check_version(said: &str) -> Result<(), GitError> {
+    let numbers: Vec<u32> = said.split([' ', '.']).filter_map(|part| part.parse().ok()).take(2).collect();
+    if numbers.len() == 2 && numbers < vec![2, 34] {
+        return Err(GitError::NoGit(format!("{said} is too old")));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_old_git_is_refused() {
+        assert!(check_version("git version 2.9.5").is_err());
+        for said in ["git version 2.34.1", "git version 2.39.5 (Apple Git-154)", "git version 3.0.0"] {
+            assert!(check_version(said).is_ok(), "{said}");
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! Refs that keep a run's commits: `refs/pinard/<run>/<name>`.
+
+use std::collections::BTreeMap;
+
+use crate::{GitError, Mirror, names};
+
+impl Mirror {
+    /// Points `refs/pinard/<run>/<name>` at a commit.
+    pub async fn pin(&self, run: &str, name: &str, sha: &str) -> Result<(), GitError> {
+        let reference = names::reference(&folder(run)?, name)?;
+        let commit = format!("{}^{{commit}}", names::sha(sha)?);
+        self.git(&["update-ref", &reference, &commit]).bytes().await.map(drop)
+    }
+
+    /// Removes the run's pins, but for those named.
+    pub async fn unpin_except(&self, run: &str, keep: &[&str]) -> Result<(), GitError> {
+        let folder = folder(run)?;
+        let pins = self.pins(run).await?;
+        let unwanted = pins.keys().filter(|name| !keep.contains(&name.as_str()));
+        let orders: String = unwanted.map(|name| format!("delete {folder}/{name}\n")).collect();
+        self.git(&["update-ref", "--stdin"]).input(orders).bytes().await.map(drop)
+    }
+
+    /// The run's pins: name to commit.
+    pub async fn pins(&self, run: &str) -> Result<BTreeMap<String, String>, GitError> {
+        let prefix = folder(run)? + "/";
+        let refs = self.refs(&prefix).await?;
+        Ok(refs.into_iter().filter_map(|(name, sha)| Some((name.strip_prefix(&prefix)?.to_owned(), sha))).collect())
+    }
+
+    /// The ref of that name, or those below it, by their full names.
+    pub(crate) async fn refs(&self, prefix: &str) -> Result<BTreeMap<String, String>, GitError> {
+        let text = self.git(&["for-each-ref", "--format=%(refname) %(objectname)", prefix]).text().await?;
+        Ok(text.lines().filter_map(|line| line.split_once(' ')).map(|(name, sha)| (name.into(), sha.into())).collect())
+    }
+}
+
+fn folder(run: &str) -> Result<String, GitError> {
+    names::reference("refs/pinard", run)
+}

@@ -1,0 +1,105 @@
+//! Fetching and pushing.
+
+use std::path::Path;
+
+use crate::{GitError, Mirror, Remote, names};
+
+const TRACKING: &str = "refs/remotes/origin";
+const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
+
+/// What the server made of a push.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Push {
+    /// The branch is at the commit, perhaps since an earlier try.
+    Done,
+    /// The branch was not where it was expected, and is untouched.
+    Moved,
+    /// A push rule or a protection forbids it. This is the server's own message.
+    Rejected(String),
+}
+
+impl Mirror {
+    /// Copies what a local checkout has fetched from its `origin`, so that the first fetch has less to bring.
+    ///
+    /// It does nothing once the mirror has fetched. The checkout's own branches stay out, since tasks can read the mirror.
+    pub async fn seed_from(&self, local_checkout: impl AsRef<Path>) -> Result<(), GitError> {
+        let _alone = self.transfers.write().await;
+        if !self.refs(TRACKING).await?.is_empty() {
+            return Ok(());
+        }
+        let checkout = std::path::absolute(&local_checkout).map_err(GitError::io(local_checkout.as_ref()))?;
+        self.git(&FETCH).arg(checkout).arg(format!("+{TRACKING}/*:refs/seed/*")).bytes().await.map(drop)
+    }
+
+    /// Brings `refs/remotes/origin/*` in line with the remote's branches.
+    pub async fn fetch(&self, remote: &Remote) -> Result<(), GitError> {
+        let _alone = self.transfers.write().await;
+        let fetch = self.git(&FETCH).arg("--prune").arg("--").arg(&remote.url);
+        let ran = remote.run(fetch.arg(format!("+refs/heads/*:{TRACKING}/*"))).await?;
+        if ran.code == Some(0) { Ok(()) } else { Err(remote.failure(ran)) }
+    }
+
+    /// Where a branch stood at the last fetch or push.
+    pub async fn remote_tip(&self, branch: &str) -> Result<Option<String>, GitError> {
+        let reference = names::reference(TRACKING, branch)?;
+        Ok(self.refs(&reference).await?.remove(&reference))
+    }
+
+    /// Moves the remote's branch to `sha`, by force if need be, provided that it is at `expected` (None: absent).
+    pub async fn push(
+        &self,
+        remote: &Remote,
+        sha: &str,
+        branch: &str,
+        expected: Option<&str>,
+    ) -> Result<Push, GitError> {
+        let (sha, reference) = (names::sha(sha)?, names::reference("refs/heads", branch)?);
+        let lease = format!("--force-with-lease={reference}:{}", expected.map_or(Ok(""), names::sha)?);
+        let _shared = self.transfers.read().await;
+        let push = self.git(&["push", "--porcelain", &lease, "--", &remote.url, &format!("{sha}:{reference}")]);
+        let ran = remote.run(push).await?;
+        let Some(push) = verdict(&String::from_utf8_lossy(&ran.stdout), &ran.stderr) else {
+            return Err(remote.failure(ran));
+        };
+        if push == Push::Done {
+            self.git(&["update-ref", &names::reference(TRACKING, branch)?, sha]).bytes().await?;
+        }
+        Ok(push)
+    }
+}
+
+/// Reads `git push --porcelain`. None if the server gave no verdict.
+fn verdict(stdout: &str, stderr: &str) -> Option<Push> {
+    let (flag, rest) = stdout.lines().find_map(|line| line.split_once('\t'))?;
+    let summary = rest.split_once('\t')?.1;
+    let lines = stderr.lines().filter_map(|line| line.strip_prefix("remote:")).map(str::trim);
+    let message = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
+    // The branch can also move between the server's list of refs and its update.
+    let signs = ["but expected", "reference already exists", "incorrect old value"];
+    let lost_race = signs.iter().any(|sign| summary.contains(sign) || message.contains(sign));
+    if flag != "!" {
+        Some(Push::Done)
+    } else if summary.contains("stale info") || (lost_race && !summary.contains("hook declined")) {
+        Some(Push::Moved)
+    } else if !summary.contains("rejected]") || summary.contains("unpacker error") || message.contains("Internal API") {
+        // GitLab's hook declines with "Internal API ..." when it cannot reach the rest of GitLab.
+        None
+    } else {
+        Some(Push::Rejected(if message.is_empty() { summary.to_owned() } else { message }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_race_or_an_outage_on_the_server_is_no_rejection() {
+        let line = |summary| format!("To url\n!\tabc:refs/heads/b\t{summary}\nDone\n");
+        let race = "remote: error: cannot lock ref 'refs/heads/b': is at 1 but expected 2";
+        assert_eq!(verdict(&line("[remote rejected] (failed to update ref)"), race), Some(Push::Moved));
+        let outage = "remote: GitLab: Internal API unreachable";
+        assert_eq!(verdict(&line("[remote rejected] (pre-receive hook declined)"), outage), None);
+        assert_eq!(verdict(&line("[remote failure] (remote failed to report status)"), ""), None);
+    }
+}
