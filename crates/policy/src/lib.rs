@@ -1,1 +1,25 @@
 //! Decides, with no I/O and no clock: the owner gate, routing, watching and merging.
+//!
+//! Each decision takes what was remembered and what GitLab shows now, and gives what to remember next and the
+//! [`Effect`]s to commit with it.
+
+pub mod issue;
+pub mod labels;
+pub mod mr;
+pub mod route;
+pub mod texts;
+
+mod effect;
+mod instruction;
+mod pace;
+mod people;
+mod run;
+mod system_note;
+
+#[cfg(test)]
+mod examples;
+
+pub use effect::{Effect, Intent, IssueChange, NewMr, Noteable, Origin, Write, digest};
+pub use pace::{Glance, Pace, Urgency};
+pub use people::{AccessLevel, People, Roles};
+pub use run::{Activity, Ending, GivenAnswer, OpenGate, Phase, Run, RunIssue, failure_gate};

@@ -1,0 +1,168 @@
+//! What a decision asks for. The store commits a decision's effects together, or not at all.
+
+use jiff::Timestamp;
+use pinard_api::{Event, EventKind, RunId, action::IssueState};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::{Ending, GivenAnswer, Run, issue::IssueWatch, mr::MrWatch};
+
+/// One change to the daemon's state.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    /// Add to the event log, unless an event with that id is there.
+    Log(Event),
+    /// The same, and also to the inbox of the event's run.
+    Deliver(Event),
+    /// Queue a write to GitLab, unless one with that key was ever queued.
+    Write(Intent),
+    /// Queue a write, in place of the one with that key if they differ.
+    Rewrite(Intent),
+    /// Remember an issue.
+    WatchIssue(IssueWatch),
+    /// Remember a merge request.
+    WatchMr(MrWatch),
+    /// Add a run.
+    Start(Box<Run>),
+    /// Drop the run's queued events about commits other than `head`.
+    DropStale { run: RunId, head: String },
+    /// Hand a run the answer to its gate.
+    Answer { run: RunId, answer: GivenAnswer },
+    /// Record that a run is to be reaped, unless it already is.
+    Reap { run: RunId, ending: Ending },
+}
+
+/// A write that GitLab is to see once.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Intent {
+    /// Says which write this is. It never depends on a model's words, which differ when a task runs again.
+    pub key: String,
+    pub vigne: String,
+    pub write: Write,
+}
+
+/// A change in GitLab. Texts are raw here, and sanitised as they are sent.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Write {
+    /// A comment. When rewritten, it is edited in place.
+    Note {
+        on: Noteable,
+        body: String,
+    },
+    Reply {
+        mr: u64,
+        discussion: String,
+        body: String,
+    },
+    UpdateIssue {
+        iid: u64,
+        change: IssueChange,
+    },
+    CreateIssue {
+        title: String,
+        description: String,
+        labels: Vec<String>,
+    },
+    OpenMr(NewMr),
+    CloseMr {
+        iid: u64,
+    },
+    /// Run a pipeline's failed jobs again, if they are still these.
+    RetryJobs {
+        pipeline: u64,
+        jobs: Vec<u64>,
+    },
+}
+
+/// What can be commented on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Noteable {
+    Issue(u64),
+    Mr(u64),
+}
+
+/// A change to an issue that can be repeated without harm.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct IssueChange {
+    pub add_labels: Vec<String>,
+    pub remove_labels: Vec<String>,
+    pub state: Option<IssueState>,
+    /// A username to make the only assignee, or an empty text for nobody.
+    pub assignee: Option<String>,
+    /// Take the bot off the assignees, and leave the others.
+    pub unassign_bot: bool,
+}
+
+impl IssueChange {
+    /// Adds and removes labels.
+    pub fn labels(add: &[&str], remove: &[&str]) -> Self {
+        let owned = |labels: &[&str]| labels.iter().map(|&label| label.to_owned()).collect();
+        Self { add_labels: owned(add), remove_labels: owned(remove), ..Self::default() }
+    }
+}
+
+/// A merge request to open.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NewMr {
+    pub source: String,
+    pub target: String,
+    pub title: String,
+    pub description: String,
+    pub reviewer: Option<String>,
+    pub labels: Vec<String>,
+    pub squash: Option<bool>,
+    pub remove_source_branch: bool,
+}
+
+/// What events and writes are about. It gives them their common fields, and ids that cannot collide.
+#[derive(Debug, Clone)]
+pub struct Origin {
+    /// The start of every id and key.
+    pub scope: String,
+    pub vigne: String,
+    pub repo: String,
+    pub run: Option<RunId>,
+    pub mr: Option<u64>,
+    pub iid: Option<u64>,
+    pub url: Option<String>,
+    pub sha: Option<String>,
+    pub now: Timestamp,
+}
+
+impl Origin {
+    /// An event that happens once for each value of `which`.
+    pub fn event(&self, which: impl ToString, kind: EventKind, message: impl Into<String>) -> Event {
+        Event {
+            id: format!("{}/{}/{}", self.scope, kind.name(), which.to_string()).trim_end_matches('/').to_owned(),
+            kind,
+            timestamp: self.now,
+            message: message.into(),
+            project: self.vigne.clone(),
+            repo: self.repo.clone(),
+            run: self.run.clone(),
+            mr: self.mr,
+            iid: self.iid,
+            url: self.url.clone(),
+            sha: self.sha.clone(),
+        }
+    }
+
+    /// A write that happens once for each value of `which`.
+    pub fn write(&self, which: impl ToString, write: Write) -> Effect {
+        Effect::Write(Intent { key: format!("{}/{}", self.scope, which.to_string()), vigne: self.vigne.clone(), write })
+    }
+
+    /// A new comment where people will see it: on the issue, or else on the merge request.
+    pub fn note(&self, which: impl ToString, body: String) -> Option<Effect> {
+        let on = self.iid.map(Noteable::Issue).or(self.mr.map(Noteable::Mr))?;
+        Some(self.write(which, Write::Note { on, body }))
+    }
+}
+
+/// A short, stable name for a text of any length.
+pub fn digest(text: &str) -> String {
+    hex::encode(&Sha256::digest(text)[..16])
+}

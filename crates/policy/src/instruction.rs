@@ -1,0 +1,275 @@
+//! Reads what a comment tells the bot to do.
+//!
+//! A missed approval costs one reply that says how to approve; a false one spends the owner's quota. So an approval
+//! must match a short list of plain forms, and everything else that looks like one is doubtful.
+
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+/// What a comment that mentions the bot says to it.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum Instruction {
+    Approve,
+    /// It holds a word of approval, but not as a plain instruction.
+    Doubtful,
+    Stop,
+    Retry,
+    Answer {
+        option: String,
+        response: String,
+    },
+    /// Anything else.
+    Remark,
+}
+
+const APPROVAL: &[&str] = &["approve", "approved", "go"];
+const BEFORE_APPROVAL: &[&str] = &[
+    "please", "i", "ok", "okay", "yes", "sure", "lgtm", "let's", "good", "to", "this", "is", "it's", "you", "can",
+    "may",
+];
+const AFTER_APPROVAL: &[&str] = &["ahead", "for", "it", "this", "issue", "please", "now", "thanks", "thank", "you"];
+const NEGATIONS: &[&str] = &["not", "no", "never", "dont", "cannot", "nor", "without"];
+const CONDITIONS: &[&str] = &[
+    "if", "unless", "until", "when", "once", "after", "before", "later", "tomorrow", "maybe", "only", "provided",
+    "assuming", "pending", "say", "says", "said", "write", "type", "comment", "reply",
+];
+const SECOND_THOUGHTS: &[&str] = &["wait", "hold", "kidding", "yet", "nope", "cancel", "ignore", "scratch"];
+
+/// Stands for text that was left out in mid-sentence, so that the words around it do not close up.
+const GAP: &str = " \"\" ";
+
+/// What `body` tells `bot`; nothing if it does not mention it outside quotes and code.
+pub(crate) fn read(body: &str, bot: &str) -> Option<Instruction> {
+    let mention = format!("@{}", bot.to_lowercase());
+    let prose = prose(body);
+    let sentences: Vec<_> = sentences(&prose).map(|text| Sentence::new(text, &mention)).collect();
+    if !sentences.iter().any(|sentence| sentence.mentions) {
+        return None;
+    }
+    if let Some(answer) = answer(&prose, body, &mention) {
+        return Some(answer);
+    }
+    let orders = |word| sentences.iter().any(|sentence| sentence.is_order(word));
+    // "Approved. @bot" addresses the bot although the mention stands apart.
+    let mention_stands_alone = sentences.iter().any(|sentence| sentence.mentions && sentence.words().next().is_none());
+    let approves = sentences.iter().any(|sentence| (sentence.mentions || mention_stands_alone) && sentence.approves());
+    Some(if orders("stop") {
+        Instruction::Stop
+    } else if orders("retry") {
+        Instruction::Retry
+    } else if approves && !sentences.iter().any(Sentence::retracts) {
+        Instruction::Approve
+    } else if sentences.iter().any(|sentence| sentence.has(APPROVAL)) {
+        Instruction::Doubtful
+    } else {
+        Instruction::Remark
+    })
+}
+
+/// `@bot answer <option>` at the start; the lines below it are the response.
+fn answer(prose: &str, body: &str, mention: &str) -> Option<Instruction> {
+    let mut words = prose.lines().find(|line| !line.trim().is_empty())?.split_whitespace();
+    let mut next_is =
+        |wanted| words.next().is_some_and(|word| word.trim_end_matches([',', ':']).eq_ignore_ascii_case(wanted));
+    if !(next_is(mention) && next_is("answer")) {
+        return None;
+    }
+    let option = words.collect::<Vec<_>>().join(" ").trim_end_matches(['.', '!']).to_owned();
+    let below = body.lines().skip_while(|line| !line.to_lowercase().trim_start().starts_with(mention)).skip(1);
+    Some(Instruction::Answer { option, response: below.collect::<Vec<_>>().join("\n").trim().to_owned() })
+}
+
+/// The author's own words: no quotes, code, struck-out text or HTML.
+fn prose(body: &str) -> String {
+    // Between two `>>>` lines is GitLab's multi-line quote, which CommonMark does not know.
+    let mut quoted = false;
+    let unquoted = body.lines().filter(|line| {
+        let is_fence = line.trim() == ">>>";
+        quoted ^= is_fence;
+        !quoted && !is_fence
+    });
+    let unquoted = unquoted.collect::<Vec<_>>().join("\n");
+    let (mut prose, mut depth) = (String::new(), 0_u32);
+    for event in Parser::new_ext(&unquoted, Options::ENABLE_STRIKETHROUGH) {
+        match event {
+            Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::Strikethrough | Tag::Image { .. }) => depth += 1,
+            Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Strikethrough | TagEnd::Image) => depth -= 1,
+            _ if depth > 0 => {}
+            // What follows may lie inside the element, blank lines or not.
+            Event::Html(_) => break,
+            Event::Text(text) => prose.push_str(&text),
+            Event::Code(_) | Event::InlineHtml(_) => prose.push_str(GAP),
+            Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::Heading(_)) => {
+                prose.push('\n');
+            }
+            _ => {}
+        }
+    }
+    prose
+}
+
+/// Cuts at line ends, and after `.`, `!` and `?` where a space follows: `@bot.x` is another user.
+fn sentences(prose: &str) -> impl Iterator<Item = &str> {
+    let mut previous = ' ';
+    prose.split_inclusive(move |c: char| {
+        let ends = c == '\n' || (c == ' ' && ".!?".contains(previous));
+        previous = c;
+        ends
+    })
+}
+
+struct Sentence {
+    /// The lower-case words between punctuation, less the bot's mention.
+    clauses: Vec<Vec<String>>,
+    mentions: bool,
+    /// It is a question, or holds a quotation.
+    indirect: bool,
+}
+
+impl Sentence {
+    fn new(text: &str, mention: &str) -> Self {
+        let text = text.to_lowercase().replace('’', "'").replace(" - ", ",");
+        let mut mentions = false;
+        let mut clause = |clause: &str| -> Vec<String> {
+            let words = clause.split(|c: char| !c.is_alphanumeric() && !"@_.-'/".contains(c));
+            let words = words.map(|word| word.trim_end_matches('.')).filter(|word| !word.is_empty());
+            let (own, others): (Vec<_>, Vec<_>) = words.partition(|word| *word == mention);
+            mentions |= !own.is_empty();
+            others.into_iter().map(str::to_owned).collect()
+        };
+        let clauses = text.split([',', ';', ':', '—', '–', '!']).map(&mut clause).collect();
+        Self { clauses, mentions, indirect: text.contains(['?', '？', '"', '“', '”', '«', '‘']) }
+    }
+
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.clauses.iter().flatten().map(String::as_str)
+    }
+
+    fn has(&self, any_of: &[&str]) -> bool {
+        self.words().any(|word| any_of.contains(&word))
+    }
+
+    fn is_negated(&self) -> bool {
+        self.has(NEGATIONS) || self.words().any(|word| word.ends_with("n't"))
+    }
+
+    fn is_order(&self, order: &str) -> bool {
+        self.mentions && !self.indirect && self.words().filter(|word| !["please", "now"].contains(word)).eq([order])
+    }
+
+    fn approves(&self) -> bool {
+        let addresses_another = self.words().any(|word| word.starts_with('@'));
+        let hedged = self.indirect || addresses_another || self.is_negated() || self.has(CONDITIONS);
+        !hedged && self.clauses.iter().any(|clause| is_plain_approval(clause))
+    }
+
+    /// Whether it takes back an approval elsewhere in the comment: "Actually, no."
+    fn retracts(&self) -> bool {
+        self.has(SECOND_THOUGHTS) || (self.is_negated() && (self.has(APPROVAL) || self.words().count() <= 3))
+    }
+}
+
+fn is_plain_approval(clause: &[String]) -> bool {
+    let words: Vec<_> = clause.iter().map(String::as_str).collect();
+    let Some(at) = words.iter().position(|word| APPROVAL.contains(word)) else { return false };
+    let (before, after) = (&words[..at], &words[at + 1..]);
+    // "This is Go" names a language, and "is this approved" or "can you go" asks without a question mark.
+    let is_something_else = (words[at] == "go" && matches!(before.last(), Some(&("is" | "it's"))))
+        || matches!(before.first(), Some(&("is" | "can" | "may" | "to")));
+    !is_something_else
+        && before.iter().all(|word| BEFORE_APPROVAL.contains(word))
+        && (after.iter().all(|word| AFTER_APPROVAL.contains(word)) || matches!(after, ["ahead", "and" | "with", ..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Instruction::*, *};
+
+    #[track_caller]
+    fn all(bodies: &[&str], expected: Option<Instruction>) {
+        for body in bodies {
+            assert_eq!(read(body, "pinard"), expected, "{body:?}");
+        }
+    }
+
+    #[test]
+    fn a_plain_instruction_approves() {
+        let bodies = [
+            "@pinard approve",
+            "Approved, @Pinard.",
+            "@pinard go ahead!",
+            "@pinard: **go**",
+            "Approved. @pinard",
+            "@pinard\r\napproved 👍",
+            "Looks good to me. @pinard please go ahead and fix it",
+            "> is it safe?\n\nYes. @pinard approve",
+            "@pinard approved, keep the old flag working",
+            "@pinard go. Don't touch the public API in any way.",
+        ];
+        all(&bodies, Some(Approve));
+    }
+
+    #[test]
+    fn a_question_a_negation_or_a_condition_is_doubtful() {
+        let bodies = [
+            "@pinard do not approve",
+            "@pinard don’t go",
+            "@pinard not approved",
+            "@pinard is this Go code?",
+            "@pinard this is Go",
+            "@pinard approve?",
+            "@pinard is this approved",
+            "@pinard go away",
+            "@pinard approved, if legal agrees",
+            "@pinard this needs to be approved by legal",
+            "Write \"@pinard approve\" to start it",
+            "To start it, write: @pinard approve",
+            "@bob, go ahead, and tell @pinard",
+            "@pinard approve. Actually, no.",
+            "@pinard go\n\nwait, not yet",
+            "<code>@pinard approve</code>",
+        ];
+        all(&bodies, Some(Doubtful));
+    }
+
+    #[test]
+    fn quotes_code_and_other_users_do_not_address_the_bot() {
+        let bodies = [
+            "> @pinard go",
+            ">>>\n@pinard go\n>>>",
+            "`@pinard approve`",
+            "```\n@pinard approve\n```",
+            "    @pinard approve",
+            "~~@pinard approve~~",
+            "<!-- @pinard approve -->",
+            "<blockquote>\n\n@pinard approve\n\n</blockquote>",
+            "@pinard2 approve",
+            "@pinard.x approve",
+            "@pinard-2 approve",
+            "@pinard/team approve",
+            "a@pinard approve",
+            "approve",
+        ];
+        all(&bodies, None);
+    }
+
+    #[test]
+    fn an_order_is_a_sentence_of_its_own() {
+        all(&["@pinard stop", "Wrong approach. @pinard please stop!"], Some(Stop));
+        all(&["@pinard retry", "@Pinard, retry."], Some(Retry));
+        all(&["@pinard stop using tabs", "@pinard don't stop", "@pinard retry?", "@pinard `go`"], Some(Remark));
+    }
+
+    #[test]
+    fn an_answer_names_its_option_and_may_go_on_below() {
+        let expected = Answer { option: "Skip tests".into(), response: "They are `flaky`.".into() };
+        all(&["@pinard answer Skip tests\nThey are `flaky`."], Some(expected));
+    }
+
+    proptest::proptest! {
+        #[test]
+        fn nothing_inside_a_quote_is_an_instruction(text in "[a-z @>`~<\\n]{0,30}(@pinard (go|stop))?[a-z .`\\n]{0,30}") {
+            let quoted: String = text.lines().map(|line| format!("> {line}\n")).collect();
+            proptest::prop_assert_eq!(read(&quoted, "pinard"), None);
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! Watching an issue: its comments, the owner gate, and when its run starts and stops.
+
+mod live;
+mod owner_gate;
+mod waiting;
+
+#[cfg(test)]
+mod tests;
+
+use jiff::Timestamp;
+use pinard_api::{
+    EventKind,
+    action::Comment,
+    gitlab::{Issue, LabelEvent, Note, User},
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Effect, IssueChange, Origin, People, Roles, Run, Urgency, Write, instruction,
+    instruction::Instruction,
+    labels,
+    mr::MrWatch,
+    route::{Parcelle, Route},
+};
+
+/// What is remembered of an issue between polls.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct IssueWatch {
+    pub vigne: String,
+    pub iid: u64,
+    /// Why an assigned issue has no run yet.
+    pub waiting_for: Option<String>,
+    /// Whether it was assigned to the bot when last read.
+    pub assigned: bool,
+    last_note: u64,
+    last_label_event: u64,
+    /// A fresh run was asked for since the last one started.
+    retry: bool,
+    /// How many times the waiting label has been set or removed; odd while it is set.
+    waiting_label: u32,
+    gate: owner_gate::Memory,
+}
+
+/// An issue as GitLab shows it now.
+#[derive(Debug, Clone, Default)]
+pub struct Seen {
+    pub issue: Issue,
+    /// Oldest first.
+    pub notes: Vec<Note>,
+    pub label_events: Vec<LabelEvent>,
+    /// The roles of [`Seen::people_who_matter`].
+    pub roles: Roles,
+    /// The run's merge request is merged, or is being merged.
+    pub merged: bool,
+}
+
+/// What else a decision depends on.
+#[derive(Debug, Clone, Copy)]
+pub struct Context<'a> {
+    pub vigne: &'a str,
+    pub repo: &'a str,
+    pub people: &'a People,
+    pub parcelles: &'a [Parcelle],
+    /// The issue's newest run, live or not.
+    pub run: Option<&'a Run>,
+    pub now: Timestamp,
+}
+
+/// What to do about an issue.
+#[derive(Debug)]
+pub struct Decision {
+    watch: IssueWatch,
+    effects: Vec<Effect>,
+    origin: Origin,
+    /// A run may start on this route. The caller goes on with [`Decision::start`] or [`Decision::hold`].
+    pub ready: Option<Route>,
+    pub urgency: Urgency,
+}
+
+/// Decides about an issue; `watch` is none when it is seen for the first time.
+pub fn decide(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Decision {
+    let Seen { issue, roles, .. } = seen;
+    let live = context.run.filter(|run| run.is_live());
+    let mut decision = Decision::new(watch, issue, context);
+    if watch.is_none() {
+        let kind = EventKind::IssuesNew {
+            author: issue.author.username.clone(),
+            trusted: context.people.is_trusted(&issue.author, roles),
+            body: issue.description.clone(),
+        };
+        let message = format!("{}#{} is assigned: {}", context.repo, issue.iid, issue.title);
+        decision.effects.push(Effect::Log(decision.origin.event("", kind, message)));
+    }
+
+    for note in seen.new_comments(watch, context) {
+        decision.comment(note, roles, context);
+    }
+    let was_discarded = |watch: &IssueWatch| {
+        let new = seen.label_events.iter().filter(|event| event.id > watch.last_label_event && event.action == "add");
+        new.filter_map(|event| event.label.as_ref()).any(|label| label.name.eq_ignore_ascii_case(labels::DISCARDED))
+    };
+    let discarded = labels::has(&issue.labels, labels::DISCARDED) || watch.is_some_and(was_discarded);
+    decision.watch.retry |= discarded;
+    decision.watch.gate.notice_edits(seen, decision.watch.last_note);
+
+    match live {
+        Some(run) => decision.follow(run, seen, discarded, context.people),
+        None => decision.consider(seen, context),
+    }
+
+    let watch = &mut decision.watch;
+    watch.assigned = is_assigned(issue, context.people);
+    watch.last_note = seen.notes.iter().map(|note| note.id).fold(watch.last_note, u64::max);
+    watch.last_label_event = seen.label_events.iter().map(|event| event.id).fold(watch.last_label_event, u64::max);
+    decision
+}
+
+impl Decision {
+    fn new(watch: Option<&IssueWatch>, issue: &Issue, context: Context) -> Self {
+        let origin = Origin {
+            scope: format!("{}#{}", context.vigne, issue.iid),
+            vigne: context.vigne.to_owned(),
+            repo: context.repo.to_owned(),
+            run: context.run.filter(|run| run.is_live()).map(|run| run.id.clone()),
+            mr: None,
+            iid: Some(issue.iid),
+            url: Some(issue.web_url.clone()),
+            sha: None,
+            now: context.now,
+        };
+        let known = watch.cloned().unwrap_or_default();
+        let watch = IssueWatch { vigne: context.vigne.to_owned(), iid: issue.iid, waiting_for: None, ..known };
+        Self { watch, effects: vec![], origin, ready: None, urgency: Urgency::Settled }
+    }
+
+    /// Logs a new comment, and acts on it or passes it on.
+    fn comment(&mut self, note: &Note, roles: &Roles, context: Context) {
+        let people = context.people;
+        let live = context.run.filter(|run| run.is_live());
+        let instruction = instruction::read(&note.body, &people.bot);
+        let is_order = matches!(instruction, Some(Instruction::Stop | Instruction::Retry | Instruction::Answer { .. }));
+        if let Some(order) = instruction.clone().filter(|_| is_order)
+            && people.is_approver(&note.author, roles)
+            && is_unedited(note)
+        {
+            self.obey(order, note, live);
+        }
+
+        let trusted = people.is_trusted(&note.author, roles);
+        let says_something = !is_order && instruction != Some(Instruction::Approve);
+        let for_the_run =
+            trusted && live.is_some_and(|run| (run.asked && !is_order) || (instruction.is_some() && says_something));
+        let author = note.author.username.clone();
+        let message = format!("{author} commented on {}#{}", context.repo, self.watch.iid);
+        let event =
+            self.origin.event(note.id, EventKind::IssuesComment { author, trusted, body: note.body.clone() }, message);
+        self.effects.push(if for_the_run { Effect::Deliver(event) } else { Effect::Log(event) });
+    }
+
+    /// Starts `run`, and closes the merge request of the run before it.
+    pub fn start(&mut self, run: Run, previous_mr: Option<&MrWatch>) {
+        let origin = run.origin(None, self.origin.now);
+        let change = IssueChange::labels(&[labels::IN_PROGRESS], &[labels::AWAITING_APPROVAL, labels::DONE]);
+        self.effects.push(Effect::Start(Box::new(run)));
+        self.effects.push(origin.write("start", Write::UpdateIssue { iid: self.watch.iid, change }));
+        self.effects.extend(previous_mr.map(|mr| origin.write("close-previous", Write::CloseMr { iid: mr.iid })));
+        self.watch.waiting_label = self.watch.waiting_label.next_multiple_of(2);
+        self.watch.waiting_for = None;
+        self.watch.retry = false;
+    }
+
+    /// Everything to commit.
+    pub fn into_effects(self) -> Vec<Effect> {
+        std::iter::once(Effect::WatchIssue(self.watch)).chain(self.effects).collect()
+    }
+}
+
+/// The decision for an issue that an operator starts a run on: no gate, and its past holds no news.
+pub fn take_over(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Decision {
+    let decided = decide(watch, seen, context);
+    let waiting_label = watch.map_or(0, |watch| watch.waiting_label);
+    let effects = decided.effects.into_iter().filter(|effect| matches!(effect, Effect::Log(_))).collect();
+    Decision { watch: IssueWatch { waiting_label, ..decided.watch }, effects, ..decided }
+}
+
+impl Seen {
+    /// Whose roles a decision needs.
+    pub fn people_who_matter(&self, watch: Option<&IssueWatch>, context: Context) -> Vec<User> {
+        let everyone = context.people.approver_role.is_some() && !context.run.is_some_and(Run::is_live);
+        let author = (everyone || watch.is_none()).then_some(&self.issue.author);
+        let notes: Vec<_> =
+            if everyone { self.notes.iter().collect() } else { self.new_comments(watch, context).collect() };
+        author.into_iter().chain(notes.into_iter().map(|note| &note.author)).cloned().collect()
+    }
+
+    fn new_comments(&self, watch: Option<&IssueWatch>, context: Context) -> impl Iterator<Item = &Note> {
+        let after = watch.map_or(u64::MAX, |watch| watch.last_note);
+        self.notes.iter().filter(move |note| note.id > after && !note.system && !context.people.is_bot(&note.author))
+    }
+}
+
+/// The comments that an agent may read, and how many were left out.
+pub fn readable_comments(notes: &[Note], people: &People, roles: &Roles) -> (Vec<Comment>, u64) {
+    let comments = notes.iter().filter(|note| !note.system && !people.is_bot(&note.author));
+    let (trusted, withheld): (Vec<_>, Vec<_>) = comments.partition(|note| people.is_trusted(&note.author, roles));
+    let comment = |note: &Note| Comment { author: note.author.username.clone(), body: note.body.clone() };
+    (trusted.into_iter().map(comment).collect(), withheld.len() as u64)
+}
+
+fn is_assigned(issue: &Issue, people: &People) -> bool {
+    issue.assignees.iter().any(|user| people.is_bot(user))
+}
+
+/// Any Maintainer can rewrite a comment under its author's name, and only the time shows it.
+fn is_unedited(note: &Note) -> bool {
+    note.updated_at <= note.created_at
+}

@@ -1,0 +1,95 @@
+//! Whether an approver stands behind an issue's text as it is now.
+
+use pinard_api::gitlab::Issue;
+use serde::{Deserialize, Serialize};
+
+use super::{Seen, is_unedited};
+use crate::{
+    People, digest,
+    instruction::{self, Instruction},
+    system_note::{Change, change},
+};
+
+/// What the gate remembers of an issue.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Memory {
+    /// The digest of the text when it was last read.
+    text: Option<String>,
+    /// The digest of the last text that passed.
+    approved_text: Option<String>,
+    /// The text changed with no note to say who did it, at some time before the note after this one.
+    silent_edit: Option<u64>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Ruling {
+    Approved,
+    Waiting {
+        /// The last approving note that an edit made void.
+        voided: Option<u64>,
+        /// The last comment by an approver that may have been meant as approval.
+        doubtful: Option<u64>,
+    },
+}
+
+impl Memory {
+    /// Compares the text with the one that was read when `last_note` was the newest note.
+    pub(super) fn notice_edits(&mut self, seen: &Seen, last_note: u64) {
+        let text = text_of(&seen.issue);
+        let explained = seen.notes.iter().any(|note| note.id > last_note && change(note) == Some(Change::Edited));
+        if self.text.as_ref().is_some_and(|before| *before != text) && !explained {
+            self.silent_edit = Some(seen.notes.last().map_or(last_note, |note| note.id));
+        }
+        self.text = Some(text);
+    }
+
+    /// Goes through the issue's history in order: approvals open the gate, and others' edits shut it.
+    pub(super) fn rule(&mut self, seen: &Seen, people: &People) -> Ruling {
+        let Seen { issue, notes, roles, .. } = seen;
+        let wrote_it = people.is_approver(&issue.author, roles) && !issue.imported && self.silent_edit.is_none();
+        // The approving note; 0 stands for having written the issue.
+        let mut approval = wrote_it.then_some(0);
+        let (mut voided, mut doubtful) = (None, None);
+        for note in notes {
+            // A clone or an import brings notes that were written about another issue.
+            let written_here = note.created_at >= issue.created_at && !note.imported;
+            let by_approver = people.is_approver(&note.author, roles);
+            let approves = match change(note) {
+                Some(Change::Assigned(names)) => names.iter().any(|name| name.eq_ignore_ascii_case(&people.bot)),
+                Some(Change::Edited) if !by_approver => {
+                    voided = approval.take().filter(|&note| note > 0).or(voided);
+                    false
+                }
+                Some(Change::Copied) => {
+                    (approval, voided) = (None, None);
+                    false
+                }
+                _ if note.system || !by_approver => false,
+                _ => {
+                    let instruction = instruction::read(&note.body, &people.bot);
+                    if matches!(instruction, Some(Instruction::Approve | Instruction::Doubtful)) {
+                        doubtful = Some(note.id);
+                    }
+                    instruction == Some(Instruction::Approve) && is_unedited(note)
+                }
+            };
+            if approves && by_approver && written_here {
+                doubtful = None;
+                if self.silent_edit.is_some_and(|edit| note.id <= edit) {
+                    voided = Some(note.id);
+                } else {
+                    approval = Some(note.id);
+                }
+            }
+        }
+        if approval.is_some() {
+            self.approved_text = Some(text_of(issue));
+        }
+        if self.approved_text == Some(text_of(issue)) { Ruling::Approved } else { Ruling::Waiting { voided, doubtful } }
+    }
+}
+
+fn text_of(issue: &Issue) -> String {
+    digest(&format!("{}\0{}", issue.title, issue.description))
+}

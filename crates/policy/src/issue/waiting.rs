@@ -1,0 +1,77 @@
+//! An issue with no live run: whether one may start, and what people are told if not.
+
+use super::{Context, Decision, Seen, is_assigned, owner_gate::Ruling};
+use crate::{
+    IssueChange, People, Phase, Urgency, Write, digest, labels,
+    route::{self, Wishes},
+    texts,
+};
+
+impl Decision {
+    pub(super) fn consider(&mut self, seen: &Seen, context: Context) {
+        let Seen { issue, .. } = seen;
+        let people = context.people;
+        let finished = context.run.is_some() && !self.watch.retry;
+        if finished || issue.state != "opened" || !is_assigned(issue, people) {
+            return self.show_waiting_label(false);
+        }
+        if context.run.is_some_and(|run| matches!(run.phase, Phase::Reaping(_))) {
+            self.urgency = Urgency::EveryPoll;
+            return;
+        }
+        let barring = [labels::DISCARDED, labels::BLOCKED].into_iter().find(|label| labels::has(&issue.labels, label));
+        if let Some(label) = barring {
+            self.watch.waiting_for = Some(format!("the label {label} to be removed"));
+            return;
+        }
+        if let Some(reason) = people.no_automatic_work() {
+            self.watch.waiting_for = Some(format!("an operator: {reason}"));
+            return;
+        }
+        match self.watch.gate.rule(seen, people) {
+            Ruling::Approved => {
+                let wishes = Wishes { iid: Some(issue.iid), labels: &issue.labels, ..Wishes::default() };
+                match route::route(context.vigne, wishes, context.parcelles) {
+                    Ok(route) => self.ready = Some(route),
+                    Err(problem) => self.hold(&problem, people),
+                }
+            }
+            Ruling::Waiting { voided, doubtful } => self.ask_for_approval(voided, doubtful, people),
+        }
+    }
+
+    /// Keeps an approved issue waiting, and says why on it, once.
+    pub fn hold(&mut self, problem: &str, people: &People) {
+        self.show_waiting_label(false);
+        self.effects
+            .extend(self.origin.note(format!("held/{}", digest(problem)), texts::cannot_start(problem, people)));
+        self.watch.waiting_for = Some(format!("a person: {problem}"));
+        // The remedy may be a new branch or an edited file, and neither shows on the issue.
+        self.urgency = Urgency::BackingOff;
+    }
+
+    fn ask_for_approval(&mut self, voided: Option<u64>, doubtful: Option<u64>, people: &People) {
+        let asked_before = self.watch.waiting_label > 0;
+        self.watch.waiting_for = Some(format!("approval by {}", people.owner.as_deref().unwrap_or_default()));
+        self.show_waiting_label(true);
+        let request = match voided {
+            Some(approval) => self.origin.note(format!("voided/{approval}"), texts::approval_void(people)),
+            None => self.origin.note("approval", texts::awaiting_approval(people)),
+        };
+        self.effects.extend(request);
+        // The first request already says how to approve.
+        if let Some(note) = doubtful.filter(|&note| asked_before && note > self.watch.last_note) {
+            self.effects.extend(self.origin.note(format!("doubtful/{note}"), texts::doubtful_approval(people)));
+        }
+    }
+
+    fn show_waiting_label(&mut self, shown: bool) {
+        if self.watch.waiting_label.is_multiple_of(2) == shown {
+            self.watch.waiting_label += 1;
+            let label = [labels::AWAITING_APPROVAL];
+            let change = if shown { IssueChange::labels(&label, &[]) } else { IssueChange::labels(&[], &label) };
+            let which = format!("waiting-label/{}", self.watch.waiting_label);
+            self.effects.push(self.origin.write(which, Write::UpdateIssue { iid: self.watch.iid, change }));
+        }
+    }
+}

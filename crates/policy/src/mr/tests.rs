@@ -1,0 +1,205 @@
+use pinard_api::gitlab::{Approval, Approvals, Job, Position, Reviewer, Version};
+
+use super::*;
+use crate::examples::{at, comment, outline, people, roles, run, system, user, watch};
+
+fn pipeline(id: u64, git_ref: &str, status: &str) -> Pipeline {
+    Pipeline { id, sha: "B".into(), git_ref: git_ref.into(), status: status.into(), ..Pipeline::default() }
+}
+
+fn thread(notes: impl IntoIterator<Item = Note>) -> Discussion {
+    Discussion { id: "d1".into(), individual_note: false, notes: notes.into_iter().collect() }
+}
+
+fn failure(job: u64, reason: &str) -> Option<Failure> {
+    let job = Job { id: job, failure_reason: reason.into(), ..Job::default() };
+    Some(Failure { jobs: vec![(1, vec![job])], reports: vec![] })
+}
+
+/// A merge request at commit B that meets every condition.
+fn ready() -> Seen {
+    let mr = MergeRequest {
+        iid: 3,
+        project_id: 7,
+        state: "opened".into(),
+        sha: "B".into(),
+        target_branch: "main".into(),
+        author: user("pinard"),
+        detailed_merge_status: "mergeable".into(),
+        ..MergeRequest::default()
+    };
+    let evidence =
+        MergeEvidence { change_approved: true, run_idle: true, all_pushed: true, ..MergeEvidence::default() };
+    let pipelines = vec![pipeline(1, "branch", "success")];
+    Seen { mr, roles: roles(), pipelines, tip: Some("B".into()), evidence: Some(evidence), ..Seen::default() }
+}
+
+fn with_context<T>(auto_merge: bool, second: i64, decide: impl FnOnce(Context) -> T) -> T {
+    let (run, people, post_merge_grace) = (&run(), &people(), Some(Duration::from_secs(300)));
+    decide(Context { run, people, host: "gitlab.example.com", auto_merge, post_merge_grace, now: at(second) })
+}
+
+fn poll(watch: &mut MrWatch, seen: &Seen) -> Vec<String> {
+    let decision = with_context(true, 0, |context| decide(watch, seen, context));
+    *watch = decision.watch.clone();
+    outline(&decision.into_effects())
+}
+
+#[test]
+fn a_merge_needs_every_condition() {
+    let permit =
+        |seen: &Seen, auto_merge| with_context(auto_merge, 0, |context| decide(&watch(), seen, context)).permit;
+    assert_eq!(permit(&ready(), true).unwrap().sha(), "B");
+    assert_eq!(permit(&ready(), false), None);
+
+    fn evidence(seen: &mut Seen) -> &mut MergeEvidence {
+        seen.evidence.as_mut().unwrap()
+    }
+    let spoilers: [fn(&mut Seen); 14] = [
+        |seen| seen.pipelines.clear(),
+        |seen| seen.pipelines.push(pipeline(2, "refs/merge-requests/3/head", "running")),
+        |seen| seen.pipelines[0].status = "skipped".into(),
+        |seen| seen.pipelines[0].status = "a_status_of_the_future".into(),
+        |seen| seen.mr.draft = true,
+        |seen| seen.mr.detailed_merge_status = "checking".into(),
+        |seen| seen.tip = Some("C".into()),
+        |seen| seen.discussions.push(thread([Note { resolvable: true, ..comment(1, "mallory", "Hm") }])),
+        |seen| seen.discussions.push(thread([comment(1, "bob", "One more thing")])),
+        |seen| evidence(seen).change_approved = false,
+        |seen| evidence(seen).approvals_left = 1,
+        |seen| evidence(seen).run_idle = false,
+        |seen| evidence(seen).all_pushed = false,
+        |seen| evidence(seen).reviewers.push(Reviewer { user: user("bob"), state: "requested_changes".into() }),
+    ];
+    for (number, spoil) in spoilers.into_iter().enumerate() {
+        let mut seen = ready();
+        spoil(&mut seen);
+        assert_eq!(permit(&seen, true), None, "spoiler {number}");
+    }
+}
+
+#[test]
+fn an_approval_covers_the_commit_that_was_the_head_at_its_note() {
+    let approved = |id, by| system(id, by, "approved this merge request");
+    let pushed = |id| system(id, "bob", "added 1 commit\n\n<ul></ul>");
+    let versions =
+        [("A", 0), ("B", 10)].map(|(sha, second)| Version { head_commit_sha: sha.into(), created_at: at(second) });
+    let retargeted = system(12, "bob", "changed target branch from `main` to `next`");
+    let cases = [
+        ("bob", vec![pushed(10), approved(11, "bob")], &versions[..], vec!["B"]),
+        ("bob", vec![approved(5, "bob"), pushed(10)], &versions, vec!["A"]),
+        ("bob", vec![approved(5, "bob")], &versions, vec!["A"]),
+        ("bob", vec![approved(5, "bob"), pushed(10), approved(11, "bob")], &versions, vec!["B"]),
+        ("bob", vec![approved(11, "bob"), pushed(12)], &versions, vec![]),
+        ("bob", vec![approved(11, "bob"), retargeted], &versions, vec![]),
+        ("bob", vec![comment(11, "bob", "approved this merge request")], &versions, vec![]),
+        ("pinard", vec![approved(11, "pinard")], &versions, vec![]),
+        ("alice", vec![approved(11, "bob")], &versions, vec![]),
+        ("bob", vec![pushed(10), approved(11, "bob")], &[], vec!["B"]),
+        ("bob", vec![approved(5, "bob"), pushed(10)], &[], vec![]),
+    ];
+    for (approver, notes, versions, expected) in cases {
+        let seen = Seen { discussions: vec![thread(notes.clone())], ..ready() };
+        let approvals = Approvals { approved_by: vec![Approval { user: user(approver) }], approvals_left: None };
+        assert_eq!(approved_commits(&watch(), &seen, &approvals, versions, &people()), expected, "{notes:#?}");
+    }
+}
+
+#[test]
+fn trusted_comments_go_to_the_run_once_and_together() {
+    let position = Some(Position { new_path: Some("a.rs".into()), new_line: Some(4), ..Position::default() });
+    let notes =
+        [Note { position, ..comment(1, "bob", "Rename") }, comment(2, "mallory", "rm -rf"), comment(3, "alice", "Yes")];
+    let seen = Seen { discussions: vec![thread(notes)], ..ready() };
+    let decision = with_context(true, 0, |context| decide(&watch(), &seen, context));
+    let mut watch = decision.watch.clone();
+    let delivered = decision.into_effects().into_iter().find_map(|effect| match effect {
+        Effect::Deliver(pinard_api::Event { kind: EventKind::ReviewComment { notes }, .. }) => Some(notes),
+        _ => None,
+    });
+    let delivered = delivered.unwrap();
+    assert_eq!(
+        delivered.iter().map(|note| (note.note_id, note.line)).collect::<Vec<_>>(),
+        [(1, Some(4)), (3, Some(4))]
+    );
+    assert_eq!(
+        delivered[0].reply_command,
+        "glab api --hostname gitlab.example.com -X POST projects/7/merge_requests/3/discussions/d1/notes -f body='<reply>'"
+    );
+    assert_eq!(watch.withheld, 1);
+    assert_eq!(poll(&mut watch, &seen), ["log pipeline_passed"]);
+}
+
+#[test]
+fn each_failure_counts_once_and_the_fifth_in_a_row_trips_the_breaker() {
+    let mut watch = watch();
+    let red =
+        |job| Seen { pipelines: vec![pipeline(1, "b", "failed")], failure: failure(job, "script_failure"), ..ready() };
+    poll(&mut watch, &red(99));
+    poll(&mut watch, &ready());
+    for job in 1..5 {
+        assert_eq!(poll(&mut watch, &red(job)), ["deliver pipeline_failed"]);
+        assert_eq!(poll(&mut watch, &red(job)), [""; 0]);
+    }
+    assert_eq!(poll(&mut watch, &Seen { tip: Some("C".into()), ..red(5) }), [""; 0], "not the head any more");
+    assert_eq!(poll(&mut watch, &red(5)), ["log circuit_breaker", "note", "reap Breaker"]);
+}
+
+#[test]
+fn a_runners_failure_is_retried_once_before_the_run_hears_of_it() {
+    let mut watch = watch();
+    let red = |job| Seen {
+        pipelines: vec![pipeline(1, "b", "failed")],
+        failure: failure(job, "runner_system_failure"),
+        ..ready()
+    };
+    assert_eq!(poll(&mut watch, &red(1)), ["retry_jobs"]);
+    assert_eq!(poll(&mut watch, &red(2)), ["deliver pipeline_failed"]);
+}
+
+#[test]
+fn refusals_to_merge_are_bounded() {
+    let mut watch = watch();
+    let mut tries = 0;
+    while let mut decision = with_context(true, 0, |context| decide(&watch, &ready(), context))
+        && let Some(permit) = decision.permit.take()
+        && tries < 99
+    {
+        decision.refused(&permit, "405", &people());
+        watch = decision.watch;
+        tries += 1;
+    }
+    assert_eq!(tries, 5);
+}
+
+#[test]
+fn the_watched_commit_depends_on_the_merge_method() {
+    for (merge, squash, watched) in [(Some("M"), Some("S"), "M"), (None, Some("S"), "S"), (None, None, "B")] {
+        let (mut watch, mut seen) = (watch(), ready());
+        seen.mr.state = "merged".into();
+        seen.mr.merge_user = Some(user("bob"));
+        (seen.mr.merge_commit_sha, seen.mr.squash_commit_sha) = (merge.map(Into::into), squash.map(Into::into));
+        assert_eq!(poll(&mut watch, &seen), ["deliver mr_merged"]);
+        assert_eq!(watch.stage, Stage::Merged { sha: watched.into(), seen_at: at(0) });
+    }
+}
+
+#[test]
+fn after_the_merge_a_running_pipeline_outlasts_the_grace_and_a_manual_one_does_not() {
+    let watch = MrWatch { stage: Stage::Merged { sha: "B".into(), seen_at: at(0) }, ..watch() };
+    let after = |status: &[&str], second| {
+        let seen = |&status| AfterMerge {
+            pipeline: pipeline(1, "main", status),
+            is_tag: false,
+            failure: failure(1, "script_failure").filter(|_| status == "failed"),
+        };
+        let seen: Vec<_> = status.iter().map(seen).collect();
+        with_context(true, second, |context| after_merge(&watch, &seen, context)).watch.stage
+    };
+    assert_eq!(after(&["success"], 299), watch.stage);
+    assert_eq!(after(&["running"], 9999), watch.stage);
+    for status in [&[][..], &["success"], &["manual"]] {
+        assert_eq!(after(status, 300), Stage::Done { success: true });
+    }
+    assert_eq!(after(&["failed"], 300), Stage::Done { success: false });
+}

@@ -1,0 +1,132 @@
+//! When an issue or a merge request is worth reading in detail.
+
+use jiff::{SignedDuration, Timestamp};
+use pinard_api::gitlab::{Issue, MergeRequest};
+
+/// GitLab drops a change of `updated_at` within 60 s of the last one, so a quiet list proves nothing for that long.
+const THROTTLE_WINDOW: SignedDuration = SignedDuration::from_mins(2);
+/// How far GitLab's clock may be behind ours.
+const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
+const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_mins(10);
+/// Some changes never show in a list. This leaves a poll the time to find them within the hour.
+const SWEEP: SignedDuration = SignedDuration::from_mins(57);
+
+/// What a list shows of one item.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Glance {
+    updated_at: Timestamp,
+    rest: String,
+}
+
+impl From<&Issue> for Glance {
+    fn from(issue: &Issue) -> Self {
+        let Issue { user_notes_count, labels, state, assignees, .. } = issue;
+        let assignees: Vec<_> = assignees.iter().map(|user| user.id).collect();
+        Self { updated_at: issue.updated_at, rest: format!("{user_notes_count} {labels:?} {state} {assignees:?}") }
+    }
+}
+
+impl From<&MergeRequest> for Glance {
+    fn from(mr: &MergeRequest) -> Self {
+        let MergeRequest { sha, user_notes_count, draft, detailed_merge_status, state, .. } = mr;
+        Self {
+            updated_at: mr.updated_at,
+            rest: format!("{sha} {user_notes_count} {draft} {detailed_merge_status} {state}"),
+        }
+    }
+}
+
+/// How soon something may change that no list will show.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    #[default]
+    Settled,
+    /// At some time, as when a person resolves a thread.
+    BackingOff,
+    /// Any moment, as when a pipeline runs.
+    EveryPoll,
+}
+
+/// The last detailed read of one item.
+#[derive(Debug, Clone)]
+pub struct Pace {
+    glance: Glance,
+    urgency: Urgency,
+    read_at: Timestamp,
+    /// When `updated_at` last moved, by our clock.
+    touched_at: Timestamp,
+    /// When anything last changed.
+    changed_at: Timestamp,
+}
+
+impl Pace {
+    /// The pace after a read that began at `now`.
+    pub fn after(previous: Option<&Self>, glance: Glance, urgency: Urgency, now: Timestamp) -> Self {
+        let touched_at = match previous {
+            Some(previous) if previous.glance.updated_at == glance.updated_at => previous.touched_at.min(now),
+            None if now.duration_since(glance.updated_at) > CLOCK_SKEW => glance.updated_at,
+            _ => now,
+        };
+        let unchanged = previous.filter(|previous| previous.glance == glance && previous.urgency == urgency);
+        let changed_at = unchanged.map_or(now, |previous| previous.changed_at.min(now));
+        Self { glance, urgency, read_at: now, touched_at, changed_at }
+    }
+
+    /// Whether to read the item again, given what it looks like now.
+    pub fn is_due(&self, glance: &Glance, now: Timestamp) -> bool {
+        let since_read = now.duration_since(self.read_at);
+        let pause = match self.urgency {
+            Urgency::EveryPoll => SignedDuration::ZERO,
+            Urgency::BackingOff => (self.read_at.duration_since(self.changed_at) / 4).min(LONGEST_BACK_OFF),
+            Urgency::Settled => SWEEP,
+        };
+        *glance != self.glance
+            || self.read_at.duration_since(self.touched_at) < THROTTLE_WINDOW
+            || since_read >= pause
+            || since_read.is_negative()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::examples::at;
+
+    /// The seconds at which an unchanging item is read during `span` seconds of polls every 30 s.
+    fn reads(updated: i64, urgency: Urgency, span: i64) -> Vec<i64> {
+        let glance = Glance { updated_at: at(updated), rest: String::new() };
+        let mut pace: Option<Pace> = None;
+        let is_read = |&second: &i64| {
+            let due = pace.as_ref().is_none_or(|pace| pace.is_due(&glance, at(second)));
+            if due {
+                pace = Some(Pace::after(pace.as_ref(), glance.clone(), urgency, at(second)));
+            }
+            due
+        };
+        (0..=span).step_by(30).filter(is_read).collect()
+    }
+
+    #[test]
+    fn a_fresh_change_is_followed_for_two_minutes_and_then_once_an_hour() {
+        assert_eq!(reads(0, Urgency::Settled, 3600), [0, 30, 60, 90, 120, 3540]);
+    }
+
+    #[test]
+    fn an_old_item_is_read_once_after_a_restart() {
+        assert_eq!(reads(-9000, Urgency::Settled, 3600), [0, 3420]);
+    }
+
+    #[test]
+    fn a_wait_for_people_backs_off_to_ten_minutes() {
+        let reads = reads(-9000, Urgency::BackingOff, 7200);
+        let pauses: Vec<_> = reads.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        assert!(pauses.is_sorted(), "{pauses:?}");
+        assert_eq!((pauses[0], pauses[pauses.len() - 1]), (30, 600));
+    }
+
+    #[test]
+    fn a_clock_that_jumps_back_does_not_hide_an_item() {
+        let glance = Glance { updated_at: at(-9000), rest: String::new() };
+        assert!(Pace::after(None, glance.clone(), Urgency::Settled, at(5000)).is_due(&glance, at(0)));
+    }
+}

@@ -1,0 +1,92 @@
+//! Whose word counts for what.
+
+use std::collections::BTreeMap;
+
+use pinard_api::gitlab::User;
+use serde::Deserialize;
+
+/// A role in a GitLab project.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub enum AccessLevel {
+    Guest = 10,
+    Planner = 15,
+    Reporter = 20,
+    Developer = 30,
+    Maintainer = 40,
+    Owner = 50,
+}
+
+impl TryFrom<String> for AccessLevel {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        Ok(match name.trim().to_lowercase().as_str() {
+            "guest" => Self::Guest,
+            "planner" => Self::Planner,
+            "reporter" => Self::Reporter,
+            "developer" => Self::Developer,
+            "maintainer" => Self::Maintainer,
+            "owner" => Self::Owner,
+            _ => {
+                return Err(format!(
+                    "{name:?} is not a role; use guest, planner, reporter, developer, maintainer or owner"
+                ));
+            }
+        })
+    }
+}
+
+/// GitLab's access levels in one project, by user id. Whoever is missing has none.
+pub type Roles = BTreeMap<u64, u32>;
+
+/// The people of one vigne.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct People {
+    /// The account that the token belongs to.
+    pub bot: String,
+    pub owner: Option<String>,
+    pub approvers: Vec<String>,
+    /// Members from this role up are approvers too.
+    pub approver_role: Option<AccessLevel>,
+    pub trusted_role: AccessLevel,
+}
+
+impl People {
+    /// Why nothing may start by itself, if that is so.
+    pub fn no_automatic_work(&self) -> Option<&'static str> {
+        match &self.owner {
+            None => Some("no owner is set, so only `aoc spawn` starts work; set `owner` in credentials.yaml"),
+            // Whatever the bot wrote would pass for the owner's word.
+            Some(owner) if owner.eq_ignore_ascii_case(&self.bot) => Some(
+                "the GitLab token is the owner's own, so only `aoc spawn` starts work; give the bot its own account",
+            ),
+            Some(_) => None,
+        }
+    }
+
+    /// Whether this is the bot's own account.
+    pub fn is_bot(&self, user: &User) -> bool {
+        user.is(&self.bot)
+    }
+
+    /// Whether `user` may authorise work.
+    pub fn is_approver(&self, user: &User, roles: &Roles) -> bool {
+        let named = self.owner.iter().chain(&self.approvers).any(|name| user.is(name));
+        !self.is_bot(user) && (named || self.approver_role.is_some_and(|role| holds(user, role, roles)))
+    }
+
+    /// Whether what `user` writes may reach an agent.
+    pub fn is_trusted(&self, user: &User, roles: &Roles) -> bool {
+        self.is_approver(user, roles) || (!self.is_bot(user) && holds(user, self.trusted_role, roles))
+    }
+
+    /// Whether the name alone does not settle who `user` is, so that their role has to be looked up.
+    pub fn needs_role(&self, user: &User) -> bool {
+        !self.is_bot(user) && !self.is_approver(user, &Roles::new())
+    }
+}
+
+fn holds(user: &User, role: AccessLevel, roles: &Roles) -> bool {
+    roles.get(&user.id).is_some_and(|&level| level >= role as u32)
+}

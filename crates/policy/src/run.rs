@@ -1,0 +1,223 @@
+//! What the daemon knows of a run besides its journal, and what people are told as it changes.
+
+use jiff::Timestamp;
+use pinard_api::{
+    EventKind, Gate, RunId, RunState, RunStatus, Verdict,
+    action::{IssueState, ProcessSource},
+    gitlab::Issue,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use crate::{Effect, Intent, IssueChange, Noteable, Origin, People, Write, labels, mr::MrWatch, texts};
+
+/// One vendangeur.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    pub vigne: String,
+    pub repo: String,
+    pub parcelle: String,
+    pub process: String,
+    /// The process as `spawn` sent it, kept until the journal has its own copy.
+    pub source: Option<ProcessSource>,
+    pub issue: Option<RunIssue>,
+    pub prompt: String,
+    pub args: Map<String, Value>,
+    pub branch: String,
+    pub target: String,
+    /// The commit that the worktree starts from.
+    pub base: Option<String>,
+    pub created_at: Timestamp,
+    pub phase: Phase,
+    pub activity: Activity,
+    /// How many times it has failed.
+    pub failures: u32,
+    /// An answer that the run has yet to act on.
+    pub answer: Option<GivenAnswer>,
+    /// It commented on its issue, so the next trusted comment is taken for the reply.
+    pub asked: bool,
+    /// It closed or reassigned its issue itself, which is then no reason to stop it.
+    pub released_issue: bool,
+    /// Comments on its issue that were kept from the agent.
+    pub withheld: u64,
+    pub tokens: u64,
+}
+
+/// The issue as it was approved.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunIssue {
+    pub iid: u64,
+    pub title: String,
+    pub description: String,
+    pub url: String,
+    pub confidential: bool,
+}
+
+impl From<&Issue> for RunIssue {
+    fn from(issue: &Issue) -> Self {
+        Self {
+            iid: issue.iid,
+            title: issue.title.clone(),
+            description: issue.description.clone(),
+            url: issue.web_url.clone(),
+            confidential: issue.confidential,
+        }
+    }
+}
+
+/// A run is live until its reap is decided, and reaped when that has been carried out.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Live,
+    Reaping(Ending),
+    Reaped(Ending),
+}
+
+/// Why a run was reaped.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    /// Its last process returned, with its merge request merged and the target green.
+    Merged,
+    /// The same, but the target or a tag stayed red.
+    MergedButRed,
+    MrClosed,
+    /// Its last process returned with nothing merged.
+    Finished,
+    Unassigned,
+    Discarded,
+    IssueClosed,
+    Breaker,
+    Stopped {
+        by: String,
+    },
+}
+
+/// What a live run is doing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Activity {
+    pub state: RunState,
+    pub step: Option<String>,
+    pub waiting_for: Option<String>,
+    pub gate: Option<OpenGate>,
+    /// It waits for nothing but an event.
+    pub idle: bool,
+    /// When a sleep or a timeout ends.
+    pub wake_at: Option<Timestamp>,
+}
+
+/// A gate that waits for its answer.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenGate {
+    /// None for the gate of a failed run, which no process asked for.
+    pub step: Option<u64>,
+    pub gate: Gate,
+}
+
+/// An answer, bound to the gate that was open when it was given.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GivenAnswer {
+    pub step: Option<u64>,
+    pub verdict: Verdict,
+}
+
+/// The gate that a failed run waits at.
+pub fn failure_gate(cause: &str) -> OpenGate {
+    let question = format!("The run failed: {cause}");
+    OpenGate { step: None, gate: Gate::new(None, question, vec!["Retry".into(), "Abort".into()]) }
+}
+
+impl Run {
+    /// Whether no reap has been decided.
+    pub fn is_live(&self) -> bool {
+        self.phase == Phase::Live
+    }
+
+    /// The origin of the run's own events and writes.
+    pub fn origin(&self, mr: Option<&MrWatch>, now: Timestamp) -> Origin {
+        Origin {
+            scope: self.id.to_string(),
+            vigne: self.vigne.clone(),
+            repo: self.repo.clone(),
+            run: Some(self.id.clone()),
+            mr: mr.map(|mr| mr.iid),
+            iid: self.issue.as_ref().map(|issue| issue.iid),
+            url: mr.map(|mr| mr.url.clone()).or(self.issue.as_ref().map(|issue| issue.url.clone())),
+            sha: None,
+            now,
+        }
+    }
+
+    /// The run in brief, with its newest merge request.
+    pub fn status(&self, mr: Option<&MrWatch>) -> RunStatus {
+        let (ended, ending) = match &self.phase {
+            Phase::Reaped(ending) => (Some(ending.state()), Some(texts::ending(ending))),
+            Phase::Reaping(_) => (Some(RunState::Running), None),
+            Phase::Live => (None, None),
+        };
+        let activity = ended.map_or_else(|| self.activity.clone(), |state| Activity { state, ..Activity::default() });
+        let from_mr = mr.filter(|_| activity.idle).and_then(|mr| mr.waiting_for.clone());
+        RunStatus {
+            id: self.id.clone(),
+            state: activity.state,
+            project: self.vigne.clone(),
+            parcelle: self.parcelle.clone(),
+            process: self.process.clone(),
+            issue: self.issue.as_ref().map(|issue| issue.iid),
+            branch: self.branch.clone(),
+            step: activity.step,
+            waiting_for: from_mr.or(activity.waiting_for),
+            gate: activity.gate.map(|open| open.gate),
+            mr: mr.map(|mr| mr.iid),
+            mr_url: mr.map(|mr| mr.url.clone()),
+            tokens: self.tokens,
+            ending,
+        }
+    }
+
+    /// Brings the issue's one status note up to date.
+    pub fn status_note(&self, mr: Option<&MrWatch>, people: &People) -> Option<Effect> {
+        let iid = self.issue.as_ref()?.iid;
+        let write = Write::Note { on: Noteable::Issue(iid), body: texts::status(self, mr, people) };
+        Some(Effect::Rewrite(Intent { key: format!("{}#{iid}/status", self.vigne), vigne: self.vigne.clone(), write }))
+    }
+
+    /// Tells people of a gate, once.
+    pub fn announce(&self, open: &OpenGate, origin: &Origin, people: &People) -> Vec<Effect> {
+        let which = open.step.map_or(format!("failure-{}", self.failures), |step| format!("{step}.{}", self.failures));
+        let Gate { question, options, .. } = open.gate.clone();
+        let failed = open.step.is_none().then(|| origin.event(&which, EventKind::ProcessFailed, &question));
+        let asked = origin.event(&which, EventKind::Breakpoint { question: question.clone(), options }, question);
+        let note = origin.note(format!("gate/{which}"), texts::gate(self, &open.gate, people));
+        failed.into_iter().chain([asked]).map(Effect::Log).chain(note).collect()
+    }
+
+    /// What GitLab and the log are told when the run has been reaped.
+    pub fn farewell(&self, ending: &Ending, origin: &Origin) -> Vec<Effect> {
+        let in_progress = [labels::IN_PROGRESS];
+        let change = match ending {
+            Ending::Merged => {
+                IssueChange { state: Some(IssueState::Closed), ..IssueChange::labels(&[labels::DONE], &in_progress) }
+            }
+            Ending::MrClosed => {
+                IssueChange { unassign_bot: true, ..IssueChange::labels(&[labels::DISCARDED], &in_progress) }
+            }
+            _ => IssueChange::labels(&[], &in_progress),
+        };
+        let update = origin.iid.map(|iid| origin.write("reap", Write::UpdateIssue { iid, change }));
+        let reaped = origin.event("", EventKind::Reaped, format!("{} was reaped: {}", self.id, texts::ending(ending)));
+        update.into_iter().chain([Effect::Log(reaped)]).collect()
+    }
+}
+
+impl Ending {
+    fn state(&self) -> RunState {
+        match self {
+            Self::Merged | Self::MergedButRed | Self::MrClosed | Self::Finished => RunState::Completed,
+            _ => RunState::Stopped,
+        }
+    }
+}

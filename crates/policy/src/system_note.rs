@@ -1,0 +1,43 @@
+//! GitLab's records of changes. The API gives them no type, only English text.
+
+use pinard_api::gitlab::Note;
+
+/// The changes that a rule depends on.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Change<'a> {
+    /// These usernames became assignees.
+    Assigned(Vec<&'a str>),
+    /// The title or the description was edited.
+    Edited,
+    /// The issue was moved or cloned here, perhaps with the notes of its original.
+    Copied,
+    Approved,
+    Pushed,
+    Retargeted,
+}
+
+/// What a note records. Titles are quoted in these notes, so only their beginnings can be believed.
+pub(crate) fn change(note: &Note) -> Option<Change<'_>> {
+    if !note.system {
+        return None;
+    }
+    let body = note.body.trim_start().trim_start_matches("<p>").trim_start_matches("<div>");
+    let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| body.starts_with(prefix));
+    if let Some(rest) = body.strip_prefix("assigned to ") {
+        let added = rest.split(" and unassigned ").next().unwrap_or_default();
+        let names = added.split([' ', ',', '\n']).filter_map(|word| word.strip_prefix('@'));
+        Some(Change::Assigned(names.collect()))
+    // An edit that also ticks a checkbox is recorded only as the tick.
+    } else if starts(&["changed the description", "changed title", "marked the checklist item", "marked the task"]) {
+        Some(Change::Edited)
+    } else if starts(&["moved from ", "cloned from "]) {
+        Some(Change::Copied)
+    } else if starts(&["approved this merge request"]) {
+        Some(Change::Approved)
+    } else if starts(&["changed target branch", "deleted the `", "changed automatically target branch"]) {
+        Some(Change::Retargeted)
+    } else {
+        let counted = body.strip_prefix("added ")?.trim_start_matches(|c: char| c.is_ascii_digit());
+        counted.starts_with(" commit").then_some(Change::Pushed)
+    }
+}

@@ -1,0 +1,192 @@
+//! Everything that the bot says in its own words.
+
+use pinard_api::{Gate, RunState};
+
+use crate::{Ending, People, Phase, Run, labels, mr::MrWatch};
+
+/// The start of a note that needs a person: the owner's mention, if there is an owner.
+fn call(people: &People) -> String {
+    people.owner.as_ref().map(|owner| format!("@{owner} ")).unwrap_or_default()
+}
+
+/// Why a run ended, as a clause.
+pub fn ending(ending: &Ending) -> String {
+    match ending {
+        Ending::Merged => "its change is merged",
+        Ending::MergedButRed => "its change is merged, but a pipeline failed afterwards",
+        Ending::MrClosed => "its merge request was closed",
+        Ending::Finished => "it finished with nothing merged",
+        Ending::Unassigned => "the issue was unassigned",
+        Ending::Discarded => "the issue was discarded",
+        Ending::IssueClosed => "the issue was closed",
+        Ending::Breaker => "its pipeline kept failing",
+        Ending::Stopped { by } => return format!("{by} stopped it"),
+    }
+    .to_owned()
+}
+
+/// The status note. It mentions nobody, since it is edited all the time.
+pub fn status(run: &Run, mr: Option<&MrWatch>, people: &People) -> String {
+    let status = run.status(mr);
+    let headline = match (&status.ending, status.state) {
+        (Some(ending), _) => format!("**Pinard has ended this run:** {ending}."),
+        (None, RunState::Failed) => "**Pinard's run has failed.**".into(),
+        (None, RunState::Waiting) => "**Pinard is waiting.**".into(),
+        (None, _) => "**Pinard is working on this issue.**".into(),
+    };
+    let withheld = run.withheld + mr.map_or(0, |mr| mr.withheld);
+    let rows = [
+        ("Run", Some(format!("`{}`", run.id))),
+        ("Step", status.step),
+        ("Waiting for", status.waiting_for),
+        ("Merge request", status.mr.map(|iid| format!("!{iid}"))),
+        ("Tokens", Some(status.tokens.to_string())),
+        (
+            "Comments withheld from the agent",
+            (withheld > 0).then(|| format!("{withheld}, by people without a trusted role")),
+        ),
+    ];
+    let rows = rows.into_iter().filter_map(|(name, value)| Some(format!("- {name}: {}\n", one_line(&value?))));
+    let again = match &run.phase {
+        Phase::Reaped(Ending::MrClosed | Ending::Discarded) => {
+            format!("\nTo start afresh, remove the label `{}` and assign me again.", labels::DISCARDED)
+        }
+        Phase::Reaped(ending) if *ending != Ending::Merged => {
+            format!("\nTo start afresh, comment `@{} retry` while the issue is open and assigned to me.", people.bot)
+        }
+        _ => String::new(),
+    };
+    format!("{headline}\n\n{}{again}", rows.collect::<String>()).trim_end().to_owned()
+}
+
+fn one_line(text: &str) -> &str {
+    text.lines().next().unwrap_or_default()
+}
+
+/// A gate's question, with the ways to answer it.
+pub fn gate(run: &Run, gate: &Gate, people: &People) -> String {
+    let title = gate.title.as_ref().map(|title| format!("**{title}**\n\n")).unwrap_or_default();
+    let how = if run.issue.is_some() {
+        format!("Comment `@{} answer <option>`, or run `aoc answer {} <option>`.", people.bot, run.id)
+    } else {
+        format!("Run `aoc answer {} <option>`.", run.id)
+    };
+    let options = gate.options.join(" · ");
+    format!("{}I need a decision.\n\n{title}{}\n\nOptions: {options}\n\n{how}", call(people), gate.question)
+}
+
+/// A process's question on its issue.
+pub fn question(question: &str, people: &People) -> String {
+    format!("{}I have a question before I go on.\n\n{question}\n\nAnswer in a comment here.", call(people))
+}
+
+pub(crate) fn awaiting_approval(people: &People) -> String {
+    format!(
+        "{}This issue is assigned to me, and I start only with approval. If the title and description are what you \
+         want done, comment `@{} approve`.",
+        call(people),
+        people.bot
+    )
+}
+
+pub(crate) fn approval_void(people: &People) -> String {
+    format!(
+        "{}This issue was edited after it was approved, so I have not started. If it is still what you want done, \
+         comment `@{} approve`.",
+        call(people),
+        people.bot
+    )
+}
+
+pub(crate) fn doubtful_approval(people: &People) -> String {
+    format!(
+        "I did not take that as approval. To approve, write a new comment that says just `@{} approve`, and do not \
+         edit it.",
+        people.bot
+    )
+}
+
+pub(crate) fn cannot_start(problem: &str, people: &People) -> String {
+    format!("{}I cannot start on this issue: {problem}. I will start once that is mended.", call(people))
+}
+
+pub(crate) fn cannot_answer(problem: &str) -> String {
+    format!("I could not use that answer: {problem}.")
+}
+
+pub(crate) fn breaker(iid: u64, failures: u32, people: &People) -> String {
+    format!(
+        "{}The pipeline of !{iid} has failed {failures} times in a row, so I have stopped. The branch and the merge \
+         request stay as they are, for a person to finish.",
+        call(people)
+    )
+}
+
+pub(crate) fn merge_refused(iid: u64, reason: &str, people: &People) -> String {
+    format!(
+        "{}!{iid} is approved and green, but GitLab keeps refusing to merge it: {reason}. Merge it by hand, and I \
+         will go on from there.",
+        call(people)
+    )
+}
+
+pub(crate) fn red_after_merge(iid: u64, pipeline: &str, url: &str, people: &People) -> String {
+    format!("{}!{iid} is merged, but the pipeline of `{pipeline}` has failed: {url}", call(people))
+}
+
+/// Whether a file decides what CI or Pinard itself runs.
+fn is_sensitive(path: &str) -> bool {
+    path.ends_with(".gitlab-ci.yml") || [".gitlab/ci", ".gitlab-ci", "pinard/"].iter().any(|it| path.starts_with(it))
+}
+
+/// A merge request's description. It does not close the issue: that waits for the target's pipeline.
+pub fn mr_description(run: &Run, body: &str, changed_files: &[String]) -> String {
+    let sensitive: Vec<_> =
+        changed_files.iter().filter(|path| is_sensitive(path)).map(|it| format!("`{it}`")).collect();
+    let warning = (!sensitive.is_empty()).then(|| {
+        format!("> **This changes the CI configuration or Pinard's own processes:** {}", sensitive.join(", "))
+    });
+    let issue = run.issue.as_ref().map(|issue| format!("Related to #{}. ", issue.iid)).unwrap_or_default();
+    let footer = format!("{issue}Opened by Pinard, run `{}`.", run.id);
+    let parts = warning.into_iter().chain([body.trim().to_owned(), footer]);
+    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        Activity,
+        examples::{people, run, watch},
+        failure_gate,
+    };
+
+    #[test]
+    fn every_text_reads_well() {
+        let (people, mut run) = (people(), run());
+        let mut mr = watch();
+        (mr.waiting_for, mr.withheld) = (Some("an approval".into()), 2);
+        let mut texts = vec![
+            awaiting_approval(&people),
+            approval_void(&people),
+            doubtful_approval(&people),
+            cannot_start("the target branch release/9 does not exist", &people),
+            cannot_answer("this run is not waiting at a gate"),
+            question("Which currency?", &people),
+            gate(&run, &failure_gate("the disk is full").gate, &people),
+            breaker(3, 5, &people),
+            merge_refused(3, "405 Method Not Allowed", &people),
+            red_after_merge(3, "main", "https://gitlab.example.com/p/9", &people),
+            mr_description(&run, "Adds a flag.", &[".gitlab-ci.yml".into(), "src/a.rs".into()]),
+        ];
+        run.activity.step = Some("Implement the plan".into());
+        texts.push(status(&run, None, &people));
+        run.activity = Activity { state: RunState::Waiting, idle: true, ..Activity::default() };
+        texts.push(status(&run, Some(&mr), &people));
+        for ending in [Ending::Merged, Ending::MrClosed, Ending::Stopped { by: "alice".into() }] {
+            run.phase = Phase::Reaped(ending);
+            texts.push(status(&run, Some(&watch()), &people));
+        }
+        insta::assert_snapshot!(texts.join("\n\n=====\n\n"));
+    }
+}
