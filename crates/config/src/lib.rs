@@ -1,1 +1,32 @@
 //! Reads and checks the YAML files.
+
+mod credentials;
+mod edit;
+mod environment;
+mod forms;
+mod parcelles;
+mod vignes_file;
+mod vignoble;
+mod yaml;
+
+#[cfg(test)]
+mod tests;
+
+pub use credentials::{Credentials, load_env_file};
+pub use edit::{NewVigne, add_vigne, starter_credentials, starter_vignes};
+pub use environment::Environment;
+pub use forms::gitlab_url;
+pub use parcelles::read_parcelles;
+pub use vignes_file::{MrSettings, TestStrategy, Tests};
+pub use vignoble::{Config, Limits, Models, Vigne, Vignoble, default_model};
+
+/// What is wrong with the set-up, and how to mend it.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub String);
+
+impl ConfigError {
+    fn at(file: &std::path::Path, problem: impl std::fmt::Display) -> Self {
+        Self(format!("{}: {problem}", file.display()))
+    }
+}

@@ -1,0 +1,133 @@
+//! credentials.yaml, and the `env` file beside it.
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use secrecy::SecretString;
+use serde::Deserialize;
+
+use crate::{
+    Config, ConfigError, Environment,
+    forms::{gitlab_url, username},
+    yaml,
+};
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+struct CredentialsFile {
+    owner: Option<String>,
+    gitlab: Option<GitLabSection>,
+    nats: Option<NatsSection>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+struct GitLabSection {
+    host: Option<String>,
+    user: Option<String>,
+    token_env: Option<String>,
+    ssh_key: Option<String>,
+    git_name: Option<String>,
+    git_email: Option<String>,
+    reviewer: Option<String>,
+    ca_file: Option<String>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+struct NatsSection {
+    user: Option<String>,
+}
+
+/// Who Pinard is on which GitLab, and whom it works for.
+#[derive(Debug, Clone)]
+pub struct Credentials {
+    pub file: PathBuf,
+    pub owner: Option<String>,
+    /// With scheme, port and path prefix, and no last slash.
+    pub gitlab_url: String,
+    /// The account that the token is expected to belong to.
+    pub user: Option<String>,
+    pub token: SecretString,
+    /// The variable that the token came from.
+    pub token_env: String,
+    pub ssh_key: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
+    pub git_name: Option<String>,
+    pub git_email: Option<String>,
+    pub reviewer: Option<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Credentials {
+    /// Reads credentials.yaml, and the token from the variable that it names.
+    pub fn load(environment: &Environment, config: &Config) -> Result<Self, ConfigError> {
+        let file = environment.credentials_path();
+        let wrong = |problem: String| ConfigError::at(&file, problem);
+        if !file.exists() {
+            let remedy =
+                "run `aoc init --gitlab-host HOST --owner YOU` to write it, or set PINARD_CREDENTIALS to its path";
+            return Err(wrong(format!("this file does not exist; {remedy}")));
+        }
+        let mut warnings = vec![];
+        let written: CredentialsFile = yaml::parse(&file, &yaml::read_text(&file)?, &mut warnings)?;
+        let gitlab = written.gitlab.unwrap_or_default();
+        let host = gitlab.host.or(config.gitlab_host.clone());
+        let host = host.ok_or_else(|| wrong("no GitLab is named; add `gitlab: {host: gitlab.example.com}`".into()))?;
+
+        let token_env = gitlab.token_env.unwrap_or("PINARD_GITLAB_TOKEN".into());
+        if !token_env.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            return Err(wrong("gitlab.token_env must be the name of a variable, not the token itself".into()));
+        }
+        let token = environment.secret(&token_env).ok_or_else(|| {
+            ConfigError(format!(
+                "the GitLab token is missing: set {token_env} to the bot's access token (scopes: api, \
+                 write_repository), in the environment or in {}",
+                env_file(&file).display()
+            ))
+        })?;
+
+        let existing = |key: &str, path: Option<String>| match path
+            .map(|it| environment.path(&it, file.parent().unwrap_or(&file)))
+        {
+            Some(path) if !path.is_file() => {
+                Err(wrong(format!("gitlab.{key}: {} does not exist; mend or remove the key", path.display())))
+            }
+            path => Ok(path),
+        };
+        let name = |name: Option<String>| name.as_deref().and_then(username);
+        let owner = name(written.owner).or(name(written.nats.and_then(|nats| nats.user)));
+        Ok(Self {
+            gitlab_url: gitlab_url(&host).map_err(wrong)?,
+            user: name(gitlab.user),
+            ssh_key: existing("ssh_key", gitlab.ssh_key)?,
+            ca_file: existing("ca_file", gitlab.ca_file)?,
+            git_name: gitlab.git_name,
+            git_email: gitlab.git_email,
+            reviewer: name(gitlab.reviewer).or(owner.clone()),
+            file: file.clone(),
+            owner,
+            token,
+            token_env,
+            warnings,
+        })
+    }
+
+    /// The files that hold secrets, which no task may see.
+    pub fn secret_files(&self) -> Vec<PathBuf> {
+        [self.file.clone(), env_file(&self.file)].into_iter().chain(self.ssh_key.clone()).collect()
+    }
+}
+
+fn env_file(credentials: &Path) -> PathBuf {
+    credentials.with_file_name("env")
+}
+
+/// Sets the variables of the `env` file that are not set yet. Call it before any other thread exists.
+pub fn load_env_file(environment: &Environment) -> Result<(), ConfigError> {
+    let file = env_file(&environment.credentials_path());
+    if !file.is_file() {
+        return Ok(());
+    }
+    // The parser's own message would quote the line, secret and all.
+    dotenvy::from_read(yaml::read_text(&file)?.as_bytes()).map_err(|_| {
+        ConfigError::at(&file, "each line must be NAME=value or export NAME=value; quote a value with spaces")
+    })
+}

@@ -1,0 +1,110 @@
+//! Writing configuration: starter files, and edits that keep the user's comments.
+
+use crate::{Config, ConfigError, Environment, Vignoble, yaml};
+
+/// A vigne to register.
+#[derive(Debug, Clone, Default)]
+pub struct NewVigne {
+    pub name: String,
+    pub repo: String,
+    pub path: Option<String>,
+    pub test_command: Option<String>,
+    pub auto_merge: bool,
+}
+
+/// A text as a YAML value: plain where that is safe, and else quoted.
+fn scalar(text: &str) -> String {
+    let is_plain = text.starts_with(char::is_alphabetic)
+        && text.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c))
+        && serde_saphyr::from_str::<serde_json::Value>(text).is_ok_and(|value| value == text);
+    if is_plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
+}
+
+/// The vignes.yaml of a new vignoble.
+pub fn starter_vignes(host: Option<&str>, group: Option<&str>) -> String {
+    let line =
+        |key: &str, value: Option<&str>| value.map(|value| format!("{key}: {}\n", scalar(value))).unwrap_or_default();
+    format!(
+        "{}{}\
+auto_merge: false        # true: merge once approved and green
+poll_interval: 30s
+sandbox: bubblewrap      # none: only the environment is cleared
+
+models:
+  provider: anthropic    # openai: any endpoint that speaks chat completions
+  worker:
+    id: {}
+  # api_key_env: ANTHROPIC_API_KEY
+  # base_url: http://127.0.0.1:8080/v1
+
+# Add one with: aoc add vigne NAME --repo GROUP/PROJECT
+vignes:
+",
+        line("gitlab_host", host),
+        line("gitlab_group", group),
+        crate::default_model("anthropic").unwrap_or_default(),
+    )
+}
+
+/// A new credentials.yaml.
+pub fn starter_credentials(host: &str, owner: Option<&str>) -> String {
+    let owner = owner.map_or("# owner: your-username".into(), |owner| format!("owner: {}", scalar(owner)));
+    format!(
+        "\
+# Only the owner's word starts work. With no owner, only `aoc spawn` does.
+{owner}
+gitlab:
+  host: {}
+  token_env: PINARD_GITLAB_TOKEN   # the variable that holds the bot account's token
+",
+        scalar(host)
+    )
+}
+
+/// The text of the vignoble's vignes.yaml with one more vigne.
+pub fn add_vigne(vignoble: &Vignoble, vigne: &NewVigne, environment: &Environment) -> Result<String, ConfigError> {
+    let (file, name) = (&vignoble.file, &vigne.name);
+    let text = yaml::read_text(file)?;
+    let before = Config::parse(file, &text, environment)?;
+    if before.vignes.contains_key(name) {
+        return Err(ConfigError::at(
+            file,
+            format!("there is already a vigne {name}; edit it there, or choose another name"),
+        ));
+    }
+    let by_hand = || ConfigError::at(file, format!("`vignes` is not written as an indented block; add {name} by hand"));
+    let edited = with_vigne(&text, vigne).ok_or_else(by_hand)?;
+    let after = Config::parse(file, &edited, environment)?;
+    if after.vignes.len() == before.vignes.len() + 1 { Ok(edited) } else { Err(by_hand()) }
+}
+
+fn with_vigne(text: &str, vigne: &NewVigne) -> Option<String> {
+    let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
+    let start = lines.iter().position(|line| line.starts_with("vignes:")).unwrap_or_else(|| {
+        lines.push("vignes:".into());
+        lines.len() - 1
+    });
+    let value = lines[start]["vignes:".len()..].split('#').next().unwrap_or_default().trim().to_owned();
+    if !matches!(value.as_str(), "" | "{}" | "~" | "null") {
+        return None;
+    }
+    lines[start] = lines[start].replacen(&value, "", 1).trim_end().to_owned();
+
+    let is_filler = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
+    let below = lines.iter().enumerate().skip(start + 1);
+    let block: Vec<_> =
+        below.filter(|(_, line)| !is_filler(line)).take_while(|(_, line)| line.starts_with(' ')).collect();
+    let indent = " ".repeat(block.first().map_or(2, |(_, line)| line.len() - line.trim_start().len()));
+    let end = block.last().map_or(start, |(number, _)| *number) + 1;
+
+    let settings = [
+        Some(format!("repo: {}", scalar(&vigne.repo))),
+        vigne.path.as_deref().map(|path| format!("path: {}", scalar(path))),
+        vigne.test_command.as_deref().map(|command| format!("tests: {{command: {}}}", scalar(command))),
+        vigne.auto_merge.then(|| "auto_merge: true".to_owned()),
+    ];
+    let settings = settings.into_iter().flatten().map(|setting| format!("{indent}{indent}{setting}"));
+    lines.splice(end..end, std::iter::once(format!("{indent}{}:", scalar(&vigne.name))).chain(settings));
+    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    Some(lines.join(newline) + newline)
+}

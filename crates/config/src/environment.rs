@@ -1,0 +1,51 @@
+//! The variables and the current folder, as a value.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use secrecy::SecretString;
+
+/// What configuration may depend on besides its files. It has no `Debug`, since it holds secrets.
+#[derive(Clone, Default)]
+pub struct Environment {
+    pub variables: BTreeMap<String, String>,
+    pub current_dir: PathBuf,
+}
+
+impl Environment {
+    /// This process's own.
+    pub fn of_process() -> Self {
+        let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+            name.into_string().ok().zip(value.into_string().ok())
+        };
+        Self {
+            variables: std::env::vars_os().filter_map(text).collect(),
+            current_dir: std::env::current_dir().unwrap_or_default(),
+        }
+    }
+
+    /// A variable's value, unless it is unset or blank.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())
+    }
+
+    /// The same, for a value that must not be printed.
+    pub fn secret(&self, name: &str) -> Option<SecretString> {
+        self.get(name).map(SecretString::from)
+    }
+
+    /// Where credentials.yaml is, or would be.
+    pub fn credentials_path(&self) -> PathBuf {
+        self.path(self.get("PINARD_CREDENTIALS").unwrap_or("~/.config/pinard/credentials.yaml"), &self.current_dir)
+    }
+
+    /// A path as a user wrote it: `~/` is the home folder, and a relative one starts from `base`.
+    pub fn path(&self, path: &str, base: &Path) -> PathBuf {
+        match (path.strip_prefix("~/"), self.get("HOME")) {
+            (Some(rest), Some(home)) => Path::new(home).join(rest),
+            _ => base.join(path),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+use std::{path::Path, time::Duration};
+
+use pinard_api::Isolation;
+use pinard_policy::AccessLevel;
+use secrecy::ExposeSecret;
+
+use super::*;
+
+fn parse(text: &str) -> Result<Config, String> {
+    Config::parse(Path::new("vignes.yaml"), text, &Environment::default()).map_err(|error| error.0)
+}
+
+/// A folder with these files, and an environment that is at home in it.
+fn folder(files: &[(&str, &str)]) -> (tempfile::TempDir, Environment) {
+    let dir = tempfile::tempdir().unwrap();
+    for (path, text) in files {
+        let path = dir.path().join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, text).unwrap();
+    }
+    let variables = [("HOME", dir.path().to_str().unwrap()), ("PINARD_GITLAB_TOKEN", "t0ken\n")];
+    let variables = variables.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
+    let environment = Environment { variables, current_dir: dir.path().to_owned() };
+    (dir, environment)
+}
+
+#[test]
+fn an_empty_file_gives_the_defaults() {
+    for text in ["", "# nothing yet\n", "vignes:\n", &starter_vignes(Some("gitlab.example.com"), None)] {
+        let config = parse(text).unwrap();
+        assert_eq!((config.poll_interval, config.limits), (Duration::from_secs(30), Limits::default()));
+        assert_eq!(config.warnings, [""; 0]);
+    }
+}
+
+#[test]
+fn a_vigne_inherits_what_it_does_not_override() {
+    let config = parse(
+        "auto_merge: true\npost_merge_grace: 200ms\napprovers: ['@bob']\nsandbox: {env: [A]}\ngitlab_group: group\n\
+         models: {provider: openai, worker: {id: m, tier: high}}\n\
+         vignes:\n  a: {repo: a}\n  b: {repo: group/b, auto_merge: false, sandbox: none, model: {id: big},\n    \
+         approvers: {min_role: Maintainer}, monitor_post_merge: false, tests: {strategy: none}}",
+    );
+    let config = config.unwrap();
+    let (a, b) = (&config.vignes["a"], &config.vignes["b"]);
+    assert_eq!((a.repo.as_str(), a.auto_merge, a.model.as_str()), ("group/a", true, "m"));
+    assert_eq!((a.post_merge_grace, b.post_merge_grace), (Some(Duration::from_millis(200)), None));
+    assert_eq!((b.auto_merge, b.model.as_str(), b.tests.strategy), (false, "big", TestStrategy::None));
+    assert_eq!(
+        (a.sandbox.kind, b.sandbox.kind, &b.sandbox.env),
+        (Isolation::Bubblewrap, Isolation::None, &vec!["A".into()])
+    );
+    assert_eq!(a.people("pinard", None).approvers, ["bob"]);
+    assert_eq!(b.people("pinard", None).approver_role, Some(AccessLevel::Maintainer));
+    assert_eq!(config.warnings, [""; 0]);
+}
+
+#[test]
+fn an_unknown_key_is_named_with_its_line_and_its_nearest_neighbour() {
+    let config = parse(
+        "automerge: true\nvignes:\n  api:\n    repo: g/api\n    tests: {comand: make}\n    sandbox: {netwrk: false}\n",
+    );
+    insta::assert_snapshot!(config.unwrap().warnings.join("\n"), @r"
+    vignes.yaml:1: the unknown key `automerge` is ignored; the nearest known key is `auto_merge`
+    vignes.yaml:5: the unknown key `comand` is ignored; the nearest known key is `command`
+    vignes.yaml:6: the unknown key `netwrk` is ignored; the nearest known key is `network`
+    ");
+}
+
+#[test]
+fn a_wrong_value_is_refused_with_its_remedy() {
+    let texts = [
+        "poll_interval: 30",
+        "poll_interval: 0s",
+        "auto_merge: perhaps",
+        "sandbox: docker",
+        "agent: claude",
+        "trusted_role: boss",
+        "vignes:\n  api: {}",
+        "vignes:\n  api: {repo: api}",
+        "vignes:\n  ../x: {repo: g/api}",
+        "vignes:\n  a: {repo: g/api}\n  b: {repo: G/API}",
+        "vignes:\n  a: {repo: g/api, branch: work}",
+        "models: {provider: ollama}\nvignes:\n  a: {repo: g/api}",
+        "auto_merge: true\nauto_merge: false",
+        "vignes:\n\tapi: {}",
+    ];
+    insta::assert_snapshot!(texts.map(|text| parse(text).unwrap_err()).join("\n"));
+}
+
+#[test]
+fn a_repo_may_be_pasted_as_an_address() {
+    for repo in ["https://gitlab.example.com/a/b/c/-/issues?x=1", "git@gitlab.example.com:a/b/c.git", "/a/b/c/"] {
+        assert_eq!(parse(&format!("vignes: {{c: {{repo: '{repo}'}}}}")).unwrap().vignes["c"].repo, "a/b/c");
+    }
+}
+
+#[test]
+fn credentials_are_read_as_people_save_them() {
+    let text =
+        "\u{feff}nats:\r\n  user: '@Alice'\r\ngitlab:\r\n  host: http://127.0.0.1:8080/gitlab/\r\n  ssh_key: ~/key\r\n";
+    let (dir, environment) = folder(&[(".config/pinard/credentials.yaml", text), ("key", "")]);
+    let credentials = Credentials::load(&environment, &parse("").unwrap()).unwrap();
+    assert_eq!((credentials.owner.as_deref(), credentials.reviewer.as_deref()), (Some("Alice"), Some("Alice")));
+    assert_eq!(credentials.gitlab_url, "http://127.0.0.1:8080/gitlab");
+    assert_eq!(credentials.token.expose_secret(), "t0ken");
+    assert_eq!(credentials.ssh_key, Some(dir.path().join("key")));
+}
+
+#[test]
+fn a_token_pasted_into_the_file_is_not_repeated_in_the_error() {
+    let (_dir, environment) =
+        folder(&[(".config/pinard/credentials.yaml", "gitlab: {host: h, token_env: glpat-secret}")]);
+    let error = Credentials::load(&environment, &parse("").unwrap()).unwrap_err().0;
+    assert!(
+        error.ends_with("must be the name of a variable, not the token itself") && !error.contains("glpat"),
+        "{error}"
+    );
+}
+
+#[test]
+fn adding_a_vigne_keeps_the_comments_and_the_indentation() {
+    let vigne = NewVigne { name: "web".into(), repo: "g/web".into(), auto_merge: true, ..NewVigne::default() };
+    let added = |text: &str| {
+        let (_dir, environment) = folder(&[("vignes.yaml", text)]);
+        add_vigne(&Vignoble::find(&environment).unwrap(), &vigne, &environment)
+    };
+    assert_eq!(
+        added("vignes:\n    api:  # ours\n        repo: g/api\n\n# Slowly.\npoll_interval: 1m").unwrap(),
+        "vignes:\n    api:  # ours\n        repo: g/api\n    web:\n        repo: g/web\n        auto_merge: true\n\n# Slowly.\npoll_interval: 1m\n"
+    );
+    for empty in ["", "vignes: {}\n"] {
+        assert_eq!(added(empty).unwrap(), "vignes:\n  web:\n    repo: g/web\n    auto_merge: true\n");
+    }
+    assert!(added("vignes: {api: {repo: g/api}}").unwrap_err().0.ends_with("add web by hand"));
+    assert!(added("vignes:\n  web: {repo: g/other}").unwrap_err().0.contains("already a vigne web"));
+}

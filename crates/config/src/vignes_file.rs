@@ -1,0 +1,160 @@
+//! vignes.yaml as it is written.
+
+use std::collections::BTreeMap;
+
+use pinard_api::{Isolation, SandboxSettings};
+use pinard_policy::AccessLevel;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::forms::{Forms, HasShortForm, Span, variant};
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct VignesFile {
+    pub gitlab_host: Option<String>,
+    pub gitlab_group: Option<String>,
+    pub auto_merge: Option<bool>,
+    pub poll_interval: Option<Span>,
+    pub post_merge_grace: Option<Span>,
+    pub approvers: Option<Forms<Approver>>,
+    #[schemars(with = "Option<String>")]
+    pub trusted_role: Option<AccessLevel>,
+    pub sandbox: Option<Forms<Sandbox>>,
+    #[serde(rename = "agent")]
+    _agent: Option<Agent>,
+    pub limits: Option<LimitsSection>,
+    pub models: Option<ModelsSection>,
+    pub vignes: Option<BTreeMap<String, VigneSection>>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(crate) struct VigneSection {
+    pub repo: String,
+    pub process: Option<String>,
+    pub default_branch: Option<String>,
+    pub path: Option<String>,
+    pub setup: Option<String>,
+    pub tests: Option<Tests>,
+    pub model: Option<Forms<ModelChoice>>,
+    pub branch: Option<String>,
+    pub commit_message: Option<String>,
+    pub mr: Option<MrSettings>,
+    pub monitor_post_merge: Option<bool>,
+    pub auto_merge: Option<bool>,
+    pub post_merge_grace: Option<Span>,
+    pub approvers: Option<Forms<Approver>>,
+    #[schemars(with = "Option<String>")]
+    pub trusted_role: Option<AccessLevel>,
+    pub sandbox: Option<Forms<Sandbox>>,
+    #[serde(rename = "agent")]
+    _agent: Option<Agent>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct LimitsSection {
+    pub workers: Option<usize>,
+    pub task_timeout: Option<Span>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct ModelsSection {
+    pub provider: Option<String>,
+    pub worker: Option<Forms<ModelChoice>>,
+    pub api_key_env: Option<String>,
+    pub base_url: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub(crate) struct ModelChoice {
+    pub id: Option<String>,
+    /// Files written for the original Pinard have it. It chooses nothing here.
+    #[serde(rename = "tier")]
+    _tier: Option<String>,
+}
+
+impl HasShortForm for ModelChoice {
+    fn from_word(id: &str) -> Result<Self, String> {
+        Ok(Self { id: Some(id.to_owned()), _tier: None })
+    }
+}
+
+/// With one agent to choose from, the key is only checked.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Agent {
+    Builtin,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+pub(crate) struct Approver {
+    #[serde(skip)]
+    pub name: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub min_role: Option<AccessLevel>,
+}
+
+impl HasShortForm for Approver {
+    fn from_word(name: &str) -> Result<Self, String> {
+        Ok(Self { name: crate::forms::username(name), min_role: None })
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub(crate) struct Sandbox {
+    #[schemars(with = "Option<String>")]
+    kind: Option<Isolation>,
+    env: Vec<String>,
+    read_only: Vec<String>,
+    home_files: Vec<String>,
+    network: Option<bool>,
+}
+
+impl HasShortForm for Sandbox {
+    fn from_word(kind: &str) -> Result<Self, String> {
+        Ok(Self { kind: Some(variant(kind)?), ..Self::default() })
+    }
+}
+
+impl Sandbox {
+    /// Lays these settings over `below`: lists add up, and the rest is replaced.
+    pub fn over(&self, below: SandboxSettings) -> SandboxSettings {
+        SandboxSettings {
+            kind: self.kind.unwrap_or(below.kind),
+            env: [below.env, self.env.clone()].concat(),
+            read_only: [below.read_only, self.read_only.clone()].concat(),
+            home_files: [below.home_files, self.home_files.clone()].concat(),
+            network: self.network.unwrap_or(below.network),
+        }
+    }
+}
+
+/// How a change is tested before it is pushed.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Tests {
+    pub strategy: TestStrategy,
+    /// With none, the plan names one.
+    pub command: Option<String>,
+}
+
+/// Whether tests run before the push.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TestStrategy {
+    #[default]
+    Local,
+    None,
+}
+
+/// How merge requests are opened.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct MrSettings {
+    pub labels: Vec<String>,
+    pub draft: bool,
+    /// With none, the project's setting holds.
+    pub squash: Option<bool>,
+    /// True unless set.
+    pub remove_source_branch: Option<bool>,
+}

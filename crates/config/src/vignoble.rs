@@ -1,0 +1,260 @@
+//! A vignoble's folder and its checked settings.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use pinard_api::{RunId, SandboxSettings, check_branch, check_name};
+use pinard_policy::{AccessLevel, People, route};
+
+use crate::{
+    ConfigError, Environment, MrSettings, Tests,
+    forms::{Forms, repo_path},
+    vignes_file::{ModelChoice, ModelsSection, VigneSection, VignesFile},
+    yaml,
+};
+
+/// Where one daemon's files are.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Vignoble {
+    /// The folder, as an absolute path.
+    pub root: PathBuf,
+    /// Its vignes.yaml.
+    pub file: PathBuf,
+}
+
+impl Vignoble {
+    /// The one that `$AOC_CONFIG` names, or else the nearest from the current folder upwards.
+    pub fn find(environment: &Environment) -> Result<Self, ConfigError> {
+        let here = &environment.current_dir;
+        let file = match environment.get("AOC_CONFIG").map(|path| environment.path(path, here)) {
+            Some(path) if path.is_dir() => path.join("vignes.yaml"),
+            Some(path) => path,
+            None => here.ancestors().map(|dir| dir.join("vignes.yaml")).find(|file| file.is_file()).ok_or_else(|| {
+                ConfigError(format!(
+                    "there is no vignes.yaml in {} or above it; run `aoc init` to make one, or set AOC_CONFIG to its path",
+                    here.display()
+                ))
+            })?,
+        };
+        let root = file.parent().filter(|_| file.is_file()).and_then(|root| root.canonicalize().ok());
+        let missing = || {
+            ConfigError::at(&file, "AOC_CONFIG names it, but it does not exist; mend the variable, or run `aoc init`")
+        };
+        let root = root.ok_or_else(missing)?;
+        Ok(Self { file: root.join(file.file_name().unwrap_or_default()), root })
+    }
+
+    /// The folder's name, less a leading `vignoble-`.
+    pub fn name(&self) -> String {
+        let folder = self.root.file_name().unwrap_or_default().to_string_lossy();
+        folder.strip_prefix("vignoble-").unwrap_or(&folder).to_owned()
+    }
+
+    /// A file or folder of the daemon's own.
+    pub fn state(&self, name: &str) -> PathBuf {
+        self.root.join(".state").join(name)
+    }
+
+    /// The folder of one parcelle's runs.
+    pub fn runs_dir(&self, parcelle: &str) -> PathBuf {
+        self.root.join("parcelles").join(parcelle).join("runs")
+    }
+
+    /// The folder of one run.
+    pub fn run_dir(&self, parcelle: &str, run: &RunId) -> PathBuf {
+        self.runs_dir(parcelle).join(run.as_str())
+    }
+
+    /// The folder of one vigne's instructions and processes.
+    pub fn vigne_dir(&self, vigne: &str) -> PathBuf {
+        self.root.join("vignes").join(vigne)
+    }
+}
+
+/// vignes.yaml, checked, with every default filled in.
+#[derive(Debug, Clone)]
+pub struct Config {
+    /// Used when credentials.yaml names no host.
+    pub gitlab_host: Option<String>,
+    pub poll_interval: Duration,
+    pub limits: Limits,
+    pub models: Models,
+    pub vignes: BTreeMap<String, Vigne>,
+    pub warnings: Vec<String>,
+}
+
+/// Bounds on the work done.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Limits {
+    /// How many agent and shell tasks run at once.
+    pub workers: usize,
+    pub task_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { workers: 4, task_timeout: Duration::from_mins(30) }
+    }
+}
+
+/// Which model service to use.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Models {
+    pub provider: String,
+    /// With none, the provider's usual variable.
+    pub api_key_env: Option<String>,
+    pub base_url: Option<String>,
+}
+
+/// One registered repository.
+#[derive(Debug, Clone)]
+pub struct Vigne {
+    pub name: String,
+    pub repo: String,
+    pub process: String,
+    pub default_branch: Option<String>,
+    /// A local checkout that speeds up the first clone.
+    pub path: Option<PathBuf>,
+    pub setup: Option<String>,
+    pub tests: Tests,
+    pub model: String,
+    pub mr: MrSettings,
+    pub auto_merge: bool,
+    /// None when the pipelines after a merge are not followed.
+    pub post_merge_grace: Option<Duration>,
+    pub sandbox: SandboxSettings,
+    branch: String,
+    commit_message: String,
+    approvers: Vec<String>,
+    approver_role: Option<AccessLevel>,
+    trusted_role: AccessLevel,
+}
+
+/// The model to use when only a provider is known.
+pub fn default_model(provider: &str) -> Option<&'static str> {
+    match provider {
+        "anthropic" => Some("claude-sonnet-4-5"),
+        "openai" => Some("gpt-5"),
+        "gemini" => Some("gemini-2.5-pro"),
+        _ => None,
+    }
+}
+
+impl Config {
+    /// Reads the vignoble's vignes.yaml.
+    pub fn load(vignoble: &Vignoble, environment: &Environment) -> Result<Self, ConfigError> {
+        Self::parse(&vignoble.file, &yaml::read_text(&vignoble.file)?, environment)
+    }
+
+    pub(crate) fn parse(path: &Path, text: &str, environment: &Environment) -> Result<Self, ConfigError> {
+        let mut warnings = vec![];
+        let mut file: VignesFile = yaml::parse(path, text, &mut warnings)?;
+        let ModelsSection { provider, worker, api_key_env, base_url } = file.models.take().unwrap_or_default();
+        let provider = provider.map_or("anthropic".into(), |name| name.trim().to_lowercase());
+        let model = model_id(worker).or(default_model(&provider).map(str::to_owned));
+
+        let mut vignes = BTreeMap::<String, Vigne>::new();
+        for (name, section) in file.vignes.take().unwrap_or_default() {
+            let wrong = |problem| ConfigError::at(path, format!("vigne {name}: {problem}"));
+            let local = |checkout: &String| environment.path(checkout, path.parent().unwrap_or(path));
+            let checkout = section.path.as_ref().map(local);
+            let vigne = Vigne::new(&name, section, &file, model.as_deref(), checkout).map_err(wrong)?;
+            if let Some(twin) = vignes.values().find(|other| other.repo.eq_ignore_ascii_case(&vigne.repo)) {
+                return Err(wrong(format!("{} is already the repo of {}; remove one of them", vigne.repo, twin.name)));
+            }
+            vignes.insert(name, vigne);
+        }
+
+        let (written, default) = (file.limits.unwrap_or_default(), Limits::default());
+        let limits = Limits {
+            workers: written.workers.unwrap_or(default.workers),
+            task_timeout: written.task_timeout.map_or(default.task_timeout, |span| span.0),
+        };
+        let poll_interval = file.poll_interval.map_or(Duration::from_secs(30), |span| span.0);
+        let zeros = [
+            ("poll_interval", poll_interval.is_zero()),
+            ("limits.workers", limits.workers == 0),
+            ("limits.task_timeout", limits.task_timeout.is_zero()),
+        ];
+        if let Some((key, _)) = zeros.iter().find(|(_, is_zero)| *is_zero) {
+            return Err(ConfigError::at(path, format!("{key} must be more than 0")));
+        }
+        let models = Models { provider, api_key_env, base_url };
+        Ok(Self { gitlab_host: file.gitlab_host, poll_interval, limits, models, vignes, warnings })
+    }
+}
+
+fn model_id(choice: Option<Forms<ModelChoice>>) -> Option<String> {
+    choice?.0.pop()?.id
+}
+
+impl Vigne {
+    fn new(
+        name: &str,
+        own: VigneSection,
+        file: &VignesFile,
+        model: Option<&str>,
+        path: Option<PathBuf>,
+    ) -> Result<Self, String> {
+        let process = own.process.unwrap_or("swe".into());
+        check_name("vigne name", name).and(check_name("process name", &process)).map_err(|error| error.to_string())?;
+        own.default_branch.as_deref().map(check_branch).transpose().map_err(|error| error.to_string())?;
+        let approvers = own.approvers.or(file.approvers.clone()).map(|forms| forms.0).unwrap_or_default();
+        let sandboxes = file.sandbox.iter().chain(&own.sandbox).flat_map(|forms| &forms.0);
+        let grace = own.post_merge_grace.or(file.post_merge_grace).map_or(Duration::from_mins(5), |span| span.0);
+        let model = model_id(own.model).or(model.map(str::to_owned));
+        let vigne = Self {
+            name: name.to_owned(),
+            repo: repo_path(&own.repo, file.gitlab_group.as_deref())?,
+            process,
+            default_branch: own.default_branch,
+            path,
+            setup: own.setup,
+            tests: own.tests.unwrap_or_default(),
+            model: model.ok_or("no model is chosen; set `models: {worker: {id: ...}}`")?,
+            mr: own.mr.unwrap_or_default(),
+            auto_merge: own.auto_merge.or(file.auto_merge).unwrap_or(false),
+            post_merge_grace: own.monitor_post_merge.unwrap_or(true).then_some(grace),
+            sandbox: sandboxes.fold(SandboxSettings::default(), |below, sandbox| sandbox.over(below)),
+            branch: own.branch.unwrap_or("pinard/{run}".into()),
+            commit_message: own.commit_message.unwrap_or("{title}".into()),
+            approver_role: approvers.iter().filter_map(|approver| approver.min_role).min(),
+            approvers: approvers.into_iter().filter_map(|approver| approver.name).collect(),
+            trusted_role: own.trusted_role.or(file.trusted_role).unwrap_or(AccessLevel::Developer),
+        };
+        if !vigne.branch.contains("{run}") {
+            return Err("`branch` must contain {run}, so that no two runs share a branch".into());
+        }
+        check_branch(&route::fill(&vigne.branch, &[("run", "x")])).map_err(|error| error.to_string())?;
+        Ok(vigne)
+    }
+
+    /// This vigne's people, given the bot's account and the owner.
+    pub fn people(&self, bot: &str, owner: Option<&str>) -> People {
+        People {
+            bot: bot.to_owned(),
+            owner: owner.map(str::to_owned),
+            approvers: self.approvers.clone(),
+            approver_role: self.approver_role,
+            trusted_role: self.trusted_role,
+        }
+    }
+
+    /// The branch of a run.
+    pub fn branch(&self, run: &RunId, issue: Option<u64>) -> String {
+        self.fill(&self.branch, run, issue, "")
+    }
+
+    /// The message of a commit that Pinard makes.
+    pub fn commit_message(&self, run: &RunId, issue: Option<u64>, title: &str) -> String {
+        self.fill(&self.commit_message, run, issue, title)
+    }
+
+    fn fill(&self, template: &str, run: &RunId, issue: Option<u64>, title: &str) -> String {
+        let issue = issue.unwrap_or(0).to_string();
+        route::fill(template, &[("run", run.as_str()), ("issue", &issue), ("vigne", &self.name), ("title", title)])
+    }
+}
