@@ -1,1 +1,21 @@
 //! Speaks GitLab's REST API: paging, retries and safe text.
+
+mod ci;
+mod client;
+mod error;
+mod issues;
+mod job_log;
+mod merge_requests;
+mod notes;
+mod projects;
+mod safe_text;
+
+#[cfg(test)]
+mod tests;
+
+pub use client::{Client, ProjectClient};
+pub use error::{Error, Result};
+pub use issues::IssueUpdate;
+pub use merge_requests::MrDraft;
+pub use notes::Thread;
+pub use safe_text::{Marker, SafeText};

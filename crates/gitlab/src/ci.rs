@@ -1,0 +1,82 @@
+//! Pipelines, their failed jobs, and the jobs' logs.
+
+use pinard_api::gitlab::{Job, Pipeline};
+use reqwest::Method;
+use serde_json::json;
+
+use crate::{ProjectClient, Result, client::encode, error::optional, job_log::Excerpt};
+
+/// More child pipelines than this are not followed, since triggers across projects can form a ring.
+const MAX_PIPELINES: usize = 50;
+
+/// With CI switched off, or hidden from this account, GitLab refuses rather than giving an empty list.
+fn or_empty<T: Default>(result: Result<T>) -> Result<T> {
+    match result {
+        Err(error) if matches!(error.status(), Some(403 | 404)) && !error.is_bad_token() => Ok(T::default()),
+        other => other,
+    }
+}
+
+impl ProjectClient {
+    /// The pipelines of all of a merge request's commits.
+    pub async fn mr_pipelines(&self, iid: u64) -> Result<Vec<Pipeline>> {
+        or_empty(self.client.list(&self.route(format!("merge_requests/{iid}/pipelines"))).await)
+    }
+
+    /// The pipelines of one commit, on any ref.
+    pub async fn pipelines_of(&self, sha: &str) -> Result<Vec<Pipeline>> {
+        or_empty(self.client.list(&self.route(format!("pipelines?sha={}", encode(sha)))).await)
+    }
+
+    /// One pipeline, with the errors in its YAML.
+    pub async fn pipeline(&self, id: u64) -> Result<Option<Pipeline>> {
+        optional(self.client.get(&self.route(format!("pipelines/{id}"))).await)
+    }
+
+    /// The jobs that made a pipeline fail, those of its child pipelines included, each with its project.
+    pub async fn failed_jobs(&self, pipeline: u64) -> Result<Vec<(ProjectClient, Job)>> {
+        let counts = |job: &Job| job.status == "failed" && !job.allow_failure;
+        let (mut found, mut queue) = (vec![], vec![(self.clone(), pipeline)]);
+        for _ in 0..MAX_PIPELINES {
+            let Some((project, pipeline)) = queue.pop() else { break };
+            let route = project.route(format!("pipelines/{pipeline}/jobs?scope%5B%5D=failed"));
+            let jobs: Vec<Job> = or_empty(self.client.list(&route).await)?;
+            found.extend(jobs.into_iter().filter(counts).map(|job| (project.clone(), job)));
+            for trigger in project.trigger_jobs(pipeline).await?.into_iter().filter(counts) {
+                match &trigger.downstream_pipeline {
+                    Some(child) => queue.push((self.client.project(child.project_id.unwrap_or(project.id)), child.id)),
+                    None => found.push((project.clone(), trigger)),
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    async fn trigger_jobs(&self, pipeline: u64) -> Result<Vec<Job>> {
+        let list = async |name| self.client.list(&self.route(format!("pipelines/{pipeline}/{name}"))).await;
+        // The route is being renamed.
+        match list("bridges").await {
+            Err(error) if error.status() == Some(404) => or_empty(list("trigger_jobs").await),
+            result => or_empty(result),
+        }
+    }
+
+    /// The telling part of a job's log, which may have 100 MB and is never held whole.
+    pub async fn log_excerpt(&self, job: u64) -> Result<String> {
+        let route = &self.route(format!("jobs/{job}/trace"));
+        let read = || async {
+            let mut response = self.client.send(Method::GET, route, None).await?;
+            let mut excerpt = Excerpt::default();
+            while let Some(chunk) = response.chunk().await.map_err(|error| self.client.unreachable(&error))? {
+                excerpt.feed(&chunk);
+            }
+            Ok(excerpt.finish())
+        };
+        or_empty(self.client.retrying(read).await)
+    }
+
+    /// Runs a pipeline's failed and cancelled jobs again.
+    pub async fn retry_pipeline(&self, id: u64) -> Result<Pipeline> {
+        self.client.write(Method::POST, &self.route(format!("pipelines/{id}/retry")), json!({})).await
+    }
+}

@@ -1,0 +1,218 @@
+//! One connection to one GitLab: timeouts, back-off and paging for every route.
+
+use std::{
+    collections::HashSet,
+    path::Path,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pinard_api::Clock;
+use reqwest::{
+    Method, Response,
+    header::{HeaderMap, HeaderValue},
+};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::error::{Error, Result, message_of};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The longest silence in an answer. GitLab itself gives up on a request after 60 s.
+const READ_TIMEOUT: Duration = Duration::from_secs(65);
+const TOTAL_TIMEOUT: Duration = Duration::from_mins(5);
+/// The pauses between tries of a read. A write is never repeated here: only its caller can tell whether it happened.
+const READ_RETRIES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+const LONGEST_PAUSE: Duration = Duration::from_hours(1);
+
+/// A GitLab, as one account. Clones share their connections and their rate limit.
+#[derive(Clone)]
+pub struct Client {
+    http: reqwest::Client,
+    url: String,
+    clock: Arc<dyn Clock>,
+    limit: Arc<Mutex<Limit>>,
+}
+
+/// GitLab's last word on the rate limit, which holds for all callers.
+#[derive(Default)]
+struct Limit {
+    paused_until: Timestamp,
+    refusals_in_a_row: u32,
+}
+
+/// The routes of one project.
+#[derive(Clone)]
+pub struct ProjectClient {
+    pub(crate) client: Client,
+    /// The number, which survives a rename where the path does not.
+    pub(crate) id: u64,
+}
+
+impl Client {
+    /// A client for the GitLab at `url`, which has no last slash.
+    pub fn new(url: &str, token: &SecretString, ca_file: Option<&Path>, clock: Arc<dyn Clock>) -> Result<Self> {
+        let mut token = HeaderValue::from_str(token.expose_secret())
+            .map_err(|_| Error::Setup("the GitLab token holds a character that no token has; copy it again".into()))?;
+        token.set_sensitive(true);
+        let mut headers = HeaderMap::new();
+        headers.insert("private-token", token);
+        let http = reqwest::Client::builder()
+            .default_headers(headers)
+            .user_agent(concat!("pinard/", env!("CARGO_PKG_VERSION")))
+            // A redirect must not carry the token to another host.
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(READ_TIMEOUT)
+            .timeout(TOTAL_TIMEOUT)
+            .tls_certs_merge(ca_file.map(certificates).transpose()?.unwrap_or_default())
+            .build()
+            .map_err(|error| Error::Setup(format!("HTTPS cannot be set up: {}", root_cause(&error))))?;
+        Ok(Self { http, url: url.to_owned(), clock, limit: Arc::default() })
+    }
+
+    /// The project with that number.
+    pub fn project(&self, id: u64) -> ProjectClient {
+        ProjectClient { client: self.clone(), id }
+    }
+
+    /// Until when GitLab has asked for no more requests, if it has.
+    pub fn paused_until(&self) -> Option<Timestamp> {
+        Some(self.limit.lock().unwrap_or_else(PoisonError::into_inner).paused_until).filter(|&it| it > self.clock.now())
+    }
+
+    /// Reads one thing.
+    pub(crate) async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
+        self.retrying(|| async { self.json(route, self.send(Method::GET, route, None).await?).await }).await
+    }
+
+    /// Reads every page of a list. A short or empty page is not the end: GitLab hides rows after it has paged.
+    pub(crate) async fn list<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>> {
+        let separator = if route.contains('?') { '&' } else { '?' };
+        let (mut items, mut ids, mut page) = (vec![], HashSet::new(), 1_u64);
+        loop {
+            let route = &format!("{route}{separator}per_page=100&page={page}");
+            let (next, rows): (Option<u64>, Vec<Value>) = self
+                .retrying(|| async {
+                    let response = self.send(Method::GET, route, None).await?;
+                    Ok((header(&response, "x-next-page"), self.json(route, response).await?))
+                })
+                .await?;
+            // Rows shift between pages while the list changes.
+            for row in rows.into_iter().filter(|row| row.get("id").is_none_or(|id| ids.insert(id.to_string()))) {
+                items.push(serde_json::from_value(row).map_err(|error| garbled(route, error))?);
+            }
+            match next {
+                Some(next) if next > page => page = next,
+                _ => return Ok(items),
+            }
+        }
+    }
+
+    /// Makes one change, once.
+    pub(crate) async fn write<T: DeserializeOwned>(&self, method: Method, route: &str, body: Value) -> Result<T> {
+        self.json(route, self.send(method, route, Some(&body)).await?).await
+    }
+
+    pub(crate) async fn retrying<T, F: Future<Output = Result<T>>>(&self, read: impl Fn() -> F) -> Result<T> {
+        for pause in READ_RETRIES {
+            match read().await {
+                Err(error) if error.is_outage() => tracing::debug!("trying again: {error}"),
+                result => return result,
+            }
+            tokio::time::sleep(pause).await;
+        }
+        read().await
+    }
+
+    pub(crate) async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
+        let mut response = self.send_once(method.clone(), route, body).await?;
+        // A renamed project's old path redirects, to the instance's own idea of its address.
+        if method == Method::GET
+            && response.status().is_redirection()
+            && let Some(location) = header::<String>(&response, "location")
+            && let Some((_, moved)) = location.split_once("/api/v4/")
+        {
+            response = self.send_once(Method::GET, &format!("/{moved}"), None).await?;
+        }
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        let body = response.bytes().await.unwrap_or_default();
+        let message = message_of(&body, status.canonical_reason().unwrap_or_default());
+        Err(Error::Status { request: format!("{method} {}", path_of(route)), status: status.as_u16(), message })
+    }
+
+    async fn send_once(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
+        while let Some(until) = self.paused_until() {
+            self.clock.sleep_until(until).await;
+        }
+        let mut request = self.http.request(method, format!("{}/api/v4{route}", self.url));
+        if let Some(body) = body {
+            request = request.json(body);
+        }
+        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        self.heed_rate_limit(&response);
+        Ok(response)
+    }
+
+    fn heed_rate_limit(&self, response: &Response) {
+        let mut limit = self.limit.lock().unwrap_or_else(PoisonError::into_inner);
+        if response.status() != 429 {
+            limit.refusals_in_a_row = 0;
+            return;
+        }
+        let own_guess = Duration::from_secs(1 << limit.refusals_in_a_row.min(6));
+        let pause = header(response, "retry-after").map_or(own_guess, Duration::from_secs);
+        limit.refusals_in_a_row += 1;
+        limit.paused_until = limit.paused_until.max(self.clock.after(pause.min(LONGEST_PAUSE)));
+    }
+
+    async fn json<T: DeserializeOwned>(&self, route: &str, response: Response) -> Result<T> {
+        let body = response.bytes().await.map_err(|error| self.unreachable(&error))?;
+        serde_json::from_slice(&body).map_err(|error| garbled(route, error))
+    }
+
+    pub(crate) fn unreachable(&self, error: &reqwest::Error) -> Error {
+        Error::Unreachable { url: self.url.clone(), cause: root_cause(error) }
+    }
+}
+
+impl ProjectClient {
+    pub(crate) fn route(&self, rest: impl std::fmt::Display) -> String {
+        format!("/projects/{}/{rest}", self.id)
+    }
+}
+
+/// A name as one part of a path, or as a query's value.
+pub(crate) fn encode(name: &str) -> String {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(name, RESERVED).to_string()
+}
+
+fn certificates(file: &Path) -> Result<Vec<reqwest::Certificate>> {
+    let found = std::fs::read(file).ok().and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).ok());
+    found.filter(|certificates| !certificates.is_empty()).ok_or_else(|| {
+        Error::Setup(format!("gitlab.ca_file: {} holds no certificate; it must be a PEM file", file.display()))
+    })
+}
+
+fn header<T: std::str::FromStr>(response: &Response, name: &str) -> Option<T> {
+    response.headers().get(name)?.to_str().ok()?.trim().parse().ok()
+}
+
+fn path_of(route: &str) -> &str {
+    route.split('?').next().unwrap_or(route)
+}
+
+fn garbled(route: &str, error: serde_json::Error) -> Error {
+    Error::Garbled { request: path_of(route).to_owned(), cause: error.to_string() }
+}
+
+fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,95 @@
+//! Merge requests. There is no call here that approves one.
+
+use pinard_api::gitlab::{Approvals, MergeRequest, Reviewer, Version};
+use reqwest::Method;
+use serde_json::json;
+
+use crate::{Client, ProjectClient, Result, SafeText, client::encode, error::optional};
+
+/// A merge request to open.
+#[derive(Debug, Clone)]
+pub struct MrDraft<'a> {
+    pub source: &'a str,
+    pub target: &'a str,
+    pub title: SafeText,
+    pub description: SafeText,
+    pub reviewer: Option<u64>,
+    pub labels: &'a [String],
+    pub squash: Option<bool>,
+    pub remove_source_branch: bool,
+}
+
+impl Client {
+    /// The open merge requests by this account, in every project. Unlike a project's list, it is not cached.
+    pub async fn own_open_mrs(&self) -> Result<Vec<MergeRequest>> {
+        self.list("/merge_requests?scope=created_by_me&state=opened").await
+    }
+}
+
+impl ProjectClient {
+    /// One merge request; none if it is deleted. Asking starts GitLab's check for conflicts.
+    pub async fn mr(&self, iid: u64) -> Result<Option<MergeRequest>> {
+        optional(self.client.get(&self.route(format!("merge_requests/{iid}"))).await)
+    }
+
+    /// The newest merge request from one of this project's branches, in any state. Its fields may be hours old.
+    pub async fn mr_from(&self, branch: &str) -> Result<Option<MergeRequest>> {
+        let route = self.route(format!("merge_requests?state=all&source_branch={}", encode(branch)));
+        let all: Vec<MergeRequest> = self.client.list(&route).await?;
+        // Anyone can give a branch of their fork the same name.
+        let ours = all
+            .into_iter()
+            .filter(|mr| mr.source_branch == branch && mr.source_project_id.is_none_or(|id| id == self.id));
+        Ok(ours.max_by_key(|mr| mr.iid))
+    }
+
+    /// Opens a merge request.
+    pub async fn open_mr(&self, draft: MrDraft<'_>) -> Result<MergeRequest> {
+        let mut body = json!({
+            "source_branch": draft.source,
+            "target_branch": draft.target,
+            "title": draft.title,
+            "description": draft.description,
+            "remove_source_branch": draft.remove_source_branch,
+        });
+        if let Some(reviewer) = draft.reviewer {
+            body["reviewer_ids"] = json!([reviewer]);
+        }
+        if !draft.labels.is_empty() {
+            body["labels"] = json!(draft.labels.join(","));
+        }
+        if let Some(squash) = draft.squash {
+            body["squash"] = json!(squash);
+        }
+        self.client.write(Method::POST, &self.route("merge_requests"), body).await
+    }
+
+    /// Closes a merge request.
+    pub async fn close_mr(&self, iid: u64) -> Result<MergeRequest> {
+        self.client
+            .write(Method::PUT, &self.route(format!("merge_requests/{iid}")), json!({"state_event": "close"}))
+            .await
+    }
+
+    /// Asks GitLab to merge, if `sha` is still the head. Only `state == "merged"` in the answer means that it did.
+    pub async fn merge(&self, iid: u64, sha: &str, squash: bool) -> Result<MergeRequest> {
+        let body = if squash { json!({"sha": sha, "squash": true}) } else { json!({"sha": sha}) };
+        self.client.write(Method::PUT, &self.route(format!("merge_requests/{iid}/merge")), body).await
+    }
+
+    /// Who has approved.
+    pub async fn approvals(&self, iid: u64) -> Result<Approvals> {
+        self.client.get(&self.route(format!("merge_requests/{iid}/approvals"))).await
+    }
+
+    /// The reviewers; empty on a GitLab without that route.
+    pub async fn reviewers(&self, iid: u64) -> Result<Vec<Reviewer>> {
+        Ok(optional(self.client.list(&self.route(format!("merge_requests/{iid}/reviewers"))).await)?
+            .unwrap_or_default())
+    }
+
+    /// The pushes; empty on a GitLab without that route.
+    pub async fn versions(&self, iid: u64) -> Result<Vec<Version>> {
+        Ok(optional(self.client.list(&self.route(format!("merge_requests/{iid}/versions"))).await)?.unwrap_or_default())
+    }
+}
