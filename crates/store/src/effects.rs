@@ -1,0 +1,72 @@
+//! Committing what the policy decided.
+
+use std::collections::BTreeSet;
+
+use pinard_api::{Event, EventKind, RunId};
+use pinard_policy::{Effect, Phase};
+
+use crate::{Result, Transaction};
+
+/// Whom a commit concerns.
+#[derive(Debug, Default)]
+pub struct Changes {
+    /// Runs that have something new to act on.
+    pub woken: BTreeSet<RunId>,
+    /// Runs whose record or merge request changed.
+    pub changed: BTreeSet<RunId>,
+    /// What was added to the log.
+    pub events: Vec<Event>,
+    /// The outbox has something new.
+    pub letters: bool,
+}
+
+impl Transaction<'_> {
+    /// What this transaction has changed so far.
+    pub fn changes(&self) -> &Changes {
+        &self.changes
+    }
+
+    /// Applies effects in order. Applying them again changes nothing, except that a run cannot start twice.
+    pub fn apply(&mut self, effects: impl IntoIterator<Item = Effect>) -> Result<()> {
+        effects.into_iter().try_for_each(|effect| self.apply_one(effect))
+    }
+
+    fn apply_one(&mut self, effect: Effect) -> Result<()> {
+        match effect {
+            Effect::Log(event) => self.log(&event).map(drop),
+            Effect::Deliver(event) => self.deliver(&event),
+            Effect::Write(intent) => self.post(&intent, false),
+            Effect::Rewrite(intent) => self.post(&intent, true),
+            Effect::WatchIssue(watch) => self.put_issue(&watch),
+            Effect::WatchMr(watch) => self.put_mr(&watch),
+            Effect::DropStale { run, head } => self.drop_stale(&run, &head),
+            Effect::Start(run) => {
+                self.changes.woken.insert(run.id.clone());
+                self.insert_run(&run)
+            }
+            Effect::Answer { run, answer } => {
+                self.changes.woken.insert(run.clone());
+                self.update_run(&run, |run| _ = run.answer.get_or_insert(answer)).map(drop)
+            }
+            Effect::Reap { run, ending } => {
+                self.changes.woken.insert(run.clone());
+                self.update_run(&run, |run| {
+                    if run.is_live() {
+                        run.phase = Phase::Reaping(ending);
+                    }
+                })
+                .map(drop)
+            }
+        }
+    }
+
+    fn deliver(&mut self, event: &Event) -> Result<()> {
+        if !self.log(event)? {
+            return Ok(());
+        }
+        if let (Some(run), EventKind::IssuesComment { .. }) = (&event.run, &event.kind) {
+            self.update_run(run, |run| run.asked = false)?;
+        }
+        self.queue_event(event)
+    }
+}

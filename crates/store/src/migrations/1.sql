@@ -1,0 +1,54 @@
+-- Each `record` is the JSON of a type in the policy crate. The other columns repeat what is searched for.
+
+CREATE TABLE runs (
+    seq    INTEGER PRIMARY KEY,
+    id     TEXT NOT NULL UNIQUE,
+    vigne  TEXT NOT NULL,
+    issue  INTEGER,
+    reaped INTEGER NOT NULL,
+    record TEXT NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX one_run_at_a_time_per_issue ON runs (vigne, issue) WHERE NOT reaped;
+CREATE INDEX runs_by_issue ON runs (vigne, issue);
+
+CREATE TABLE issues (
+    vigne  TEXT NOT NULL,
+    iid    INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (vigne, iid)
+) STRICT;
+
+CREATE TABLE merge_requests (
+    run    TEXT NOT NULL REFERENCES runs (id),
+    iid    INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (run, iid)
+) STRICT;
+
+CREATE TABLE events (
+    seq    INTEGER PRIMARY KEY AUTOINCREMENT,
+    id     TEXT NOT NULL UNIQUE,
+    record TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE inbox (
+    run   TEXT NOT NULL REFERENCES runs (id),
+    event TEXT NOT NULL REFERENCES events (id),
+    -- The commit that the event is about, if it means nothing once another is the head.
+    head  TEXT,
+    PRIMARY KEY (run, event)
+) STRICT;
+
+-- Rows stay after they are sent: they are the memory of what GitLab has been told.
+CREATE TABLE outbox (
+    seq     INTEGER PRIMARY KEY,
+    key     TEXT NOT NULL UNIQUE,
+    vigne   TEXT NOT NULL,
+    record  TEXT NOT NULL,
+    pending INTEGER NOT NULL DEFAULT 1,
+    -- Set before the first request leaves. From then on, GitLab may have seen it.
+    tried   INTEGER NOT NULL DEFAULT 0,
+    receipt TEXT,
+    error   TEXT
+) STRICT;
+CREATE INDEX outbox_pending ON outbox (seq) WHERE pending;

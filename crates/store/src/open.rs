@@ -1,0 +1,32 @@
+//! Opening the database, and bringing it up to this version's format.
+
+use std::{path::Path, sync::Mutex, time::Duration};
+
+use rusqlite::Connection;
+
+use crate::{Result, Store, StoreError};
+
+/// The format number is how many of these have run. A released one never changes.
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+
+impl Store {
+    /// Opens the database at `path`, or makes it.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut db = Connection::open(path)?;
+        db.busy_timeout(Duration::from_secs(10))?;
+        let found: u32 = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+        let known = MIGRATIONS.len() as u32;
+        if found > known {
+            return Err(StoreError::Newer { path: path.to_owned(), found, known });
+        }
+        db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;")?;
+        db.set_prepared_statement_cache_capacity(64);
+        for (format, migration) in (1_u32..).zip(MIGRATIONS).skip(found as usize) {
+            let transaction = db.transaction()?;
+            transaction.execute_batch(migration)?;
+            transaction.pragma_update(None, "user_version", format)?;
+            transaction.commit()?;
+        }
+        Ok(Self(Mutex::new(db)))
+    }
+}

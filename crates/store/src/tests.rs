@@ -1,0 +1,94 @@
+use pinard_api::EventKind;
+use pinard_policy::{Effect, Ending, Intent, Noteable, Origin, Phase, Run, Write};
+use serde_json::json;
+
+use super::*;
+
+fn run(id: &str) -> Run {
+    let issue = json!({"iid": 12, "title": "", "description": "", "url": "", "confidential": false});
+    let record = json!({
+        "id": id, "vigne": "api", "repo": "g/api", "parcelle": "api", "process": "swe", "issue": issue, "prompt": "",
+        "args": {}, "branch": "b", "target": "main", "created_at": "2026-01-01T00:00:00Z", "phase": "live",
+        "activity": {}, "failures": 0, "asked": false, "released_issue": false, "withheld": 0, "tokens": 0,
+    });
+    serde_json::from_value(record).unwrap()
+}
+
+fn with_run() -> (tempfile::TempDir, Store, Run) {
+    let dir = tempfile::tempdir().unwrap();
+    let (store, run) = (Store::open(&dir.path().join("state.db")).unwrap(), run("api-swe-12"));
+    apply(&store, [Effect::Start(Box::new(run.clone()))]).unwrap();
+    (dir, store, run)
+}
+
+fn apply(store: &Store, effects: impl IntoIterator<Item = Effect>) -> Result<Changes> {
+    store.write(|state| state.apply(effects)).map(|((), changes)| changes)
+}
+
+fn deliver(run: &Run, kind: EventKind, sha: &str) -> Effect {
+    Effect::Deliver(Origin { sha: Some(sha.into()), ..run.origin(None, run.created_at) }.event(sha, kind, ""))
+}
+
+fn note(body: &str) -> Intent {
+    Intent { key: "k".into(), vigne: "api".into(), write: Write::Note { on: Noteable::Issue(12), body: body.into() } }
+}
+
+#[test]
+fn an_event_that_is_seen_again_is_not_delivered_again() {
+    let (_dir, store, run) = with_run();
+    let event = apply(&store, [deliver(&run, EventKind::MrMerged, "A")]).unwrap().events.remove(0);
+    store.write(|state| state.take_event(&run.id, &event.id)).unwrap();
+    assert!(apply(&store, [deliver(&run, EventKind::MrMerged, "A")]).unwrap().woken.is_empty());
+    assert_eq!(store.read(|state| state.inbox(&run.id)).unwrap(), []);
+    assert_eq!(store.read(|state| state.events(0)).unwrap().events, [event]);
+}
+
+#[test]
+fn a_new_head_drops_only_the_events_about_an_old_one() {
+    let (_dir, store, run) = with_run();
+    let review = EventKind::ReviewComment { notes: vec![] };
+    let events = [(EventKind::MergeConflict, "A"), (review, "A"), (EventKind::PipelineCancelled, "B")];
+    apply(&store, events.map(|(kind, sha)| deliver(&run, kind, sha))).unwrap();
+    apply(&store, [Effect::DropStale { run: run.id.clone(), head: "B".into() }]).unwrap();
+    let left = store.read(|state| state.inbox(&run.id)).unwrap();
+    assert_eq!(
+        left.iter().map(|event| event.kind.name()).collect::<Vec<_>>(),
+        ["review_comment", "pipeline_cancelled"]
+    );
+}
+
+#[test]
+fn an_issue_has_one_run_at_a_time_and_a_refused_commit_leaves_nothing() {
+    let (_dir, store, first) = with_run();
+    let second = || [Effect::Write(note("started")), Effect::Start(Box::new(run("api-swe-12-2")))];
+    assert!(apply(&store, second()).is_err());
+    assert_eq!(store.read(|state| state.pending_letters()).unwrap(), []);
+    store.write(|state| state.update_run(&first.id, |run| run.phase = Phase::Reaped(Ending::Finished))).unwrap();
+    apply(&store, second()).unwrap();
+    assert_eq!(store.read(|state| state.run_of_issue("api", 12)).unwrap().unwrap().id.as_str(), "api-swe-12-2");
+}
+
+#[test]
+fn a_write_keeps_its_first_words_unless_it_is_rewritten() {
+    let (_dir, store, _) = with_run();
+    let letter = || store.read(|state| state.letter("k")).unwrap().unwrap();
+    apply(&store, [Effect::Write(note("first")), Effect::Write(note("second"))]).unwrap();
+    let in_flight = letter();
+    assert_eq!(in_flight.write, note("first").write);
+
+    apply(&store, [Effect::Rewrite(note("third"))]).unwrap();
+    let receipt = Receipt { id: Some(5), url: String::new() };
+    store.write(|state| state.settle(&in_flight, Ok(receipt.clone()))).unwrap();
+    assert_eq!((letter().pending, letter().receipt), (true, Some(receipt)));
+}
+
+#[test]
+fn a_database_of_a_newer_format_is_refused_untouched() {
+    let (dir, store, _) = with_run();
+    let path = dir.path().join("state.db");
+    drop(store);
+    Connection::open(&path).unwrap().pragma_update(None, "user_version", 99).unwrap();
+    let before = std::fs::read(&path).unwrap();
+    assert!(matches!(Store::open(&path), Err(StoreError::Newer { found: 99, .. })));
+    assert_eq!(std::fs::read(&path).unwrap(), before);
+}
