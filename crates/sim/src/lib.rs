@@ -1,1 +1,33 @@
-//! A GitLab simulator and a scripted model, both served over HTTP.
+//! A GitLab simulator and a scripted model, both served over HTTP on loopback.
+//!
+//! [`GitLab`] keeps issues, merge requests, real git repositories and pipelines that really run. It follows GitLab's
+//! documented behaviour, quirks included, and shares no types with Pinard's client, so that a misreading on one side
+//! cannot cancel out. A [`Person`] acts on it through the same routes that HTTP clients use. [`ModelServer`] plays a
+//! [`Script`] in the OpenAI and Anthropic wire formats, and [`sample`] is a ready-made estate for both.
+
+mod background;
+mod ci;
+mod error;
+mod git;
+mod handles;
+mod http;
+mod latch;
+mod model;
+mod observed;
+mod rest;
+pub mod sample;
+#[cfg(test)]
+mod tests;
+mod world;
+
+pub use error::{Error, Result};
+pub use handles::{Discussable, GitLab, IssueRef, MrRef, Options, Person, Project, ThreadRef};
+pub use http::{CannedReply, Fault};
+pub use latch::Latch;
+pub use model::{Conversation, ModelRequest, ModelServer, Script, Turn, Wire};
+pub use world::chores::Work;
+pub use world::history::{Change, Event, RequestRecord};
+pub use world::records::{
+    Approval, Commit, Issuable, Job, Kind, LabelEvent, MergeRequest, Note, Pipeline, State, Status, Thread, Version,
+};
+pub use world::settings::{Edition, MergeMethod, Protection, Role, Settings, SquashOption, Visibility};

@@ -1,0 +1,28 @@
+//! The task that does GitLab's chores and starts its jobs.
+
+use tokio_util::sync::CancellationToken;
+
+use crate::ci::runner;
+use crate::observed::Observed;
+use crate::world::World;
+
+pub(crate) fn start(world: Observed<World>, stop: CancellationToken) {
+    tokio::spawn(stop.clone().run_until_cancelled_owned(work(world, stop)));
+}
+
+async fn work(world: Observed<World>, stop: CancellationToken) {
+    loop {
+        world.until(|| world.read(World::has_work).then_some(())).await;
+        if let Err(failure) = world.work(World::do_chore).await {
+            tracing::error!("the simulated GitLab failed at background work: {}", failure.text());
+        }
+        let cancel = stop.child_token();
+        if let Some((job, assignment)) = world.work(|world| world.start_job(cancel)).await {
+            let world = world.clone();
+            tokio::spawn(async move {
+                let report = runner::run(assignment).await;
+                world.work(move |world| world.finish_job(job, report)).await;
+            });
+        }
+    }
+}

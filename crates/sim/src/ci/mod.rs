@@ -1,0 +1,6 @@
+//! Reading `.gitlab-ci.yml`, ordering its jobs, and running them.
+
+pub mod config;
+mod expression;
+pub mod runner;
+pub mod stages;

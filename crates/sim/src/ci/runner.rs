@@ -1,0 +1,102 @@
+//! Running one job's script in a fresh checkout, and writing its log as GitLab's runner does.
+
+use std::sync::Arc;
+
+use pinard_sandbox::{Command, Confinement, Ending, Kind, Output};
+use tokio_util::sync::CancellationToken;
+
+use super::config::JobSpec;
+use crate::Options;
+use crate::git::Repo;
+use crate::observed::blocking;
+
+const MAX_LOG_BYTES: usize = 100 << 20;
+
+pub(crate) struct Assignment {
+    pub id: u64,
+    pub pipeline_id: u64,
+    pub spec: Arc<JobSpec>,
+    pub sha: String,
+    pub ref_name: String,
+    pub repo: Repo,
+    pub options: Options,
+    pub forced_failure: Option<String>,
+    pub cancel: CancellationToken,
+}
+
+pub(crate) struct Report {
+    pub log: Vec<u8>,
+    pub failure_reason: Option<String>,
+}
+
+pub(crate) async fn run(job: Assignment) -> Report {
+    let mut log = b"\x1b[0KRunning with gitlab-runner (simulated)\x1b[0;m\n".to_vec();
+    let failure = match &job.forced_failure {
+        Some(reason) => Some((reason.as_str(), format!(" (system failure): {}", reason.replace('_', " ")))),
+        None => match execute(&job, &mut log).await {
+            Ok(Ending::Exited(0)) => None,
+            Ok(Ending::Exited(code)) => Some(("script_failure", format!(": exit code {code}"))),
+            Ok(Ending::Cancelled) => Some(("unknown_failure", ": canceled".into())),
+            Ok(Ending::TimedOut) => {
+                let limit = job.options.job_timeout;
+                Some(("job_execution_timeout", format!(": execution took longer than {limit:?}")))
+            }
+            Err(cause) => Some(("runner_system_failure", format!(" (system failure): {cause}"))),
+        },
+    };
+    match &failure {
+        Some((_, detail)) => log.extend(format!("\x1b[31;1mERROR: Job failed{detail}\n\x1b[0;m\n").bytes()),
+        None => log.extend(b"\x1b[32;1mJob succeeded\x1b[0;m\n"),
+    }
+    Report { log, failure_reason: failure.map(|(reason, _)| reason.into()) }
+}
+
+async fn execute(job: &Assignment, log: &mut Vec<u8>) -> Result<Ending, Box<dyn std::error::Error + Send + Sync>> {
+    let build = tempfile::Builder::new().prefix("job-").tempdir_in(&job.options.dir)?;
+    let (home, checkout) = (build.path().join("home"), build.path().join("project"));
+    std::fs::create_dir(&home)?;
+    std::fs::create_dir(&checkout)?;
+    let (repo, sha, dir) = (job.repo.clone(), job.sha.clone(), checkout.clone());
+    blocking(move || repo.check_out(&sha, &dir)).await.map_err(|failure| failure.text())?;
+    let fetched =
+        format!("\x1b[32;1mChecking out {} as detached HEAD (ref is {})...\x1b[0;m\n", &job.sha[..8], job.ref_name);
+    section(job, log, "get_sources", "Getting source from Git repository", fetched.as_bytes());
+
+    let mut command = Command::shell(&script(&job.spec.script), &checkout);
+    command.env = job.spec.variables.clone();
+    command.env.extend([
+        ("CI_JOB_ID".into(), job.id.to_string()),
+        ("CI_JOB_NAME".into(), job.spec.name.clone()),
+        ("CI_JOB_STAGE".into(), job.spec.stage.clone()),
+        ("CI_PIPELINE_ID".into(), job.pipeline_id.to_string()),
+        ("CI_PROJECT_DIR".into(), checkout.to_string_lossy().into()),
+    ]);
+    (command.timeout, command.cancel) = (Some(job.options.job_timeout), job.cancel.clone());
+    command.output_limit = MAX_LOG_BYTES;
+    let kind = if job.options.confine_jobs { Kind::Bubblewrap } else { Kind::None };
+    let confinement = Confinement { writable: vec![checkout], ..Confinement::new(kind, home) };
+    let Output { ending, stdout, stderr } = confinement.run(command).await?;
+    let output = [stdout, stderr].map(|stream| stream.whole().unwrap_or_else(|| stream.text().into_bytes()));
+    section(job, log, "step_script", "Executing \"step_script\" stage of the job script", &output.concat());
+    Ok(ending)
+}
+
+/// One shell runs all lines, echoing each, and stops at the first that fails.
+fn script(lines: &[String]) -> String {
+    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+    let step = |line: &String| {
+        let shown = match line.trim_end().split_once('\n') {
+            Some((first, _)) => format!("{first} # collapsed multi-line command"),
+            None => line.trim_end().into(),
+        };
+        format!("printf '\\033[32;1m$ %s\\033[0;m\\n' {}\n{line}\n", quoted(&shown))
+    };
+    format!("exec 2>&1\nset -e\n{}", lines.iter().map(step).collect::<String>())
+}
+
+fn section(job: &Assignment, log: &mut Vec<u8>, name: &str, heading: &str, content: &[u8]) {
+    let time = (job.options.now)().as_second();
+    log.extend(format!("section_start:{time}:{name}\r\x1b[0K\x1b[0K\x1b[36;1m{heading}\x1b[0;m\x1b[0;m\n").bytes());
+    log.extend(content);
+    log.extend(format!("section_end:{time}:{name}\r\x1b[0K").bytes());
+}

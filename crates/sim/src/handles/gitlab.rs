@@ -1,0 +1,161 @@
+//! Starting and steering the server.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{Person, Project};
+use crate::http::{self, Fault, Faults};
+use crate::observed::Observed;
+use crate::world::World;
+use crate::{Edition, Error, Event, RequestRecord, Result, Role, Work, background};
+
+/// How to start a [`GitLab`].
+#[derive(Clone)]
+pub struct Options {
+    /// Repositories and job checkouts go in a fresh folder inside this one.
+    pub dir: PathBuf,
+    /// The port on 127.0.0.1; 0 takes any free one.
+    pub port: u16,
+    pub edition: Edition,
+    /// Serves the instance under a path such as `/gitlab`.
+    pub path_prefix: String,
+    /// Runs CI jobs inside bubblewrap.
+    pub confine_jobs: bool,
+    /// How long a CI job may run, in real time.
+    pub job_timeout: Duration,
+    /// The source of every time that GitLab stores or compares.
+    pub now: Arc<dyn Fn() -> Timestamp + Send + Sync>,
+}
+
+impl Options {
+    /// Community Edition on any free port, with the system's clock and unconfined jobs.
+    pub fn new(dir: impl Into<PathBuf>) -> Self {
+        Self {
+            dir: dir.into(),
+            port: 0,
+            edition: Edition::Ce,
+            path_prefix: String::new(),
+            confine_jobs: false,
+            job_timeout: Duration::from_secs(120),
+            now: Arc::new(Timestamp::now),
+        }
+    }
+}
+
+/// A running GitLab. Dropping it stops the server and its jobs.
+pub struct GitLab {
+    world: Observed<World>,
+    faults: Faults,
+    url: String,
+    _stop: DropGuard,
+}
+
+impl GitLab {
+    /// Starts an empty instance on the current tokio runtime.
+    pub async fn start(mut options: Options) -> Result<Self> {
+        let folder = |cause| Error::Folder { dir: options.dir.clone(), cause };
+        std::fs::create_dir_all(&options.dir).map_err(folder)?;
+        let parent = options.dir.canonicalize().map_err(folder)?;
+        let (listener, origin) = http::listen(options.port).await?;
+        // The rest of the state is in memory, so an earlier instance's repositories must not be picked up.
+        options.dir = tempfile::Builder::new().prefix("gitlab-").tempdir_in(parent).map_err(folder)?.keep();
+        let segments = options.path_prefix.split('/').filter(|segment| !segment.is_empty());
+        options.path_prefix = segments.map(|segment| format!("/{segment}")).collect();
+
+        let url = format!("{origin}{}", options.path_prefix);
+        let world = Observed::new(World::new(options.clone(), url.clone()));
+        let faults = Faults::default();
+        let stop = CancellationToken::new();
+        http::serve(listener, http::router(world.clone(), faults.clone(), options.path_prefix), stop.clone());
+        background::start(world.clone(), stop.clone());
+        Ok(Self { world, faults, url, _stop: stop.drop_guard() })
+    }
+
+    /// The instance's address, with its path prefix and no last slash.
+    pub fn url(&self) -> &str {
+        &self.url
+    }
+
+    /// Adds a user with an `api` token. For a name that exists, it makes that user another token.
+    pub fn add_user(&self, username: &str) -> Person {
+        Person::sign_up(self.world.clone(), username)
+    }
+
+    /// Adds a private project whose `main` holds `files`; with none, its repository is empty. Developers may merge
+    /// into `main` and Maintainers may push to it. The first commit gets no pipeline.
+    pub async fn add_project(&self, path: &str, files: &[(&str, &str)]) -> Result<Project> {
+        let (name, files) = (path.to_owned(), super::owned(files));
+        let added = self.world.work(move |world| world.add_project(&name, &files)).await;
+        let index = added.map_err(|failure| failure.during(format!("creating the project {path}")))?;
+        Ok(Project { world: self.world.clone(), index })
+    }
+
+    /// Gives a role that every project under `group` inherits.
+    pub fn add_group_member(&self, group: &str, person: &Person, role: Role) {
+        self.world.change(|world| world.group_roles.insert((group.to_lowercase(), person.username().into()), role));
+    }
+
+    /// Calls `check` now and after every request or change, until it gives a value.
+    pub async fn until<T>(&self, check: impl FnMut() -> Option<T>) -> T {
+        self.world.until(check).await
+    }
+
+    /// Waits until no background work is left, apart from what is held.
+    pub async fn idle(&self) {
+        self.until(|| self.world.read(World::is_idle).then_some(())).await;
+    }
+
+    /// Keeps one kind of background work waiting until [`Self::release`].
+    pub fn hold(&self, work: Work) {
+        self.world.change(|world| world.held.insert(work));
+    }
+
+    /// Lets held work go on.
+    pub fn release(&self, work: Work) {
+        self.world.change(|world| world.held.remove(&work));
+    }
+
+    /// Makes the next job fail without running, with a `failure_reason` such as `runner_system_failure`.
+    pub fn fail_next_job(&self, failure_reason: &str) {
+        self.world.change(|world| world.job_failures.push_back(failure_reason.into()));
+    }
+
+    /// Clamps `per_page` to `size` in place of 100, so that short lists take several pages.
+    pub fn set_max_page_size(&self, size: usize) {
+        self.world.change(|world| world.max_page_size = size.max(1));
+    }
+
+    /// Prepares a fault for HTTP requests. `method` may be `*`. The pattern is matched against the path after
+    /// `/api/v4`, without the query: `*` stands for one segment and `**` for anything.
+    pub fn on(&self, method: &str, pattern: &str) -> Fault {
+        Fault::new(self.faults.clone(), method, pattern)
+    }
+
+    /// Prepares a fault for the request that carries a `git push`.
+    pub fn on_push(&self) -> Fault {
+        self.on("POST", "**/git-receive-pack")
+    }
+
+    /// Every HTTP request answered so far, oldest first. What a [`Person`] does is not among them.
+    pub fn requests(&self) -> Vec<RequestRecord> {
+        self.world.read(|world| world.requests.clone())
+    }
+
+    /// Every change of state so far, oldest first.
+    pub fn history(&self) -> Vec<Event> {
+        self.world.read(|world| world.history.clone())
+    }
+
+    /// Who was notified by a mention, once per notification and oldest first.
+    pub fn notified(&self) -> Vec<String> {
+        let user = |event: &Event| match &event.change {
+            crate::Change::Mentioned { user, .. } => Some(user.clone()),
+            _ => None,
+        };
+        self.world.read(|world| world.history.iter().filter_map(user).collect())
+    }
+}

@@ -1,0 +1,111 @@
+//! A project's settings and read-only views.
+
+use super::{IssueRef, MrRef, Person};
+use crate::observed::Observed;
+use crate::world::{ProjectState, World};
+use crate::{Commit, Pipeline, Role, Settings};
+
+/// A project on the simulated GitLab.
+#[derive(Clone)]
+pub struct Project {
+    pub(super) world: Observed<World>,
+    pub(super) index: usize,
+}
+
+impl Project {
+    pub(super) fn read<T>(&self, look: impl FnOnce(&ProjectState) -> T) -> T {
+        self.world.read(|world| look(&world.projects[self.index]))
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut ProjectState) -> T) -> T {
+        self.world.change(|world| change(&mut world.projects[self.index]))
+    }
+
+    /// The numeric id.
+    pub fn id(&self) -> u64 {
+        self.read(|project| project.id)
+    }
+
+    /// The path with its namespace, such as `group/api`.
+    pub fn path(&self) -> String {
+        self.read(|project| project.path.clone())
+    }
+
+    /// The address to clone from, with a token as the Basic password.
+    pub fn http_url(&self) -> String {
+        self.world.read(|world| format!("{}.git", world.project_url(self.index)))
+    }
+
+    /// The bare repository, for reading. GitLab does not see what is written there.
+    pub fn git_dir(&self) -> std::path::PathBuf {
+        self.read(|project| project.repo.dir.clone())
+    }
+
+    /// Gives or changes a role.
+    pub fn add_member(&self, person: &Person, role: Role) {
+        self.change(|project| project.members.insert(person.username().into(), role));
+    }
+
+    /// Takes a direct role away.
+    pub fn remove_member(&self, person: &Person) {
+        self.change(|project| project.members.remove(person.username()));
+    }
+
+    /// Changes the settings.
+    pub fn configure(&self, change: impl FnOnce(&mut Settings)) {
+        let mut settings = self.read(|project| project.settings.clone());
+        change(&mut settings);
+        self.change(|project| project.settings = settings);
+    }
+
+    /// Moves the project. Its old path redirects.
+    pub fn rename(&self, path: &str) {
+        self.change(|project| project.old_paths.push(std::mem::replace(&mut project.path, path.into())));
+    }
+
+    /// Every issue, oldest first.
+    pub fn issues(&self) -> Vec<IssueRef> {
+        (1..=self.read(|project| project.issues.len() as u64)).map(|iid| IssueRef::new(self, iid)).collect()
+    }
+
+    /// The issue with this number.
+    pub fn issue(&self, iid: u64) -> Option<IssueRef> {
+        self.issues().into_iter().find(|issue| issue.iid() == iid)
+    }
+
+    /// Every merge request, oldest first.
+    pub fn merge_requests(&self) -> Vec<MrRef> {
+        (1..=self.read(|project| project.mrs.len() as u64)).map(|iid| MrRef::new(self, iid)).collect()
+    }
+
+    /// The merge request with this number.
+    pub fn merge_request(&self, iid: u64) -> Option<MrRef> {
+        self.merge_requests().into_iter().find(|mr| mr.iid() == iid)
+    }
+
+    /// Every pipeline, child pipelines included, oldest first.
+    pub fn pipelines(&self) -> Vec<Pipeline> {
+        self.read(|project| project.pipelines.clone())
+    }
+
+    /// The names of the branches, sorted.
+    pub fn branches(&self) -> Vec<String> {
+        self.read(|project| project.branches.keys().cloned().collect())
+    }
+
+    /// The commit at the tip of a branch.
+    pub fn tip(&self, branch: &str) -> Option<String> {
+        self.read(|project| project.branches.get(branch).cloned())
+    }
+
+    /// A file's text at a branch, tag or commit.
+    pub fn file(&self, revision: &str, path: &str) -> Option<String> {
+        let bytes = self.read(|project| project.repo.file(&project.resolve(revision)?, path))?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+
+    /// The commits that a branch, tag or commit contains, newest first. Empty if there is no such revision.
+    pub fn commits(&self, revision: &str) -> Vec<Commit> {
+        self.read(|project| project.repo.log(&[&project.resolve(revision)?]).ok()).unwrap_or_default()
+    }
+}

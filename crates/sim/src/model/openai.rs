@@ -1,0 +1,139 @@
+//! OpenAI's chat completions.
+
+use axum::http::HeaderMap;
+use serde_json::{Value, json};
+
+use super::conversation::{Conversation, identifier, items, text_of};
+use super::player::{Answer, Refusal, demand};
+
+pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conversation, Refusal> {
+    let given = headers.get("authorization").and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
+    match given {
+        None => {
+            return Err(Refusal::new(
+                401,
+                "You didn't provide an API key. You need to provide your API key in an Authorization header using Bearer auth.",
+            ));
+        }
+        Some(given) if given != key => return Err(Refusal::new(401, "Incorrect API key provided: ********.")),
+        Some(_) => {}
+    }
+    demand(body.is_object(), "We could not parse the JSON body of your request.")?;
+    let model = body["model"].as_str().unwrap_or_default();
+    demand(!model.is_empty(), "you must provide a model parameter")?;
+    demand(body["stream"] != true, "The scripted model does not stream.")?;
+    demand(!items(&body["messages"]).is_empty(), "Missing required parameter: 'messages'.")?;
+    demand(body["tools"] != json!([]), "Invalid 'tools': empty array. Expected an array with minimum length 1.")?;
+
+    let mut conversation = Conversation { model: model.into(), ..Conversation::default() };
+    for (index, tool) in items(&body["tools"]).iter().enumerate() {
+        demand(tool["type"] == "function", format!("Missing required parameter: 'tools[{index}].type'."))?;
+        let name = identifier(&tool["function"]["name"], 64).ok_or_else(|| {
+            Refusal::new(
+                400,
+                format!("Invalid 'tools[{index}].function.name': string does not match pattern '^[a-zA-Z0-9_-]+$'."),
+            )
+        })?;
+        let schema = &tool["function"]["parameters"];
+        demand(
+            schema.is_null()
+                || (schema["type"] == "object"
+                    && ["oneOf", "anyOf", "allOf", "enum", "not"].iter().all(|key| schema[key].is_null())),
+            format!(
+                "Invalid schema for function '{name}': schema must have type 'object' and not have 'oneOf'/'anyOf'/'allOf'/'enum'/'not' at the top level."
+            ),
+        )?;
+        conversation.tools.push(name);
+    }
+
+    let mut unanswered = Vec::new();
+    for (index, message) in items(&body["messages"]).iter().enumerate() {
+        if message["role"] != "tool" {
+            all_answered(&unanswered)?;
+        }
+        read_message(&mut conversation, &mut unanswered, index, message)?;
+    }
+    all_answered(&unanswered)?;
+    Ok(conversation)
+}
+
+fn all_answered(unanswered: &[String]) -> Result<(), Refusal> {
+    let message = format!(
+        "An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'. \
+         The following tool_call_ids did not have response messages: {}",
+        unanswered.join(", ")
+    );
+    demand(unanswered.is_empty(), message)
+}
+
+fn read_message(
+    conversation: &mut Conversation,
+    unanswered: &mut Vec<String>,
+    index: usize,
+    message: &Value,
+) -> Result<(), Refusal> {
+    let (content, calls) = (&message["content"], items(&message["tool_calls"]));
+    demand(
+        content.is_string() || content.is_array() || !calls.is_empty(),
+        format!("Invalid value for 'messages[{index}].content': expected a string, got null."),
+    )?;
+    demand(message["tool_calls"] != json!([]), format!("Invalid 'messages[{index}].tool_calls': empty array."))?;
+    match message["role"].as_str().unwrap_or_default() {
+        "system" | "developer" => conversation.system.push_str(&text_of(content)),
+        "user" => conversation.hear(text_of(content)),
+        "assistant" => {
+            conversation.turn += 1;
+            for call in calls {
+                let id =
+                    call["id"].as_str().filter(|_| call["function"]["arguments"].is_string()).ok_or_else(|| {
+                        Refusal::new(
+                            400,
+                            format!(
+                                "Invalid 'messages[{index}].tool_calls': 'id' and 'function.arguments' must be strings."
+                            ),
+                        )
+                    })?;
+                unanswered.push(id.into());
+                conversation.call_ids.push(id.into());
+            }
+        }
+        "tool" => {
+            let waiting = unanswered.iter().position(|id| message["tool_call_id"] == *id).ok_or_else(|| {
+                Refusal::new(400, "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with 'tool_calls'.")
+            })?;
+            unanswered.remove(waiting);
+            conversation.tool_results.push(text_of(content));
+        }
+        other => return Err(Refusal::new(400, format!("Invalid value for 'messages[{index}].role': '{other}'."))),
+    }
+    Ok(())
+}
+
+pub(super) fn render(answer: &Answer, model: &str, number: usize, input: usize, output: usize) -> Value {
+    let (message, finish_reason) = match answer {
+        Answer::Text(text) => (json!({ "role": "assistant", "content": text, "refusal": null }), "stop"),
+        Answer::Call { id, name, arguments } => {
+            let function = json!({ "name": name, "arguments": arguments.to_string() });
+            let call = json!({ "id": format!("call_{id}"), "type": "function", "function": function });
+            (json!({ "role": "assistant", "content": null, "refusal": null, "tool_calls": [call] }), "tool_calls")
+        }
+    };
+    json!({
+        "id": format!("chatcmpl-{number}"), "object": "chat.completion", "created": jiff::Timestamp::now().as_second(),
+        "model": model, "choices": [{ "index": 0, "message": message, "logprobs": null, "finish_reason": finish_reason }],
+        "usage": {
+            "prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output,
+            "prompt_tokens_details": { "cached_tokens": 0 },
+        },
+    })
+}
+
+pub(super) fn error(refusal: &Refusal) -> Value {
+    let (kind, code) = match refusal.status {
+        401 => ("invalid_request_error", Some("invalid_api_key")),
+        429 => ("requests", Some("rate_limit_exceeded")),
+        500.. => ("server_error", None),
+        _ => ("invalid_request_error", None),
+    };
+    json!({ "error": { "message": refusal.message, "type": kind, "param": null, "code": code } })
+}

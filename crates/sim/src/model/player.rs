@@ -1,0 +1,124 @@
+//! Telling conversations apart, and finding each one's next turn.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::script::{self, Move};
+use crate::observed::Observed;
+use crate::{Conversation, ModelRequest, Script, Turn};
+
+pub(super) enum Answer {
+    Text(String),
+    Call { id: String, name: String, arguments: Value },
+}
+
+pub(super) struct Refusal {
+    pub status: u16,
+    pub message: String,
+    pub retry_after: Option<u64>,
+}
+
+impl Refusal {
+    pub fn new(status: u16, message: impl Into<String>) -> Self {
+        Self { status, message: message.into(), retry_after: None }
+    }
+}
+
+/// A 400 unless the condition holds.
+pub(super) fn demand(condition: bool, message: impl Into<String>) -> Result<(), Refusal> {
+    if condition { Ok(()) } else { Err(Refusal::new(400, message)) }
+}
+
+struct Session {
+    latest: Conversation,
+    /// Which of its task's conversations it is.
+    ordinal: usize,
+    /// Its latest request got an error, so the same request again is a retry and not a new start.
+    failed: bool,
+}
+
+pub(super) struct Player {
+    script: Script,
+    sessions: Vec<Session>,
+    started: HashMap<Option<String>, usize>,
+    pub requests: Vec<ModelRequest>,
+}
+
+impl Player {
+    pub fn new(script: Script) -> Self {
+        Self { script, sessions: Vec::new(), started: HashMap::new(), requests: Vec::new() }
+    }
+
+    pub fn set_script(&mut self, script: Script) {
+        self.script = script;
+        self.started.clear();
+    }
+
+    pub fn conversations(&self) -> Vec<Conversation> {
+        self.sessions.iter().map(|session| session.latest.clone()).collect()
+    }
+
+    /// The ids of tool calls carry their session's number, which tells apart conversations with the same prompt.
+    fn session_of(&mut self, conversation: &Conversation) -> usize {
+        let number = |id: &String| id.split('_').nth(1)?.parse().ok().filter(|number| *number < self.sessions.len());
+        let continues = |session: &Session| {
+            session.latest.prompt == conversation.prompt
+                && (conversation.turn > 0 || (session.failed && session.latest.turn == 0))
+        };
+        let known =
+            conversation.call_ids.first().and_then(number).or_else(|| self.sessions.iter().rposition(continues));
+        let index = known.unwrap_or_else(|| {
+            let started = self.started.entry(conversation.task.clone()).or_default();
+            self.sessions.push(Session { latest: Conversation::default(), ordinal: *started, failed: false });
+            *started += 1;
+            self.sessions.len() - 1
+        });
+        (self.sessions[index].latest, self.sessions[index].failed) = (conversation.clone(), false);
+        index
+    }
+
+    fn turn(&self, session: usize) -> Result<Turn, Refusal> {
+        let Session { latest, ordinal, .. } = &self.sessions[session];
+        let task = latest.task.as_ref().ok_or_else(|| {
+            Refusal::new(400, "The scripted model needs a line `Task: <id>` in the first user message.")
+        })?;
+        let turns = self.script.turns(task, *ordinal);
+        let turns = turns
+            .ok_or_else(|| Refusal::new(400, format!("The scripted model has no script for the task `{task}`.")))?;
+        Ok(script::next(turns, latest.turn).cloned().unwrap_or_else(|| Turn::say("My script has no more turns.")))
+    }
+}
+
+pub(super) async fn play(player: &Observed<Player>, conversation: Conversation) -> Result<Answer, Refusal> {
+    // Agents ask for titles and summaries on the side, with no tools. That is no step of a task.
+    if conversation.tools.is_empty() {
+        return Ok(Answer::Text("OK".into()));
+    }
+    let session = player.change(|player| player.session_of(&conversation));
+    let mut turn = player.read(|player| player.turn(session))?;
+    loop {
+        turn = match turn.0 {
+            Move::Computed(compute) => compute(&conversation),
+            Move::Held(latch, turn) => {
+                latch.pass().await;
+                *turn
+            }
+            Move::Say(text) => return Ok(Answer::Text(text)),
+            Move::Call { name, arguments } => {
+                let prefixed = || conversation.tools.iter().find(|tool| tool.ends_with(&format!("_{name}"))).cloned();
+                let name = if conversation.tools.contains(&name) { name } else { prefixed().unwrap_or(name) };
+                return Ok(Answer::Call { id: format!("{session}_{}", conversation.turn), name, arguments });
+            }
+            Move::Error { status, retry_after, .. } => {
+                player.change(|player| player.sessions[session].failed = true);
+                let message = match status {
+                    429 => "Rate limit reached. Please try again later.",
+                    503 | 529 => "Overloaded",
+                    _ => "The server could not process the request.",
+                };
+                return Err(Refusal { retry_after, ..Refusal::new(status, message) });
+            }
+        };
+    }
+}

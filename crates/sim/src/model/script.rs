@@ -1,0 +1,132 @@
+//! What the model says, turn by turn.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use serde_json::{Value, json};
+
+use crate::{Conversation, Latch};
+
+/// The turns for each task id.
+#[derive(Clone, Default)]
+pub struct Script {
+    tasks: HashMap<String, Vec<Vec<Turn>>>,
+}
+
+impl Script {
+    /// A script with no tasks.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the turns of a task's conversations, in place of any that it had.
+    pub fn task(mut self, id: &str, turns: impl IntoIterator<Item = Turn>) -> Self {
+        self.tasks.remove(id);
+        self.then(id, turns)
+    }
+
+    /// Adds the turns of that task's next conversation. The last ones given serve all that follow.
+    pub fn then(mut self, id: &str, turns: impl IntoIterator<Item = Turn>) -> Self {
+        self.tasks.entry(id.into()).or_default().push(turns.into_iter().collect());
+        self
+    }
+
+    pub(super) fn turns(&self, id: &str, conversation: usize) -> Option<&[Turn]> {
+        let all = self.tasks.get(id)?;
+        all.get(conversation).or(all.last()).map(Vec::as_slice)
+    }
+}
+
+/// One answer of the model.
+#[derive(Clone)]
+pub struct Turn(pub(super) Move);
+
+#[derive(Clone)]
+pub(super) enum Move {
+    Say(String),
+    Call { name: String, arguments: Value },
+    Computed(Arc<dyn Fn(&Conversation) -> Turn + Send + Sync>),
+    Held(Latch, Box<Turn>),
+    Error { status: u16, retry_after: Option<u64>, left: Arc<AtomicUsize> },
+}
+
+impl Turn {
+    /// Ends the turn with text and no tool call.
+    pub fn say(text: &str) -> Self {
+        Self(Move::Say(text.into()))
+    }
+
+    /// Calls a tool. If it is on offer only under a prefixed name, such as `mcp__pinard__open_mr`, that one is used.
+    pub fn call(name: &str, arguments: Value) -> Self {
+        Self(Move::Call { name: name.into(), arguments })
+    }
+
+    /// Calls `bash`.
+    pub fn bash(command: &str) -> Self {
+        Self::call("bash", json!({ "command": command }))
+    }
+
+    /// Calls `read`.
+    pub fn read(path: &str) -> Self {
+        Self::call("read", json!({ "path": path }))
+    }
+
+    /// Calls `write`.
+    pub fn write(path: &str, content: &str) -> Self {
+        Self::call("write", json!({ "path": path, "content": content }))
+    }
+
+    /// Calls `edit`.
+    pub fn edit(path: &str, old: &str, new: &str) -> Self {
+        Self::call("edit", json!({ "path": path, "old": old, "new": new }))
+    }
+
+    /// Calls `submit_result`.
+    pub fn submit(result: Value) -> Self {
+        Self::call("submit_result", result)
+    }
+
+    /// Works the turn out from the conversation, for each request anew.
+    pub fn with(turn: impl Fn(&Conversation) -> Turn + Send + Sync + 'static) -> Self {
+        Self(Move::Computed(Arc::new(turn)))
+    }
+
+    /// Answers with an HTTP error, once. It is not a turn of the conversation: the retry gets the turn after it.
+    pub fn error(status: u16, retry_after: Option<u64>) -> Self {
+        Self::errors(1, status, retry_after)
+    }
+
+    /// Like [`Self::error`], for the next `count` requests that get here, over all conversations.
+    pub fn errors(count: usize, status: u16, retry_after: Option<u64>) -> Self {
+        Self(Move::Error { status, retry_after, left: Arc::new(count.into()) })
+    }
+
+    /// Holds every request for this turn until the latch is released.
+    pub fn held_by(self, latch: &Latch) -> Self {
+        Self(Move::Held(latch.clone(), Box::new(self)))
+    }
+
+    fn errors_left(&self) -> Option<&AtomicUsize> {
+        match &self.0 {
+            Move::Error { left, .. } => Some(left),
+            Move::Held(_, turn) => turn.errors_left(),
+            _ => None,
+        }
+    }
+}
+
+/// The turn for a conversation that has had `answers` answers, or an unspent error that stands before it.
+pub(super) fn next(turns: &[Turn], mut answers: usize) -> Option<&Turn> {
+    let spend =
+        |left: &AtomicUsize| left.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |n| n.checked_sub(1)).is_ok();
+    for turn in turns {
+        match turn.errors_left() {
+            Some(left) if answers == 0 && spend(left) => return Some(turn),
+            Some(_) => {}
+            None if answers == 0 => return Some(turn),
+            None => answers -= 1,
+        }
+    }
+    None
+}

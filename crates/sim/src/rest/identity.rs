@@ -1,0 +1,105 @@
+//! Users, tokens, the project itself and its members.
+
+use serde_json::{Value, json};
+
+use super::{Call, Reply, number, ok, with};
+use crate::Role;
+use crate::error::{Failure, Outcome};
+
+impl Call<'_> {
+    pub fn identity_routes(&self, path: &[&str]) -> Outcome<Reply> {
+        match (self.method, path) {
+            ("GET", ["user"]) => {
+                let email = self.world.signature(self.user).email;
+                ok(with(self.user_json(self.user), json!({ "bot": false, "email": email, "commit_email": email })))
+            }
+            ("GET", ["users"]) => {
+                let wanted = self.params.text("username")?;
+                let is_wanted = |name: &&String| wanted.as_ref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(name));
+                self.page(self.world.users.keys().filter(is_wanted), |name| self.user_json(name))
+            }
+            ("GET", ["users", id]) => {
+                let user = self.world.user_with_id(number("id", id)?).ok_or_else(|| Failure::missing("User"))?;
+                ok(self.user_json(&user.username))
+            }
+            ("GET", ["personal_access_tokens", "self"]) => ok(json!({
+                "id": self.token.id, "name": self.user, "scopes": self.token.scopes, "active": true, "revoked": false,
+                "user_id": self.world.users[self.user].id, "granular": false, "expires_at": self.token.expires_at,
+            })),
+            ("GET", ["version"]) => {
+                let version = if self.world.is_ee() { "18.11.0-ee" } else { "18.11.0" };
+                ok(json!({ "version": version, "revision": "simulated", "enterprise": self.world.is_ee() }))
+            }
+            _ => Err(Failure::no_route()),
+        }
+    }
+
+    pub fn membership_routes(&self, project: usize, path: &[&str]) -> Outcome<Reply> {
+        let inherited = path.get(1) == Some(&"all");
+        let member = |name: &str| {
+            let role = if inherited {
+                self.world.role(name, project)
+            } else {
+                self.world.projects[project].members.get(name).copied()
+            };
+            Some(with(self.user_json(name), json!({ "access_level": role? as u8, "expires_at": null })))
+        };
+        match (self.method, path) {
+            ("GET", []) => ok(self.project_json(project)),
+            ("GET", ["members"] | ["members", "all"]) => {
+                self.page(self.world.users.keys().filter_map(|name| member(name)), |json| json)
+            }
+            ("GET", ["members", id] | ["members", "all", id]) => {
+                let user = self.world.user_with_id(number("user_id", id)?);
+                ok(user.and_then(|user| member(&user.username)).ok_or_else(Failure::not_found)?)
+            }
+            _ => Err(Failure::no_route()),
+        }
+    }
+
+    pub fn user_json(&self, name: &str) -> Value {
+        json!(self.world.users.get(name).map(|user| json!({
+            "id": user.id, "username": name, "public_email": null, "name": name,
+            "state": if user.blocked { "blocked" } else { "active" }, "locked": false, "avatar_url": null,
+            "web_url": format!("{}/{name}", self.world.url),
+        })))
+    }
+
+    pub fn optional_user_json(&self, name: Option<&String>) -> Value {
+        json!(name.map(|name| self.user_json(name)))
+    }
+
+    fn project_json(&self, index: usize) -> Value {
+        let (project, url) = (&self.world.projects[index], self.world.project_url(index));
+        let settings = &project.settings;
+        let (namespace, name) = project.path.rsplit_once('/').unwrap_or(("", &project.path));
+        let access = |role: Option<Role>| role.map(|role| json!({ "access_level": role as u8 }));
+        let mut json = json!({
+            "id": project.id, "name": name, "path": name, "path_with_namespace": project.path,
+            "namespace": { "kind": "group", "full_path": namespace },
+            "default_branch": settings.default_branch, "web_url": url, "http_url_to_repo": format!("{url}.git"),
+            "ssh_url_to_repo": format!("git@127.0.0.1:{}.git", project.path),
+            "archived": settings.archived, "empty_repo": project.branches.is_empty(), "visibility": settings.visibility,
+            "issues_enabled": true, "merge_requests_enabled": true, "jobs_enabled": settings.jobs_enabled,
+            "builds_access_level": if settings.jobs_enabled { "enabled" } else { "disabled" }, "ci_config_path": null,
+            "merge_method": settings.merge_method, "squash_option": settings.squash_option,
+            "only_allow_merge_if_pipeline_succeeds": settings.only_allow_merge_if_pipeline_succeeds,
+            "allow_merge_on_skipped_pipeline": settings.allow_merge_on_skipped_pipeline.then_some(true),
+            "only_allow_merge_if_all_discussions_are_resolved": settings.only_allow_merge_if_all_discussions_are_resolved,
+            "remove_source_branch_after_merge": settings.remove_source_branch_after_merge,
+            "autoclose_referenced_issues": settings.autoclose_referenced_issues,
+            "permissions": {
+                "project_access": access(project.members.get(self.user).copied()),
+                "group_access": access(self.world.group_role(self.user, index)),
+            },
+        });
+        if self.world.is_at_least(self.user, index, Role::Maintainer) {
+            json["auto_devops_enabled"] = false.into();
+        }
+        if self.world.is_ee() {
+            json["merge_pipelines_enabled"] = settings.merge_pipelines_enabled.into();
+            json["merge_trains_enabled"] = false.into();
+        }
+        json
+    }
+}

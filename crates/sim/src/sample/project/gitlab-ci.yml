@@ -1,0 +1,7 @@
+test:
+  script:
+    - sh test.sh
+
+docs:
+  script:
+    - sh check-docs.sh

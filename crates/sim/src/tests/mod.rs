@@ -1,0 +1,1 @@
+//! The simulator, tested over real HTTP and with real git.

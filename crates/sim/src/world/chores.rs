@@ -1,0 +1,81 @@
+//! What GitLab does after it has answered.
+
+use super::pipelines::Cause;
+use super::records::Check;
+use super::{Target, World};
+use crate::error::Outcome;
+
+/// A kind of background work, which [`crate::GitLab::hold`] can keep waiting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Work {
+    /// While held, a push has no pipeline, and `head_pipeline` stays on the previous commit.
+    PipelineCreation,
+    /// While held, jobs stay `pending`. Those that have started go on.
+    Jobs,
+    /// While held, a merge request keeps its old `sha` after a push.
+    MrRefresh,
+    /// While held, `detailed_merge_status` stays `preparing` or `checking`.
+    MergeChecks,
+    /// While held, approvals outlive a push on EE too.
+    ApprovalResets,
+    /// While held, `rebase_in_progress` stays true.
+    Rebases,
+    /// While held, a merge closes no issue and removes no branch.
+    AfterMerge,
+}
+
+pub(crate) enum Chore {
+    Prepare(Target),
+    Check(Target),
+    Refresh { project: usize, user: String, branch: String, skip_ci: bool },
+    ResetApprovals { target: Target, user: String },
+    Rebase { target: Target, user: String, skip_ci: bool },
+    AfterMerge { target: Target, user: String },
+    CreatePipeline { project: usize, user: String, sha: String, cause: Cause },
+}
+
+impl Chore {
+    fn work(&self) -> Work {
+        match self {
+            Self::Prepare(_) | Self::Check(_) => Work::MergeChecks,
+            Self::Refresh { .. } => Work::MrRefresh,
+            Self::ResetApprovals { .. } => Work::ApprovalResets,
+            Self::Rebase { .. } => Work::Rebases,
+            Self::AfterMerge { .. } => Work::AfterMerge,
+            Self::CreatePipeline { .. } => Work::PipelineCreation,
+        }
+    }
+}
+
+impl World {
+    fn next_chore(&self) -> Option<usize> {
+        self.chores.iter().position(|chore| !self.held.contains(&chore.work()))
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.next_chore().is_some() || self.next_job().is_some()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        !self.has_work() && self.running_jobs.is_empty()
+    }
+
+    /// Does the oldest chore that is not held, if there is one.
+    pub fn do_chore(&mut self) -> Outcome<()> {
+        let Some(chore) = self.next_chore().and_then(|index| self.chores.remove(index)) else { return Ok(()) };
+        match chore {
+            Chore::Prepare(target) => self.mr_mut(target).prepared_at = Some(self.now()),
+            // A push since the check was queued has made it void.
+            Chore::Check(target) if self.mr(target).check != Check::Checking => {}
+            Chore::Check(target) => self.check_mergeability(target)?,
+            Chore::Refresh { project, user, branch, skip_ci } => self.refresh(&user, project, &branch, skip_ci)?,
+            Chore::ResetApprovals { target, user } => self.reset_approvals(&user, target),
+            Chore::Rebase { target, user, skip_ci } => self.rebase(&user, target, skip_ci)?,
+            Chore::AfterMerge { target, user } => self.after_merge(&user, target)?,
+            Chore::CreatePipeline { project, user, sha, cause } => {
+                drop(self.create_pipeline(&user, project, sha, cause)?)
+            }
+        }
+        Ok(())
+    }
+}

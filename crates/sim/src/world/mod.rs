@@ -1,0 +1,244 @@
+//! GitLab's state and rules. One lock guards it all, git included, so each request is one transaction.
+
+pub mod access;
+pub mod approvals;
+pub mod chores;
+pub mod copies;
+pub mod history;
+pub mod issuables;
+pub mod jobs;
+pub mod mentions;
+pub mod merge_requests;
+pub mod merging;
+pub mod notes;
+pub mod pipelines;
+pub mod pushes;
+pub mod quick_actions;
+pub mod records;
+pub mod settings;
+pub mod text;
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+
+use jiff::Timestamp;
+use tokio_util::sync::CancellationToken;
+
+use self::access::{Token, User};
+use self::chores::Chore;
+use crate::error::{Failure, Outcome, require};
+use crate::git::{Repo, Signature};
+use crate::rest::ListCache;
+use crate::{
+    Change, Edition, Event, Issuable, Kind, MergeRequest, Options, Pipeline, RequestRecord, Role, Settings, Work,
+};
+
+pub(crate) struct World {
+    pub options: Options,
+    pub url: String,
+    pub users: BTreeMap<String, User>,
+    pub tokens: HashMap<String, Token>,
+    /// By lower-case group path and username.
+    pub group_roles: BTreeMap<(String, String), Role>,
+    pub projects: Vec<ProjectState>,
+    pub chores: VecDeque<Chore>,
+    pub held: HashSet<Work>,
+    pub running_jobs: HashMap<u64, CancellationToken>,
+    pub job_failures: VecDeque<String>,
+    pub max_page_size: usize,
+    pub list_cache: ListCache,
+    pub requests: Vec<RequestRecord>,
+    pub history: Vec<Event>,
+    last_id: u64,
+}
+
+pub(crate) struct ProjectState {
+    pub id: u64,
+    pub path: String,
+    pub old_paths: Vec<String>,
+    pub settings: Settings,
+    pub members: BTreeMap<String, Role>,
+    pub repo: Repo,
+    /// The repository's refs, kept here as well so that most requests run no git.
+    pub branches: BTreeMap<String, String>,
+    pub tags: BTreeMap<String, Tag>,
+    pub label_ids: HashMap<String, u64>,
+    pub issues: Vec<Issuable>,
+    pub mrs: Vec<MergeRequest>,
+    pub pipelines: Vec<Pipeline>,
+}
+
+pub(crate) struct Tag {
+    /// The tag object if it is annotated, else the commit.
+    pub target: String,
+    pub commit: String,
+    pub created_at: Timestamp,
+}
+
+/// An issue or merge request that exists. Nothing is ever removed, so it stays valid.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Target {
+    /// An index into [`World::projects`].
+    pub project: usize,
+    pub kind: Kind,
+    pub iid: u64,
+}
+
+impl World {
+    pub fn new(options: Options, url: String) -> Self {
+        Self {
+            options,
+            url,
+            users: BTreeMap::new(),
+            tokens: HashMap::new(),
+            group_roles: BTreeMap::new(),
+            projects: Vec::new(),
+            chores: VecDeque::new(),
+            held: HashSet::new(),
+            running_jobs: HashMap::new(),
+            job_failures: VecDeque::new(),
+            max_page_size: 100,
+            list_cache: ListCache::default(),
+            requests: Vec::new(),
+            history: Vec::new(),
+            last_id: 1000,
+        }
+    }
+
+    /// The time, to the millisecond that the API shows.
+    pub fn now(&self) -> Timestamp {
+        let now = (self.options.now)();
+        Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+    }
+
+    pub fn is_ee(&self) -> bool {
+        self.options.edition == Edition::Ee
+    }
+
+    /// One counter serves every table, so a client that mixes up two kinds of id finds nothing.
+    pub fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    pub fn record(&mut self, project: usize, actor: &str, change: Change) {
+        self.history.push(Event { time: self.now(), project: self.projects[project].id, actor: actor.into(), change });
+    }
+
+    pub fn signature(&self, user: &str) -> Signature {
+        Signature { name: user.into(), email: format!("{user}@example.com"), time: self.now() }
+    }
+
+    pub fn add_project(&mut self, path: &str, files: &[(String, String)]) -> Outcome<usize> {
+        let well_formed = |part: &str| !part.is_empty() && part.chars().all(text::is_name_char);
+        require(path.contains('/') && path.split('/').all(well_formed), || {
+            Failure::invalid("path", "must be namespace/name, in letters, digits, '_', '-' and '.'")
+        })?;
+        require(self.project_by_path(path).is_none(), || Failure::invalid("path", "has already been taken"))?;
+        let (id, settings) = (self.next_id(), Settings::default());
+        let repo = Repo::init(self.options.dir.join(format!("{id}.git")), &settings.default_branch)?;
+        let mut branches = BTreeMap::new();
+        if !files.is_empty() {
+            let sha = repo.commit_files(None, files, "Initial commit", &self.signature("root"))?;
+            repo.set_ref(&format!("refs/heads/{}", settings.default_branch), Some(&sha))?;
+            branches.insert(settings.default_branch.clone(), sha);
+        }
+        self.projects.push(ProjectState {
+            id,
+            path: path.into(),
+            old_paths: Vec::new(),
+            settings,
+            members: BTreeMap::new(),
+            repo,
+            branches,
+            tags: BTreeMap::new(),
+            label_ids: HashMap::new(),
+            issues: Vec::new(),
+            mrs: Vec::new(),
+            pipelines: Vec::new(),
+        });
+        Ok(self.projects.len() - 1)
+    }
+
+    pub fn project_by_path(&self, path: &str) -> Option<usize> {
+        self.projects.iter().position(|project| project.path.eq_ignore_ascii_case(path))
+    }
+
+    pub fn project_by_old_path(&self, path: &str) -> Option<usize> {
+        self.projects.iter().position(|project| project.old_paths.iter().any(|old| old.eq_ignore_ascii_case(path)))
+    }
+
+    pub fn project_by_id_or_path(&self, name: &str) -> Option<usize> {
+        match name.parse::<u64>() {
+            Ok(id) => self.projects.iter().position(|project| project.id == id),
+            Err(_) => self.project_by_path(name),
+        }
+    }
+
+    pub fn project_url(&self, project: usize) -> String {
+        format!("{}/{}", self.url, self.projects[project].path)
+    }
+
+    pub fn targets(&self, project: usize, kind: Kind) -> impl Iterator<Item = Target> + use<> {
+        let state = &self.projects[project];
+        let count = if kind == Kind::Issue { state.issues.len() } else { state.mrs.len() };
+        (1..=count as u64).map(move |iid| Target { project, kind, iid })
+    }
+
+    pub fn target(&self, project: usize, kind: Kind, iid: u64) -> Option<Target> {
+        self.targets(project, kind).find(|target| target.iid == iid)
+    }
+
+    pub fn item(&self, target: Target) -> &Issuable {
+        match target.kind {
+            Kind::Issue => &self.projects[target.project].issues[target.iid as usize - 1],
+            Kind::MergeRequest => self.mr(target),
+        }
+    }
+
+    pub fn item_mut(&mut self, target: Target) -> &mut Issuable {
+        match target.kind {
+            Kind::Issue => &mut self.projects[target.project].issues[target.iid as usize - 1],
+            Kind::MergeRequest => &mut self.mr_mut(target).issuable,
+        }
+    }
+
+    pub fn mr(&self, target: Target) -> &MergeRequest {
+        &self.projects[target.project].mrs[target.iid as usize - 1]
+    }
+
+    pub fn mr_mut(&mut self, target: Target) -> &mut MergeRequest {
+        &mut self.projects[target.project].mrs[target.iid as usize - 1]
+    }
+
+    /// `#1` or `!1`, with the project's path unless it is read from within that project.
+    pub fn reference(&self, target: Target, from: Option<usize>) -> String {
+        let path = if from == Some(target.project) { "" } else { &self.projects[target.project].path };
+        format!("{path}{}{}", target.kind.sigil(), target.iid)
+    }
+}
+
+impl ProjectState {
+    /// The commit that a branch, a tag, `HEAD` or a (short) commit id names.
+    pub fn resolve(&self, revision: &str) -> Option<String> {
+        let revision = if revision == "HEAD" { &self.settings.default_branch } else { revision };
+        let named = self.branches.get(revision).or_else(|| self.tags.get(revision).map(|tag| &tag.commit));
+        named.cloned().or_else(|| self.repo.commit_id(revision))
+    }
+
+    pub fn pipeline(&self, id: u64) -> Option<&Pipeline> {
+        self.pipelines.iter().find(|pipeline| pipeline.id == id)
+    }
+
+    /// The pipelines of a merge request's commits: its own first, then the branch's, each newest first.
+    pub fn pipelines_of(&self, mr: &MergeRequest) -> Vec<&Pipeline> {
+        let has_commit = |sha: &str| mr.versions.iter().flat_map(|version| &version.commits).any(|c| c.sha == sha);
+        let belongs = |pipeline: &&Pipeline| match pipeline.mr {
+            _ if pipeline.source == "parent_pipeline" => false,
+            Some(iid) => iid == mr.iid,
+            None => !pipeline.tag && pipeline.ref_name == mr.source_branch && has_commit(&pipeline.sha),
+        };
+        let mut pipelines: Vec<_> = self.pipelines.iter().rev().filter(belongs).collect();
+        pipelines.sort_by_key(|pipeline| pipeline.mr.is_none());
+        pipelines
+    }
+}

@@ -1,0 +1,346 @@
+//! What GitLab stores. Copies of these are the read-only views; people appear by username.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Target;
+use crate::ci::config::JobSpec;
+
+/// Whether something is an issue or a merge request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum Kind {
+    Issue,
+    MergeRequest,
+}
+
+impl Kind {
+    pub(crate) fn route(self) -> &'static str {
+        if self == Self::Issue { "issues" } else { "merge_requests" }
+    }
+
+    pub(crate) fn sigil(self) -> char {
+        if self == Self::Issue { '#' } else { '!' }
+    }
+}
+
+/// The state of an issue or a merge request. It displays as GitLab spells it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    #[default]
+    Opened,
+    Closed,
+    Merged,
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// An issue, or the part of a merge request that is like one.
+#[derive(Debug, Clone, Default)]
+pub struct Issuable {
+    pub id: u64,
+    pub iid: u64,
+    pub title: String,
+    pub description: String,
+    pub state: State,
+    pub author: String,
+    pub assignees: Vec<String>,
+    /// Sorted.
+    pub labels: Vec<String>,
+    pub confidential: bool,
+    pub discussion_locked: bool,
+    /// Comments and system notes, oldest first.
+    pub notes: Vec<Note>,
+    pub label_events: Vec<LabelEvent>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub closed_at: Option<Timestamp>,
+    pub closed_by: Option<String>,
+    pub moved_to_id: Option<u64>,
+    pub(crate) last_editor: Option<String>,
+}
+
+impl Issuable {
+    /// Whether it has this label.
+    pub fn has_label(&self, label: &str) -> bool {
+        self.labels.iter().any(|own| own == label)
+    }
+
+    /// The notes that are not system notes, oldest first.
+    pub fn comments(&self) -> Vec<Note> {
+        self.notes.iter().filter(|note| !note.system).cloned().collect()
+    }
+
+    /// The threads and plain comments, oldest first.
+    pub fn threads(&self) -> Vec<Thread> {
+        self.discussions().into_iter().filter(|thread| thread.notes.iter().any(|note| !note.system)).collect()
+    }
+
+    pub(crate) fn discussions(&self) -> Vec<Thread> {
+        let mut threads: Vec<Thread> = Vec::new();
+        for note in &self.notes {
+            match threads.iter_mut().rfind(|thread| thread.id == note.discussion_id) {
+                Some(thread) => thread.notes.push(note.clone()),
+                None => threads.push(Thread { id: note.discussion_id.clone(), notes: vec![note.clone()] }),
+            }
+        }
+        threads
+    }
+
+    pub(crate) fn has_unresolved_thread(&self) -> bool {
+        self.notes.iter().any(|note| note.resolvable() && note.resolved_by.is_none())
+    }
+}
+
+/// A comment or a system note.
+#[derive(Debug, Clone, Default)]
+pub struct Note {
+    pub id: u64,
+    pub discussion_id: String,
+    pub author: String,
+    pub body: String,
+    pub system: bool,
+    pub internal: bool,
+    /// Part of a thread, as against a plain comment.
+    pub threaded: bool,
+    /// Where in the diff it is, as the API gives it.
+    pub position: Option<Value>,
+    pub resolved_by: Option<String>,
+    pub resolved_at: Option<Timestamp>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// For a `mentioned in` note: only those who can read the source see it.
+    pub(crate) mentioned_in: Option<Target>,
+}
+
+impl Note {
+    /// Whether it counts towards its thread being resolved.
+    pub fn resolvable(&self) -> bool {
+        self.threaded && !self.system
+    }
+}
+
+/// The notes that share a discussion id.
+#[derive(Debug, Clone)]
+pub struct Thread {
+    pub id: String,
+    pub notes: Vec<Note>,
+}
+
+impl Thread {
+    /// Whether it can be resolved.
+    pub fn resolvable(&self) -> bool {
+        self.notes.iter().any(Note::resolvable)
+    }
+
+    /// Whether it can be resolved, and is.
+    pub fn resolved(&self) -> bool {
+        self.resolvable() && self.notes.iter().all(|note| !note.resolvable() || note.resolved_by.is_some())
+    }
+}
+
+/// A label being added or removed.
+#[derive(Debug, Clone)]
+pub struct LabelEvent {
+    pub id: u64,
+    pub user: String,
+    pub label: String,
+    pub added: bool,
+    pub created_at: Timestamp,
+}
+
+/// A merge request. It dereferences to its [`Issuable`], so `mr.state` and `mr.notes` work.
+#[derive(Debug, Clone, Default)]
+pub struct MergeRequest {
+    pub issuable: Issuable,
+    pub source_branch: String,
+    pub target_branch: String,
+    /// The head as GitLab last saw it, which lags behind a push. `None` if the branch never existed.
+    pub sha: Option<String>,
+    /// Oldest first.
+    pub versions: Vec<Version>,
+    /// Each reviewer with their state, such as `unreviewed`.
+    pub reviewers: Vec<(String, &'static str)>,
+    pub approvals: Vec<Approval>,
+    pub head_pipeline: Option<u64>,
+    pub squash: bool,
+    pub remove_source_branch: bool,
+    pub merge_commit_sha: Option<String>,
+    pub squash_commit_sha: Option<String>,
+    pub merged_by: Option<String>,
+    pub merged_at: Option<Timestamp>,
+    pub merge_error: Option<String>,
+    pub(crate) prepared_at: Option<Timestamp>,
+    pub(crate) check: Check,
+    pub(crate) rebase_in_progress: bool,
+    pub(crate) auto_merge: Option<(String, super::merging::MergeOptions)>,
+}
+
+impl std::ops::Deref for MergeRequest {
+    type Target = Issuable;
+
+    fn deref(&self) -> &Issuable {
+        &self.issuable
+    }
+}
+
+impl MergeRequest {
+    /// Whether its title marks it as a draft.
+    pub fn is_draft(&self) -> bool {
+        super::text::without_draft(&self.title).len() < self.title.len()
+    }
+
+    /// The commit that the merge left at the tip of the target.
+    pub fn merged_sha(&self) -> Option<&str> {
+        let sha = self.merge_commit_sha.as_ref().or(self.squash_commit_sha.as_ref()).or(self.sha.as_ref());
+        sha.filter(|_| self.state == State::Merged).map(String::as_str)
+    }
+}
+
+/// What the last mergeability check found.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Check {
+    #[default]
+    Unchecked,
+    Checking,
+    /// A branch is missing, or there is nothing to merge.
+    Empty,
+    Conflict,
+    /// It merges cleanly, but does not contain the target's tip.
+    Behind,
+    UpToDate,
+}
+
+/// The diff of a merge request after one push.
+#[derive(Debug, Clone)]
+pub struct Version {
+    pub id: u64,
+    pub head_sha: String,
+    pub base_sha: String,
+    pub start_sha: String,
+    pub patch_id: Option<String>,
+    pub changed_files: Vec<String>,
+    pub commits: Vec<Commit>,
+    pub created_at: Timestamp,
+}
+
+/// An approval that stands.
+#[derive(Debug, Clone)]
+pub struct Approval {
+    pub user: String,
+    /// The head when it was given. The API does not reveal it.
+    pub sha: Option<String>,
+    pub at: Timestamp,
+}
+
+/// A git commit.
+#[derive(Debug, Clone)]
+pub struct Commit {
+    pub sha: String,
+    pub parents: Vec<String>,
+    pub author_name: String,
+    pub author_email: String,
+    pub committed_at: Timestamp,
+    pub message: String,
+}
+
+impl Commit {
+    /// The first line of the message.
+    pub fn title(&self) -> &str {
+        self.message.lines().next().unwrap_or_default()
+    }
+}
+
+/// The status of a pipeline or a job. It displays as GitLab spells it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    #[default]
+    Created,
+    Pending,
+    Running,
+    Manual,
+    Success,
+    Failed,
+    Canceled,
+    Skipped,
+}
+
+impl Status {
+    /// Whether it has ended. `Manual` has not: it is blocked.
+    pub fn is_finished(self) -> bool {
+        matches!(self, Self::Success | Self::Failed | Self::Canceled | Self::Skipped)
+    }
+
+    pub(crate) fn is_active(self) -> bool {
+        matches!(self, Self::Created | Self::Pending | Self::Running)
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// A pipeline.
+#[derive(Debug, Clone, Default)]
+pub struct Pipeline {
+    pub id: u64,
+    pub iid: u64,
+    /// The commit that the jobs run on.
+    pub sha: String,
+    /// Differs from `sha` in a merged-results pipeline, where it is the merge request's head.
+    pub source_sha: String,
+    pub before_sha: Option<String>,
+    /// A branch, a tag, or `refs/merge-requests/N/head` or `/merge`.
+    pub ref_name: String,
+    pub tag: bool,
+    /// `push`, `api`, `merge_request_event` or `parent_pipeline`.
+    pub source: &'static str,
+    pub mr: Option<u64>,
+    pub user: String,
+    pub status: Status,
+    pub yaml_errors: Option<String>,
+    /// Oldest first, with trigger jobs and retried ones.
+    pub jobs: Vec<Job>,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+}
+
+/// A job of a pipeline.
+#[derive(Debug, Clone, Default)]
+pub struct Job {
+    pub id: u64,
+    pub name: String,
+    pub stage: String,
+    pub status: Status,
+    pub allow_failure: bool,
+    pub failure_reason: Option<String>,
+    /// A later job has taken its place.
+    pub retried: bool,
+    /// The child pipeline of a trigger job.
+    pub downstream: Option<u64>,
+    pub created_at: Timestamp,
+    pub started_at: Option<Timestamp>,
+    pub finished_at: Option<Timestamp>,
+    pub(crate) log: Arc<Vec<u8>>,
+    pub(crate) spec: Arc<JobSpec>,
+}
+
+impl Job {
+    /// The log, with its colours and section markers.
+    pub fn trace(&self) -> String {
+        String::from_utf8_lossy(&self.log).into_owned()
+    }
+}
