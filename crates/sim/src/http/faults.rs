@@ -143,7 +143,7 @@ impl Fault {
         self.arm(Effect::CutReply)
     }
 
-    /// Holds the request until the latch is released. If the client has gone by then, it is never performed.
+    /// Holds the request, and performs it only once the latch is released.
     pub fn hang_before(self) -> Latch {
         self.arm(Effect::HangBefore)
     }
@@ -196,6 +196,10 @@ impl Default for Faults {
 
 impl Faults {
     pub(super) fn take(&self, request: &Request, user: Option<&str>) -> Option<(Effect, Latch)> {
+        // Git's empty probe before a large push is not the push.
+        if request.body == "0000" {
+            return None;
+        }
         self.0.change(|armed| {
             armed.retain(|(filter, _, latch)| filter.times > 0 && !latch.is_released());
             armed.iter_mut().find_map(|(filter, effect, latch)| {

@@ -134,7 +134,8 @@ pub(super) fn render(answer: &Answer, model: &str, number: usize, input: usize, 
         "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": model, "content": [block],
         "stop_reason": stop_reason, "stop_sequence": null,
         "usage": {
-            "input_tokens": input, "output_tokens": output, "cache_creation_input_tokens": 0, "cache_read_input_tokens": 0,
+            "input_tokens": input, "output_tokens": output, "cache_creation_input_tokens": 0,
+            "cache_read_input_tokens": 0,
         },
     })
 }

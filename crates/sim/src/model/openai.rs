@@ -120,7 +120,8 @@ pub(super) fn render(answer: &Answer, model: &str, number: usize, input: usize, 
     };
     json!({
         "id": format!("chatcmpl-{number}"), "object": "chat.completion", "created": jiff::Timestamp::now().as_second(),
-        "model": model, "choices": [{ "index": 0, "message": message, "logprobs": null, "finish_reason": finish_reason }],
+        "model": model, "choices": [{ "index": 0, "message": message, "logprobs": null,
+        "finish_reason": finish_reason }],
         "usage": {
             "prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output,
             "prompt_tokens_details": { "cached_tokens": 0 },

@@ -176,9 +176,11 @@ impl Call<'_> {
     fn job_json(&self, at: JobAt) -> Value {
         let (job, pipeline, project) = (self.world.job(at), self.world.pipeline(at.pipeline), at.pipeline.project);
         let mut json = json!({
-            "id": job.id, "name": job.name, "stage": job.stage, "status": job.status, "allow_failure": job.allow_failure,
+            "id": job.id, "name": job.name, "stage": job.stage, "status": job.status,
+            "allow_failure": job.allow_failure,
             "ref": pipeline.ref_name, "tag": pipeline.tag, "pipeline": self.pipeline_json(project, pipeline),
-            "created_at": time(job.created_at), "started_at": time(job.started_at), "finished_at": time(job.finished_at),
+            "created_at": time(job.created_at), "started_at": time(job.started_at),
+            "finished_at": time(job.finished_at),
             "web_url": format!("{}/-/jobs/{}", self.world.project_url(project), job.id),
         });
         if job.status == Status::Failed {

@@ -157,8 +157,10 @@ impl Call<'_> {
             "blocking_discussions_resolved": self.world.blocking_discussions_resolved(target),
             "merge_commit_sha": mr.merge_commit_sha, "squash_commit_sha": mr.squash_commit_sha,
             "squash": mr.squash, "squash_on_merge": self.world.squash_on_merge(target),
-            "force_remove_source_branch": mr.remove_source_branch, "merge_when_pipeline_succeeds": mr.auto_merge.is_some(),
-            "merge_user": self.optional_user_json(merge_user), "merged_by": self.optional_user_json(mr.merged_by.as_ref()),
+            "force_remove_source_branch": mr.remove_source_branch,
+            "merge_when_pipeline_succeeds": mr.auto_merge.is_some(),
+            "merge_user": self.optional_user_json(merge_user),
+            "merged_by": self.optional_user_json(mr.merged_by.as_ref()),
             "merged_at": time(mr.merged_at), "prepared_at": time(mr.prepared_at),
         });
         Ok(with(self.issuable_json(target)?, own))
@@ -169,7 +171,8 @@ impl Call<'_> {
         let pipeline = mr.head_pipeline.and_then(|id| project.pipeline(id));
         let version = mr.versions.last().filter(|_| mr.prepared_at.is_some());
         let own = json!({
-            "diff_refs": version.map(|v| json!({ "base_sha": v.base_sha, "head_sha": v.head_sha, "start_sha": v.start_sha })),
+            "diff_refs": version.map(|v| json!({ "base_sha": v.base_sha, "head_sha": v.head_sha,
+            "start_sha": v.start_sha })),
             "changes_count": version.map(|version| version.changed_files.len().to_string()),
             "merge_error": mr.merge_error,
             "user": { "can_merge": self.world.may_merge_into(self.user, target.project, &mr.target_branch) },

@@ -73,7 +73,7 @@ impl World {
             Chore::Rebase { target, user, skip_ci } => self.rebase(&user, target, skip_ci)?,
             Chore::AfterMerge { target, user } => self.after_merge(&user, target)?,
             Chore::CreatePipeline { project, user, sha, cause } => {
-                drop(self.create_pipeline(&user, project, sha, cause)?)
+                self.create_pipeline(&user, project, sha, cause)?;
             }
         }
         Ok(())

@@ -10,8 +10,9 @@ use crate::{Change, Kind, State};
 
 #[rustfmt::skip]
 const KNOWN: &[&str] = &[
-    "approve", "assign", "assign_reviewer", "clone", "close", "confidential", "draft", "label", "lock", "merge", "move",
-    "ready", "rebase", "reopen", "submit_review", "target_branch", "title", "unapprove", "unassign", "unlabel", "unlock",
+    "approve", "assign", "assign_reviewer", "clone", "close", "confidential", "draft", "label", "lock", "merge",
+    "move", "ready", "rebase", "reopen", "submit_review", "target_branch", "title", "unapprove", "unassign",
+    "unlabel", "unlock",
 ];
 
 pub(crate) fn extract(body: &str) -> (String, Vec<Command>) {
