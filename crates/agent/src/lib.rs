@@ -1,1 +1,17 @@
 //! The built-in agent: a tool loop around a model.
+//!
+//! [`GenaiModel`] speaks to a provider, a [`Conversation`] keeps the turns and waits out a provider's bad minutes, and
+//! an [`Agent`] carries one task to a checked result. The loop holds the key and runs outside the sandbox; all that
+//! touches files goes through a [`Workspace`].
+
+mod conversation;
+mod provider;
+mod retry;
+mod task;
+mod text;
+mod tools;
+
+pub use conversation::{Conversation, Transcript, Turn};
+pub use provider::{GenaiModel, Provider, ProviderError, UnknownProvider, default_key_variable, guess_provider};
+pub use task::{Agent, Assignment};
+pub use tools::{CommandOutput, ToolError, Workspace};

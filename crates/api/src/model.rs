@@ -95,7 +95,13 @@ impl AddAssign for Usage {
 pub enum ModelError {
     /// Asking again later may work: a rate limit, an overload, a lost connection.
     #[error("{message}")]
-    Unavailable { message: String, retry_after: Option<Duration> },
+    Unavailable {
+        message: String,
+        retry_after: Option<Duration>,
+        /// No connection was made at all, which more often means a wrong address than an outage.
+        #[serde(default)]
+        unreachable: bool,
+    },
     /// No request will work until a person mends the key, the address or the model's name.
     #[error("{message}")]
     Misconfigured { message: String },

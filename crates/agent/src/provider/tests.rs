@@ -1,0 +1,197 @@
+//! What goes over the wire, against a server on loopback.
+
+use std::sync::{Arc, Mutex};
+
+use axum::{
+    Json, Router,
+    http::{HeaderMap, StatusCode, Uri},
+    response::AppendHeaders,
+};
+use pinard_api::{
+    Usage,
+    action::Tool,
+    model::{Message, ToolResult},
+};
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+
+use super::*;
+
+const KEY: &str = "made-up-key";
+
+/// Gives every request the same answer, and remembers the last.
+struct Server {
+    url: String,
+    seen: Arc<Mutex<(String, HeaderMap, Value)>>,
+}
+
+impl Server {
+    async fn answering(status: u16, headers: &'static [(&str, &str)], body: Value) -> Self {
+        let seen = Arc::new(Mutex::default());
+        let last = Arc::clone(&seen);
+        let app = Router::new().fallback(async move |uri: Uri, sent: HeaderMap, Json(request): Json<Value>| {
+            *last.lock().unwrap() = (uri.to_string(), sent, request);
+            (StatusCode::from_u16(status).unwrap(), AppendHeaders(headers.to_vec()), Json(body))
+        });
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, app).into_future());
+        Self { url, seen }
+    }
+
+    fn model(&self, provider: &str, path: &str) -> GenaiModel {
+        model(provider, &format!("{}{path}", self.url), Some(KEY))
+    }
+
+    fn seen(&self) -> (String, HeaderMap, Value) {
+        self.seen.lock().unwrap().clone()
+    }
+}
+
+fn provider(name: &str, url: &str, key: Option<&str>) -> Provider {
+    Provider {
+        name: name.into(),
+        base_url: Some(url.into()),
+        api_key: key.map(Into::into),
+        key_variable: "MY_KEY".into(),
+    }
+}
+
+fn model(name: &str, url: &str, key: Option<&str>) -> GenaiModel {
+    GenaiModel::new(provider(name, url, key)).unwrap()
+}
+
+fn request(model: &str) -> Request {
+    let tool = Tool { name: "bash".into(), description: "Run.".into(), parameters: json!({"type": "object"}) };
+    Request {
+        model: model.into(),
+        system: "Be brief.".into(),
+        messages: vec![Message::User { text: "Hi".into() }],
+        tools: vec![tool],
+    }
+}
+
+fn completion(arguments: &str) -> Value {
+    let call = json!({"id": "c1", "type": "function", "function": {"name": "bash", "arguments": arguments}});
+    json!({"choices": [{"message": {"content": null, "tool_calls": [call]}}], "usage": {"prompt_tokens": 7, "completion_tokens": 2}})
+}
+
+#[tokio::test]
+async fn openai_is_chat_completions_with_the_model_id_unchanged() {
+    let server = Server::answering(200, &[], completion(r#"{"command":"ls"}"#)).await;
+    for (id, path) in
+        [("gpt-5-codex", "/v1"), ("claude-x", "/v1/"), ("org/model", "/v1"), ("a::b", "/v1"), ("o3-mini-high", "/v1")]
+    {
+        let reply = server.model("openai", path).complete(&request(id)).await.unwrap();
+        let (uri, headers, body) = server.seen();
+        assert_eq!((uri.as_str(), &body["model"]), ("/v1/chat/completions", &json!(id)));
+        assert_eq!(headers["authorization"], "Bearer made-up-key");
+        assert_eq!(body.get("reasoning_effort"), None);
+        assert_eq!(reply.calls[0].args, json!({"command": "ls"}));
+        assert_eq!(reply.usage, Usage { input_tokens: 7, output_tokens: 2 });
+    }
+}
+
+#[tokio::test]
+async fn anthropic_gets_cache_marks_and_its_own_thinking_back() {
+    let content = json!([
+        {"type": "thinking", "thinking": "Hm.", "signature": "sig"},
+        {"type": "text", "text": "Looking."},
+        {"type": "tool_use", "id": "c1", "name": "bash", "input": {"command": "true"}},
+    ]);
+    let usage = json!({"input_tokens": 1, "cache_read_input_tokens": 10, "output_tokens": 2});
+    let server = Server::answering(200, &[], json!({"content": content, "usage": usage})).await;
+    for path in ["", "/", "/v1", "/v1/"] {
+        let (model, mut request) = (server.model("anthropic", path), request("claude-x-max"));
+        let Reply { text, calls, usage } = model.complete(&request).await.unwrap();
+        assert_eq!(usage, Usage { input_tokens: 11, output_tokens: 2 });
+        let results = vec![ToolResult { call_id: "c1".into(), text: String::new() }];
+        request.messages.extend([Message::Assistant { text, calls }, Message::Tool { results }]);
+        model.complete(&request).await.unwrap();
+
+        let (uri, headers, body) = server.seen();
+        let mark = json!({"type": "ephemeral"});
+        assert_eq!((uri.as_str(), headers["x-api-key"].to_str().unwrap()), ("/v1/messages", KEY));
+        assert_eq!(body["model"], "claude-x-max");
+        assert_eq!(body["system"], json!([{"type": "text", "text": "Be brief.", "cache_control": mark}]));
+        assert_eq!(body["messages"][1]["content"], content);
+        assert_eq!(
+            body["messages"][2]["content"],
+            json!([{"type": "tool_result", "tool_use_id": "c1", "content": "(no output)", "cache_control": mark}])
+        );
+    }
+}
+
+#[tokio::test]
+async fn arguments_that_are_not_json_keep_their_call_and_its_cost() {
+    let server = Server::answering(200, &[], completion(r#"{"command": "l"#)).await;
+    let reply = server.model("openai", "").complete(&request("m")).await.unwrap();
+    assert_eq!((&reply.calls[0].args, reply.usage.total()), (&json!(r#"{"command": "l"#), 9));
+}
+
+#[tokio::test]
+async fn each_refusal_has_its_kind_and_none_repeats_the_key() {
+    for (status, said, kind) in [
+        (401, "bad key", "misconfigured"),
+        (403, "no", "misconfigured"),
+        (404, "no such model", "misconfigured"),
+        (307, "elsewhere", "misconfigured"),
+        (400, "Your credit balance is too low", "misconfigured"),
+        (400, "prompt is too long", "rejected"),
+        (429, "slow down", "unavailable"),
+        (500, "oops", "unavailable"),
+        (529, "overloaded", "unavailable"),
+        (200, "upstream failed", "unavailable"),
+    ] {
+        let server = Server::answering(status, &[], json!({"error": {"message": format!("{said}: {KEY}")}})).await;
+        for provider in ["openai", "anthropic"] {
+            let error = server.model(provider, "/v1").complete(&request("m")).await.unwrap_err();
+            let text = error.to_string();
+            assert_eq!(json!(error)["kind"], kind, "{text}");
+            assert!(text.contains(said) && !text.contains(KEY), "{text}");
+            assert_eq!(text.contains("MY_KEY"), kind == "misconfigured", "{text}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn retry_after_is_read_as_seconds_or_as_a_date() {
+    let as_date = &[("retry-after", "Wed, 21 Oct 2015 07:28:07 GMT"), ("date", "Wed, 21 Oct 2015 07:28:00 GMT")];
+    for headers in [&[("retry-after", "7")][..], as_date] {
+        let server = Server::answering(429, headers, json!({})).await;
+        let error = server.model("openai", "").complete(&request("m")).await.unwrap_err();
+        assert!(matches!(error, ModelError::Unavailable { retry_after: Some(wait), .. } if wait.as_secs() == 7));
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_is_not_there_is_unreachable() {
+    // Bound but not listening, so that no other test can take the port.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
+    let model = model("openai", &format!("http://{}", socket.local_addr().unwrap()), None);
+    let error = model.complete(&request("m")).await.unwrap_err();
+    assert!(matches!(error, ModelError::Unavailable { unreachable: true, .. }), "{error}");
+}
+
+#[tokio::test]
+async fn a_missing_or_unusable_key_names_its_variable() {
+    let server = Server::answering(401, &[], json!({})).await;
+    for (key, advice) in [(None, "Set MY_KEY to one"), (Some(" "), "Set MY_KEY to one"), (Some("a\nb"), "Check MY_KEY")]
+    {
+        let error = model("openai", &server.url, key).complete(&request("m")).await.unwrap_err();
+        assert!(matches!(&error, ModelError::Misconfigured { message } if message.contains(advice)), "{error}");
+    }
+}
+
+#[test]
+fn providers_are_known_by_name_and_guessed_from_a_model() {
+    assert_eq!(default_key_variable("Anthropic"), Ok(Some("ANTHROPIC_API_KEY")));
+    assert_eq!(default_key_variable("ollama"), Ok(None));
+    assert!(default_key_variable("openrouter").is_ok());
+    assert!(default_key_variable("antropic").unwrap_err().to_string().contains(", anthropic,"));
+    assert!(matches!(GenaiModel::new(provider("openai", "localhost:8080", None)), Err(ProviderError::BadUrl)));
+    for (id, provider) in [("claude-x", Some("anthropic")), ("gpt-5", Some("openai")), ("mine", None)] {
+        assert_eq!(guess_provider(id).as_deref(), provider);
+    }
+}

@@ -1,0 +1,165 @@
+//! Our conversation in genai's types, and back.
+
+use genai::{
+    adapter::AdapterKind,
+    chat::{self, CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatResponse, ContentPart, MessageContent},
+};
+use pinard_api::{
+    Usage,
+    model::{Message, Reply, Request, ToolCall},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+/// A model's reasoning, which its provider wants to see again. It travels in [`ToolCall::signatures`].
+#[derive(Serialize, Deserialize)]
+enum Opaque {
+    CallSignature(String),
+    Signature(String),
+    Reasoning(String),
+    Custom(Value),
+}
+
+/// The name and options with which genai sends `id` unchanged.
+///
+/// genai drops all up to the first `::`, and takes an ending such as `-high` or `-max` for a reasoning effort.
+pub(super) fn model(kind: AdapterKind, id: &str) -> (String, ChatOptions) {
+    use AdapterKind::*;
+    let mut name = if id.contains("::") { format!("::{id}") } else { id.to_owned() };
+    let mut options = ChatOptions::default().with_capture_raw_body(true);
+    let can_override = !matches!(kind, Gemini | Vertex | BedrockApi | Ollama | OllamaCloud | Cohere);
+    if can_override && chat::ReasoningEffort::from_model_name(id).0.is_some() {
+        name.push('-');
+        options = options.with_extra_body(json!({"model": id}));
+    }
+    if matches!(kind, OpenAI | OpenAIResp) && id.starts_with("gpt-") {
+        // Without a key, genai switches automatic caching off for OpenAI's newer models.
+        options = options.with_prompt_cache_key("pinard");
+    }
+    (name, options)
+}
+
+pub(super) fn request(kind: AdapterKind, request: &Request) -> ChatRequest {
+    let mut messages = Vec::new();
+    if !request.system.is_empty() {
+        messages.push(ChatMessage::system(request.system.as_str()));
+    }
+    let mut last_calls: &[ToolCall] = &[];
+    for message in &request.messages {
+        messages.push(match message {
+            Message::User { text } => ChatMessage::user(text.as_str()),
+            Message::Assistant { text, calls } => {
+                last_calls = calls;
+                ChatMessage::assistant(MessageContent::from_parts(assistant_parts(text, calls)))
+            }
+            Message::Tool { results } => {
+                let responses = results.iter().map(|result| chat::ToolResponse {
+                    call_id: result.call_id.clone(),
+                    fn_name: last_calls.iter().find(|call| call.id == result.call_id).map(|call| call.name.clone()),
+                    content: if result.text.trim().is_empty() { "(no output)".into() } else { result.text.clone() },
+                });
+                ChatMessage::tool(MessageContent::from_tool_responses(responses.collect()))
+            }
+        });
+    }
+    if kind == AdapterKind::Anthropic {
+        // The first mark covers the tools and the system prompt, which tasks share; the second all turns so far.
+        for index in [0, messages.len().saturating_sub(1)] {
+            if let Some(message) = messages.get_mut(index) {
+                message.options = Some(CacheControl::Ephemeral.into());
+            }
+        }
+    }
+    let tools = request.tools.iter().map(|tool| {
+        chat::Tool::new(tool.name.as_str()).with_description(&tool.description).with_schema(tool.parameters.clone())
+    });
+    let chat = ChatRequest::new(messages);
+    if request.tools.is_empty() { chat } else { chat.with_tools(tools) }
+}
+
+/// Providers refuse an empty turn, and arguments that are no object, even where their own model made them.
+fn assistant_parts(text: &str, calls: &[ToolCall]) -> Vec<ContentPart> {
+    let (mut parts, mut call_parts) = (Vec::new(), Vec::new());
+    for call in calls {
+        let mut signatures = Vec::new();
+        for opaque in call.signatures.iter().filter_map(|text| serde_json::from_str(text).ok()) {
+            match opaque {
+                Opaque::CallSignature(signature) => signatures.push(signature),
+                Opaque::Signature(signature) => parts.push(ContentPart::ThoughtSignature(signature)),
+                Opaque::Reasoning(text) => parts.push(ContentPart::ReasoningContent(text)),
+                Opaque::Custom(data) => parts.push(ContentPart::from_custom(data, None)),
+            }
+        }
+        call_parts.push(ContentPart::ToolCall(chat::ToolCall {
+            call_id: call.id.clone(),
+            fn_name: call.name.clone(),
+            fn_arguments: if call.args.is_object() { call.args.clone() } else { json!({}) },
+            thought_signatures: Some(signatures).filter(|signatures| !signatures.is_empty()),
+        }));
+    }
+    if !text.trim().is_empty() {
+        parts.push(ContentPart::from_text(text));
+    } else if calls.is_empty() {
+        parts.push(ContentPart::from_text("(no reply)"));
+    }
+    parts.extend(call_parts);
+    parts
+}
+
+pub(super) fn reply(kind: AdapterKind, response: ChatResponse) -> Reply {
+    use AdapterKind::*;
+    let encode = |opaque: Opaque| json!(opaque).to_string();
+    let (mut texts, mut calls, mut opaque) = (Vec::new(), Vec::new(), Vec::new());
+    if matches!(kind, DeepSeek | Kimi | Moonshot) && response.content.reasoning_contents().is_empty() {
+        opaque.extend(response.reasoning_content.map(Opaque::Reasoning));
+    }
+    for part in response.content {
+        match part {
+            ContentPart::Text(text) => texts.push(text),
+            ContentPart::ToolCall(call) => calls.push(ToolCall {
+                id: call.call_id,
+                name: call.fn_name,
+                args: call.fn_arguments,
+                signatures: call
+                    .thought_signatures
+                    .into_iter()
+                    .flatten()
+                    .map(Opaque::CallSignature)
+                    .map(encode)
+                    .collect(),
+            }),
+            ContentPart::ThoughtSignature(signature) => opaque.push(Opaque::Signature(signature)),
+            ContentPart::ReasoningContent(text) => opaque.push(Opaque::Reasoning(text)),
+            ContentPart::Custom(custom) => opaque.push(Opaque::Custom(custom.data)),
+            ContentPart::Binary(_) | ContentPart::ToolResponse(_) => {}
+        }
+    }
+    if let Some(first) = calls.first_mut() {
+        first.signatures.extend(opaque.into_iter().map(encode));
+    }
+    let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or(0);
+    let (input, output) = (response.usage.prompt_tokens, response.usage.completion_tokens);
+    Reply { text: texts.join("\n\n"), calls, usage: Usage { input_tokens: count(input), output_tokens: count(output) } }
+}
+
+/// genai gives up on a whole chat completion if one call's arguments are not JSON. This keeps the turn and its
+/// cost, with those arguments as a string, so that the model can be told about that very call.
+pub(super) fn salvage(error: &genai::Error) -> Option<Reply> {
+    let genai::Error::ChatResponseGeneration { response_body: body, .. } = error else { return None };
+    let message = body.pointer("/choices/0/message")?;
+    let calls = message.get("tool_calls")?.as_array()?.iter().enumerate().map(|(index, call)| {
+        let args = match &call["function"]["arguments"] {
+            Value::String(text) if text.trim().is_empty() => json!({}),
+            Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),
+            other => other.clone(),
+        };
+        let id = call["id"].as_str().map_or_else(|| format!("call_{index}"), str::to_owned);
+        Some(ToolCall { id, name: call["function"]["name"].as_str()?.into(), args, signatures: vec![] })
+    });
+    let count = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
+    Some(Reply {
+        text: message["content"].as_str().unwrap_or_default().into(),
+        calls: calls.collect::<Option<_>>()?,
+        usage: Usage { input_tokens: count("prompt_tokens"), output_tokens: count("completion_tokens") },
+    })
+}

@@ -1,0 +1,22 @@
+//! How long to wait for a provider that is unavailable.
+
+use std::time::Duration;
+
+/// After this long the task gives way, so that its run can wait without holding a worker.
+const PATIENCE: Duration = Duration::from_secs(180);
+const PATIENCE_IF_UNREACHABLE: Duration = Duration::from_secs(4);
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// The pause before the next try, or None to give up. `waited` counts from the first failure.
+pub(crate) fn pause(
+    retries: u32,
+    waited: Duration,
+    retry_after: Option<Duration>,
+    unreachable: bool,
+) -> Option<Duration> {
+    let back_off = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(retries)).min(LONGEST_PAUSE);
+    let pause = back_off.max(retry_after.unwrap_or_default());
+    let patience = if unreachable { PATIENCE_IF_UNREACHABLE } else { PATIENCE };
+    (waited.saturating_add(pause) <= patience).then_some(pause)
+}
