@@ -1,0 +1,76 @@
+// `Promise.race` and `Promise.any` cancel the event tasks that they leave pending.
+
+import { nextPlace, pending, want, wantOnceAwaited } from './steps.js';
+
+/**
+ * The step that a promise stands for: the first one asked for after it, or the one its `then` came from. That holds
+ * for a step's own promise, for a chain on it, and for an async function that starts with a step.
+ * @type {WeakMap<object, number>}
+ */
+const places = new WeakMap();
+const { then } = Promise.prototype;
+
+/**
+ * Called by the engine for every new promise.
+ * @param {object} promise
+ * @param {object | undefined} parent
+ */
+export function born(promise, parent) {
+  places.set(promise, parent ? (places.get(parent) ?? -1) : nextPlace());
+}
+
+/**
+ * Says that a promise stands for the step about to be asked for.
+ * @param {object} promise
+ */
+export function standsForNextStep(promise) {
+  places.set(promise, nextPlace());
+}
+
+/** @param {Promise<unknown>} runner */
+function enter(runner) {
+  let settled = false;
+  const event = () => {
+    const step = settled ? undefined : pending.get(places.get(runner) ?? -1);
+    return step?.kind === 'event' ? step : undefined;
+  };
+  // A promise made after the last step stands for none.
+  if (places.get(runner) === nextPlace()) places.set(runner, -1);
+  const entered = event();
+  if (entered) {
+    entered.races += 1;
+    want(entered, true);
+  }
+  const note = () => void (settled = true);
+  then.call(runner, note, note);
+  return {
+    // Not the runner itself, whose `then` may be ours: a late call of it would undo the cancelling.
+    promise: new Promise((resolve, reject) => then.call(runner, resolve, reject)),
+    leave() {
+      if (entered) entered.races -= 1;
+      const step = event();
+      if (!step || step.races > 0) return;
+      want(step, false);
+      wantOnceAwaited(runner, step);
+    },
+  };
+}
+
+export function installRaces() {
+  for (const name of /** @type {const} */ (['race', 'any'])) {
+    const native = /** @type {(promises: Promise<unknown>[]) => Promise<unknown>} */ (Promise[name].bind(Promise));
+    const race = (/** @type {Iterable<unknown>} */ runners) => {
+      const entries = Array.from(runners, (runner) => enter(asPromise(runner)));
+      return native(entries.map(({ promise }) => promise)).finally(() => entries.forEach(({ leave }) => leave()));
+    };
+    Object.defineProperty(Promise, name, { value: race });
+  }
+}
+
+/** @param {unknown} value */
+function asPromise(value) {
+  if (value instanceof Promise) return value;
+  const promise = Promise.resolve(value);
+  places.set(promise, -1);
+  return promise;
+}

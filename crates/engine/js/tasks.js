@@ -1,0 +1,121 @@
+// `ctx.task`: from a task and its arguments to a step.
+
+import { isClosed, step } from './life.js';
+import { standsForNextStep } from './race.js';
+import { aside } from './shims/random.js';
+import { run, show, toJson } from './state.js';
+
+/** The fields that tell a definition's kind when it names none. */
+const KINDS = ['agent', 'skill', 'shell', 'node', 'action', 'event', 'breakpoint', 'sleep'];
+
+/** @type {Map<string, Promise<unknown>>} */
+const byKey = new Map();
+let calls = 0;
+
+/**
+ * @param {any} definedTask
+ * @param {unknown} [args]
+ * @param {import('@a5c-ai/babysitter-sdk').StepOptions | null} [options]
+ * @returns {Promise<any>}
+ */
+export function task(definedTask, args, options) {
+  try {
+    if (typeof definedTask?.build !== 'function' || typeof definedTask.id !== 'string') {
+      throw new TypeError(`ctx.task takes what defineTask returned, not ${show(definedTask).slice(0, 80)}`);
+    }
+    const key = options?.key ?? options?.stableKey;
+    if (key == null) return start(definedTask, args, options?.label);
+    const name = `${definedTask.id}\n${key}`;
+    const shared = byKey.get(name) ?? start(definedTask, args, options?.label);
+    byKey.set(name, shared);
+    return shared;
+  } catch (error) {
+    // Thrown, so that it also ends a loop that never awaits.
+    if (isClosed()) throw error;
+    return Promise.reject(error);
+  }
+}
+
+/**
+ * @param {{id: string, build: Function}} definedTask
+ * @param {unknown} args
+ * @param {string | undefined} label
+ */
+function start(definedTask, args, label) {
+  const site = new Error();
+  const id = definedTask.id.toWellFormed();
+  const argsJson = toJson(args, `the arguments of task ${id}`);
+  const call = ++calls;
+  /** @type {Record<string, string>} */
+  const blobs = {};
+  const taskCtx = taskContext(id, effectId(call), label, blobs);
+  const built = aside(call, () => definedTask.build(args === undefined ? {} : args, taskCtx));
+  const proceed = (/** @type {any} */ definition) => {
+    if (typeof definition !== 'object' || definition === null) {
+      site.message = `the builder of task ${id} must return a definition such as {kind: "agent", …}`;
+      throw site;
+    }
+    const kind = definition.kind ?? KINDS.find((field) => definition[field]);
+    return step(id, argsJson, { ...definition, kind, title: definition.title ?? label, blobs }, site);
+  };
+  if (!(built instanceof Promise)) return proceed(built);
+  /** @type {Promise<unknown>} */
+  const result = built.then((definition) => {
+    standsForNextStep(result);
+    return proceed(definition);
+  });
+  return result;
+}
+
+/**
+ * Shaped like a ULID.
+ * @param {number} call
+ */
+function effectId(call) {
+  return `0${run.settings.seed.slice(0, 17).toUpperCase()}${String(call).padStart(8, '0')}`;
+}
+
+/**
+ * @param {string} taskId
+ * @param {string} id
+ * @param {string | undefined} label
+ * @param {Record<string, string>} blobs Receives the files to store, by path.
+ */
+function taskContext(taskId, id, label, blobs) {
+  const { runId, runDir } = run.settings;
+  const toTaskRelativePath = (/** @type {string} */ path) => {
+    const parts = path.split(/[/\\]/).filter((part) => part !== '' && part !== '.');
+    if (path.startsWith('/') || parts.length === 0 || parts.includes('..')) {
+      throw new TypeError(`"${path}" must be a relative path with no ".." in it`);
+    }
+    return ['tasks', id, ...parts].join('/');
+  };
+  return Object.freeze({
+    effectId: id,
+    invocationKey: `${runId}:${id}:${taskId}`,
+    taskId,
+    runId,
+    runDir,
+    taskDir: `${runDir}/tasks/${id}`,
+    tasksDir: `${runDir}/tasks`,
+    label,
+    labels: label ? [label] : [],
+    toTaskRelativePath,
+    /** @type {import('@a5c-ai/babysitter-sdk').TaskContext['createBlobRef']} */
+    async createBlobRef(name, value, options) {
+      const path = toTaskRelativePath(`blobs/${name}`);
+      blobs[path] = typeof value === 'string' && !options?.asJson ? value : toJson(value, `the blob ${name}`);
+      return path;
+    },
+    agent: agentDefinition,
+  });
+}
+
+/**
+ * Not in the SDK, but many builders end in `return taskCtx.agent({…})`.
+ * @param {unknown} first The agent's settings, or its name.
+ * @param {object} [second]
+ */
+function agentDefinition(first, second) {
+  return { kind: 'agent', agent: typeof first === 'string' && second ? { name: first, ...second } : first };
+}
