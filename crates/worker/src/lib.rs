@@ -1,1 +1,19 @@
 //! Carries out one task in a worktree, and snapshots it.
+//!
+//! Whatever a task may have touched is hostile ground: the host runs no git in a worktree and opens none of its files.
+//! All of that happens in the sandbox, and commits come out as a bundle.
+
+mod agent;
+mod folders;
+mod in_place;
+mod removal;
+mod settings;
+mod shell;
+mod site;
+#[cfg(test)]
+mod tests;
+mod worker;
+mod worktree;
+
+pub use folders::{Folders, InPlace, Managed};
+pub use worker::{Worker, probe};

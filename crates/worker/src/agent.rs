@@ -1,0 +1,116 @@
+//! Agent tasks: the built-in agent, with its tools in the sandbox.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use pinard_agent::{Agent, Assignment, CommandOutput, ToolError, Workspace};
+use pinard_api::{AgentWork, Broker, Clock, Model, Task, TaskError, TaskErrorKind, TaskOutcome};
+use pinard_sandbox::{Command, Ending, Output};
+
+use crate::site::Site;
+
+const INSTRUCTION_FILES: [&str; 2] = ["VIGNE.md", "AGENTS.md"];
+const FILE_LIMIT: usize = 16 << 20;
+
+/// Prints the start of each file under its name. The second is often a link to the first.
+const INSTRUCTIONS: &str = r#"for file do
+    [ -f "$file" ] && { [ "$file" = "$1" ] || ! [ "$file" -ef "$1" ]; } || continue
+    printf '## %s\n\n' "$file"; head -c 32000 "$file"
+    [ "$(wc -c <"$file")" -le 32000 ] || printf '\n[cut here: read the file for the rest]'
+    printf '\n\n'
+done"#;
+
+const BASH: &str = r#"exec 2>&1; command -v bash >/dev/null && exec bash -c -- "$1"; exec /bin/sh -c -- "$1""#;
+
+const READ: &str = r#"[ ! -e "$1" ] || [ -f "$1" ] || { echo "$1 is not a regular file" >&2; exit 1; }
+exec head -c "$2" -- "$1""#;
+
+/// The content must arrive whole before the file is touched: a kill of the daemon looks like the end of the input.
+const WRITE: &str = r#"[ ! -e "$1" ] || [ -f "$1" ] || { echo "$1 is not a regular file" >&2; exit 1; }
+staged=$(mktemp) || exit; trap 'rm -f "$staged"' EXIT
+cat >"$staged" && [ "$(wc -c <"$staged")" -eq "$2" ] && mkdir -p -- "$(dirname -- "$1")" && cat "$staged" >"$1""#;
+
+/// What an agent task needs besides its site.
+pub(crate) struct Surroundings<'a> {
+    pub model: &'a dyn Model,
+    pub clock: &'a dyn Clock,
+    pub broker: &'a dyn Broker,
+}
+
+pub(crate) async fn run(
+    site: &Site,
+    task: &Task,
+    work: &AgentWork,
+    timeout: Duration,
+    with: Surroundings<'_>,
+) -> TaskOutcome {
+    let limited = Site { cancel: site.cancel.child_token(), ..site.clone() };
+    let working = async {
+        let instructions = match instructions(&limited, &work.instructions).await {
+            Ok(instructions) => instructions,
+            Err(error) => return Err(error).into(),
+        };
+        let work = AgentWork { instructions, ..work.clone() };
+        let agent = Agent { model: with.model, clock: with.clock, broker: with.broker, workspace: &limited };
+        agent.run(Assignment { at: &task.at, id: &task.id, work: &work }, &limited.cancel).await
+    };
+    tokio::pin!(working);
+    // Cancelled rather than dropped, so that its processes are gone and its usage is known.
+    if let Ok(outcome) = tokio::time::timeout(timeout, &mut working).await {
+        return outcome;
+    }
+    limited.cancel.cancel();
+    let mut outcome = working.await;
+    if outcome.result == Err(TaskError::cancelled()) && !site.cancel.is_cancelled() {
+        let remedy = "raise its timeout or limits.task_timeout, or split the task";
+        outcome.result = Err(TaskError::failed(format!("{} timed out after {timeout:?}; {remedy}", task.id)));
+    }
+    outcome
+}
+
+/// It runs even when there is nothing to read, so that a broken sandbox is found before a token is spent.
+async fn instructions(site: &Site, given: &str) -> Result<String, TaskError> {
+    let output = site.run(site.script(INSTRUCTIONS, &INSTRUCTION_FILES)).await?;
+    Ok(format!("{}\n\n{}", given.trim(), output.stdout.text()).trim().to_owned())
+}
+
+impl Site {
+    async fn tool(&self, command: Command) -> Result<Output, ToolError> {
+        self.run(command).await.map_err(|error| match error.kind {
+            TaskErrorKind::Failed => ToolError::Told(error.message),
+            TaskErrorKind::Blocked | TaskErrorKind::Cancelled => ToolError::Fatal(error),
+        })
+    }
+
+    async fn file_tool(&self, path: &str, command: Command) -> Result<Output, ToolError> {
+        let output = self.tool(command).await?;
+        if output.success() {
+            return Ok(output);
+        }
+        Err(ToolError::Told(format!("cannot use {path}: {}", output.stderr.text().trim())))
+    }
+}
+
+#[async_trait]
+impl Workspace for Site {
+    async fn bash(&self, command: &str, timeout: Duration, limit: usize) -> Result<CommandOutput, ToolError> {
+        let command = self.command(&["/bin/sh", "-c", BASH, "sh", command]);
+        let output = self.tool(Command { timeout: Some(timeout), output_limit: limit, ..command }).await?;
+        let exit_code = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
+        Ok(CommandOutput { text: output.stdout.text(), exit_code })
+    }
+
+    async fn read(&self, path: &str) -> Result<Vec<u8>, ToolError> {
+        let command = self.script(READ, &[path, &(FILE_LIMIT + 1).to_string()]);
+        let output = self.file_tool(path, Command { output_limit: FILE_LIMIT, ..command }).await?;
+        output
+            .stdout
+            .whole()
+            .ok_or_else(|| ToolError::Told(format!("{path} is too large; look at parts of it with bash")))
+    }
+
+    async fn write(&self, path: &str, content: &[u8]) -> Result<(), ToolError> {
+        let command = self.script(WRITE, &[path, &content.len().to_string()]);
+        self.file_tool(path, Command { stdin: Some(content.to_vec()), ..command }).await.map(drop)
+    }
+}

@@ -1,0 +1,99 @@
+//! The `sandbox` setting, read on this machine.
+
+use std::{
+    collections::BTreeMap,
+    env, fs, io,
+    path::{Component, Path, PathBuf},
+};
+
+use pinard_api::{Isolation, SandboxSettings, Task, TaskError};
+use pinard_sandbox::{Command, Confinement, Kind};
+
+use crate::site::{Site, io_error};
+
+const INSTALL: &str = r#"umask 077; mkdir -p "$(dirname "$HOME/$1")" && rm -f "$HOME/$1" && cat >"$HOME/$1""#;
+
+/// The user whom the worker runs as.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct User {
+    pub variables: BTreeMap<String, String>,
+}
+
+pub(crate) fn kind(isolation: Isolation) -> Kind {
+    match isolation {
+        Isolation::Bubblewrap => Kind::Bubblewrap,
+        Isolation::None => Kind::None,
+    }
+}
+
+impl User {
+    pub fn current() -> Self {
+        let as_text = env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        Self { variables: as_text.collect() }
+    }
+
+    pub fn home(&self) -> Option<&Path> {
+        self.variables.get("HOME").map(Path::new).filter(|home| home.is_absolute())
+    }
+
+    /// What the settings allow, before any folder to work in is added.
+    pub fn confinement(&self, settings: &SandboxSettings, home: &Path) -> Result<Confinement, TaskError> {
+        let read_only = settings.read_only.iter().map(|path| {
+            self.expand(path).filter(|path| path.is_absolute()).ok_or_else(|| {
+                TaskError::blocked(format!("sandbox.read_only names {path:?}; start each path with / or ~/"))
+            })
+        });
+        let read_only = read_only.collect::<Result<_, _>>()?;
+        Ok(Confinement { read_only, network: settings.network, ..Confinement::new(kind(settings.kind), home) })
+    }
+
+    /// The variables that the settings pass in, and the task's own.
+    pub fn env(&self, task: &Task) -> BTreeMap<String, String> {
+        let passed = task.sandbox.env.iter().filter_map(|name| self.variables.get_key_value(name));
+        passed.chain(&task.env).map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    fn expand(&self, path: &str) -> Option<PathBuf> {
+        match Path::new(path).strip_prefix("~") {
+            Ok(rest) => Some(self.home()?.join(rest)),
+            Err(_) => Some(path.into()),
+        }
+    }
+
+    /// A home file's name within the home, and where it is. None if it lies outside.
+    fn home_file(&self, name: &str) -> Option<(String, PathBuf)> {
+        let home = self.home()?;
+        let path = home.join(self.expand(name)?);
+        let within = path.strip_prefix(home).ok()?;
+        let is_plain = within.components().all(|part| matches!(part, Component::Normal(_)));
+        Some((within.to_str().filter(|_| is_plain)?.to_owned(), path.clone()))
+    }
+}
+
+/// The home files that a private home has been given.
+#[derive(Debug, Default)]
+pub(crate) struct HomeFiles(BTreeMap<String, Vec<u8>>);
+
+impl HomeFiles {
+    /// Copies those that are new or have changed. It writes from inside, since a task may have left a symlink there.
+    pub async fn install(&mut self, user: &User, settings: &SandboxSettings, site: &Site) -> Result<(), TaskError> {
+        for wanted in &settings.home_files {
+            let (name, path) = user.home_file(wanted).ok_or_else(|| {
+                TaskError::blocked(format!(
+                    "sandbox.home_files names {wanted:?}; name files within the home, like .npmrc"
+                ))
+            })?;
+            let content = match fs::read(&path) {
+                // The same settings serve workers whose homes differ.
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                read => read.map_err(io_error(&path))?,
+            };
+            if self.0.get(&name) != Some(&content) {
+                let command = Command { stdin: Some(content.clone()), ..site.script(INSTALL, &[&name]) };
+                site.require(&format!("copy {name} into the private home"), command).await?;
+                self.0.insert(name, content);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! Shell tasks.
+
+use std::{path::PathBuf, time::Duration};
+
+use pinard_api::{ShellOutput, ShellSpec, TaskError};
+use pinard_sandbox::{Command, Ending};
+use serde_json::{Value, json};
+
+use crate::site::Site;
+
+/// As the `timeout` program reports it.
+const TIMED_OUT: i32 = 124;
+
+pub(crate) async fn run(site: &Site, spec: &ShellSpec, timeout: Duration) -> Result<Value, TaskError> {
+    let argv: Vec<&str> = match &spec.args {
+        Some(args) => [&spec.command].into_iter().chain(args).map(String::as_str).collect(),
+        None => vec!["/bin/sh", "-c", "--", &spec.command],
+    };
+    let mut command = Command { cwd: cwd(site, spec.cwd.as_deref())?, timeout: Some(timeout), ..site.command(&argv) };
+    command.env.extend(spec.env.clone());
+    let output = site.run(command).await?;
+    let (stdout, mut stderr) = (output.stdout.text(), output.stderr.text());
+    let (success, exit_code) = match output.ending {
+        Ending::Exited(code) => (code == spec.expected_exit_code, code),
+        Ending::TimedOut | Ending::Cancelled => {
+            let gap = if stderr.is_empty() || stderr.ends_with('\n') { "" } else { "\n" };
+            stderr += &format!("{gap}The command timed out after {timeout:?} and was stopped.\n");
+            (false, TIMED_OUT)
+        }
+    };
+    Ok(json!(ShellOutput { success, exit_code, stdout, stderr }))
+}
+
+fn cwd(site: &Site, wanted: Option<&str>) -> Result<PathBuf, TaskError> {
+    let Some(wanted) = wanted else { return Ok(site.dir.clone()) };
+    let found = site.dir.join(wanted).canonicalize().ok();
+    found
+        .filter(|folder| folder.starts_with(&site.dir) && folder.is_dir())
+        .ok_or_else(|| TaskError::failed(format!("the task's cwd {wanted:?} is not a folder within the worktree")))
+}

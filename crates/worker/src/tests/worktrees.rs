@@ -1,0 +1,141 @@
+//! Making, snapshotting, restoring and removing worktrees.
+
+use super::*;
+
+const STATUS: &str = "git status --porcelain; git rev-parse HEAD; git branch --show-current";
+
+under_both_kinds! {
+    async fn a_new_worktree_is_on_its_branch_and_commits_as_the_bot(estate) {
+        let base = estate.checkout().base.clone();
+        assert_eq!(estate.sh(STATUS).await, format!("{base}\npinard/api-swe-1"));
+        assert_eq!(estate.snapshot(), Snapshot { head: base.clone(), state: base.clone() });
+
+        let author = estate.sh("echo 2 >b; git commit -qam two; git log -1 --format='%an <%ce>'").await;
+        assert_eq!(author, "Pinard O'Bot <bot@example.com>");
+        let snapshot = estate.snapshot();
+        assert!(snapshot.is_clean() && estate.kept(&snapshot, "b").await.unwrap() == "2\n");
+        assert_eq!(estate.sh("git reflog --format=%H").await, format!("{}\n{base}", snapshot.head));
+
+        estate.checkout().identity.email = "mended@example.com".into();
+        assert_eq!(estate.sh("git config user.email").await, "mended@example.com");
+    }
+
+    async fn a_snapshot_disturbs_nothing_and_is_reused_while_nothing_changes(estate) {
+        let before = estate.sh(&format!("echo 2 >a; git add a; echo 3 >a; rm b; touch new x.log; git init -q nested; {STATUS}")).await;
+        let snapshot = estate.snapshot();
+        assert_eq!(estate.mirror.files(&snapshot.state).await.unwrap(), [".gitignore", "a", "new"]);
+        assert_eq!(estate.kept(&snapshot, "a").await.unwrap(), "3\n");
+        assert_eq!(estate.sh(STATUS).await, before);
+        estate.restart();
+        estate.sh("touch y.log").await;
+        assert_eq!(estate.snapshot(), snapshot);
+        assert_eq!(estate.mirror.pins("api-swe-1").await.unwrap().into_values().collect::<Vec<_>>(), [snapshot.state]);
+    }
+
+    async fn a_lost_worktree_comes_back_from_its_snapshot_and_is_set_up_again(estate) {
+        estate.checkout().setup = Some("echo run >>~/setups".into());
+        estate.sh("echo 2 >b; git commit -qam two; echo 3 >a; rm b; echo new >'é n'; ln -s a link; chmod +x a").await;
+        let before = estate.sh(&format!("touch f.log; git add -f f.log; {STATUS}")).await;
+        let snapshot = estate.snapshot();
+        fs::remove_dir_all(estate.worktree()).unwrap();
+        assert_eq!(estate.sh(STATUS).await, before);
+        assert_eq!(estate.snapshot(), snapshot);
+        estate.restart();
+        assert_eq!(estate.sh("cat ~/setups").await, "run\nrun");
+    }
+
+    async fn a_merge_in_progress_comes_back_with_its_conflicts(estate) {
+        let look = format!("{STATUS}; cat a .git/MERGE_HEAD .git/MERGE_MSG; git ls-files -u");
+        let before = estate.sh(&format!("git merge origin/theirs >/dev/null; {look}")).await;
+        assert!(before.contains("UU a") && before.contains("<<<<<<<"), "{before}");
+        fs::remove_dir_all(estate.worktree()).unwrap();
+        assert_eq!(estate.sh(&look).await, before);
+
+        estate.sh("git checkout -q --ours a; git add a").await;
+        assert!(!estate.snapshot().is_clean(), "a merge that changes no file is still in progress");
+        estate.sh("git commit -q --no-edit; git merge-base --is-ancestor origin/theirs HEAD").await;
+        assert!(estate.snapshot().is_clean());
+    }
+
+    async fn a_destroyed_git_folder_fails_the_task_and_the_next_starts_from_the_snapshot(estate) {
+        estate.sh("echo kept >new").await;
+        for ruin in ["rm -rf .git", "echo x >.git/HEAD", "rm -rf .git; git init -q; git -c user.name=a -c user.email=a commit -q --allow-empty -m x"] {
+            let outcome = estate.shell(script(&format!("echo lost >new; {ruin}"))).await;
+            let error = outcome.result.unwrap_err();
+            assert!(error.kind == TaskErrorKind::Failed && error.message.contains("destroyed"), "{error}");
+            assert_eq!(outcome.snapshot, None);
+            assert_eq!(estate.sh("cat new").await, "kept");
+        }
+    }
+
+    async fn a_commit_that_fsck_refuses_stays_out_of_the_mirror(estate) {
+        let bad = "tree=$(printf '100644 blob %s\\t.git\\n' $(git rev-parse HEAD:a) | git mktree)
+            git update-ref HEAD $(git commit-tree -p HEAD -m bad $tree)";
+        assert!(estate.shell(script(bad)).await.result.unwrap_err().message.contains("unsound"));
+        assert!(estate.mirror.pins("api-swe-1").await.unwrap().is_empty());
+    }
+
+    async fn what_a_kill_left_does_not_stop_the_next_task(estate) {
+        estate.on_host("mkdir -p estate/worktrees/.api-swe-1.new/.git; touch estate/worktrees/.api-swe-1.new/half");
+        estate.sh("test ! -e half && touch .git/index.lock .git/HEAD.lock .git/config.lock .git/pinard-index.lock Cargo.lock").await;
+        estate.restart();
+        estate.sh("git add Cargo.lock && git commit -qm lock").await;
+    }
+
+    async fn a_failed_setup_blocks_with_its_output_until_it_is_mended(estate) {
+        estate.checkout().setup = Some("echo no such package; exit 3".into());
+        let error = estate.shell(script("touch ran")).await.result.unwrap_err();
+        assert!(error.kind == TaskErrorKind::Blocked && error.message.contains("(exit code 3): no such package"), "{error}");
+        estate.checkout().setup = Some("git rev-parse origin/main >setup.log".into());
+        estate.sh("test -s setup.log && test ! -e ran").await;
+    }
+
+    async fn each_task_sees_the_remote_branches_that_it_was_given(estate) {
+        let list = "git for-each-ref --format='%(refname:lstrip=2) %(subject)' refs/remotes";
+        assert_eq!(estate.sh(list).await, "origin/main ours\norigin/theirs theirs");
+        let theirs = estate.checkout().remote_branches["theirs"].clone();
+        estate.checkout().remote_branches = [("main".into(), theirs.clone()), ("theirs/x".into(), theirs)].into();
+        assert_eq!(estate.sh(list).await, "origin/main theirs\norigin/theirs/x theirs");
+        estate.checkout().remote_branches.clear();
+        assert_eq!(estate.sh(list).await, "");
+    }
+
+    async fn overlapping_tasks_share_one_worktree_and_keep_each_others_locks(estate) {
+        let first = estate.shell(script("touch .git/index.lock signal.log; while [ ! -e second ]; do sleep 0.01; done"));
+        let (first, second) = tokio::join!(first, async {
+            estate.signalled().await;
+            estate.shell(script("ls .git/index.lock; found=$?; touch second; exit $found")).await
+        });
+        assert!(output(first).success && output(second).success);
+    }
+
+    async fn a_release_ends_the_tasks_and_leaves_nothing(estate) {
+        let stubborn = script("mkdir -p ~/ro/x ro/x; chmod 500 ~/ro ro; touch signal.log; sleep 600");
+        let (outcome, ()) = tokio::join!(estate.shell(stubborn), async {
+            estate.signalled().await;
+            estate.worker.release(&estate.task.at.run).await.unwrap();
+        });
+        assert_eq!(outcome.result, Err(TaskError::cancelled()));
+        estate.worker.release(&estate.task.at.run).await.unwrap();
+        assert_eq!(estate.on_host("find estate/worktrees estate/homes -mindepth 1"), "");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_task_reaches_neither_the_vignoble_nor_the_host_through_git() {
+    let mut estate = Estate::new(Isolation::Bubblewrap).await;
+    estate.task.sandbox.read_only = vec![estate.root.path().display().to_string()];
+    estate.on_host(
+        "echo secret >estate/vignes.yaml; mkdir -p estate/worktrees/other; echo secret >estate/worktrees/other/a",
+    );
+    estate.sh("test -e ../../../source/a && ! cat ../../vignes.yaml && ! cat ../other/a && ! touch ../../mirrors/api.git/x").await;
+
+    let marker = estate.path("escaped");
+    let plant = format!(
+        "git config filter.x.clean 'touch filtered.log {}; cat'; echo '* filter=x' >.gitattributes",
+        marker.display()
+    );
+    estate.sh(&plant).await;
+    assert!(estate.worktree().join("filtered.log").exists() && !marker.exists());
+}

@@ -1,0 +1,189 @@
+//! The executor: readies a place, runs the task there, and snapshots it.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use pinard_api::{Broker, Clock, Executor, Isolation, Model, RunId, Task, TaskError, TaskErrorKind, TaskOutcome, Work};
+use tempfile::TempDir;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    Folders, InPlace, Managed,
+    agent::{self, Surroundings},
+    in_place, removal,
+    settings::{self, HomeFiles, User},
+    shell,
+    site::{self, Site, io_error},
+    worktree::{self, Worktree},
+};
+
+/// Checks that commands can be run that way here. The error gives the cause and the remedy.
+pub async fn probe(isolation: Isolation) -> Result<(), TaskError> {
+    pinard_sandbox::probe(settings::kind(isolation)).await.map_err(site::task_error)
+}
+
+/// Carries out agent and shell tasks on this machine.
+pub struct Worker {
+    folders: Folders,
+    model: Arc<dyn Model>,
+    clock: Arc<dyn Clock>,
+    pub(crate) user: User,
+    runs: Mutex<HashMap<RunId, Arc<Run>>>,
+}
+
+/// What the tasks of one run share.
+#[derive(Default)]
+struct Run {
+    tasks: TaskTracker,
+    released: CancellationToken,
+    /// Held while the place is readied or snapshotted, and never while a task works: a task may be waiting for another.
+    state: tokio::sync::Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    home_files: HomeFiles,
+    worktree: worktree::Known,
+    borrowed: Option<Borrowed>,
+}
+
+/// What a run in the user's own folder settles at its first task.
+struct Borrowed {
+    home: TempDir,
+    /// Not looked for again, so that a repository that the run itself makes stays writable to it.
+    repository: Vec<std::path::PathBuf>,
+}
+
+impl Worker {
+    /// It touches nothing until the first task.
+    pub fn new(folders: Folders, model: Arc<dyn Model>, clock: Arc<dyn Clock>) -> Self {
+        Self { folders, model, clock, user: User::current(), runs: Mutex::default() }
+    }
+
+    fn runs(&self) -> std::sync::MutexGuard<'_, HashMap<RunId, Arc<Run>>> {
+        self.runs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    async fn carry_out(
+        &self,
+        run: &Run,
+        task: &Task,
+        broker: &dyn Broker,
+        cancel: CancellationToken,
+    ) -> Result<TaskOutcome, TaskError> {
+        let mut state = cancel.run_until_cancelled(run.state.lock()).await.ok_or_else(TaskError::cancelled)?;
+        match (&self.folders, &task.checkout) {
+            (Folders::InPlace(folders), None) => {
+                let site = self.borrow(folders, task, &mut state, cancel)?;
+                state.home_files.install(&self.user, &task.sandbox, &site).await?;
+                drop(state);
+                Ok(self.work(&site, task, broker).await)
+            }
+            (Folders::Managed(folders), Some(checkout)) => {
+                let worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
+                worktree.prepare(&mut state.worktree).await?;
+                state.home_files.install(&self.user, &task.sandbox, &worktree.site).await?;
+                worktree.set_up(task.timeout).await?;
+                let working = state.worktree.enter();
+                drop(state);
+                let outcome = self.work(&worktree.site, task, broker).await;
+                drop(working);
+                let snapshot = worktree.snapshot(&mut run.state.lock().await.worktree).await;
+                Ok(with_snapshot(outcome, snapshot))
+            }
+            (Folders::InPlace(_), Some(_)) => Err(TaskError::blocked("this worker has no mirrors to check out from")),
+            (Folders::Managed(_), None) => Err(TaskError::blocked("this worker needs a repository for every task")),
+        }
+    }
+
+    fn borrow(
+        &self,
+        folders: &InPlace,
+        task: &Task,
+        state: &mut State,
+        cancel: CancellationToken,
+    ) -> Result<Site, TaskError> {
+        let dir = folders.dir.canonicalize().map_err(io_error(&folders.dir))?;
+        let borrowed = match &mut state.borrowed {
+            Some(borrowed) => borrowed,
+            empty => empty.insert(Borrowed {
+                home: TempDir::with_prefix("pinard-home-").map_err(io_error(&std::env::temp_dir()))?,
+                repository: in_place::repository_paths(&dir, self.user.home()),
+            }),
+        };
+        let mut confinement = self.user.confinement(&task.sandbox, borrowed.home.path())?;
+        confinement.read_only.extend_from_slice(&borrowed.repository);
+        confinement.writable = [&folders.writable[..], std::slice::from_ref(&dir)].concat();
+        confinement.hidden.clone_from(&folders.hidden);
+        Ok(Site { dir, confinement, env: self.user.env(task), cancel })
+    }
+
+    async fn work(&self, site: &Site, task: &Task, broker: &dyn Broker) -> TaskOutcome {
+        let limit = |wanted: Option<Duration>| wanted.map_or(task.timeout, |wanted| wanted.min(task.timeout));
+        match &task.work {
+            Work::Shell(spec) => shell::run(site, spec, limit(spec.timeout)).await.into(),
+            Work::Agent(work) => {
+                let with = Surroundings { model: &*self.model, clock: &*self.clock, broker };
+                agent::run(site, task, work, limit(work.spec.timeout), with).await
+            }
+        }
+    }
+
+    fn managed(&self) -> Option<&Managed> {
+        if let Folders::Managed(folders) = &self.folders { Some(folders) } else { None }
+    }
+}
+
+/// A result counts only with its snapshot. A task that will run again keeps the reason for that.
+fn with_snapshot(outcome: TaskOutcome, snapshot: Result<pinard_api::Snapshot, TaskError>) -> TaskOutcome {
+    let result = match (outcome.result, &snapshot) {
+        (Ok(_), Err(error)) => Err(error.clone()),
+        (Err(first), Err(error)) if first.kind == TaskErrorKind::Failed => {
+            Err(TaskError::failed(format!("{first}. Also, {error}")))
+        }
+        (result, _) => result,
+    };
+    TaskOutcome { result, snapshot: snapshot.ok(), usage: outcome.usage }
+}
+
+#[async_trait]
+impl Executor for Worker {
+    async fn execute(&self, task: Task, broker: Arc<dyn Broker>, cancel: CancellationToken) -> TaskOutcome {
+        let run = Arc::clone(self.runs().entry(task.at.run.clone()).or_default());
+        let _counted = run.tasks.token();
+        if cancel.is_cancelled() {
+            return Err(TaskError::cancelled()).into();
+        }
+        let stop = run.released.child_token();
+        let working = self.carry_out(&run, &task, &*broker, stop.clone());
+        tokio::pin!(working);
+        let outcome = tokio::select! {
+            outcome = &mut working => outcome,
+            () = cancel.cancelled() => {
+                stop.cancel();
+                working.await
+            }
+        };
+        outcome.unwrap_or_else(|error| Err(error).into())
+    }
+
+    async fn release(&self, id: &RunId) -> Result<(), TaskError> {
+        let run = Arc::clone(self.runs().entry(id.clone()).or_default());
+        run.released.cancel();
+        run.tasks.close();
+        run.tasks.wait().await;
+        let mut state = run.state.lock().await;
+        self.runs().remove(id);
+        if let Some(borrowed) = state.borrowed.take() {
+            removal::remove(borrowed.home.path()).await?;
+        }
+        match self.managed() {
+            Some(folders) => worktree::remove(folders, id).await,
+            None => Ok(()),
+        }
+    }
+}

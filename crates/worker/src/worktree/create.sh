@@ -1,0 +1,36 @@
+# Makes a worktree in an empty folder, in the state that snapshot.sh recorded.
+objects=$1 branch=$2 head=$3 state=$4
+
+git init --quiet --template= --initial-branch="$branch"
+mkdir -p .git/hooks .git/info
+printf '%s\n' "$objects" >.git/objects/info/alternates
+# No gc: it would expire HEAD's reflog, which shows what this worktree has contained.
+printf '[core]\n\tlogAllRefUpdates = true\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n' >>.git/config
+git read-tree --reset -u "$state"
+git update-ref -m 'worktree made' HEAD "$head"
+[ "$state" != "$head" ] || exit 0
+
+set -- $(git rev-parse "$state^@")
+shift
+if [ $# = 0 ]; then
+    # An ignored file is in a snapshot only because it was added by force, and must stay so.
+    git ls-files --cached --ignored --exclude-standard -z >.git/pinard-forced
+    git read-tree --reset "$head"
+    git update-index --add -z --stdin <.git/pinard-forced
+    rm .git/pinard-forced
+    exit 0
+fi
+
+printf '%s\n' "$@" >.git/MERGE_HEAD
+git cat-file commit "$state" | sed -n 's/^message //p' >.git/MERGE_MSG
+conflicts=$(git cat-file commit "$state" | sed -n 's/^conflict //p')
+[ -n "$conflicts" ] || exit 0
+{
+    printf '%s\n' "$conflicts" | while read -r mode id stage path; do
+        printf '0 %s\t%s\n' "$id" "$path"
+    done
+    printf '%s\n' "$conflicts" | while read -r mode id stage path; do
+        # The base of a criss-cross merge belongs to no commit, so the snapshot lacks it.
+        if git cat-file -e "$id"; then printf '%s %s %s\t%s\n' "$mode" "$id" "$stage" "$path"; fi
+    done
+} | git update-index --index-info

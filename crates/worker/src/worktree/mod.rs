@@ -1,0 +1,184 @@
+//! A run's private clone, which borrows the mirror's objects.
+
+mod layout;
+mod snapshot;
+
+use std::{fs, path::Path, sync::Arc, time::Duration};
+
+use pinard_api::{Checkout, Identity, RunId, Snapshot, Task, TaskError, TaskErrorKind, check_branch, check_name};
+use pinard_git::Mirror;
+use pinard_sandbox::{Command, Confinement, Ending};
+use tokio_util::sync::CancellationToken;
+
+use self::layout::Layout;
+use crate::{
+    Managed, removal,
+    settings::User,
+    site::{Site, failure, io_error},
+};
+
+const CREATE: &str = concat!(include_str!("prelude.sh"), include_str!("create.sh"));
+const PREPARE: &str = concat!(include_str!("prelude.sh"), include_str!("prepare.sh"));
+
+/// How the scripts say that the worktree is no longer the clone that was made.
+const DESTROYED: Ending = Ending::Exited(66);
+
+/// A task's own limit may be seconds, which says nothing of how long dependencies take to install.
+const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// What is remembered of a worktree between tasks. All of it can be found out again.
+#[derive(Debug, Default)]
+pub(crate) struct Known {
+    identity: Option<Identity>,
+    /// The last snapshot that was pinned.
+    snapshot: Option<Snapshot>,
+    /// Shared with each task that is working.
+    working: Arc<()>,
+}
+
+impl Known {
+    /// Counts a task as working for as long as the value lives.
+    pub fn enter(&self) -> Arc<()> {
+        Arc::clone(&self.working)
+    }
+
+    fn is_idle(&self) -> bool {
+        Arc::strong_count(&self.working) == 1
+    }
+}
+
+/// A run's worktree, as one task sees it.
+pub(crate) struct Worktree<'a> {
+    pub site: Site,
+    run: &'a RunId,
+    checkout: &'a Checkout,
+    layout: Layout,
+    mirror: Mirror,
+}
+
+impl<'a> Worktree<'a> {
+    pub fn new(
+        folders: &Managed,
+        user: &User,
+        task: &'a Task,
+        checkout: &'a Checkout,
+        cancel: CancellationToken,
+    ) -> Result<Self, TaskError> {
+        check(checkout)?;
+        let layout = Layout::create(folders, &task.at.run)?;
+        let mirror = folders.mirrors.join(format!("{}.git", checkout.mirror));
+        let mirror = Mirror::at(mirror.canonicalize().map_err(|error| {
+            TaskError::blocked(format!("cannot open the mirror {}: {error}. Restart the daemon", mirror.display()))
+        })?);
+        let mut confinement = user.confinement(&task.sandbox, &layout.home)?;
+        confinement.writable.push(layout.dir.clone());
+        confinement.read_only.push(mirror.path().into());
+        let of_other_runs = [&folders.mirrors, &folders.worktrees, &folders.homes];
+        confinement.hidden.extend(folders.hidden.iter().chain(of_other_runs).cloned());
+        let mut env = user.env(task);
+        // With no sandbox and its .git gone, a task's git would otherwise find the vignoble's own repository.
+        env.extend(layout.dir.parent().map(|above| ("GIT_CEILING_DIRECTORIES".into(), above.display().to_string())));
+        let site = Site { dir: layout.dir.clone(), confinement, env, cancel };
+        Ok(Self { site, run: &task.at.run, checkout, layout, mirror })
+    }
+
+    /// Makes the worktree if it is missing or destroyed, and brings its view of the remote up to date.
+    pub async fn prepare(&self, known: &mut Known) -> Result<(), TaskError> {
+        if self.layout.dir.is_dir() && self.refresh(known).await? {
+            return Ok(());
+        }
+        if !known.is_idle() {
+            return Err(destroyed());
+        }
+        *known = Known::default();
+        self.create().await?;
+        if self.refresh(known).await? { Ok(()) } else { Err(TaskError::blocked("git cannot use the new worktree")) }
+    }
+
+    /// Runs `setup`, unless it has succeeded in this worktree before.
+    pub async fn set_up(&self, task_timeout: Duration) -> Result<(), TaskError> {
+        let Some(setup) = self.checkout.setup.as_ref().filter(|_| !self.layout.setup_done.exists()) else {
+            return Ok(());
+        };
+        let command = self.site.command(&["/bin/sh", "-c", &format!("exec >&2\n{setup}")]);
+        let command = Command { timeout: Some(task_timeout.max(SETUP_TIMEOUT)), output_limit: 8000, ..command };
+        match self.site.require(&format!("run the setup command `{setup}`"), command).await {
+            Ok(_) => fs::write(&self.layout.setup_done, "").map_err(io_error(&self.layout.setup_done)),
+            Err(error) if error.kind == TaskErrorKind::Cancelled => Err(error),
+            Err(error) => Err(TaskError::blocked(error)),
+        }
+    }
+
+    /// False if the worktree is destroyed.
+    async fn refresh(&self, known: &mut Known) -> Result<bool, TaskError> {
+        let Checkout { identity, remote_branches, .. } = self.checkout;
+        let flag = |on: bool| if on { "yes" } else { "" };
+        let is_new = known.identity.as_ref() != Some(identity);
+        let args = [&self.objects(), flag(known.is_idle()), flag(is_new), &identity.name, &identity.email];
+        let refs: String =
+            remote_branches.iter().map(|(name, sha)| format!("refs/remotes/origin/{name} {sha}\n")).collect();
+        let site = self.offline(&self.layout.dir);
+        let output = site.run(Command { stdin: Some(refs.into()), ..site.script(PREPARE, &args) }).await?;
+        if output.success() {
+            known.identity = Some(identity.clone());
+        } else if output.ending != DESTROYED {
+            return Err(TaskError::blocked(failure("prepare the worktree", &output)));
+        }
+        Ok(output.success())
+    }
+
+    /// Builds it aside and renames it, so that a folder under the run's name is always a whole worktree.
+    async fn create(&self) -> Result<(), TaskError> {
+        let Layout { dir, staging, setup_done, .. } = &self.layout;
+        removal::remove(staging).await?;
+        fs::create_dir(staging).map_err(io_error(staging))?;
+        let Checkout { branch, base, snapshot, .. } = self.checkout;
+        let (head, state) = snapshot.as_ref().map_or((base, base), |snapshot| (&snapshot.head, &snapshot.state));
+        let site = self.offline(staging);
+        site.require("make the worktree", site.script(CREATE, &[&self.objects(), branch, head, state])).await?;
+        if setup_done.exists() {
+            fs::remove_file(setup_done).map_err(io_error(setup_done))?;
+        }
+        self.layout.set_aside().await?;
+        fs::rename(staging, dir).map_err(io_error(dir))
+    }
+
+    /// Where the worker's own git runs.
+    fn offline(&self, dir: &Path) -> Site {
+        let confinement = Confinement { writable: vec![dir.into()], network: false, ..self.site.confinement.clone() };
+        Site { dir: dir.into(), confinement, ..self.site.clone() }
+    }
+
+    fn objects(&self) -> String {
+        self.mirror.path().join("objects").display().to_string()
+    }
+}
+
+/// Removes all that was kept for a run.
+pub(crate) async fn remove(folders: &Managed, run: &RunId) -> Result<(), TaskError> {
+    Layout::new(&folders.worktrees, &folders.homes, run).remove().await
+}
+
+fn destroyed() -> TaskError {
+    TaskError::failed(
+        "the task destroyed the worktree's .git, or left no commit checked out, so its work cannot be kept. The next \
+         task starts from the last snapshot",
+    )
+}
+
+/// These end up in paths, refs and arguments.
+fn check(checkout: &Checkout) -> Result<(), TaskError> {
+    check_name("mirror's name", &checkout.mirror).map_err(TaskError::failed)?;
+    let mut branches = checkout.remote_branches.keys().chain([&checkout.branch]);
+    branches.try_for_each(|branch| check_branch(branch)).map_err(TaskError::failed)?;
+    match commits(checkout).find(|sha| sha.is_empty() || !sha.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        Some(sha) => Err(TaskError::failed(format!("{sha:?} is not a commit id"))),
+        None => Ok(()),
+    }
+}
+
+/// The commits that a checkout names, all of which the mirror holds.
+fn commits(checkout: &Checkout) -> impl Iterator<Item = &String> {
+    let of_snapshot = checkout.snapshot.iter().flat_map(|snapshot| [&snapshot.head, &snapshot.state]);
+    checkout.remote_branches.values().chain([&checkout.base]).chain(of_snapshot)
+}

@@ -1,0 +1,70 @@
+//! Brings a worktree's state into the mirror.
+
+use std::{collections::BTreeSet, fs};
+
+use pinard_api::{Snapshot, TaskError};
+use pinard_git::GitError;
+use pinard_sandbox::Command;
+use tokio_util::sync::CancellationToken;
+
+use super::{DESTROYED, Known, Worktree, commits, destroyed};
+use crate::site::{failure, io_error};
+
+const SNAPSHOT: &str = concat!(include_str!("prelude.sh"), include_str!("snapshot.sh"));
+
+impl Worktree<'_> {
+    /// Snapshots the worktree and pins the snapshot. It cannot be cancelled: a stopped task's work is kept too.
+    pub async fn snapshot(&self, known: &mut Known) -> Result<Snapshot, TaskError> {
+        let snapshot = self.bundle_and_import(known.snapshot.as_ref()).await;
+        // One that stays is overwritten by the next.
+        let _ = fs::remove_file(&self.layout.bundle);
+        known.snapshot = Some(snapshot.clone()?);
+        snapshot
+    }
+
+    async fn bundle_and_import(&self, last: Option<&Snapshot>) -> Result<Snapshot, TaskError> {
+        if !self.layout.dir.is_dir() {
+            return Err(destroyed());
+        }
+        let unchanged = last.map(|last| format!("{} {}", last.head, last.state)).unwrap_or_default();
+        let held: BTreeSet<_> = commits(self.checkout).chain(last.map(|last| &last.state)).collect();
+        let args: Vec<&str> = [&unchanged].into_iter().chain(held).map(String::as_str).collect();
+        let (site, bundle) = (self.offline(&self.layout.dir), &self.layout.bundle);
+        let command = Command { output_limit: 4000, cancel: CancellationToken::new(), ..site.script(SNAPSHOT, &args) };
+        let output = site.run(Command { stdout_file: Some(bundle.clone()), ..command }).await?;
+        if output.ending == DESTROYED {
+            return Err(destroyed());
+        } else if !output.success() {
+            return Err(not_kept(failure("snapshot the worktree", &output)));
+        }
+        let is_empty = bundle.metadata().map_err(io_error(bundle))?.len() == 0;
+        if let Some(last) = last.filter(|_| is_empty) {
+            return Ok(last.clone());
+        }
+        self.import().await.map_err(|error| match error {
+            GitError::BadBundle(why) => {
+                not_kept(format!("the worktree's commits are unsound, and cannot be kept: {why}"))
+            }
+            other => TaskError::blocked(other),
+        })
+    }
+
+    /// The bundle was made on hostile ground, so nothing that it says is taken on trust.
+    async fn import(&self) -> Result<Snapshot, GitError> {
+        let mut refs = self.mirror.import_bundle(&self.layout.bundle).await?;
+        let (Some(head), Some(state)) = (refs.remove("HEAD"), refs.remove("refs/pinard/state")) else {
+            return Err(GitError::BadBundle("it names no snapshot".into()));
+        };
+        if head != state && !self.mirror.is_ancestor(&head, &state).await? {
+            return Err(GitError::BadBundle("its state does not rest on its HEAD".into()));
+        }
+        self.mirror.pin(self.run.as_str(), &format!("snapshots/{state}"), &state).await?;
+        Ok(Snapshot { head, state })
+    }
+}
+
+/// What stands in a worktree is the task's doing, but a full disk is not.
+fn not_kept(message: String) -> TaskError {
+    let is_full = ["No space left", "quota exceeded"].iter().any(|sign| message.contains(sign));
+    if is_full { TaskError::blocked(message) } else { TaskError::failed(message) }
+}
