@@ -21,7 +21,7 @@ pub enum Push {
 impl Mirror {
     /// Copies what a local checkout has fetched from its `origin`, so that the first fetch has less to bring.
     ///
-    /// It does nothing once the mirror has fetched. The checkout's own branches stay out, since tasks can read the mirror.
+    /// It does nothing once the mirror has fetched. The checkout's own branches stay out: tasks can read the mirror.
     pub async fn seed_from(&self, local_checkout: impl AsRef<Path>) -> Result<(), GitError> {
         let _alone = self.transfers.write().await;
         if !self.refs(TRACKING).await?.is_empty() {

@@ -8,6 +8,7 @@ use tokio::{
     fs::File,
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
     process::{self, Child},
+    sync::SetOnce,
     time::sleep,
 };
 use tokio_util::sync::CancellationToken;
@@ -18,6 +19,15 @@ use crate::{
 
 /// How long the pipes may stay open after the end. Only a process that left its group, with no bubblewrap, keeps them.
 const PIPE_GRACE: Duration = Duration::from_secs(1);
+
+/// Bubblewrap's process 1 leaves our group a moment before it asks to die with its parent, and a kill in between
+/// would miss it. Once it sleeps, that moment is over.
+const AWAIT_INIT: &str = r#"(n=0; while [ $((n += 1)) -lt 100000 ] && read -r stat </proc/1/stat; do
+    case $stat in *") S "*) break; esac
+done);"#;
+
+/// Says that the sandbox stands, and waits for our word, which never comes once the command is to be ended.
+const HANDSHAKE: &str = "printf .; read -r PINARD__GO || exit;";
 
 pub(crate) async fn run(host: &Host, confinement: &Confinement, command: Command) -> Result<Output, SandboxError> {
     let launcher = launcher(host, confinement, &command)?;
@@ -35,14 +45,16 @@ pub(crate) async fn run(host: &Host, confinement: &Confinement, command: Command
     };
 
     let give_up = CancellationToken::new();
-    let mut started = false;
+    let started = SetOnce::new();
     let read_out = async {
-        started = give_up.run_until_cancelled(out.read_u8()).await.is_some_and(|mark| mark.is_ok());
+        if let Some(Ok(_)) = give_up.run_until_cancelled(out.read_u8()).await {
+            let _ = started.set(());
+        }
         drain(out, &mut stdout, file, &give_up).await
     };
     let reading = async { tokio::try_join!(read_out, drain(err, &mut stderr, None, &give_up)) };
     let mut reading = Box::pin(reading);
-    let mut ended = Box::pin(supervise(group, child, &command));
+    let mut ended = Box::pin(supervise(group, child, &command, &started));
     let ending = tokio::select! {
         read = &mut reading => match read {
             Ok(_) => ended.await,
@@ -58,20 +70,22 @@ pub(crate) async fn run(host: &Host, confinement: &Confinement, command: Command
     };
     drop(reading);
     let ending = ending.map_err(SandboxError::io("collect a command's output"))?;
-    if confinement.kind == Kind::Bubblewrap && !started && matches!(ending, Ending::Exited(_)) {
+    if confinement.kind == Kind::Bubblewrap && !started.initialized() && matches!(ending, Ending::Exited(_)) {
         return Err(probe::refused(&stderr.text()));
     }
     Ok(Output { ending, stdout, stderr })
 }
 
 /// Feeds the command, waits for whatever ends it first, and kills its group.
-async fn supervise(group: Group, mut child: Child, command: &Command) -> io::Result<Ending> {
+async fn supervise(group: Group, mut child: Child, command: &Command, started: &SetOnce<()>) -> io::Result<Ending> {
     let stdin = child.stdin.take();
     let feed_then_time_out = async {
         let feed = async {
-            if let (Some(mut pipe), Some(bytes)) = (stdin, &command.stdin) {
+            started.wait().await;
+            if let Some(mut pipe) = stdin {
                 // A command need not read its input.
-                let _ = pipe.write_all(bytes).await;
+                let _ = pipe.write_all(b"\n").await;
+                let _ = pipe.write_all(command.stdin.as_deref().unwrap_or_default()).await;
             }
             std::future::pending::<()>().await;
         };
@@ -117,7 +131,7 @@ async fn drain(
 
 /// The process to start: bubblewrap if wanted, then a shell that becomes the command.
 ///
-/// The shell writes one byte first, which tells a failed sandbox from a failed command. It also unpacks the
+/// The shell begins with a [`HANDSHAKE`], which tells a failed sandbox from a failed command. It also unpacks the
 /// variables, which travel under numbered names: as arguments anyone could read them, and under their own names one
 /// like `LD_PRELOAD` would act on bubblewrap, outside the sandbox.
 fn launcher(host: &Host, confinement: &Confinement, command: &Command) -> Result<process::Command, SandboxError> {
@@ -136,14 +150,15 @@ fn launcher(host: &Host, confinement: &Confinement, command: &Command) -> Result
         }
     };
     launcher.env_clear().current_dir(cwd);
-    let mut script = String::from("printf .;");
+    let await_init = if confinement.kind == Kind::Bubblewrap { AWAIT_INIT } else { "" };
+    let no_input = if command.stdin.is_none() { " exec </dev/null;" } else { "" };
+    let mut script = [await_init, HANDSHAKE, no_input].concat();
     for (index, (name, value)) in environment(host, confinement, command)?.into_iter().enumerate() {
         launcher.env(format!("PINARD__{index}"), [name.into(), value].join("=".as_ref()));
         script += &format!(" command export \"$PINARD__{index}\"; unset PINARD__{index};");
     }
     launcher.args(["-c", &(script + " exec \"$@\""), "sh"]).args(&command.argv);
-    launcher.stdin(if command.stdin.is_some() { Stdio::piped() } else { Stdio::null() });
-    launcher.stdout(Stdio::piped()).stderr(Stdio::piped());
+    launcher.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     Ok(launcher)
 }
 

@@ -150,6 +150,17 @@ under_both_kinds! {
         assert_eq!(site.run(stuck).await.ending, Ending::TimedOut);
     }
 
+    async fn a_timeout_that_falls_while_the_sandbox_starts_leaves_no_descendant(site) {
+        let mut pulse = site.pulse();
+        let start = std::time::Instant::now();
+        site.says(":").await;
+        let start_up = start.elapsed();
+        for percent in 50..110 {
+            site.run(Command { timeout: Some(start_up * percent / 100), ..site.sh("exec sleep 100 >pulse") }).await;
+        }
+        pulse.stops().await;
+    }
+
     async fn a_cancel_leaves_no_descendant(site) {
         let (mut pulse, command) = (site.pulse(), site.sh(LINGER));
         let cancel = command.cancel.clone();
