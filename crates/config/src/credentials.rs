@@ -110,6 +110,15 @@ impl Credentials {
         })
     }
 
+    /// What to say when GitLab does not take the token.
+    pub fn token_refused(&self, cause: impl std::fmt::Display) -> String {
+        format!(
+            "the token in {} does not work ({cause}); make a new one for the bot at {}/-/user_settings/personal_access_tokens \
+             with the scopes api and write_repository, and start the daemon with it",
+            self.token_env, self.gitlab_url
+        )
+    }
+
     /// The files that hold secrets, which no task may see.
     pub fn secret_files(&self) -> Vec<PathBuf> {
         [self.file.clone(), env_file(&self.file)].into_iter().chain(self.ssh_key.clone()).collect()

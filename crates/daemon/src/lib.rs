@@ -1,1 +1,66 @@
 //! Watchers, run supervision, action handlers and the broker's rules.
+//!
+//! Three things go on side by side, and meet only in the store. `poll` reads GitLab and commits what the policy
+//! decides. `runs` drives the processes that have something to do. `outbox` sends the writes that both have queued.
+
+mod actions;
+mod control;
+mod error;
+mod estate;
+mod outbox;
+mod poll;
+mod runs;
+mod site;
+mod startup;
+mod status;
+
+use std::sync::Arc;
+
+pub use error::Error;
+use estate::Estate;
+use pinard_api::{Clock, Control, Executor};
+use pinard_config::{Config, Credentials, Vignoble};
+use pinard_engine::Engine;
+pub use startup::{Occupancy, is_running};
+pub use status::Offline;
+use tokio_util::sync::CancellationToken;
+
+/// The text of a built-in process file, such as `swe.js`.
+pub type Builtins = fn(&str) -> Option<&'static str>;
+
+/// All that a daemon is made from.
+pub struct Setup {
+    pub vignoble: Vignoble,
+    pub config: Config,
+    pub credentials: Credentials,
+    pub engine: Engine,
+    pub executor: Arc<dyn Executor>,
+    pub clock: Arc<dyn Clock>,
+    pub builtins: Builtins,
+    /// The proof that no other daemon has the vignoble.
+    pub occupancy: Occupancy,
+}
+
+/// One vignoble's daemon.
+pub struct Daemon(Arc<Estate>);
+
+impl Daemon {
+    /// Opens the state, and checks the token and the projects.
+    pub async fn start(setup: Setup) -> Result<Self, Error> {
+        startup::start(setup).await.map(Self)
+    }
+
+    /// The daemon as an operator sees it.
+    pub fn control(&self) -> Arc<dyn Control> {
+        Arc::new(control::Operator(self.0.clone()))
+    }
+
+    /// Works until `stop` fires, then ends the running tasks. They go on at the next start.
+    pub async fn run(&self, stop: CancellationToken) -> Result<(), Error> {
+        let estate = &self.0;
+        runs::resume_all(estate)?;
+        stop.run_until_cancelled(async { tokio::join!(poll::forever(estate), outbox::forever(estate)) }).await;
+        estate.supervisors.stop_all().await;
+        Ok(())
+    }
+}

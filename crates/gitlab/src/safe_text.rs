@@ -48,6 +48,11 @@ impl SafeText {
         Self(lines.chain(marker.map(|marker| format!("\n{}", marker.0))).collect::<Vec<_>>().join("\n"))
     }
 
+    /// The text as it is sent.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
     /// A title: one line that mentions nobody.
     pub fn title(text: &str) -> Self {
         let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or("Untitled");

@@ -75,12 +75,46 @@ pub enum Write {
     },
 }
 
+impl Write {
+    /// What it changes. Writes to one subject are sent in order.
+    pub fn subject(&self) -> Option<Noteable> {
+        match self {
+            Self::Note { on, .. } => Some(*on),
+            Self::UpdateIssue { iid, .. } => Some(Noteable::Issue(*iid)),
+            Self::Reply { mr: iid, .. } | Self::CloseMr { iid } => Some(Noteable::Mr(*iid)),
+            Self::CreateIssue { .. } | Self::OpenMr(_) | Self::RetryJobs { .. } => None,
+        }
+    }
+
+    /// The write as a sentence for an agent that was interrupted after making it.
+    pub fn recalled(&self) -> String {
+        match self {
+            Self::Note { body, .. } => format!("You commented: {body}"),
+            Self::Reply { discussion, body, .. } => format!("You replied in thread {discussion}: {body}"),
+            Self::UpdateIssue { iid, .. } => format!("You changed issue #{iid}."),
+            Self::CreateIssue { title, .. } => format!("You created the issue {title:?}."),
+            Self::OpenMr(mr) => format!("You opened the merge request {:?}.", mr.title),
+            Self::CloseMr { iid } => format!("You closed !{iid}."),
+            Self::RetryJobs { pipeline, .. } => format!("You retried the jobs of pipeline {pipeline}."),
+        }
+    }
+}
+
 /// What can be commented on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Noteable {
     Issue(u64),
     Mr(u64),
+}
+
+impl std::fmt::Display for Noteable {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Issue(iid) => write!(f, "#{iid}"),
+            Self::Mr(iid) => write!(f, "!{iid}"),
+        }
+    }
 }
 
 /// A change to an issue that can be repeated without harm.
@@ -118,7 +152,7 @@ pub struct NewMr {
 }
 
 /// What events and writes are about. It gives them their common fields, and ids that cannot collide.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Origin {
     /// The start of every id and key.
     pub scope: String,

@@ -64,6 +64,8 @@ pub fn run() -> Run {
         branch: "pinard/api-swe-12".into(),
         target: "main".into(),
         base: None,
+        snapshot: None,
+        published: None,
         created_at: at(0),
         phase: Phase::Live,
         activity: Activity::default(),

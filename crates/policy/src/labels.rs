@@ -15,3 +15,8 @@ pub const BLOCKED: &str = "blocked";
 pub fn has(labels: &[String], label: &str) -> bool {
     labels.iter().any(|candidate| candidate.eq_ignore_ascii_case(label))
 }
+
+/// The label among `labels` that prevents a run, if there is one.
+pub fn barring(labels: &[String]) -> Option<&'static str> {
+    [DISCARDED, BLOCKED].into_iter().find(|label| has(labels, label))
+}

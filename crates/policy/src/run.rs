@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use pinard_api::{
-    EventKind, Gate, RunId, RunState, RunStatus, Verdict,
+    EventKind, Gate, RunId, RunState, RunStatus, Snapshot, Verdict,
     action::{IssueState, ProcessSource},
     gitlab::Issue,
 };
@@ -28,6 +28,10 @@ pub struct Run {
     pub target: String,
     /// The commit that the worktree starts from.
     pub base: Option<String>,
+    /// The worktree's newest snapshot, which may come from a step that did not finish.
+    pub snapshot: Option<Snapshot>,
+    /// The last tip of the branch in GitLab that the worktree has contained.
+    pub published: Option<String>,
     pub created_at: Timestamp,
     pub phase: Phase,
     pub activity: Activity,
@@ -105,8 +109,6 @@ pub struct Activity {
     pub gate: Option<OpenGate>,
     /// It waits for nothing but an event.
     pub idle: bool,
-    /// When a sleep or a timeout ends.
-    pub wake_at: Option<Timestamp>,
 }
 
 /// A gate that waits for its answer.

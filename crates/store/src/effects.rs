@@ -16,7 +16,7 @@ pub struct Changes {
     pub changed: BTreeSet<RunId>,
     /// What was added to the log.
     pub events: Vec<Event>,
-    /// The outbox has something new.
+    /// The outbox has a new write. A rewrite does not count: it can wait, and may be rewritten again meanwhile.
     pub letters: bool,
 }
 

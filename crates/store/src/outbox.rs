@@ -62,7 +62,7 @@ impl Transaction<'_> {
         let sql = "INSERT INTO outbox (key, vigne, record) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE \
                    SET record = ?3, pending = 1, error = NULL WHERE ?4 AND (record != ?3 OR error IS NOT NULL)";
         self.changes.letters |=
-            self.execute(sql, params![intent.key, intent.vigne, to_json(&intent.write)?, rewrite])?;
+            !rewrite & self.execute(sql, params![intent.key, intent.vigne, to_json(&intent.write)?, rewrite])?;
         Ok(())
     }
 

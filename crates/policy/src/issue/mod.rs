@@ -16,7 +16,7 @@ use pinard_api::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Effect, IssueChange, Origin, People, Roles, Run, Urgency, Write, instruction,
+    Effect, Ending, IssueChange, Origin, People, Roles, Run, Urgency, Write, instruction,
     instruction::Instruction,
     labels,
     mr::MrWatch,
@@ -184,7 +184,18 @@ pub fn take_over(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> D
     Decision { watch: IssueWatch { waiting_label, ..decided.watch }, effects, ..decided }
 }
 
+/// The effects for an issue that was deleted.
+pub fn vanished(watch: Option<IssueWatch>, run: Option<&Run>) -> Vec<Effect> {
+    let forget = watch.map(|watch| Effect::WatchIssue(IssueWatch { waiting_for: None, ..watch }));
+    forget.into_iter().chain(run.map(|run| Effect::Reap { run: run.id.clone(), ending: Ending::IssueClosed })).collect()
+}
+
 impl Seen {
+    /// Whether the issue is open and assigned to the bot.
+    pub fn asks_for_work(&self, people: &People) -> bool {
+        self.issue.state == "opened" && is_assigned(&self.issue, people)
+    }
+
     /// Whose roles a decision needs.
     pub fn people_who_matter(&self, watch: Option<&IssueWatch>, context: Context) -> Vec<User> {
         let everyone = context.people.approver_role.is_some() && !context.run.is_some_and(Run::is_live);

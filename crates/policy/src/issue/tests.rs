@@ -2,7 +2,7 @@ use pinard_api::gitlab::Label;
 
 use super::*;
 use crate::{
-    AccessLevel, Ending, Phase,
+    AccessLevel, Phase,
     examples::{at, comment, issue, outline, people, roles, run, system},
     failure_gate,
 };

@@ -1,6 +1,6 @@
 //! An issue with no live run: whether one may start, and what people are told if not.
 
-use super::{Context, Decision, Seen, is_assigned, owner_gate::Ruling};
+use super::{Context, Decision, Seen, owner_gate::Ruling};
 use crate::{
     IssueChange, People, Phase, Urgency, Write, digest, labels,
     route::{self, Wishes},
@@ -12,15 +12,14 @@ impl Decision {
         let Seen { issue, .. } = seen;
         let people = context.people;
         let finished = context.run.is_some() && !self.watch.retry;
-        if finished || issue.state != "opened" || !is_assigned(issue, people) {
+        if finished || !seen.asks_for_work(people) {
             return self.show_waiting_label(false);
         }
         if context.run.is_some_and(|run| matches!(run.phase, Phase::Reaping(_))) {
             self.urgency = Urgency::EveryPoll;
             return;
         }
-        let barring = [labels::DISCARDED, labels::BLOCKED].into_iter().find(|label| labels::has(&issue.labels, label));
-        if let Some(label) = barring {
+        if let Some(label) = labels::barring(&issue.labels) {
             self.watch.waiting_for = Some(format!("the label {label} to be removed"));
             return;
         }

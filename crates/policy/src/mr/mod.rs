@@ -164,6 +164,11 @@ impl MrWatch {
         matches!(self.stage, Stage::Open | Stage::Merged { .. })
     }
 
+    /// Whether it is neither merged nor closed.
+    pub fn is_open(&self) -> bool {
+        self.stage == Stage::Open
+    }
+
     /// Whether it has been merged.
     pub fn is_merged(&self) -> bool {
         matches!(self.stage, Stage::Merged { .. } | Stage::Done { .. })

@@ -1,0 +1,126 @@
+//! The actions on the run's branch. Pushes leave from the mirror, so the worktree needs no credential.
+
+use pinard_api::action::{PushStatus, Pushed, SyncBranch, Synced};
+use pinard_engine::StepKind;
+use pinard_git::Push;
+use pinard_policy::{Effect, Noteable, mr::MrWatch};
+
+use super::{Call, worktree::Chore};
+use crate::{
+    error::{Error, Result},
+    runs,
+};
+
+/// How often people may get their push in just before ours.
+const MAX_RACES: u32 = 5;
+
+impl Call<'_> {
+    pub(super) async fn push(&self, message: Option<&str>) -> Result<Pushed> {
+        self.check_cleared()?;
+        // Nobody has seen the branch yet, so it can still follow a template that was mended after a rejection.
+        if self.run.published.is_none() && self.step.estate.mr_of(&self.run)?.is_none() {
+            let branch = self.site.vigne.branch(&self.run.id, self.run.issue.as_ref().map(|issue| issue.iid));
+            self.update_run(|run| run.branch = branch)?;
+        }
+        for _ in 0..MAX_RACES {
+            if let Some(pushed) = self.try_to_push(message).await? {
+                return Ok(pushed);
+            }
+        }
+        Err(Error::failed("the branch keeps moving while Pinard pushes; try again when people have finished"))
+    }
+
+    /// None if someone else moved the branch meanwhile.
+    async fn try_to_push(&self, message: Option<&str>) -> Result<Option<Pushed>> {
+        let (estate, mirror) = (&self.step.estate, self.site.fetch().await?);
+        let report = self.chore(Chore::Gather { message, target: None }).await?;
+        let run = self.step.run()?;
+        let outcome =
+            |status, detail: &str| Some(Pushed { status, sha: report.head.clone(), detail: detail.to_owned() });
+        if !report.conflicts.is_empty() {
+            return Ok(outcome(PushStatus::Conflict, &report.conflicts.join("\n")));
+        }
+        if let Some(output) = &report.refused_commit {
+            return Ok(outcome(PushStatus::HookFailed, output));
+        }
+        // A push would bring back a branch that its merge removed, or add to one that nobody looks at any more.
+        let mr = estate.mr_of(&run)?.filter(|mr| mr.branch == run.branch);
+        if mr.as_ref().is_some_and(|mr| !mr.is_open() || report.tip.is_none()) {
+            return Ok(outcome(PushStatus::Unchanged, "The merge request is no longer open, so nothing was pushed."));
+        }
+        let is_empty = report.tip.is_none() && self.changed_files(&report.head).await?.is_empty();
+        if is_empty || report.tip.as_ref() == Some(&report.head) {
+            return Ok(outcome(PushStatus::Unchanged, ""));
+        }
+        match mirror.push(&self.site.remote().await?, &report.head, &run.branch, report.tip.as_deref()).await? {
+            Push::Moved => Ok(None),
+            Push::Rejected(reason) => {
+                if report.committed {
+                    self.chore(Chore::Uncommit).await?;
+                }
+                Ok(outcome(PushStatus::Rejected, &reason))
+            }
+            Push::Done => {
+                estate.change(|state| {
+                    state.update_run(&run.id, |run| run.published = Some(report.head.clone()))?;
+                    state.apply([Effect::DropStale { run: run.id.clone(), head: report.head.clone() }])
+                })?;
+                mr.inspect(|mr| estate.paces.hasten(&run.vigne, Noteable::Mr(mr.iid)));
+                Ok(outcome(PushStatus::Pushed, &report.incoming.join("\n")))
+            }
+        }
+    }
+
+    pub(super) async fn sync_branch(&self, args: SyncBranch) -> Result<Synced> {
+        self.site.fetch().await?;
+        let mr = self.step.estate.mr_of(&self.run)?;
+        if let Some(mr) = &mr {
+            self.update_run(|run| run.target.clone_from(&mr.target))?;
+        }
+        if let Some(merged) = mr.filter(|mr| mr.is_merged() && mr.branch == self.run.branch && args.target) {
+            return self.start_follow_up(&merged).await;
+        }
+        let is_linear = matches!(self.site.project().await?.merge_method.as_str(), "ff" | "rebase_merge");
+        let report = self.chore(Chore::Gather { message: None, target: args.target.then_some(is_linear) }).await?;
+        match report.refused_commit {
+            Some(output) => {
+                Err(Error::failed(format!("the uncommitted changes could not be committed first:\n{output}")))
+            }
+            None => Ok(Synced { incoming: report.incoming, conflicts: report.conflicts }),
+        }
+    }
+
+    /// Moves the worktree to a new branch from the target, since the old one is merged.
+    async fn start_follow_up(&self, merged: &MrWatch) -> Result<Synced> {
+        if let Some(sha) = runs::unpushed_work(&self.run) {
+            self.site.mirror().await?.pin(self.run.id.as_str(), "unmerged", sha).await?;
+        }
+        let branch = format!("{}-followup", merged.branch);
+        let report = self.chore(Chore::StartOver { branch: &branch }).await?;
+        self.update_run(|run| (run.branch, run.base, run.published) = (branch, Some(report.head), None))?;
+        Ok(Synced { incoming: vec![], conflicts: vec![] })
+    }
+
+    /// The files that a merge request at `head` would change.
+    pub(super) async fn changed_files(&self, head: &str) -> Result<Vec<String>> {
+        let (mirror, run) = (self.site.mirror().await?, self.step.run()?);
+        let gone = || Error::failed(format!("the target branch `{}` is gone; push it again", run.target));
+        Ok(mirror.changed_files(&mirror.remote_tip(&run.target).await?.ok_or_else(gone)?, head).await?)
+    }
+
+    /// Branches and merge requests cannot be confidential, so a person has to agree first.
+    fn check_cleared(&self) -> Result<()> {
+        if !self.is_confidential() {
+            return Ok(());
+        }
+        let steps = self.step.estate.run_dir(&self.run).summary()?.steps;
+        let verdicts =
+            steps.into_iter().filter(|step| step.kind == StepKind::Breakpoint).filter_map(|step| step.result?.ok());
+        if verdicts.into_iter().any(|verdict| verdict["approved"] == true) {
+            return Ok(());
+        }
+        Err(Error::refused(
+            "the issue is confidential, so nothing is pushed until a person has approved a gate of this run",
+        ))
+    }
+}

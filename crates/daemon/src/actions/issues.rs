@@ -1,0 +1,78 @@
+//! The actions on issues.
+
+use pinard_api::action::{CreateIssue, IssueLink, IssueState, IssueText, ReadIssue, UpdateIssue};
+use pinard_gitlab::Thread;
+use pinard_policy::{IssueChange, Noteable, RunIssue, Write, issue::readable_comments, texts};
+
+use super::Call;
+use crate::error::{Error, Result};
+
+impl Call<'_> {
+    /// Nobody approved the text of any other issue.
+    fn own_issue(&self, iid: Option<u64>) -> Result<&RunIssue> {
+        let issue =
+            self.run.issue.as_ref().ok_or_else(|| Error::refused("this run has no issue; spawn it with --issue"))?;
+        match iid {
+            Some(other) if other != issue.iid => {
+                Err(Error::refused(format!("this run can reach only issue #{}", issue.iid)))
+            }
+            _ => Ok(issue),
+        }
+    }
+
+    pub(super) async fn read_issue(&self, args: ReadIssue) -> Result<IssueText> {
+        let RunIssue { iid, title, description, url, confidential } = self.own_issue(args.iid)?.clone();
+        let api = self.site.api().await?;
+        let now = api.issue(iid).await?.ok_or_else(|| Error::failed(format!("issue #{iid} has been deleted")))?;
+        let notes = api.notes(Thread::Issue(iid)).await?;
+        let roles =
+            self.site.roles(notes.iter().filter(|note| !note.system).map(|note| note.author.clone()).collect()).await?;
+        let (comments, withheld) = readable_comments(&notes, &self.site.people, &roles);
+        self.update_run(|run| run.withheld = withheld)?;
+        let (author, labels) = (now.author.username, now.labels);
+        Ok(IssueText { iid, title, description, author, labels, url, confidential, comments, withheld })
+    }
+
+    pub(super) async fn update_issue(&self, args: UpdateIssue) -> Result<IssueLink> {
+        let issue = self.own_issue(args.iid)?;
+        let people = &self.site.people;
+        let assignee = args.assignee.map(|name| name.trim().trim_start_matches('@').to_owned());
+        let releases = args.state == Some(IssueState::Closed)
+            || assignee.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case(&people.bot));
+        let change = IssueChange {
+            add_labels: args.labels,
+            remove_labels: args.remove_labels,
+            state: args.state,
+            assignee,
+            unassign_bot: false,
+        };
+        let comment = args.comment.filter(|comment| !comment.trim().is_empty());
+        if comment.is_none() && change == IssueChange::default() {
+            return Err(Error::invalid("update_issue needs one of: comment, labels, remove_labels, state, assignee"));
+        }
+        let asks = comment.is_some() && (args.question || self.step.estate.mr_of(&self.run)?.is_none());
+        self.update_run(|run| {
+            run.asked |= asks;
+            run.released_issue |= releases;
+        })?;
+        if let Some(comment) = comment {
+            let body = if args.question { texts::question(&comment, people) } else { comment };
+            self.write("comment", Write::Note { on: Noteable::Issue(issue.iid), body }).await?;
+        }
+        if change != IssueChange::default() {
+            self.write("change", Write::UpdateIssue { iid: issue.iid, change }).await?;
+        }
+        Ok(IssueLink { iid: issue.iid, url: issue.url.clone() })
+    }
+
+    pub(super) async fn create_issue(&self, args: CreateIssue) -> Result<IssueLink> {
+        if self.is_confidential() {
+            return Err(Error::refused(
+                "a run on a confidential issue cannot open a public one; comment on its own instead",
+            ));
+        }
+        let CreateIssue { title, description, labels } = args;
+        let receipt = self.write("issue", Write::CreateIssue { title, description, labels }).await?;
+        Ok(IssueLink { iid: receipt.id.unwrap_or_default(), url: receipt.url })
+    }
+}

@@ -1,0 +1,108 @@
+//! Carrying out a run's actions, for its process and its agents alike.
+//!
+//! No action takes a project or a branch: a run can reach only its own.
+
+mod branch;
+mod issues;
+mod mrs;
+mod worktree;
+
+use std::time::Duration;
+
+pub(crate) use mrs::track;
+use pinard_api::{
+    EventKind, TaskError,
+    action::{Action, Done},
+};
+use pinard_policy::{Effect, Intent, Run, Write};
+use pinard_store::Receipt;
+use serde_json::{Value, json};
+
+use crate::{
+    error::{Error, Result},
+    outbox,
+    runs::Step,
+    site::Site,
+};
+
+/// One call of one action.
+struct Call<'a> {
+    step: &'a Step,
+    site: &'a Site,
+    run: Run,
+    /// Names this call, in the same way on every attempt.
+    key: &'a str,
+}
+
+/// Carries out an action, and waits out any outage on the way.
+pub(crate) async fn perform(step: &Step, action: Action) -> Result<Value> {
+    let target = match &action {
+        Action::Reply(reply) => reply.discussion_id.as_str(),
+        Action::UpdateIssue(update) if update.comment.is_some() => "comment",
+        _ => "",
+    };
+    let key = &step.next_key(action.name(), target);
+    let patiently = async {
+        let mut pause = Duration::from_secs(1);
+        loop {
+            let call = Call { step, site: step.site()?, run: step.run()?, key };
+            match call.dispatch(action.clone()).await {
+                Err(error) if error.is_transient() => step.show(Some(format!("GitLab to work again: {error}")))?,
+                result => return step.show(None).and(result),
+            }
+            step.estate.clock.sleep(pause).await;
+            pause = (pause * 2).min(Duration::from_secs(60));
+        }
+    };
+    step.cancel.run_until_cancelled(patiently).await.ok_or_else(TaskError::cancelled)?
+}
+
+impl Call<'_> {
+    async fn dispatch(&self, action: Action) -> Result<Value> {
+        Ok(match action {
+            Action::ReadIssue(args) => json!(self.read_issue(args).await?),
+            Action::UpdateIssue(args) => json!(self.update_issue(args).await?),
+            Action::CreateIssue(args) => json!(self.create_issue(args).await?),
+            Action::Push(args) => json!(self.push(args.message.as_deref()).await?),
+            Action::SyncBranch(args) => json!(self.sync_branch(args).await?),
+            Action::OpenMr(args) => json!(self.open_mr(args).await?),
+            Action::Reply(args) => json!(self.reply(args).await?),
+            Action::RetryJobs(_) => json!(self.retry_jobs().await?),
+            Action::TrackMr(args) if args.run.as_ref().is_none_or(|run| *run == self.run.id) => {
+                json!(track(&self.step.estate, &self.run, args.mr).await?)
+            }
+            Action::Notify(args) => {
+                let event = self.step.estate.origin(&self.run)?.event(self.key, EventKind::Notification, args.message);
+                self.step.estate.commit([Effect::Log(event)])?;
+                json!(Done {})
+            }
+            other => return Err(Error::refused(format!("a run cannot use {} on another run", other.name()))),
+        })
+    }
+
+    /// Makes one of this call's writes, unless an earlier attempt made it.
+    async fn write(&self, part: impl std::fmt::Display, write: Write) -> Result<Receipt> {
+        let intent = Intent { key: format!("{}/{part}", self.key), vigne: self.run.vigne.clone(), write };
+        outbox::send_and_wait(&self.step.estate, intent).await
+    }
+
+    fn update_run(&self, change: impl FnOnce(&mut Run)) -> Result<()> {
+        self.step.estate.update_run(&self.run.id, change).map(drop)
+    }
+
+    /// The words to publish: the run's own, but never those of a confidential issue, which a branch or an MR would leak.
+    fn public_title(&self, wanted: Option<&str>) -> String {
+        let prompt = self.run.prompt.lines().next();
+        let title = match &self.run.issue {
+            Some(issue) if issue.confidential => return format!("Address confidential issue {}", issue.iid),
+            Some(issue) => Some(issue.title.as_str()),
+            None => prompt,
+        };
+        let chosen = [wanted, title].into_iter().flatten().map(str::trim).find(|text| !text.is_empty());
+        chosen.map_or(format!("Changes from {}", self.run.id), str::to_owned)
+    }
+
+    fn is_confidential(&self) -> bool {
+        self.run.issue.as_ref().is_some_and(|issue| issue.confidential)
+    }
+}

@@ -1,0 +1,99 @@
+//! The actions on the run's merge request.
+
+use std::sync::Arc;
+
+use pinard_api::action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried};
+use pinard_policy::{Effect, NewMr, Noteable, Run, Write, mr::MrWatch, texts};
+
+use super::Call;
+use crate::{
+    error::{Error, Result},
+    estate::Estate,
+    poll,
+};
+
+impl Call<'_> {
+    pub(super) async fn open_mr(&self, args: OpenMr) -> Result<MrOpened> {
+        let push = self.push(args.title.as_deref()).await?;
+        let (estate, run) = (&self.step.estate, self.step.run()?);
+        if let Some(open) = estate.mr_of(&run)?.filter(|mr| mr.branch == run.branch) {
+            return Ok(MrOpened { push, iid: Some(open.iid), url: Some(open.url) });
+        }
+        let went_through = matches!(push.status, PushStatus::Pushed | PushStatus::Unchanged);
+        let changed = if went_through { self.changed_files(&push.sha).await? } else { vec![] };
+        if changed.is_empty() {
+            return Ok(MrOpened { push, iid: None, url: None });
+        }
+
+        let settings = &self.site.vigne.mr;
+        let body = args.description.filter(|_| !self.is_confidential()).unwrap_or_default();
+        let mr = NewMr {
+            source: run.branch.clone(),
+            target: run.target.clone(),
+            title: format!(
+                "{}{}",
+                if settings.draft { "Draft: " } else { "" },
+                self.public_title(args.title.as_deref())
+            ),
+            description: texts::mr_description(&run, &body, &changed),
+            reviewer: estate.credentials.reviewer.clone(),
+            labels: settings.labels.clone(),
+            squash: settings.squash,
+            remove_source_branch: settings.remove_source_branch.unwrap_or(true),
+        };
+        let receipt = self.write("mr", Write::OpenMr(mr)).await?;
+        let link = watch(estate, &run, receipt.id.unwrap_or_default(), receipt.url)?;
+        Ok(MrOpened { push, iid: Some(link.iid), url: Some(link.url) })
+    }
+
+    fn own_mr(&self) -> Result<MrWatch> {
+        self.step
+            .estate
+            .mr_of(&self.run)?
+            .ok_or_else(|| Error::refused("this run has no merge request; call open_mr first"))
+    }
+
+    pub(super) async fn reply(&self, Reply { discussion_id: discussion, body }: Reply) -> Result<Replied> {
+        if body.trim().is_empty() {
+            return Err(Error::invalid("a reply needs a body"));
+        }
+        let receipt = self.write("reply", Write::Reply { mr: self.own_mr()?.iid, discussion, body }).await?;
+        Ok(Replied { note_id: receipt.id })
+    }
+
+    pub(super) async fn retry_jobs(&self) -> Result<Retried> {
+        let (api, iid) = (self.site.api().await?, self.own_mr()?.iid);
+        let mr = api.mr(iid).await?.ok_or_else(|| Error::failed(format!("!{iid} has been deleted")))?;
+        let mut pipelines = vec![];
+        for pipeline in poll::pipelines_of_head(&api, &mr).await? {
+            if matches!(pipeline.status.as_str(), "failed" | "canceled") {
+                let jobs = api.failed_jobs(pipeline.id).await?.into_iter().map(|(_, job)| job.id).collect();
+                self.write(pipeline.id, Write::RetryJobs { pipeline: pipeline.id, jobs }).await?;
+                pipelines.push(pipeline.id);
+            }
+        }
+        self.step.estate.paces.hasten(&self.run.vigne, Noteable::Mr(iid));
+        Ok(Retried { pipelines })
+    }
+}
+
+/// Tracks the merge request from the run's branch, which `iid` has to be if it is given.
+pub(crate) async fn track(estate: &Arc<Estate>, run: &Run, iid: Option<u64>) -> Result<MrLink> {
+    let mr = estate.site(&run.vigne)?.api().await?.mr_from(&run.branch).await?;
+    let mr =
+        mr.ok_or_else(|| Error::refused(format!("there is no merge request from `{}`; open one first", run.branch)))?;
+    match iid {
+        Some(other) if other != mr.iid => {
+            Err(Error::refused(format!("!{other} is not from `{}`; !{} is", run.branch, mr.iid)))
+        }
+        _ => watch(estate, run, mr.iid, mr.web_url),
+    }
+}
+
+fn watch(estate: &Arc<Estate>, run: &Run, iid: u64, url: String) -> Result<MrLink> {
+    estate.change(|state| {
+        let is_new = state.mrs_of(&run.id)?.iter().all(|mr| mr.iid != iid);
+        state.apply(is_new.then(|| Effect::WatchMr(MrWatch::new(run, iid, url.clone()))))
+    })?;
+    Ok(MrLink { iid, url })
+}

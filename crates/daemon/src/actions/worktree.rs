@@ -1,0 +1,84 @@
+//! Git work in the worktree. It runs as a shell task, because the host never runs git there.
+
+use pinard_api::{ShellOutput, ShellSpec, Work};
+
+use super::Call;
+use crate::error::{Error, Result};
+
+const SCRIPT: &str = include_str!("worktree.sh");
+
+#[derive(Clone, Copy)]
+pub(super) enum Chore<'a> {
+    /// Commit what is uncommitted, and take in the remote branch. With `target` take that in too, by rebase if true.
+    Gather { message: Option<&'a str>, target: Option<bool> },
+    /// Undo the last commit and keep its changes, so that the next try commits them with a new message.
+    Uncommit,
+    /// Leave everything behind for a new branch from the target.
+    StartOver { branch: &'a str },
+}
+
+/// What a chore found and did.
+#[derive(Debug, Default)]
+pub(super) struct Report {
+    /// From the snapshot, not from the script's word.
+    pub head: String,
+    /// The remote branch's tip as the chore saw it.
+    pub tip: Option<String>,
+    /// The head is a plain commit that the chore made.
+    pub committed: bool,
+    pub incoming: Vec<String>,
+    pub conflicts: Vec<String>,
+    /// What a hook said when it refused the commit.
+    pub refused_commit: Option<String>,
+}
+
+impl Call<'_> {
+    pub(super) async fn chore(&self, chore: Chore<'_>) -> Result<Report> {
+        let run = self.step.run()?;
+        let message =
+            |title: &str| self.site.vigne.commit_message(&run.id, run.issue.as_ref().map(|issue| issue.iid), title);
+        let args = match chore {
+            Chore::Gather { message: wanted, target } => vec![
+                "gather".into(),
+                run.branch.clone(),
+                run.published.clone().unwrap_or_default(),
+                message(&self.public_title(wanted)),
+                message(&format!("Merge {}", if target.is_some() { &run.target } else { &run.branch })),
+                target.map_or("", |rebase| if rebase { "rebase" } else { "merge" }).into(),
+                run.target.clone(),
+            ],
+            Chore::Uncommit => vec!["uncommit".into()],
+            Chore::StartOver { branch } => vec!["start_over".into(), branch.into(), run.target.clone()],
+        };
+        let args = [vec!["-c".into(), SCRIPT.into(), "pinard".into()], args].concat();
+        let spec = ShellSpec { command: "sh".into(), args: Some(args), ..ShellSpec::default() };
+        let task = self.step.task("git", Work::Shell(spec)).await?;
+        let tip = task.checkout.as_ref().and_then(|checkout| checkout.remote_branches.get(&run.branch)).cloned();
+
+        let outcome = self.step.execute(task).await?;
+        let output: ShellOutput = serde_json::from_value(outcome.result?).map_err(Error::failed)?;
+        let snapshot = outcome.snapshot.filter(|_| output.success);
+        let head = snapshot
+            .ok_or_else(|| Error::failed(format!("git failed in the worktree:\n{}", tail(&output.stderr))))?
+            .head;
+        let lines = |tag: &str| {
+            output.stdout.lines().filter_map(|line| line.strip_prefix(tag)).map(str::to_owned).collect::<Vec<_>>()
+        };
+        let report = Report {
+            committed: lines("committed ") == [head.clone()],
+            incoming: lines("incoming "),
+            conflicts: lines("conflict "),
+            refused_commit: (!lines("refused").is_empty()).then(|| tail(&output.stderr).to_owned()),
+            head,
+            tip,
+        };
+        if report.tip.is_some() && !lines("level").is_empty() {
+            self.update_run(|run| run.published.clone_from(&report.tip))?;
+        }
+        Ok(report)
+    }
+}
+
+fn tail(text: &str) -> &str {
+    text[text.ceil_char_boundary(text.len().saturating_sub(8000))..].trim()
+}

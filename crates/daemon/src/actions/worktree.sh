@@ -1,0 +1,96 @@
+# shellcheck shell=sh
+# The chores of worktree.rs. Findings go to descriptor 3 as "tag value" lines; git and its hooks talk to stderr.
+set -eu
+exec 3>&1 1>&2
+export GIT_EDITOR=:
+git_dir=$(git rev-parse --git-dir)
+
+# Reports the files on standard input as conflicts; fails if there are none.
+conflicts() {
+    sed 's/^/conflict /' | grep . >&3
+}
+
+refused() {
+    echo refused >&3
+    exit 0
+}
+
+# The files whose conflict markers come from neither side of the merge.
+marked_files() {
+    for side in HEAD MERGE_HEAD; do
+        git -c core.quotePath=false diff --name-only -G'^(<{7}|>{7}) ' "$side" --
+    done | sort | uniq -d
+}
+
+commit_leftovers() {
+    if [ -d "$git_dir/rebase-merge" ] || [ -d "$git_dir/rebase-apply" ]; then
+        echo "(a rebase is unfinished: continue it or abort it)" | conflicts
+        exit 0
+    elif [ -f "$git_dir/MERGE_HEAD" ]; then
+        if marked_files | conflicts; then exit 0; fi
+        git add --all
+        git commit --quiet --no-edit --cleanup=strip || refused
+    else
+        git add --all
+        if ! git diff --cached --quiet; then
+            git commit --quiet -m "$1" || refused
+            echo "committed $(git rev-parse HEAD)" >&3
+        fi
+    fi
+}
+
+# Moves the commits after $2 onto $1, or leaves everything as it was and fails.
+replay() {
+    [ -z "$(git rev-list --merges "$2..HEAD")" ] || return 1
+    : >"$git_dir/PINARD_REBASE"
+    git rebase --quiet --onto "$1" "$2" && status=0 || status=1
+    undo_own_rebase
+    return "$status"
+}
+
+# Also cleans up after a rebase that a crash cut short.
+undo_own_rebase() {
+    if [ -f "$git_dir/PINARD_REBASE" ]; then
+        git rebase --abort 2>/dev/null || :
+        rm "$git_dir/PINARD_REBASE"
+    fi
+}
+
+# A conflict is left in the files, for an agent to resolve.
+merge() {
+    git merge --quiet -m "$2" "$1" && return
+    git -c core.quotePath=false diff --name-only --diff-filter=U | conflicts || refused
+    exit 0
+}
+
+gather() {
+    branch=$1 published=$2 message=$3 merge_message=$4 method=$5 target=refs/remotes/origin/$6
+    undo_own_rebase
+    commit_leftovers "$message"
+
+    # A tip that HEAD once contained was rewritten here on purpose, and may be forced over. Any other is people's work.
+    tip=$(git rev-parse --quiet --verify "refs/remotes/origin/$branch" || :)
+    if [ -n "$tip" ] && [ -n "$(git reflog --format=^%H HEAD -- | git rev-list --stdin -1 "$tip" ^HEAD)" ]; then
+        git log --reverse --max-count=50 --format='incoming %h %an: %s' "HEAD..$tip" -- >&3
+        # Only what was never pushed moves, so a person's rewrite of our commits stands.
+        own=$tip
+        if [ -n "$published" ] && git merge-base --is-ancestor "$published" HEAD; then own=$published; fi
+        replay "$tip" "$own" || merge "$tip" "$merge_message"
+    fi
+    echo level >&3
+
+    if [ -n "$method" ] && ! git merge-base --is-ancestor "$target" HEAD; then
+        { [ "$method" = rebase ] && replay "$target" "$target"; } || merge "$target" "$merge_message"
+    fi
+}
+
+uncommit() {
+    git reset --quiet --soft HEAD^
+}
+
+start_over() {
+    git checkout --quiet --force --no-track -B "$1" "refs/remotes/origin/$2"
+    git clean --quiet --force -d
+}
+
+"$@"

@@ -1,0 +1,103 @@
+//! What an operator can ask of the daemon.
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use pinard_api::{
+    ActionError, Control, EventKind, EventPage, RunId, Status,
+    action::{Action, Answer, Answered, Done, Notify, TrackMr},
+};
+use pinard_policy::{Effect, Ending, GivenAnswer, OpenGate, Origin, Run};
+use serde_json::{Value, json};
+
+use crate::{
+    actions,
+    error::{Error, Result},
+    estate::{Estate, lock},
+    runs, status,
+};
+
+pub(crate) struct Operator(pub Arc<Estate>);
+
+#[async_trait]
+impl Control for Operator {
+    async fn status(&self) -> std::result::Result<Status, ActionError> {
+        let estate = &self.0;
+        let paused = estate
+            .gitlab
+            .paused_until()
+            .map(|until| format!("GitLab's rate limit is reached; waiting until {until:.0}"));
+        let problems =
+            lock(&estate.problems).iter().map(|(part, problem)| format!("{part}: {problem}")).chain(paused).collect();
+        Ok(Status { daemon: true, problems, ..status::status(estate.vignoble.name(), Some(&estate.store))? })
+    }
+
+    async fn events(&self, after: u64, wait: Duration) -> std::result::Result<EventPage, ActionError> {
+        let (mut commits, deadline) = (self.0.commits.subscribe(), tokio::time::Instant::now() + wait);
+        loop {
+            let page = self.0.store.read(|state| state.events(after)).map_err(Error::from)?;
+            if !page.events.is_empty() || tokio::time::timeout_at(deadline, commits.changed()).await.is_err() {
+                return Ok(page);
+            }
+        }
+    }
+
+    async fn act(&self, action: Action) -> std::result::Result<Value, ActionError> {
+        Ok(self.carry_out(action).await?)
+    }
+}
+
+impl Operator {
+    async fn carry_out(&self, action: Action) -> Result<Value> {
+        let estate = &self.0;
+        Ok(match action {
+            Action::Spawn(spawn) => json!(runs::spawn(estate, spawn).await?),
+            Action::Answer(answer) => json!(self.answer(answer)?),
+            Action::Stop(stop) => {
+                let run = self.live(&stop.run)?.id;
+                estate.commit([Effect::Reap { run, ending: Ending::Stopped { by: self.operator() } }])?;
+                json!(Done {})
+            }
+            Action::TrackMr(TrackMr { mr, run }) => {
+                let run = self.live(&run.ok_or_else(|| Error::invalid("name the run that is to tend it"))?)?;
+                json!(actions::track(estate, &run, mr).await?)
+            }
+            Action::Notify(Notify { message }) => {
+                let now = estate.clock.now();
+                let origin = Origin { scope: "operator".into(), now, ..Origin::default() };
+                estate.commit([Effect::Log(origin.event(now.as_nanosecond(), EventKind::Notification, message))])?;
+                json!(Done {})
+            }
+            other => return Err(Error::refused(format!("only a run can call {}", other.name()))),
+        })
+    }
+
+    fn answer(&self, answer: Answer) -> Result<Answered> {
+        let run = self.live(&answer.run)?;
+        if run.answer.is_some() {
+            return Err(Error::refused(format!("{} has just been given an answer; see `aoc status`", run.id)));
+        }
+        let open = match answer.step {
+            None => run.activity.gate.clone(),
+            Some(wanted) => {
+                let mut gates = self.0.run_dir(&run).summary()?.gates.into_iter();
+                gates.find(|(step, _)| *step == wanted).map(|(step, gate)| OpenGate { step: Some(step), gate })
+            }
+        };
+        let open =
+            open.ok_or_else(|| Error::refused(format!("{} is not waiting at that gate; see `aoc status`", run.id)))?;
+        let (response, by) = (answer.response.unwrap_or_default(), answer.by.unwrap_or_else(|| self.operator()));
+        let verdict = open.gate.verdict(&answer.option, &response, &by).map_err(Error::invalid)?;
+        let answered = Answered { run: run.id.clone(), option: verdict.option.clone(), approved: verdict.approved };
+        self.0.commit([Effect::Answer { run: run.id, answer: GivenAnswer { step: open.step, verdict } }])?;
+        Ok(answered)
+    }
+
+    fn live(&self, id: &RunId) -> Result<Run> {
+        Some(self.0.run(id)?).filter(Run::is_live).ok_or_else(|| Error::refused(format!("{id} has already ended")))
+    }
+
+    fn operator(&self) -> String {
+        self.0.credentials.owner.clone().unwrap_or("the operator".into())
+    }
+}

@@ -1,0 +1,68 @@
+//! What can keep the daemon from doing something.
+
+use pinard_api::{ActionError, TaskError};
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// The cause and, where there is one, the remedy.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Something that a person has to set up or mend first.
+    #[error("{0}")]
+    Setup(String),
+    #[error(transparent)]
+    GitLab(#[from] pinard_gitlab::Error),
+    #[error(transparent)]
+    Git(#[from] pinard_git::GitError),
+    #[error(transparent)]
+    Store(#[from] pinard_store::StoreError),
+    #[error(transparent)]
+    Engine(#[from] pinard_engine::EngineError),
+    #[error(transparent)]
+    Task(#[from] TaskError),
+    #[error(transparent)]
+    Action(#[from] ActionError),
+}
+
+impl Error {
+    pub(crate) fn invalid(message: impl ToString) -> Self {
+        ActionError::Invalid(message.to_string()).into()
+    }
+
+    pub(crate) fn refused(message: impl ToString) -> Self {
+        ActionError::Refused(message.to_string()).into()
+    }
+
+    pub(crate) fn failed(message: impl ToString) -> Self {
+        ActionError::Failed(message.to_string()).into()
+    }
+
+    pub(crate) fn io(path: &std::path::Path, error: std::io::Error) -> Self {
+        Self::Setup(format!("cannot use {}: {error}; check its permissions and the free disk space", path.display()))
+    }
+
+    /// Whether to wait and try again, rather than to give up.
+    pub(crate) fn is_transient(&self) -> bool {
+        match self {
+            Self::GitLab(error) => error.is_transient(),
+            Self::Git(error) => error.is_transient(),
+            Self::Store(_) | Self::Engine(pinard_engine::EngineError::Busy(_)) => true,
+            _ => false,
+        }
+    }
+}
+
+impl From<pinard_config::ConfigError> for Error {
+    fn from(error: pinard_config::ConfigError) -> Self {
+        Self::Setup(error.0)
+    }
+}
+
+impl From<Error> for ActionError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Action(error) => error,
+            other => Self::Failed(other.to_string()),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! What the parts of a daemon share, and the one way in which they change its state.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use pinard_api::{Clock, Executor, RunId, gitlab::User};
+use pinard_config::{Config, Credentials, Vignoble};
+use pinard_engine::{Engine, RunDir};
+use pinard_gitlab::Client;
+use pinard_policy::{Effect, Origin, Run, mr::MrWatch};
+use pinard_store::{Store, Transaction};
+use tokio::sync::{Notify, Semaphore, watch};
+
+use crate::{
+    Builtins, Occupancy,
+    error::{Error, Result},
+    poll::Paces,
+    runs::{self, Supervisors},
+    site::Site,
+};
+
+pub(crate) struct Estate {
+    pub vignoble: Vignoble,
+    pub config: Config,
+    pub credentials: Credentials,
+    pub bot: User,
+    pub sites: BTreeMap<String, Site>,
+    pub gitlab: Client,
+    pub store: Store,
+    pub engine: Engine,
+    pub executor: Arc<dyn Executor>,
+    pub clock: Arc<dyn Clock>,
+    pub builtins: Builtins,
+    pub supervisors: Supervisors,
+    pub paces: Paces,
+    /// One permit for each agent or shell step that may run at once.
+    pub workers: Semaphore,
+    /// Tells the outbox to look for work.
+    pub letters: Notify,
+    /// Changes with every commit, for whoever waits for an event or for a write to be sent.
+    pub commits: watch::Sender<()>,
+    /// What goes wrong right now, by the part that it goes wrong in.
+    pub problems: Mutex<BTreeMap<String, String>>,
+    pub _occupancy: Occupancy,
+}
+
+/// None of these locks guards more than a map, which a panic cannot leave half changed.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Estate {
+    /// Commits a change together with the status notes that it outdates, and then wakes whom it concerns.
+    pub fn change<T>(self: &Arc<Self>, change: impl FnOnce(&mut Transaction) -> pinard_store::Result<T>) -> Result<T> {
+        let (value, changes) = self.store.write(|state| {
+            let value = change(state)?;
+            for id in state.changes().changed.clone() {
+                let (run, mr) = (state.run(&id)?, state.mr_of(&id)?);
+                state.apply(run.and_then(|run| run.status_note(mr.as_ref(), &self.sites.get(&run.vigne)?.people)))?;
+            }
+            Ok(value)
+        })?;
+        for event in &changes.events {
+            let subject = event.run.as_ref().map_or(event.project.as_str(), RunId::as_str);
+            tracing::info!("{subject}: {}", event.message.lines().next().unwrap_or_default());
+        }
+        for run in &changes.woken {
+            runs::wake(self, run);
+        }
+        if changes.letters {
+            self.letters.notify_one();
+        }
+        self.commits.send_replace(());
+        Ok(value)
+    }
+
+    pub fn commit(self: &Arc<Self>, effects: impl IntoIterator<Item = Effect>) -> Result<()> {
+        self.change(|state| state.apply(effects))
+    }
+
+    pub fn update_run(self: &Arc<Self>, id: &RunId, change: impl FnOnce(&mut Run)) -> Result<Run> {
+        self.change(|state| state.update_run(id, change))?.ok_or_else(|| no_such_run(id))
+    }
+
+    pub fn run(&self, id: &RunId) -> Result<Run> {
+        self.store.read(|state| state.run(id))?.ok_or_else(|| no_such_run(id))
+    }
+
+    /// The run's newest merge request.
+    pub fn mr_of(&self, run: &Run) -> Result<Option<MrWatch>> {
+        Ok(self.store.read(|state| state.mr_of(&run.id))?)
+    }
+
+    pub fn origin(&self, run: &Run) -> Result<Origin> {
+        Ok(run.origin(self.mr_of(run)?.as_ref(), self.clock.now()))
+    }
+
+    pub fn run_dir(&self, run: &Run) -> RunDir {
+        RunDir::new(self.vignoble.run_dir(&run.parcelle, &run.id))
+    }
+
+    pub fn site(&self, vigne: &str) -> Result<&Site> {
+        self.sites.get(vigne).ok_or_else(|| {
+            let known: Vec<_> = self.sites.keys().map(String::as_str).collect();
+            Error::invalid(format!(
+                "there is no vigne {vigne:?} (there are: {}); add it with `aoc add vigne`, and restart the daemon",
+                known.join(", ")
+            ))
+        })
+    }
+
+    /// GitLab's address as people and `glab` write it.
+    pub fn host(&self) -> &str {
+        let url = &self.credentials.gitlab_url;
+        url.split_once("://").map_or(url, |(_, host)| host)
+    }
+
+    /// Shows a failure in `status` until that part works again, and logs it once.
+    pub fn report<T>(&self, part: &str, result: Result<T>) -> Option<T> {
+        let problem = result.as_ref().err().map(|error| match error {
+            Error::GitLab(cause) if cause.is_bad_token() => self.credentials.token_refused(cause),
+            other => other.to_string(),
+        });
+        let mut problems = lock(&self.problems);
+        match problem {
+            Some(problem) if problems.get(part) != Some(&problem) => {
+                tracing::warn!("{part}: {problem}");
+                problems.insert(part.to_owned(), problem);
+            }
+            None if problems.remove(part).is_some() => tracing::info!("{part}: this works again"),
+            _ => {}
+        }
+        result.ok()
+    }
+}
+
+fn no_such_run(id: &RunId) -> Error {
+    Error::invalid(format!("there is no run {id}; `aoc status --all` lists them"))
+}

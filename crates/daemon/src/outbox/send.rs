@@ -1,0 +1,165 @@
+//! Sending one letter. Where GitLab may have seen it already, its result is looked for first.
+
+use pinard_api::gitlab::{MergeRequest, Note};
+use pinard_gitlab::{IssueUpdate, Marker, MrDraft, ProjectClient, SafeText, Thread};
+use pinard_policy::{IssueChange, NewMr, Noteable, Write, digest};
+use pinard_store::{Letter, Receipt};
+
+use crate::{
+    error::{Error, Result},
+    estate::Estate,
+};
+
+struct Sending<'a> {
+    estate: &'a Estate,
+    api: ProjectClient,
+    letter: &'a Letter,
+    marker: Marker,
+}
+
+pub(super) async fn send(estate: &Estate, letter: &Letter) -> Result<Receipt> {
+    let api = estate.site(&letter.vigne)?.api().await?;
+    let sending = Sending { estate, api, letter, marker: Marker::new(&digest(&letter.key)) };
+    match &letter.write {
+        Write::Note { on, body } => sending.note(*on, body).await,
+        Write::Reply { mr, discussion, body } => sending.reply(*mr, discussion, body).await,
+        Write::UpdateIssue { iid, change } => sending.update_issue(*iid, change).await,
+        Write::CreateIssue { title, description, labels } => sending.create_issue(title, description, labels).await,
+        Write::OpenMr(mr) => sending.open_mr(mr).await.map(|mr| Receipt { id: Some(mr.iid), url: mr.web_url }),
+        Write::CloseMr { iid } => sending.close_mr(*iid).await,
+        Write::RetryJobs { pipeline, jobs } => sending.retry_jobs(*pipeline, jobs).await,
+    }
+}
+
+fn made(id: u64) -> Receipt {
+    Receipt { id: Some(id), url: String::new() }
+}
+
+impl Sending<'_> {
+    /// The text with this letter's marker. It may mention the owner, the bot and `others`.
+    fn safe(&self, text: &str, others: &[&str]) -> SafeText {
+        let usual = self.estate.credentials.owner.iter().chain([&self.estate.bot.username]).map(String::as_str);
+        SafeText::body(text, &usual.chain(others.iter().copied()).collect::<Vec<_>>(), Some(&self.marker))
+    }
+
+    fn is_this_letter(&self, note: &Note) -> bool {
+        note.author.id == self.estate.bot.id && self.marker.is_in(&note.body)
+    }
+
+    async fn note(&self, on: Noteable, body: &str) -> Result<Receipt> {
+        let thread = match on {
+            Noteable::Issue(iid) => Thread::Issue(iid),
+            Noteable::Mr(iid) => Thread::Mr(iid),
+        };
+        let body = self.safe(body, &[]);
+        if let Some(id) = self.letter.receipt.as_ref().and_then(|receipt| receipt.id) {
+            match self.api.edit_comment(thread, id, &body).await {
+                Err(error) if error.status() == Some(404) => {}
+                edited => return Ok(made(edited?.id)),
+            }
+        }
+        let notes = if self.letter.tried { self.api.notes(thread).await? } else { vec![] };
+        Ok(made(match notes.iter().find(|note| self.is_this_letter(note)) {
+            Some(note) if note.body == body.as_str() => note.id,
+            Some(note) => self.api.edit_comment(thread, note.id, &body).await?.id,
+            None => self.api.comment(thread, &body).await?.id,
+        }))
+    }
+
+    async fn reply(&self, mr: u64, discussion: &str, body: &str) -> Result<Receipt> {
+        let discussions = self.api.discussions(mr).await?;
+        if let Some(note) = discussions.iter().flat_map(|thread| &thread.notes).find(|note| self.is_this_letter(note)) {
+            return Ok(made(note.id));
+        }
+        let Some(thread) = discussions.iter().find(|thread| thread.id == discussion) else {
+            return Ok(Receipt::default());
+        };
+        let people: Vec<_> = thread.notes.iter().map(|note| note.author.username.as_str()).collect();
+        let note = match people.first() {
+            // A reply would turn a plain comment into an unresolved thread, which blocks the merge.
+            Some(author) if thread.individual_note => {
+                self.api.comment(Thread::Mr(mr), &self.safe(&format!("@{author}\n\n{body}"), &people)).await?
+            }
+            _ => self.api.reply(mr, discussion, &self.safe(body, &people)).await?,
+        };
+        Ok(made(note.id))
+    }
+
+    async fn update_issue(&self, iid: u64, change: &IssueChange) -> Result<Receipt> {
+        let assignee_ids = match change.assignee.as_deref() {
+            Some("") => Some(vec![]),
+            Some(name) => {
+                let user = self.estate.gitlab.user_named(name).await?;
+                Some(vec![user.ok_or_else(|| Error::invalid(format!("GitLab has no user {name}")))?.id])
+            }
+            None if change.unassign_bot => {
+                let assignees = self.api.issue(iid).await?.into_iter().flat_map(|issue| issue.assignees);
+                Some(assignees.map(|user| user.id).filter(|&id| id != self.estate.bot.id).collect())
+            }
+            None => None,
+        };
+        let IssueChange { add_labels, remove_labels, state, .. } = change;
+        let issue =
+            self.api.update_issue(iid, IssueUpdate { add_labels, remove_labels, state: *state, assignee_ids }).await?;
+        Ok(Receipt { id: Some(iid), url: issue.web_url })
+    }
+
+    async fn create_issue(&self, title: &str, description: &str, labels: &[String]) -> Result<Receipt> {
+        let earlier =
+            if self.letter.tried { self.api.find_issue(self.estate.bot.id, &self.marker).await? } else { None };
+        let issue = match earlier {
+            Some(issue) => issue,
+            None => self.api.create_issue(&SafeText::title(title), &self.safe(description, &[]), labels).await?,
+        };
+        Ok(Receipt { id: Some(issue.iid), url: issue.web_url })
+    }
+
+    async fn open_mr(&self, mr: &NewMr) -> Result<MergeRequest> {
+        // In any state: it may have been merged or closed since the reply was lost.
+        if let Some(existing) = self.api.mr_from(&mr.source).await? {
+            return Ok(existing);
+        }
+        let reviewer = match &mr.reviewer {
+            Some(name) => self.estate.gitlab.user_named(name).await.or_else(unless_transient)?,
+            None => None,
+        };
+        let draft = MrDraft {
+            source: &mr.source,
+            target: &mr.target,
+            title: SafeText::title(&mr.title),
+            description: self.safe(&mr.description, &[]),
+            reviewer: reviewer.map(|user| user.id),
+            labels: &mr.labels,
+            squash: mr.squash,
+            remove_source_branch: mr.remove_source_branch,
+        };
+        match self.api.open_mr(draft).await {
+            // An earlier request was still under way when we looked.
+            Err(error) if error.status() == Some(409) => Ok(self.api.mr_from(&mr.source).await?.ok_or(error)?),
+            opened => Ok(opened?),
+        }
+    }
+
+    async fn close_mr(&self, iid: u64) -> Result<Receipt> {
+        if self.api.mr(iid).await?.is_some_and(|mr| mr.state == "opened") {
+            self.api.close_mr(iid).await?;
+        }
+        Ok(made(iid))
+    }
+
+    async fn retry_jobs(&self, pipeline: u64, jobs: &[u64]) -> Result<Receipt> {
+        // A retried job has a new id, so the old ones are gone from the list if the first request arrived.
+        let arrived = self.letter.tried
+            && !jobs.is_empty()
+            && !self.api.failed_jobs(pipeline).await?.iter().any(|(_, job)| jobs.contains(&job.id));
+        if !arrived {
+            self.api.retry_pipeline(pipeline).await?;
+        }
+        Ok(made(pipeline))
+    }
+}
+
+/// For a look-up that is not worth failing the write for.
+fn unless_transient<T>(error: pinard_gitlab::Error) -> pinard_gitlab::Result<Option<T>> {
+    if error.is_transient() { Err(error) } else { Ok(None) }
+}

@@ -1,0 +1,135 @@
+//! The issue watcher.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use pinard_api::gitlab::Issue;
+use pinard_config::read_parcelles;
+use pinard_gitlab::Thread;
+use pinard_policy::{
+    Glance, Noteable, Run, Urgency,
+    issue::{self, Context, IssueWatch, Seen},
+    route::Parcelle,
+};
+
+use crate::{
+    error::{Error, Result},
+    estate::Estate,
+    runs::{self, Order},
+    site::Site,
+};
+
+/// An issue in detail, with what the store knew of it just afterwards.
+pub(crate) struct Observed {
+    pub seen: Seen,
+    pub watch: Option<IssueWatch>,
+    pub run: Option<Run>,
+}
+
+impl Observed {
+    pub fn context<'a>(&'a self, estate: &Estate, site: &'a Site, parcelles: &'a [Parcelle]) -> Context<'a> {
+        let Site { vigne, people, .. } = site;
+        Context {
+            vigne: &vigne.name,
+            repo: &vigne.repo,
+            people,
+            parcelles,
+            run: self.run.as_ref(),
+            now: estate.clock.now(),
+        }
+    }
+}
+
+pub(super) async fn poll(estate: &Arc<Estate>) -> Result<()> {
+    let listed = estate.gitlab.assigned_issues().await?;
+    // An issue that has left the list is read singly: a list is no proof that something is gone.
+    let (runs, waiting) = estate.store.read(|state| Ok((state.unreaped_runs()?, state.waiting_issues()?)))?;
+    let followed = runs.into_iter().filter_map(|run| Some((run.vigne, run.issue?.iid)));
+    let mut issues: BTreeMap<_, Option<Issue>> =
+        followed.chain(waiting.into_iter().map(|watch| (watch.vigne, watch.iid))).map(|key| (key, None)).collect();
+    for issue in listed {
+        if let Some(site) = estate.sites.values().find(|site| site.project_id() == Some(issue.project_id)) {
+            issues.insert((site.vigne.name.clone(), issue.iid), Some(issue));
+        }
+    }
+    let known = issues.into_iter().filter_map(|((vigne, iid), listed)| Some((estate.sites.get(&vigne)?, iid, listed)));
+    let polls =
+        known.map(|(site, iid, listed)| (format!("{}#{iid}", site.vigne.name), poll_one(estate, site, iid, listed)));
+    super::each(estate, polls.collect()).await;
+    Ok(())
+}
+
+async fn poll_one(estate: &Arc<Estate>, site: &Site, iid: u64, listed: Option<Issue>) -> Result<()> {
+    let (vigne, item, began) = (&site.vigne.name, Noteable::Issue(iid), estate.clock.now());
+    let issue = match listed {
+        None => site.api().await?.issue(iid).await?,
+        listed => listed,
+    };
+    let Some(issue) = issue else {
+        // GitLab says the same of an issue whose project we may no longer see.
+        site.refresh().await?;
+        return estate.change(|state| {
+            state.apply(issue::vanished(state.issue(vigne, iid)?, state.run_of_issue(vigne, iid)?.as_ref()))
+        });
+    };
+    let glance = Glance::from(&issue);
+    if estate.paces.begin(vigne, item, &glance, began) {
+        let urgency = decide(estate, site, issue).await?;
+        estate.paces.finish(vigne, item, glance, urgency, began);
+    }
+    Ok(())
+}
+
+/// Reads an issue afresh, and commits what follows from it.
+pub(super) async fn decide(estate: &Arc<Estate>, site: &Site, issue: Issue) -> Result<Urgency> {
+    let Some(observed) = observe(estate, site, issue).await? else { return Ok(Urgency::EveryPoll) };
+    let is_live = observed.run.as_ref().is_some_and(Run::is_live);
+    let parcelles = if is_live { vec![] } else { parcelles(estate)? };
+    let mut decision =
+        issue::decide(observed.watch.as_ref(), &observed.seen, observed.context(estate, site, &parcelles));
+    if let Some(route) = decision.ready.take() {
+        let previous_mr = observed.run.as_ref().map(|run| estate.mr_of(run)).transpose()?.flatten();
+        match runs::plan(estate, site, Order::for_issue(site, &observed.seen.issue, route)).await {
+            Ok(run) => decision.start(run, previous_mr.as_ref()),
+            Err(Error::Action(problem)) => decision.hold(&problem.to_string(), &site.people),
+            Err(error) => return Err(error),
+        }
+    }
+    let urgency = decision.urgency;
+    estate.commit(decision.into_effects())?;
+    Ok(urgency)
+}
+
+/// The parcelles, whose files may be edited at any time.
+fn parcelles(estate: &Estate) -> Result<Vec<Parcelle>> {
+    Ok(read_parcelles(&estate.vignoble, &mut vec![])?)
+}
+
+/// The details of `issue`; none if it changed while they were read, so that text and notes may not fit together.
+pub(crate) async fn observe(estate: &Estate, site: &Site, issue: Issue) -> Result<Option<Observed>> {
+    let (api, vigne, iid) = (site.api().await?, &site.vigne.name, issue.iid);
+    let (notes, label_events) = tokio::try_join!(api.notes(Thread::Issue(iid)), api.label_events(iid))?;
+    let (watch, run) = estate.store.read(|state| Ok((state.issue(vigne, iid)?, state.run_of_issue(vigne, iid)?)))?;
+    let mut observed = Observed { seen: Seen { issue, notes, label_events, ..Seen::default() }, watch, run };
+
+    let Observed { seen, watch, run } = &observed;
+    let roles = site.roles(seen.people_who_matter(watch.as_ref(), observed.context(estate, site, &[]))).await?;
+    let mut merged = false;
+    match run.as_ref().filter(|run| run.is_live()) {
+        // A merge may close the issue, so the merge request is read after it.
+        Some(run) if !seen.asks_for_work(&site.people) => {
+            for mr in estate.store.read(|state| state.mrs_of(&run.id))? {
+                merged |=
+                    mr.is_merged() || api.mr(mr.iid).await?.is_some_and(|mr| matches!(&*mr.state, "merged" | "locked"));
+            }
+        }
+        Some(_) => {}
+        None => {
+            let same_text = |now: Issue| (&now.title, &now.description) == (&seen.issue.title, &seen.issue.description);
+            if !api.issue(iid).await?.is_some_and(same_text) {
+                return Ok(None);
+            }
+        }
+    }
+    (observed.seen.roles, observed.seen.merged) = (roles, merged);
+    Ok(Some(observed))
+}

@@ -1,0 +1,98 @@
+//! The polling cycle: two lists, then the details of what is due.
+
+mod after_merge;
+mod issues;
+mod merge;
+mod mrs;
+mod pipelines;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use futures::{StreamExt, stream};
+pub(crate) use issues::{Observed, observe as observe_issue};
+use jiff::Timestamp;
+use pinard_policy::{Glance, Noteable, Pace, Urgency};
+pub(crate) use pipelines::of_head as pipelines_of_head;
+
+use crate::{
+    error::Result,
+    estate::{Estate, lock},
+    status,
+};
+
+/// How many items are read at a time.
+const CONCURRENCY: usize = 4;
+
+pub(crate) async fn forever(estate: &Arc<Estate>) {
+    loop {
+        let next = estate.clock.after(estate.config.poll_interval);
+        cycle(estate).await;
+        // If the clock is set back meanwhile, the interval still holds.
+        tokio::select! {
+            () = estate.clock.sleep_until(next) => {}
+            () = estate.clock.sleep(estate.config.poll_interval) => {}
+        }
+    }
+}
+
+async fn cycle(estate: &Arc<Estate>) {
+    for (name, site) in &estate.sites {
+        estate.report(&format!("vigne {name}"), site.project().await);
+    }
+    // Issues come first, so that a stop or a discard is known before a merge is considered.
+    if estate.report("polling issues", issues::poll(estate).await).is_some() {
+        estate.report("polling merge requests", mrs::poll(estate).await);
+    }
+    estate.report("mr-watcher.yaml", status::write_mr_view(estate));
+    // Status notes have waited for this, so that each is edited once a poll at most.
+    estate.letters.notify_one();
+}
+
+/// Polls each item. One that fails is reported, and holds up no other.
+async fn each<F: Future<Output = Result<()>>>(estate: &Estate, items: Vec<(String, F)>) {
+    let poll = |(name, item): (String, F)| async move { _ = estate.report(&format!("reading {name}"), item.await) };
+    stream::iter(items).for_each_concurrent(CONCURRENCY, poll).await;
+}
+
+/// When each item was last read. It is not stored: after a restart everything is read once.
+#[derive(Default)]
+pub(crate) struct Paces(Mutex<HashMap<(String, Noteable), Entry>>);
+
+#[derive(Default)]
+struct Entry {
+    pace: Option<Pace>,
+    /// It is due whatever its pace, since something changed on our side.
+    owed: bool,
+    /// A read has begun and not succeeded.
+    reading: bool,
+}
+
+impl Paces {
+    /// Has the item read at the next poll.
+    pub fn hasten(&self, vigne: &str, item: Noteable) {
+        self.with(vigne, item, |entry| entry.owed = true);
+    }
+
+    /// Whether to read the item now. It stays due until [`Paces::finish`] is called.
+    fn begin(&self, vigne: &str, item: Noteable, glance: &Glance, now: Timestamp) -> bool {
+        self.with(vigne, item, |entry| {
+            entry.reading |=
+                std::mem::take(&mut entry.owed) || entry.pace.as_ref().is_none_or(|it| it.is_due(glance, now));
+            entry.reading
+        })
+    }
+
+    fn finish(&self, vigne: &str, item: Noteable, glance: Glance, urgency: Urgency, began: Timestamp) {
+        self.with(vigne, item, |entry| {
+            entry.pace = Some(Pace::after(entry.pace.as_ref(), glance, urgency, began));
+            entry.reading = false;
+        });
+    }
+
+    fn with<T>(&self, vigne: &str, item: Noteable, change: impl FnOnce(&mut Entry) -> T) -> T {
+        change(lock(&self.0).entry((vigne.to_owned(), item)).or_default())
+    }
+}

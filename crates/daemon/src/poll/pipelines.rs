@@ -1,0 +1,54 @@
+//! Finding the pipelines that count, and why they failed.
+
+use pinard_api::{
+    FailedJob,
+    gitlab::{MergeRequest, Pipeline},
+};
+use pinard_gitlab::ProjectClient;
+use pinard_policy::mr::{Failure, MrWatch, latest_per_ref};
+
+use crate::error::Result;
+
+/// More failed jobs than this are named without their logs, to bound the prompt.
+const MAX_LOGS: usize = 5;
+
+/// The newest pipeline on each ref that was built from the merge request's head.
+pub(crate) async fn of_head(api: &ProjectClient, mr: &MergeRequest) -> Result<Vec<Pipeline>> {
+    // The list was read later than `head_pipeline`, so its copy of a pipeline wins.
+    let all: Vec<_> = mr.head_pipeline.clone().into_iter().chain(api.mr_pipelines(mr.iid).await?).collect();
+    let merged_results = format!("refs/merge-requests/{}/merge", mr.iid);
+    let newest_merged = all.iter().filter(|it| it.git_ref == merged_results && it.sha != mr.sha).max_by_key(|it| it.id);
+    // Such a pipeline runs on a temporary merge commit, and only its parents tell which head it tested.
+    let from_head = match newest_merged {
+        Some(pipeline) if api.parents(&pipeline.sha).await?.contains(&mr.sha) => Some(pipeline.id),
+        _ => None,
+    };
+    Ok(latest_per_ref(all.into_iter().filter(|pipeline| pipeline.sha == mr.sha || Some(pipeline.id) == from_head)))
+}
+
+/// Why the failed ones among `pipelines` failed.
+pub(super) async fn failure(api: &ProjectClient, pipelines: &[Pipeline], watch: &MrWatch) -> Result<Failure> {
+    let (mut failure, mut located) = (Failure::default(), vec![]);
+    for pipeline in pipelines.iter().filter(|pipeline| pipeline.status == "failed") {
+        let jobs = api.failed_jobs(pipeline.id).await?;
+        failure.jobs.push((pipeline.id, jobs.iter().map(|(_, job)| job.clone()).collect()));
+        located.extend(jobs);
+    }
+    if !watch.is_new(&failure) {
+        return Ok(failure);
+    }
+    for (number, (project, job)) in located.into_iter().enumerate() {
+        let excerpt = if number < MAX_LOGS { project.log_excerpt(job.id).await? } else { String::new() };
+        failure.reports.push(FailedJob { name: job.name, failure_reason: job.failure_reason, excerpt });
+    }
+    for (pipeline, _) in failure.jobs.iter().filter(|(_, jobs)| jobs.is_empty()) {
+        let errors = api.pipeline(*pipeline).await?.and_then(|pipeline| pipeline.yaml_errors);
+        let excerpt = errors.unwrap_or("The pipeline failed, and GitLab shows no failed job.".into());
+        failure.reports.push(FailedJob {
+            name: ".gitlab-ci.yml".into(),
+            failure_reason: "config_error".into(),
+            excerpt,
+        });
+    }
+    Ok(failure)
+}

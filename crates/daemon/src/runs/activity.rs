@@ -1,0 +1,76 @@
+//! Recording what a run is doing, and telling people when it needs them.
+
+use std::sync::Arc;
+
+use pinard_api::{Gate, RunId, RunState};
+use pinard_engine::Summary;
+use pinard_policy::{Activity, OpenGate, Run, failure_gate};
+
+use crate::{error::Result, estate::Estate};
+
+/// A step has begun, or waits for `waiting_for` before it can.
+pub(super) fn work(estate: &Arc<Estate>, id: &RunId, step: &str, waiting_for: Option<String>) -> Result<()> {
+    record(estate, id, &[], |run| {
+        let state = if waiting_for.is_some() { RunState::Waiting } else { RunState::Running };
+        // A parallel branch may be at a gate all the while.
+        let gate = run.activity.gate.take().filter(|open| open.step.is_some());
+        run.activity = Activity { state, step: Some(step.to_owned()), waiting_for, gate, idle: false };
+    })
+}
+
+/// A gate has opened, perhaps while other steps go on.
+pub(super) fn ask(estate: &Arc<Estate>, id: &RunId, step: u64, gate: Gate) -> Result<()> {
+    let open = OpenGate { step: Some(step), gate };
+    record(estate, id, std::slice::from_ref(&open), |run| {
+        run.activity.idle = false;
+        run.activity.gate.get_or_insert_with(|| open.clone());
+    })
+}
+
+/// The process has nothing left but to wait.
+pub(super) fn wait(estate: &Arc<Estate>, id: &RunId, summary: &Summary) -> Result<()> {
+    let gates: Vec<_> =
+        summary.gates.iter().map(|(step, gate)| OpenGate { step: Some(*step), gate: gate.clone() }).collect();
+    let mut pending = summary.steps.iter().filter(|step| step.is_pending());
+    let waiting_for = match (gates.first(), summary.awaited.first(), summary.wake_at) {
+        (Some(open), ..) => format!("an answer to: {}", open.gate.question),
+        (None, Some(types), _) if *types == ["issues_comment"] => "a trusted person's comment on the issue".into(),
+        (None, Some(types), _) if (1..4).contains(&types.len()) => format!("the event {}", types.join(" or ")),
+        (None, None, Some(time)) => format!("the time {time:.0}"),
+        _ => "news from GitLab".into(),
+    };
+    let activity = Activity {
+        state: RunState::Waiting,
+        step: pending.next().and_then(|step| step.title.clone()),
+        waiting_for: Some(waiting_for),
+        gate: gates.first().cloned(),
+        idle: gates.is_empty() && !summary.awaited.is_empty(),
+    };
+    record(estate, id, &gates, |run| run.activity = activity)
+}
+
+/// The run keeps its worktree and inbox, and asks whether to try again.
+pub(super) fn fail(estate: &Arc<Estate>, id: &RunId, cause: &str) -> Result<()> {
+    let open = failure_gate(cause);
+    record(estate, id, std::slice::from_ref(&open), |run| {
+        run.failures += u32::from(run.activity.gate.as_ref() != Some(&open));
+        run.answer = None;
+        run.activity = Activity {
+            state: RunState::Failed,
+            step: run.activity.step.take(),
+            waiting_for: Some(format!("Retry or Abort, after this failure: {cause}")),
+            gate: Some(open.clone()),
+            idle: false,
+        };
+    })
+}
+
+/// Changes the run and announces its gates, in one commit.
+fn record(estate: &Arc<Estate>, id: &RunId, gates: &[OpenGate], change: impl FnOnce(&mut Run)) -> Result<()> {
+    estate.change(|state| {
+        let Some(run) = state.update_run(id, change)?.filter(Run::is_live) else { return Ok(()) };
+        let Some(site) = estate.sites.get(&run.vigne) else { return Ok(()) };
+        let origin = run.origin(state.mr_of(id)?.as_ref(), estate.clock.now());
+        state.apply(gates.iter().flat_map(|open| run.announce(open, &origin, &site.people)))
+    })
+}

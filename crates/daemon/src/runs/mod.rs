@@ -1,0 +1,118 @@
+//! Runs: making one, driving it while it has something to do, and reaping it.
+//!
+//! A run has a supervisor only while it works. One that waits is a row in the store and a journal on disk.
+
+mod activity;
+mod host;
+mod plan;
+mod prepare;
+mod reap;
+mod step;
+mod supervise;
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    sync::{Arc, Mutex},
+};
+
+use jiff::Timestamp;
+use pinard_api::RunId;
+pub(crate) use plan::{Order, plan, spawn};
+pub(crate) use reap::unpushed_work;
+pub(crate) use step::Step;
+use tokio::{sync::Notify, task::AbortHandle};
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use crate::{
+    error::Result,
+    estate::{Estate, lock},
+};
+
+/// The runs that are being worked on, and the alarms of those that sleep.
+#[derive(Default)]
+pub(crate) struct Supervisors {
+    active: Mutex<HashMap<RunId, Active>>,
+    alarms: Mutex<HashMap<RunId, AbortHandle>>,
+    tasks: TaskTracker,
+    stopping: CancellationToken,
+}
+
+struct Active {
+    /// It was woken during this round, and so needs another.
+    again: bool,
+    news: Arc<Notify>,
+}
+
+impl Supervisors {
+    pub fn is_active(&self, run: &RunId) -> bool {
+        lock(&self.active).contains_key(run)
+    }
+
+    pub async fn stop_all(&self) {
+        self.stopping.cancel();
+        lock(&self.alarms).drain().for_each(|(_, alarm)| alarm.abort());
+        self.tasks.close();
+        self.tasks.wait().await;
+    }
+
+    /// Whether the run needs another round. If not, it is no longer active.
+    fn goes_on(&self, run: &RunId) -> bool {
+        let mut active = lock(&self.active);
+        let again = active.get_mut(run).is_some_and(|active| std::mem::take(&mut active.again))
+            && !self.stopping.is_cancelled();
+        if !again {
+            active.remove(run);
+        }
+        again
+    }
+}
+
+/// Takes up every run that the last daemon left. Each is brought in line with its journal, which is the truth.
+pub(crate) fn resume_all(estate: &Arc<Estate>) -> Result<()> {
+    for run in estate.store.read(|state| state.unreaped_runs())? {
+        start_supervisor(estate, &run.id, true);
+    }
+    Ok(())
+}
+
+/// Has a run look at what is new: an event, an answer, a reap, or the time.
+pub(crate) fn wake(estate: &Arc<Estate>, run: &RunId) {
+    start_supervisor(estate, run, false);
+}
+
+fn start_supervisor(estate: &Arc<Estate>, id: &RunId, mut restarted: bool) {
+    let news = match lock(&estate.supervisors.active).entry(id.clone()) {
+        Entry::Occupied(mut active) => {
+            active.get_mut().again = true;
+            return active.get().news.notify_one();
+        }
+        Entry::Vacant(vacant) => vacant.insert(Active { again: false, news: Arc::default() }).news.clone(),
+    };
+    let (tasks, estate, id) = (&estate.supervisors.tasks, estate.clone(), id.clone());
+    tasks.spawn(async move {
+        loop {
+            let round = supervise::round(&estate, &id, &news, std::mem::take(&mut restarted)).await;
+            // A round that could not even record its failure is tried again with the next poll.
+            let next_round = estate.report(&format!("run {id}"), round);
+            set_alarm(&estate, &id, next_round.unwrap_or(Some(estate.clock.after(estate.config.poll_interval))));
+            if !estate.supervisors.goes_on(&id) {
+                break;
+            }
+        }
+    });
+}
+
+fn set_alarm(estate: &Arc<Estate>, id: &RunId, at: Option<Timestamp>) {
+    let mut alarms = lock(&estate.supervisors.alarms);
+    if let Some(old) = alarms.remove(id) {
+        old.abort();
+    }
+    if let Some(at) = at.filter(|_| !estate.supervisors.stopping.is_cancelled()) {
+        let (estate, run) = (estate.clone(), id.clone());
+        let alarm = tokio::spawn(async move {
+            estate.clock.sleep_until(at).await;
+            wake(&estate, &run);
+        });
+        alarms.insert(id.clone(), alarm.abort_handle());
+    }
+}

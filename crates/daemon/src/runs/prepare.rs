@@ -1,0 +1,127 @@
+//! What a run needs before its first step: a base commit, a process, and inputs.
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pinard_api::action::ProcessSource;
+use pinard_config::TestStrategy;
+use pinard_engine::{NewRun, gather};
+use pinard_git::{Mirror, Push};
+use pinard_policy::{Run, route};
+use serde_json::{Value, json};
+
+use crate::{
+    Builtins,
+    error::{Error, Result},
+    estate::Estate,
+    site::Site,
+};
+
+/// Creates the run's journal. Up to then, all of this can be repeated.
+pub(super) async fn prepare(estate: &Arc<Estate>, site: &Site, run: &Run) -> Result<()> {
+    let mirror = site.fetch().await?;
+    let base = match mirror.remote_tip(&run.target).await? {
+        Some(tip) => tip,
+        None if route::is_cuvee(&run.target) => create_cuvee(site, mirror, &run.target).await?,
+        None => return Err(Error::failed(format!("the target branch `{}` is gone; push it again", run.target))),
+    };
+    mirror.pin(run.id.as_str(), "base", &base).await?;
+    estate.update_run(&run.id, |run| run.base = Some(base))?;
+    let source = match &run.source {
+        Some(source) => source.clone(),
+        None => find_process(estate, site, &run.process).await?,
+    };
+    let (id, process, inputs) = (run.id.clone(), run.process.clone(), inputs(estate, site, run));
+    let new = NewRun { id, process, source, inputs, env: Default::default(), dry_run: false };
+    estate.engine.create(&estate.run_dir(run), new).await?;
+    estate.update_run(&run.id, |run| run.source = None).map(drop)
+}
+
+async fn default_tip(site: &Site, mirror: &Mirror) -> Result<String> {
+    let branch = site.default_branch().await?;
+    let missing =
+        || Error::failed(format!("{} has no branch `{branch}`; push it, or mend `default_branch`", site.vigne.repo));
+    mirror.remote_tip(&branch).await?.ok_or_else(missing)
+}
+
+async fn create_cuvee(site: &Site, mirror: &Mirror, cuvee: &str) -> Result<String> {
+    let from = default_tip(site, mirror).await?;
+    match mirror.push(&site.remote().await?, &from, cuvee, None).await? {
+        Push::Done => Ok(from),
+        // Another run made it first.
+        Push::Moved => Ok(site.fetch().await?.remote_tip(cuvee).await?.unwrap_or(from)),
+        Push::Rejected(reason) => Err(Error::failed(format!("GitLab refuses the new branch `{cuvee}`: {reason}"))),
+    }
+}
+
+/// The default inputs, under the run's own arguments.
+fn inputs(estate: &Estate, site: &Site, run: &Run) -> Value {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    let tests = &site.vigne.tests;
+    let mut inputs = json!({
+        "project": run.vigne,
+        "host": estate.host(),
+        "repo": run.repo,
+        "encodedRepo": utf8_percent_encode(&run.repo, RESERVED).to_string(),
+        "targetBranch": run.target,
+        "session": run.id,
+        "assignee": estate.bot.username,
+        "reviewer": estate.credentials.reviewer.clone().unwrap_or_default(),
+        "testStrategy": if tests.strategy == TestStrategy::None { "none" } else { "local" },
+        "testCommand": tests.command.clone().unwrap_or_default(),
+        "issueId": run.issue.as_ref().map(|issue| issue.iid.to_string()).unwrap_or_default(),
+        "parcelle": run.parcelle,
+        "runId": run.id,
+        "prompt": run.prompt,
+    });
+    for (name, value) in &run.args {
+        inputs[name] = value.clone();
+    }
+    inputs
+}
+
+/// A tree that a process file and its imports are read from.
+enum Shelf {
+    /// The default branch, which no agent can write to.
+    Repository(Mirror, String),
+    Vignoble(PathBuf),
+    BuiltIn(Builtins),
+}
+
+impl Shelf {
+    /// Blocks.
+    fn read(&self, path: &str) -> io::Result<Option<String>> {
+        match self {
+            Self::Repository(mirror, sha) => {
+                let bytes =
+                    tokio::runtime::Handle::current().block_on(mirror.read(sha, path)).map_err(io::Error::other)?;
+                bytes.map(|bytes| String::from_utf8(bytes).map_err(io::Error::other)).transpose()
+            }
+            Self::Vignoble(root) => {
+                Some(root.join(path)).filter(|it| it.is_file()).map(std::fs::read_to_string).transpose()
+            }
+            Self::BuiltIn(builtins) => Ok(builtins(path).map(str::to_owned)),
+        }
+    }
+}
+
+/// The first process of that name: in the repository as last fetched, in the vignoble, or built in.
+pub(super) async fn find_process(estate: &Estate, site: &Site, name: &str) -> Result<ProcessSource> {
+    let (mirror, vigne, root) = (site.mirror().await?, &site.vigne.name, &estate.vignoble.root);
+    let places = [
+        (Shelf::Repository(mirror.clone(), default_tip(site, mirror).await?), format!("pinard/{name}/process.js")),
+        (Shelf::Vignoble(root.clone()), format!("vignes/{vigne}/pinard/{name}/process.js")),
+        (Shelf::Vignoble(root.clone()), format!("vignes/{vigne}/processes/{name}.js")),
+        (Shelf::BuiltIn(estate.builtins), format!("{name}.js")),
+    ];
+    let missing = Error::invalid(format!(
+        "there is no process {name:?}; put it at {} on the default branch, or at {} in the vignoble",
+        places[0].1, places[2].1
+    ));
+    let search = tokio::task::spawn_blocking(move || {
+        let (shelf, entry) =
+            places.iter().find(|(shelf, entry)| !matches!(shelf.read(entry), Ok(None))).ok_or(missing)?;
+        gather(entry, |path| shelf.read(path)).map_err(Error::invalid)
+    });
+    search.await.map_err(Error::failed)?
+}

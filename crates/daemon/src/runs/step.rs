@@ -1,0 +1,165 @@
+//! One attempt at one step: its way to the executor, and the broker that its agent talks to.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs::{self, File},
+    io::Write as _,
+    sync::{Arc, Mutex},
+};
+
+use async_trait::async_trait;
+use pinard_api::{
+    ActionError, Attempt, Broker, Checkout, Identity, Task, TaskOutcome, TranscriptEntry, Work,
+    action::{Action, Role},
+};
+use pinard_policy::Run;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::activity;
+use crate::{
+    actions,
+    error::{Error, Result},
+    estate::{Estate, lock},
+    site::Site,
+};
+
+#[derive(Clone)]
+pub(crate) struct Step {
+    pub estate: Arc<Estate>,
+    pub at: Attempt,
+    pub title: String,
+    /// Fires when the attempt is stopped, and when it is over.
+    pub cancel: CancellationToken,
+    env: BTreeMap<String, String>,
+    /// How many writes this attempt has made, by action and target.
+    ordinals: Arc<Mutex<HashMap<String, u32>>>,
+}
+
+impl Step {
+    pub fn new(
+        estate: &Arc<Estate>,
+        at: Attempt,
+        title: String,
+        env: BTreeMap<String, String>,
+        stop: CancellationToken,
+    ) -> Self {
+        Self { estate: estate.clone(), at, title, cancel: stop.child_token(), env, ordinals: Arc::default() }
+    }
+
+    /// From now on the broker refuses this attempt.
+    pub fn end(&self) {
+        self.cancel.cancel();
+    }
+
+    pub fn run(&self) -> Result<Run> {
+        self.estate.run(&self.at.run)
+    }
+
+    pub fn site(&self) -> Result<&Site> {
+        self.estate.site(&self.run()?.vigne)
+    }
+
+    /// Shows the step in the run's status.
+    pub fn show(&self, waiting_for: Option<String>) -> Result<()> {
+        activity::work(&self.estate, &self.at.run, &self.title, waiting_for)
+    }
+
+    /// What the outbox keys of this step start with, whatever the attempt.
+    pub fn key_prefix(&self) -> String {
+        format!("{}/step/{}/", self.at.run, self.at.step)
+    }
+
+    /// The key of this attempt's next call of `action` on `target`. A later attempt gets the same keys again.
+    pub fn next_key(&self, action: &str, target: &str) -> String {
+        let mut ordinals = lock(&self.ordinals);
+        let ordinal = ordinals.entry(format!("{action}/{target}")).or_default();
+        *ordinal += 1;
+        format!("{}{action}/{target}/{ordinal}", self.key_prefix())
+    }
+
+    /// The task that does `work` in the run's worktree.
+    pub async fn task(&self, id: &str, work: Work) -> Result<Task> {
+        let (estate, run, site) = (&self.estate, self.run()?, self.site()?);
+        let (mirror, mut remote_branches) = (site.mirror().await?, BTreeMap::new());
+        for branch in [&run.target, &run.branch] {
+            remote_branches.extend(mirror.remote_tip(branch).await?.map(|tip| (branch.clone(), tip)));
+        }
+        let own_timeout = match &work {
+            Work::Agent(work) => work.spec.timeout,
+            Work::Shell(spec) => spec.timeout,
+        };
+        let checkout = Checkout {
+            mirror: run.vigne,
+            branch: run.branch,
+            base: run.base.ok_or_else(|| Error::failed("the run has no base commit; start it afresh"))?,
+            remote_branches,
+            snapshot: run.snapshot,
+            setup: site.vigne.setup.clone(),
+            identity: identity(estate),
+        };
+        Ok(Task {
+            at: self.at.clone(),
+            id: id.to_owned(),
+            work,
+            checkout: Some(checkout),
+            sandbox: site.vigne.sandbox.clone(),
+            env: self.env.clone(),
+            timeout: own_timeout.unwrap_or(estate.config.limits.task_timeout),
+        })
+    }
+
+    /// Has the task carried out, and remembers its snapshot however it ends.
+    pub async fn execute(&self, task: Task) -> Result<TaskOutcome> {
+        let outcome = self.estate.executor.execute(task, Arc::new(self.clone()), self.cancel.clone()).await;
+        if outcome.snapshot.is_some() {
+            self.estate.update_run(&self.at.run, |run| run.snapshot.clone_from(&outcome.snapshot))?;
+        }
+        Ok(outcome)
+    }
+
+    fn transcribe(&self, entry: &TranscriptEntry) -> Result<()> {
+        if let TranscriptEntry::Spent { usage } = entry {
+            self.estate.update_run(&self.at.run, |run| run.tokens = run.tokens.saturating_add(usage.total()))?;
+        }
+        let folder = self.estate.run_dir(&self.run()?).path().join("transcripts");
+        let path = folder.join(format!("{}-{}.jsonl", self.at.step, self.at.attempt));
+        let mut line = json!(entry);
+        line["at"] = json!(self.estate.clock.now());
+        let file = fs::create_dir_all(&folder).and_then(|()| File::options().create(true).append(true).open(&path));
+        file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()))
+            .map_err(|error| Error::io(&path, error))
+    }
+}
+
+fn identity(estate: &Estate) -> Identity {
+    let (bot, credentials) = (&estate.bot, &estate.credentials);
+    let or = |text: &str, fallback: String| if text.is_empty() { fallback } else { text.to_owned() };
+    let host = estate.host().split([':', '/']).next().unwrap_or_default();
+    Identity {
+        name: credentials.git_name.clone().unwrap_or(or(&bot.name, bot.username.clone())),
+        email: credentials
+            .git_email
+            .clone()
+            .unwrap_or(or(&bot.commit_email, format!("{}@users.noreply.{host}", bot.username))),
+    }
+}
+
+#[async_trait]
+impl Broker for Step {
+    async fn call(&self, at: &Attempt, action: &str, args: Value) -> std::result::Result<Value, ActionError> {
+        if *at != self.at || self.cancel.is_cancelled() {
+            return Err(ActionError::Refused(format!(
+                "attempt {} at step {} of {} is over",
+                at.attempt, at.step, at.run
+            )));
+        }
+        Ok(actions::perform(self, Action::parse(Role::Run, action, args)?).await?)
+    }
+
+    async fn record(&self, at: &Attempt, entry: TranscriptEntry) {
+        if *at == self.at {
+            self.estate.report("transcripts", self.transcribe(&entry));
+        }
+    }
+}

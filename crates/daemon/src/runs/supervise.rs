@@ -1,0 +1,134 @@
+//! One round of a run: take it as far as it can go, and record where it stands.
+
+use std::{convert::Infallible, sync::Arc};
+
+use jiff::Timestamp;
+use pinard_api::{EventKind, RunId, RunState};
+use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
+use pinard_policy::{Effect, Ending, GivenAnswer, Noteable, Phase, Run, mr::MrWatch};
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+
+use super::{activity, host::RunHost, prepare, reap};
+use crate::{
+    error::{Error, Result},
+    estate::Estate,
+};
+
+/// The process that takes over a merge request.
+const TEND: &str = "tend";
+
+/// Gives the time at which the run needs another round, if it does.
+///
+/// After a restart a failed run is tried once more, since its cause may have been in the daemon's settings.
+pub(super) async fn round(
+    estate: &Arc<Estate>,
+    id: &RunId,
+    news: &Notify,
+    restarted: bool,
+) -> Result<Option<Timestamp>> {
+    let run = estate.run(id)?;
+    match &run.phase {
+        Phase::Reaped(_) => Ok(None),
+        Phase::Reaping(ending) => reap::reap_worker(estate, &run, ending).await.map(|()| None),
+        Phase::Live if run.activity.state == RunState::Failed && run.answer.is_none() && !restarted => Ok(None),
+        Phase::Live => match advance(estate, &run, news).await {
+            Err(error) if error.is_transient() => Err(error),
+            Err(error) => activity::fail(estate, id, &error.to_string()).map(|()| None),
+            advanced => advanced,
+        },
+    }
+}
+
+async fn advance(estate: &Arc<Estate>, run: &Run, news: &Notify) -> Result<Option<Timestamp>> {
+    if !take_answer(estate, run).await?.is_live() {
+        return Ok(None);
+    }
+    let (site, dir) = (estate.site(&run.vigne)?, estate.run_dir(run));
+    let cancel = estate.supervisors.stopping.child_token();
+    let work = async {
+        if !dir.exists() && cancel.run_until_cancelled(prepare::prepare(estate, site, run)).await.transpose()?.is_none()
+        {
+            return Ok(None);
+        }
+        let host = Arc::new(RunHost { estate: estate.clone(), run: run.id.clone() });
+        Ok::<_, Error>(Some(estate.engine.drive(&dir, host, cancel.clone()).await?))
+    };
+    let driven = tokio::select! {
+        driven = work => driven?,
+        never = attend(estate, &run.id, news, &cancel) => match never {},
+    };
+    let Some(Driven { summary, blocked }) = driven.filter(|_| !cancel.is_cancelled()) else { return Ok(None) };
+    match (blocked, &summary.ending) {
+        (Some(cause), _) => Err(Error::failed(cause)),
+        (None, Some(ProcessEnding::Failed(cause))) => Err(Error::failed(cause)),
+        (None, Some(ending)) => conclude(estate, run, &summary, ending).await.map(|()| None),
+        (None, None) => {
+            activity::wait(estate, &run.id, &summary)?;
+            if let Some(mr) = estate.mr_of(run)? {
+                estate.paces.hasten(&run.vigne, Noteable::Mr(mr.iid));
+            }
+            Ok(summary.wake_at)
+        }
+    }
+}
+
+/// Passes news on to a run that is at work.
+async fn attend(estate: &Arc<Estate>, id: &RunId, news: &Notify, cancel: &CancellationToken) -> Infallible {
+    loop {
+        news.notified().await;
+        // What cannot be done here is done by the round that follows.
+        let Ok(run) = estate.run(id) else { continue };
+        if !run.is_live() {
+            cancel.cancel();
+        } else if run.answer.as_ref().is_some_and(|answer| answer.step.is_some()) {
+            _ = take_answer(estate, &run).await;
+        }
+        estate.engine.nudge(&estate.run_dir(&run));
+    }
+}
+
+/// Acts on the answer that waits in the run's record, and gives the record as it then is.
+async fn take_answer(estate: &Arc<Estate>, run: &Run) -> Result<Run> {
+    let Some(GivenAnswer { step, verdict }) = &run.answer else { return Ok(run.clone()) };
+    let dir = estate.run_dir(run);
+    if step.is_some() {
+        match estate.engine.answer(&dir, *step, &verdict.option, &verdict.response, &verdict.responded_by).await {
+            // It has been answered: by us just before a crash, or by `aoc answer` while no daemon ran.
+            Ok(_) | Err(EngineError::Refused(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+    } else if !verdict.approved {
+        let ending = Ending::Stopped { by: verdict.responded_by.clone() };
+        estate.commit([Effect::Reap { run: run.id.clone(), ending }])?;
+    } else if dir.exists() && matches!(dir.summary().map(|it| it.ending), Ok(Some(ProcessEnding::Failed(_)))) {
+        estate.engine.retry(&dir).await?;
+    }
+    estate.update_run(&run.id, |run| {
+        run.answer = None;
+        if run.activity.gate.as_ref().is_some_and(|open| open.step == *step) {
+            run.activity = Default::default();
+        }
+    })
+}
+
+/// After a process has ended: `tend` takes over a merge request that is still tracked, and else the run is reaped.
+async fn conclude(estate: &Arc<Estate>, run: &Run, summary: &Summary, ending: &ProcessEnding) -> Result<()> {
+    let (site, mr) = (estate.site(&run.vigne)?, estate.mr_of(run)?);
+    let message = match ending {
+        ProcessEnding::Halted { reason, .. } => format!("The process {} halted: {reason}", summary.process),
+        _ => format!("The process {} completed", summary.process),
+    };
+    let completed = Effect::Log(estate.origin(run)?.event(&summary.process, EventKind::ProcessCompleted, message));
+    let can_hand_over =
+        matches!(ending, ProcessEnding::Completed(_)) && !summary.handed_over && summary.process != TEND;
+    if can_hand_over && mr.as_ref().is_some_and(MrWatch::is_tracked) {
+        let source = prepare::find_process(estate, site, TEND).await?;
+        estate.commit([completed])?;
+        estate.engine.hand_over(&estate.run_dir(run), TEND, source, summary.inputs.clone()).await?;
+        super::wake(estate, &run.id);
+        return Ok(());
+    }
+    let ending = mr.as_ref().map_or(Ending::Finished, MrWatch::ending);
+    estate.commit([completed, Effect::Reap { run: run.id.clone(), ending }])
+}

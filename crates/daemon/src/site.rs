@@ -1,0 +1,123 @@
+//! One vigne with its project in GitLab and its mirror, each found when it is first needed.
+
+use std::{path::PathBuf, sync::Mutex};
+
+use pinard_api::gitlab::{Project, User};
+use pinard_config::{Credentials, Vigne, Vignoble};
+use pinard_git::{Auth, Mirror, Remote};
+use pinard_gitlab::{Client, ProjectClient};
+use pinard_policy::{People, Roles};
+use tokio::sync::OnceCell;
+
+use crate::{
+    error::{Error, Result},
+    estate::lock,
+};
+
+pub(crate) struct Site {
+    pub vigne: Vigne,
+    pub people: People,
+    gitlab: Client,
+    credentials: Credentials,
+    project: Mutex<Option<Project>>,
+    mirror_path: PathBuf,
+    mirror: OnceCell<Mirror>,
+}
+
+impl Site {
+    pub fn new(vigne: &Vigne, bot: &User, gitlab: &Client, credentials: &Credentials, vignoble: &Vignoble) -> Self {
+        Self {
+            people: vigne.people(&bot.username, credentials.owner.as_deref()),
+            mirror_path: vignoble.state("mirrors").join(format!("{}.git", vigne.name)),
+            vigne: vigne.clone(),
+            gitlab: gitlab.clone(),
+            credentials: credentials.clone(),
+            project: Mutex::default(),
+            mirror: OnceCell::new(),
+        }
+    }
+
+    /// The project's number, if it has been found.
+    pub fn project_id(&self) -> Option<u64> {
+        lock(&self.project).as_ref().map(|project| project.id)
+    }
+
+    /// The project as it was last read.
+    pub async fn project(&self) -> Result<Project> {
+        let known = lock(&self.project).clone();
+        match known {
+            Some(project) => Ok(project),
+            None => self.refresh().await,
+        }
+    }
+
+    /// The project as it is now.
+    pub async fn refresh(&self) -> Result<Project> {
+        let name = self.project_id().map_or(self.vigne.repo.clone(), |id| id.to_string());
+        let project = self.gitlab.find_project(&name).await?.ok_or_else(|| {
+            Error::Setup(format!(
+                "{} cannot see a project {}; check `repo` of the vigne {} in vignes.yaml, and add the bot to the \
+                 project as a Developer",
+                self.people.bot, self.vigne.repo, self.vigne.name
+            ))
+        })?;
+        *lock(&self.project) = Some(project.clone());
+        Ok(project)
+    }
+
+    pub async fn api(&self) -> Result<ProjectClient> {
+        Ok(self.gitlab.project(self.project().await?.id))
+    }
+
+    pub async fn default_branch(&self) -> Result<String> {
+        let empty =
+            || Error::failed(format!("{} has no commits; push a first one to its default branch", self.vigne.repo));
+        self.vigne.default_branch.clone().or(self.project().await?.default_branch).ok_or_else(empty)
+    }
+
+    /// The roles of those among `users` whose names do not settle who they are.
+    pub async fn roles(&self, mut users: Vec<User>) -> Result<Roles> {
+        users.sort_by_key(|user| user.id);
+        users.dedup_by_key(|user| user.id);
+        let (api, mut roles) = (self.api().await?, Roles::new());
+        for user in users.iter().filter(|user| self.people.needs_role(user)) {
+            roles.extend(api.access_level(user.id).await?.map(|level| (user.id, level)));
+        }
+        Ok(roles)
+    }
+
+    pub async fn mirror(&self) -> Result<&Mirror> {
+        self.mirror.get_or_try_init(|| async { Ok(Mirror::open(&self.mirror_path).await?) }).await
+    }
+
+    /// The mirror, up to date.
+    pub async fn fetch(&self) -> Result<&Mirror> {
+        let mirror = self.mirror().await?;
+        if let Some(checkout) = &self.vigne.path
+            && let Err(error) = mirror.seed_from(checkout).await
+        {
+            tracing::warn!("{}: its `path` is of no use, so everything is fetched: {error}", self.vigne.name);
+        }
+        mirror.fetch(&self.remote().await?).await?;
+        Ok(mirror)
+    }
+
+    pub async fn remote(&self) -> Result<Remote> {
+        let project = self.project().await?;
+        let Credentials { gitlab_url, token, ssh_key, ca_file, .. } = &self.credentials;
+        let (url, auth) = match ssh_key {
+            Some(key) => (project.ssh_url_to_repo, Auth::SshKey(key.clone())),
+            None => (http_url(gitlab_url, &project), Auth::Token(token.clone())),
+        };
+        Ok(Remote { url, auth, ca_file: ca_file.clone() })
+    }
+}
+
+/// The instance may know itself by another address than ours, and the token goes only to ours.
+fn http_url(gitlab_url: &str, project: &Project) -> String {
+    if project.http_url_to_repo.starts_with(&format!("{gitlab_url}/")) {
+        project.http_url_to_repo.clone()
+    } else {
+        format!("{gitlab_url}/{}.git", project.path_with_namespace)
+    }
+}

@@ -1,0 +1,153 @@
+//! Taking possession of a vignoble, and the checks that come before any work.
+
+use std::{
+    fs::{DirBuilder, File, TryLockError},
+    os::unix::fs::DirBuilderExt,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{StreamExt, stream};
+use pinard_api::gitlab::User;
+use pinard_config::{Credentials, Vignoble};
+use pinard_gitlab::Client;
+use pinard_store::Store;
+use tokio::sync::Semaphore;
+
+use crate::{
+    Setup,
+    error::{Error, Result},
+    estate::Estate,
+    site::Site,
+};
+
+/// The lock that gives a vignoble one daemon. It ends with the process, however that ends.
+#[derive(Debug)]
+pub struct Occupancy(File);
+
+impl Occupancy {
+    /// Takes the lock, and makes `.state/` if need be.
+    pub async fn take(vignoble: &Vignoble) -> std::result::Result<Self, Error> {
+        let (folder, path) = (vignoble.state(""), vignoble.state("daemon.lock"));
+        DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(|error| Error::io(&folder, error))?;
+        let file = File::options().create(true).append(true).open(&path).map_err(|error| Error::io(&path, error))?;
+        // A command that only asks whether a daemon runs holds the lock for a moment.
+        for _ in 0..20 {
+            match file.try_lock() {
+                Ok(()) => return Ok(Self(file)),
+                Err(TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(50)).await,
+                Err(TryLockError::Error(error)) => return Err(Error::io(&path, error)),
+            }
+        }
+        Err(Error::Setup(format!("another daemon is running on {}; stop it first", vignoble.root.display())))
+    }
+}
+
+impl Drop for Occupancy {
+    fn drop(&mut self) {
+        // Closing is not enough: a child between fork and exec shares the lock.
+        let _ = self.0.unlock();
+    }
+}
+
+/// Whether a daemon has the vignoble.
+pub fn is_running(vignoble: &Vignoble) -> bool {
+    File::open(vignoble.state("daemon.lock"))
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
+    let Setup { vignoble, config, credentials, engine, executor, clock, builtins, occupancy } = setup;
+    let store = Store::open(&vignoble.state("state.db"))?;
+    let gitlab =
+        Client::new(&credentials.gitlab_url, &credentials.token, credentials.ca_file.as_deref(), clock.clone())
+            .map_err(|error| Error::Setup(error.to_string()))?;
+
+    // Where work is under way the address has been right before, so silence is an outage and not a typing error.
+    let has_work = !store.read(|state| state.unreaped_runs())?.is_empty();
+    let bot = loop {
+        match sign_in(&gitlab, &credentials).await {
+            Err(Error::GitLab(error)) if error.is_outage() && (has_work || error.status().is_some()) => {
+                tracing::warn!("waiting for GitLab: {error}");
+                clock.sleep(config.poll_interval.clamp(Duration::from_secs(1), Duration::from_secs(30))).await;
+            }
+            Err(error) => return Err(Error::Setup(error.to_string())),
+            Ok(bot) => break bot,
+        }
+    };
+
+    let site = |vigne| Site::new(vigne, &bot, &gitlab, &credentials, &vignoble);
+    let estate = Arc::new(Estate {
+        sites: config.vignes.iter().map(|(name, vigne)| (name.clone(), site(vigne))).collect(),
+        workers: Semaphore::new(config.limits.workers.min(Semaphore::MAX_PERMITS)),
+        supervisors: Default::default(),
+        paces: Default::default(),
+        letters: Default::default(),
+        commits: Default::default(),
+        problems: Default::default(),
+        _occupancy: occupancy,
+        vignoble,
+        config,
+        credentials,
+        bot,
+        gitlab,
+        store,
+        engine,
+        executor,
+        clock,
+        builtins,
+    });
+    check_projects(&estate).await?;
+    check_owner(&estate).await;
+    tracing::info!("watching {} vigne(s) on {} as {}", estate.sites.len(), estate.host(), estate.bot.username);
+    Ok(estate)
+}
+
+/// The token's account, if it is the expected one and may write.
+async fn sign_in(gitlab: &Client, credentials: &Credentials) -> Result<User> {
+    let file = credentials.file.display();
+    let bot = gitlab.current_user().await.map_err(|error| match error.status() {
+        Some(401 | 403) => Error::Setup(credentials.token_refused(error)),
+        Some(_) if !error.is_outage() => Error::Setup(format!(
+            "{error}; {} does not look like a GitLab, so check `gitlab.host` in {file}",
+            credentials.gitlab_url
+        )),
+        _ => error.into(),
+    })?;
+    if let Some(expected) = credentials.user.as_ref().filter(|expected| !bot.is(expected)) {
+        return Err(Error::Setup(format!(
+            "the token in {} belongs to {}, but `gitlab.user` in {file} is {expected}; use the bot's token, or mend the file",
+            credentials.token_env, bot.username
+        )));
+    }
+    // Some kinds of token cannot describe themselves, and that is no reason to refuse them.
+    match gitlab.token_scopes().await {
+        Ok(Some(scopes)) if scopes.iter().any(|it| it == "read_api") && !scopes.iter().any(|it| it == "api") => {
+            Err(Error::Setup(credentials.token_refused("it can only read")))
+        }
+        _ => Ok(bot),
+    }
+}
+
+/// One missing project must not stop the other vignes, but with none there is nothing to start for.
+async fn check_projects(estate: &Estate) -> Result<()> {
+    let lookups: Vec<_> = estate.sites.values().map(Site::project).collect();
+    let mut results: Vec<_> = stream::iter(lookups).buffered(8).collect().await;
+    if results.iter().all(|result| matches!(result, Err(Error::Setup(_)))) {
+        results.pop().transpose()?;
+        tracing::warn!("there is no vigne; add one with `aoc add vigne NAME --repo GROUP/PROJECT`, and start again");
+    }
+    Ok(())
+}
+
+async fn check_owner(estate: &Estate) {
+    let Some(people) = estate.sites.values().next().map(|site| &site.people) else { return };
+    let problem = match (people.no_automatic_work(), &people.owner) {
+        (Some(reason), _) => reason.to_owned(),
+        (None, Some(owner)) if matches!(estate.gitlab.user_named(owner).await, Ok(None)) => {
+            format!("GitLab has no user {owner}; mend `owner` in {}", estate.credentials.file.display())
+        }
+        _ => return,
+    };
+    estate.report::<()>("owner", Err(Error::Setup(problem)));
+}

@@ -1,0 +1,79 @@
+//! Reading the state for people, with or without a daemon.
+
+use std::collections::BTreeMap;
+
+use pinard_api::{EventPage, IssueStatus, Status};
+use pinard_config::Vignoble;
+use pinard_policy::mr::Stage;
+use pinard_store::Store;
+use serde_json::json;
+
+use crate::{
+    error::{Error, Result},
+    estate::Estate,
+};
+
+/// What the last daemon left in a vignoble.
+pub struct Offline {
+    name: String,
+    /// None if no daemon has run there.
+    store: Option<Store>,
+}
+
+impl Offline {
+    /// Opens the state, and makes none.
+    pub fn open(vignoble: &Vignoble) -> std::result::Result<Self, Error> {
+        let path = vignoble.state("state.db");
+        Ok(Self { name: vignoble.name(), store: path.exists().then(|| Store::open(&path)).transpose()? })
+    }
+
+    /// The runs as they were last recorded.
+    pub fn status(&self) -> std::result::Result<Status, Error> {
+        status(self.name.clone(), self.store.as_ref())
+    }
+
+    /// The events after the cursor `after`.
+    pub fn events(&self, after: u64) -> std::result::Result<EventPage, Error> {
+        let page = self.store.as_ref().map(|store| store.read(|state| state.events(after))).transpose()?;
+        Ok(page.unwrap_or(EventPage { events: vec![], cursor: after }))
+    }
+}
+
+/// The part of the status that the store holds.
+pub(crate) fn status(vignoble: String, store: Option<&Store>) -> Result<Status> {
+    let mut status = Status { vignoble, daemon: false, problems: vec![], runs: vec![], issues: vec![] };
+    let Some(store) = store else { return Ok(status) };
+    store.read(|state| {
+        for run in state.runs()? {
+            status.runs.push(run.status(state.mr_of(&run.id)?.as_ref()));
+        }
+        for watch in state.waiting_issues()? {
+            let waiting_for = watch.waiting_for.unwrap_or_default();
+            status.issues.push(IssueStatus { project: watch.vigne, iid: watch.iid, waiting_for });
+        }
+        Ok(())
+    })?;
+    Ok(status)
+}
+
+/// Brings `.state/mr-watcher.yaml` up to date. Nothing reads it back.
+pub(crate) fn write_mr_view(estate: &Estate) -> Result<()> {
+    let mut watched = BTreeMap::new();
+    for mr in estate.store.read(|state| state.unreaped_mrs())? {
+        let state = match mr.stage {
+            Stage::Open => "opened",
+            Stage::Closed => "closed",
+            Stage::Merged { .. } | Stage::Done { .. } => "merged",
+        };
+        let repo = estate.sites.get(&mr.vigne).map(|site| &site.vigne.repo);
+        let entry = json!({"project": mr.vigne, "repo": repo, "mr": mr.iid, "state": state, "pipeline_fail_count": mr.fail_count});
+        watched.insert(mr.run, entry);
+    }
+    let yaml = serde_saphyr::to_string(&json!({"watched": watched})).map_err(Error::failed)?;
+    let text = format!("# A view of state.db. Editing it changes nothing.\n{yaml}");
+    let (path, draft) = (estate.vignoble.state("mr-watcher.yaml"), estate.vignoble.state("mr-watcher.tmp"));
+    if std::fs::read_to_string(&path).is_ok_and(|current| current == text) {
+        return Ok(());
+    }
+    std::fs::write(&draft, text).and_then(|()| std::fs::rename(&draft, &path)).map_err(|error| Error::io(&path, error))
+}
