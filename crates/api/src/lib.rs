@@ -13,6 +13,7 @@ mod control;
 mod event;
 mod gate;
 mod ids;
+mod inputs;
 mod task;
 
 pub use broker::{ActionError, Broker, TranscriptEntry};
@@ -21,6 +22,7 @@ pub use control::{Control, EventPage, IssueStatus, RunState, RunStatus, Status};
 pub use event::{Event, EventKind, FailedJob, ReviewNote};
 pub use gate::{Gate, UnknownOption, Verdict};
 pub use ids::{Attempt, BadName, RunId, check_branch, check_name};
+pub use inputs::Inputs;
 pub use model::{Model, Usage};
 pub use task::{
     AgentSpec, AgentWork, Checkout, Earlier, Executor, Identity, Isolation, SandboxSettings, ShellOutput, ShellSpec,

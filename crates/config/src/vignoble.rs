@@ -104,6 +104,8 @@ impl Default for Limits {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Models {
     pub provider: String,
+    /// The model of every vigne that names none of its own.
+    pub worker: Option<String>,
     /// With none, the provider's usual variable.
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
@@ -182,7 +184,7 @@ impl Config {
         if let Some((key, _)) = zeros.iter().find(|(_, is_zero)| *is_zero) {
             return Err(ConfigError::at(path, format!("{key} must be more than 0")));
         }
-        let models = Models { provider, api_key_env, base_url };
+        let models = Models { provider, worker: model, api_key_env, base_url };
         Ok(Self { gitlab_host: file.gitlab_host, poll_interval, limits, models, vignes, warnings })
     }
 }

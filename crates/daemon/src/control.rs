@@ -5,13 +5,13 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use pinard_api::{
     ActionError, Control, EventKind, EventPage, RunId, Status,
-    action::{Action, Answer, Answered, Done, Notify, TrackMr},
+    action::{Action, Done, Notify, TrackMr},
 };
-use pinard_policy::{Effect, Ending, GivenAnswer, OpenGate, Origin, Run};
+use pinard_policy::{Effect, Ending, Origin, Run};
 use serde_json::{Value, json};
 
 use crate::{
-    actions,
+    actions, answer,
     error::{Error, Result},
     estate::{Estate, lock},
     runs, status,
@@ -52,7 +52,12 @@ impl Operator {
         let estate = &self.0;
         Ok(match action {
             Action::Spawn(spawn) => json!(runs::spawn(estate, spawn).await?),
-            Action::Answer(answer) => json!(self.answer(answer)?),
+            Action::Answer(answer) => {
+                let (effect, answered) =
+                    answer::check(&estate.vignoble, &self.live(&answer.run)?, answer, self.operator())?;
+                estate.commit([effect])?;
+                json!(answered)
+            }
             Action::Stop(stop) => {
                 let run = self.live(&stop.run)?.id;
                 estate.commit([Effect::Reap { run, ending: Ending::Stopped { by: self.operator() } }])?;
@@ -70,27 +75,6 @@ impl Operator {
             }
             other => return Err(Error::refused(format!("only a run can call {}", other.name()))),
         })
-    }
-
-    fn answer(&self, answer: Answer) -> Result<Answered> {
-        let run = self.live(&answer.run)?;
-        if run.answer.is_some() {
-            return Err(Error::refused(format!("{} has just been given an answer; see `aoc status`", run.id)));
-        }
-        let open = match answer.step {
-            None => run.activity.gate.clone(),
-            Some(wanted) => {
-                let mut gates = self.0.run_dir(&run).summary()?.gates.into_iter();
-                gates.find(|(step, _)| *step == wanted).map(|(step, gate)| OpenGate { step: Some(step), gate })
-            }
-        };
-        let open =
-            open.ok_or_else(|| Error::refused(format!("{} is not waiting at that gate; see `aoc status`", run.id)))?;
-        let (response, by) = (answer.response.unwrap_or_default(), answer.by.unwrap_or_else(|| self.operator()));
-        let verdict = open.gate.verdict(&answer.option, &response, &by).map_err(Error::invalid)?;
-        let answered = Answered { run: run.id.clone(), option: verdict.option.clone(), approved: verdict.approved };
-        self.0.commit([Effect::Answer { run: run.id, answer: GivenAnswer { step: open.step, verdict } }])?;
-        Ok(answered)
     }
 
     fn live(&self, id: &RunId) -> Result<Run> {

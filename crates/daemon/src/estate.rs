@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    path::PathBuf,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -33,6 +34,7 @@ pub(crate) struct Estate {
     pub executor: Arc<dyn Executor>,
     pub clock: Arc<dyn Clock>,
     pub builtins: Builtins,
+    pub process_file: Option<PathBuf>,
     pub supervisors: Supervisors,
     pub paces: Paces,
     /// One permit for each agent or shell step that may run at once.
@@ -136,6 +138,6 @@ impl Estate {
     }
 }
 
-fn no_such_run(id: &RunId) -> Error {
+pub(crate) fn no_such_run(id: &RunId) -> Error {
     Error::invalid(format!("there is no run {id}; `aoc status --all` lists them"))
 }

@@ -4,6 +4,7 @@
 //! decides. `runs` drives the processes that have something to do. `outbox` sends the writes that both have queued.
 
 mod actions;
+mod answer;
 mod control;
 mod error;
 mod estate;
@@ -14,7 +15,7 @@ mod site;
 mod startup;
 mod status;
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 pub use error::Error;
 use estate::Estate;
@@ -37,6 +38,8 @@ pub struct Setup {
     pub executor: Arc<dyn Executor>,
     pub clock: Arc<dyn Clock>,
     pub builtins: Builtins,
+    /// A file that takes the place of every vigne's process.
+    pub process_file: Option<PathBuf>,
     /// The proof that no other daemon has the vignoble.
     pub occupancy: Occupancy,
 }

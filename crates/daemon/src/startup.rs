@@ -57,7 +57,7 @@ pub fn is_running(vignoble: &Vignoble) -> bool {
 }
 
 pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
-    let Setup { vignoble, config, credentials, engine, executor, clock, builtins, occupancy } = setup;
+    let Setup { vignoble, config, credentials, engine, executor, clock, builtins, process_file, occupancy } = setup;
     let store = Store::open(&vignoble.state("state.db"))?;
     let gitlab =
         Client::new(&credentials.gitlab_url, &credentials.token, credentials.ca_file.as_deref(), clock.clone())
@@ -96,6 +96,7 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
         executor,
         clock,
         builtins,
+        process_file,
     });
     check_projects(&estate).await?;
     check_owner(&estate).await;

@@ -2,20 +2,24 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::{EventPage, IssueStatus, Status};
+use pinard_api::{
+    EventPage, IssueStatus, Status,
+    action::{Answer, Answered},
+};
 use pinard_config::Vignoble;
 use pinard_policy::mr::Stage;
 use pinard_store::Store;
 use serde_json::json;
 
 use crate::{
+    answer,
     error::{Error, Result},
-    estate::Estate,
+    estate::{Estate, no_such_run},
 };
 
 /// What the last daemon left in a vignoble.
 pub struct Offline {
-    name: String,
+    vignoble: Vignoble,
     /// None if no daemon has run there.
     store: Option<Store>,
 }
@@ -24,12 +28,22 @@ impl Offline {
     /// Opens the state, and makes none.
     pub fn open(vignoble: &Vignoble) -> std::result::Result<Self, Error> {
         let path = vignoble.state("state.db");
-        Ok(Self { name: vignoble.name(), store: path.exists().then(|| Store::open(&path)).transpose()? })
+        Ok(Self { vignoble: vignoble.clone(), store: path.exists().then(|| Store::open(&path)).transpose()? })
     }
 
     /// The runs as they were last recorded.
     pub fn status(&self) -> std::result::Result<Status, Error> {
-        status(self.name.clone(), self.store.as_ref())
+        status(self.vignoble.name(), self.store.as_ref())
+    }
+
+    /// Keeps the answer to a gate for the next daemon to act on.
+    pub fn answer(&self, answer: Answer, by: String) -> std::result::Result<Answered, Error> {
+        let missing = || no_such_run(&answer.run);
+        let store = self.store.as_ref().ok_or_else(missing)?;
+        let run = store.read(|state| state.run(&answer.run))?.ok_or_else(missing)?;
+        let (effect, answered) = answer::check(&self.vignoble, &run, answer, by)?;
+        store.write(|state| state.apply([effect]))?;
+        Ok(answered)
     }
 
     /// The events after the cursor `after`.

@@ -189,7 +189,7 @@ impl ProjectClient {
 }
 
 /// A name as one part of a path, or as a query's value.
-pub(crate) fn encode(name: &str) -> String {
+pub fn encode(name: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(name, RESERVED).to_string()
 }

@@ -13,7 +13,7 @@ mod safe_text;
 #[cfg(test)]
 mod tests;
 
-pub use client::{Client, ProjectClient};
+pub use client::{Client, ProjectClient, encode};
 pub use error::{Error, Result};
 pub use issues::IssueUpdate;
 pub use merge_requests::MrDraft;

@@ -70,9 +70,7 @@ pub(super) async fn merge(tracked: Tracked<'_>, permit: &MergePermit, mut decisi
     let answer = api.merge(permit.iid(), permit.sha(), permit.squash()).await;
     // Whatever the answer, only the merge request itself says whether it is merged.
     match (api.mr(permit.iid()).await?, answer) {
-        (Some(mr), _) if mr.state != "opened" => {
-            return Ok(mr::decide(watch, &Seen { mr, ..Seen::default() }, tracked.context()));
-        }
+        (Some(mr), _) if mr.state != "opened" => decision.no_longer_open(&mr, tracked.context()),
         (_, Err(error)) if error.is_outage() => return Err(error.into()),
         (_, Err(error)) if error.status() == Some(401) => {
             let reason =

@@ -135,7 +135,7 @@ pub(crate) async fn spawn(estate: &Arc<Estate>, spawn: Spawn) -> Result<Spawned>
     // A wrong name or a syntax error is better told now than as a failed run.
     if run.source.is_none() {
         site.fetch().await?;
-        run.source = Some(prepare::find_process(estate, site, &run.process).await?);
+        run.source = Some(prepare::first_process(estate, site, &run.process).await?);
     }
 
     let spawned = Spawned { run: run.id.clone(), branch: run.branch.clone() };

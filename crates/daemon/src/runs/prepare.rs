@@ -2,13 +2,12 @@
 
 use std::{io, path::PathBuf, sync::Arc};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use pinard_api::action::ProcessSource;
+use pinard_api::{Inputs, action::ProcessSource};
 use pinard_config::TestStrategy;
-use pinard_engine::{NewRun, gather};
+use pinard_engine::{NewRun, gather, gather_file};
 use pinard_git::{Mirror, Push};
 use pinard_policy::{Run, route};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     Builtins,
@@ -29,7 +28,7 @@ pub(super) async fn prepare(estate: &Arc<Estate>, site: &Site, run: &Run) -> Res
     estate.update_run(&run.id, |run| run.base = Some(base))?;
     let source = match &run.source {
         Some(source) => source.clone(),
-        None => find_process(estate, site, &run.process).await?,
+        None => first_process(estate, site, &run.process).await?,
     };
     let (id, process, inputs) = (run.id.clone(), run.process.clone(), inputs(estate, site, run));
     let new = NewRun { id, process, source, inputs, env: Default::default(), dry_run: false };
@@ -56,28 +55,24 @@ async fn create_cuvee(site: &Site, mirror: &Mirror, cuvee: &str) -> Result<Strin
 
 /// The default inputs, under the run's own arguments.
 fn inputs(estate: &Estate, site: &Site, run: &Run) -> Value {
-    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     let tests = &site.vigne.tests;
-    let mut inputs = json!({
-        "project": run.vigne,
-        "host": estate.host(),
-        "repo": run.repo,
-        "encodedRepo": utf8_percent_encode(&run.repo, RESERVED).to_string(),
-        "targetBranch": run.target,
-        "session": run.id,
-        "assignee": estate.bot.username,
-        "reviewer": estate.credentials.reviewer.clone().unwrap_or_default(),
-        "testStrategy": if tests.strategy == TestStrategy::None { "none" } else { "local" },
-        "testCommand": tests.command.clone().unwrap_or_default(),
-        "issueId": run.issue.as_ref().map(|issue| issue.iid.to_string()).unwrap_or_default(),
-        "parcelle": run.parcelle,
-        "runId": run.id,
-        "prompt": run.prompt,
-    });
-    for (name, value) in &run.args {
-        inputs[name] = value.clone();
-    }
-    inputs
+    let inputs = Inputs {
+        project: run.vigne.clone(),
+        host: estate.host().into(),
+        repo: run.repo.clone(),
+        encoded_repo: pinard_gitlab::encode(&run.repo),
+        target_branch: run.target.clone(),
+        session: run.id.to_string(),
+        assignee: estate.bot.username.clone(),
+        reviewer: estate.credentials.reviewer.clone().unwrap_or_default(),
+        test_strategy: if tests.strategy == TestStrategy::None { "none" } else { "local" }.into(),
+        test_command: tests.command.clone().unwrap_or_default(),
+        issue_id: run.issue.as_ref().map(|issue| issue.iid.to_string()).unwrap_or_default(),
+        parcelle: run.parcelle.clone(),
+        run_id: run.id.to_string(),
+        prompt: run.prompt.clone(),
+    };
+    inputs.under(&run.args)
 }
 
 /// A tree that a process file and its imports are read from.
@@ -102,6 +97,14 @@ impl Shelf {
             }
             Self::BuiltIn(builtins) => Ok(builtins(path).map(str::to_owned)),
         }
+    }
+}
+
+/// The process that a run starts with: the daemon's `$PINARD_PROCESS_FILE`, or else the one of that name.
+pub(super) async fn first_process(estate: &Estate, site: &Site, name: &str) -> Result<ProcessSource> {
+    match &estate.process_file {
+        Some(file) => gather_file(file).map_err(Error::invalid),
+        None => find_process(estate, site, name).await,
     }
 }
 

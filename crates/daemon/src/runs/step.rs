@@ -2,8 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    fs::{self, File},
-    io::Write as _,
     sync::{Arc, Mutex},
 };
 
@@ -13,7 +11,7 @@ use pinard_api::{
     action::{Action, Role},
 };
 use pinard_policy::Run;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::activity;
@@ -122,13 +120,7 @@ impl Step {
         if let TranscriptEntry::Spent { usage } = entry {
             self.estate.update_run(&self.at.run, |run| run.tokens = run.tokens.saturating_add(usage.total()))?;
         }
-        let folder = self.estate.run_dir(&self.run()?).path().join("transcripts");
-        let path = folder.join(format!("{}-{}.jsonl", self.at.step, self.at.attempt));
-        let mut line = json!(entry);
-        line["at"] = json!(self.estate.clock.now());
-        let file = fs::create_dir_all(&folder).and_then(|()| File::options().create(true).append(true).open(&path));
-        file.and_then(|mut file| file.write_all(format!("{line}\n").as_bytes()))
-            .map_err(|error| Error::io(&path, error))
+        Ok(self.estate.run_dir(&self.run()?).transcribe(&self.at, entry, self.estate.clock.now())?)
     }
 }
 

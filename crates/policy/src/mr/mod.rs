@@ -115,17 +115,14 @@ pub fn decide(watch: &MrWatch, seen: &Seen, context: Context) -> Decision {
     let mr = &seen.mr;
     let mut decision = Decision::new(watch, &mr.sha, context);
     decision.notice_target(seen);
-    match mr.state.as_str() {
-        "opened" => {
-            decision.effects.push(Effect::DropStale { run: watch.run.clone(), head: seen.head().to_owned() });
-            decision.pass_on_reviews(seen, context);
-            decision.judge_pipelines(seen, context.people);
-            decision.notice_conflict(seen);
-            decision.consider_merging(seen, context);
-        }
-        "merged" => decision.merged(mr, context),
-        "closed" => decision.closed(),
-        _ => decision.urgency = Urgency::EveryPoll,
+    if mr.state == "opened" {
+        decision.effects.push(Effect::DropStale { run: watch.run.clone(), head: seen.head().to_owned() });
+        decision.pass_on_reviews(seen, context);
+        decision.judge_pipelines(seen, context.people);
+        decision.notice_conflict(seen);
+        decision.consider_merging(seen, context);
+    } else {
+        decision.no_longer_open(mr, context);
     }
     decision
 }
@@ -225,6 +222,16 @@ impl Decision {
     /// Everything to commit.
     pub fn into_effects(self) -> Vec<Effect> {
         std::iter::once(Effect::WatchMr(self.watch)).chain(self.effects).collect()
+    }
+
+    /// Goes on from a merge request that is merged, closed, or locked for its merge.
+    pub fn no_longer_open(&mut self, mr: &MergeRequest, context: Context) {
+        self.watch.waiting_for = None;
+        match mr.state.as_str() {
+            "merged" => self.merged(mr, context),
+            "closed" => self.closed(),
+            _ => self.wait("the merge", Urgency::EveryPoll),
+        }
     }
 
     /// Notes something to wait for. The first is the one that people are told.

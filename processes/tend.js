@@ -1,0 +1,207 @@
+// Looks after an open merge request until it is merged or closed: reviews, pipelines, conflicts, and a red target.
+// Pinard starts it, in the same worktree, when another process returns with its merge request still open.
+
+import { defineTask } from '@a5c-ai/babysitter-sdk';
+
+/** @typedef {import('@a5c-ai/babysitter-sdk').ProcessContext} Context */
+/** @typedef {import('@a5c-ai/babysitter-sdk').PinardEvent} Event */
+
+const MAX_FIXES = 3;
+const WORK = ['review_comment', 'issues_comment', 'pipeline_failed', 'merge_conflict', 'main_pipeline_failed'];
+const ENDINGS = ['post_merge_done', 'mr_closed'];
+// Nothing is merged while the inbox holds an event, so even those that ask for nothing are read.
+const NEWS = [
+  'pipeline_cancelled',
+  'mr_merged',
+  'auto_merged',
+  'main_pipeline_passed',
+  'tag_pipeline_passed',
+  'tag_pipeline_failed',
+];
+const SUMMARY = { type: 'string', description: 'One line that says what you changed, for the commit' };
+
+/** Ends the process from wherever it is. */
+class Finished extends Error {}
+
+/** @type {(id: string, title: string, name: string) => import('@a5c-ai/babysitter-sdk').Task} */
+const action = (id, title, name) => defineTask(id, (args) => ({ kind: 'action', title, action: { name, args } }));
+
+/** @type {(id: string, title: string, task: string, properties: object, required: string[]) => ReturnType<action>} */
+const agent = (id, title, task, properties, required) =>
+  defineTask(id, (context) => ({
+    kind: 'agent',
+    title,
+    agent: {
+      prompt: { task, context, instructions: ['Leave changes in the working tree: Pinard commits, pushes and posts.'] },
+      outputSchema: { type: 'object', properties, required },
+    },
+  }));
+
+const nextEvent = defineTask('next-event', (types) => ({ kind: 'event', title: 'Tend the MR', event: { types } }));
+const syncBranch = action('sync-branch', 'Bring the branch up to date', 'sync_branch');
+const push = action('push', 'Push', 'push');
+const reply = action('reply', 'Answer a comment', 'reply');
+const comment = action('comment', 'Comment on the issue', 'update_issue');
+const retryJobs = action('retry-jobs', 'Retry the failed jobs', 'retry_jobs');
+const openMr = action('open-follow-up', 'Open a follow-up merge request', 'open_mr');
+
+const addressReview = agent(
+  'address-review',
+  'Address the review',
+  'People have commented on your change. Do what they ask and run the tests, or explain why not. ' +
+    'Give one reply for each thread that needs one. A comment that asks for nothing needs no change and no reply.',
+  {
+    summary: SUMMARY,
+    replies: {
+      type: 'array',
+      items: {
+        type: 'object',
+        properties: { discussion_id: { type: 'string' }, body: { type: 'string' } },
+        required: ['discussion_id', 'body'],
+      },
+    },
+  },
+  ['replies'],
+);
+
+const fixPipeline = agent(
+  'fix-pipeline',
+  'Fix the pipeline',
+  'These checks failed on your change. Find the cause and mend it. Do not weaken or skip a check. ' +
+    'If your change is not the cause, change nothing.',
+  { summary: SUMMARY, retry: { type: 'boolean', description: 'True if running the jobs again should be enough' } },
+  ['summary'],
+);
+
+const resolveConflict = agent(
+  'resolve-conflict',
+  'Resolve a conflict',
+  'A merge left conflicts in these files. Resolve them so that both sides keep their intent, and run the tests.',
+  { summary: SUMMARY },
+  ['summary'],
+);
+
+/**
+ * @param {import('@a5c-ai/babysitter-sdk').Inputs} _inputs
+ * @param {Context} ctx
+ */
+export async function process(_inputs, ctx) {
+  /** @type {number | null | undefined} Undefined until the target has failed, and null if that needed no MR. */
+  let followUp;
+  try {
+    for (;;) {
+      /** @type {Event} */
+      const event = await ctx.task(nextEvent, [...WORK, ...NEWS, ...ENDINGS]);
+      if (ENDINGS.includes(event.type) && (!followUp || event.mr === followUp || event.type === 'mr_closed')) {
+        return { status: event.type };
+      }
+      if (event.type === 'review_comment' || event.type === 'issues_comment') await onComments(ctx, event);
+      if (event.type === 'pipeline_failed') await onFailure(ctx, event);
+      if (event.type === 'merge_conflict') await onConflict(ctx);
+      if (event.type === 'main_pipeline_failed' && followUp === undefined) followUp = await onRedTarget(ctx, event);
+    }
+  } catch (error) {
+    if (error instanceof Finished) return { status: error.message };
+    throw error;
+  }
+}
+
+/**
+ * @param {Context} ctx
+ * @param {Event} event
+ */
+async function onComments(ctx, event) {
+  const notes = event.notes?.map(({ discussion_id, author, body, file, line }) => ({
+    discussion_id,
+    author,
+    body,
+    file,
+    line,
+  })) ?? [{ discussion_id: 'issue', author: event.author, body: event.body }];
+  const pushedByOthers = await sync(ctx);
+  const { summary, replies } = await ctx.task(addressReview, { notes, pushedByOthers });
+  await publish(ctx, summary || 'Address the review');
+  for (const { discussion_id, body } of replies) {
+    if (!body.trim()) continue;
+    await (event.notes ? ctx.task(reply, { discussion_id, body }) : ctx.task(comment, { comment: body }));
+  }
+}
+
+/**
+ * @param {Context} ctx
+ * @param {Event} event
+ */
+async function onFailure(ctx, { jobs, attempt, max, sha }) {
+  const pushedByOthers = await sync(ctx);
+  for (;;) {
+    const fix = await ctx.task(fixPipeline, { jobs, attempt: `${attempt} of ${max}`, pushedByOthers });
+    if ((await publish(ctx, fix.summary)) !== sha) return;
+    const question = `The pipeline failed, and I changed nothing: ${fix.summary}`;
+    const option = fix.retry ? 'Run the jobs again' : await gate(ctx, question, ['Run the jobs again', 'Retry', 'Wait']);
+    if (option === 'Run the jobs again') await ctx.task(retryJobs);
+    if (option !== 'Retry') return;
+  }
+}
+
+/** @param {Context} ctx */
+async function onConflict(ctx) {
+  await sync(ctx, { target: true });
+  await publish(ctx, 'Take in the target branch');
+}
+
+/**
+ * Gives the follow-up's number, or null if the change was not the cause.
+ * @param {Context} ctx
+ * @param {Event} event
+ * @returns {Promise<number | null>}
+ */
+async function onRedTarget(ctx, { jobs, mr }) {
+  await sync(ctx, { target: true });
+  const { summary } = await ctx.task(fixPipeline, { jobs, note: 'Your change is merged, and the target failed.' });
+  await publish(ctx, summary);
+  return (await ctx.task(openMr, { title: summary, description: `The pipeline failed after !${mr} was merged.` })).iid;
+}
+
+/**
+ * Takes in what others pushed, and gives their commits.
+ * @param {Context} ctx
+ * @param {{target?: boolean}} [options]
+ * @returns {Promise<string[]>}
+ */
+async function sync(ctx, options = {}) {
+  const { incoming, conflicts } = await ctx.task(syncBranch, options);
+  if (conflicts.length > 0) await ctx.task(resolveConflict, { conflicts, pushedByOthers: incoming });
+  return incoming;
+}
+
+/**
+ * Pushes, mending what stands in the way, and gives the branch's head.
+ * @param {Context} ctx
+ * @param {string} message
+ * @returns {Promise<string>}
+ */
+async function publish(ctx, message) {
+  for (let fixes = 0; ; fixes++) {
+    const { status, sha, detail } = await ctx.task(push, { message });
+    if (status === 'pushed' || status === 'unchanged') return sha;
+    if (status === 'rejected' || fixes >= MAX_FIXES) {
+      await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
+    }
+    if (status === 'conflict') await ctx.task(resolveConflict, { conflicts: detail.split('\n') });
+    if (status === 'hook_failed') await ctx.task(fixPipeline, { jobs: [{ name: 'commit hooks', excerpt: detail }] });
+  }
+}
+
+/**
+ * Asks a person, unless the merge request's story ends first.
+ * @param {Context} ctx
+ * @param {string} question
+ * @param {string[]} options
+ * @returns {Promise<string>}
+ */
+async function gate(ctx, question, options) {
+  const asked = ctx.breakpoint({ question, options: [...options, 'Abort'] });
+  const first = await Promise.race([asked, ctx.task(nextEvent, ENDINGS)]);
+  if (first.approved) return first.option;
+  throw new Finished(first.type ?? 'aborted');
+}

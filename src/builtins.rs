@@ -1,0 +1,17 @@
+//! The processes that are compiled into the binary.
+
+const FILES: &[(&str, &str)] = &[
+    ("prompt.js", include_str!("../processes/prompt.js")),
+    ("swe.js", include_str!("../processes/swe.js")),
+    ("tend.js", include_str!("../processes/tend.js")),
+];
+
+/// The text of a file such as `swe.js`.
+pub fn file(name: &str) -> Option<&'static str> {
+    FILES.iter().find(|(file, _)| *file == name).map(|(_, text)| *text)
+}
+
+/// The processes' names, for a message.
+pub fn names() -> String {
+    FILES.iter().map(|(file, _)| file.trim_end_matches(".js")).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,67 @@
+//! `aoc add vigne`
+
+use std::{fs, io::Write, path::Path};
+
+use pinard_config::{NewVigne, Vignoble, add_vigne};
+use serde_json::json;
+
+use super::Context;
+use crate::{
+    failure::{Failure, Outcome},
+    output,
+};
+
+#[derive(clap::Subcommand)]
+pub enum Args {
+    /// Register a repository
+    Vigne {
+        /// A short name, which starts its runs' ids
+        name: String,
+        /// The project's path, such as group/api
+        #[arg(long)]
+        repo: String,
+        /// A local checkout, to speed up the first clone
+        #[arg(long, value_name = "FOLDER")]
+        path: Option<String>,
+        /// The command that tests a change before it is pushed; by default the plan names one
+        #[arg(long, value_name = "COMMAND")]
+        test_command: Option<String>,
+        /// Merge once approved and green
+        #[arg(long)]
+        auto_merge: bool,
+    },
+}
+
+impl Args {
+    pub(super) fn run(self, Context { environment, json }: Context) -> Outcome {
+        let Self::Vigne { name, repo, path, test_command, auto_merge } = self;
+        let vignoble = Vignoble::find(environment)?;
+        let path = path.map(|path| environment.path(&path, &environment.current_dir));
+        if let Some(path) = path.as_ref().filter(|path| !path.is_dir()) {
+            return Err(Failure::usage(format!(
+                "--path: {} is not a folder; give a checkout, or leave it out",
+                path.display()
+            )));
+        }
+        let vigne =
+            NewVigne { name, repo, path: path.map(|path| path.display().to_string()), test_command, auto_merge };
+        replace(&vignoble.file, &add_vigne(&vignoble, &vigne, environment)?).map_err(Failure::at(&vignoble.file))?;
+        let added = json!({"name": vigne.name, "repo": vigne.repo, "file": vignoble.file});
+        output::report(json, &added, format!("Added {} to {}", vigne.name, vignoble.file.display()));
+        if pinard_daemon::is_running(&vignoble) {
+            output::tell("Restart the daemon to have it watched.");
+        }
+        Ok(())
+    }
+}
+
+/// Replaces a file whole or not at all, and keeps its mode and any link to it.
+fn replace(file: &Path, text: &str) -> std::io::Result<()> {
+    let file = file.canonicalize()?;
+    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
+    draft.write_all(text.as_bytes())?;
+    draft.as_file().set_permissions(fs::metadata(&file)?.permissions())?;
+    draft.as_file().sync_all()?;
+    draft.persist(&file)?;
+    Ok(())
+}

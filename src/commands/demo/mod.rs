@@ -1,0 +1,109 @@
+//! `aoc demo`
+//!
+//! It starts the simulator and a real `aoc daemon`, plays the people, and tells what the daemon does.
+
+mod cast;
+mod narrator;
+mod stage;
+
+use std::time::Duration;
+
+use cast::Cast;
+use narrator::Narrator;
+use pinard_api::{Control, Isolation, RunStatus};
+use pinard_engine::{RunDir, StepKind};
+use serde_json::json;
+use stage::Stage;
+
+use super::{Context, Sandbox};
+use crate::{
+    failure::{Failure, Outcome},
+    model, output, signals,
+};
+
+/// How often the story is looked at. It only paces the telling.
+const GLANCE: Duration = Duration::from_millis(50);
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Use this real model; its provider's key has to be set
+    #[arg(long, value_name = "ID")]
+    model: Option<String>,
+    /// Keep the vignoble afterwards, to look around in
+    #[arg(long)]
+    keep: bool,
+    /// By default bubblewrap; the scripted model also does without
+    #[arg(long)]
+    sandbox: Option<Sandbox>,
+}
+
+impl Args {
+    pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
+        let stop = signals::stop_on_signal()?;
+        let real = self.model.as_deref().map(|id| model::from_variables(Some(id), environment));
+        real.iter().try_for_each(|models| model::require_key(models, environment))?;
+        let (isolation, sandbox) = self.choose_sandbox().await?;
+        let mut narrator = Narrator::new(json);
+        narrator.introduce(self.model.as_deref(), &sandbox);
+
+        let mut stage = Stage::set_up(real, isolation, environment).await?;
+        let told = stop.run_until_cancelled(play(&mut stage, &mut narrator)).await;
+        let kept = stage.strike(self.keep).await;
+        if let Some(vignoble) = &kept {
+            output::tell(format!("\nThe vignoble is kept. Try: cd {} && aoc status && aoc events", vignoble.display()));
+        }
+        let mut summary = told.ok_or_else(|| Failure::Interrupted("the demo was stopped".into()))??;
+        summary["sandbox"] = json!(isolation);
+        summary["model"] = json!(self.model.as_deref().unwrap_or("scripted"));
+        summary["vignoble"] = json!(kept);
+        narrator.conclude(&summary);
+        Ok(())
+    }
+
+    /// The sandbox to use, and what to say about it.
+    async fn choose_sandbox(&self) -> Outcome<(Isolation, String)> {
+        if matches!(self.sandbox, Some(Sandbox::None)) {
+            return Ok((Isolation::None, "off, as you asked".into()));
+        }
+        match pinard_worker::probe(Isolation::Bubblewrap).await {
+            Ok(()) => Ok((Isolation::Bubblewrap, "on (bubblewrap)".into())),
+            Err(_) if self.model.is_none() && self.sandbox.is_none() => {
+                Ok((Isolation::None, "off, since bubblewrap does not run here; only scripted commands are run".into()))
+            }
+            Err(error) => Err(Failure::usage(format!("{error}\nTo run the demo without one, add --sandbox none."))),
+        }
+    }
+}
+
+/// Plays the story to its end, and gives its figures.
+async fn play(stage: &mut Stage, narrator: &mut Narrator) -> Outcome<serde_json::Value> {
+    let daemon = stage.daemon().await?;
+    let mut cast = Cast::enter(&stage.sample, narrator).await?;
+    let mut cursor = 0;
+    loop {
+        stage.check_daemon()?;
+        // The status is read first, so that all that led to it has been told before anyone acts on it.
+        let run = daemon.status().await?.runs.pop();
+        let page = daemon.events(cursor, Duration::ZERO).await?;
+        cursor = page.cursor;
+        let journal =
+            run.as_ref().map(|run| RunDir::new(stage.vignoble.run_dir(&run.parcelle, &run.id))).filter(RunDir::exists);
+        let steps = journal.map(|dir| dir.summary()).transpose()?.map(|summary| summary.steps).unwrap_or_default();
+        narrator.catch_up(&page.events, &steps);
+        match run {
+            Some(RunStatus { gate: Some(gate), .. }) => return Err(Failure::failed(gate.question)),
+            Some(run) if run.ending.is_some() && cast.has_seen_the_end(narrator) => {
+                return Ok(json!({
+                    "mr_state": cast.mr_state(),
+                    "issue_state": cast.issue_state(),
+                    "run": run.id,
+                    "run_status": run.state,
+                    "agent_tasks": steps.iter().filter(|step| step.kind == StepKind::Agent).count(),
+                    "tokens": run.tokens,
+                }));
+            }
+            run => cast.react(run.as_ref(), narrator).await?,
+        }
+        tokio::time::sleep(GLANCE).await;
+    }
+}

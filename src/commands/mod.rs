@@ -1,0 +1,134 @@
+//! The commands, a file each.
+
+mod add;
+mod answer;
+mod daemon;
+mod demo;
+mod events;
+mod init;
+mod notify;
+mod run;
+mod sim;
+mod spawn;
+mod status;
+mod stop;
+mod track_mr;
+
+use clap::{Parser, Subcommand, ValueEnum};
+use pinard_api::Isolation;
+use pinard_config::Environment;
+use serde_json::{Map, Value};
+
+use crate::failure::Outcome;
+
+/// Pinard turns GitLab issues into merged merge requests. `aoc demo` shows how.
+#[derive(Parser)]
+#[command(
+    name = "aoc",
+    version,
+    after_help = "Exit codes: 0 done, 1 failed, 2 wrong usage or configuration, 3 the run is waiting."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch an issue become a merged MR, on a simulated GitLab
+    Demo(demo::Args),
+    /// Make a vignoble: the folder with one daemon's settings and state
+    Init(init::Args),
+    /// Register something in the vignoble
+    #[command(subcommand)]
+    Add(add::Args),
+    /// Work on the vignoble's issues, until SIGTERM or Ctrl-C
+    Daemon,
+    /// Start a vendangeur on an issue or a prompt
+    Spawn(spawn::Args),
+    /// Show what each run is doing
+    Status(status::Args),
+    /// Show the event log
+    Events(events::Args),
+    /// Answer the gate that a run waits at
+    Answer(answer::Args),
+    /// Stop a run and clean up after it
+    Stop(stop::Args),
+    /// Have a run tend the merge request from its branch
+    TrackMr(track_mr::Args),
+    /// Put a message in the event log
+    Notify(notify::Args),
+    /// Run a process in the current folder, with no daemon
+    Run(run::Args),
+    /// Serve a simulated GitLab to rehearse on
+    Sim(sim::Args),
+}
+
+/// What every command is given besides its arguments.
+#[derive(Clone, Copy)]
+struct Context<'a> {
+    environment: &'a Environment,
+    json: bool,
+}
+
+impl Cli {
+    pub async fn run(self, environment: &Environment) -> Outcome {
+        let context = Context { environment, json: self.json };
+        match self.command {
+            Command::Demo(args) => args.run(context).await,
+            Command::Init(args) => args.run(context),
+            Command::Add(args) => args.run(context),
+            Command::Daemon => daemon::run(environment).await,
+            Command::Spawn(args) => args.run(context).await,
+            Command::Status(args) => args.run(context).await,
+            Command::Events(args) => args.run(context).await,
+            Command::Answer(args) => args.run(context).await,
+            Command::Stop(args) => args.run(context).await,
+            Command::TrackMr(args) => args.run(context).await,
+            Command::Notify(args) => args.run(context).await,
+            Command::Run(args) => args.run(context).await,
+            Command::Sim(args) => args.run().await,
+        }
+    }
+}
+
+/// The value of `--sandbox`.
+#[derive(Clone, Copy, ValueEnum)]
+enum Sandbox {
+    Bubblewrap,
+    None,
+}
+
+impl From<Sandbox> for Isolation {
+    fn from(sandbox: Sandbox) -> Self {
+        match sandbox {
+            Sandbox::Bubblewrap => Self::Bubblewrap,
+            Sandbox::None => Self::None,
+        }
+    }
+}
+
+/// Reads the value of `--args`.
+fn json_object(text: &str) -> Result<Map<String, Value>, String> {
+    serde_json::from_str(text)
+        .map_err(|error| format!("it must be a JSON object, such as '{{\"name\": \"value\"}}' ({error})"))
+}
+
+/// Whether `PINARD_BREAKPOINT_AUTO_APPROVE` asks for every gate to be passed.
+fn passes_gates(environment: &Environment) -> bool {
+    matches!(environment.get("PINARD_BREAKPOINT_AUTO_APPROVE"), Some("1" | "true"))
+}
+
+/// The file that `PINARD_PROCESS_FILE` names, which has to exist.
+fn process_file(environment: &Environment) -> Outcome<Option<std::path::PathBuf>> {
+    match environment.get("PINARD_PROCESS_FILE").map(|path| environment.path(path, &environment.current_dir)) {
+        Some(path) if !path.is_file() => Err(crate::Failure::usage(format!(
+            "PINARD_PROCESS_FILE names {}, which is not a file; mend the variable, or unset it",
+            path.display()
+        ))),
+        path => Ok(path),
+    }
+}

@@ -1,0 +1,133 @@
+//! Carrying out a run's steps in the current folder.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pinard_api::{
+    ActionError, AgentWork, Attempt, Broker, Event, Executor, Isolation, SandboxSettings, SystemClock, Task, TaskError,
+    TaskOutcome, TranscriptEntry, Work,
+    action::{Action, Done, Role},
+};
+use pinard_config::{Config, Environment, Limits, Vignoble};
+use pinard_engine::{Host, Progress, RunDir, StepRequest, StepWork};
+use pinard_worker::{Folders, InPlace, Worker};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::Display;
+use crate::{
+    failure::{Failure, Outcome},
+    model,
+};
+
+pub struct LocalHost {
+    pub display: Arc<Display>,
+    worker: Worker,
+    broker: Arc<LocalBroker>,
+    model: String,
+    isolation: Isolation,
+}
+
+/// Keeps transcripts, and has no GitLab behind it.
+struct LocalBroker {
+    dir: RunDir,
+    display: Arc<Display>,
+}
+
+impl LocalHost {
+    pub fn new(
+        dir: &RunDir,
+        model: Option<&str>,
+        isolation: Isolation,
+        display: Arc<Display>,
+        environment: &Environment,
+    ) -> Outcome<Self> {
+        // A vignes.yaml that merely lies around is not read: it could send any key to any address.
+        let models = match environment.get("AOC_CONFIG") {
+            Some(_) => Config::load(&Vignoble::find(environment)?, environment)?.models,
+            None => model::from_variables(model, environment),
+        };
+        let (here, credentials) = (&environment.current_dir, environment.credentials_path());
+        let runs = dir.path().parent().filter(|runs| !here.starts_with(runs)).unwrap_or(dir.path());
+        let folders = Folders::InPlace(InPlace {
+            dir: here.clone(),
+            writable: vec![dir.path().join("artifacts")],
+            hidden: vec![runs.to_owned(), credentials.with_file_name("env"), credentials],
+        });
+        Ok(Self {
+            worker: Worker::new(folders, model::connect(&models, environment)?, Arc::new(SystemClock)),
+            broker: Arc::new(LocalBroker { dir: dir.clone(), display: display.clone() }),
+            model: model
+                .map(str::to_owned)
+                .or(models.worker)
+                .ok_or_else(|| Failure::usage("choose a model with --model"))?,
+            display,
+            isolation,
+        })
+    }
+}
+
+#[async_trait]
+impl Host for LocalHost {
+    async fn perform(&self, step: StepRequest, cancel: CancellationToken) -> TaskOutcome {
+        let (timeout, work) = match step.work {
+            StepWork::Action { name, args } => {
+                return self.broker.call(&step.at, &name, args).await.map_err(TaskError::failed).into();
+            }
+            StepWork::Shell(spec) => (spec.timeout, Work::Shell(spec)),
+            StepWork::Agent(spec) => {
+                let work = AgentWork {
+                    model: spec.model.clone().unwrap_or(self.model.clone()),
+                    spec,
+                    instructions: String::new(),
+                    inputs: (*step.inputs).clone(),
+                    earlier: step.earlier,
+                    already_done: vec![],
+                    actions: vec![],
+                };
+                (work.spec.timeout, Work::Agent(Box::new(work)))
+            }
+        };
+        let task = Task {
+            at: step.at,
+            id: step.task,
+            work,
+            checkout: None,
+            sandbox: SandboxSettings { kind: self.isolation, ..SandboxSettings::default() },
+            env: step.env,
+            timeout: timeout.unwrap_or(Limits::default().task_timeout),
+        };
+        self.worker.execute(task, self.broker.clone(), cancel).await
+    }
+
+    async fn inbox(&self) -> Vec<Event> {
+        vec![]
+    }
+
+    fn progress(&self, progress: Progress) {
+        self.display.show(progress);
+    }
+}
+
+#[async_trait]
+impl Broker for LocalBroker {
+    async fn call(&self, _: &Attempt, action: &str, args: Value) -> Result<Value, ActionError> {
+        match Action::parse(Role::Run, action, args)? {
+            Action::Notify(notify) => {
+                self.display.show(Progress::Log { message: notify.message });
+                Ok(json!(Done {}))
+            }
+            _ => Err(ActionError::Refused(format!(
+                "the action {action} needs GitLab, and `aoc run` has none; start the process with `aoc spawn`, or try \
+                 it with --dry-run"
+            ))),
+        }
+    }
+
+    async fn record(&self, at: &Attempt, entry: TranscriptEntry) {
+        self.display.follow(at.step, &entry);
+        if let Err(error) = self.dir.transcribe(at, &entry, jiff::Timestamp::now()) {
+            self.display.show(Progress::Log { message: format!("the transcript is incomplete: {error}") });
+        }
+    }
+}

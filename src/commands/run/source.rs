@@ -1,0 +1,66 @@
+//! Finding a process from the current folder.
+
+use std::path::{Path, PathBuf};
+
+use pinard_api::action::ProcessSource;
+use pinard_config::Environment;
+use pinard_engine::{gather, gather_file};
+
+use crate::{
+    builtins,
+    commands::process_file,
+    failure::{Failure, Outcome},
+};
+
+/// A process with its imports.
+pub struct Found {
+    /// Fit to be part of a run id.
+    pub name: String,
+    pub source: ProcessSource,
+    /// None for a built-in process.
+    file: Option<PathBuf>,
+}
+
+impl Found {
+    pub fn is_built_in(&self) -> bool {
+        self.file.is_none()
+    }
+
+    /// Whether it would spend tokens on nothing without a prompt.
+    pub fn needs_prompt(&self) -> bool {
+        self.is_built_in() && matches!(self.name.as_str(), "swe" | "prompt")
+    }
+}
+
+/// `wanted` as a file; else `$PINARD_PROCESS_FILE`, `pinard/<wanted>/process.js`, or a built-in process.
+pub fn find(wanted: &str, environment: &Environment) -> Outcome<Found> {
+    let path = environment.path(wanted, &environment.current_dir);
+    let existing = |path: PathBuf| path.is_file().then_some(path);
+    let file = match existing(path.clone()) {
+        None => process_file(environment)?
+            .or(existing(environment.current_dir.join("pinard").join(wanted).join("process.js")))
+            .or(existing(path.join("process.js")).filter(|_| wanted.contains('/'))),
+        file => file,
+    };
+    if let Some(file) = file {
+        return Ok(Found { name: name_of(&file), source: gather_file(&file)?, file: Some(file) });
+    }
+    let entry = format!("{wanted}.js");
+    if builtins::file(&entry).is_none() {
+        return Err(Failure::usage(format!(
+            "there is no file {wanted}, no pinard/{wanted}/process.js, and no built-in process of that name ({})",
+            builtins::names()
+        )));
+    }
+    let source = gather(&entry, |path| Ok(builtins::file(path).map(str::to_owned)))?;
+    Ok(Found { name: wanted.to_owned(), source, file: None })
+}
+
+/// The file's name, or for a process.js its folder's.
+fn name_of(file: &Path) -> String {
+    let stem = file.file_stem().filter(|stem| *stem != "process").or(file.parent().and_then(Path::file_name));
+    let stem = stem.unwrap_or_default().to_string_lossy();
+    let words: Vec<_> =
+        stem.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { "process".into() } else { words.join("-").chars().take(40).collect() }
+}

@@ -1,0 +1,83 @@
+//! `aoc status`
+
+use console::style;
+use pinard_api::{Control, RunState, RunStatus, Status};
+use pinard_config::Vignoble;
+use pinard_daemon::Offline;
+
+use super::Context;
+use crate::{failure::Outcome, link, output};
+
+/// How many ended runs the table shows without `--all`.
+const RECENT: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show every run that has ended, not just the last few
+    #[arg(long)]
+    all: bool,
+}
+
+impl Args {
+    pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
+        let vignoble = Vignoble::find(environment)?;
+        let status = match link::daemon(&vignoble).await? {
+            Some(daemon) => daemon.status().await?,
+            None => Offline::open(&vignoble)?.status()?,
+        };
+        if json {
+            output::print_json(&status)
+        } else {
+            self.show(&status)
+        }
+        Ok(())
+    }
+
+    fn show(&self, status: &Status) {
+        let daemon =
+            if status.daemon { "the daemon is running" } else { "no daemon is running; `aoc daemon` starts one" };
+        output::print(format!("{}: {daemon}", style(&status.vignoble).bold()));
+        for problem in &status.problems {
+            output::print(format!("{} {}", style("problem:").red().bold(), output::printable(problem)));
+        }
+        let (ended, live): (Vec<_>, Vec<_>) = status.runs.iter().partition(|run| run.ending.is_some());
+        let hidden = if self.all { 0 } else { ended.len().saturating_sub(RECENT) };
+        let rows: Vec<_> = ended[hidden..].iter().chain(&live).map(|run| row(run)).collect();
+        output::print("");
+        if rows.is_empty() {
+            output::print("No runs yet. Assign an issue to the bot, or use `aoc spawn`.");
+        } else {
+            output::table(["RUN", "STATE", "MR", "TOKENS", "NOW"], rows);
+        }
+        if hidden > 0 {
+            output::print(format!("{hidden} more have ended; --all shows them."));
+        }
+        for issue in &status.issues {
+            output::print(format!(
+                "{}#{} waits for {}",
+                issue.project,
+                issue.iid,
+                output::printable(&issue.waiting_for)
+            ));
+        }
+        for (run, gate) in live.iter().filter_map(|run| Some((&run.id, run.gate.as_ref()?))) {
+            let (question, options) = (output::printable(&gate.question), output::printable(&gate.options.join(" | ")));
+            output::print(format!("\n{} asks: {question}\n  aoc answer {run} <{options}>", style(run).bold()));
+        }
+    }
+}
+
+fn row(run: &RunStatus) -> [String; 5] {
+    let state = style(run.state.as_str());
+    let state = match run.state {
+        RunState::Running => state.cyan(),
+        RunState::Waiting => state.yellow(),
+        RunState::Failed => state.red(),
+        RunState::Completed => state.green(),
+        RunState::Stopped => state.dim(),
+    };
+    let waiting = run.waiting_for.as_ref().map(|what| format!("waits for {what}"));
+    let now = run.ending.clone().or(waiting).or(run.step.clone()).unwrap_or("starting".into());
+    let mr = run.mr.map_or("-".into(), |iid| format!("!{iid}"));
+    [run.id.to_string(), state.to_string(), mr, run.tokens.to_string(), output::brief(&now, 70)]
+}

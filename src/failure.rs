@@ -1,0 +1,87 @@
+//! How a command can end short of done, and the exit code for each way.
+
+use std::{fmt::Display, path::Path, process::ExitCode};
+
+use console::style;
+use pinard_api::ActionError;
+use pinard_engine::EngineError;
+
+/// What a command gives.
+pub type Outcome<T = ()> = Result<T, Failure>;
+
+/// A message with the cause and the remedy.
+#[derive(Debug)]
+pub enum Failure {
+    Failed(String),
+    /// Wrong usage or configuration.
+    Usage(String),
+    /// The run is waiting.
+    Waiting(String),
+    Interrupted(String),
+}
+
+impl Failure {
+    pub fn failed(message: impl Display) -> Self {
+        Self::Failed(message.to_string())
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self::Usage(message.to_string())
+    }
+
+    /// For `map_err` on a file operation.
+    pub fn at(path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |error| Self::failed(format!("cannot use {}: {error}", path.display()))
+    }
+
+    /// Says it on standard error, and gives the exit code.
+    pub fn report(&self) -> ExitCode {
+        let (label, message, code) = match self {
+            Self::Failed(message) => (style("error:").red(), message, 1),
+            Self::Usage(message) => (style("error:").red(), message, 2),
+            Self::Waiting(message) => (style("waiting:").yellow(), message, 3),
+            Self::Interrupted(message) => (style("interrupted:").yellow(), message, 130),
+        };
+        crate::output::tell(format!("{} {}", label.for_stderr().bold(), crate::output::printable(message)));
+        ExitCode::from(code)
+    }
+}
+
+impl From<pinard_config::ConfigError> for Failure {
+    fn from(error: pinard_config::ConfigError) -> Self {
+        Self::usage(error)
+    }
+}
+
+impl From<ActionError> for Failure {
+    fn from(error: ActionError) -> Self {
+        match error {
+            ActionError::Invalid(message) => Self::Usage(message),
+            other => Self::failed(other),
+        }
+    }
+}
+
+impl From<EngineError> for Failure {
+    fn from(error: EngineError) -> Self {
+        match error {
+            EngineError::NoSuchRun(_) | EngineError::UnknownOption(_) => Self::usage(error),
+            other => Self::failed(other),
+        }
+    }
+}
+
+impl From<pinard_daemon::Error> for Failure {
+    fn from(error: pinard_daemon::Error) -> Self {
+        match error {
+            pinard_daemon::Error::Setup(message) => Self::Usage(message),
+            other => ActionError::from(other).into(),
+        }
+    }
+}
+
+impl From<pinard_sim::Error> for Failure {
+    fn from(error: pinard_sim::Error) -> Self {
+        Self::failed(format!("the simulator: {error}"))
+    }
+}

@@ -1,0 +1,38 @@
+//! Reaching a vignoble's daemon.
+
+use std::time::Duration;
+
+use pinard_api::{Control, action::Action};
+use pinard_config::{Environment, Vignoble};
+use pinard_web::{Address, ControlClient};
+use serde::de::DeserializeOwned;
+
+use crate::failure::{Failure, Outcome};
+
+/// The file in `.state/` with the daemon's address and secret.
+pub const ADDRESS_FILE: &str = "control.json";
+
+/// The running daemon; none if there is none.
+pub async fn daemon(vignoble: &Vignoble) -> Outcome<Option<ControlClient>> {
+    // A daemon has the vignoble a moment before it listens.
+    for _ in 0..200 {
+        if !pinard_daemon::is_running(vignoble) {
+            return Ok(None);
+        }
+        if let Some(address) = Address::read(&vignoble.state(ADDRESS_FILE)) {
+            return Ok(Some(ControlClient::new(address)?));
+        }
+        tokio::time::sleep(Duration::from_millis(50)).await;
+    }
+    Err(Failure::failed("the daemon is still starting, perhaps waiting for GitLab; see its log"))
+}
+
+/// Has the daemon carry out an action.
+pub async fn act<T: DeserializeOwned>(environment: &Environment, action: Action) -> Outcome<T> {
+    let vignoble = Vignoble::find(environment)?;
+    let absent =
+        || Failure::failed(format!("no daemon is running on {}; start one with `aoc daemon`", vignoble.root.display()));
+    let result = daemon(&vignoble).await?.ok_or_else(absent)?.act(action).await?;
+    serde_json::from_value(result)
+        .map_err(|error| Failure::failed(format!("the daemon is of another version: {error}")))
+}
