@@ -1,0 +1,87 @@
+//! The daemon is killed at a bad moment, and started again.
+
+use pinard_sim::{Latch, Turn};
+use serde_json::json;
+
+use crate::world::{Estate, Plan, RUN};
+
+async fn two_kills_give_one_whole_mr(sandbox: &'static str) {
+    let mid_task = Latch::new();
+    let result = Turn::submit(json!({"title": "Add two files", "summary": "Both."}));
+    let script = Estate::script()
+        .task("implement", [Turn::write("first.txt", "1\n"), Turn::say("never heard").held_by(&mid_task)])
+        .then("implement", [Turn::write("second.txt", "2\n"), result]);
+    let mut estate = Estate::with(Plan { script, sandbox, ..Plan::default() }).await;
+    let after_push = estate.gitlab.on_push().hang_after();
+    let issue = estate.owners_issue().await;
+
+    for moment in [&mid_task, &after_push] {
+        estate.until("the moment to kill", async || (moment.arrivals() > 0).then_some(())).await;
+        estate.kill().await;
+        moment.release();
+        estate.start().await;
+    }
+    let mr = estate.green_mr().await;
+    estate.approve_and_finish(&mr, &issue).await;
+
+    assert_eq!(estate.project.merge_requests().len(), 1);
+    assert_eq!(["first.txt", "second.txt"].map(|file| estate.project.file("main", file).unwrap()), ["1\n", "2\n"]);
+    assert_eq!(estate.model.tasks(), ["analyze-work", "implement", "implement"]);
+    assert!(estate.model.conversations()[2].prompt.contains("interrupted"));
+    let starts = ["fetch-issue", "analyze-work", "implement", "implement", "run-tests", "open-mr", "open-mr"];
+    assert_eq!(estate.journal(RUN).starts()[..7], starts);
+}
+
+#[tokio::test]
+async fn a_kill_during_implement_and_one_after_the_push_give_one_whole_mr() {
+    two_kills_give_one_whole_mr("none").await;
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn the_same_two_kills_lose_nothing_in_the_sandbox() {
+    two_kills_give_one_whole_mr("bubblewrap").await;
+}
+
+#[tokio::test]
+async fn a_kill_after_each_write_to_gitlab_repeats_none() {
+    let mut estate = Estate::new().await;
+    let writes = [
+        ("POST", "/projects/*/issues/*/notes"),
+        ("POST", "/projects/*/merge_requests"),
+        ("PUT", "/projects/*/merge_requests/*/merge"),
+    ];
+    let [note, opening, merge] = writes.map(|(method, route)| estate.gitlab.on(method, route).hang_after());
+    let issue = estate.owners_issue().await;
+
+    for write in [&note, &opening] {
+        estate.until("the write", async || (write.arrivals() > 0).then_some(())).await;
+        estate.kill().await;
+        estate.start().await;
+    }
+    estate.reviewer.approves(&estate.green_mr().await).await.unwrap();
+    estate.until("the merge", async || (merge.arrivals() > 0).then_some(())).await;
+    estate.kill().await;
+    estate.start().await;
+    estate.run_shows(RUN, "state", "completed").await;
+
+    assert_eq!((estate.project.merge_requests().len(), issue.view().comments().len()), (1, 1));
+    assert_eq!(estate.events().await.iter().filter(|event| event["type"] == "auto_merged").count(), 1);
+}
+
+#[tokio::test]
+async fn sigterm_ends_a_task_cleanly_and_a_lost_worktree_comes_back_from_its_snapshot() {
+    let mid_task = Latch::new();
+    let script = Estate::script()
+        .task("implement", [Turn::write("first.txt", "1\n"), Turn::say("never heard").held_by(&mid_task)])
+        .then("implement", [Turn::submit(json!({"title": "Add a file", "summary": "One."}))]);
+    let mut estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    estate.owners_issue().await;
+    estate.until("the task", async || (mid_task.arrivals() > 0).then_some(())).await;
+    estate.stop().await;
+    std::fs::remove_dir_all(estate.home.path(".state/worktrees").join(RUN)).unwrap();
+
+    estate.start().await;
+    let branch = estate.green_mr().await.view().source_branch;
+    assert_eq!(estate.project.file(&branch, "first.txt").as_deref(), Some("1\n"));
+}

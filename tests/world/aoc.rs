@@ -1,0 +1,114 @@
+//! Running `aoc` as a user with an empty home and no variables but those that the story sets.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use serde_json::Value;
+use tokio::process::Command;
+
+/// A home folder, with the folder `work` in which commands run.
+pub struct Home {
+    dir: tempfile::TempDir,
+    pub variables: BTreeMap<String, String>,
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: i32,
+    pub stdout: String,
+    /// With the home folder written as `~`.
+    pub stderr: String,
+}
+
+impl Home {
+    pub fn new() -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        fs::create_dir(dir.path().join("work")).unwrap();
+        let mut home = Self { dir, variables: BTreeMap::new() };
+        home.set("HOME", &home.root().display().to_string());
+        home.set("PATH", &std::env::var("PATH").unwrap());
+        // With a backtrace switched on, one would show in a message.
+        home.set("RUST_BACKTRACE", "1");
+        home
+    }
+
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.variables.insert(name.into(), value.into());
+    }
+
+    pub fn root(&self) -> PathBuf {
+        self.dir.path().canonicalize().unwrap()
+    }
+
+    /// A path from the working folder.
+    pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        self.root().join("work").join(path)
+    }
+
+    pub fn write(&self, path: &str, text: &str) {
+        let path = self.path(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    /// Any program, with this user's variables and working folder.
+    pub fn program(&self, program: &str, args: &[&str]) -> Command {
+        let mut command = Command::new(program);
+        command
+            .args(args)
+            .env_clear()
+            .envs(&self.variables)
+            .current_dir(self.path(""))
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        command
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        self.program(env!("CARGO_BIN_EXE_aoc"), args)
+    }
+
+    pub async fn aoc(&self, args: &[&str]) -> Ran {
+        self.finish(self.command(args)).await
+    }
+
+    pub async fn finish(&self, mut command: Command) -> Ran {
+        let output = tokio::time::timeout(super::PATIENCE, command.output()).await;
+        let output = output.unwrap_or_else(|_| panic!("{command:?} did not end")).unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        let stderr = text(output.stderr).replace(self.root().to_str().unwrap(), "~");
+        assert!(!stderr.contains("panicked"), "{stderr}");
+        Ran { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        assert_eq!(self.code, 0, "{self:#?}");
+        self
+    }
+
+    /// The last line of the result.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(self.stdout.lines().last().unwrap_or_default()).unwrap_or_else(|_| panic!("{self:#?}"))
+    }
+
+    /// The message of a command that has to end with `code`.
+    #[track_caller]
+    pub fn fails_with(self, code: i32) -> String {
+        assert_eq!(self.code, code, "{self:#?}");
+        let start = ["error: ", "waiting: "].iter().filter_map(|label| self.stderr.find(label)).min();
+        self.stderr[start.unwrap_or_else(|| panic!("{self:#?}"))..].trim_end().to_owned()
+    }
+}

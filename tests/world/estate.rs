@@ -1,0 +1,189 @@
+//! A simulated GitLab, a scripted model, and a real daemon that is told of them only by its two files.
+
+use std::{fs, ops::Deref, process::Stdio};
+
+use pinard_sim::{
+    GitLab, IssueRef, ModelServer, MrRef, Options, Script, State, Status,
+    sample::{self, Sample},
+};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tokio::process::Child;
+
+use super::{Home, Journal, Ran, eventually};
+
+/// The run on the first issue.
+pub const RUN: &str = "pricing-swe-1";
+
+/// How an estate differs from the usual one.
+pub struct Plan {
+    pub script: Script,
+    pub provider: &'static str,
+    pub sandbox: &'static str,
+    pub auto_merge: bool,
+    /// More lines at the top of vignes.yaml.
+    pub settings: &'static str,
+    /// More keys of the vigne, as in a flow map.
+    pub vigne: &'static str,
+    pub gitlab: fn(&mut Options),
+}
+
+impl Default for Plan {
+    /// The model's change passes the tests and the pipeline at once.
+    fn default() -> Self {
+        Self {
+            script: Estate::script(),
+            provider: "openai",
+            sandbox: "none",
+            auto_merge: true,
+            settings: "",
+            vigne: "",
+            gitlab: |_| {},
+        }
+    }
+}
+
+pub struct Estate {
+    daemon: Option<Child>,
+    pub gitlab: GitLab,
+    pub model: ModelServer,
+    sample: Sample,
+    /// Its working folder is the vignoble.
+    pub home: Home,
+}
+
+impl Deref for Estate {
+    type Target = Sample;
+
+    fn deref(&self) -> &Sample {
+        &self.sample
+    }
+}
+
+impl Estate {
+    /// The sample's script, with a change that the pipeline accepts: it adds NOTES.md.
+    pub fn script() -> Script {
+        let result = serde_json::json!({"title": "Add notes", "summary": "They explain the prices."});
+        sample::script()
+            .task("implement", [pinard_sim::Turn::write("NOTES.md", "Notes\n"), pinard_sim::Turn::submit(result)])
+    }
+
+    /// The usual estate, with its daemon running.
+    pub async fn new() -> Self {
+        Self::with(Plan::default()).await
+    }
+
+    pub async fn with(plan: Plan) -> Self {
+        let mut estate = Self::not_started(plan).await;
+        estate.start().await;
+        estate
+    }
+
+    pub async fn not_started(plan: Plan) -> Self {
+        let Plan { script, provider, sandbox, auto_merge, settings, vigne, gitlab: adjust } = plan;
+        let mut home = Home::new();
+        let mut options = Options::new(home.root().join("gitlab"));
+        adjust(&mut options);
+        let gitlab = GitLab::start(options).await.unwrap();
+        let (sample, model) = (sample::install(&gitlab).await.unwrap(), ModelServer::start(script).await.unwrap());
+        home.set("PINARD_GITLAB_TOKEN", sample.pinard.token());
+        home.set("MODEL_KEY", model.api_key());
+        home.write("../.config/pinard/credentials.yaml", &format!("owner: alice\ngitlab:\n  host: {}\n", gitlab.url()));
+        let (url, repo, tests) = (model.base_url(), sample::PROJECT, sample::TEST_COMMAND);
+        let vignes = format!(
+            "{settings}\nauto_merge: {auto_merge}\npoll_interval: 100ms\npost_merge_grace: 500ms\nsandbox: {sandbox}\n\
+             models: {{provider: {provider}, worker: {{id: scripted}}, api_key_env: MODEL_KEY, base_url: '{url}'}}\n\
+             vignes:\n  pricing: {{repo: {repo}, tests: {{command: {tests}}}, {vigne}}}\n"
+        );
+        home.write("vignes.yaml", &vignes);
+        Self { daemon: None, gitlab, model, sample, home }
+    }
+
+    /// Starts the daemon, and waits until it listens.
+    pub async fn start(&mut self) {
+        let address = self.home.path(".state/control.json");
+        let log = fs::File::options().create(true).append(true).open(self.home.root().join("daemon.log")).unwrap();
+        let mut daemon = self.home.command(&["daemon"]).stdout(Stdio::null()).stderr(log).spawn().unwrap();
+        let listens = eventually(async || {
+            assert!(daemon.try_wait().unwrap().is_none(), "the daemon ended:\n{}", self.log());
+            let address: Value = serde_json::from_slice(&fs::read(&address).ok()?).ok()?;
+            (address["pid"] == daemon.id().unwrap()).then_some(())
+        });
+        assert!(listens.await.is_some(), "the daemon did not start:\n{}", self.log());
+        self.daemon = Some(daemon);
+    }
+
+    /// `kill -9`.
+    pub async fn kill(&mut self) {
+        self.daemon.take().unwrap().kill().await.unwrap();
+    }
+
+    /// SIGTERM, which has to end the daemon cleanly.
+    pub async fn stop(&mut self) {
+        let mut daemon = self.daemon.take().unwrap();
+        kill_process(Pid::from_raw(daemon.id().unwrap().cast_signed()).unwrap(), Signal::TERM).unwrap();
+        assert_eq!(daemon.wait().await.unwrap().code(), Some(0), "{}", self.log());
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.home.root().join("daemon.log")).unwrap_or_default()
+    }
+
+    pub async fn aoc(&self, args: &[&str]) -> Ran {
+        self.home.aoc(args).await
+    }
+
+    /// Waits for `what`, which `probe` recognises.
+    pub async fn until<T>(&self, what: &str, probe: impl AsyncFnMut() -> Option<T>) -> T {
+        match eventually(probe).await {
+            Some(found) => found,
+            None => panic!("waited in vain for {what}\n{:#}\n{}", self.status().await, self.log()),
+        }
+    }
+
+    pub async fn status(&self) -> Value {
+        self.aoc(&["status", "--json"]).await.succeeds().json()
+    }
+
+    /// Waits until `field` of the run's status contains `text`, and gives that status.
+    pub async fn run_shows(&self, id: &str, field: &str, text: &str) -> Value {
+        let shows = |run: &&Value| run["id"] == id && run[field].as_str().is_some_and(|value| value.contains(text));
+        self.until(&format!("{id} to show {field}: {text}"), async || {
+            self.status().await["runs"].as_array()?.iter().find(shows).cloned()
+        })
+        .await
+    }
+
+    pub async fn events(&self) -> Vec<Value> {
+        let log = self.aoc(&["events", "--json"]).await.succeeds().stdout;
+        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn journal(&self, run: &str) -> Journal {
+        Journal::read(&self.home.path(format!("parcelles/pricing/runs/{run}/journal.jsonl")))
+    }
+
+    /// The owner opens an issue and assigns it to the bot.
+    pub async fn owners_issue(&self) -> IssueRef {
+        let issue =
+            self.owner.opens_issue(&self.project, sample::ISSUE_TITLE, sample::ISSUE_DESCRIPTION).await.unwrap();
+        self.owner.assigns(&issue, &self.pinard).await.unwrap();
+        issue
+    }
+
+    /// Waits until the newest merge request is green at its branch's tip.
+    pub async fn green_mr(&self) -> MrRef {
+        let is_green = |mr: &MrRef| {
+            let (view, pipeline) = (mr.view(), mr.current_pipeline());
+            view.sha == self.project.tip(&view.source_branch) && pipeline.is_some_and(|it| it.status == Status::Success)
+        };
+        self.until("a green merge request", async || self.project.merge_requests().pop().filter(is_green)).await
+    }
+
+    /// The reviewer approves, and the story goes on to the closing of the issue.
+    pub async fn approve_and_finish(&self, mr: &MrRef, issue: &IssueRef) {
+        self.reviewer.approves(mr).await.unwrap();
+        self.until("the issue to be closed", async || (issue.view().state == State::Closed).then_some(())).await;
+        assert_eq!(mr.view().state, State::Merged);
+    }
+}

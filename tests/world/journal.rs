@@ -1,0 +1,29 @@
+//! Reading a journal as plain JSON lines, with none of the engine's code.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+pub struct Journal(pub Vec<Value>);
+
+impl Journal {
+    /// A line that is being written is left out.
+    pub fn read(path: &Path) -> Self {
+        let text = std::fs::read_to_string(path).unwrap_or_default();
+        Self(text.lines().filter_map(|line| serde_json::from_str(line).ok()).collect())
+    }
+
+    pub fn records(&self, kind: &str) -> impl Iterator<Item = &Value> {
+        self.0.iter().filter(move |record| record["type"] == kind)
+    }
+
+    /// The task of every start of a step, restarts included.
+    pub fn starts(&self) -> Vec<&str> {
+        self.records("requested").map(|record| record["task"].as_str().unwrap()).collect()
+    }
+
+    /// What the first process returned.
+    pub fn result(&self) -> Option<&Value> {
+        self.records("ended").next()?.get("completed")
+    }
+}
