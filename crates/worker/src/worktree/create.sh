@@ -10,6 +10,7 @@ git read-tree --reset -u "$state"
 git update-ref -m 'worktree made' HEAD "$head"
 [ "$state" != "$head" ] || exit 0
 
+# shellcheck disable=SC2046 # One word for each parent.
 set -- $(git rev-parse "$state^@")
 shift
 if [ $# = 0 ]; then

@@ -8,6 +8,7 @@ git() {
 }
 
 # Sets head, head_tree and head_time, or exits with 66 if this is no longer the clone that was made.
+# shellcheck disable=SC2034,SC2086 # The other scripts read them; one word for each.
 read_head() {
     [ -f .git/objects/info/alternates ] || exit 66
     found=$(git rev-list --max-count=1 --no-commit-header --format='%H %T %ct' HEAD --) || {

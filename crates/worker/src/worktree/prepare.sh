@@ -20,7 +20,7 @@ fi
 present=$(git for-each-ref --format='%(refname) %(objectname)' refs/remotes/origin/)
 [ "$present" != "$wanted" ] || exit 0
 # Removals go first and on their own: git cannot turn a/b into a in one step.
-printf '%s\n' "$present" | while read -r ref id; do
+printf '%s\n' "$present" | while read -r ref _; do
     case $wanted in *"$ref "*) ;; *) [ -z "$ref" ] || printf 'delete %s\n' "$ref" ;; esac
 done | git update-ref --no-deref --stdin
 printf '%s\n' "$wanted" | sed -n 's/^refs/update &/p' | git update-ref --no-deref --stdin

@@ -3,6 +3,7 @@
 #
 # The state is HEAD if all is committed. Otherwise it is a commit of all files that are not ignored, whose parents are
 # HEAD and what is being merged, and whose message has the merge's conflicts and message.
+# shellcheck disable=SC2154,SC2086 # read_head sets the variables, and $merging is a list of options.
 unchanged=$1
 shift
 read_head
