@@ -53,7 +53,8 @@ async function breakpoint(first, second) {
  * @param {{label?: string}} [options]
  */
 export function sleepUntil(time, options) {
-  const until = typeof time === 'string' ? Date.parse(time) : typeof time === 'number' || time instanceof Date ? +time : NaN;
+  const until =
+    typeof time === 'string' ? Date.parse(time) : typeof time === 'number' || time instanceof Date ? +time : NaN;
   if (!Number.isFinite(until)) {
     const error = new TypeError(`ctx.sleepUntil takes a Date, an ISO time or milliseconds, not ${show(time)}`);
     throw Object.assign(error, { name: 'InvalidSleepTargetError' });
@@ -93,6 +94,8 @@ function all(work, options) {
  */
 async function map(items, work, options) {
   const list = [...items];
+  const most = Number(options?.maxConcurrency);
+  if (!(most >= 1 && most < list.length)) return Promise.all(list.map((item, index) => work(item, index)));
   const results = new Array(list.length);
   let next = 0;
   const lane = async () => {
@@ -106,8 +109,7 @@ async function map(items, work, options) {
       throw error;
     }
   };
-  const most = Number(options?.maxConcurrency);
-  await Promise.all(Array.from({ length: most >= 1 ? Math.min(most, list.length) : list.length }, lane));
+  await Promise.all(Array.from({ length: most }, lane));
   return results;
 }
 

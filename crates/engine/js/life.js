@@ -1,7 +1,8 @@
 // How a process ends: the ending is decided, its last jobs run with no steps allowed, and then its cleanups run.
 
+import { marks } from './marks.js';
 import { log, run, show, toJson } from './state.js';
-import { abandon, ask, failures, isStuck, nextPlace, request, unread } from './steps.js';
+import { abandon, ask, failures, isStuck, request, unread } from './steps.js';
 
 /** @type {'running' | 'closing' | 'cleaning' | 'over'} */
 let phase = 'running';
@@ -9,11 +10,6 @@ let phase = 'running';
 let ending = [];
 /** @type {(() => unknown)[]} */
 const cleanups = [];
-/**
- * Rejections that nothing has handled yet. A process may well await one later, so they count only at its end.
- * @type {Map<object, unknown>}
- */
-export const unhandled = new Map();
 
 /** Whether the process's own code is finished with, and can start no step. */
 export const isClosed = () => phase === 'closing' || phase === 'over';
@@ -69,7 +65,7 @@ export function step(task, args, definition, site = new Error()) {
   const wish = request(task, args, definition);
   haltAtUnreadRefusal();
   if (isClosed() || unread.size > 0) return new Promise(() => {});
-  if (nextPlace() < run.settings.stepsLeft) return ask(wish, site);
+  if (marks.nextPlace < run.settings.stepsLeft) return ask(wish, site);
   site.message = `a run cannot have more than ${run.settings.maxSteps} steps; look for a loop that never ends`;
   cleanups.length = 0;
   fail(site);
@@ -88,6 +84,12 @@ function failure(error) {
   const isError = error instanceof Error;
   const message = isError && error.name === 'Error' ? error.message : error;
   return ['failed', show(message), isError ? show(error.stack) : '', stepBehind(error, 8)];
+}
+
+/** A process may well await a promise long after it was rejected, so this counts only at its end. */
+function unhandledFailure() {
+  const reasons = Object.values(marks.unhandled);
+  return reasons.length > 0 ? failure(reasons[0]) : undefined;
 }
 
 /**
@@ -117,10 +119,10 @@ async function cleanUp() {
 export function idle() {
   if (phase === 'running' && isStuck()) {
     const stuck = 'the process awaits a promise that nothing will settle: no step is pending';
-    end(...(unhandled.size > 0 ? failure([...unhandled.values()][0]) : ['failed', stuck, '', undefined]));
+    end(...(unhandledFailure() ?? ['failed', stuck, '', undefined]));
   }
   if (phase === 'closing') {
-    if (ending[0] === 'completed' && unhandled.size > 0) ending = failure([...unhandled.values()][0]);
+    if (ending[0] === 'completed') ending = unhandledFailure() ?? ending;
     phase = 'cleaning';
   } else if (phase === 'cleaning' && isStuck()) {
     log('A cleanup was given up, since it waits for nothing that can come.');

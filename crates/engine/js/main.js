@@ -1,7 +1,7 @@
 // What the engine calls.
 
 import { makeContext } from './context.js';
-import { complete, fail, unhandled } from './life.js';
+import { complete, fail } from './life.js';
 import { installRaces } from './race.js';
 import { installDate } from './shims/date.js';
 import { installGlobals } from './shims/globals.js';
@@ -11,7 +11,7 @@ import { run } from './state.js';
 import { settle } from './steps.js';
 
 export { idle } from './life.js';
-export { born } from './race.js';
+export { marks } from './marks.js';
 
 /**
  * Loads the process file and calls it.
@@ -28,7 +28,9 @@ export function start(settings, inputs, native) {
   installLocale();
   installGlobals();
   installRaces();
-  call(JSON.parse(inputs) ?? {}).then(complete).catch(fail);
+  call(JSON.parse(inputs) ?? {})
+    .then(complete)
+    .catch(fail);
 }
 
 /** @param {unknown} inputs */
@@ -36,9 +38,6 @@ async function call(inputs) {
   const module = await import(`/${run.settings.entry}`);
   const found = [module.process, module.default, module.default?.process].find((it) => typeof it === 'function');
   if (!found) throw new Error('it exports no process; write `export async function process(inputs, ctx) {…}`');
-  // Inside the file, the function's name hides the global.
-  Reflect.set(found, 'env', run.settings.env);
-  Reflect.set(found, 'cwd', () => '.');
   return found(inputs, makeContext());
 }
 
@@ -55,14 +54,13 @@ export function give(place, at, ok, text) {
 }
 
 /**
- * Called when a promise is rejected with no handler, and again if it gets one.
- * @param {object} promise
- * @param {unknown} reason
- * @param {boolean} handled
+ * Uses up that many of the jumps between two of QuickJS's checks for an interruption.
+ * @param {number} ticks
  */
-export function rejected(promise, reason, handled) {
-  if (handled) unhandled.delete(promise);
-  else unhandled.set(promise, reason);
+export function spin(ticks) {
+  let left = ticks;
+  do left -= 1;
+  while (left > 0);
 }
 
 /** Hands over the signals since the last call. */

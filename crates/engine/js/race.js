@@ -1,41 +1,19 @@
 // `Promise.race` and `Promise.any` cancel the event tasks that they leave pending.
 
-import { nextPlace, pending, want, wantOnceAwaited } from './steps.js';
+import { marks, placeOf, setPlace } from './marks.js';
+import { pending, want, wantOnceAwaited } from './steps.js';
 
-/**
- * The step that a promise stands for: the first one asked for after it, or the one its `then` came from. That holds
- * for a step's own promise, for a chain on it, and for an async function that starts with a step.
- * @type {WeakMap<object, number>}
- */
-const places = new WeakMap();
 const { then } = Promise.prototype;
-
-/**
- * Called by the engine for every new promise.
- * @param {object} promise
- * @param {object | undefined} parent
- */
-export function born(promise, parent) {
-  places.set(promise, parent ? (places.get(parent) ?? -1) : nextPlace());
-}
-
-/**
- * Says that a promise stands for the step about to be asked for.
- * @param {object} promise
- */
-export function standsForNextStep(promise) {
-  places.set(promise, nextPlace());
-}
 
 /** @param {Promise<unknown>} runner */
 function enter(runner) {
   let settled = false;
   const event = () => {
-    const step = settled ? undefined : pending.get(places.get(runner) ?? -1);
+    const step = settled ? undefined : pending.get(placeOf(runner));
     return step?.kind === 'event' ? step : undefined;
   };
   // A promise made after the last step stands for none.
-  if (places.get(runner) === nextPlace()) places.set(runner, -1);
+  if (placeOf(runner) === marks.nextPlace) setPlace(runner, -1);
   const entered = event();
   if (entered) {
     entered.races += 1;
@@ -71,6 +49,6 @@ export function installRaces() {
 function asPromise(value) {
   if (value instanceof Promise) return value;
   const promise = Promise.resolve(value);
-  places.set(promise, -1);
+  setPlace(promise, -1);
   return promise;
 }

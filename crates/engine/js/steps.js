@@ -1,6 +1,7 @@
 // The steps that a process waits for. Each is a promise that only the engine settles, and is known by its place
 // in the order of asking, from 0.
 
+import { marks } from './marks.js';
 import { run, toJson } from './state.js';
 
 /**
@@ -28,13 +29,9 @@ export const failures = new WeakMap();
  */
 export const unread = new Set();
 
-let asked = 0;
 let wanted = 0;
 const { then } = Promise.prototype;
 const { parse } = JSON;
-
-/** The place of the next step. */
-export const nextPlace = () => asked;
 
 /** Whether no result can ever come. */
 export const isStuck = () => wanted === 0;
@@ -57,7 +54,7 @@ export const isStuck = () => wanted === 0;
 export function request(task, args, definition) {
   const { kind } = definition;
   // Writing a definition out can read a refusal, and a replay must read it too.
-  if (run.settings.finished[asked] === '1' && unread.size === 0) return { task, kind, args, definition: '' };
+  if (run.settings.finished[marks.nextPlace] === '1' && unread.size === 0) return { task, kind, args, definition: '' };
   try {
     return { task, kind, args, definition: toJson(definition, 'its definition') };
   } catch (error) {
@@ -75,7 +72,7 @@ export function request(task, args, definition) {
  */
 export function ask({ task, kind, args, definition }, site) {
   const { promise, resolve, reject } = Promise.withResolvers();
-  const step = { place: asked++, task, kind, site, resolve, reject, wanted: true, races: 0 };
+  const step = { place: marks.nextPlace++, task, kind, site, resolve, reject, wanted: true, races: 0 };
   pending.set(step.place, step);
   wanted += 1;
   run.signals.push(['ask', task, args, definition]);

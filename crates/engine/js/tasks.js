@@ -1,7 +1,7 @@
 // `ctx.task`: from a task and its arguments to a step.
 
 import { isClosed, step } from './life.js';
-import { standsForNextStep } from './race.js';
+import { marks, setPlace } from './marks.js';
 import { aside } from './shims/random.js';
 import { run, show, toJson } from './state.js';
 
@@ -61,7 +61,7 @@ function start(definedTask, args, label) {
   if (!(built instanceof Promise)) return proceed(built);
   /** @type {Promise<unknown>} */
   const result = built.then((definition) => {
-    standsForNextStep(result);
+    setPlace(result, marks.nextPlace);
     return proceed(definition);
   });
   return result;
@@ -107,15 +107,8 @@ function taskContext(taskId, id, label, blobs) {
       blobs[path] = typeof value === 'string' && !options?.asJson ? value : toJson(value, `the blob ${name}`);
       return path;
     },
-    agent: agentDefinition,
+    // Not in the SDK, but many published builders end in `return taskCtx.agent({…})`.
+    agent: (/** @type {any} */ agent) => ({ kind: 'agent', title: agent?.title, agent }),
+    task: (/** @type {unknown} */ definition) => definition,
   });
-}
-
-/**
- * Not in the SDK, but many builders end in `return taskCtx.agent({…})`.
- * @param {unknown} first The agent's settings, or its name.
- * @param {object} [second]
- */
-function agentDefinition(first, second) {
-  return { kind: 'agent', agent: typeof first === 'string' && second ? { name: first, ...second } : first };
 }

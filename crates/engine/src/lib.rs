@@ -26,6 +26,7 @@ mod source;
 mod summary;
 #[cfg(test)]
 mod tests;
+mod transcript;
 
 pub use drive::Driven;
 pub use engine::{Engine, NewRun};

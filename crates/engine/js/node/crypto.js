@@ -11,7 +11,8 @@ export { randomUUID };
  */
 function encoded(hex, encoding) {
   if (encoding === 'hex') return hex;
-  if (encoding === 'base64') return btoa(hex.replace(/../g, (byte) => String.fromCharCode(parseInt(byte, 16))));
+  if (encoding === 'base64')
+    return globalThis.btoa(hex.replace(/../g, (byte) => String.fromCharCode(parseInt(byte, 16))));
   throw new TypeError('node:crypto gives only "hex" and "base64" in a process; do the rest in a shell task');
 }
 
@@ -29,7 +30,7 @@ export function createHash(algorithm) {
   let text = '';
   const hash = {
     update(/** @type {unknown} */ more) {
-      text += typeof more === 'string' ? more : new TextDecoder().decode(/** @type {Uint8Array} */ (more));
+      text += typeof more === 'string' ? more : new globalThis.TextDecoder().decode(/** @type {Uint8Array} */ (more));
       return hash;
     },
     digest: (/** @type {unknown} */ encoding) => encoded(run.native.sha256(text.toWellFormed()), encoding),

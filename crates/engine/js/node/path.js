@@ -91,6 +91,19 @@ export function format({ root = '', dir = root, name = '', ext = '', base = name
   return dir === '' || dir === root ? dir + base : `${dir}/${base}`;
 }
 
-const path = { sep, delimiter, isAbsolute, normalize, join, resolve, relative, dirname, basename, extname, parse, format };
+const path = {
+  sep,
+  delimiter,
+  isAbsolute,
+  normalize,
+  join,
+  resolve,
+  relative,
+  dirname,
+  basename,
+  extname,
+  parse,
+  format,
+};
 export const posix = Object.assign(path, { posix: path });
 export default posix;

@@ -8,7 +8,8 @@ export const inspect = show;
 export function promisify(withCallback) {
   return (/** @type {unknown[]} */ ...args) =>
     new Promise((resolve, reject) => {
-      const done = (/** @type {unknown} */ error, /** @type {unknown} */ value) => (error ? reject(error) : resolve(value));
+      const done = (/** @type {unknown} */ error, /** @type {unknown} */ value) =>
+        error ? reject(error) : resolve(value);
       withCallback(...args, done);
     });
 }

@@ -3,6 +3,7 @@
 import { run } from '../state.js';
 
 const NativeDate = Date;
+const nativeParse = Date.parse;
 const { getTimezoneOffset } = Date.prototype;
 /** A text that names its zone, or an ISO date with no time, which is in UTC by definition. */
 const HAS_ZONE = /\dZ|\b(Z|UTC?|GMT|[ECMP][SD]T)\b|:\d\d(\.\d+)? ?[+-]\d\d|^[+-]?\d{4,6}(-\d\d){0,2}$/i;
@@ -10,7 +11,7 @@ const HAS_ZONE = /\dZ|\b(Z|UTC?|GMT|[ECMP][SD]T)\b|:\d\d(\.\d+)? ?[+-]\d\d|^[+-]
 /** @param {unknown} given */
 function parse(given) {
   const text = String(given);
-  const time = NativeDate.parse(text);
+  const time = nativeParse(text);
   return HAS_ZONE.test(text) ? time : time - getTimezoneOffset.call(new NativeDate(time)) * 60_000;
 }
 

@@ -45,7 +45,8 @@ class WeakRef {
  * @returns {any}
  */
 function clone(value, copies) {
-  if (typeof value === 'function' || typeof value === 'symbol') throw new TypeError(`a ${typeof value} cannot be cloned`);
+  if (typeof value === 'function' || typeof value === 'symbol')
+    throw new TypeError(`a ${typeof value} cannot be cloned`);
   if (typeof value !== 'object' || value === null) return value;
   if (copies.has(value)) return copies.get(value);
   if (value instanceof Date || value instanceof RegExp || ArrayBuffer.isView(value)) {
@@ -53,6 +54,7 @@ function clone(value, copies) {
   }
   if (value instanceof Error) return Object.assign(new Error(value.message), { name: value.name, stack: value.stack });
   const kind = [Map, Set, Array].find((type) => value instanceof type) ?? Object;
+  /** @type {any} */
   const copy = Reflect.construct(kind, []);
   copies.set(value, copy);
   if (kind === Map) for (const [key, item] of value) copy.set(clone(key, copies), clone(item, copies));
@@ -78,6 +80,24 @@ function setTimeout(callback, delay, ...args) {
   return timer;
 }
 
+/**
+ * A function named `process` hides the global in its whole file, also from code that runs while the file loads.
+ * So every function of that name has the global's members.
+ * @param {object} process
+ */
+function showThroughProcessFunctions(process) {
+  for (const [name, member] of Object.entries(process)) {
+    Object.defineProperty(Function.prototype, name, {
+      get() {
+        return this.name === 'process' ? member : undefined;
+      },
+      set(value) {
+        Object.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
+      },
+    });
+  }
+}
+
 export function installGlobals() {
   const { env, startedAt } = run.settings;
   const globals = {
@@ -99,5 +119,6 @@ export function installGlobals() {
   for (const [name, value] of Object.entries(globals)) {
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
   }
+  showThroughProcessFunctions(globals.process);
   Reflect.deleteProperty(globalThis, 'FinalizationRegistry');
 }

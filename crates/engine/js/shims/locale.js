@@ -78,11 +78,17 @@ function replace(type, name, method) {
 }
 
 export function installLocale() {
-  const ifValid = (/** @type {typeof formatDay} */ format) => (/** @type {any[]} */ ...[date, , options]) =>
-    Number.isNaN(+date) ? 'Invalid Date' : format(date, options);
+  const ifValid =
+    (/** @type {typeof formatDay} */ format) =>
+    (/** @type {any[]} */ ...[date, , options]) =>
+      Number.isNaN(+date) ? 'Invalid Date' : format(date, options);
   replace(Number, 'toLocaleString', (number, _, options) => formatNumber(Number(number), options ?? {}));
   replace(String, 'localeCompare', (text, other, _, options) => compare(String(text), String(other), options ?? {}));
   replace(Date, 'toLocaleDateString', ifValid(formatDay));
   replace(Date, 'toLocaleTimeString', ifValid(formatTime));
-  replace(Date, 'toLocaleString', ifValid((date, options) => `${formatDay(date, options)}, ${formatTime(date)}`));
+  replace(
+    Date,
+    'toLocaleString',
+    ifValid((date, options) => `${formatDay(date, options)}, ${formatTime(date)}`),
+  );
 }

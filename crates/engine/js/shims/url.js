@@ -127,7 +127,9 @@ export class URL {
   }
 
   get searchParams() {
-    return new URLSearchParams(this.#parts.search, (query) => this.#parse(this.#parts.href, undefined, 'search', query));
+    return new URLSearchParams(this.#parts.search, (query) =>
+      this.#parse(this.#parts.href, undefined, 'search', query),
+    );
   }
 
   toString() {

@@ -153,7 +153,9 @@ impl Run {
             }
             self.effects.verdicts.push(verdict.map(|(_, verdict)| verdict));
         }
-        if let Some(finished) = self.script.is_some().then(|| self.due(inbox.as_deref())).flatten() {
+        // A durable dry run syncs after each step, as a real run does. One in memory has no reason to pause so often.
+        for _ in 0..if self.journal.lock().is_some() { 1 } else { 100 } {
+            let Some(finished) = self.script.is_some().then(|| self.due(inbox.as_deref())).flatten() else { break };
             moved = true;
             self.finish(finished)?;
         }

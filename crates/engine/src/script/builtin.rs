@@ -9,6 +9,7 @@ macro_rules! modules {
 
 const MODULES: &[(&str, &str)] = modules![
     "main.js",
+    "marks.js",
     "state.js",
     "steps.js",
     "life.js",

@@ -3,6 +3,7 @@
 mod builtin;
 mod modules;
 mod native;
+mod promises;
 mod thrown;
 mod watchdog;
 
@@ -11,9 +12,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 pub use modules::imports_of;
 use pinard_api::action::ProcessSource;
-use rquickjs::{
-    Array, Context, Ctx, FromJs, Function, Module, Object, Runtime, function::IntoArgs, promise::PromiseHookType,
-};
+use rquickjs::{Array, Context, Ctx, FromJs, Function, Module, Object, Runtime, function::IntoArgs};
 use serde_json::json;
 use thrown::Thrown;
 use watchdog::Watchdog;
@@ -71,7 +70,7 @@ impl Script {
 
         runtime.set_memory_limit(limits.memory_bytes);
         let watchdog = Watchdog::guard(&runtime, limits.compute_time);
-        watch_promises(&runtime, &watchdog);
+        promises::watch(&runtime, &watchdog);
         let script = Self { context, watchdog, limits, entry };
         let inputs = history.process.inputs.to_string();
         let turn = script.turn(|ctx| call(ctx, "start", (settings, inputs, native::functions(ctx)?)));
@@ -95,15 +94,20 @@ impl Script {
         let mut turn = Turn::default();
         let read = self.context.with(|ctx| self.read(&ctx, &mut turn).map_err(|error| Thrown::catch(&ctx, &error)));
         let thrown = ran.and(read).err();
-        if overran {
-            let message = format!(
-                "the process computed for more than {} without waiting for a step; look for a loop that never ends",
-                humantime::format_duration(self.limits.compute_time)
-            );
-            let stack = thrown.map(|thrown| thrown.stack).unwrap_or_default();
+        let message = if self.watchdog.is_starved() || (overran && self.is_heap_nearly_full()) {
+            Some(self.out_of_memory())
+        } else if overran {
+            let time = humantime::format_duration(self.limits.compute_time);
+            Some(format!(
+                "the process computed for more than {time} without waiting for a step; look for a loop that never ends"
+            ))
+        } else {
+            thrown.as_ref().map(|thrown| thrown.message.clone())
+        };
+        if let Some(message) = message {
+            // QuickJS notes a frame's place only at a call, and gives 1:1 for a frame that has made none.
+            let stack = thrown.map(|thrown| thrown.stack.replace(":1:1)", ")")).unwrap_or_default();
             turn.end = Some(End { ending: self.failed(Thrown { message, stack }), cause: None });
-        } else if let Some(thrown) = thrown {
-            turn.end = Some(End { ending: self.failed(thrown), cause: None });
         }
         turn
     }
@@ -141,17 +145,24 @@ impl Script {
     /// Puts QuickJS's own words for a limit into ours.
     fn failed(&self, mut thrown: Thrown) -> Ending {
         const LONGEST_MESSAGE: usize = 8_000;
-        // A heap too full for an error throws null.
-        if thrown.message == "null" || thrown.message == "InternalError: out of memory" {
-            thrown.message = format!(
-                "the process ran out of memory (it has {} MiB); look for a list or a text that keeps growing",
-                self.limits.memory_bytes >> 20
-            );
+        // A heap too full for a whole error throws one with no message, or null.
+        if matches!(thrown.message.as_str(), "null" | "InternalError" | "InternalError: out of memory") {
+            thrown.message = self.out_of_memory();
         } else if thrown.message == "RangeError: Maximum call stack size exceeded" {
             thrown.message = "the process ran out of stack; look for a recursion that never ends".into();
         }
         thrown.message.truncate(thrown.message.floor_char_boundary(LONGEST_MESSAGE));
         Ending::Failed(thrown.located(&self.entry))
+    }
+
+    /// A process that keeps catching the error of a full heap is stopped only when its time is up.
+    fn is_heap_nearly_full(&self) -> bool {
+        self.context.runtime().memory_usage().malloc_size as usize > self.limits.memory_bytes / 10 * 9
+    }
+
+    fn out_of_memory(&self) -> String {
+        let size = self.limits.memory_bytes >> 20;
+        format!("the process ran out of memory (it has {size} MiB); look for a list or a text that keeps growing")
     }
 }
 
@@ -192,26 +203,12 @@ fn run_jobs(ctx: &Ctx<'_>) -> Result<(), Thrown> {
             Ok(value) => Thrown::of(&value),
             Err(error) => Thrown::catch(ctx, &error),
         })?;
+        // QuickJS drops a job that it has no memory for, and tells of it in no other way.
+        if ctx.has_exception() {
+            return Err(Thrown::of(&ctx.catch()));
+        }
         if !call::<_, bool>(ctx, "idle", ()).map_err(|error| Thrown::catch(ctx, &error))? {
             return Ok(());
         }
     }
-}
-
-fn watch_promises(runtime: &Runtime, watchdog: &Watchdog) {
-    /// A hook cannot throw, so it stays out of a script that the watchdog is trying to stop.
-    fn notify<'js>(watchdog: &Watchdog, ctx: &Ctx<'js>, name: &str, args: impl IntoArgs<'js>) {
-        if !watchdog.has_bitten() && call::<_, ()>(ctx, name, args).is_err() {
-            ctx.catch();
-        }
-    }
-    let (first, second) = (watchdog.clone(), watchdog.clone());
-    runtime.set_promise_hook(Some(Box::new(move |ctx, event, promise, parent| {
-        if event == PromiseHookType::Init {
-            notify(&first, &ctx, "born", (promise, parent));
-        }
-    })));
-    runtime.set_host_promise_rejection_tracker(Some(Box::new(move |ctx, promise, reason, handled| {
-        notify(&second, &ctx, "rejected", (promise, reason, handled));
-    })));
 }

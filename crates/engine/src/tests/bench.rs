@@ -51,6 +51,11 @@ pub fn new_run(source: ProcessSource) -> NewRun {
     NewRun { id: "api-test-1".parse().unwrap(), process: "test".into(), source, inputs, env, dry_run: false }
 }
 
+pub fn event(id: &str, kind: EventKind) -> Event {
+    let (message, project, repo, run, mr, iid, url, sha) = Default::default();
+    Event { id: id.into(), kind, timestamp: START.parse().unwrap(), message, project, repo, run, mr, iid, url, sha }
+}
+
 /// What a process with this body returns.
 pub async fn result_of(body: &str) -> Value {
     Bench::new(body).await.result().await
@@ -186,10 +191,7 @@ impl TestHost {
     }
 
     pub fn queue(&self, id: &str, kind: EventKind) {
-        let (message, project, repo, run, mr, iid, url, sha) = Default::default();
-        let timestamp = START.parse().unwrap();
-        let event = Event { id: id.into(), kind, timestamp, message, project, repo, run, mr, iid, url, sha };
-        self.inbox.lock().unwrap().push(event);
+        self.inbox.lock().unwrap().push(event(id, kind));
     }
 
     pub fn queued(&self) -> Vec<String> {

@@ -1,0 +1,132 @@
+//! Breakpoints and their verdicts.
+
+use std::sync::Arc;
+
+use pinard_api::Gate;
+use serde_json::json;
+
+use super::bench::Bench;
+use crate::{Ending, Engine, EngineError};
+
+#[tokio::test]
+async fn every_way_to_write_a_breakpoint_gives_its_question_and_options() {
+    let gate = |title: Option<&str>, question, options: &[&str]| {
+        Gate::new(title.map(Into::into), question, options.iter().map(|&option| option.into()).collect())
+    };
+    let usual = "{title: 'Plan', question: 'Good?', context: {files: []}, expert: 'owner', tags: ['a'], \
+        previousFeedback: undefined, attempt: 1, breakpointId: 'plan'}, {strategy: 'single'}";
+    for (call, expected) in [
+        (format!("ctx.breakpoint({usual})"), gate(Some("Plan"), "Good?", &[])),
+        ("ctx.breakpoint('Good?')".into(), gate(None, "Good?", &[])),
+        ("ctx.breakpoint('Good?', {options: ['Yes', 'No']})".into(), gate(None, "Good?", &["Yes", "No"])),
+        ("ctx.breakpoint('plan', {question: 'Good?'})".into(), gate(Some("plan"), "Good?", &[])),
+        ("ctx.breakpoint('plan', 'Good?')".into(), gate(Some("plan"), "Good?", &[])),
+        ("ctx.breakpoint({message: 'Which?', options: [{label: 'A'}, 2]})".into(), gate(None, "Which?", &["A", "2"])),
+        ("ctx.breakpoint({title: 'Review'})".into(), gate(None, "Review", &[])),
+        ("ctx.breakpoint()".into(), gate(None, "May the run go on?", &[])),
+        (
+            "once(ctx, {kind: 'breakpoint', breakpoint: {payload: {question: 'Good?'}}})".into(),
+            gate(None, "Good?", &[]),
+        ),
+        ("once(ctx, {kind: 'breakpoint', title: 'T', breakpoint: {question: 'Q'}})".into(), gate(Some("T"), "Q", &[])),
+    ] {
+        assert_eq!(Bench::new(&format!("await {call};")).await.drive().await.gates, [(1, expected)], "{call}");
+    }
+}
+
+#[tokio::test]
+async fn a_verdict_has_all_its_fields_and_a_refusal_is_an_ordinary_value() {
+    let bench = Bench::new("return ctx.breakpoint({question: 'Still red', options: ['Retry', 'Abort']});").await;
+    bench.drive().await;
+    let wrong = bench.engine.answer(&bench.dir, None, "maybe", "", "alice").await.unwrap_err();
+    assert!(wrong.to_string().ends_with("answer with one of: Retry, Abort"));
+    bench.engine.answer(&bench.dir, None, "abort", "too risky", "alice").await.unwrap();
+    let verdict = json!({"approved": false, "option": "Abort", "response": "too risky", "feedback": "too risky", "respondedBy": "alice"});
+    assert_eq!(bench.result().await, verdict);
+}
+
+#[tokio::test]
+async fn a_refusal_that_is_never_read_stops_the_run_before_its_next_step_or_its_end() {
+    for rest in ["await ctx.task(echo, {});", "try { await ctx.task(echo, {}); } catch {}", "return 'shipped';"] {
+        let bench = Bench::new(&format!("const unused = await ctx.breakpoint('Ship?');\n{rest}")).await;
+        bench.drive().await;
+        bench.answer("Reject").await;
+        let Some(Ending::Halted { reason, .. }) = bench.drive().await.ending else { panic!("{rest} went on") };
+        assert!(reason.starts_with("process.js:2:") && reason.contains("alice answered \"Reject\""), "{reason}");
+        assert_eq!(bench.host.attempts(), []);
+    }
+}
+
+#[tokio::test]
+async fn a_refusal_that_is_read_in_any_way_lets_the_run_go_on_and_replay() {
+    for reading in [
+        "if (!verdict.approved) await ctx.task(echo, {});",
+        "const {feedback} = verdict; await ctx.task(echo, {});",
+        "await ctx.task(echo, {verdict});",
+        "await once(ctx, {kind: 'agent', agent: {prompt: {context: verdict}}});",
+    ] {
+        let body = format!("const verdict = await ctx.breakpoint('Ship?'); {reading} await ctx.breakpoint('Now?');");
+        let bench = Bench::new(&body).await;
+        for option in ["Reject", "Approve"] {
+            bench.drive().await;
+            bench.answer(option).await;
+        }
+        assert_eq!((bench.result().await, bench.host.attempts()), (json!(null), vec![(2, 1)]), "{reading}");
+    }
+}
+
+#[tokio::test]
+async fn a_gate_is_answered_through_the_live_drive_while_a_task_runs() {
+    let bench = Bench::new(
+        "const work = ctx.task(echo, {hold: 'a'}); await ctx.breakpoint('Go?'); await ctx.task(echo, {}); await work;",
+    )
+    .await;
+    let (drive, _) = bench.start();
+    bench.host.has_started(1).await;
+    bench.answer("Approve").await;
+    bench.host.has_finished(3).await;
+    bench.host.release("a");
+    assert!(matches!(drive.await.unwrap().summary.ending, Some(Ending::Completed(_))));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn gates_answered_at_once_by_several_writers_leave_no_gap_no_repeat_and_one_ending() {
+    let bench = Arc::new(
+        Bench::new(
+            "const verdicts = await ctx.parallel.map([1, 2, 3, 4, 5, 6], (n) => ctx.breakpoint(`Part ${n}?`));
+             await ctx.task(echo, {});
+             return verdicts.map((verdict) => verdict.respondedBy);",
+        )
+        .await,
+    );
+    bench.drive().await;
+    let mut writers = tokio::task::JoinSet::new();
+    for (step, name) in (1..=6).flat_map(|step| [(step, "alice"), (step, "bob")]) {
+        let bench = bench.clone();
+        writers.spawn(async move {
+            let engine = Engine::new(Arc::new(bench.clock.clone()));
+            let answered = engine.answer(&bench.dir, Some(step), "Approve", "", name).await;
+            assert!(matches!(answered, Ok(_) | Err(EngineError::Refused(_))), "{answered:?}");
+            engine.drive(&bench.dir, bench.host.clone(), Default::default()).await.unwrap();
+            answered.ok().map(|_| (step, name))
+        });
+    }
+    let mut accepted: Vec<_> = writers.join_all().await.into_iter().flatten().collect();
+    accepted.sort_unstable();
+    assert_eq!(accepted.len(), 6);
+    assert_eq!(bench.result().await, json!(accepted.iter().map(|(_, name)| name).collect::<Vec<_>>()));
+    assert_eq!(bench.host.attempts(), [(7, 1)]);
+    assert_eq!(bench.journal().matches(r#""type":"ended""#).count(), 1);
+}
+
+#[tokio::test]
+async fn auto_approve_passes_open_and_new_gates_with_an_option_that_is_no_refusal() {
+    let mut bench = Bench::new(
+        "const first = await ctx.breakpoint({question: '?', options: ['Abort', 'Skip tests']});
+         return [first.option, (await ctx.breakpoint('?')).approved];",
+    )
+    .await;
+    bench.drive().await;
+    bench.engine = bench.engine.clone().with_auto_approve(true);
+    assert_eq!(bench.result().await, json!(["Skip tests", true]));
+}
