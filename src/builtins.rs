@@ -1,10 +1,15 @@
 //! The processes that are compiled into the binary.
 
 const FILES: &[(&str, &str)] = &[
+    ("hello.js", include_str!("../processes/hello.js")),
     ("prompt.js", include_str!("../processes/prompt.js")),
+    ("review.js", include_str!("../processes/review.js")),
     ("swe.js", include_str!("../processes/swe.js")),
     ("tend.js", include_str!("../processes/tend.js")),
 ];
+
+/// What `aoc process new` writes.
+pub const STARTER: &str = include_str!("../processes/starter.js");
 
 /// The text of a file such as `swe.js`.
 pub fn file(name: &str) -> Option<&'static str> {

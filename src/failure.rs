@@ -34,15 +34,20 @@ impl Failure {
         move |error| Self::failed(format!("cannot use {}: {error}", path.display()))
     }
 
+    pub fn message(&self) -> &str {
+        let (Self::Failed(message) | Self::Usage(message) | Self::Waiting(message) | Self::Interrupted(message)) = self;
+        message
+    }
+
     /// Says it on standard error, and gives the exit code.
     pub fn report(&self) -> ExitCode {
-        let (label, message, code) = match self {
-            Self::Failed(message) => (style("error:").red(), message, 1),
-            Self::Usage(message) => (style("error:").red(), message, 2),
-            Self::Waiting(message) => (style("waiting:").yellow(), message, 3),
-            Self::Interrupted(message) => (style("interrupted:").yellow(), message, 130),
+        let (label, code) = match self {
+            Self::Failed(_) => (style("error:").red(), 1),
+            Self::Usage(_) => (style("error:").red(), 2),
+            Self::Waiting(_) => (style("waiting:").yellow(), 3),
+            Self::Interrupted(_) => (style("interrupted:").yellow(), 130),
         };
-        crate::output::tell(format!("{} {}", label.for_stderr().bold(), crate::output::printable(message)));
+        crate::output::tell(format!("{} {}", label.for_stderr().bold(), crate::output::printable(self.message())));
         ExitCode::from(code)
     }
 }

@@ -29,10 +29,14 @@ pub async fn daemon(vignoble: &Vignoble) -> Outcome<Option<ControlClient>> {
 
 /// Has the daemon carry out an action.
 pub async fn act<T: DeserializeOwned>(environment: &Environment, action: Action) -> Outcome<T> {
-    let vignoble = Vignoble::find(environment)?;
+    act_in(&Vignoble::find(environment)?, action).await
+}
+
+/// Has that vignoble's daemon carry out an action.
+pub async fn act_in<T: DeserializeOwned>(vignoble: &Vignoble, action: Action) -> Outcome<T> {
     let absent =
         || Failure::failed(format!("no daemon is running on {}; start one with `aoc daemon`", vignoble.root.display()));
-    let result = daemon(&vignoble).await?.ok_or_else(absent)?.act(action).await?;
+    let result = daemon(vignoble).await?.ok_or_else(absent)?.act(action).await?;
     serde_json::from_value(result)
         .map_err(|error| Failure::failed(format!("the daemon is of another version: {error}")))
 }

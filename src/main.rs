@@ -6,7 +6,9 @@ mod failure;
 mod link;
 mod model;
 mod output;
+mod place;
 mod signals;
+mod source;
 
 use std::process::ExitCode;
 

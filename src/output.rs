@@ -6,6 +6,7 @@ use std::{
 };
 
 use console::{measure_text_width, style};
+use jiff::{Timestamp, tz::TimeZone};
 use serde::Serialize;
 
 /// Prints a line of the result. A reader that has gone, as `head` does, ends the program quietly.
@@ -49,6 +50,11 @@ pub fn printable(text: &str) -> String {
 pub fn brief(text: &str, width: usize) -> String {
     let line = printable(text).split_whitespace().take(width).collect::<Vec<_>>().join(" ");
     console::truncate_str(&line, width, "…").into_owned()
+}
+
+/// A time on this machine's clock.
+pub fn local_time(time: Timestamp) -> String {
+    time.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string()
 }
 
 /// Prints rows in aligned columns under a heading.

@@ -1,11 +1,13 @@
 //! Stories about the built `aoc`, told against the simulator and the scripted model.
 #![allow(clippy::unwrap_used, reason = "a story's helpers fail by panicking, as its tests do")]
 
+mod authoring;
 mod crashes;
 mod demo;
 mod main_job;
 mod operating;
 mod own_process;
+mod repairs;
 mod run_command;
 mod set_up;
 mod world;

@@ -58,8 +58,7 @@ async fn stop_ends_a_task_and_keeps_its_work_in_the_mirror() {
 
     assert_eq!(estate.run_shows(RUN, "state", "stopped").await["ending"], "alice stopped it");
     estate.until("the label to go", async || issue.view().labels.is_empty().then_some(())).await;
-    let show = ["-C", ".state/mirrors/pricing.git", "show", &format!("refs/pinard/{RUN}/unpushed:half.txt")];
-    assert_eq!(estate.home.finish(estate.home.program("git", &show)).await.succeeds().stdout, "Half\n");
+    assert_eq!(estate.unpushed(RUN, "half.txt").await, "Half\n");
 }
 
 #[tokio::test]

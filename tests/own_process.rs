@@ -78,6 +78,5 @@ async fn an_answer_given_while_no_daemon_runs_is_acted_on_at_the_next_start() {
 
     estate.run_shows(RUN, "state", "completed").await;
     assert_eq!(estate.journal(RUN).result(), Some(&json!({"proposed": null})));
-    let show = ["-C", ".state/mirrors/pricing.git", "show", &format!("refs/pinard/{RUN}/unpushed:NOTES.md")];
-    assert_eq!(estate.home.finish(estate.home.program("git", &show)).await.succeeds().stdout, "Notes\n");
+    assert_eq!(estate.unpushed(RUN, "NOTES.md").await, "Notes\n");
 }

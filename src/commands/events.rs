@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use console::style;
-use jiff::tz::TimeZone;
 use pinard_api::{Control, Event, EventPage, RunId};
 use pinard_config::Vignoble;
 use pinard_daemon::Offline;
@@ -48,7 +47,7 @@ async fn next_page(vignoble: &Vignoble, after: u64, wait: Duration) -> Outcome<E
 }
 
 fn line(event: &Event) -> String {
-    let time = event.timestamp.to_zoned(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S").to_string();
+    let time = output::local_time(event.timestamp);
     let subject = event.run.as_ref().map_or(event.project.as_str(), RunId::as_str);
     format!(
         "{}  {:<20}  {}  {}",

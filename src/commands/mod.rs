@@ -7,7 +7,9 @@ mod demo;
 mod events;
 mod init;
 mod notify;
+mod process;
 mod run;
+mod runs;
 mod sim;
 mod spawn;
 mod status;
@@ -63,6 +65,12 @@ enum Command {
     Notify(notify::Args),
     /// Run a process in the current folder, with no daemon
     Run(run::Args),
+    /// Read and repair runs
+    #[command(subcommand)]
+    Runs(runs::Args),
+    /// Write and check your own processes
+    #[command(subcommand)]
+    Process(process::Args),
     /// Serve a simulated GitLab to rehearse on
     Sim(sim::Args),
 }
@@ -90,6 +98,8 @@ impl Cli {
             Command::TrackMr(args) => args.run(context).await,
             Command::Notify(args) => args.run(context).await,
             Command::Run(args) => args.run(context).await,
+            Command::Runs(args) => args.run(context).await,
+            Command::Process(args) => args.run(context).await,
             Command::Sim(args) => args.run().await,
         }
     }
@@ -122,8 +132,13 @@ fn passes_gates(environment: &Environment) -> bool {
     matches!(environment.get("PINARD_BREAKPOINT_AUTO_APPROVE"), Some("1" | "true"))
 }
 
+/// Who answers a gate here.
+fn user(environment: &Environment) -> String {
+    environment.get("USER").unwrap_or("the operator").to_owned()
+}
+
 /// The file that `PINARD_PROCESS_FILE` names, which has to exist.
-fn process_file(environment: &Environment) -> Outcome<Option<std::path::PathBuf>> {
+pub fn process_file(environment: &Environment) -> Outcome<Option<std::path::PathBuf>> {
     match environment.get("PINARD_PROCESS_FILE").map(|path| environment.path(path, &environment.current_dir)) {
         Some(path) if !path.is_file() => Err(crate::Failure::usage(format!(
             "PINARD_PROCESS_FILE names {}, which is not a file; mend the variable, or unset it",

@@ -81,6 +81,11 @@ impl Home {
         self.finish(self.command(args)).await
     }
 
+    /// What a shell script prints. It has to succeed.
+    pub async fn sh(&self, script: &str) -> String {
+        self.finish(self.program("sh", &["-c", script])).await.succeeds().stdout
+    }
+
     pub async fn finish(&self, mut command: Command) -> Ran {
         let output = tokio::time::timeout(super::PATIENCE, command.output()).await;
         let output = output.unwrap_or_else(|_| panic!("{command:?} did not end")).unwrap();

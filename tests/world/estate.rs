@@ -163,6 +163,11 @@ impl Estate {
         Journal::read(&self.home.path(format!("parcelles/pricing/runs/{run}/journal.jsonl")))
     }
 
+    /// A file of the work that a reaped run had not pushed.
+    pub async fn unpushed(&self, run: &str, file: &str) -> String {
+        self.home.sh(&format!("git -C .state/mirrors/pricing.git show refs/pinard/{run}/unpushed:{file}")).await
+    }
+
     /// The owner opens an issue and assigns it to the bot.
     pub async fn owners_issue(&self) -> IssueRef {
         let issue =

@@ -21,7 +21,7 @@ pub(crate) fn check(vignoble: &Vignoble, run: &Run, answer: Answer, by: String) 
         }
     };
     let no_gate = || Error::refused(format!("{id} has no such gate open; `aoc status` shows what it waits for"));
-    let open = open.filter(|_| run.is_live()).ok_or_else(no_gate)?;
+    let open = open.ok_or_else(no_gate)?;
     let (response, by) = (answer.response.unwrap_or_default(), answer.by.unwrap_or(by));
     let verdict = open.gate.verdict(&answer.option, &response, &by).map_err(Error::invalid)?;
     let answered = Answered { run: id.clone(), option: verdict.option.clone(), approved: verdict.approved };

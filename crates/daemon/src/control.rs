@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use crate::{
     actions, answer,
     error::{Error, Result},
-    estate::{Estate, lock},
+    estate::{Estate, live, lock},
     runs, status,
 };
 
@@ -58,6 +58,8 @@ impl Operator {
                 estate.commit([effect])?;
                 json!(answered)
             }
+            Action::Rewind(rewind) => json!(runs::rewind(estate, &self.live(&rewind.run)?, rewind.step).await?),
+            Action::Upgrade(upgrade) => json!(runs::upgrade(estate, &self.live(&upgrade.run)?, upgrade.source).await?),
             Action::Stop(stop) => {
                 let run = self.live(&stop.run)?.id;
                 estate.commit([Effect::Reap { run, ending: Ending::Stopped { by: self.operator() } }])?;
@@ -78,7 +80,7 @@ impl Operator {
     }
 
     fn live(&self, id: &RunId) -> Result<Run> {
-        Some(self.0.run(id)?).filter(Run::is_live).ok_or_else(|| Error::refused(format!("{id} has already ended")))
+        live(self.0.run(id)?)
     }
 
     fn operator(&self) -> String {

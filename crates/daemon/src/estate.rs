@@ -141,3 +141,12 @@ impl Estate {
 pub(crate) fn no_such_run(id: &RunId) -> Error {
     Error::invalid(format!("there is no run {id}; `aoc status --all` lists them"))
 }
+
+/// The run, unless it has ended.
+pub(crate) fn live(run: Run) -> Result<Run> {
+    if run.is_live() {
+        Ok(run)
+    } else {
+        Err(Error::refused(format!("{} has ended; `aoc spawn` starts a new run", run.id)))
+    }
+}

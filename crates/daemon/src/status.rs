@@ -3,18 +3,18 @@
 use std::collections::BTreeMap;
 
 use pinard_api::{
-    EventPage, IssueStatus, Status,
+    EventPage, IssueStatus, RunId, Status,
     action::{Answer, Answered},
 };
 use pinard_config::Vignoble;
-use pinard_policy::mr::Stage;
+use pinard_policy::{Run, mr::Stage};
 use pinard_store::Store;
 use serde_json::json;
 
 use crate::{
-    answer,
+    Occupancy, answer,
     error::{Error, Result},
-    estate::{Estate, no_such_run},
+    estate::{Estate, live, no_such_run},
 };
 
 /// What the last daemon left in a vignoble.
@@ -38,12 +38,21 @@ impl Offline {
 
     /// Keeps the answer to a gate for the next daemon to act on.
     pub fn answer(&self, answer: Answer, by: String) -> std::result::Result<Answered, Error> {
-        let missing = || no_such_run(&answer.run);
-        let store = self.store.as_ref().ok_or_else(missing)?;
-        let run = store.read(|state| state.run(&answer.run))?.ok_or_else(missing)?;
+        let (store, run) = self.live_run(&answer.run)?;
         let (effect, answered) = answer::check(&self.vignoble, &run, answer, by)?;
         store.write(|state| state.apply([effect]))?;
         Ok(answered)
+    }
+
+    /// Keeps daemons away while a live run's journal is repaired. The next one follows the journal.
+    pub async fn for_repair(&self, run: &RunId) -> std::result::Result<Occupancy, Error> {
+        self.live_run(run)?;
+        Occupancy::take(&self.vignoble).await
+    }
+
+    fn live_run(&self, id: &RunId) -> Result<(&Store, Run)> {
+        let store = self.store.as_ref().ok_or_else(|| no_such_run(id))?;
+        Ok((store, live(store.read(|state| state.run(id))?.ok_or_else(|| no_such_run(id))?)?))
     }
 
     /// The events after the cursor `after`.

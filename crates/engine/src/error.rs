@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use pinard_api::UnknownOption;
+use pinard_api::{RunId, UnknownOption};
 
 /// The cause and, where there is one, the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -32,6 +32,19 @@ pub enum EngineError {
     Io { path: PathBuf, cause: io::Error },
     #[error("the process engine failed, which is a bug in Pinard: {0}")]
     Internal(String),
+}
+
+impl EngineError {
+    /// The message for a refused upgrade of `run`, with the way out. `options` ends the suggested command.
+    pub fn with_remedy(&self, run: &RunId, options: &str) -> String {
+        match self {
+            Self::Diverged { step, .. } => format!(
+                "the changed process does not replay {run}: {self}\n\
+                 Undo that change, or run again from that step: aoc runs rewind {run} --to {step}{options}"
+            ),
+            _ => self.to_string(),
+        }
+    }
 }
 
 /// Names the file that an I/O error is about.

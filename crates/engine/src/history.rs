@@ -7,7 +7,7 @@ use pinard_api::{Gate, RunId, Snapshot, Usage};
 
 use crate::{
     Ending, EngineError, LogLine, RunDir, StepKind, StepSummary, Summary,
-    journal::{Args, Finished, Process, Record, Requested, Started, Used, Wait},
+    journal::{Args, Finished, Process, Record, Requested, Rewrite, Started, Used, Wait},
 };
 
 /// The state of a run.
@@ -38,6 +38,7 @@ pub struct History {
     pub deadlines: BTreeSet<(Timestamp, u64)>,
     pub taken_events: BTreeSet<String>,
     pub snapshot: Option<Snapshot>,
+    pub last_rewind: Option<String>,
     pub usage: Usage,
     pub ending: Option<Ending>,
     gates: BTreeMap<u64, Gate>,
@@ -83,6 +84,7 @@ impl History {
             deadlines: BTreeSet::new(),
             taken_events: BTreeSet::new(),
             snapshot: None,
+            last_rewind: None,
             usage: Usage::default(),
             ending: None,
             gates: BTreeMap::new(),
@@ -133,12 +135,18 @@ impl History {
                 self.handed_over = true;
             }
             Record::Upgraded { source, .. } => self.process.source = source,
-            Record::Rewound(rewrite) | Record::Retried(rewrite) => {
-                (self.next_step, self.used) = (rewrite.next_step, rewrite.used);
-                (self.usage, self.snapshot) = (rewrite.usage, rewrite.snapshot);
+            Record::Rewound(rewrite) => {
+                self.last_rewind = Some(rewrite.old_journal.clone());
+                self.rewritten(rewrite);
             }
+            Record::Retried(rewrite) => self.rewritten(rewrite),
         }
         Ok(())
+    }
+
+    fn rewritten(&mut self, rewrite: Rewrite) {
+        (self.next_step, self.used) = (rewrite.next_step, rewrite.used);
+        (self.usage, self.snapshot) = (rewrite.usage, rewrite.snapshot);
     }
 
     fn request(&mut self, request: Requested) -> Result<(), String> {
@@ -252,6 +260,7 @@ impl History {
             gates: self.gates.into_iter().collect(),
             usage: self.usage,
             snapshot: self.snapshot,
+            last_rewind: self.last_rewind,
             taken_events: self.taken_events,
             started_at: self.started_at,
             ended_at: self.ended_at,

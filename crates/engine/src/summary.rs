@@ -30,6 +30,8 @@ pub struct Summary {
     /// Includes what was spent on results that a rewind or a retry voided.
     pub usage: Usage,
     pub snapshot: Option<Snapshot>,
+    /// The name of the journal that the latest rewind kept. When it changes, the files have to go back to `snapshot`.
+    pub last_rewind: Option<String>,
     pub taken_events: BTreeSet<String>,
     pub started_at: Timestamp,
     pub ended_at: Option<Timestamp>,

@@ -1,6 +1,6 @@
 //! Fetching and pushing.
 
-use std::path::Path;
+use std::{collections::BTreeMap, path::Path};
 
 use crate::{GitError, Mirror, Remote, names};
 
@@ -43,6 +43,13 @@ impl Mirror {
     pub async fn remote_tip(&self, branch: &str) -> Result<Option<String>, GitError> {
         let reference = names::reference(TRACKING, branch)?;
         Ok(self.refs(&reference).await?.remove(&reference))
+    }
+
+    /// Where every branch stood at the last fetch or push.
+    pub async fn remote_branches(&self) -> Result<BTreeMap<String, String>, GitError> {
+        let named =
+            |(reference, sha): (String, String)| Some((reference.strip_prefix(TRACKING)?.get(1..)?.to_owned(), sha));
+        Ok(self.refs(TRACKING).await?.into_iter().filter_map(named).collect())
     }
 
     /// Moves the remote's branch to `sha`, by force if need be, provided that it is at `expected` (None: absent).

@@ -66,6 +66,7 @@ pub fn run() -> Run {
         base: None,
         snapshot: None,
         published: None,
+        last_rewind: None,
         created_at: at(0),
         phase: Phase::Live,
         activity: Activity::default(),

@@ -32,6 +32,8 @@ pub struct Run {
     pub snapshot: Option<Snapshot>,
     /// The last tip of the branch in GitLab that the worktree has contained.
     pub published: Option<String>,
+    /// The journal's last rewind that the worktree has followed.
+    pub last_rewind: Option<String>,
     pub created_at: Timestamp,
     pub phase: Phase,
     pub activity: Activity,
@@ -189,7 +191,9 @@ impl Run {
 
     /// Tells people of a gate, once.
     pub fn announce(&self, open: &OpenGate, origin: &Origin, people: &People) -> Vec<Effect> {
-        let which = open.step.map_or(format!("failure-{}", self.failures), |step| format!("{step}.{}", self.failures));
+        // A retry or a rewind can bring the run to the same step again.
+        let which =
+            format!("{}.{}.{}", open.step.unwrap_or(0), self.failures, self.last_rewind.as_deref().unwrap_or_default());
         let Gate { question, options, .. } = open.gate.clone();
         let failed = open.step.is_none().then(|| origin.event(&which, EventKind::ProcessFailed, &question));
         let asked = origin.event(&which, EventKind::Breakpoint { question: question.clone(), options }, question);

@@ -1,5 +1,7 @@
 //! The event log, and the runs' inboxes.
 
+use std::collections::BTreeSet;
+
 use pinard_api::{Event, EventPage, RunId};
 use rusqlite::params;
 
@@ -16,19 +18,32 @@ impl Transaction<'_> {
 
     /// The events that wait for a run, oldest first.
     pub fn inbox(&self, run: &RunId) -> Result<Vec<Event>> {
-        self.records("SELECT record FROM inbox JOIN events ON id = event WHERE run = ? ORDER BY seq", [run.as_str()])
+        self.records(
+            "SELECT record FROM inbox JOIN events ON id = event WHERE run = ? AND NOT taken ORDER BY seq",
+            [run.as_str()],
+        )
     }
 
     /// Takes an event out of an inbox, once the run's journal holds it.
     pub fn take_event(&mut self, run: &RunId, event: &str) -> Result<()> {
-        self.execute("DELETE FROM inbox WHERE run = ? AND event = ?", [run.as_str(), event]).map(drop)
+        self.execute("UPDATE inbox SET taken = 1 WHERE run = ? AND event = ?", [run.as_str(), event]).map(drop)
+    }
+
+    /// Leaves in a run's inbox exactly the events that are not among `taken`.
+    pub fn set_taken_events(&mut self, run: &RunId, taken: &BTreeSet<String>) -> Result<()> {
+        let sql =
+            "UPDATE inbox SET taken = NOT taken WHERE run = ? AND taken != (event IN (SELECT value FROM json_each(?)))";
+        self.execute(sql, params![run.as_str(), to_json(taken)?]).map(drop)
     }
 
     /// Puts a logged event in its run's inbox.
-    pub fn queue_event(&mut self, event: &Event) -> Result<()> {
+    pub(crate) fn queue_event(&mut self, event: &Event) -> Result<()> {
         let Some(run) = &event.run else { return Ok(()) };
         let head = event.sha.as_ref().filter(|_| event.kind.is_about_the_head());
-        self.execute("INSERT OR IGNORE INTO inbox VALUES (?, ?, ?)", params![run.as_str(), event.id, head])?;
+        self.execute(
+            "INSERT OR IGNORE INTO inbox (run, event, head) VALUES (?, ?, ?)",
+            params![run.as_str(), event.id, head],
+        )?;
         self.changes.woken.insert(run.clone());
         Ok(())
     }

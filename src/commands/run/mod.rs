@@ -3,27 +3,23 @@
 mod ask;
 mod host;
 mod progress;
-mod source;
 
-use std::{
-    io::IsTerminal,
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{io::IsTerminal, path::PathBuf, sync::Arc, time::Duration};
 
 use host::LocalHost;
 use pinard_api::{Clock, Inputs, RunId, SystemClock};
 use pinard_config::Environment;
-use pinard_engine::{Answers, Driven, Ending, Engine, EngineError, NewRun, RunDir, Summary};
+use pinard_engine::{Answers, Driven, Ending, Engine, NewRun, RunDir, Summary};
 use progress::Display;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::{Context, Sandbox};
+use super::{Context, Sandbox, user};
 use crate::{
     failure::{Failure, Outcome},
-    output, signals,
+    output,
+    place::RunsDir,
+    signals, source,
 };
 
 /// With no terminal, a run that has to sleep for longer than this exits instead.
@@ -43,9 +39,8 @@ pub struct Args {
     /// The run's id; the same id resumes it
     #[arg(long, value_name = "ID")]
     run_id: Option<RunId>,
-    /// Where runs are kept [default: .pinard/runs]
-    #[arg(long, value_name = "FOLDER")]
-    runs_dir: Option<PathBuf>,
+    #[command(flatten)]
+    runs: RunsDir,
     /// The model; its provider follows from its name and from the keys that are set
     #[arg(long, value_name = "ID")]
     model: Option<String>,
@@ -60,28 +55,18 @@ pub struct Args {
     answers: Option<PathBuf>,
 }
 
-/// The folder of a run that no daemon owns.
-pub(super) fn run_dir(runs_dir: Option<&Path>, id: &RunId, environment: &Environment) -> RunDir {
-    RunDir::new(environment.current_dir.join(runs_dir.unwrap_or(Path::new(".pinard/runs"))).join(id.as_str()))
-}
-
-/// Who answers a gate here.
-pub(super) fn user(environment: &Environment) -> String {
-    environment.get("USER").unwrap_or("the operator").to_owned()
-}
-
 impl Args {
     pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
         let stop = signals::stop_on_signal()?;
         let engine = Engine::new(Arc::new(SystemClock)).with_auto_approve(super::passes_gates(environment));
         let found = source::find(&self.process, environment)?;
         let new = self.new_run(&found, environment)?;
-        let dir = run_dir(self.runs_dir.as_deref(), &new.id, environment);
+        let dir = self.runs.local(&new.id, environment);
         let display = Arc::new(Display::new(self.dry_run));
         let (shown, answers) = (display.clone(), self.answers()?);
         let show = move |progress| shown.show(progress);
 
-        let summary = if self.dry_run && self.runs_dir.is_none() {
+        let summary = if self.dry_run && self.runs.runs_dir.is_none() {
             engine.dry_run(new, answers, show, stop.clone()).await?
         } else if self.dry_run {
             self.open(&engine, &dir, new, &found).await?;
@@ -107,7 +92,7 @@ impl Args {
         let prompt = self.prompt.clone().unwrap_or_default();
         let inputs = Inputs { session: id.to_string(), run_id: id.to_string(), prompt, ..Inputs::default() };
         let inputs = inputs.under(&self.args.clone().unwrap_or_default());
-        let starts = !self.dry_run && !run_dir(self.runs_dir.as_deref(), &id, environment).exists();
+        let starts = !self.dry_run && !self.runs.local(&id, environment).exists();
         if starts && found.needs_prompt() && inputs["prompt"] == "" {
             return Err(Failure::usage(format!("say what to do: aoc run {} --prompt \"...\"", found.name)));
         }
@@ -127,35 +112,28 @@ impl Args {
     async fn open(&self, engine: &Engine, dir: &RunDir, new: NewRun, found: &source::Found) -> Outcome {
         if !dir.exists() {
             engine.create(dir, new).await?;
-            // Runs are no part of the user's repository.
-            let ignore = dir.path().join(".gitignore");
-            return std::fs::write(&ignore, "*\n").map_err(Failure::at(&ignore));
+            return found.sign(dir);
         }
         let summary = dir.summary()?;
         if (self.prompt.is_some() || self.args.is_some()) && summary.inputs != new.inputs {
             output::warn(format!("{} keeps the inputs that it started with; use a new --run-id for others", new.id));
         }
-        if found.is_built_in() || summary.ending.is_some() {
+        let has_failed = matches!(summary.ending, Some(Ending::Failed(_)));
+        if found.is_built_in() || (summary.ending.is_some() && !has_failed) {
             return Ok(());
         }
-        match engine.upgrade(dir, new.source).await {
-            Ok(true) => output::tell("The file has changed and still replays, so the run goes on with it."),
-            Ok(false) => {}
-            Err(error @ EngineError::Diverged { .. }) => {
-                return Err(Failure::failed(format!("the file has changed, and {error}")));
+        let upgraded = engine.upgrade(dir, new.source).await;
+        if upgraded.map_err(|error| Failure::failed(error.with_remedy(&new.id, &self.runs.as_option())))? {
+            output::tell("The file has changed and still replays, so the run goes on with it.");
+            if has_failed {
+                engine.retry(dir).await?;
             }
-            Err(error) => return Err(error.into()),
         }
         Ok(())
     }
 
-    /// The options that name this run again.
-    fn locator(&self) -> String {
-        self.runs_dir.as_ref().map(|dir| format!(" --runs-dir {}", dir.display())).unwrap_or_default()
-    }
-
     fn conclude(&self, summary: &Summary, interrupted: bool, json: bool) -> Outcome {
-        let (id, locator) = (&summary.id, self.locator());
+        let (id, locator) = (&summary.id, self.runs.as_option());
         let model = self.model.as_ref().map(|model| format!(" --model {model}")).unwrap_or_default();
         let sandbox = if matches!(self.sandbox, Sandbox::None) { " --sandbox none" } else { "" };
         let dry_run = if self.dry_run { " --dry-run" } else { "" };
@@ -165,7 +143,17 @@ impl Args {
                 output::report(json || !std::io::stdout().is_terminal(), result, format!("{result:#}"));
                 Ok(())
             }
-            Some(Ending::Failed(cause)) => Err(Failure::failed(format!("{id} failed: {cause}"))),
+            Some(Ending::Failed(cause)) => {
+                let is_kept = !self.dry_run || self.runs.runs_dir.is_some();
+                let last = summary.steps.last().filter(|step| is_kept && matches!(step.result, Some(Err(_))));
+                let retry = last.map(|step| {
+                    format!(
+                        "\nTo try that step again:\n  aoc runs rewind {id} --to {}{locator}\n  {again}",
+                        step.number
+                    )
+                });
+                Err(Failure::failed(format!("{id} failed: {cause}{}", retry.unwrap_or_default())))
+            }
             Some(Ending::Halted { reason, payload }) => {
                 output::print_json(&json!({"status": "halted", "reason": reason, "payload": payload}));
                 Err(Failure::failed(format!("{id} halted: {reason}")))

@@ -160,6 +160,23 @@ pub struct Answer {
     pub by: Option<String>,
 }
 
+/// Arguments of `rewind_run`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Rewind {
+    pub run: RunId,
+    /// The first step to run again.
+    pub step: u64,
+}
+
+/// Arguments of `upgrade_run`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Upgrade {
+    pub run: RunId,
+    /// The process itself, when the caller has it in a file.
+    #[schemars(skip)]
+    pub source: Option<ProcessSource>,
+}
+
 /// Arguments of `kill_worker`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Stop {

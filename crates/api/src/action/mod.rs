@@ -93,6 +93,10 @@ catalogue! {
         "Start a vendangeur on an issue or a prompt.";
     "answer_breakpoint": Answer -> Answered, [Operator],
         "Answer the gate that a run waits at.";
+    "rewind_run": Rewind -> Rewound, [Operator],
+        "Take a waiting or failed run back, files included, so that a step and all after it run again.";
+    "upgrade_run": Upgrade -> Upgraded, [Operator],
+        "Give a waiting or failed run the newest version of its process, if that replays what has happened.";
     "kill_worker": Stop -> Done, [Operator],
         "Stop a run and reap it. Unpushed work is kept in the mirror.";
 }

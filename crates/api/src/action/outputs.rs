@@ -111,6 +111,29 @@ pub struct Answered {
     pub approved: bool,
 }
 
+/// The result of `rewind_run`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Rewound {
+    pub run: RunId,
+    pub step: u64,
+    /// The name, in the run's folder, of the journal as it was.
+    pub old_journal: String,
+}
+
+impl Rewound {
+    /// The result for a journal that was kept at `old_journal`.
+    pub fn new(run: RunId, step: u64, old_journal: &std::path::Path) -> Self {
+        Self { run, step, old_journal: old_journal.file_name().unwrap_or_default().display().to_string() }
+    }
+}
+
+/// The result of `upgrade_run`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Upgraded {
+    /// False if the run had that very source already.
+    pub changed: bool,
+}
+
 /// The result of an action that has nothing to tell.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Done {}

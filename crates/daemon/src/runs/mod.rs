@@ -7,24 +7,27 @@ mod host;
 mod plan;
 mod prepare;
 mod reap;
+mod repair;
 mod step;
 mod supervise;
 
 use std::{
     collections::{HashMap, hash_map::Entry},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use jiff::Timestamp;
 use pinard_api::RunId;
 pub(crate) use plan::{Order, plan, spawn};
 pub(crate) use reap::unpushed_work;
+pub(crate) use repair::{rewind, upgrade};
 pub(crate) use step::Step;
 use tokio::{sync::Notify, task::AbortHandle};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
-    error::Result,
+    error::{Error, Result},
     estate::{Estate, lock},
 };
 
@@ -64,6 +67,30 @@ impl Supervisors {
             active.remove(run);
         }
         again
+    }
+}
+
+/// Keeps a run's supervisor away until it is dropped, and then wakes the run.
+struct Pause<'a>(&'a Arc<Estate>, &'a RunId);
+
+impl<'a> Pause<'a> {
+    /// It allows a supervisor a moment to finish its round.
+    async fn take(estate: &'a Arc<Estate>, id: &'a RunId) -> Result<Self> {
+        for _ in 0..100 {
+            if let Entry::Vacant(vacant) = lock(&estate.supervisors.active).entry(id.clone()) {
+                vacant.insert(Active { again: false, news: Arc::default() });
+                return Ok(Self(estate, id));
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        Err(Error::refused(format!("{id} is at work; try again when it waits, or stop the daemon first")))
+    }
+}
+
+impl Drop for Pause<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.supervisors.active).remove(self.1);
+        wake(self.0, self.1);
     }
 }
 

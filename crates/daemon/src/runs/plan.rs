@@ -86,6 +86,7 @@ pub(crate) async fn plan(estate: &Estate, site: &Site, order: Order<'_>) -> Resu
         base: None,
         snapshot: None,
         published: None,
+        last_rewind: None,
         created_at: now,
         phase: Phase::Live,
         activity: Activity::default(),

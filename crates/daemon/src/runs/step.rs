@@ -79,10 +79,7 @@ impl Step {
     /// The task that does `work` in the run's worktree.
     pub async fn task(&self, id: &str, work: Work) -> Result<Task> {
         let (estate, run, site) = (&self.estate, self.run()?, self.site()?);
-        let (mirror, mut remote_branches) = (site.mirror().await?, BTreeMap::new());
-        for branch in [&run.target, &run.branch] {
-            remote_branches.extend(mirror.remote_tip(branch).await?.map(|tip| (branch.clone(), tip)));
-        }
+        let remote_branches = site.mirror().await?.remote_branches().await?;
         let own_timeout = match &work {
             Work::Agent(work) => work.spec.timeout,
             Work::Shell(spec) => spec.timeout,

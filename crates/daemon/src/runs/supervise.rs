@@ -9,7 +9,7 @@ use pinard_policy::{Effect, Ending, GivenAnswer, Noteable, Phase, Run, mr::MrWat
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{activity, host::RunHost, prepare, reap};
+use super::{activity, host::RunHost, prepare, reap, repair};
 use crate::{
     error::{Error, Result},
     estate::Estate,
@@ -31,8 +31,7 @@ pub(super) async fn round(
     match &run.phase {
         Phase::Reaped(_) => Ok(None),
         Phase::Reaping(ending) => reap::reap_worker(estate, &run, ending).await.map(|()| None),
-        Phase::Live if run.activity.state == RunState::Failed && run.answer.is_none() && !restarted => Ok(None),
-        Phase::Live => match advance(estate, &run, news).await {
+        Phase::Live => match advance(estate, run, news, restarted).await {
             Err(error) if error.is_transient() => Err(error),
             Err(error) => activity::fail(estate, id, &error.to_string()).map(|()| None),
             advanced => advanced,
@@ -40,8 +39,13 @@ pub(super) async fn round(
     }
 }
 
-async fn advance(estate: &Arc<Estate>, run: &Run, news: &Notify) -> Result<Option<Timestamp>> {
-    if !take_answer(estate, run).await?.is_live() {
+async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool) -> Result<Option<Timestamp>> {
+    let run = repair::reconcile(estate, run).await?;
+    let run = &take_answer(estate, run).await?;
+    if restarted {
+        repair::adopt_process_file(estate, run).await;
+    }
+    if !run.is_live() || (run.activity.state == RunState::Failed && !restarted) {
         return Ok(None);
     }
     let (site, dir) = (estate.site(&run.vigne)?, estate.run_dir(run));
@@ -82,16 +86,16 @@ async fn attend(estate: &Arc<Estate>, id: &RunId, news: &Notify, cancel: &Cancel
         if !run.is_live() {
             cancel.cancel();
         } else if run.answer.as_ref().is_some_and(|answer| answer.step.is_some()) {
-            _ = take_answer(estate, &run).await;
+            _ = take_answer(estate, run.clone()).await;
         }
         estate.engine.nudge(&estate.run_dir(&run));
     }
 }
 
 /// Acts on the answer that waits in the run's record, and gives the record as it then is.
-async fn take_answer(estate: &Arc<Estate>, run: &Run) -> Result<Run> {
-    let Some(GivenAnswer { step, verdict }) = &run.answer else { return Ok(run.clone()) };
-    let dir = estate.run_dir(run);
+async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
+    let Some(GivenAnswer { step, verdict }) = &run.answer else { return Ok(run) };
+    let dir = estate.run_dir(&run);
     if step.is_some() {
         match estate.engine.answer(&dir, *step, &verdict.option, &verdict.response, &verdict.responded_by).await {
             // It has been answered: by us just before a crash, or by `aoc answer` while no daemon ran.
@@ -103,6 +107,7 @@ async fn take_answer(estate: &Arc<Estate>, run: &Run) -> Result<Run> {
         estate.commit([Effect::Reap { run: run.id.clone(), ending }])?;
     } else if dir.exists() && matches!(dir.summary().map(|it| it.ending), Ok(Some(ProcessEnding::Failed(_)))) {
         estate.engine.retry(&dir).await?;
+        repair::reconcile(estate, run.clone()).await?;
     }
     estate.update_run(&run.id, |run| {
         run.answer = None;

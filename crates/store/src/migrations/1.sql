@@ -36,6 +36,8 @@ CREATE TABLE inbox (
     event TEXT NOT NULL REFERENCES events (id),
     -- The commit that the event is about, if it means nothing once another is the head.
     head  TEXT,
+    -- The run's journal holds it. The row stays, since a rewind can give the event back.
+    taken INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (run, event)
 ) STRICT;
 

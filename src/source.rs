@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use pinard_api::action::ProcessSource;
 use pinard_config::Environment;
-use pinard_engine::{gather, gather_file};
+use pinard_engine::{RunDir, gather, gather_file};
 
 use crate::{
     builtins,
     commands::process_file,
     failure::{Failure, Outcome},
 };
+
+const ORIGIN: &str = "origin.txt";
 
 /// A process with its imports.
 pub struct Found {
@@ -24,6 +26,16 @@ pub struct Found {
 impl Found {
     pub fn is_built_in(&self) -> bool {
         self.file.is_none()
+    }
+
+    /// Notes in a new run's folder where its process came from, and keeps the folder out of the user's repository.
+    pub fn sign(&self, dir: &RunDir) -> Outcome {
+        let origin = self.file.as_ref().map(|file| (ORIGIN, file.display().to_string()));
+        for (name, text) in origin.into_iter().chain([(".gitignore", "*\n".into())]) {
+            let path = dir.path().join(name);
+            std::fs::write(&path, text).map_err(Failure::at(&path))?;
+        }
+        Ok(())
     }
 
     /// Whether it would spend tokens on nothing without a prompt.
@@ -54,6 +66,11 @@ pub fn find(wanted: &str, environment: &Environment) -> Outcome<Found> {
     }
     let source = gather(&entry, |path| Ok(builtins::file(path).map(str::to_owned)))?;
     Ok(Found { name: wanted.to_owned(), source, file: None })
+}
+
+/// The file that `aoc run` started a run from.
+pub fn origin(dir: &RunDir) -> Option<String> {
+    std::fs::read_to_string(dir.path().join(ORIGIN)).ok()
 }
 
 /// The file's name, or for a process.js its folder's.

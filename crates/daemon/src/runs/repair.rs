@@ -1,0 +1,65 @@
+//! Rewinding and upgrading a run, and bringing the daemon's record of it in line with its journal.
+
+use std::sync::Arc;
+
+use pinard_api::action::{ProcessSource, Rewound, Upgraded};
+use pinard_engine::gather_file;
+use pinard_policy::{Activity, Run};
+
+use super::{Pause, prepare};
+use crate::{
+    error::{Error, Result},
+    estate::Estate,
+};
+
+/// Rewinds the journal. The rest follows from it in [`reconcile`], so a crash in between loses nothing.
+pub(crate) async fn rewind(estate: &Arc<Estate>, run: &Run, step: u64) -> Result<Rewound> {
+    let _pause = Pause::take(estate, &run.id).await?;
+    let rewound = estate.engine.rewind(&estate.run_dir(run), step).await?;
+    Ok(Rewound::new(run.id.clone(), step, &rewound.old_journal))
+}
+
+/// Gives the run `source`, or else the newest version of its current process.
+pub(crate) async fn upgrade(estate: &Arc<Estate>, run: &Run, source: Option<ProcessSource>) -> Result<Upgraded> {
+    let (site, dir) = (estate.site(&run.vigne)?, estate.run_dir(run));
+    let source = match source {
+        Some(source) => source,
+        None => {
+            site.fetch().await?;
+            prepare::find_process(estate, site, &dir.summary()?.process).await?
+        }
+    };
+    let _pause = Pause::take(estate, &run.id).await?;
+    let changed =
+        estate.engine.upgrade(&dir, source).await.map_err(|error| Error::refused(error.with_remedy(&run.id, "")))?;
+    Ok(Upgraded { changed })
+}
+
+/// Has a run adopt the daemon's `$PINARD_PROCESS_FILE` as it is now, if that replays. Else it keeps its own copy.
+pub(super) async fn adopt_process_file(estate: &Estate, run: &Run) {
+    let dir = estate.run_dir(run);
+    let Some(file) = estate.process_file.as_ref().filter(|_| dir.summary().is_ok_and(|it| !it.handed_over)) else {
+        return;
+    };
+    match async { estate.engine.upgrade(&dir, gather_file(file)?).await }.await {
+        Ok(changed) => tracing::debug!("{}: PINARD_PROCESS_FILE changed: {changed}", run.id),
+        Err(error) => {
+            tracing::warn!("{} keeps its own copy of its process: {}", run.id, error.with_remedy(&run.id, ""))
+        }
+    }
+}
+
+/// Returns to the inbox the events that the journal no longer holds, and after a rewind takes the worktree back too.
+pub(super) async fn reconcile(estate: &Arc<Estate>, run: Run) -> Result<Run> {
+    // Whatever is wrong with the journal, the drive says it.
+    let Ok(summary) = estate.run_dir(&run).summary() else { return Ok(run) };
+    estate.change(|state| state.set_taken_events(&run.id, &summary.taken_events))?;
+    if summary.last_rewind == run.last_rewind {
+        return Ok(run);
+    }
+    estate.executor.release(&run.id).await?;
+    estate.update_run(&run.id, |run| {
+        (run.snapshot, run.last_rewind) = (summary.snapshot, summary.last_rewind);
+        (run.activity, run.answer) = (Activity::default(), None);
+    })
+}
