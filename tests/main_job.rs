@@ -78,7 +78,9 @@ async fn with_auto_merge_off_a_person_merges_and_the_rest_follows() {
     let issue = estate.owners_issue().await;
     let mr = estate.green_mr().await;
     estate.reviewer.approves(&mr).await.unwrap();
-    estate.run_shows(RUN, "waiting_for", "a person to review and merge").await;
+    estate.settle().await;
+    assert!(estate.status_note(&issue).contains("- Waiting for: a person to review and merge"));
+    assert!(estate.events_of("auto_merged").await.is_empty());
     estate.owner.merges(&mr).await.unwrap();
     estate.until("the issue to be closed", async || (issue.view().state == State::Closed).then_some(())).await;
 

@@ -159,8 +159,25 @@ impl Estate {
         log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    pub async fn events_of(&self, kind: &str) -> Vec<Value> {
+        self.events().await.into_iter().filter(|event| event["type"] == kind).collect()
+    }
+
+    /// The issue's one status note, without its hidden marker and with `N` for the count of tokens.
+    #[track_caller]
+    pub fn status_note(&self, issue: &IssueRef) -> String {
+        let mut notes = issue.view().comments();
+        notes.retain(|note| note.author == self.pinard.username() && note.body.starts_with("**Pinard"));
+        assert_eq!(notes.len(), 1, "there must be one status note: {notes:#?}");
+        let mask = |line| if str::starts_with(line, "- Tokens: ") { "- Tokens: N" } else { line };
+        without_marker(&notes[0].body).lines().map(mask).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The run's journal, in whichever parcelle it is; an empty one if there is none.
     pub fn journal(&self, run: &str) -> Journal {
-        Journal::read(&self.home.path(format!("parcelles/pricing/runs/{run}/journal.jsonl")))
+        let parcelles = fs::read_dir(self.home.path("parcelles")).into_iter().flatten().flatten();
+        let mut paths = parcelles.map(|it| it.path().join("runs").join(run).join("journal.jsonl"));
+        Journal::read(&paths.find(|path| path.exists()).unwrap_or_default())
     }
 
     /// A file of the work that a reaped run had not pushed.
@@ -191,4 +208,9 @@ impl Estate {
         self.until("the issue to be closed", async || (issue.view().state == State::Closed).then_some(())).await;
         assert_eq!(mr.view().state, State::Merged);
     }
+}
+
+/// A note of the bot's as people see it.
+pub fn without_marker(body: &str) -> &str {
+    body.split("<!-- pinard:").next().unwrap_or_default().trim_end()
 }

@@ -22,6 +22,20 @@ impl Journal {
         self.records("requested").map(|record| record["task"].as_str().unwrap()).collect()
     }
 
+    /// The starts of the present process's steps that have not ended.
+    pub fn pending(&self) -> Vec<&Value> {
+        let mut pending: Vec<&Value> = vec![];
+        for record in &self.0 {
+            match record["type"].as_str() {
+                Some("requested") => pending.push(record),
+                Some("finished" | "cancelled") => pending.retain(|start| start["step"] != record["step"]),
+                Some("ended") => pending.clear(),
+                _ => {}
+            }
+        }
+        pending
+    }
+
     /// What the first process returned.
     pub fn result(&self) -> Option<&Value> {
         self.records("ended").next()?.get("completed")

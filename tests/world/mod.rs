@@ -3,6 +3,7 @@
 mod aoc;
 mod estate;
 mod journal;
+mod settle;
 
 use std::time::Duration;
 
