@@ -61,10 +61,13 @@ const implement = defineTask('implement', (context) => ({
   },
 }));
 
-const runTests = defineTask('run-tests', ({ command }) => ({
+// In a worktree, the files that the tests leave behind are swept away, so that they are not committed.
+const SWEEPING = 'git add --all && sh -c "$1"; status=$?; git clean -fdq; exit $status';
+
+const runTests = defineTask('run-tests', ({ command, sweep }) => ({
   kind: 'shell',
   title: 'Run the tests',
-  shell: { command },
+  shell: sweep ? { command: 'sh', args: ['-c', SWEEPING, 'tests', command] } : { command },
 }));
 
 const fixTests = defineTask('fix-tests', (context) => ({
@@ -117,14 +120,10 @@ export async function process(inputs, ctx) {
 
   const change = await ctx.task(implement, { ...request, plan: plan.summary });
   const command = inputs.testStrategy === 'none' ? '' : inputs.testCommand || plan.testCommand;
-  const tests = command ? await test(ctx, command) : 'not run';
+  const tests = command ? await test(ctx, command, Boolean(inputs.repo)) : 'not run';
   if (tests === 'aborted') return { status: 'aborted' };
   if (!inputs.repo && !issue) return { status: 'changed', ...change, tests };
 
-  if (issue?.confidential) {
-    const verdict = await ctx.breakpoint({ question: 'This issue is confidential, and a branch is not. Push it?' });
-    if (!verdict.approved) return { status: 'aborted' };
-  }
   const description = `${change.summary}\n\nTests before the push: ${tests}.`;
   for (let fixes = 0; ; fixes++) {
     const mr = await ctx.task(openMr, { title: change.title, description });
@@ -143,11 +142,12 @@ export async function process(inputs, ctx) {
  * Runs the tests, and has them fixed a few times before it asks a person.
  * @param {Context} ctx
  * @param {string} command
+ * @param {boolean} sweep
  * @returns {Promise<'passed' | 'failing' | 'aborted'>}
  */
-async function test(ctx, command) {
+async function test(ctx, command, sweep) {
   for (let fixes = 0; ; fixes++) {
-    const { success, stdout, stderr } = await ctx.task(runTests, { command });
+    const { success, stdout, stderr } = await ctx.task(runTests, { command, sweep });
     if (success) return 'passed';
     if (fixes > 0 && fixes % MAX_FIXES === 0) {
       const question = `\`${command}\` still fails after ${fixes} fixes.`;

@@ -26,14 +26,14 @@ class Finished extends Error {}
 /** @type {(id: string, title: string, name: string) => import('@a5c-ai/babysitter-sdk').Task} */
 const action = (id, title, name) => defineTask(id, (args) => ({ kind: 'action', title, action: { name, args } }));
 
-/** @type {(id: string, title: string, task: string, properties: object, required: string[]) => ReturnType<action>} */
-const agent = (id, title, task, properties, required) =>
+/** @type {(id: string, title: string, task: string, result: (context: any) => object) => ReturnType<action>} */
+const agent = (id, title, task, result) =>
   defineTask(id, (context) => ({
     kind: 'agent',
     title,
     agent: {
       prompt: { task, context, instructions: ['Leave changes in the working tree: Pinard commits, pushes and posts.'] },
-      outputSchema: { type: 'object', properties, required },
+      outputSchema: { type: 'object', ...result(context) },
     },
   }));
 
@@ -50,18 +50,12 @@ const addressReview = agent(
   'Address the review',
   'People have commented on your change. Do what they ask and run the tests, or explain why not. ' +
     'Give one reply for each thread that needs one. A comment that asks for nothing needs no change and no reply.',
-  {
-    summary: SUMMARY,
-    replies: {
-      type: 'array',
-      items: {
-        type: 'object',
-        properties: { discussion_id: { type: 'string' }, body: { type: 'string' } },
-        required: ['discussion_id', 'body'],
-      },
-    },
+  (/** @type {{notes: {discussion_id: string}[]}} */ { notes }) => {
+    const discussion_id = { type: 'string', enum: [...new Set(notes.map((note) => note.discussion_id))] };
+    const properties = { discussion_id, body: { type: 'string' } };
+    const replies = { type: 'array', items: { type: 'object', properties, required: ['discussion_id', 'body'] } };
+    return { properties: { summary: SUMMARY, replies }, required: ['replies'] };
   },
-  ['replies'],
 );
 
 const fixPipeline = agent(
@@ -69,16 +63,17 @@ const fixPipeline = agent(
   'Fix the pipeline',
   'These checks failed on your change. Find the cause and mend it. Do not weaken or skip a check. ' +
     'If your change is not the cause, change nothing.',
-  { summary: SUMMARY, retry: { type: 'boolean', description: 'True if running the jobs again should be enough' } },
-  ['summary'],
+  () => {
+    const retry = { type: 'boolean', description: 'True if running the jobs again should be enough' };
+    return { properties: { summary: SUMMARY, retry }, required: ['summary'] };
+  },
 );
 
 const resolveConflict = agent(
   'resolve-conflict',
   'Resolve a conflict',
   'A merge left conflicts in these files. Resolve them so that both sides keep their intent, and run the tests.',
-  { summary: SUMMARY },
-  ['summary'],
+  () => ({ properties: { summary: SUMMARY }, required: ['summary'] }),
 );
 
 /**
@@ -120,9 +115,10 @@ async function onComments(ctx, event) {
   })) ?? [{ discussion_id: 'issue', author: event.author, body: event.body }];
   const pushedByOthers = await sync(ctx);
   const { summary, replies } = await ctx.task(addressReview, { notes, pushedByOthers });
-  await publish(ctx, summary || 'Address the review');
-  for (const { discussion_id, body } of replies) {
-    if (!body.trim()) continue;
+  const tooLate = (await publish(ctx, summary || 'Address the review')) === null;
+  for (const { discussion_id, body: words } of replies) {
+    if (!words.trim()) continue;
+    const body = tooLate ? `${words}\n\n**The merge request had ended, so this change was not pushed.**` : words;
     await (event.notes ? ctx.task(reply, { discussion_id, body }) : ctx.task(comment, { comment: body }));
   }
 }
@@ -175,15 +171,16 @@ async function sync(ctx, options = {}) {
 }
 
 /**
- * Pushes, mending what stands in the way, and gives the branch's head.
+ * Pushes, mending what stands in the way, and gives the branch's head; null if the merge request has ended.
  * @param {Context} ctx
  * @param {string} message
- * @returns {Promise<string>}
+ * @returns {Promise<string | null>}
  */
 async function publish(ctx, message) {
   for (let fixes = 0; ; fixes++) {
     const { status, sha, detail } = await ctx.task(push, { message });
     if (status === 'pushed' || status === 'unchanged') return sha;
+    if (status === 'too_late') return null;
     if (status === 'rejected' || fixes >= MAX_FIXES) {
       await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
     }

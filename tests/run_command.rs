@@ -44,5 +44,6 @@ async fn what_cannot_be_done_here_comes_with_its_remedy() {
             .fails_with(1),
         home.aoc(&["answer", "c", "yes"]).await.fails_with(2),
     ];
-    insta::assert_snapshot!(refusals.join("\n"));
+    let without_lines = |word: &str| if word.starts_with("swe.js:") { "swe.js:LINE:COLUMN:" } else { word }.to_owned();
+    insta::assert_snapshot!(refusals.join("\n").split(' ').map(without_lines).collect::<Vec<_>>().join(" "));
 }

@@ -181,6 +181,8 @@ pub struct Approvals {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 pub struct Approval {
     pub user: User,
+    /// Absent on older versions.
+    pub approved_at: Option<Timestamp>,
 }
 
 /// A reviewer, and how far they are.
@@ -202,6 +204,7 @@ pub struct Pipeline {
     pub status: String,
     #[serde(default, deserialize_with = "or_default")]
     pub web_url: String,
+    pub created_at: Option<Timestamp>,
     /// Absent from lists.
     pub yaml_errors: Option<String>,
 }

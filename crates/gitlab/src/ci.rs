@@ -28,6 +28,12 @@ impl ProjectClient {
         or_empty(self.client.list(&self.route(format!("pipelines?sha={}", encode(sha)))).await)
     }
 
+    /// The newest pipeline of a branch.
+    pub async fn newest_pipeline(&self, branch: &str) -> Result<Option<Pipeline>> {
+        let route = self.route(format!("pipelines?ref={}&order_by=id&sort=desc&per_page=1", encode(branch)));
+        Ok(or_empty(self.client.get::<Vec<Pipeline>>(&route).await)?.into_iter().next())
+    }
+
     /// One pipeline, with the errors in its YAML.
     pub async fn pipeline(&self, id: u64) -> Result<Option<Pipeline>> {
         optional(self.client.get(&self.route(format!("pipelines/{id}"))).await)

@@ -65,8 +65,9 @@ pub enum Write {
         labels: Vec<String>,
     },
     OpenMr(NewMr),
+    /// Close the merge request from that branch, if there is one and it is open.
     CloseMr {
-        iid: u64,
+        branch: String,
     },
     /// Run a pipeline's failed jobs again, if they are still these.
     RetryJobs {
@@ -81,9 +82,14 @@ impl Write {
         match self {
             Self::Note { on, .. } => Some(*on),
             Self::UpdateIssue { iid, .. } => Some(Noteable::Issue(*iid)),
-            Self::Reply { mr: iid, .. } | Self::CloseMr { iid } => Some(Noteable::Mr(*iid)),
-            Self::CreateIssue { .. } | Self::OpenMr(_) | Self::RetryJobs { .. } => None,
+            Self::Reply { mr, .. } => Some(Noteable::Mr(*mr)),
+            Self::CreateIssue { .. } | Self::OpenMr(_) | Self::CloseMr { .. } | Self::RetryJobs { .. } => None,
         }
+    }
+
+    /// Whether GitLab would make a second thing of a second request.
+    pub fn can_double(&self) -> bool {
+        matches!(self, Self::Note { .. } | Self::Reply { .. } | Self::CreateIssue { .. })
     }
 
     /// The write as a sentence for an agent that was interrupted after making it.
@@ -94,7 +100,7 @@ impl Write {
             Self::UpdateIssue { iid, .. } => format!("You changed issue #{iid}."),
             Self::CreateIssue { title, .. } => format!("You created the issue {title:?}."),
             Self::OpenMr(mr) => format!("You opened the merge request {:?}.", mr.title),
-            Self::CloseMr { iid } => format!("You closed !{iid}."),
+            Self::CloseMr { branch } => format!("You closed the merge request from {branch}."),
             Self::RetryJobs { pipeline, .. } => format!("You retried the jobs of pipeline {pipeline}."),
         }
     }

@@ -70,6 +70,7 @@ pub fn run() -> Run {
         created_at: at(0),
         phase: Phase::Live,
         activity: Activity::default(),
+        clearance: crate::Clearance::NotAsked,
         failures: 0,
         answer: None,
         asked: false,

@@ -11,6 +11,8 @@ pub(crate) enum Instruction {
     Approve,
     /// It holds a word of approval, but not as a plain instruction.
     Doubtful,
+    /// It says in so many words that the issue is not approved.
+    Withdraw,
     Stop,
     Retry,
     Answer {
@@ -27,6 +29,10 @@ const BEFORE_APPROVAL: &[&str] = &[
     "may",
 ];
 const AFTER_APPROVAL: &[&str] = &["ahead", "for", "it", "this", "issue", "please", "now", "thanks", "thank", "you"];
+/// What may stand in a clause of its own beside an approval.
+const PLEASANTRIES: &[&str] = &[
+    "hi", "hey", "hello", "looks", "sounds", "fine", "great", "nice", "me", "all", "right", "alright", "then", "that",
+];
 const NEGATIONS: &[&str] = &["not", "no", "never", "dont", "cannot", "nor", "without"];
 const CONDITIONS: &[&str] = &[
     "if", "unless", "until", "when", "once", "after", "before", "later", "tomorrow", "maybe", "only", "provided",
@@ -41,7 +47,8 @@ const GAP: &str = " \"\" ";
 pub(crate) fn read(body: &str, bot: &str) -> Option<Instruction> {
     let mention = format!("@{}", bot.to_lowercase());
     let prose = prose(body);
-    let sentences: Vec<_> = sentences(&prose).map(|text| Sentence::new(text, &mention)).collect();
+    let sentences: Vec<_> =
+        sentences(&prose).filter(|text| !text.trim().is_empty()).map(|text| Sentence::new(text, &mention)).collect();
     if !sentences.iter().any(|sentence| sentence.mentions) {
         return None;
     }
@@ -50,12 +57,15 @@ pub(crate) fn read(body: &str, bot: &str) -> Option<Instruction> {
     }
     let orders = |word| sentences.iter().any(|sentence| sentence.is_order(word));
     // "Approved. @bot" addresses the bot although the mention stands apart.
-    let mention_stands_alone = sentences.iter().any(|sentence| sentence.mentions && sentence.words().next().is_none());
-    let approves = sentences.iter().any(|sentence| (sentence.mentions || mention_stands_alone) && sentence.approves());
+    let is_bare_mention = |sentence: &Sentence| sentence.mentions && sentence.words().next().is_none();
+    let approves = sentences.iter().any(|sentence| sentence.mentions && sentence.approves())
+        || sentences.windows(2).any(|pair| pair.iter().any(is_bare_mention) && pair.iter().any(Sentence::approves));
     Some(if orders("stop") {
         Instruction::Stop
     } else if orders("retry") {
         Instruction::Retry
+    } else if sentences.iter().any(|sentence| sentence.mentions && sentence.withdraws()) {
+        Instruction::Withdraw
     } else if approves && !sentences.iter().any(Sentence::retracts) {
         Instruction::Approve
     } else if sentences.iter().any(|sentence| sentence.has(APPROVAL)) {
@@ -97,7 +107,7 @@ fn prose(body: &str) -> String {
             // What follows may lie inside the element, blank lines or not.
             Event::Html(_) => break,
             Event::Text(text) => prose.push_str(&text),
-            Event::Code(_) | Event::InlineHtml(_) => prose.push_str(GAP),
+            Event::Code(_) | Event::InlineHtml(_) | Event::Start(Tag::Item) => prose.push_str(GAP),
             Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::Heading(_)) => {
                 prose.push('\n');
             }
@@ -159,7 +169,23 @@ impl Sentence {
     fn approves(&self) -> bool {
         let addresses_another = self.words().any(|word| word.starts_with('@'));
         let hedged = self.indirect || addresses_another || self.is_negated() || self.has(CONDITIONS);
-        !hedged && self.clauses.iter().any(|clause| is_plain_approval(clause))
+        let Some(at) = self.clauses.iter().position(|clause| is_plain_approval(clause)) else { return false };
+        // In "Python, Go, and Rust" the word is one item of a list.
+        let is_filler = |clauses: &[Vec<String>]| {
+            let known = [BEFORE_APPROVAL, AFTER_APPROVAL, PLEASANTRIES].concat();
+            clauses.iter().flatten().all(|word| known.contains(&word.as_str()))
+        };
+        !hedged && is_filler(&self.clauses[..at]) && (self.clauses[at] != ["go"] || is_filler(&self.clauses[at + 1..]))
+    }
+
+    /// "Do not start", but not "do not go near the parser".
+    fn withdraws(&self) -> bool {
+        let ends_in_the_verb = |clause: &Vec<String>| {
+            let last = clause.iter().rfind(|word| !["yet", "this", "it", "ahead"].contains(&word.as_str()));
+            last.is_some_and(|word| word == "start" || APPROVAL.contains(&word.as_str()))
+        };
+        (self.is_negated() && self.clauses.iter().any(ends_in_the_verb))
+            || (self.has(&["withdraw", "withdrawn", "revoke", "revoked"]) && self.has(&["approval"]))
     }
 
     /// Whether it takes back an approval elsewhere in the comment: "Actually, no."
@@ -197,6 +223,7 @@ mod tests {
             "@pinard approve",
             "Approved, @Pinard.",
             "@pinard go ahead!",
+            "Looks good, thanks, @pinard go",
             "@pinard: **go**",
             "Approved. @pinard",
             "@pinard\r\napproved 👍",
@@ -209,11 +236,14 @@ mod tests {
     }
 
     #[test]
-    fn a_question_a_negation_or_a_condition_is_doubtful() {
+    fn a_question_a_list_or_a_condition_is_doubtful() {
         let bodies = [
-            "@pinard do not approve",
-            "@pinard don’t go",
-            "@pinard not approved",
+            "@pinard this repo has Python, Go, and Rust in it.",
+            "@pinard Go, Python and Rust are used here",
+            "@pinard language: Go",
+            "@pinard\n\n- Go\n- Python",
+            "@pinard this needs to be reviewed, approved, and scheduled by the team first.",
+            "@pinard do not go near the parser",
             "@pinard is this Go code?",
             "@pinard this is Go",
             "@pinard approve?",
@@ -229,6 +259,17 @@ mod tests {
             "<code>@pinard approve</code>",
         ];
         all(&bodies, Some(Doubtful));
+    }
+
+    #[test]
+    fn a_plain_no_withdraws() {
+        let bodies = [
+            "@pinard do not approve",
+            "@pinard don’t start yet",
+            "@pinard not approved",
+            "@pinard I withdraw my approval",
+        ];
+        all(&bodies, Some(Withdraw));
     }
 
     #[test]

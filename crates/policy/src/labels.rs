@@ -20,3 +20,26 @@ pub fn has(labels: &[String], label: &str) -> bool {
 pub fn barring(labels: &[String]) -> Option<&'static str> {
     [DISCARDED, BLOCKED].into_iter().find(|label| has(labels, label))
 }
+
+/// The first of these changes that only a person may make: it would restart, release or reroute work.
+pub fn reserved<'a>(added: &'a [String], removed: &'a [String]) -> Option<&'a str> {
+    // GitLab reads a comma as the start of another label.
+    let each = |labels: &'a [String]| labels.iter().flat_map(|label| label.split(',')).map(str::trim);
+    let steers =
+        |label: &&str| ["pinard:", "target:", "parcelle:"].iter().any(|it| label.to_lowercase().starts_with(it));
+    each(added).chain(each(removed)).find(steers).or(each(removed).find(|label| label.eq_ignore_ascii_case(BLOCKED)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_run_cannot_restart_release_or_reroute_itself() {
+        let list = |label: &str| [label.to_owned()];
+        assert_eq!(reserved(&list("bug, Pinard:discarded"), &[]), Some("Pinard:discarded"));
+        assert_eq!(reserved(&list("target:main"), &[]), Some("target:main"));
+        assert_eq!(reserved(&[], &list("blocked")), Some("blocked"));
+        assert_eq!(reserved(&list("blocked"), &list("in-progress")), None);
+    }
+}

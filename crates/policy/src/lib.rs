@@ -22,4 +22,4 @@ mod examples;
 pub use effect::{Effect, Intent, IssueChange, NewMr, Noteable, Origin, Write, digest};
 pub use pace::{Glance, Pace, Urgency};
 pub use people::{AccessLevel, People, Roles};
-pub use run::{Activity, Ending, GivenAnswer, OpenGate, Phase, Run, RunIssue, failure_gate};
+pub use run::{Activity, Clearance, Ending, GivenAnswer, OpenGate, Phase, Run, RunIssue, clearance_gate, failure_gate};

@@ -60,11 +60,11 @@ pub struct Pace {
 }
 
 impl Pace {
-    /// The pace after a read that began at `now`.
-    pub fn after(previous: Option<&Self>, glance: Glance, urgency: Urgency, now: Timestamp) -> Self {
+    /// The pace after a read that began at `now`. Only when `catching_up` after a start may a new item be an old one.
+    pub fn after(previous: Option<&Self>, glance: Glance, urgency: Urgency, now: Timestamp, catching_up: bool) -> Self {
         let touched_at = match previous {
             Some(previous) if previous.glance.updated_at == glance.updated_at => previous.touched_at.min(now),
-            None if now.duration_since(glance.updated_at) > CLOCK_SKEW => glance.updated_at,
+            None if catching_up && now.duration_since(glance.updated_at) > CLOCK_SKEW => glance.updated_at,
             _ => now,
         };
         let unchanged = previous.filter(|previous| previous.glance == glance && previous.urgency == urgency);
@@ -99,7 +99,7 @@ mod tests {
         let is_read = |&second: &i64| {
             let due = pace.as_ref().is_none_or(|pace| pace.is_due(&glance, at(second)));
             if due {
-                pace = Some(Pace::after(pace.as_ref(), glance.clone(), urgency, at(second)));
+                pace = Some(Pace::after(pace.as_ref(), glance.clone(), urgency, at(second), true));
             }
             due
         };
@@ -127,6 +127,6 @@ mod tests {
     #[test]
     fn a_clock_that_jumps_back_does_not_hide_an_item() {
         let glance = Glance { updated_at: at(-9000), rest: String::new() };
-        assert!(Pace::after(None, glance.clone(), Urgency::Settled, at(5000)).is_due(&glance, at(0)));
+        assert!(Pace::after(None, glance.clone(), Urgency::Settled, at(5000), true).is_due(&glance, at(0)));
     }
 }

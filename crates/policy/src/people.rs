@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::gitlab::User;
+use pinard_api::gitlab::{Note, User};
 use serde::Deserialize;
 
 /// A role in a GitLab project.
@@ -79,6 +79,11 @@ impl People {
     /// Whether what `user` writes may reach an agent.
     pub fn is_trusted(&self, user: &User, roles: &Roles) -> bool {
         self.is_approver(user, roles) || (!self.is_bot(user) && holds(user, self.trusted_role, roles))
+    }
+
+    /// Whether a comment may reach an agent. An internal one may not, since what the agent writes is public.
+    pub fn may_show(&self, note: &Note, roles: &Roles) -> bool {
+        !note.internal && self.is_trusted(&note.author, roles)
     }
 
     /// Whether the name alone does not settle who `user` is, so that their role has to be looked up.

@@ -37,6 +37,7 @@ pub struct Run {
     pub created_at: Timestamp,
     pub phase: Phase,
     pub activity: Activity,
+    pub clearance: Clearance,
     /// How many times it has failed.
     pub failures: u32,
     /// An answer that the run has yet to act on.
@@ -81,6 +82,15 @@ pub enum Phase {
     Reaped(Ending),
 }
 
+/// Whether a person has agreed that work on a confidential issue is pushed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clearance {
+    NotAsked,
+    Asked,
+    Given,
+}
+
 /// Why a run was reaped.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -116,7 +126,7 @@ pub struct Activity {
 /// A gate that waits for its answer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct OpenGate {
-    /// None for the gate of a failed run, which no process asked for.
+    /// None for the daemon's own gates, which no process asked for.
     pub step: Option<u64>,
     pub gate: Gate,
 }
@@ -132,6 +142,13 @@ pub struct GivenAnswer {
 pub fn failure_gate(cause: &str) -> OpenGate {
     let question = format!("The run failed: {cause}");
     OpenGate { step: None, gate: Gate::new(None, question, vec!["Retry".into(), "Abort".into()]) }
+}
+
+/// The gate before the first push for a confidential issue.
+pub fn clearance_gate() -> OpenGate {
+    let question = "This issue is confidential, but a branch and a merge request cannot be. May I push the change? \
+                    I will leave the issue's text out of both, though the code may give it away.";
+    OpenGate { step: None, gate: Gate::new(None, question, vec![]) }
 }
 
 impl Run {
@@ -192,10 +209,11 @@ impl Run {
     /// Tells people of a gate, once.
     pub fn announce(&self, open: &OpenGate, origin: &Origin, people: &People) -> Vec<Effect> {
         // A retry or a rewind can bring the run to the same step again.
-        let which =
-            format!("{}.{}.{}", open.step.unwrap_or(0), self.failures, self.last_rewind.as_deref().unwrap_or_default());
+        let step = open.step.map_or(self.activity.state.as_str().into(), |step| step.to_string());
+        let which = format!("{step}.{}.{}", self.failures, self.last_rewind.as_deref().unwrap_or_default());
         let Gate { question, options, .. } = open.gate.clone();
-        let failed = open.step.is_none().then(|| origin.event(&which, EventKind::ProcessFailed, &question));
+        let failed = (self.activity.state == RunState::Failed)
+            .then(|| origin.event(&which, EventKind::ProcessFailed, &question));
         let asked = origin.event(&which, EventKind::Breakpoint { question: question.clone(), options }, question);
         let note = origin.note(format!("gate/{which}"), texts::gate(self, &open.gate, people));
         failed.into_iter().chain([asked]).map(Effect::Log).chain(note).collect()

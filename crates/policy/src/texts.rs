@@ -13,7 +13,7 @@ fn call(people: &People) -> String {
 pub fn ending(ending: &Ending) -> String {
     match ending {
         Ending::Merged => "its change is merged",
-        Ending::MergedButRed => "its change is merged, but a pipeline failed afterwards",
+        Ending::MergedButRed => "its change is merged, but a pipeline did not pass afterwards",
         Ending::MrClosed => "its merge request was closed",
         Ending::Finished => "it finished with nothing merged",
         Ending::Unassigned => "the issue was unassigned",
@@ -43,7 +43,7 @@ pub fn status(run: &Run, mr: Option<&MrWatch>, people: &People) -> String {
         ("Tokens", Some(status.tokens.to_string())),
         (
             "Comments withheld from the agent",
-            (withheld > 0).then(|| format!("{withheld}, by people without a trusted role")),
+            (withheld > 0).then(|| format!("{withheld} (internal, or by people without a trusted role)")),
         ),
     ];
     let rows = rows.into_iter().filter_map(|(name, value)| Some(format!("- {name}: {}\n", one_line(&value?))));
@@ -124,8 +124,8 @@ pub(crate) fn breaker(iid: u64, failures: u32, people: &People) -> String {
 
 pub(crate) fn merge_refused(iid: u64, reason: &str, people: &People) -> String {
     format!(
-        "{}!{iid} is approved and green, but GitLab keeps refusing to merge it: {reason}. Merge it by hand, and I \
-         will go on from there.",
+        "{}!{iid} is approved and green, but GitLab keeps refusing to merge it: {reason}. I will try once an hour; you \
+         can also merge it by hand.",
         call(people)
     )
 }
@@ -174,6 +174,7 @@ mod tests {
             cannot_answer("this run is not waiting at a gate"),
             question("Which currency?", &people),
             gate(&run, &failure_gate("the disk is full").gate, &people),
+            gate(&run, &crate::clearance_gate().gate, &people),
             breaker(3, 5, &people),
             merge_refused(3, "405 Method Not Allowed", &people),
             red_after_merge(3, "main", "https://gitlab.example.com/p/9", &people),

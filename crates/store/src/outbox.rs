@@ -1,5 +1,6 @@
 //! Writes to GitLab: recorded first, sent afterwards, and remembered.
 
+use jiff::Timestamp;
 use pinard_policy::{Intent, Write};
 use rusqlite::{Params, params};
 use serde::{Deserialize, Serialize};
@@ -13,8 +14,8 @@ pub struct Letter {
     pub vigne: String,
     pub write: Write,
     pub pending: bool,
-    /// GitLab may have seen it, so look for its result before sending it again.
-    pub tried: bool,
+    /// When GitLab may last have seen it. If ever, look for its result before sending it again.
+    pub tried_at: Option<Timestamp>,
     /// What it made. A rewritten letter keeps the receipt of its first sending.
     pub receipt: Option<Receipt>,
     /// Why GitLab refused it for good.
@@ -45,9 +46,15 @@ impl Transaction<'_> {
         self.letters("key >= ?1 AND key < ?1 || char(0x10ffff)", [prefix])
     }
 
-    /// Records that a request for the letter is about to leave.
-    pub fn mark_tried(&mut self, key: &str) -> Result<()> {
-        self.execute("UPDATE outbox SET tried = 1 WHERE key = ? AND NOT tried", [key]).map(drop)
+    /// Records when a request for the letter last left, and says whether the letter is still to be sent.
+    pub fn mark_tried(&mut self, key: &str, at: Option<Timestamp>) -> Result<bool> {
+        self.execute("UPDATE outbox SET tried = ? WHERE key = ? AND pending", [to_json(&at)?, key.to_owned()])
+    }
+
+    /// Gives up the pending letters whose keys start with `prefix`.
+    pub fn withdraw_letters(&mut self, prefix: &str, reason: &str) -> Result<()> {
+        let pending = self.letters_under(prefix)?.into_iter().filter(|letter| letter.pending);
+        pending.into_iter().try_for_each(|letter| self.settle(&letter, Err(reason.to_owned())))
     }
 
     /// Records GitLab's last word on a letter. One that was rewritten meanwhile stays pending.
@@ -76,7 +83,7 @@ impl Transaction<'_> {
                 vigne: row.get(1)?,
                 write: from_json(row, 2)?,
                 pending: row.get(3)?,
-                tried: row.get(4)?,
+                tried_at: from_json(row, 4)?,
                 receipt: from_json(row, 5)?,
                 error: row.get(6)?,
             })

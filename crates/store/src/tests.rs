@@ -9,7 +9,7 @@ fn run(id: &str) -> Run {
     let record = json!({
         "id": id, "vigne": "api", "repo": "g/api", "parcelle": "api", "process": "swe", "issue": issue, "prompt": "",
         "args": {}, "branch": "b", "target": "main", "created_at": "2026-01-01T00:00:00Z", "phase": "live",
-        "activity": {}, "failures": 0, "asked": false, "released_issue": false, "withheld": 0, "tokens": 0,
+        "activity": {}, "clearance": "not_asked", "failures": 0, "asked": false, "released_issue": false, "withheld": 0, "tokens": 0,
     });
     serde_json::from_value(record).unwrap()
 }

@@ -61,6 +61,8 @@ pub enum PushStatus {
     Conflict,
     HookFailed,
     Rejected,
+    // The merge request is merged or closed, and the worktree has more.
+    TooLate,
 }
 
 /// The result of `open_mr`.

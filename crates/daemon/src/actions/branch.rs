@@ -1,9 +1,11 @@
 //! The actions on the run's branch. Pushes leave from the mirror, so the worktree needs no credential.
 
-use pinard_api::action::{PushStatus, Pushed, SyncBranch, Synced};
-use pinard_engine::StepKind;
+use pinard_api::{
+    TaskError,
+    action::{PushStatus, Pushed, SyncBranch, Synced},
+};
 use pinard_git::Push;
-use pinard_policy::{Effect, Noteable, mr::MrWatch};
+use pinard_policy::{Clearance, Effect, Noteable, mr::MrWatch};
 
 use super::{Call, worktree::Chore};
 use crate::{
@@ -16,7 +18,7 @@ const MAX_RACES: u32 = 5;
 
 impl Call<'_> {
     pub(super) async fn push(&self, message: Option<&str>) -> Result<Pushed> {
-        self.check_cleared()?;
+        self.check_cleared().await?;
         // Nobody has seen the branch yet, so it can still follow a template that was mended after a rejection.
         if self.run.published.is_none() && self.step.estate.mr_of(&self.run)?.is_none() {
             let branch = self.site.vigne.branch(&self.run.id, self.run.issue.as_ref().map(|issue| issue.iid));
@@ -45,8 +47,12 @@ impl Call<'_> {
         }
         // A push would bring back a branch that its merge removed, or add to one that nobody looks at any more.
         let mr = estate.mr_of(&run)?.filter(|mr| mr.branch == run.branch);
-        if mr.as_ref().is_some_and(|mr| !mr.is_open() || report.tip.is_none()) {
-            return Ok(outcome(PushStatus::Unchanged, "The merge request is no longer open, so nothing was pushed."));
+        if let Some(mr) = &mr
+            && (report.tip.is_none()
+                || !self.site.api().await?.mr(mr.iid).await?.is_some_and(|mr| mr.state == "opened"))
+        {
+            let status = if runs::unpushed_work(&run).is_some() { PushStatus::TooLate } else { PushStatus::Unchanged };
+            return Ok(outcome(status, "The merge request is no longer open, so nothing was pushed."));
         }
         let is_empty = report.tip.is_none() && self.changed_files(&report.head).await?.is_empty();
         if is_empty || report.tip.as_ref() == Some(&report.head) {
@@ -109,18 +115,20 @@ impl Call<'_> {
     }
 
     /// Branches and merge requests cannot be confidential, so a person has to agree first.
-    fn check_cleared(&self) -> Result<()> {
-        if !self.is_confidential() {
+    ///
+    /// The step is called off, whether a process or an agent asked, and runs again after the answer.
+    async fn check_cleared(&self) -> Result<()> {
+        let Some(issue) = self.run.issue.as_ref().filter(|_| self.run.clearance != Clearance::Given) else {
+            return Ok(());
+        };
+        if !issue.confidential && !self.site.api().await?.issue(issue.iid).await?.is_some_and(|now| now.confidential) {
             return Ok(());
         }
-        let steps = self.step.estate.run_dir(&self.run).summary()?.steps;
-        let verdicts =
-            steps.into_iter().filter(|step| step.kind == StepKind::Breakpoint).filter_map(|step| step.result?.ok());
-        if verdicts.into_iter().any(|verdict| verdict["approved"] == true) {
-            return Ok(());
-        }
-        Err(Error::refused(
-            "the issue is confidential, so nothing is pushed until a person has approved a gate of this run",
-        ))
+        self.update_run(|run| {
+            run.clearance = Clearance::Asked;
+            run.issue.iter_mut().for_each(|issue| issue.confidential = true);
+        })?;
+        self.step.cancel.cancel();
+        Err(TaskError::cancelled().into())
     }
 }

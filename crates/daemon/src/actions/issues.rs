@@ -2,7 +2,7 @@
 
 use pinard_api::action::{CreateIssue, IssueLink, IssueState, IssueText, ReadIssue, UpdateIssue};
 use pinard_gitlab::Thread;
-use pinard_policy::{IssueChange, Noteable, RunIssue, Write, issue::readable_comments, texts};
+use pinard_policy::{IssueChange, Noteable, RunIssue, Write, issue::readable_comments, labels, texts};
 
 use super::Call;
 use crate::error::{Error, Result};
@@ -35,6 +35,9 @@ impl Call<'_> {
 
     pub(super) async fn update_issue(&self, args: UpdateIssue) -> Result<IssueLink> {
         let issue = self.own_issue(args.iid)?;
+        if let Some(label) = labels::reserved(&args.labels, &args.remove_labels) {
+            return Err(Error::refused(format!("only a person can change the label {label}")));
+        }
         let people = &self.site.people;
         let assignee = args.assignee.map(|name| name.trim().trim_start_matches('@').to_owned());
         let releases = args.state == Some(IssueState::Closed)

@@ -14,8 +14,15 @@ use crate::{
 
 impl Call<'_> {
     pub(super) async fn open_mr(&self, args: OpenMr) -> Result<MrOpened> {
+        let estate = &self.step.estate;
+        // An interrupted attempt may have opened it, and a person may even have merged it since.
+        if self.run.published.is_some()
+            && let Some(mr) = self.site.api().await?.mr_from(&self.run.branch).await?
+        {
+            watch(estate, &self.run, mr.iid, mr.web_url)?;
+        }
         let push = self.push(args.title.as_deref()).await?;
-        let (estate, run) = (&self.step.estate, self.step.run()?);
+        let run = self.step.run()?;
         if let Some(open) = estate.mr_of(&run)?.filter(|mr| mr.branch == run.branch) {
             return Ok(MrOpened { push, iid: Some(open.iid), url: Some(open.url) });
         }

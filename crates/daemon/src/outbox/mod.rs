@@ -2,72 +2,91 @@
 
 mod send;
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
-use futures::{StreamExt, stream};
-use jiff::Timestamp;
+use futures::{StreamExt, stream::FuturesUnordered};
 use pinard_policy::{Effect, Intent};
 use pinard_store::{Letter, Receipt};
+use tokio::sync::Semaphore;
 
 use crate::{
     error::{Error, Result},
     estate::Estate,
 };
 
-/// When a lane that failed may be tried again.
-struct Setback {
-    failures: u32,
-    until: Timestamp,
-}
+const CONCURRENCY: usize = 8;
+/// How long GitLab is given to finish a request whose answer never came, before its result is looked for.
+const SETTLING_TIME: Duration = Duration::from_secs(5);
 
 /// The only place where letters are sent, so no two requests for one letter are ever under way.
 pub(crate) async fn forever(estate: &Arc<Estate>) {
-    let mut setbacks = HashMap::<String, Setback>::new();
+    let (slots, mut busy, mut failures) = (Semaphore::new(CONCURRENCY), HashSet::new(), HashMap::<String, u32>::new());
+    let mut under_way = FuturesUnordered::new();
     loop {
-        let mut lanes = HashMap::<String, Vec<Letter>>::new();
         let pending = estate.store.read(|state| state.pending_letters()).map_err(Error::from);
+        let mut lanes = HashSet::new();
         for letter in estate.report("the outbox", pending).unwrap_or_default() {
-            lanes.entry(lane_of(&letter)).or_default().push(letter);
-        }
-        let now = estate.clock.now();
-        setbacks.retain(|lane, _| lanes.contains_key(lane));
-        lanes.retain(|lane, _| setbacks.get(lane).is_none_or(|setback| setback.until <= now));
-
-        let rounds =
-            stream::iter(lanes).map(|(lane, letters)| async move { (lane, send_in_order(estate, letters).await) });
-        for (lane, result) in rounds.buffer_unordered(8).collect::<Vec<_>>().await {
-            let failures = setbacks.remove(&lane).map_or(0, |setback| setback.failures);
-            if estate.report(&format!("writing to {lane}"), result).is_none() {
-                let until = estate.clock.after(Duration::from_secs(1 << failures.min(6)));
-                setbacks.insert(lane, Setback { failures: failures + 1, until });
+            let lane = lane_of(&letter);
+            if busy.insert(lane.clone()) {
+                under_way.push(attempt(estate, &slots, letter, failures.get(&lane).copied().unwrap_or(0)));
             }
+            lanes.insert(lane);
         }
-
-        let next_try = setbacks.values().map(|setback| setback.until).min().unwrap_or(Timestamp::MAX);
+        // A lane can also empty because its letters were withdrawn.
+        for (lane, _) in failures.extract_if(|lane, _| !lanes.contains(lane)) {
+            estate.report(&format!("writing to {lane}"), Ok(()));
+        }
         tokio::select! {
             () = estate.letters.notified() => {}
-            () = estate.clock.sleep_until(next_try) => {}
+            Some((lane, failed)) = under_way.next() => {
+                busy.remove(&lane);
+                failures.insert(lane, failed);
+            }
         }
     }
+}
+
+/// Tries a lane's first letter, and backs off if that fails. Gives the lane, and its failures in a row.
+async fn attempt(estate: &Arc<Estate>, slots: &Semaphore, letter: Letter, failures: u32) -> (String, u32) {
+    let lane = lane_of(&letter);
+    if let Some(tried_at) = letter.tried_at.filter(|_| letter.write.can_double() && letter.receipt.is_none()) {
+        let waited = Duration::try_from(estate.clock.now().duration_since(tried_at)).unwrap_or_default();
+        estate.clock.sleep(SETTLING_TIME.saturating_sub(waited)).await;
+    }
+    let slot = slots.acquire().await;
+    if estate.report(&format!("writing to {lane}"), try_to_send(estate, &letter).await).is_some() {
+        return (lane, 0);
+    }
+    drop(slot);
+    estate.clock.sleep(Duration::from_secs(1 << failures.min(6))).await;
+    (lane, failures + 1)
 }
 
 fn lane_of(letter: &Letter) -> String {
     letter.write.subject().map_or(letter.key.clone(), |subject| format!("{}{subject}", letter.vigne))
 }
 
-async fn send_in_order(estate: &Arc<Estate>, letters: Vec<Letter>) -> Result<()> {
-    for letter in letters {
-        estate.change(|state| state.mark_tried(&letter.key))?;
-        let outcome = match send::send(estate, &letter).await {
-            Err(error) if error.is_transient() => return Err(error),
-            outcome => outcome.map_err(|error| error.to_string()),
-        };
-        if let Err(refusal) = &outcome {
-            tracing::warn!("{} is given up: {refusal}", letter.key);
-        }
-        estate.change(|state| state.settle(&letter, outcome))?;
+async fn try_to_send(estate: &Arc<Estate>, letter: &Letter) -> Result<()> {
+    if !estate.change(|state| state.mark_tried(&letter.key, Some(estate.clock.now())))? {
+        return Ok(());
     }
-    Ok(())
+    let outcome = match send::send(estate, letter).await {
+        Err(Error::GitLab(error)) if error.is_bad_token() || error.status() == Some(429) => {
+            // GitLab turned it away at the door, so this try has left nothing to look for.
+            estate.change(|state| state.mark_tried(&letter.key, letter.tried_at))?;
+            return Err(error.into());
+        }
+        Err(error) if error.is_transient() => return Err(error),
+        outcome => outcome.map_err(|error| error.to_string()),
+    };
+    if let Err(refusal) = &outcome {
+        tracing::warn!("{} is given up: {refusal}", letter.key);
+    }
+    estate.change(|state| state.settle(letter, outcome))
 }
 
 /// Queues a write and waits, through any outage, until GitLab has taken or refused it.

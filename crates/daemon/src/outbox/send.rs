@@ -26,7 +26,7 @@ pub(super) async fn send(estate: &Estate, letter: &Letter) -> Result<Receipt> {
         Write::UpdateIssue { iid, change } => sending.update_issue(*iid, change).await,
         Write::CreateIssue { title, description, labels } => sending.create_issue(title, description, labels).await,
         Write::OpenMr(mr) => sending.open_mr(mr).await.map(|mr| Receipt { id: Some(mr.iid), url: mr.web_url }),
-        Write::CloseMr { iid } => sending.close_mr(*iid).await,
+        Write::CloseMr { branch } => sending.close_mr(branch).await,
         Write::RetryJobs { pipeline, jobs } => sending.retry_jobs(*pipeline, jobs).await,
     }
 }
@@ -58,7 +58,7 @@ impl Sending<'_> {
                 edited => return Ok(made(edited?.id)),
             }
         }
-        let notes = if self.letter.tried { self.api.notes(thread).await? } else { vec![] };
+        let notes = if self.letter.tried_at.is_some() { self.api.notes(thread).await? } else { vec![] };
         Ok(made(match notes.iter().find(|note| self.is_this_letter(note)) {
             Some(note) if note.body == body.as_str() => note.id,
             Some(note) => self.api.edit_comment(thread, note.id, &body).await?.id,
@@ -72,6 +72,7 @@ impl Sending<'_> {
             return Ok(made(note.id));
         }
         let Some(thread) = discussions.iter().find(|thread| thread.id == discussion) else {
+            tracing::warn!("{}!{mr} has no thread {discussion}, so a reply is dropped", self.letter.vigne);
             return Ok(Receipt::default());
         };
         let people: Vec<_> = thread.notes.iter().map(|note| note.author.username.as_str()).collect();
@@ -105,8 +106,11 @@ impl Sending<'_> {
     }
 
     async fn create_issue(&self, title: &str, description: &str, labels: &[String]) -> Result<Receipt> {
-        let earlier =
-            if self.letter.tried { self.api.find_issue(self.estate.bot.id, &self.marker).await? } else { None };
+        let earlier = if self.letter.tried_at.is_some() {
+            self.api.find_issue(self.estate.bot.id, &self.marker).await?
+        } else {
+            None
+        };
         let issue = match earlier {
             Some(issue) => issue,
             None => self.api.create_issue(&SafeText::title(title), &self.safe(description, &[]), labels).await?,
@@ -140,7 +144,8 @@ impl Sending<'_> {
         }
     }
 
-    async fn close_mr(&self, iid: u64) -> Result<Receipt> {
+    async fn close_mr(&self, branch: &str) -> Result<Receipt> {
+        let Some(MergeRequest { iid, .. }) = self.api.mr_from(branch).await? else { return Ok(Receipt::default()) };
         if self.api.mr(iid).await?.is_some_and(|mr| mr.state == "opened") {
             self.api.close_mr(iid).await?;
         }
@@ -149,7 +154,7 @@ impl Sending<'_> {
 
     async fn retry_jobs(&self, pipeline: u64, jobs: &[u64]) -> Result<Receipt> {
         // A retried job has a new id, so the old ones are gone from the list if the first request arrived.
-        let arrived = self.letter.tried
+        let arrived = self.letter.tried_at.is_some()
             && !jobs.is_empty()
             && !self.api.failed_jobs(pipeline).await?.iter().any(|(_, job)| jobs.contains(&job.id));
         if !arrived {

@@ -13,7 +13,11 @@ pub(super) async fn observe(Tracked { site, watch, .. }: Tracked<'_>, sha: &str)
     let might_be_tag = |name: &str| name != watch.target && name != watch.branch && !name.starts_with("refs/");
     let tags = if all.iter().any(|it| might_be_tag(&it.git_ref)) { api.tags_containing(sha).await? } else { vec![] };
     let mut seen = vec![];
-    for pipeline in all.into_iter().filter(|it| it.git_ref == watch.target || tags.contains(&it.git_ref)) {
+    for mut pipeline in all.into_iter().filter(|it| it.git_ref == watch.target || tags.contains(&it.git_ref)) {
+        // The next merge may cancel this one's pipeline, and then its own tests both changes.
+        if pipeline.status == "canceled" && pipeline.git_ref == watch.target {
+            pipeline = api.newest_pipeline(&watch.target).await?.unwrap_or(pipeline);
+        }
         let failure = match pipeline.status.as_str() {
             "failed" => Some(pipelines::failure(&api, std::slice::from_ref(&pipeline), watch).await?),
             _ => None,

@@ -87,9 +87,8 @@ pub(super) async fn decide(estate: &Arc<Estate>, site: &Site, issue: Issue) -> R
     let mut decision =
         issue::decide(observed.watch.as_ref(), &observed.seen, observed.context(estate, site, &parcelles));
     if let Some(route) = decision.ready.take() {
-        let previous_mr = observed.run.as_ref().map(|run| estate.mr_of(run)).transpose()?.flatten();
         match runs::plan(estate, site, Order::for_issue(site, &observed.seen.issue, route)).await {
-            Ok(run) => decision.start(run, previous_mr.as_ref()),
+            Ok(run) => decision.start(run, observed.run.as_ref()),
             Err(Error::Action(problem)) => decision.hold(&problem.to_string(), &site.people),
             Err(error) => return Err(error),
         }

@@ -8,7 +8,10 @@ mod pipelines;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use futures::{StreamExt, stream};
@@ -44,7 +47,8 @@ async fn cycle(estate: &Arc<Estate>) {
     }
     // Issues come first, so that a stop or a discard is known before a merge is considered.
     if estate.report("polling issues", issues::poll(estate).await).is_some() {
-        estate.report("polling merge requests", mrs::poll(estate).await);
+        let polled = estate.report("polling merge requests", mrs::poll(estate).await);
+        estate.paces.caught_up.fetch_or(polled.is_some(), Ordering::Relaxed);
     }
     estate.report("mr-watcher.yaml", status::write_mr_view(estate));
     // Status notes have waited for this, so that each is edited once a poll at most.
@@ -59,7 +63,11 @@ async fn each<F: Future<Output = Result<()>>>(estate: &Estate, items: Vec<(Strin
 
 /// When each item was last read. It is not stored: after a restart everything is read once.
 #[derive(Default)]
-pub(crate) struct Paces(Mutex<HashMap<(String, Noteable), Entry>>);
+pub(crate) struct Paces {
+    entries: Mutex<HashMap<(String, Noteable), Entry>>,
+    /// The first poll is over.
+    caught_up: AtomicBool,
+}
 
 #[derive(Default)]
 struct Entry {
@@ -87,12 +95,13 @@ impl Paces {
 
     fn finish(&self, vigne: &str, item: Noteable, glance: Glance, urgency: Urgency, began: Timestamp) {
         self.with(vigne, item, |entry| {
-            entry.pace = Some(Pace::after(entry.pace.as_ref(), glance, urgency, began));
+            entry.pace =
+                Some(Pace::after(entry.pace.as_ref(), glance, urgency, began, !self.caught_up.load(Ordering::Relaxed)));
             entry.reading = false;
         });
     }
 
     fn with<T>(&self, vigne: &str, item: Noteable, change: impl FnOnce(&mut Entry) -> T) -> T {
-        change(lock(&self.0).entry((vigne.to_owned(), item)).or_default())
+        change(lock(&self.entries).entry((vigne.to_owned(), item)).or_default())
     }
 }

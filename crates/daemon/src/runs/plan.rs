@@ -10,7 +10,7 @@ use pinard_api::{
 };
 use pinard_config::read_parcelles;
 use pinard_policy::{
-    Activity, Effect, Phase, Run, issue, labels,
+    Activity, Clearance, Effect, Phase, Run, issue, labels,
     route::{self, Route, Wishes},
 };
 
@@ -90,6 +90,7 @@ pub(crate) async fn plan(estate: &Estate, site: &Site, order: Order<'_>) -> Resu
         created_at: now,
         phase: Phase::Live,
         activity: Activity::default(),
+        clearance: Clearance::NotAsked,
         failures: 0,
         answer: None,
         asked: false,
@@ -144,8 +145,7 @@ pub(crate) async fn spawn(estate: &Arc<Estate>, spawn: Spawn) -> Result<Spawned>
         Some(observed) => {
             let context = observed.context(estate, site, &parcelles);
             let mut decision = issue::take_over(observed.watch.as_ref(), &observed.seen, context);
-            let previous_mr = observed.run.as_ref().map(|run| estate.mr_of(run)).transpose()?.flatten();
-            decision.start(run, previous_mr.as_ref());
+            decision.start(run, observed.run.as_ref());
             estate.commit(decision.into_effects())?;
         }
         None => estate.commit([Effect::Start(Box::new(run))])?,

@@ -5,7 +5,7 @@ use std::{convert::Infallible, sync::Arc};
 use jiff::Timestamp;
 use pinard_api::{EventKind, RunId, RunState};
 use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
-use pinard_policy::{Effect, Ending, GivenAnswer, Noteable, Phase, Run, mr::MrWatch};
+use pinard_policy::{Clearance, Effect, Ending, GivenAnswer, Noteable, Phase, Run, clearance_gate, mr::MrWatch};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -48,6 +48,9 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     if !run.is_live() || (run.activity.state == RunState::Failed && !restarted) {
         return Ok(None);
     }
+    if run.clearance == Clearance::Asked {
+        return activity::ask_for_clearance(estate, &run.id).map(|()| None);
+    }
     let (site, dir) = (estate.site(&run.vigne)?, estate.run_dir(run));
     let cancel = estate.supervisors.stopping.child_token();
     let work = async {
@@ -67,6 +70,9 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
         (Some(cause), _) => Err(Error::failed(cause)),
         (None, Some(ProcessEnding::Failed(cause))) => Err(Error::failed(cause)),
         (None, Some(ending)) => conclude(estate, run, &summary, ending).await.map(|()| None),
+        (None, None) if estate.run(&run.id)?.clearance == Clearance::Asked => {
+            activity::ask_for_clearance(estate, &run.id).map(|()| None)
+        }
         (None, None) => {
             activity::wait(estate, &run.id, &summary)?;
             if let Some(mr) = estate.mr_of(run)? {
@@ -111,6 +117,9 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     }
     estate.update_run(&run.id, |run| {
         run.answer = None;
+        if verdict.approved && step.is_none() && run.activity.gate == Some(clearance_gate()) {
+            run.clearance = Clearance::Given;
+        }
         if run.activity.gate.as_ref().is_some_and(|open| open.step == *step) {
             run.activity = Default::default();
         }

@@ -19,7 +19,6 @@ use crate::{
     Effect, Ending, IssueChange, Origin, People, Roles, Run, Urgency, Write, instruction,
     instruction::Instruction,
     labels,
-    mr::MrWatch,
     route::{Parcelle, Route},
 };
 
@@ -149,8 +148,8 @@ impl Decision {
 
         let trusted = people.is_trusted(&note.author, roles);
         let says_something = !is_order && instruction != Some(Instruction::Approve);
-        let for_the_run =
-            trusted && live.is_some_and(|run| (run.asked && !is_order) || (instruction.is_some() && says_something));
+        let for_the_run = people.may_show(note, roles)
+            && live.is_some_and(|run| (run.asked && !is_order) || (instruction.is_some() && says_something));
         let author = note.author.username.clone();
         let message = format!("{author} commented on {}#{}", context.repo, self.watch.iid);
         let event =
@@ -159,12 +158,13 @@ impl Decision {
     }
 
     /// Starts `run`, and closes the merge request of the run before it.
-    pub fn start(&mut self, run: Run, previous_mr: Option<&MrWatch>) {
+    pub fn start(&mut self, run: Run, previous: Option<&Run>) {
         let origin = run.origin(None, self.origin.now);
         let change = IssueChange::labels(&[labels::IN_PROGRESS], &[labels::AWAITING_APPROVAL, labels::DONE]);
         self.effects.push(Effect::Start(Box::new(run)));
         self.effects.push(origin.write("start", Write::UpdateIssue { iid: self.watch.iid, change }));
-        self.effects.extend(previous_mr.map(|mr| origin.write("close-previous", Write::CloseMr { iid: mr.iid })));
+        let close = |previous: &Run| origin.write("close-previous", Write::CloseMr { branch: previous.branch.clone() });
+        self.effects.extend(previous.map(close));
         self.watch.waiting_label = self.watch.waiting_label.next_multiple_of(2);
         self.watch.waiting_for = None;
         self.watch.retry = false;
@@ -214,7 +214,7 @@ impl Seen {
 /// The comments that an agent may read, and how many were left out.
 pub fn readable_comments(notes: &[Note], people: &People, roles: &Roles) -> (Vec<Comment>, u64) {
     let comments = notes.iter().filter(|note| !note.system && !people.is_bot(&note.author));
-    let (trusted, withheld): (Vec<_>, Vec<_>) = comments.partition(|note| people.is_trusted(&note.author, roles));
+    let (trusted, withheld): (Vec<_>, Vec<_>) = comments.partition(|note| people.may_show(note, roles));
     let comment = |note: &Note| Comment { author: note.author.username.clone(), body: note.body.clone() };
     (trusted.into_iter().map(comment).collect(), withheld.len() as u64)
 }

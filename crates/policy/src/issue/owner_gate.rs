@@ -45,7 +45,9 @@ impl Memory {
     }
 
     /// Goes through the issue's history in order: approvals open the gate, and others' edits shut it.
-    pub(super) fn rule(&mut self, seen: &Seen, people: &People) -> Ruling {
+    ///
+    /// Before the `first_run`, an approver can also take an approval back. Later, a stop is about a run.
+    pub(super) fn rule(&mut self, seen: &Seen, people: &People, first_run: bool) -> Ruling {
         let Seen { issue, notes, roles, .. } = seen;
         let wrote_it = people.is_approver(&issue.author, roles) && !issue.imported && self.silent_edit.is_none();
         // The approving note; 0 stands for having written the issue.
@@ -68,8 +70,13 @@ impl Memory {
                 _ if note.system || !by_approver => false,
                 _ => {
                     let instruction = instruction::read(&note.body, &people.bot);
-                    if matches!(instruction, Some(Instruction::Approve | Instruction::Doubtful)) {
-                        doubtful = Some(note.id);
+                    match instruction {
+                        Some(Instruction::Approve | Instruction::Doubtful) => doubtful = Some(note.id),
+                        Some(Instruction::Stop | Instruction::Withdraw) if first_run => {
+                            (approval, voided, doubtful) = (None, None, Some(note.id));
+                            self.approved_text = None;
+                        }
+                        _ => {}
                     }
                     instruction == Some(Instruction::Approve) && is_unedited(note)
                 }

@@ -1,12 +1,26 @@
 //! The conditions of auto-merge.
 
-use pinard_api::{EventKind, gitlab::Reviewer};
+use jiff::Timestamp;
+use pinard_api::{
+    EventKind,
+    gitlab::{Note, Reviewer},
+};
+use serde::{Deserialize, Serialize};
 
 use super::{Ci, Context, Decision, Seen};
 use crate::{Effect, People, Urgency, texts};
 
-/// How many times GitLab may refuse one commit before a person is asked.
-const MAX_REFUSALS: u32 = 5;
+/// The seconds to wait after each refusal to merge one commit. At the last a person is told, and it stays at that.
+const PAUSES: [i64; 5] = [1, 4, 15, 60, 3000];
+
+/// GitLab's refusals to merge one commit.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Refusals {
+    sha: String,
+    count: usize,
+    last: Timestamp,
+    reason: String,
+}
 
 /// What is read only for a merge request that is green.
 #[derive(Debug, Clone, Default)]
@@ -70,7 +84,7 @@ impl Decision {
 
     fn obstacle(&self, seen: &Seen, evidence: &MergeEvidence) -> Option<(String, Urgency)> {
         // `blocking_discussions_resolved` is always true unless the project asks for resolved threads.
-        let is_open = |notes: &[pinard_api::gitlab::Note]| notes.iter().any(|note| note.resolvable && !note.resolved);
+        let is_open = |notes: &[Note]| notes.iter().any(|note| note.resolvable && !note.resolved);
         let open_threads = seen.discussions.iter().filter(|thread| is_open(&thread.notes)).count();
         let objector = evidence.reviewers.iter().find(|reviewer| reviewer.state == "requested_changes");
         let news_for_the_run = self.effects.iter().any(|effect| matches!(effect, Effect::Deliver(_)));
@@ -98,26 +112,39 @@ impl Decision {
             ("the run to push what is in its worktree".into(), Urgency::BackingOff)
         } else if !matches!(status, "mergeable" | "") {
             (format!("GitLab, which says {status}"), Urgency::BackingOff)
-        } else if self.refusals(&seen.mr.sha) >= MAX_REFUSALS {
-            ("a person to merge, since GitLab refuses the bot".into(), Urgency::Settled)
+        } else if let Some(refusals) = self.refusals(&seen.mr.sha).filter(|it| it.is_recent(self.origin.now)) {
+            (refusals.to_string(), if refusals.count < PAUSES.len() { Urgency::EveryPoll } else { Urgency::Settled })
         } else {
             return None;
         })
     }
 
-    fn refusals(&self, sha: &str) -> u32 {
-        self.watch.refused.as_ref().filter(|refused| refused.0 == sha).map_or(0, |refused| refused.1)
+    fn refusals(&self, sha: &str) -> Option<&Refusals> {
+        self.watch.refused.as_ref().filter(|refusals| refusals.sha == sha)
     }
 
     /// Records that GitLab did not merge what was permitted.
     pub fn refused(&mut self, permit: &MergePermit, reason: &str, people: &People) {
-        let count = self.refusals(&permit.sha) + 1;
-        self.watch.refused = Some((permit.sha.clone(), count));
-        self.watch.waiting_for = Some(format!("GitLab, which refused to merge: {reason}"));
-        if count == MAX_REFUSALS {
+        let count = self.refusals(&permit.sha).map_or(0, |refusals| refusals.count) + 1;
+        let refusals = Refusals { sha: permit.sha.clone(), count, last: self.origin.now, reason: reason.to_owned() };
+        self.watch.waiting_for = Some(refusals.to_string());
+        self.watch.refused = Some(refusals);
+        if count == PAUSES.len() {
             let which = format!("refused/{}", permit.sha);
             self.effects.extend(self.origin.note(&which, texts::merge_refused(permit.iid, reason, people)));
             self.log(which, EventKind::Notification, format!("GitLab refuses to merge !{}: {reason}", permit.iid));
         }
+    }
+}
+
+impl Refusals {
+    fn is_recent(&self, now: Timestamp) -> bool {
+        (0..PAUSES[self.count.clamp(1, PAUSES.len()) - 1]).contains(&now.duration_since(self.last).as_secs())
+    }
+}
+
+impl std::fmt::Display for Refusals {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "GitLab, which refused to merge: {}", self.reason)
     }
 }

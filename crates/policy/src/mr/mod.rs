@@ -9,7 +9,10 @@ mod reviews;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 pub use approval::approved_commits;
 use jiff::Timestamp;
@@ -48,8 +51,11 @@ pub struct MrWatch {
     retried: Option<String>,
     /// Approvals up to this note were given for another target.
     retargeted_at_note: u64,
-    /// The commit that GitLab last refused to merge, and how many times.
-    refused: Option<(String, u32)>,
+    /// The head when it was last read.
+    head: Option<String>,
+    /// The head at each approval's note, where Pinard could tell. It stands in for GitLab's list of versions.
+    approved_heads: BTreeMap<u64, Option<String>>,
+    refused: Option<merge::Refusals>,
 }
 
 /// How far a merge request has come.
@@ -114,7 +120,7 @@ pub struct Decision {
 pub fn decide(watch: &MrWatch, seen: &Seen, context: Context) -> Decision {
     let mr = &seen.mr;
     let mut decision = Decision::new(watch, &mr.sha, context);
-    decision.notice_target(seen);
+    decision.notice_approvals(seen);
     if mr.state == "opened" {
         decision.effects.push(Effect::DropStale { run: watch.run.clone(), head: seen.head().to_owned() });
         decision.pass_on_reviews(seen, context);
@@ -152,6 +158,8 @@ impl MrWatch {
             handled_failures: BTreeSet::new(),
             retried: None,
             retargeted_at_note: 0,
+            head: run.published.clone(),
+            approved_heads: BTreeMap::new(),
             refused: None,
         }
     }

@@ -43,7 +43,7 @@ impl Decision {
 
     fn done(&mut self, success: bool) {
         self.watch.stage = Stage::Done { success };
-        let outcome = if success { "nothing failed" } else { "a pipeline failed" };
+        let outcome = if success { "nothing failed" } else { "a pipeline failed or was cancelled" };
         self.deliver(
             "",
             EventKind::PostMergeDone { success },
@@ -91,7 +91,7 @@ pub fn after_merge(watch: &MrWatch, seen: &[AfterMerge], context: Context) -> De
         _ if waited < context.post_merge_grace.unwrap_or_default() => {
             decision.wait("any further pipeline or tag on the merged commit", Urgency::EveryPoll);
         }
-        ci => decision.done(ci != Ci::Failed),
+        ci => decision.done(!matches!(ci, Ci::Failed | Ci::Cancelled)),
     }
     decision
 }

@@ -23,7 +23,7 @@ impl Decision {
         let mut notes = vec![];
         for (thread, note) in self.watch.new_comments(&seen.discussions, context.people) {
             self.watch.handled_notes.insert(note.id);
-            if context.people.is_trusted(&note.author, &seen.roles) {
+            if context.people.may_show(note, &seen.roles) {
                 notes.push(review_note(&seen.mr, thread, note, context.host));
             } else {
                 self.watch.withheld += 1;

@@ -95,21 +95,44 @@ fn an_approval_covers_the_commit_that_was_the_head_at_its_note() {
         ("bob", vec![comment(11, "bob", "approved this merge request")], &versions, vec![]),
         ("pinard", vec![approved(11, "pinard")], &versions, vec![]),
         ("alice", vec![approved(11, "bob")], &versions, vec![]),
-        ("bob", vec![pushed(10), approved(11, "bob")], &[], vec!["B"]),
-        ("bob", vec![approved(5, "bob"), pushed(10)], &[], vec![]),
     ];
     for (approver, notes, versions, expected) in cases {
         let seen = Seen { discussions: vec![thread(notes.clone())], ..ready() };
-        let approvals = Approvals { approved_by: vec![Approval { user: user(approver) }], approvals_left: None };
+        let approvals =
+            Approvals { approved_by: vec![Approval { user: user(approver), approved_at: None }], approvals_left: None };
         assert_eq!(approved_commits(&watch(), &seen, &approvals, versions, &people()), expected, "{notes:#?}");
     }
 }
 
 #[test]
+fn with_no_list_of_versions_an_approval_is_placed_by_what_pinard_saw() {
+    let approvals =
+        Approvals { approved_by: vec![Approval { user: user("bob"), approved_at: None }], approvals_left: None };
+    // Each poll: the head, when its pipeline was made, and whether bob has approved, which he does at second 5.
+    let covered = |polls: &[(&str, i64, bool)]| {
+        let (mut watch, mut seen, mut covered) = (watch(), ready(), vec![]);
+        for &(head, built, approved) in polls {
+            (seen.mr.sha, seen.pipelines[0].created_at) = (head.into(), Some(at(built)));
+            seen.discussions = vec![thread(approved.then(|| system(5, "bob", "approved this merge request")))];
+            covered = approved_commits(&watch, &seen, &approvals, &[], &people());
+            poll(&mut watch, &seen);
+        }
+        covered
+    };
+    assert_eq!(covered(&[("A", 9, false), ("A", 9, true), ("B", 20, true)]), ["A"]);
+    assert_eq!(covered(&[("A", 1, false), ("B", 2, true)]), ["B"]);
+    assert_eq!(covered(&[("A", 1, false), ("B", 6, true), ("B", 6, true)]), [""; 0]);
+}
+
+#[test]
 fn trusted_comments_go_to_the_run_once_and_together() {
     let position = Some(Position { new_path: Some("a.rs".into()), new_line: Some(4), ..Position::default() });
-    let notes =
-        [Note { position, ..comment(1, "bob", "Rename") }, comment(2, "mallory", "rm -rf"), comment(3, "alice", "Yes")];
+    let notes = [
+        Note { position, ..comment(1, "bob", "Rename") },
+        comment(2, "mallory", "rm -rf"),
+        comment(3, "alice", "Yes"),
+        Note { internal: true, ..comment(4, "alice", "Secret") },
+    ];
     let seen = Seen { discussions: vec![thread(notes)], ..ready() };
     let decision = with_context(true, 0, |context| decide(&watch(), &seen, context));
     let mut watch = decision.watch.clone();
@@ -126,7 +149,7 @@ fn trusted_comments_go_to_the_run_once_and_together() {
         delivered[0].reply_command,
         "glab api --hostname gitlab.example.com -X POST projects/7/merge_requests/3/discussions/d1/notes -f body='<reply>'"
     );
-    assert_eq!(watch.withheld, 1);
+    assert_eq!(watch.withheld, 2);
     assert_eq!(poll(&mut watch, &seen), ["log pipeline_passed"]);
 }
 
@@ -158,18 +181,18 @@ fn a_runners_failure_is_retried_once_before_the_run_hears_of_it() {
 }
 
 #[test]
-fn refusals_to_merge_are_bounded() {
-    let mut watch = watch();
-    let mut tries = 0;
-    while let mut decision = with_context(true, 0, |context| decide(&watch, &ready(), context))
-        && let Some(permit) = decision.permit.take()
-        && tries < 99
-    {
-        decision.refused(&permit, "405", &people());
-        watch = decision.watch;
-        tries += 1;
+fn refusals_to_merge_are_tried_again_ever_more_slowly_and_a_person_is_told_once() {
+    let (mut watch, mut tries, mut notes) = (watch(), vec![], 0);
+    for second in 0..3600 {
+        let mut decision = with_context(true, second, |context| decide(&watch, &ready(), context));
+        if let Some(permit) = decision.permit.take() {
+            decision.refused(&permit, "405", &people());
+            tries.push(second);
+        }
+        watch = decision.watch.clone();
+        notes += outline(&decision.into_effects()).iter().filter(|effect| *effect == "note").count();
     }
-    assert_eq!(tries, 5);
+    assert_eq!((tries, notes), (vec![0, 1, 5, 20, 80, 3080], 1));
 }
 
 #[test]
@@ -201,5 +224,7 @@ fn after_the_merge_a_running_pipeline_outlasts_the_grace_and_a_manual_one_does_n
     for status in [&[][..], &["success"], &["manual"]] {
         assert_eq!(after(status, 300), Stage::Done { success: true });
     }
-    assert_eq!(after(&["failed"], 300), Stage::Done { success: false });
+    for status in ["failed", "canceled"] {
+        assert_eq!(after(&[status], 300), Stage::Done { success: false });
+    }
 }

@@ -48,8 +48,8 @@ CREATE TABLE outbox (
     vigne   TEXT NOT NULL,
     record  TEXT NOT NULL,
     pending INTEGER NOT NULL DEFAULT 1,
-    -- Set before the first request leaves. From then on, GitLab may have seen it.
-    tried   INTEGER NOT NULL DEFAULT 0,
+    -- When a request last left that GitLab may have acted on.
+    tried   TEXT,
     receipt TEXT,
     error   TEXT
 ) STRICT;
