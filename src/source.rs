@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use pinard_api::action::ProcessSource;
 use pinard_config::Environment;
-use pinard_engine::{RunDir, gather, gather_file};
+use pinard_engine::{RunDir, gather, gather_file_from};
 
 use crate::{
     builtins,
@@ -55,7 +55,8 @@ pub fn find(wanted: &str, environment: &Environment) -> Outcome<Found> {
         file => file,
     };
     if let Some(file) = file {
-        return Ok(Found { name: name_of(&file), source: gather_file(&file)?, file: Some(file) });
+        let source = gather_file_from(&file, &environment.current_dir)?;
+        return Ok(Found { name: name_of(&file), source, file: Some(file) });
     }
     let entry = format!("{wanted}.js");
     if builtins::file(&entry).is_none() {

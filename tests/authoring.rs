@@ -99,9 +99,110 @@ async fn check_points_at_each_mistake() {
     home.write("pinard/c-action/process.js", &calling("{kind: 'action', action: {name: 'merge'}}"));
     home.write("pinard/d-good/process.js", &calling("{kind: 'shell', shell: {command: 'touch ran'}}"));
     let checked = home.aoc(&["process", "check"]).await;
-    insta::assert_snapshot!(checked.stdout.replace(home.path("").to_str().unwrap(), ""));
+    insta::assert_snapshot!(checked.stdout);
     assert_eq!(checked.fails_with(1), "error: 3 of 4 did not pass");
     assert!(!home.path("ran").exists());
+}
+
+/// A file whose process has this body, from line 3 on. `sh` runs a script as a shell task.
+fn process(body: &str) -> String {
+    format!(
+        "import {{ defineTask }} from '@a5c-ai/babysitter-sdk'; const t = defineTask('t', (it) => it);\n\
+         export async function process(inputs, ctx) {{ \
+         const sh = (command, more) => ctx.task(t, {{kind: 'shell', shell: {{command, ...more}}}});\n{body}\n}}\n"
+    )
+}
+
+#[tokio::test]
+async fn an_error_names_its_file_by_a_path_that_works_from_the_current_folder() {
+    let home = Home::new();
+    for (file, shown) in [("flows/deep/a.js", "flows/deep/a.js"), ("../b.js", "~/b.js")] {
+        for body in ["1 +;", "await sh('true'); nope();"] {
+            home.write(file, &process(body));
+            let failure = home.aoc(&["run", file, "--sandbox", "none"]).await.fails_with(1);
+            assert!(failure.contains(&format!(" {shown}:3:")), "{failure}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_file_that_exports_no_process_is_told_what_to_write() {
+    let home = Home::new();
+    home.write("tasks.js", "export function helper() {}\nexport const task = {};\n");
+    let failure = home.aoc(&["run", "tasks.js", "--dry-run"]).await.fails_with(1);
+    assert!(failure.contains("tasks.js: it exports no process; write `export async function process"), "{failure}");
+}
+
+#[tokio::test]
+async fn a_result_of_megabytes_is_printed_whole() {
+    let home = Home::new();
+    home.write("big.js", &process("return Array.from({length: 50_000}, (_, n) => ({n, text: 'é'.repeat(50)}));"));
+    assert_eq!(home.aoc(&["run", "big.js", "--dry-run"]).await.succeeds().json()[49_999]["n"], 49_999);
+}
+
+/// Opening a named pipe waits for its other end, so neither task can end unless both are running.
+async fn parallel_tasks_overlap(sandbox: &[&str]) {
+    let home = Home::new();
+    let body = "await sh('mkfifo pipe');
+        const pair = (word) => [() => sh('cat pipe'), () => sh(`printf ${word} > pipe`)];
+        return [
+          await ctx.parallel.all(pair('all')),
+          await ctx.parallel.map(pair('map'), (start) => start(), {maxConcurrency: 2}),
+          await Promise.all(pair('promise').map((start) => start())),
+        ].map(([reader]) => reader.stdout);";
+    home.write("meet.js", &process(body));
+    let result = home.aoc(&[&["run", "meet.js"], sandbox].concat()).await.succeeds().json();
+    assert_eq!(result, json!(["all", "map", "promise"]));
+}
+
+#[tokio::test]
+async fn parallel_tasks_can_wait_for_each_other() {
+    parallel_tasks_overlap(&["--sandbox", "none"]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn parallel_tasks_can_wait_for_each_other_in_the_sandbox() {
+    parallel_tasks_overlap(&[]).await;
+}
+
+#[tokio::test]
+async fn a_real_commands_exit_code_is_judged_and_never_throws() {
+    let home = Home::new();
+    let body = "const seen = [await sh('exit 1', {expectedExitCode: 1}), await sh('true', {expectedExitCode: 1})];
+        do seen.push(await sh('echo >> tries; exit $((3 - $(wc -l < tries)))')); while (!seen.at(-1).success);
+        return seen.map((it) => [it.success, it.exitCode]);";
+    home.write("codes.js", &process(body));
+    let result = home.aoc(&["run", "codes.js", "--sandbox", "none"]).await.succeeds().json();
+    assert_eq!(result, json!([[true, 1], [false, 0], [false, 2], [false, 1], [true, 0]]));
+}
+
+#[tokio::test]
+async fn an_agent_is_told_what_is_wrong_with_its_result_and_has_three_tries() {
+    let score = |score| Turn::submit(json!({"score": score}));
+    let script = Script::new()
+        .task("mends", [score(11), Turn::say("Done."), score(7)])
+        .task("never", [score(11), score(12), score(13), score(7)]);
+    let (home, _model) = repository(script).await;
+    let body = "const outputSchema = {type: 'object', properties: {score: {type: 'number', maximum: 10}}};
+        const rate = (id) => ctx.task(defineTask(id, () => ({kind: 'agent', agent: {prompt: 'Rate', outputSchema}})));
+        return [await rate('mends'), await rate('never').catch((error) => error.message)];";
+    home.write("rate.js", &process(body));
+    let result = home.aoc(&["run", "rate.js", "--run-id", "r", "--sandbox", "none"]).await.succeeds().json();
+    assert_eq!(result[0], json!({"score": 7}));
+    assert!(result[1].as_str().is_some_and(|message| message.starts_with("task never failed")), "{result}");
+    assert!(home.read(".pinard/runs/r/transcripts/1-1.jsonl").contains("maximum of 10"));
+}
+
+#[tokio::test]
+async fn a_refusal_that_the_process_ignores_stops_it() {
+    let home = Home::new();
+    home.write("p.js", &process("await ctx.breakpoint('Go?');\nawait sh('touch went');"));
+    let run = ["run", "p.js", "--run-id", "r", "--sandbox", "none"];
+    home.aoc(&run).await.fails_with(3);
+    home.aoc(&["answer", "r", "reject"]).await.succeeds();
+    assert!(home.aoc(&run).await.fails_with(1).starts_with("error: r halted: p.js:3:"));
+    assert!(!home.path("went").exists());
 }
 
 #[tokio::test]

@@ -79,11 +79,15 @@ function orchestratorTask(payload, options) {
 }
 
 /**
- * @param {Iterable<unknown>} work Functions, promises or values.
+ * @param {Iterable<unknown> | Record<string, unknown>} work Functions, promises or values; in a list, or by name.
  * @param {ParallelOptions} [options]
  */
 function all(work, options) {
-  return map(work, (item) => (typeof item === 'function' ? item() : item), options);
+  const begin = (/** @type {unknown} */ item) => (typeof item === 'function' ? item() : item);
+  if (Symbol.iterator in work) return map(/** @type {Iterable<unknown>} */ (work), begin, options);
+  const names = Object.keys(work);
+  const byName = (/** @type {unknown[]} */ results) => Object.fromEntries(names.map((name, at) => [name, results[at]]));
+  return map(Object.values(work), begin, options).then(byName);
 }
 
 /**

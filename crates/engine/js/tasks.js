@@ -2,6 +2,7 @@
 
 import { isClosed, step } from './life.js';
 import { marks, setPlace } from './marks.js';
+import { defineTask, globalTaskRegistry } from './sdk.js';
 import { aside } from './shims/random.js';
 import { run, show, toJson } from './state.js';
 
@@ -13,16 +14,14 @@ const byKey = new Map();
 let calls = 0;
 
 /**
- * @param {any} definedTask
+ * @param {unknown} given
  * @param {unknown} [args]
  * @param {import('@a5c-ai/babysitter-sdk').StepOptions | null} [options]
  * @returns {Promise<any>}
  */
-export function task(definedTask, args, options) {
+export function task(given, args, options) {
   try {
-    if (typeof definedTask?.build !== 'function' || typeof definedTask.id !== 'string') {
-      throw new TypeError(`ctx.task takes what defineTask returned, not ${show(definedTask).slice(0, 80)}`);
-    }
+    const definedTask = taskMeantBy(given);
     const key = options?.key ?? options?.stableKey;
     if (key == null) return start(definedTask, args, options?.label);
     const name = `${definedTask.id}\n${key}`;
@@ -34,6 +33,19 @@ export function task(definedTask, args, options) {
     if (isClosed()) throw error;
     return Promise.reject(error);
   }
+}
+
+/**
+ * The SDK takes only what `defineTask` returned, but published processes also pass its id, or a bare definition.
+ * @param {any} given
+ * @returns {{id: string, build: Function}}
+ */
+function taskMeantBy(given) {
+  const meant = typeof given === 'string' ? globalTaskRegistry.definitions.get(given.trim()) : given;
+  if (typeof meant?.build === 'function' && typeof meant.id === 'string') return meant;
+  if (typeof given === 'string') throw new TypeError(`no task has the id "${given}"; define it with defineTask`);
+  if (typeof given?.kind === 'string') return defineTask(given.id ?? given.name ?? given.kind, given);
+  throw new TypeError(`ctx.task takes what defineTask returned, not ${show(given).slice(0, 80)}`);
 }
 
 /**

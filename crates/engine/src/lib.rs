@@ -40,7 +40,7 @@ pub use limits::{
 pub use repair::Rewound;
 pub use run::Answers;
 pub use run_dir::RunDir;
-pub use source::{gather, gather_file};
+pub use source::{gather, gather_file, gather_file_from};
 pub use summary::{Ending, LogLine, StepKind, StepSummary, Summary};
 
 /// The TypeScript declarations of `@a5c-ai/babysitter-sdk`, for authors' editors.

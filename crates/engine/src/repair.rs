@@ -31,6 +31,8 @@ pub struct Rewound {
 pub fn upgrade(lock: Lock, source: ProcessSource, limits: Limits, now: Timestamp) -> Result<bool, EngineError> {
     let mut journal = Journal::open(lock)?;
     let history = journal.history();
+    let current = journal.lock().and_then(|lock| history.process.source.load(lock.dir()).ok());
+    let source = current.filter(|current| source::is_same_code(current, &source)).unwrap_or(source);
     let is_another = Pin::of(&source)? != history.process.source;
     if is_another
         && let Some(End { ending: Ending::Failed(message), .. }) =

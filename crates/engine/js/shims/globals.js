@@ -98,6 +98,22 @@ function showThroughProcessFunctions(process) {
   }
 }
 
+/** QuickJS can abort the whole program if its heap fills while it compiles, so a process compiles nothing. */
+function removeCompilers() {
+  /** @param {string} name */
+  const refusal = (name) =>
+    function () {
+      throw new EvalError(`${name} cannot be used in a process, which compiles no code; import the code from a file`);
+    };
+  for (const example of [function () {}, async function () {}, function* () {}, async function* () {}]) {
+    const prototype = Object.getPrototypeOf(example);
+    const { name } = prototype.constructor;
+    const value = Object.defineProperties(refusal(name), { name: { value: name }, prototype: { value: prototype } });
+    Object.defineProperty(prototype, 'constructor', { value });
+  }
+  Object.assign(globalThis, { Function: Function.prototype.constructor, eval: refusal('eval') });
+}
+
 export function installGlobals() {
   const { env, startedAt } = run.settings;
   const globals = {
@@ -120,5 +136,6 @@ export function installGlobals() {
     Object.defineProperty(globalThis, name, { value, writable: true, configurable: true });
   }
   showThroughProcessFunctions(globals.process);
+  removeCompilers();
   Reflect.deleteProperty(globalThis, 'FinalizationRegistry');
 }

@@ -71,6 +71,13 @@ pub fn resolve(specifier: &str) -> Result<String, String> {
     ))
 }
 
+/// The names of all that `resolve` can give.
+pub fn importable() -> impl Iterator<Item = String> {
+    let shims = MODULES.iter().filter(|(path, _)| *path == "sdk.js" || path.starts_with("node/"));
+    let shims = shims.map(|(path, _)| format!("{PREFIX}{path}"));
+    shims.chain(WITHOUT_EFFECT.iter().map(|(module, _)| format!("{PREFIX}node/{module}.js")))
+}
+
 /// The source of the built-in module with that name.
 pub fn text(name: &str) -> Option<String> {
     let path = name.strip_prefix(PREFIX)?;

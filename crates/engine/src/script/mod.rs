@@ -7,7 +7,7 @@ mod promises;
 mod thrown;
 mod watchdog;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 pub use modules::imports_of;
@@ -17,7 +17,9 @@ use serde_json::json;
 use thrown::Thrown;
 use watchdog::Watchdog;
 
-use crate::{Ending, EngineError, Limits, MAX_LOG_BYTES, MAX_STACK_BYTES, history::History, limits, run::variables};
+use crate::{
+    Ending, EngineError, Limits, MAX_LOG_BYTES, MAX_STACK_BYTES, history::History, limits, run::variables, source,
+};
 
 /// A running process. Its steps are known by their place in the order of asking, from 0.
 pub struct Script {
@@ -25,6 +27,8 @@ pub struct Script {
     watchdog: Watchdog,
     limits: Limits,
     entry: String,
+    /// By file, what messages call it.
+    labels: BTreeMap<String, String>,
 }
 
 /// What a process did between two results.
@@ -62,16 +66,18 @@ impl Script {
         let entry = source.entry.clone();
         let settings = settings(history, &entry, limits);
         let runtime = Runtime::new().map_err(internal)?;
-        let modules = modules::Modules { source: Arc::new(source), run_dir: history.dir.clone() };
-        runtime.set_loader(modules.clone(), modules);
+        let labels = source::labels(&source);
+        let modules = modules::Modules::new(source, history.dir.clone());
+        runtime.set_loader(modules.clone(), modules.clone());
         runtime.set_max_stack_size(MAX_STACK_BYTES);
         let context = Context::full(&runtime).map_err(internal)?;
         context.with(|ctx| load(&ctx).map_err(|error| EngineError::Internal(Thrown::catch(&ctx, &error).message)))?;
+        context.with(|ctx| modules.compile_all(&ctx));
 
         runtime.set_memory_limit(limits.memory_bytes);
         let watchdog = Watchdog::guard(&runtime, limits.compute_time);
         promises::watch(&runtime, &watchdog);
-        let script = Self { context, watchdog, limits, entry };
+        let script = Self { context, watchdog, limits, entry, labels };
         let inputs = history.process.inputs.to_string();
         let turn = script.turn(|ctx| call(ctx, "start", (settings, inputs, native::functions(ctx)?)));
         Ok((script, turn))
@@ -128,7 +134,8 @@ impl Script {
                 }
                 "halted" => {
                     let said = Thrown { message: text(1)?, stack: text(3)? };
-                    let reason = if said.stack.is_empty() { said.message } else { said.located(&self.entry) };
+                    let reason =
+                        if said.stack.is_empty() { said.message } else { said.located(&self.entry, &self.labels) };
                     let ending = limits::from_json("the halt's payload", &text(2)?);
                     let ending = ending.map_or_else(plain, |payload| Ending::Halted { reason, payload });
                     turn.end = Some(End { ending, cause: None });
@@ -152,7 +159,7 @@ impl Script {
             thrown.message = "the process ran out of stack; look for a recursion that never ends".into();
         }
         thrown.message.truncate(thrown.message.floor_char_boundary(LONGEST_MESSAGE));
-        Ending::Failed(thrown.located(&self.entry))
+        Ending::Failed(thrown.located(&self.entry, &self.labels))
     }
 
     /// A process that keeps catching the error of a full heap is stopped only when its time is up.

@@ -1,13 +1,17 @@
 //! Finds and compiles what a script imports.
+//!
+//! QuickJS can abort the whole program if its heap fills while it compiles. So all that a script may import is
+//! compiled before the heap has a limit, and nothing after. `js/shims/globals.js` takes away `eval` for that reason.
 
 use std::{
+    collections::HashMap,
     path::Path,
-    sync::{Arc, mpsc},
+    sync::{Arc, OnceLock, mpsc},
 };
 
 use pinard_api::action::ProcessSource;
 use rquickjs::{
-    Context, Ctx, Exception, Module, Runtime,
+    ArrayBuffer, Context, Ctx, Exception, Module, Runtime,
     loader::{ImportAttributes, Loader, Resolver},
 };
 
@@ -17,11 +21,42 @@ use crate::source::{candidates, is_relative, unpacked_path};
 /// The built-in modules and a run's pinned files. Nothing is read from disk.
 #[derive(Clone)]
 pub struct Modules {
-    pub source: Arc<ProcessSource>,
-    pub run_dir: String,
+    source: Arc<ProcessSource>,
+    run_dir: String,
+    /// Set once compiling is over: by file, why it could not be compiled.
+    failures: Arc<OnceLock<HashMap<String, String>>>,
 }
 
 impl Modules {
+    pub fn new(source: ProcessSource, run_dir: String) -> Self {
+        Self { source: Arc::new(source), run_dir, failures: Arc::default() }
+    }
+
+    /// Compiles every module, and runs none. A file that does not compile fails only a script that imports it.
+    pub fn compile_all(&self, ctx: &Ctx<'_>) {
+        let mut failures = HashMap::new();
+        let files = self.source.files.keys().map(|file| (file.clone(), format!("/{file}")));
+        for (name, specifier) in files.chain(builtin::importable().map(|name| (name.clone(), name))) {
+            let specifier = serde_json::Value::from(specifier);
+            let mut text = format!("import {specifier};");
+            if name.ends_with(".json") {
+                // To QuickJS, that is another module.
+                text += &format!("import {specifier} with {{type: 'json'}};");
+            }
+            if let Err(error) = Module::declare(ctx.clone(), builtin::PREFIX, text) {
+                failures.insert(name, Thrown::catch(ctx, &error).message);
+            }
+        }
+        let _ = self.failures.set(failures);
+    }
+
+    /// Throws unless the heap has room to link modules. QuickJS leaks one that it cannot link, and aborts at a leak.
+    fn demand_room(&self, ctx: &Ctx<'_>) -> rquickjs::Result<()> {
+        let code = self.source.files.iter().filter(|(name, _)| !name.ends_with(".json"));
+        let room = (256 << 10) + 2 * code.map(|(_, text)| text.len()).sum::<usize>();
+        ArrayBuffer::new_copy(ctx.clone(), vec![0_u8; room]).map(drop)
+    }
+
     fn find(&self, importer: &str, specifier: &str) -> Result<String, String> {
         if let Some(inner) = importer.strip_prefix(builtin::PREFIX) {
             if let Some([path, ..]) = is_relative(specifier).then(|| candidates(inner, specifier)).flatten() {
@@ -48,7 +83,11 @@ impl Resolver for Modules {
         specifier: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> rquickjs::Result<String> {
-        self.find(importer, specifier).map_err(|message| Exception::throw_message(ctx, &message))
+        let name = self.find(importer, specifier).map_err(|message| Exception::throw_message(ctx, &message))?;
+        if self.failures.get().is_some() {
+            self.demand_room(ctx)?;
+        }
+        Ok(name)
     }
 }
 
@@ -59,6 +98,11 @@ impl Loader for Modules {
         name: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> rquickjs::Result<Module<'js>> {
+        if let Some(failures) = self.failures.get() {
+            let why =
+                failures.get(name).map_or("only a .json file takes attributes, and only its type", String::as_str);
+            return Err(Exception::throw_message(ctx, &format!("cannot load {name}: {why}")));
+        }
         let Some(text) = self.source.files.get(name) else {
             let text = builtin::text(name).ok_or_else(|| rquickjs::Error::new_loading(name))?;
             return Module::declare(ctx.clone(), name, text);
@@ -97,7 +141,7 @@ pub fn imports_of(name: &str, text: &str) -> Result<Vec<String>, String> {
     runtime.set_loader(Recorder(found.clone()), Recorder(found));
     Context::full(&runtime).map_err(|error| error.to_string())?.with(|ctx| {
         let compiled = Module::declare(ctx.clone(), name, as_module(name, text));
-        compiled.map(drop).map_err(|error| Thrown::catch(&ctx, &error).located(name))
+        compiled.map(drop).map_err(|error| Thrown::catch(&ctx, &error).located(name, &Default::default()))
     })?;
     let check = |specifier: String| {
         if !is_relative(&specifier) {

@@ -1,5 +1,7 @@
 //! From an exception to a message that names the place.
 
+use std::collections::BTreeMap;
+
 use rquickjs::{Coerced, Ctx};
 
 use super::builtin;
@@ -28,8 +30,11 @@ impl Thrown {
     }
 
     /// The message after `file:line:column` of the innermost frame in the process's own files, else after `entry`.
-    pub fn located(&self, entry: &str) -> String {
-        format!("{}: {}", self.stack.lines().find_map(place).unwrap_or(entry), self.message)
+    /// A file that has a label goes by it.
+    pub fn located(&self, entry: &str, labels: &BTreeMap<String, String>) -> String {
+        let place = self.stack.lines().find_map(place).unwrap_or(entry);
+        let file = place.trim_end_matches(|c: char| c == ':' || c.is_ascii_digit());
+        format!("{}{}: {}", labels.get(file).map_or(file, String::as_str), &place[file.len()..], self.message)
     }
 }
 

@@ -55,8 +55,7 @@ impl Watchdog {
     pub fn insists(&self, ctx: &Ctx<'_>) -> bool {
         if self.has_bitten() {
             let ticks = TICKS_PER_CHECK - self.0.tries.fetch_add(1, Relaxed) % 16;
-            // The first call ends at a check, so the second starts from a known count. Nothing is compiled here,
-            // since QuickJS aborts the program if the heap fills while it compiles.
+            // The first call ends at a check, so the second starts from a known count.
             for ticks in [2 * TICKS_PER_CHECK, ticks] {
                 if super::call::<_, ()>(ctx, "spin", (ticks,)).is_err() {
                     ctx.catch();

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, fs, io, path::Path, sync::LazyLock};
 use pinard_api::action::ProcessSource;
 use regex::Regex;
 
-use super::imports::{candidates, check_path, follow, is_relative};
+use super::{
+    imports::{candidates, check_path, follow, is_relative},
+    label::labelled,
+};
 use crate::{EngineError, script};
 
 /// Also matches in comments and prompts, so what it finds is taken only if it is there and compiles.
@@ -16,12 +19,21 @@ static DYNAMIC_IMPORT: LazyLock<Option<Regex>> =
 pub fn gather(entry: &str, read: impl FnMut(&str) -> io::Result<Option<String>>) -> Result<ProcessSource, EngineError> {
     let entry = entry.trim_start_matches("./");
     check_path(entry).map_err(EngineError::Source)?;
-    let files = Walk::new(read, "").start(entry)?.files;
+    let files = Walk::new(read, &str::to_owned).start(entry)?.files;
     Ok(ProcessSource { entry: entry.into(), files })
 }
 
 /// Collects a file on disk and its relative imports. Their paths start at the highest folder that an import reaches.
 pub fn gather_file(path: &Path) -> Result<ProcessSource, EngineError> {
+    gather_on_disk(path, None)
+}
+
+/// As [`gather_file`], for someone who stands in `folder`: messages, the run's too, give paths that work from there.
+pub fn gather_file_from(path: &Path, folder: &Path) -> Result<ProcessSource, EngineError> {
+    gather_on_disk(path, Some(&fs::canonicalize(folder).unwrap_or_else(|_| folder.into())))
+}
+
+fn gather_on_disk(path: &Path, folder: Option<&Path>) -> Result<ProcessSource, EngineError> {
     let unusable = |cause: &dyn ToString| {
         EngineError::Source(format!("cannot read the process file {}: {}", path.display(), cause.to_string()))
     };
@@ -31,16 +43,24 @@ pub fn gather_file(path: &Path) -> Result<ProcessSource, EngineError> {
         let path = Path::new("/").join(path);
         path.is_file().then(|| fs::read_to_string(path)).transpose()
     };
-    let Walk { files, highest, .. } = Walk::new(read, "/").start(entry)?;
+    let show = |path: &str| {
+        let path = Path::new("/").join(path);
+        folder.and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(&path).display().to_string()
+    };
+    let Walk { files, highest, .. } = Walk::new(read, &show).start(entry)?;
     let shorten = |path: &str| path.split('/').skip(highest).collect::<Vec<_>>().join("/");
-    let files = files.into_iter().map(|(path, text)| (shorten(&path), text)).collect();
-    Ok(ProcessSource { entry: shorten(entry), files })
+    let files = files.into_iter().map(|(path, text)| {
+        let (short, shown) = (shorten(&path), show(&path));
+        let needs_label = folder.is_some() && short != shown && !path.ends_with(".json");
+        (short, if needs_label { labelled(text, &shown) } else { text })
+    });
+    Ok(ProcessSource { entry: shorten(entry), files: files.collect() })
 }
 
-struct Walk<R> {
+struct Walk<'a, R> {
     read: R,
-    /// What messages put before a path.
-    root: &'static str,
+    /// A path as messages give it.
+    show: &'a dyn Fn(&str) -> String,
     files: BTreeMap<String, String>,
     /// The depth of the highest folder reached.
     highest: usize,
@@ -54,15 +74,15 @@ struct Import {
     needed: bool,
 }
 
-impl<R: FnMut(&str) -> io::Result<Option<String>>> Walk<R> {
-    fn new(read: R, root: &'static str) -> Self {
-        Self { read, root, files: BTreeMap::new(), highest: 0, to_follow: Vec::new() }
+impl<'a, R: FnMut(&str) -> io::Result<Option<String>>> Walk<'a, R> {
+    fn new(read: R, show: &'a dyn Fn(&str) -> String) -> Self {
+        Self { read, show, files: BTreeMap::new(), highest: 0, to_follow: Vec::new() }
     }
 
     fn start(mut self, entry: &str) -> Result<Self, EngineError> {
         self.highest = entry.matches('/').count();
         if !self.add(entry, true)? {
-            return Err(EngineError::Source(format!("there is no process file {}{entry}", self.root)));
+            return Err(EngineError::Source(format!("there is no process file {}", (self.show)(entry))));
         }
         while let Some(import) = self.to_follow.pop() {
             match self.follow(&import) {
@@ -74,8 +94,8 @@ impl<R: FnMut(&str) -> io::Result<Option<String>>> Walk<R> {
     }
 
     fn follow(&mut self, Import { importer, specifier, needed }: &Import) -> Result<(), EngineError> {
-        let root = self.root;
-        let wrong = |why: &str| EngineError::Source(format!("{root}{importer} imports {specifier:?}, {why}"));
+        let show = self.show;
+        let wrong = |why: &str| EngineError::Source(format!("{} imports {specifier:?}, {why}", show(importer)));
         let paths = candidates(importer, specifier).ok_or_else(|| wrong("which is outside its repository"))?;
         for path in paths.iter().filter(|path| check_path(path).is_ok()) {
             if self.files.contains_key(path) || self.add(path, *needed)? {
@@ -83,12 +103,12 @@ impl<R: FnMut(&str) -> io::Result<Option<String>>> Walk<R> {
                 return Ok(());
             }
         }
-        Err(wrong(&format!("but there is no file {root}{}", paths[0])))
+        Err(wrong(&format!("but there is no file {}", show(&paths[0]))))
     }
 
     /// Takes in the file, if it is there.
     fn add(&mut self, path: &str, needed: bool) -> Result<bool, EngineError> {
-        let shown = format!("{}{path}", self.root);
+        let shown = (self.show)(path);
         let text = (self.read)(path).map_err(|cause| match cause.kind() {
             io::ErrorKind::InvalidData => EngineError::Source(format!("{shown} is not UTF-8 text; save it as UTF-8")),
             _ => EngineError::Io { path: shown.clone().into(), cause },

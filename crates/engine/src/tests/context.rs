@@ -15,6 +15,8 @@ async fn parallel_takes_thunks_promises_and_values_and_keeps_their_order() {
     assert_eq!(result_of(all).await, json!([{"n": 1}, {"n": 2}, 3, null]));
     let map = "return ctx.parallel.map(new Set('ab'), (item, i) => ctx.task(echo, {item, i}), {maxConcurrency: 1});";
     assert_eq!(result_of(map).await, json!([{"item": "a", "i": 0}, {"item": "b", "i": 1}]));
+    let named = "return ctx.parallel.all({a: () => ctx.task(echo, {n: 1}), b: ctx.task(echo, {n: 2}), c: null});";
+    assert_eq!(result_of(named).await, json!({"a": {"n": 1}, "b": {"n": 2}, "c": null}));
     assert_eq!(result_of("return ctx.parallel.all([]);").await, json!([]));
 }
 

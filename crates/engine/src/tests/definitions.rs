@@ -35,6 +35,7 @@ async fn every_form_of_define_task_gives_its_prompt_and_schema() {
         ),
         (format!("{{id: 't', kind: 'agent', agent: {{prompt: 'Do'}}, outputs: {schema}}}"), "Do\n\n## Arguments"),
         (format!("{{name: 't', agent: {{prompt: 'Do'}}, outputs: {schema}}}"), "Do\n\n## Arguments"),
+        (format!("{{id: 't', prompt: 'Do', actions: ['bash'], outputs: {schema}}}"), "Do\n\n## Arguments"),
         (format!("'t', {{kind: 'agent', agent: {{prompt: 'Do', outputSchema: {schema}}}}}"), "Do\n\n## Arguments"),
     ] {
         let bench = Bench::new(&format!("await ctx.task(defineTask({form}), {{n: 1}});")).await;
@@ -45,6 +46,19 @@ async fn every_form_of_define_task_gives_its_prompt_and_schema() {
     assert_eq!(
         agent("ctx.task({id: 'own', build: () => ({kind: 'agent', agent: {prompt: 'Do'}})})").await.prompt,
         "Do"
+    );
+}
+
+#[tokio::test]
+async fn a_task_may_be_named_by_its_id_or_written_into_the_call() {
+    let below = module(
+        "import { defineTask } from '@a5c-ai/babysitter-sdk';
+         export const process = (_, ctx) => ctx.task('plan', {n: 1});
+         export const plan = defineTask('plan', (args) => ({kind: 'action', action: {name: 'echo', args}}));",
+    );
+    assert_eq!(Bench::of(below).await.result().await, json!({"n": 1}));
+    assert!(
+        agent("ctx.task({kind: 'agent', title: 'Draft', prompt: ['One', 'Two']})").await.prompt.starts_with("One\nTwo")
     );
 }
 
@@ -85,6 +99,7 @@ async fn the_other_kinds_that_a_model_carries_out_become_agent_tasks() {
         ("once(ctx, {kind: 'orchestrator_task', metadata: {payload: 'Plan'}})", "Plan"),
         ("ctx.orchestratorTask('Plan')", "Plan"),
         ("once(ctx, {kind: 'node', title: 'Count'}, ['a'])", "## Task\nCount\n\n## Arguments\n- a"),
+        ("once(ctx, {kind: 'node', title: 'Count', script() {}, node: {run() {}}})", "## Task\nCount"),
         ("once(ctx, {kind: 'analysis', agent: {prompt: ['One', 'Two']}})", "One\nTwo"),
         ("once(ctx, {kind: 'agent', agent: 'planner', prompt: 42})", "42"),
     ] {
@@ -125,6 +140,7 @@ async fn a_definition_that_cannot_be_used_fails_with_its_place_and_the_remedy() 
         ("once(ctx, {kind: 'action'})", "it needs `action: {name, args}`"),
         ("once(ctx, {kind: 'agent', agent: {prompt: 'x', timeout: 'long'}})", "its timeout is \"long\""),
         ("once(ctx, undefined)", "the builder of task once must return a definition"),
+        ("ctx.task('ecko')", "no task has the id \"ecko\"; define it with defineTask"),
         ("ctx.task(undefined)", "ctx.task takes what defineTask returned, not undefined"),
         ("defineTask(' ', () => ({}))", "defineTask needs an id"),
         ("ctx.task(defineTask('t', (args) => args.a.b))", "TypeError: cannot read property 'b' of undefined"),

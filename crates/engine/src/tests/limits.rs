@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::bench::{Bench, failure_of, new_run, process, result_of};
+use super::bench::{Bench, failure_of, new_run, process, result_of, tree};
 use crate::{Ending, Limits, MAX_VALUE_BYTES, RunDir};
 
 async fn limited(limits: Limits, body: &str) -> Bench {
@@ -74,6 +74,52 @@ async fn runaway_memory_fails_the_run_wherever_the_heap_fills() {
             assert!(failure.contains("ran out of memory (it has 3 MiB)"), "{body}: {failure}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_process_can_compile_no_code() {
+    for call in [
+        "eval('1')",
+        "(0, eval)('1')",
+        "new Function('')",
+        "Object.constructor('')",
+        "process.constructor('')",
+        "(function* () {}).constructor('')",
+        "(async function* () {}).constructor('')",
+        "Object.getPrototypeOf(process.constructor)('') ?? Function('')",
+    ] {
+        let failure = failure_of(&format!("{call};")).await;
+        assert!(failure.starts_with("process.js:2:") && failure.contains("compiles no code"), "{call}: {failure}");
+    }
+    let kinds = "return [process instanceof Function, process.constructor.name, Function.prototype.call.length];";
+    assert_eq!(result_of(kinds).await, json!([true, "AsyncFunction", 1]));
+}
+
+#[tokio::test]
+async fn an_import_into_a_full_heap_harms_at_most_its_own_run() {
+    let function = |n| {
+        format!("export function f{n}(a) {{ for (const b of a) try {{ if (b) break; }} finally {{ a = () => b; }} }}")
+    };
+    let late: String = (0..20).map(function).collect();
+    let mut completed = 0;
+    for room in (0..60_000).step_by(499).chain((250_000..350_000).step_by(4999)) {
+        let entry = format!(
+            "export default async () => {{
+               let room = new ArrayBuffer({room}), list = null;
+               try {{ for (;;) list = {{list}}; }} catch {{ room = null; }}
+               await import('./late.js'); await import('node:fs');
+               return list !== null;
+             }};"
+        );
+        let mut bench = Bench::of(tree(&[("process.js", &entry), ("late.js", &late)]).unwrap()).await;
+        let limits = Limits { memory_bytes: 3 << 19, ..Limits::default() };
+        bench.engine = bench.engine.clone().with_limits(limits);
+        match bench.drive().await.ending.unwrap() {
+            Ending::Failed(failure) => assert!(failure.contains("ran out of memory"), "{room}: {failure}"),
+            ending => completed += usize::from(ending == Ending::Completed(json!(true))),
+        }
+    }
+    assert!(completed > 0);
 }
 
 #[tokio::test]

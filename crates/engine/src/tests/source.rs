@@ -6,7 +6,7 @@ use pinard_api::action::ProcessSource;
 use serde_json::json;
 
 use super::bench::{Bench, new_run, process, tree};
-use crate::{EngineError, gather_file};
+use crate::{EngineError, gather_file, gather_file_from};
 
 #[tokio::test]
 async fn relative_imports_are_followed_however_they_are_written_and_saved() {
@@ -74,6 +74,39 @@ async fn a_run_keeps_its_own_copy_of_files_from_disk() {
     assert_eq!(bench.result().await, "old");
     assert_eq!(fs::read_to_string(bench.dir.process_path().unwrap()).unwrap(), entry);
     assert!(gather_file(&folder.join("gone.js")).unwrap_err().to_string().starts_with("cannot read the process file"));
+}
+
+#[tokio::test]
+async fn a_late_import_runs_its_file_only_then_and_fails_only_then() {
+    let entry = "export default async () => [
+        globalThis.ran, (await import('./late.js'), globalThis.ran),
+        (await import('./data.json', {with: {type: 'json'}})).default, (await import('./data.json')).default,
+        await import('./lacking.js').catch((error) => error.message.split(': a run')[0]),
+        await import('./late.js', {with: {type: 'text'}}).catch((error) => error.message.split(':')[0]),
+    ];";
+    let files = [
+        ("p.js", entry),
+        ("late.js", "globalThis.ran = 1;"),
+        ("data.json", "2"),
+        ("lacking.js", "import './gone.js';"),
+    ];
+    let lacking = "cannot load lacking.js: Error: cannot import \"./gone.js\"";
+    assert_eq!(
+        Bench::of(tree(&files).unwrap()).await.result().await,
+        json!([null, 1, 2, 2, lacking, "cannot load late.js"])
+    );
+}
+
+#[tokio::test]
+async fn naming_a_file_from_another_folder_does_not_make_it_another_source() {
+    let bench = Bench::empty();
+    let (folder, file) = (bench.folder.path(), bench.folder.path().join("flows/main.js"));
+    fs::create_dir(folder.join("flows")).unwrap();
+    fs::write(&file, "export default () => nope(); // No line break follows").unwrap();
+    bench.engine.create(&bench.dir, new_run(gather_file_from(&file, folder).unwrap())).await.unwrap();
+    assert!(!bench.engine.upgrade(&bench.dir, gather_file(&file).unwrap()).await.unwrap());
+    let failure = bench.failure().await;
+    assert!(failure.starts_with("flows/main.js:1:"), "{failure}");
 }
 
 #[tokio::test]
