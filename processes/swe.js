@@ -48,7 +48,7 @@ const implement = defineTask('implement', (context) => ({
     prompt: {
       task: 'Carry out the plan, with tests, in the style of the code around it.',
       context,
-      instructions: [LEAVE_GIT],
+      instructions: [LEAVE_GIT, 'If the inputs have an mrTemplate, give it filled in as the summary.'],
     },
     outputSchema: {
       type: 'object',

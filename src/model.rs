@@ -36,7 +36,7 @@ fn key_variable(models: &Models) -> Outcome<Option<String>> {
     let usual =
         default_key_variable(&models.provider).map_err(|error| Failure::usage(format!("models.provider: {error}")))?;
     match &models.api_key_env {
-        Some(name) if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {
+        Some(name) if !Environment::is_name(name) => {
             Err(Failure::usage("models.api_key_env must be the name of a variable, not the key itself"))
         }
         named => Ok(named.clone().or(usual.map(str::to_owned))),

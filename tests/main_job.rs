@@ -67,7 +67,7 @@ async fn a_colleagues_issue_goes_through_approval_a_red_pipeline_and_a_review() 
     let types = events.iter().map(|event| event["type"].as_str().unwrap()).filter(|it| *it != "needs_approval");
     assert_eq!(
         types.filter(|it| *it != "process_completed").collect::<Vec<_>>().join(" "),
-        "issues_new issues_comment pipeline_failed pipeline_passed review_comment pipeline_passed auto_merged \
+        "issues_new notification issues_comment pipeline_failed pipeline_passed review_comment pipeline_passed auto_merged \
          main_pipeline_passed post_merge_done reaped"
     );
 }

@@ -46,8 +46,9 @@ async fn set_up(environment: &Environment) -> Outcome<Setup> {
     let mut warnings = config.warnings.clone();
     read_parcelles(&vignoble, &mut warnings)?;
     warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let credentials = Credentials::load(environment, &config)?;
+    let credentials = Credentials::load(environment, config.gitlab_host.as_deref())?;
     credentials.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    check_passed_variables(&config, &credentials)?;
     model::require_key(&config.models, environment)?;
     check_sandbox(&config).await?;
 
@@ -85,4 +86,15 @@ async fn check_sandbox(config: &Config) -> Outcome {
         pinard_worker::probe(Isolation::Bubblewrap).await.map_err(Failure::usage)?;
     }
     Ok(())
+}
+
+/// With a token, an agent could merge and approve, and with the owner's it could authorise its own work.
+fn check_passed_variables(config: &Config, credentials: &Credentials) -> Outcome {
+    let is_passed = |name: &&String| config.vignes.values().any(|vigne| vigne.sandbox.env.contains(name));
+    match credentials.token_variables().find(is_passed) {
+        Some(name) => {
+            Err(Failure::usage(format!("sandbox.env would give agents the GitLab token in {name}; remove it")))
+        }
+        None => Ok(()),
+    }
 }

@@ -2,8 +2,10 @@
 
 mod add;
 mod answer;
+mod cuvee;
 mod daemon;
 mod demo;
+mod env_exports;
 mod events;
 mod init;
 mod notify;
@@ -63,6 +65,11 @@ enum Command {
     TrackMr(track_mr::Args),
     /// Put a message in the event log
     Notify(notify::Args),
+    /// Gather several merge requests on one branch
+    #[command(subcommand)]
+    Cuvee(cuvee::Args),
+    /// Print shell exports with the bot's GitLab identity, for your own tools
+    EnvExports(env_exports::Args),
     /// Run a process in the current folder, with no daemon
     Run(run::Args),
     /// Read and repair runs
@@ -97,6 +104,8 @@ impl Cli {
             Command::Stop(args) => args.run(context).await,
             Command::TrackMr(args) => args.run(context).await,
             Command::Notify(args) => args.run(context).await,
+            Command::Cuvee(args) => args.run(context).await,
+            Command::EnvExports(args) => args.run(context),
             Command::Run(args) => args.run(context).await,
             Command::Runs(args) => args.run(context).await,
             Command::Process(args) => args.run(context).await,

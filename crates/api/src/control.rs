@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -35,6 +36,8 @@ pub struct Status {
     pub vignoble: String,
     /// Whether a daemon is running. Without one, the rest is what the last daemon recorded.
     pub daemon: bool,
+    /// When the last whole poll of GitLab began.
+    pub polled_at: Option<Timestamp>,
     /// What keeps the daemon from working, each with its remedy.
     pub problems: Vec<String>,
     pub runs: Vec<RunStatus>,

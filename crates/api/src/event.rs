@@ -83,6 +83,21 @@ impl EventKind {
         json["type"].as_str().unwrap_or_default().to_owned()
     }
 
+    /// Whether something will not go on, or has gone wrong, until a person acts.
+    pub fn needs_a_person(&self) -> bool {
+        matches!(
+            self,
+            Self::Breakpoint { .. }
+                | Self::NeedsApproval
+                | Self::CircuitBreaker { .. }
+                | Self::BudgetExhausted
+                | Self::ProcessFailed
+                | Self::MainPipelineFailed { .. }
+                | Self::TagPipelineFailed { .. }
+                | Self::Notification
+        )
+    }
+
     /// Whether the event is about one commit, and means nothing once another is the head.
     pub fn is_about_the_head(&self) -> bool {
         matches!(self, Self::PipelineFailed { .. } | Self::PipelineCancelled | Self::MergeConflict)

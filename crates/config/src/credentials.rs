@@ -7,7 +7,7 @@ use secrecy::SecretString;
 use serde::Deserialize;
 
 use crate::{
-    Config, ConfigError, Environment,
+    ConfigError, Environment,
     forms::{gitlab_url, username},
     yaml,
 };
@@ -24,6 +24,7 @@ struct GitLabSection {
     host: Option<String>,
     user: Option<String>,
     token_env: Option<String>,
+    owner_token_env: Option<String>,
     ssh_key: Option<String>,
     git_name: Option<String>,
     git_email: Option<String>,
@@ -48,6 +49,8 @@ pub struct Credentials {
     pub token: SecretString,
     /// The variable that the token came from.
     pub token_env: String,
+    /// The variable with the owner's own token, which no worker may ever get.
+    pub owner_token_env: Option<String>,
     pub ssh_key: Option<PathBuf>,
     pub ca_file: Option<PathBuf>,
     pub git_name: Option<String>,
@@ -58,7 +61,9 @@ pub struct Credentials {
 
 impl Credentials {
     /// Reads credentials.yaml, and the token from the variable that it names.
-    pub fn load(environment: &Environment, config: &Config) -> Result<Self, ConfigError> {
+    ///
+    /// `default_host` counts if the file names none.
+    pub fn load(environment: &Environment, default_host: Option<&str>) -> Result<Self, ConfigError> {
         let file = environment.credentials_path();
         let wrong = |problem: String| ConfigError::at(&file, problem);
         if !file.exists() {
@@ -69,12 +74,14 @@ impl Credentials {
         let mut warnings = vec![];
         let written: CredentialsFile = yaml::parse(&file, &yaml::read_text(&file)?, &mut warnings)?;
         let gitlab = written.gitlab.unwrap_or_default();
-        let host = gitlab.host.or(config.gitlab_host.clone());
+        let host = gitlab.host.or(default_host.map(str::to_owned));
         let host = host.ok_or_else(|| wrong("no GitLab is named; add `gitlab: {host: gitlab.example.com}`".into()))?;
 
         let token_env = gitlab.token_env.unwrap_or("PINARD_GITLAB_TOKEN".into());
-        if !token_env.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
-            return Err(wrong("gitlab.token_env must be the name of a variable, not the token itself".into()));
+        for (key, name) in [("token_env", Some(&token_env)), ("owner_token_env", gitlab.owner_token_env.as_ref())] {
+            if name.is_some_and(|name| !Environment::is_name(name)) {
+                return Err(wrong(format!("gitlab.{key} must be the name of a variable, not the token itself")));
+            }
         }
         let token = environment.secret(&token_env).ok_or_else(|| {
             ConfigError(format!(
@@ -106,6 +113,7 @@ impl Credentials {
             owner,
             token,
             token_env,
+            owner_token_env: gitlab.owner_token_env,
             warnings,
         })
     }
@@ -117,6 +125,11 @@ impl Credentials {
              with the scopes api and write_repository, and start the daemon with it",
             self.token_env, self.gitlab_url
         )
+    }
+
+    /// The variables that hold GitLab tokens.
+    pub fn token_variables(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.token_env).chain(&self.owner_token_env)
     }
 
     /// The files that hold secrets, which no task may see.

@@ -26,6 +26,11 @@ impl Environment {
         }
     }
 
+    /// Whether a shell would take this for a variable's name.
+    pub fn is_name(name: &str) -> bool {
+        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    }
+
     /// A variable's value, unless it is unset or blank.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.variables.get(name).map(|value| value.trim()).filter(|value| !value.is_empty())

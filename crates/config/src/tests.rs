@@ -100,7 +100,7 @@ fn credentials_are_read_as_people_save_them() {
     let text =
         "\u{feff}nats:\r\n  user: '@Alice'\r\ngitlab:\r\n  host: http://127.0.0.1:8080/gitlab/\r\n  ssh_key: ~/key\r\n";
     let (dir, environment) = folder(&[(".config/pinard/credentials.yaml", text), ("key", "")]);
-    let credentials = Credentials::load(&environment, &parse("").unwrap()).unwrap();
+    let credentials = Credentials::load(&environment, None).unwrap();
     assert_eq!((credentials.owner.as_deref(), credentials.reviewer.as_deref()), (Some("Alice"), Some("Alice")));
     assert_eq!(credentials.gitlab_url, "http://127.0.0.1:8080/gitlab");
     assert_eq!(credentials.token.expose_secret(), "t0ken");
@@ -111,7 +111,7 @@ fn credentials_are_read_as_people_save_them() {
 fn a_token_pasted_into_the_file_is_not_repeated_in_the_error() {
     let (_dir, environment) =
         folder(&[(".config/pinard/credentials.yaml", "gitlab: {host: h, token_env: glpat-secret}")]);
-    let error = Credentials::load(&environment, &parse("").unwrap()).unwrap_err().0;
+    let error = Credentials::load(&environment, None).unwrap_err().0;
     assert!(
         error.ends_with("must be the name of a variable, not the token itself") && !error.contains("glpat"),
         "{error}"

@@ -23,6 +23,7 @@ pub(crate) struct VignesFile {
     #[serde(rename = "agent")]
     _agent: Option<Agent>,
     pub limits: Option<LimitsSection>,
+    pub notify: Option<NotifySection>,
     pub models: Option<ModelsSection>,
     pub vignes: Option<BTreeMap<String, VigneSection>>,
 }
@@ -54,6 +55,11 @@ pub(crate) struct VigneSection {
 pub(crate) struct LimitsSection {
     pub workers: Option<usize>,
     pub task_timeout: Option<Span>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(crate) struct NotifySection {
+    pub command: String,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -151,6 +157,8 @@ pub enum TestStrategy {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MrSettings {
+    /// A name in `.gitlab/merge_request_templates/`, or a path. With none, `Default` if the repository has it.
+    pub template: Option<String>,
     pub labels: Vec<String>,
     pub draft: bool,
     /// With none, the project's setting holds.

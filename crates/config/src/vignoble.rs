@@ -81,6 +81,8 @@ pub struct Config {
     pub gitlab_host: Option<String>,
     pub poll_interval: Duration,
     pub limits: Limits,
+    /// A shell command that gets each event that needs a person.
+    pub notify: Option<String>,
     pub models: Models,
     pub vignes: BTreeMap<String, Vigne>,
     pub warnings: Vec<String>,
@@ -185,7 +187,8 @@ impl Config {
             return Err(ConfigError::at(path, format!("{key} must be more than 0")));
         }
         let models = Models { provider, worker: model, api_key_env, base_url };
-        Ok(Self { gitlab_host: file.gitlab_host, poll_interval, limits, models, vignes, warnings })
+        let notify = file.notify.map(|notify| notify.command);
+        Ok(Self { gitlab_host: file.gitlab_host, poll_interval, limits, notify, models, vignes, warnings })
     }
 }
 

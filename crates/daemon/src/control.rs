@@ -11,7 +11,7 @@ use pinard_policy::{Effect, Ending, Origin, Run};
 use serde_json::{Value, json};
 
 use crate::{
-    actions, answer,
+    actions, answer, cuvees,
     error::{Error, Result},
     estate::{Estate, live, lock},
     runs, status,
@@ -29,7 +29,12 @@ impl Control for Operator {
             .map(|until| format!("GitLab's rate limit is reached; waiting until {until:.0}"));
         let problems =
             lock(&estate.problems).iter().map(|(part, problem)| format!("{part}: {problem}")).chain(paused).collect();
-        Ok(Status { daemon: true, problems, ..status::status(estate.vignoble.name(), Some(&estate.store))? })
+        Ok(Status {
+            daemon: true,
+            polled_at: estate.paces.polled_at(),
+            problems,
+            ..status::status(estate.vignoble.name(), Some(&estate.store))?
+        })
     }
 
     async fn events(&self, after: u64, wait: Duration) -> std::result::Result<EventPage, ActionError> {
@@ -58,6 +63,9 @@ impl Operator {
                 estate.commit([effect])?;
                 json!(answered)
             }
+            Action::CreateCuvee(args) => json!(cuvees::create(estate, args).await?),
+            Action::OpenCuveeMr(args) => json!(cuvees::open_mr(estate, args).await?),
+            Action::ListCuvees(args) => json!(cuvees::list(estate, args).await?),
             Action::Rewind(rewind) => json!(runs::rewind(estate, &self.live(&rewind.run)?, rewind.step).await?),
             Action::Upgrade(upgrade) => json!(runs::upgrade(estate, &self.live(&upgrade.run)?, upgrade.source).await?),
             Action::Stop(stop) => {

@@ -6,8 +6,10 @@
 mod actions;
 mod answer;
 mod control;
+mod cuvees;
 mod error;
 mod estate;
+mod notifier;
 mod outbox;
 mod poll;
 mod runs;
@@ -61,8 +63,12 @@ impl Daemon {
     /// Works until `stop` fires, then ends the running tasks. They go on at the next start.
     pub async fn run(&self, stop: CancellationToken) -> Result<(), Error> {
         let estate = &self.0;
+        notifier::prepare(estate)?;
         runs::resume_all(estate)?;
-        stop.run_until_cancelled(async { tokio::join!(poll::forever(estate), outbox::forever(estate)) }).await;
+        stop.run_until_cancelled(async {
+            tokio::join!(poll::forever(estate), outbox::forever(estate), notifier::forever(estate))
+        })
+        .await;
         estate.supervisors.stop_all().await;
         Ok(())
     }

@@ -1,10 +1,12 @@
 //! One vigne with its project in GitLab and its mirror, each found when it is first needed.
 
+mod repository;
+
 use std::{path::PathBuf, sync::Mutex};
 
 use pinard_api::gitlab::{Project, User};
 use pinard_config::{Credentials, Vigne, Vignoble};
-use pinard_git::{Auth, Mirror, Remote};
+use pinard_git::{Mirror, Remote};
 use pinard_gitlab::{Client, ProjectClient};
 use pinard_policy::{People, Roles};
 use tokio::sync::OnceCell;
@@ -22,6 +24,9 @@ pub(crate) struct Site {
     project: Mutex<Option<Project>>,
     mirror_path: PathBuf,
     mirror: OnceCell<Mirror>,
+    remote: Mutex<Option<Remote>>,
+    /// Held by whoever writes to them.
+    submodule_mirrors: tokio::sync::Mutex<()>,
 }
 
 impl Site {
@@ -34,6 +39,8 @@ impl Site {
             credentials: credentials.clone(),
             project: Mutex::default(),
             mirror: OnceCell::new(),
+            remote: Mutex::default(),
+            submodule_mirrors: Default::default(),
         }
     }
 
@@ -84,40 +91,5 @@ impl Site {
             roles.extend(api.access_level(user.id).await?.map(|level| (user.id, level)));
         }
         Ok(roles)
-    }
-
-    pub async fn mirror(&self) -> Result<&Mirror> {
-        self.mirror.get_or_try_init(|| async { Ok(Mirror::open(&self.mirror_path).await?) }).await
-    }
-
-    /// The mirror, up to date.
-    pub async fn fetch(&self) -> Result<&Mirror> {
-        let mirror = self.mirror().await?;
-        if let Some(checkout) = &self.vigne.path
-            && let Err(error) = mirror.seed_from(checkout).await
-        {
-            tracing::warn!("{}: its `path` is of no use, so everything is fetched: {error}", self.vigne.name);
-        }
-        mirror.fetch(&self.remote().await?).await?;
-        Ok(mirror)
-    }
-
-    pub async fn remote(&self) -> Result<Remote> {
-        let project = self.project().await?;
-        let Credentials { gitlab_url, token, ssh_key, ca_file, .. } = &self.credentials;
-        let (url, auth) = match ssh_key {
-            Some(key) => (project.ssh_url_to_repo, Auth::SshKey(key.clone())),
-            None => (http_url(gitlab_url, &project), Auth::Token(token.clone())),
-        };
-        Ok(Remote { url, auth, ca_file: ca_file.clone() })
-    }
-}
-
-/// The instance may know itself by another address than ours, and the token goes only to ours.
-fn http_url(gitlab_url: &str, project: &Project) -> String {
-    if project.http_url_to_repo.starts_with(&format!("{gitlab_url}/")) {
-        project.http_url_to_repo.clone()
-    } else {
-        format!("{gitlab_url}/{}.git", project.path_with_namespace)
     }
 }

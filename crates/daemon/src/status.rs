@@ -64,7 +64,8 @@ impl Offline {
 
 /// The part of the status that the store holds.
 pub(crate) fn status(vignoble: String, store: Option<&Store>) -> Result<Status> {
-    let mut status = Status { vignoble, daemon: false, problems: vec![], runs: vec![], issues: vec![] };
+    let mut status =
+        Status { vignoble, daemon: false, polled_at: None, problems: vec![], runs: vec![], issues: vec![] };
     let Some(store) = store else { return Ok(status) };
     store.read(|state| {
         for run in state.runs()? {

@@ -43,6 +43,13 @@ impl ProjectClient {
         Ok(ours.max_by_key(|mr| mr.iid))
     }
 
+    /// The merge requests into a branch, in any state.
+    pub async fn mrs_into(&self, branch: &str) -> Result<Vec<MergeRequest>> {
+        self.client
+            .list(&self.route(format!("merge_requests?state=all&sort=asc&target_branch={}", encode(branch))))
+            .await
+    }
+
     /// Opens a merge request.
     pub async fn open_mr(&self, draft: MrDraft<'_>) -> Result<MergeRequest> {
         let mut body = json!({

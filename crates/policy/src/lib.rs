@@ -3,6 +3,7 @@
 //! Each decision takes what was remembered and what GitLab shows now, and gives what to remember next and the
 //! [`Effect`]s to commit with it.
 
+pub mod description;
 pub mod issue;
 pub mod labels;
 pub mod mr;

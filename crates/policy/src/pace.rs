@@ -14,6 +14,7 @@ const SWEEP: SignedDuration = SignedDuration::from_mins(57);
 /// What a list shows of one item.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Glance {
+    id: u64,
     updated_at: Timestamp,
     rest: String,
 }
@@ -22,7 +23,11 @@ impl From<&Issue> for Glance {
     fn from(issue: &Issue) -> Self {
         let Issue { user_notes_count, labels, state, assignees, .. } = issue;
         let assignees: Vec<_> = assignees.iter().map(|user| user.id).collect();
-        Self { updated_at: issue.updated_at, rest: format!("{user_notes_count} {labels:?} {state} {assignees:?}") }
+        Self {
+            id: issue.id,
+            updated_at: issue.updated_at,
+            rest: format!("{user_notes_count} {labels:?} {state} {assignees:?}"),
+        }
     }
 }
 
@@ -30,6 +35,7 @@ impl From<&MergeRequest> for Glance {
     fn from(mr: &MergeRequest) -> Self {
         let MergeRequest { sha, user_notes_count, draft, detailed_merge_status, state, .. } = mr;
         Self {
+            id: mr.id,
             updated_at: mr.updated_at,
             rest: format!("{sha} {user_notes_count} {draft} {detailed_merge_status} {state}"),
         }
@@ -78,12 +84,19 @@ impl Pace {
         let pause = match self.urgency {
             Urgency::EveryPoll => SignedDuration::ZERO,
             Urgency::BackingOff => (self.read_at.duration_since(self.changed_at) / 4).min(LONGEST_BACK_OFF),
-            Urgency::Settled => SWEEP,
+            Urgency::Settled => self.until_its_turn(),
         };
         *glance != self.glance
             || self.read_at.duration_since(self.touched_at) < THROTTLE_WINDOW
             || since_read >= pause
             || since_read.is_negative()
+    }
+
+    /// Each item has its own moment in the sweep, or all that were read after a start would fall due together.
+    fn until_its_turn(&self) -> SignedDuration {
+        // Steps of the golden ratio spread consecutive ids evenly.
+        let moment = (self.glance.id % 1_000_000).cast_signed() * (SWEEP.as_secs() * 618 / 1000);
+        SWEEP - SignedDuration::from_secs((self.read_at.as_second() - moment).rem_euclid(SWEEP.as_secs()))
     }
 }
 
@@ -94,7 +107,7 @@ mod tests {
 
     /// The seconds at which an unchanging item is read during `span` seconds of polls every 30 s.
     fn reads(updated: i64, urgency: Urgency, span: i64) -> Vec<i64> {
-        let glance = Glance { updated_at: at(updated), rest: String::new() };
+        let glance = Glance { id: 0, updated_at: at(updated), rest: String::new() };
         let mut pace: Option<Pace> = None;
         let is_read = |&second: &i64| {
             let due = pace.as_ref().is_none_or(|pace| pace.is_due(&glance, at(second)));
@@ -108,12 +121,12 @@ mod tests {
 
     #[test]
     fn a_fresh_change_is_followed_for_two_minutes_and_then_once_an_hour() {
-        assert_eq!(reads(0, Urgency::Settled, 3600), [0, 30, 60, 90, 120, 3540]);
+        assert_eq!(reads(0, Urgency::Settled, 3600), [0, 30, 60, 90, 120, 720]);
     }
 
     #[test]
-    fn an_old_item_is_read_once_after_a_restart() {
-        assert_eq!(reads(-9000, Urgency::Settled, 3600), [0, 3420]);
+    fn an_old_item_is_read_after_a_restart_and_then_at_its_own_moment_in_each_sweep() {
+        assert_eq!(reads(-9000, Urgency::Settled, 7200), [0, 720, 4140]);
     }
 
     #[test]
@@ -126,7 +139,7 @@ mod tests {
 
     #[test]
     fn a_clock_that_jumps_back_does_not_hide_an_item() {
-        let glance = Glance { updated_at: at(-9000), rest: String::new() };
+        let glance = Glance { id: 0, updated_at: at(-9000), rest: String::new() };
         assert!(Pace::after(None, glance.clone(), Urgency::Settled, at(5000), true).is_due(&glance, at(0)));
     }
 }

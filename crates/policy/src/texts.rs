@@ -134,24 +134,6 @@ pub(crate) fn red_after_merge(iid: u64, pipeline: &str, url: &str, people: &Peop
     format!("{}!{iid} is merged, but the pipeline of `{pipeline}` has failed: {url}", call(people))
 }
 
-/// Whether a file decides what CI or Pinard itself runs.
-fn is_sensitive(path: &str) -> bool {
-    path.ends_with(".gitlab-ci.yml") || [".gitlab/ci", ".gitlab-ci", "pinard/"].iter().any(|it| path.starts_with(it))
-}
-
-/// A merge request's description. It does not close the issue: that waits for the target's pipeline.
-pub fn mr_description(run: &Run, body: &str, changed_files: &[String]) -> String {
-    let sensitive: Vec<_> =
-        changed_files.iter().filter(|path| is_sensitive(path)).map(|it| format!("`{it}`")).collect();
-    let warning = (!sensitive.is_empty()).then(|| {
-        format!("> **This changes the CI configuration or Pinard's own processes:** {}", sensitive.join(", "))
-    });
-    let issue = run.issue.as_ref().map(|issue| format!("Related to #{}. ", issue.iid)).unwrap_or_default();
-    let footer = format!("{issue}Opened by Pinard, run `{}`.", run.id);
-    let parts = warning.into_iter().chain([body.trim().to_owned(), footer]);
-    parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -178,7 +160,6 @@ mod tests {
             breaker(3, 5, &people),
             merge_refused(3, "405 Method Not Allowed", &people),
             red_after_merge(3, "main", "https://gitlab.example.com/p/9", &people),
-            mr_description(&run, "Adds a flag.", &[".gitlab-ci.yml".into(), "src/a.rs".into()]),
         ];
         run.activity.step = Some("Implement the plan".into());
         texts.push(status(&run, None, &people));

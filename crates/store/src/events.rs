@@ -16,6 +16,25 @@ impl Transaction<'_> {
         Ok(EventPage { events: rows.into_iter().map(|(event, _)| event).collect(), cursor })
     }
 
+    /// The first event that `reader` has yet to deal with. A new reader starts at the end of the log.
+    pub fn next_event_for(&mut self, reader: &str) -> Result<Option<Event>> {
+        self.execute("INSERT OR IGNORE INTO cursors SELECT ?, coalesce(max(seq), 0) FROM events", [reader])?;
+        let sql =
+            "SELECT record FROM events WHERE seq > (SELECT seq FROM cursors WHERE reader = ?) ORDER BY seq LIMIT 1";
+        Ok(self.records(sql, [reader])?.pop())
+    }
+
+    /// Records that `reader` has dealt with the log up to that event.
+    pub fn advance_reader(&mut self, reader: &str, event: &str) -> Result<()> {
+        self.execute("UPDATE cursors SET seq = (SELECT seq FROM events WHERE id = ?) WHERE reader = ?", [event, reader])
+            .map(drop)
+    }
+
+    /// Makes `reader` a new one again.
+    pub fn forget_reader(&mut self, reader: &str) -> Result<()> {
+        self.execute("DELETE FROM cursors WHERE reader = ?", [reader]).map(drop)
+    }
+
     /// The events that wait for a run, oldest first.
     pub fn inbox(&self, run: &RunId) -> Result<Vec<Event>> {
         self.records(

@@ -160,6 +160,32 @@ pub struct Answer {
     pub by: Option<String>,
 }
 
+/// Arguments of `create_cuvee`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CreateCuvee {
+    /// The vigne's name. It may be left out if there is only one.
+    pub project: Option<String>,
+    /// With or without `cuvee/`.
+    pub name: String,
+}
+
+/// Arguments of `open_cuvee_mr`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct OpenCuveeMr {
+    /// The vigne's name. It may be left out if there is only one.
+    pub project: Option<String>,
+    /// With or without `cuvee/`.
+    pub name: String,
+    pub title: Option<String>,
+}
+
+/// Arguments of `list_cuvees`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ListCuvees {
+    /// The vigne's name. Leave it out for all.
+    pub project: Option<String>,
+}
+
 /// Arguments of `rewind_run`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rewind {

@@ -93,6 +93,12 @@ catalogue! {
         "Start a vendangeur on an issue or a prompt.";
     "answer_breakpoint": Answer -> Answered, [Operator],
         "Answer the gate that a run waits at.";
+    "create_cuvee": CreateCuvee -> Cuvee, [Operator],
+        "Make a branch cuvee/<name> from the default branch, to gather several merge requests.";
+    "open_cuvee_mr": OpenCuveeMr -> MrLink, [Operator],
+        "Open the merge request from a cuvée to the default branch. A person merges it.";
+    "list_cuvees": ListCuvees -> Cuvees, [Operator],
+        "List the cuvées, with the merge requests into and from each.";
     "rewind_run": Rewind -> Rewound, [Operator],
         "Take a waiting or failed run back, files included, so that a step and all after it run again.";
     "upgrade_run": Upgrade -> Upgraded, [Operator],

@@ -113,6 +113,25 @@ pub struct Answered {
     pub approved: bool,
 }
 
+/// A branch that gathers merge requests.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Cuvee {
+    pub project: String,
+    pub branch: String,
+    /// The numbers of the merge requests that were merged into it.
+    pub merged: Vec<u64>,
+    /// The numbers of those into it that are still open.
+    pub open: Vec<u64>,
+    /// Its own merge request to the default branch.
+    pub mr: Option<MrLink>,
+}
+
+/// The result of `list_cuvees`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Cuvees {
+    pub cuvees: Vec<Cuvee>,
+}
+
 /// The result of `rewind_run`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Rewound {

@@ -59,6 +59,9 @@ impl Call<'_> {
             run.released_issue |= releases;
         })?;
         if let Some(comment) = comment {
+            if args.question {
+                self.notify(format!("{} asks: {comment}", self.run.id))?;
+            }
             let body = if args.question { texts::question(&comment, people) } else { comment };
             self.write("comment", Write::Note { on: Noteable::Issue(issue.iid), body }).await?;
         }

@@ -71,11 +71,7 @@ impl Call<'_> {
             Action::TrackMr(args) if args.run.as_ref().is_none_or(|run| *run == self.run.id) => {
                 json!(track(&self.step.estate, &self.run, args.mr).await?)
             }
-            Action::Notify(args) => {
-                let event = self.step.estate.origin(&self.run)?.event(self.key, EventKind::Notification, args.message);
-                self.step.estate.commit([Effect::Log(event)])?;
-                json!(Done {})
-            }
+            Action::Notify(args) => json!(self.notify(args.message)?),
             other => return Err(Error::refused(format!("a run cannot use {} on another run", other.name()))),
         })
     }
@@ -84,6 +80,12 @@ impl Call<'_> {
     async fn write(&self, part: impl std::fmt::Display, write: Write) -> Result<Receipt> {
         let intent = Intent { key: format!("{}/{part}", self.key), vigne: self.run.vigne.clone(), write };
         outbox::send_and_wait(&self.step.estate, intent).await
+    }
+
+    fn notify(&self, message: String) -> Result<Done> {
+        let estate = &self.step.estate;
+        let event = estate.origin(&self.run)?.event(self.key, EventKind::Notification, message);
+        estate.commit([Effect::Log(event)]).map(|()| Done {})
     }
 
     fn update_run(&self, change: impl FnOnce(&mut Run)) -> Result<()> {

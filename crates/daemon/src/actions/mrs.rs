@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use pinard_api::action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried};
-use pinard_policy::{Effect, NewMr, Noteable, Run, Write, mr::MrWatch, texts};
+use pinard_policy::{Effect, NewMr, Noteable, Run, Write, description, mr::MrWatch};
 
 use super::Call;
 use crate::{
     error::{Error, Result},
     estate::Estate,
-    poll,
+    poll, runs,
 };
 
 impl Call<'_> {
@@ -42,7 +42,12 @@ impl Call<'_> {
                 if settings.draft { "Draft: " } else { "" },
                 self.public_title(args.title.as_deref())
             ),
-            description: texts::mr_description(&run, &body, &changed),
+            description: description::of_run(
+                &run,
+                &body,
+                runs::mr_template(self.site, &run).await?.as_deref(),
+                &changed,
+            ),
             reviewer: estate.credentials.reviewer.clone(),
             labels: settings.labels.clone(),
             squash: settings.squash,

@@ -8,10 +8,7 @@ mod pipelines;
 
 use std::{
     collections::HashMap,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::{Arc, Mutex},
 };
 
 use futures::{StreamExt, stream};
@@ -42,13 +39,15 @@ pub(crate) async fn forever(estate: &Arc<Estate>) {
 }
 
 async fn cycle(estate: &Arc<Estate>) {
+    let began = estate.clock.now();
     for (name, site) in &estate.sites {
         estate.report(&format!("vigne {name}"), site.project().await);
     }
     // Issues come first, so that a stop or a discard is known before a merge is considered.
-    if estate.report("polling issues", issues::poll(estate).await).is_some() {
-        let polled = estate.report("polling merge requests", mrs::poll(estate).await);
-        estate.paces.caught_up.fetch_or(polled.is_some(), Ordering::Relaxed);
+    if estate.report("polling issues", issues::poll(estate).await).is_some()
+        && estate.report("polling merge requests", mrs::poll(estate).await).is_some()
+    {
+        *lock(&estate.paces.polled_at) = Some(began);
     }
     estate.report("mr-watcher.yaml", status::write_mr_view(estate));
     // Status notes have waited for this, so that each is edited once a poll at most.
@@ -65,8 +64,7 @@ async fn each<F: Future<Output = Result<()>>>(estate: &Estate, items: Vec<(Strin
 #[derive(Default)]
 pub(crate) struct Paces {
     entries: Mutex<HashMap<(String, Noteable), Entry>>,
-    /// The first poll is over.
-    caught_up: AtomicBool,
+    polled_at: Mutex<Option<Timestamp>>,
 }
 
 #[derive(Default)]
@@ -79,6 +77,11 @@ struct Entry {
 }
 
 impl Paces {
+    /// When the last whole poll began.
+    pub fn polled_at(&self) -> Option<Timestamp> {
+        *lock(&self.polled_at)
+    }
+
     /// Has the item read at the next poll.
     pub fn hasten(&self, vigne: &str, item: Noteable) {
         self.with(vigne, item, |entry| entry.owed = true);
@@ -95,8 +98,7 @@ impl Paces {
 
     fn finish(&self, vigne: &str, item: Noteable, glance: Glance, urgency: Urgency, began: Timestamp) {
         self.with(vigne, item, |entry| {
-            entry.pace =
-                Some(Pace::after(entry.pace.as_ref(), glance, urgency, began, !self.caught_up.load(Ordering::Relaxed)));
+            entry.pace = Some(Pace::after(entry.pace.as_ref(), glance, urgency, began, self.polled_at().is_none()));
             entry.reading = false;
         });
     }

@@ -20,6 +20,7 @@ use std::{
 use jiff::Timestamp;
 use pinard_api::RunId;
 pub(crate) use plan::{Order, plan, spawn};
+pub(crate) use prepare::{create_cuvee, mr_template};
 pub(crate) use reap::unpushed_work;
 pub(crate) use repair::{rewind, upgrade};
 pub(crate) use step::Step;

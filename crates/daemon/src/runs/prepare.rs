@@ -6,7 +6,7 @@ use pinard_api::{Inputs, action::ProcessSource};
 use pinard_config::TestStrategy;
 use pinard_engine::{NewRun, gather, gather_file};
 use pinard_git::{Mirror, Push};
-use pinard_policy::{Run, route};
+use pinard_policy::{Run, description, route};
 use serde_json::Value;
 
 use crate::{
@@ -21,16 +21,26 @@ pub(super) async fn prepare(estate: &Arc<Estate>, site: &Site, run: &Run) -> Res
     let mirror = site.fetch().await?;
     let base = match mirror.remote_tip(&run.target).await? {
         Some(tip) => tip,
+        None if mirror.remote_branches().await?.is_empty() => {
+            return Err(Error::failed(format!("{} has no commits; push a first one to `{}`", run.repo, run.target)));
+        }
         None if route::is_cuvee(&run.target) => create_cuvee(site, mirror, &run.target).await?,
         None => return Err(Error::failed(format!("the target branch `{}` is gone; push it again", run.target))),
     };
+    site.fetch_submodules(&base, &[]).await?;
+    if mirror.uses_lfs(&base).await? {
+        tracing::warn!("{}: Git LFS files are only pointers in the worktree, and no change to them is pushed", run.id);
+    }
     mirror.pin(run.id.as_str(), "base", &base).await?;
-    estate.update_run(&run.id, |run| run.base = Some(base))?;
+    let run = &estate.update_run(&run.id, |run| run.base = Some(base))?;
     let source = match &run.source {
         Some(source) => source.clone(),
         None => first_process(estate, site, &run.process).await?,
     };
-    let (id, process, inputs) = (run.id.clone(), run.process.clone(), inputs(estate, site, run));
+    let (id, process, mut inputs) = (run.id.clone(), run.process.clone(), inputs(estate, site, run));
+    if let Some(template) = mr_template(site, run).await? {
+        inputs["mrTemplate"] = template.into();
+    }
     let new = NewRun { id, process, source, inputs, env: Default::default(), dry_run: false };
     estate.engine.create(&estate.run_dir(run), new).await?;
     estate.update_run(&run.id, |run| run.source = None).map(drop)
@@ -43,13 +53,32 @@ async fn default_tip(site: &Site, mirror: &Mirror) -> Result<String> {
     mirror.remote_tip(&branch).await?.ok_or_else(missing)
 }
 
-async fn create_cuvee(site: &Site, mirror: &Mirror, cuvee: &str) -> Result<String> {
+/// Makes the branch from the default one, and gives its tip.
+pub(crate) async fn create_cuvee(site: &Site, mirror: &Mirror, cuvee: &str) -> Result<String> {
     let from = default_tip(site, mirror).await?;
     match mirror.push(&site.remote().await?, &from, cuvee, None).await? {
         Push::Done => Ok(from),
         // Another run made it first.
         Push::Moved => Ok(site.fetch().await?.remote_tip(cuvee).await?.unwrap_or(from)),
         Push::Rejected(reason) => Err(Error::failed(format!("GitLab refuses the new branch `{cuvee}`: {reason}"))),
+    }
+}
+
+/// The repository's template for a merge request's description, as it was when the run began.
+pub(crate) async fn mr_template(site: &Site, run: &Run) -> Result<Option<String>> {
+    let (mirror, wanted) = (site.mirror().await?, site.vigne.mr.template.as_deref());
+    let Some(base) = &run.base else { return Ok(None) };
+    for path in description::template_paths(wanted) {
+        if let Some(bytes) = mirror.read(base, &path).await? {
+            return Ok(Some(description::template(&String::from_utf8_lossy(&bytes), run)));
+        }
+    }
+    match wanted {
+        Some(name) => Err(Error::failed(format!(
+            "`mr.template` is {name}, but `{}` has no such template; add it, or mend the key",
+            run.target
+        ))),
+        None => Ok(None),
     }
 }
 

@@ -80,6 +80,13 @@ impl Step {
     pub async fn task(&self, id: &str, work: Work) -> Result<Task> {
         let (estate, run, site) = (&self.estate, self.run()?, self.site()?);
         let remote_branches = site.mirror().await?.remote_branches().await?;
+        let base = run.base.ok_or_else(|| Error::failed("the run has no base commit; start it afresh"))?;
+        let tips: Vec<_> = [&run.target, &run.branch].into_iter().filter_map(|it| remote_branches.get(it)).collect();
+        match site.fetch_submodules(&base, &tips).await {
+            // Someone has pushed a submodule's commit that leads nowhere, and this task may be what takes in the cure.
+            Err(error) if !error.is_transient() => tracing::warn!("{}: {error}", run.id),
+            fetched => fetched?,
+        }
         let own_timeout = match &work {
             Work::Agent(work) => work.spec.timeout,
             Work::Shell(spec) => spec.timeout,
@@ -87,7 +94,7 @@ impl Step {
         let checkout = Checkout {
             mirror: run.vigne,
             branch: run.branch,
-            base: run.base.ok_or_else(|| Error::failed("the run has no base commit; start it afresh"))?,
+            base,
             remote_branches,
             snapshot: run.snapshot,
             setup: site.vigne.setup.clone(),

@@ -119,9 +119,15 @@ fn a_role_can_make_an_approver() {
 #[test]
 fn a_waiting_issue_is_labelled_and_a_doubtful_comment_gets_one_reply() {
     let mut story = Story::by("bob");
-    assert_eq!(story.poll(), ["log issues_new", r#"labels +["pinard:awaiting-approval"] -[]"#, "note"]);
-    assert_eq!(story.then([comment(1, "alice", "@pinard approve?")]).poll(), ["log issues_comment", "note", "note"]);
-    assert_eq!(story.poll(), ["note"], "only the request, whose key the outbox already has");
+    assert_eq!(
+        story.poll(),
+        ["log issues_new", r#"labels +["pinard:awaiting-approval"] -[]"#, "note", "log notification"]
+    );
+    assert_eq!(
+        story.then([comment(1, "alice", "@pinard approve?")]).poll(),
+        ["log issues_comment", "note", "log notification", "note"]
+    );
+    assert_eq!(story.poll(), ["note", "log notification"], "only the request, which the store already has");
 }
 
 #[test]

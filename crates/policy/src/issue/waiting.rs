@@ -1,8 +1,10 @@
 //! An issue with no live run: whether one may start, and what people are told if not.
 
+use pinard_api::EventKind;
+
 use super::{Context, Decision, Seen, owner_gate::Ruling};
 use crate::{
-    IssueChange, People, Phase, Urgency, Write, digest, labels,
+    Effect, IssueChange, People, Phase, Urgency, Write, digest, labels,
     route::{self, Wishes},
     texts,
 };
@@ -58,6 +60,9 @@ impl Decision {
             None => self.origin.note("approval", texts::awaiting_approval(people)),
         };
         self.effects.extend(request);
+        let message = format!("{}#{} waits for approval", self.origin.repo, self.watch.iid);
+        let which = format!("approval/{}", voided.unwrap_or(0));
+        self.effects.push(Effect::Log(self.origin.event(which, EventKind::Notification, message)));
         // The first request already says how to approve.
         if let Some(note) = doubtful.filter(|&note| asked_before && note > self.watch.last_note) {
             self.effects.extend(self.origin.note(format!("doubtful/{note}"), texts::doubtful_approval(people)));

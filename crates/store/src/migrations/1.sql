@@ -31,6 +31,12 @@ CREATE TABLE events (
     record TEXT NOT NULL
 ) STRICT;
 
+-- How far each reader of the event log has come.
+CREATE TABLE cursors (
+    reader TEXT PRIMARY KEY,
+    seq    INTEGER NOT NULL
+) STRICT;
+
 CREATE TABLE inbox (
     run   TEXT NOT NULL REFERENCES runs (id),
     event TEXT NOT NULL REFERENCES events (id),

@@ -1,0 +1,70 @@
+//! Hands each event that needs a person to the user's `notify` command, in order, also across restarts.
+
+use std::{process::Stdio, sync::Arc, time::Duration};
+
+use pinard_api::Event;
+use tokio::{io::AsyncWriteExt, process::Command};
+
+use crate::{
+    error::{Error, Result},
+    estate::Estate,
+};
+
+const READER: &str = "notify";
+const TIME_LIMIT: Duration = Duration::from_secs(30);
+/// The pauses between tries. After the last try the event is passed over, so that it cannot hold up the rest.
+const RETRIES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(10)];
+
+/// A command that was just configured hears of what happens from now on, and not of the whole past.
+pub(crate) fn prepare(estate: &Arc<Estate>) -> Result<()> {
+    estate.change(|state| match estate.config.notify {
+        Some(_) => state.next_event_for(READER).map(drop),
+        None => state.forget_reader(READER),
+    })
+}
+
+pub(crate) async fn forever(estate: &Arc<Estate>) {
+    let Some(command) = &estate.config.notify else { return };
+    let mut commits = estate.commits.subscribe();
+    loop {
+        if estate.report("reading the event log", next(estate, command).await) != Some(true) {
+            // It fails only when the sender is gone, and the estate holds that.
+            let _ = commits.changed().await;
+        }
+    }
+}
+
+/// Deals with one event, and says whether there was one.
+async fn next(estate: &Estate, command: &str) -> Result<bool> {
+    let (Some(event), _) = estate.store.write(|state| state.next_event_for(READER))? else { return Ok(false) };
+    let mut retries = RETRIES.into_iter();
+    while event.kind.needs_a_person()
+        && estate.report("the notify command", run(estate, command, &event).await).is_none()
+        && let Some(pause) = retries.next()
+    {
+        estate.clock.sleep(pause).await;
+    }
+    estate.store.write(|state| state.advance_reader(READER, &event.id))?;
+    Ok(true)
+}
+
+async fn run(estate: &Estate, command: &str, event: &Event) -> Result<()> {
+    let mut shell = Command::new("sh");
+    shell.args(["-c", command]).current_dir(&estate.vignoble.root).kill_on_drop(true);
+    estate.credentials.token_variables().for_each(|name| _ = shell.env_remove(name));
+    let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().map_err(Error::failed)?;
+    let (stdin, line) = (child.stdin.take(), format!("{}\n", serde_json::json!(event)));
+    let finish = async {
+        if let Some(mut stdin) = stdin {
+            // A command need not read its input.
+            let _ = stdin.write_all(line.as_bytes()).await;
+        }
+        child.wait().await
+    };
+    match tokio::time::timeout(TIME_LIMIT, finish).await {
+        Ok(Ok(status)) if status.success() => Ok(()),
+        Ok(Ok(status)) => Err(Error::failed(format!("it ended with {status}; what it said is in the daemon's log"))),
+        Ok(Err(error)) => Err(Error::failed(error)),
+        Err(_) => Err(Error::failed(format!("it did not end within {}s", TIME_LIMIT.as_secs()))),
+    }
+}

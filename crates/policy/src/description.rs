@@ -1,0 +1,80 @@
+//! What a merge request says about itself.
+
+use crate::Run;
+
+const TEMPLATES: &str = ".gitlab/merge_request_templates";
+const LONGEST_TEMPLATE: usize = 8000;
+
+/// Where to look for the template that `mr.template` names, or for the default one.
+pub fn template_paths(wanted: Option<&str>) -> Vec<String> {
+    let named = |name: &str| format!("{TEMPLATES}/{}.md", name.trim_end_matches(".md"));
+    wanted
+        .map_or_else(|| ["Default", "default", "DEFAULT"].map(named).into(), |name| vec![named(name), name.to_owned()])
+}
+
+/// A template with the branches filled in, and without its quick actions, which the bot never runs.
+pub fn template(text: &str, run: &Run) -> String {
+    let lines = text.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('/'));
+    let text = lines.collect::<Vec<_>>().join("\n");
+    let text = text.replace("%{source_branch}", &run.branch).replace("%{target_branch}", &run.target);
+    text[..text.floor_char_boundary(LONGEST_TEMPLATE)].trim().to_owned()
+}
+
+/// The description of a run's merge request. It does not close the issue: that waits for the target's pipeline.
+///
+/// A template that `body` does not follow is added as it is, so that reviewers still get its checklist.
+pub fn of_run(run: &Run, body: &str, template: Option<&str>, changed_files: &[String]) -> String {
+    let issue = run.issue.as_ref().map(|issue| format!("Related to #{}. ", issue.iid)).unwrap_or_default();
+    let unused = template.filter(|template| !follows(body, template)).unwrap_or_default();
+    paragraphs([&warning(changed_files), body, unused, &format!("{issue}Opened by Pinard, run `{}`.", run.id)])
+}
+
+/// The description of a cuvée's merge request, which gathers those numbered `merged`.
+pub fn of_cuvee(merged: &[u64], changed_files: &[String]) -> String {
+    let list: String = merged.iter().map(|iid| format!("- !{iid}+\n")).collect();
+    let heading = if merged.is_empty() { "" } else { "This cuvée gathers:" };
+    paragraphs([&warning(changed_files), heading, &list, "Opened by Pinard, for a person to merge."])
+}
+
+/// Whether any of the template's own words are in `body`: a heading, or the text of a checkbox.
+fn follows(body: &str, template: &str) -> bool {
+    let words =
+        template.lines().map(|line| line.trim().trim_start_matches(['-', '*', ' ']).trim_start_matches("[ ]").trim());
+    words.filter(|words| words.chars().any(char::is_alphabetic)).any(|words| body.contains(words))
+}
+
+/// Names the files that decide what CI or Pinard itself runs.
+fn warning(changed_files: &[String]) -> String {
+    let is_sensitive = |path: &&String| {
+        path.ends_with(".gitlab-ci.yml")
+            || [".gitlab/ci", ".gitlab-ci", "pinard/"].iter().any(|it| path.starts_with(it))
+    };
+    let files: Vec<_> = changed_files.iter().filter(is_sensitive).map(|path| format!("`{path}`")).collect();
+    if files.is_empty() {
+        return String::new();
+    }
+    format!("> **This changes the CI configuration or Pinard's own processes:** {}", files.join(", "))
+}
+
+fn paragraphs(parts: [&str; 4]) -> String {
+    parts.map(str::trim).into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::examples::run;
+
+    #[test]
+    fn every_description_reads_well() {
+        let (run, changed) = (run(), [".gitlab-ci.yml".into(), "src/a.rs".into()]);
+        let form = template("## Why\r\n\r\n- [ ] Safe for %{target_branch}\r\n/label ~new\r\n", &run);
+        let descriptions = [
+            of_run(&run, "Adds a flag.", None, &changed),
+            of_run(&run, "## Why\n\nPeople ask.\n\n- [x] Safe for main", Some(&form), &[]),
+            of_run(&run, "Adds a flag.", Some(&form), &[]),
+            of_cuvee(&[3, 4], &[]),
+        ];
+        insta::assert_snapshot!(descriptions.join("\n\n=====\n\n"));
+    }
+}

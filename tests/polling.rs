@@ -1,0 +1,212 @@
+//! What polling costs and how soon it notices, counted on a simulated clock at the default interval.
+//!
+//! The daemon runs inside the test here, since the binary has no way to be given another clock.
+
+use std::{sync::Arc, time::Duration};
+
+use pinard_agent::{GenaiModel, Provider};
+use pinard_api::{Clock, Control, EventKind, ManualClock, RunState};
+use pinard_config::{Config, Credentials, Environment, Vignoble};
+use pinard_daemon::{Daemon, Occupancy, Setup};
+use pinard_engine::Engine;
+use pinard_sim::{GitLab, MrRef, Options, Person, Project, Role, Work};
+use pinard_worker::{Folders, Managed, Worker};
+use serde_json::json;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use crate::world::{Home, eventually};
+
+const POLL: Duration = Duration::from_secs(30);
+const HOUR: usize = 120;
+
+/// In place of swe and tend: it takes up the merge request that the story pushed, and reads every event.
+const WATCH: &str = "
+import { defineTask } from '@a5c-ai/babysitter-sdk';
+const step = defineTask('step', (definition) => definition);
+export async function process(inputs, ctx) {
+  await ctx.task(step, { kind: 'event', event: { types: ['issues_comment'] } });
+  await ctx.task(step, { kind: 'action', action: { name: 'track_mr' } });
+  for (;;) await ctx.task(step, { kind: 'event', event: {} });
+}";
+
+struct Field {
+    clock: ManualClock,
+    gitlab: GitLab,
+    control: Arc<dyn Control>,
+    alice: Person,
+    bot: Person,
+    projects: Vec<Project>,
+    mrs: Vec<MrRef>,
+    _running: (DropGuard, Home),
+}
+
+impl Field {
+    /// Each vigne has `each` live runs with a green merge request, and nothing has happened for ten minutes.
+    async fn new(vignes: usize, each: usize) -> Self {
+        let (home, clock) = (Home::new(), ManualClock::new(jiff::Timestamp::now()));
+        let now = Arc::new({
+            let clock = clock.clone();
+            move || clock.now()
+        });
+        let gitlab = GitLab::start(Options { now, ..Options::new(home.root().join("gitlab")) }).await.unwrap();
+        let [alice, bot] = ["alice", "pinard"].map(|name| gitlab.add_user(name));
+        let (mut projects, mut issues) = (vec![], vec![]);
+        for number in 0..vignes {
+            let project = gitlab
+                .add_project(&format!("g/v{number}"), &[(".gitlab-ci.yml", "test: {script: ':'}")])
+                .await
+                .unwrap();
+            project.add_member(&alice, Role::Maintainer);
+            project.add_member(&bot, Role::Developer);
+            for _ in 0..each {
+                let issue = alice.opens_issue(&project, "Work", "").await.unwrap();
+                alice.assigns(&issue, &bot).await.unwrap();
+                issues.push((number, issue));
+            }
+            projects.push(project);
+        }
+        let (control, stop) = start_daemon(&home, &gitlab, &bot, vignes, &clock).await;
+        let mut field = Self { clock, gitlab, control, alice, bot, projects, mrs: vec![], _running: (stop, home) };
+        field.rest().await;
+
+        for (number, issue) in issues {
+            let (project, branch) = (&field.projects[number], format!("pinard/v{number}-swe-{}", issue.iid()));
+            field.bot.pushes_to(project, &branch, &[("work.txt", &branch)], "Work").await.unwrap();
+            field.mrs.push(field.bot.opens_mr(project, &branch, "main", "Work").await.unwrap());
+            field.alice.comments_on(&issue, "@pinard it is pushed").await.unwrap();
+        }
+        field.polls(20).await;
+        let runs = field.control.status().await.unwrap().runs;
+        assert_eq!(runs.iter().filter(|run| run.waiting_for.as_deref() == Some("an approval")).count(), vignes * each);
+        field
+    }
+
+    /// Waits for the poll that is due, and for all that follows from it.
+    async fn rest(&self) {
+        let rests = async || {
+            let status = self.control.status().await.unwrap();
+            (status.polled_at == Some(self.clock.now()) && status.runs.iter().all(|run| run.state != RunState::Running))
+                .then_some(())
+        };
+        assert!(eventually(rests).await.is_some(), "{:#?}", self.control.status().await.unwrap().problems);
+    }
+
+    /// Lets that many polls pass, and gives the number of requests in each.
+    async fn polls(&self, count: usize) -> Vec<usize> {
+        let mut requests = vec![];
+        for _ in 0..count {
+            self.gitlab.idle().await;
+            let before = self.gitlab.requests().len();
+            self.clock.advance(POLL);
+            self.rest().await;
+            requests.push(self.gitlab.requests().len() - before);
+        }
+        requests
+    }
+
+    /// How many polls pass until the daemon has logged `count` events of a kind.
+    async fn polls_until(&self, count: usize, is_it: fn(&EventKind) -> bool) -> usize {
+        for polls in 0..=HOUR {
+            if self.control.events(0, Duration::ZERO).await.unwrap().events.iter().filter(|it| is_it(&it.kind)).count()
+                >= count
+            {
+                return polls;
+            }
+            self.polls(1).await;
+        }
+        panic!("an hour passed");
+    }
+}
+
+async fn start_daemon(
+    home: &Home,
+    gitlab: &GitLab,
+    bot: &Person,
+    vignes: usize,
+    clock: &ManualClock,
+) -> (Arc<dyn Control>, DropGuard) {
+    let vignes: serde_json::Map<_, _> =
+        (0..vignes).map(|it| (format!("v{it}"), json!({"repo": format!("g/v{it}")}))).collect();
+    home.write("vignes.yaml", &json!({"auto_merge": true, "vignes": vignes}).to_string());
+    home.write(
+        "../.config/pinard/credentials.yaml",
+        &json!({"owner": "alice", "gitlab": {"host": gitlab.url()}}).to_string(),
+    );
+    let mut environment = Environment { variables: home.variables.clone(), current_dir: home.path("") };
+    environment.variables.insert("PINARD_GITLAB_TOKEN".into(), bot.token().into());
+
+    let (vignoble, clock) = (Vignoble::find(&environment).unwrap(), Arc::new(clock.clone()));
+    let [mirrors, worktrees, homes] = ["mirrors", "worktrees", "homes"].map(|name| vignoble.state(name));
+    let unasked = Provider {
+        name: "openai".into(),
+        base_url: Some(gitlab.url().into()),
+        api_key: None,
+        key_variable: String::new(),
+    };
+    let folders = Folders::Managed(Managed { mirrors, worktrees, homes, hidden: vec![] });
+    let setup = Setup {
+        config: Config::load(&vignoble, &environment).unwrap(),
+        credentials: Credentials::load(&environment, None).unwrap(),
+        engine: Engine::new(clock.clone()),
+        executor: Arc::new(Worker::new(folders, Arc::new(GenaiModel::new(unasked).unwrap()), clock.clone())),
+        builtins: |_| Some(WATCH),
+        process_file: None,
+        occupancy: Occupancy::take(&vignoble).await.unwrap(),
+        vignoble,
+        clock,
+    };
+    let (daemon, stop) = (Daemon::start(setup).await.unwrap(), CancellationToken::new());
+    let running = (daemon.control(), stop.clone().drop_guard());
+    tokio::spawn(async move { daemon.run(stop).await.unwrap() });
+    running
+}
+
+/// The costliest hour in two.
+async fn requests_an_hour(vignes: usize, each: usize) -> usize {
+    let requests = Field::new(vignes, each).await.polls(2 * HOUR).await;
+    let most = requests.windows(HOUR).map(|hour| hour.iter().sum()).max().unwrap();
+    println!(
+        "{vignes} vignes, {} MRs: at most {most} requests an hour, and {} a poll",
+        vignes * each,
+        requests.iter().max().unwrap()
+    );
+    most
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn ten_quiet_vignes_cost_at_most_450_requests_an_hour() {
+    assert!(requests_an_hour(10, 1).await <= 450);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs minutes, so scripts/release-check runs it"]
+async fn at_scale_500_quiet_merge_requests_cost_at_most_5000_requests_an_hour() {
+    assert!(requests_an_hour(100, 5).await <= 5000);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_a_list_shows_is_acted_on_within_a_poll_and_the_rest_within_an_hour() {
+    let field = Field::new(1, 1).await;
+    let (alice, project, mr) = (&field.alice, &field.projects[0], &field.mrs[0]);
+    alice.assigns(&alice.opens_issue(project, "More", "").await.unwrap(), &field.bot).await.unwrap();
+    field.polls(1).await;
+    assert_eq!(field.control.status().await.unwrap().runs.len(), 2);
+
+    alice.comments_on(mr, "Why?").await.unwrap();
+    assert_eq!(field.polls_until(1, |kind| matches!(kind, EventKind::ReviewComment { .. })).await, 1);
+
+    // The pipeline runs for twenty minutes, long after the push has been forgotten.
+    field.gitlab.hold(Work::Jobs);
+    alice.pushes_to(project, &mr.view().source_branch, &[("more.txt", "")], "More").await.unwrap();
+    field.polls(40).await;
+    field.gitlab.release(Work::Jobs);
+    assert_eq!(field.polls_until(2, |kind| *kind == EventKind::PipelinePassed).await, 1);
+
+    // A pipeline that is started by hand changes nothing that a list shows.
+    field.polls(10).await;
+    let updated_at = mr.view().updated_at;
+    let route = format!("/projects/{}/pipeline", project.id());
+    assert_eq!(alice.api("POST", &route, json!({"ref": mr.view().source_branch})).await.0, 201);
+    assert!(field.polls_until(3, |kind| *kind == EventKind::PipelinePassed).await <= HOUR);
+    assert_eq!(mr.view().updated_at, updated_at);
+}
