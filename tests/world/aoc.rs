@@ -5,6 +5,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Stdio,
+    sync::Mutex,
 };
 
 use serde_json::Value;
@@ -14,6 +15,8 @@ use tokio::process::Command;
 pub struct Home {
     dir: tempfile::TempDir,
     pub variables: BTreeMap<String, String>,
+    /// The words of every command so far.
+    typed: Mutex<Vec<Vec<String>>>,
 }
 
 /// A finished command.
@@ -29,7 +32,7 @@ impl Home {
     pub fn new() -> Self {
         let dir = tempfile::tempdir().unwrap();
         fs::create_dir(dir.path().join("work")).unwrap();
-        let mut home = Self { dir, variables: BTreeMap::new() };
+        let mut home = Self { dir, variables: BTreeMap::new(), typed: Mutex::default() };
         home.set("HOME", &home.root().display().to_string());
         home.set("PATH", &std::env::var("PATH").unwrap());
         // With a backtrace switched on, one would show in a message.
@@ -62,6 +65,8 @@ impl Home {
 
     /// Any program, with this user's variables and working folder.
     pub fn program(&self, program: &str, args: &[&str]) -> Command {
+        let words = args.iter().flat_map(|arg| arg.split([' ', '='])).map(str::to_owned);
+        self.typed.lock().unwrap().push(words.collect());
         let mut command = Command::new(program);
         command
             .args(args)
@@ -71,6 +76,14 @@ impl Home {
             .stdin(Stdio::null())
             .kill_on_drop(true);
         command
+    }
+
+    /// Each value that `option` has been given in a `command` of `aoc`.
+    pub fn options_given(&self, command: &str, option: &str) -> Vec<String> {
+        let typed = self.typed.lock().unwrap();
+        let pairs =
+            typed.iter().filter(|words| words.iter().any(|it| it == command)).flat_map(|words| words.windows(2));
+        pairs.filter(|pair| pair[0] == option).map(|pair| pair[1].clone()).collect()
     }
 
     pub fn command(&self, args: &[&str]) -> Command {

@@ -1,16 +1,16 @@
 //! A simulated GitLab, a scripted model, and a real daemon that is told of them only by its two files.
 
-use std::{fs, ops::Deref, process::Stdio};
+use std::{fs, ops::Deref, process::Stdio, sync::Mutex, thread};
 
 use pinard_sim::{
-    GitLab, IssueRef, ModelServer, MrRef, Options, Script, State, Status,
+    GitLab, IssueRef, Latch, ModelServer, MrRef, Options, Person, Script, State, Status,
     sample::{self, Sample},
 };
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::process::Child;
 
-use super::{Home, Journal, Ran, eventually};
+use super::{Home, Journal, Ran, audit, eventually, settle::Lull};
 
 /// The run on the first issue.
 pub const RUN: &str = "pricing-swe-1";
@@ -43,6 +43,7 @@ impl Default for Plan {
     }
 }
 
+/// When it is dropped, its history is [judged](audit::judge).
 pub struct Estate {
     daemon: Option<Child>,
     pub gitlab: GitLab,
@@ -50,6 +51,23 @@ pub struct Estate {
     sample: Sample,
     /// Its working folder is the vignoble.
     pub home: Home,
+    /// The rules that the story itself breaks, as by acting under the bot's name.
+    pub excused: Vec<audit::Rule>,
+    pub(super) lulls: Mutex<Vec<Lull>>,
+}
+
+impl Drop for Estate {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            return;
+        }
+        // The story's own runtime is blocked here, which also keeps GitLab still.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+        let facts = thread::scope(|scope| scope.spawn(|| { runtime }.unwrap().block_on(self.facts())).join()).unwrap();
+        let mut breaches = audit::judge(&facts);
+        breaches.retain(|(rule, _)| !self.excused.contains(rule));
+        assert!(breaches.is_empty(), "the history breaks a promise: {breaches:#?}\n{}", self.log());
+    }
 }
 
 impl Deref for Estate {
@@ -96,7 +114,7 @@ impl Estate {
              vignes:\n  pricing: {{repo: {repo}, tests: {{command: {tests}}}, {vigne}}}\n"
         );
         home.write("vignes.yaml", &vignes);
-        Self { daemon: None, gitlab, model, sample, home }
+        Self { daemon: None, gitlab, model, sample, home, excused: vec![], lulls: Mutex::default() }
     }
 
     /// Starts the daemon, and waits until it listens.
@@ -116,6 +134,13 @@ impl Estate {
     /// `kill -9`.
     pub async fn kill(&mut self) {
         self.daemon.take().unwrap().kill().await.unwrap();
+    }
+
+    /// Kills the daemon if one runs. Unlike [`Self::kill`], it works outside the runtime that started it.
+    pub(super) async fn end_daemon(&mut self) {
+        let Some(mut daemon) = self.daemon.take() else { return };
+        _ = daemon.start_kill();
+        eventually(async || daemon.try_wait().unwrap()).await.unwrap();
     }
 
     /// SIGTERM, which has to end the daemon cleanly.
@@ -139,6 +164,11 @@ impl Estate {
             Some(found) => found,
             None => panic!("waited in vain for {what}\n{:#}\n{}", self.status().await, self.log()),
         }
+    }
+
+    /// Waits until a request has met the fault, or the model's turn, that has this latch.
+    pub async fn reaches(&self, latch: &Latch) {
+        self.until("a request to reach the latch", async || (latch.arrivals() > 0).then_some(())).await;
     }
 
     pub async fn status(&self) -> Value {
@@ -190,6 +220,13 @@ impl Estate {
         let issue =
             self.owner.opens_issue(&self.project, sample::ISSUE_TITLE, sample::ISSUE_DESCRIPTION).await.unwrap();
         self.owner.assigns(&issue, &self.pinard).await.unwrap();
+        issue
+    }
+
+    /// `author` opens an issue. bob, whose word is no approval, assigns it to the bot.
+    pub async fn assigned_issue(&self, author: &Person, title: &str) -> IssueRef {
+        let issue = author.opens_issue(&self.project, title, "- [ ] As the title says").await.unwrap();
+        self.reviewer.assigns(&issue, &self.pinard).await.unwrap();
         issue
     }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+#[derive(Clone, Default)]
 pub struct Journal(pub Vec<Value>);
 
 impl Journal {

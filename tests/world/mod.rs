@@ -1,6 +1,7 @@
 //! What the stories play in.
 
 mod aoc;
+pub mod audit;
 mod estate;
 mod journal;
 mod settle;
@@ -8,7 +9,7 @@ mod settle;
 use std::time::Duration;
 
 pub use aoc::{Home, Ran};
-pub use estate::{Estate, Plan, RUN};
+pub use estate::{Estate, Plan, RUN, without_marker};
 pub use journal::Journal;
 
 /// A story that waits for longer than this is stuck.

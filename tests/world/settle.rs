@@ -1,5 +1,6 @@
 //! Waiting until nothing more follows, so that a story can say what did not happen.
 
+use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
@@ -8,33 +9,65 @@ use super::Estate;
 /// What one poll sets off in GitLab, such as a check for conflicts, is seen by the next and acted on by the third.
 const QUIET_POLLS: usize = 3;
 
+/// A moment at which a run had nothing to do but listen for reviews of its merge request.
+#[derive(Clone)]
+pub struct Lull {
+    pub run: String,
+    pub mr: u64,
+    /// The length of GitLab's history.
+    pub changes: usize,
+}
+
 impl Estate {
     /// Waits until the daemon has seen GitLab as it is now, and has done all that follows.
     ///
     /// It waits for no timer, such as the grace after a merge. While a task is held, use [`Self::polls`].
     pub async fn settle(&self) {
-        self.until("the daemon to settle", async || {
-            let before = self.state_at_rest().await?;
-            self.polls(QUIET_POLLS).await;
-            (self.state_at_rest().await? == before).then_some(())
-        })
-        .await;
+        let (changes, status) = self
+            .until("the daemon to settle", async || {
+                let before = self.state_at_rest().await?;
+                self.polls(QUIET_POLLS).await;
+                (self.state_at_rest().await? == before).then_some(before)
+            })
+            .await;
+        for run in status["runs"].as_array().unwrap().iter().filter(|_| status["problems"][0].is_null()) {
+            let id = run["id"].as_str().unwrap();
+            let listens = self.journal(id).pending().iter().any(|step| takes(step, "review_comment"));
+            let mr = run["mr"].as_u64().filter(|_| listens);
+            self.lulls.lock().unwrap().extend(mr.map(|mr| Lull { run: id.into(), mr, changes }));
+        }
     }
 
     /// Waits until the daemon has begun and finished `count` more polls.
     pub async fn polls(&self, count: usize) {
-        let begun = || {
-            let lists = self.gitlab.requests().into_iter().filter(|it| it.path == "/issues" && it.status == 200);
-            lists.filter(|it| it.query.split('&').any(|pair| pair == "page=1")).count()
-        };
-        let before = begun();
-        self.until("the daemon to poll", async || (begun() > before + count).then_some(())).await;
+        let before = self.poll_times().len();
+        self.until("the daemon to poll", async || (self.poll_times().len() > before + count).then_some(())).await;
+    }
+
+    /// Holds the daemon's next poll back until all of `acts` is done.
+    pub async fn between_polls<T>(&self, acts: impl Future<Output = T>) -> T {
+        let next_poll = self.gitlab.on("GET", "/issues").hang_before();
+        self.reaches(&next_poll).await;
+        let result = acts.await;
+        next_poll.release();
+        result
+    }
+
+    /// When each poll began.
+    pub fn poll_times(&self) -> Vec<Timestamp> {
+        let lists = self.gitlab.requests().into_iter().filter(|it| it.path == "/issues" && it.status == 200);
+        lists.filter(|it| it.query.split('&').any(|pair| pair == "page=1")).map(|it| it.time).collect()
+    }
+
+    pub(super) fn lulls(&self) -> Vec<Lull> {
+        self.lulls.lock().unwrap().clone()
     }
 
     /// Something that differs after any change; nothing while work is under way or queued.
     async fn state_at_rest(&self) -> Option<(usize, Value)> {
         self.gitlab.idle().await;
-        let (changes, status) = (self.gitlab.history().len(), self.status().await);
+        let (changes, mut status) = (self.gitlab.history().len(), self.status().await);
+        status["polled_at"].take();
         // No command shows the queues, and a busy machine can take several polls to get to them.
         let store = Connection::open_with_flags(self.home.path(".state/state.db"), OpenFlags::SQLITE_OPEN_READ_ONLY);
         let store = store.unwrap();
@@ -53,12 +86,14 @@ impl Estate {
         let inbox = "SELECT record ->> 'type' FROM inbox JOIN events ON id = event WHERE run = ? AND NOT taken";
         let mut inbox = store.prepare(inbox).unwrap();
         let inbox: Vec<String> = inbox.query_map([id], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
-        let can_go_on = |step: &&Value| match step["wait"]["event"]["types"].as_array() {
-            Some(types) => inbox.iter().any(|kind| types.is_empty() || types.iter().any(|it| it == kind)),
-            None => step["wait"].is_null(),
-        };
+        let can_go_on = |step: &&Value| step["wait"].is_null() || inbox.iter().any(|kind| takes(step, kind));
         let journal = self.journal(id);
         let pending = journal.pending();
         !pending.is_empty() && !pending.iter().any(can_go_on)
     }
+}
+
+fn takes(step: &Value, event: &str) -> bool {
+    let types = step["wait"]["event"]["types"].as_array();
+    types.is_some_and(|types| types.is_empty() || types.iter().any(|it| it == event))
 }
