@@ -93,3 +93,20 @@ async fn only_the_conductor_is_given_the_owners_token() {
     home.write("vignes.yaml", "sandbox: {env: [OWNERS]}\nvignes: {api: {repo: group/api}}");
     assert!(home.aoc(&["daemon"]).await.fails_with(2).contains("would give agents the GitLab token in OWNERS"));
 }
+
+#[tokio::test]
+async fn an_untracked_merge_request_is_left_alone_until_it_is_tracked_again() {
+    let estate = Estate::new().await;
+    estate.owners_issue().await;
+    let mr = estate.green_mr().await;
+    estate.settle().await;
+    estate.aoc(&["untrack-mr", "--session", RUN, "--mr", "1"]).await.succeeds();
+    assert!(estate.aoc(&["untrack-mr", "--session", RUN, "--mr", "1"]).await.fails_with(1).contains("does not track"));
+    estate.polls(1).await;
+    estate.reviewer.approves(&mr).await.unwrap();
+    estate.settle().await;
+    assert_eq!(mr.view().state, State::Opened);
+
+    estate.aoc(&["track-mr", "--session", RUN, "--mr", "1"]).await.succeeds();
+    estate.run_shows(RUN, "ending", "merged").await;
+}

@@ -63,6 +63,8 @@ enum Command {
     Stop(stop::Args),
     /// Have a run tend the merge request from its branch
     TrackMr(track_mr::Args),
+    /// Stop watching a run's merge request, so that Pinard neither tends nor merges it
+    UntrackMr(track_mr::Args),
     /// Put a message in the event log
     Notify(notify::Args),
     /// Gather several merge requests on one branch
@@ -102,7 +104,8 @@ impl Cli {
             Command::Events(args) => args.run(context).await,
             Command::Answer(args) => args.run(context).await,
             Command::Stop(args) => args.run(context).await,
-            Command::TrackMr(args) => args.run(context).await,
+            Command::TrackMr(args) => args.track(context).await,
+            Command::UntrackMr(args) => args.untrack(context).await,
             Command::Notify(args) => args.run(context).await,
             Command::Cuvee(args) => args.run(context).await,
             Command::EnvExports(args) => args.run(context),

@@ -1,8 +1,8 @@
-//! `aoc track-mr`
+//! `aoc track-mr` and `aoc untrack-mr`
 
 use pinard_api::{
     RunId,
-    action::{Action, MrLink, TrackMr},
+    action::{Action, MrLink, TrackMr, UntrackMr},
 };
 
 use super::Context;
@@ -10,7 +10,7 @@ use crate::{failure::Outcome, link, output};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The run that is to tend it
+    /// The run's id
     #[arg(long, value_name = "RUN")]
     session: RunId,
     /// The merge request's number
@@ -22,10 +22,19 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
-        let track = TrackMr { mr: Some(self.mr), run: Some(self.session.clone()) };
-        let mr: MrLink = link::act(environment, Action::TrackMr(track)).await?;
-        output::report(json, &mr, format!("{} tends {}", self.session, mr.url));
+    pub(super) async fn track(self, context: Context<'_>) -> Outcome {
+        self.ask(Action::TrackMr(TrackMr { mr: Some(self.mr), run: Some(self.session.clone()) }), "tends", context)
+            .await
+    }
+
+    pub(super) async fn untrack(self, context: Context<'_>) -> Outcome {
+        self.ask(Action::UntrackMr(UntrackMr { mr: self.mr, run: self.session.clone() }), "no longer tends", context)
+            .await
+    }
+
+    async fn ask(&self, action: Action, verb: &str, Context { environment, json }: Context<'_>) -> Outcome {
+        let mr: MrLink = link::act(environment, action).await?;
+        output::report(json, &mr, format!("{} {verb} {}", self.session, mr.url));
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use async_trait::async_trait;
 use pinard_api::{
     ActionError, Control, EventKind, EventPage, RunId, Status,
-    action::{Action, Done, Notify, TrackMr},
+    action::{Action, Done, MrLink, Notify, TrackMr, UntrackMr},
 };
 use pinard_policy::{Effect, Ending, Origin, Run};
 use serde_json::{Value, json};
@@ -76,6 +76,13 @@ impl Operator {
             Action::TrackMr(TrackMr { mr, run }) => {
                 let run = self.live(&run.ok_or_else(|| Error::invalid("name the run that is to tend it"))?)?;
                 json!(actions::track(estate, &run, mr).await?)
+            }
+            Action::UntrackMr(UntrackMr { mr: iid, run }) => {
+                let tracked = estate.mr_of(&self.live(&run)?)?.filter(|mr| mr.iid == iid);
+                let mr =
+                    tracked.ok_or_else(|| Error::refused(format!("{run} does not track !{iid}; see `aoc status`")))?;
+                estate.change(|state| state.set_aside(&run, iid, true))?;
+                json!(MrLink { iid, url: mr.url })
             }
             Action::Notify(Notify { message }) => {
                 let now = estate.clock.now();

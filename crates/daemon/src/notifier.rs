@@ -27,7 +27,7 @@ pub(crate) async fn forever(estate: &Arc<Estate>) {
     let Some(command) = &estate.config.notify else { return };
     let mut commits = estate.commits.subscribe();
     loop {
-        if estate.report("reading the event log", next(estate, command).await) != Some(true) {
+        if estate.report("the event log", next(estate, command).await) != Some(true) {
             // It fails only when the sender is gone, and the estate holds that.
             let _ = commits.changed().await;
         }

@@ -70,7 +70,7 @@ impl Transaction<'_> {
 
     /// A run's merge requests, oldest first.
     pub fn mrs_of(&self, run: &RunId) -> Result<Vec<MrWatch>> {
-        self.records("SELECT record FROM merge_requests WHERE run = ? ORDER BY iid", [run.as_str()])
+        self.records("SELECT record FROM merge_requests WHERE run = ? AND NOT aside ORDER BY iid", [run.as_str()])
     }
 
     /// A run's newest merge request.
@@ -81,14 +81,22 @@ impl Transaction<'_> {
     /// The merge requests of the runs that have not been reaped.
     pub fn unreaped_mrs(&self) -> Result<Vec<MrWatch>> {
         self.records(
-            "SELECT m.record FROM merge_requests m JOIN runs r ON r.id = m.run WHERE NOT reaped ORDER BY seq, iid",
+            "SELECT m.record FROM merge_requests m JOIN runs r ON r.id = m.run WHERE NOT (reaped OR aside) ORDER BY seq, iid",
             [],
         )
     }
 
+    /// Hides a merge request from all else, or shows it again. Says whether the run has it at all.
+    pub fn set_aside(&mut self, run: &RunId, iid: u64, aside: bool) -> Result<bool> {
+        self.changes.changed.insert(run.clone());
+        self.execute(
+            "UPDATE merge_requests SET aside = ? WHERE run = ? AND iid = ?",
+            params![aside, run.as_str(), iid.cast_signed()],
+        )
+    }
+
     pub(crate) fn put_mr(&mut self, watch: &MrWatch) -> Result<()> {
-        let sql =
-            "INSERT INTO merge_requests VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET record = ?3 WHERE record != ?3";
+        let sql = "INSERT INTO merge_requests (run, iid, record) VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET record = ?3 WHERE record != ?3";
         if self.execute(sql, params![watch.run.as_str(), watch.iid.cast_signed(), to_json(watch)?])? {
             self.changes.changed.insert(watch.run.clone());
         }

@@ -85,6 +85,14 @@ pub struct TrackMr {
     pub run: Option<RunId>,
 }
 
+/// Arguments of `untrack_mr`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct UntrackMr {
+    /// The merge request's number.
+    pub mr: u64,
+    pub run: RunId,
+}
+
 /// Arguments of `reply`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {

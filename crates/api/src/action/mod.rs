@@ -93,6 +93,8 @@ catalogue! {
         "Start a vendangeur on an issue or a prompt.";
     "answer_breakpoint": Answer -> Answered, [Operator],
         "Answer the gate that a run waits at.";
+    "untrack_mr": UntrackMr -> MrLink, [Operator],
+        "Stop watching a run's merge request. The run stays, and track_mr takes it up again.";
     "create_cuvee": CreateCuvee -> Cuvee, [Operator],
         "Make a branch cuvee/<name> from the default branch, to gather several merge requests.";
     "open_cuvee_mr": OpenCuveeMr -> MrLink, [Operator],

@@ -7,7 +7,7 @@ mod mrs;
 mod pipelines;
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Arc, Mutex},
 };
 
@@ -25,6 +25,8 @@ use crate::{
 
 /// How many items are read at a time.
 const CONCURRENCY: usize = 4;
+/// How the name of a problem with one item starts.
+const READING: &str = "reading ";
 
 pub(crate) async fn forever(estate: &Arc<Estate>) {
     loop {
@@ -48,6 +50,9 @@ async fn cycle(estate: &Arc<Estate>) {
         && estate.report("polling merge requests", mrs::poll(estate).await).is_some()
     {
         *lock(&estate.paces.polled_at) = Some(began);
+        // An item that is no longer polled is no longer a problem.
+        let unreadable = std::mem::take(&mut *lock(&estate.paces.unreadable));
+        lock(&estate.problems).retain(|part, _| !part.starts_with(READING) || unreadable.contains(part));
     }
     estate.report("mr-watcher.yaml", status::write_mr_view(estate));
     // Status notes have waited for this, so that each is edited once a poll at most.
@@ -56,7 +61,12 @@ async fn cycle(estate: &Arc<Estate>) {
 
 /// Polls each item. One that fails is reported, and holds up no other.
 async fn each<F: Future<Output = Result<()>>>(estate: &Estate, items: Vec<(String, F)>) {
-    let poll = |(name, item): (String, F)| async move { _ = estate.report(&format!("reading {name}"), item.await) };
+    let poll = |(name, item): (String, F)| async move {
+        let part = format!("{READING}{name}");
+        if estate.report(&part, item.await).is_none() {
+            lock(&estate.paces.unreadable).insert(part);
+        }
+    };
     stream::iter(items).for_each_concurrent(CONCURRENCY, poll).await;
 }
 
@@ -65,6 +75,8 @@ async fn each<F: Future<Output = Result<()>>>(estate: &Estate, items: Vec<(Strin
 pub(crate) struct Paces {
     entries: Mutex<HashMap<(String, Noteable), Entry>>,
     polled_at: Mutex<Option<Timestamp>>,
+    /// The problems of this poll.
+    unreadable: Mutex<HashSet<String>>,
 }
 
 #[derive(Default)]

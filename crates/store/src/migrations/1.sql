@@ -22,6 +22,8 @@ CREATE TABLE merge_requests (
     run    TEXT NOT NULL REFERENCES runs (id),
     iid    INTEGER NOT NULL,
     record TEXT NOT NULL,
+    -- An operator has untracked it. The record stays, so that tracking it again delivers nothing twice.
+    aside  INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (run, iid)
 ) STRICT;
 
