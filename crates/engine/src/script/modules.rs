@@ -11,7 +11,7 @@ use std::{
 
 use pinard_api::action::ProcessSource;
 use rquickjs::{
-    ArrayBuffer, Context, Ctx, Exception, Module, Runtime,
+    Context, Ctx, Exception, Module, Runtime,
     loader::{ImportAttributes, Loader, Resolver},
 };
 
@@ -35,26 +35,20 @@ impl Modules {
     /// Compiles every module, and runs none. A file that does not compile fails only a script that imports it.
     pub fn compile_all(&self, ctx: &Ctx<'_>) {
         let mut failures = HashMap::new();
-        let files = self.source.files.keys().map(|file| (file.clone(), format!("/{file}")));
+        let (data, code): (Vec<_>, Vec<_>) = self.source.files.keys().partition(|file| file.ends_with(".json"));
+        let files = data.into_iter().chain(code).map(|file| (file.clone(), format!("/{file}")));
         for (name, specifier) in files.chain(builtin::importable().map(|name| (name.clone(), name))) {
             let specifier = serde_json::Value::from(specifier);
             let mut text = format!("import {specifier};");
             if name.ends_with(".json") {
-                // To QuickJS, that is another module.
-                text += &format!("import {specifier} with {{type: 'json'}};");
+                // To QuickJS that is another module, whose `self_import` finds itself only if it comes first.
+                text.insert_str(0, &format!("import {specifier} with {{type: 'json'}};"));
             }
             if let Err(error) = Module::declare(ctx.clone(), builtin::PREFIX, text) {
                 failures.insert(name, Thrown::catch(ctx, &error).message);
             }
         }
         let _ = self.failures.set(failures);
-    }
-
-    /// Throws unless the heap has room to link modules. QuickJS leaks one that it cannot link, and aborts at a leak.
-    fn demand_room(&self, ctx: &Ctx<'_>) -> rquickjs::Result<()> {
-        let code = self.source.files.iter().filter(|(name, _)| !name.ends_with(".json"));
-        let room = (256 << 10) + 2 * code.map(|(_, text)| text.len()).sum::<usize>();
-        ArrayBuffer::new_copy(ctx.clone(), vec![0_u8; room]).map(drop)
     }
 
     fn find(&self, importer: &str, specifier: &str) -> Result<String, String> {
@@ -83,11 +77,7 @@ impl Resolver for Modules {
         specifier: &str,
         _: Option<ImportAttributes<'js>>,
     ) -> rquickjs::Result<String> {
-        let name = self.find(importer, specifier).map_err(|message| Exception::throw_message(ctx, &message))?;
-        if self.failures.get().is_some() {
-            self.demand_room(ctx)?;
-        }
-        Ok(name)
+        self.find(importer, specifier).map_err(|message| Exception::throw_message(ctx, &message))
     }
 }
 
@@ -105,9 +95,9 @@ impl Loader for Modules {
         }
         let Some(text) = self.source.files.get(name) else {
             let text = builtin::text(name).ok_or_else(|| rquickjs::Error::new_loading(name))?;
-            return Module::declare(ctx.clone(), name, text);
+            return Module::declare(ctx.clone(), name, text + &self_import(name));
         };
-        let module = Module::declare(ctx.clone(), name, as_module(name, text))?;
+        let module = Module::declare(ctx.clone(), name, as_module(name, text) + &self_import(name))?;
         let path = unpacked_path(Path::new(&self.run_dir), name);
         let meta = module.meta()?;
         meta.set("url", url::Url::from_file_path(&path).map(String::from).ok())?;
@@ -115,6 +105,13 @@ impl Loader for Modules {
         meta.set("dirname", path.parent().and_then(Path::to_str))?;
         Ok(module)
     }
+}
+
+/// Makes QuickJS build a module's namespace while it links. If `import()` has to build it, and the heap is full,
+/// QuickJS leaks the error, and then aborts the program when the runtime is freed.
+fn self_import(name: &str) -> String {
+    let file = serde_json::Value::from(format!("./{}", name.rsplit('/').next().unwrap_or(name)));
+    format!("\n;import * as pinard$self from {file};")
 }
 
 fn as_module(name: &str, text: &str) -> String {

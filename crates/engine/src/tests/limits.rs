@@ -96,30 +96,31 @@ async fn a_process_can_compile_no_code() {
 }
 
 #[tokio::test]
-async fn an_import_into_a_full_heap_harms_at_most_its_own_run() {
-    let function = |n| {
-        format!("export function f{n}(a) {{ for (const b of a) try {{ if (b) break; }} finally {{ a = () => b; }} }}")
-    };
-    let late: String = (0..20).map(function).collect();
-    let mut completed = 0;
-    for room in (0..60_000).step_by(499).chain((250_000..350_000).step_by(4999)) {
-        let entry = format!(
-            "export default async () => {{
-               let room = new ArrayBuffer({room}), list = null;
-               try {{ for (;;) list = {{list}}; }} catch {{ room = null; }}
-               await import('./late.js'); await import('node:fs');
-               return list !== null;
-             }};"
-        );
-        let mut bench = Bench::of(tree(&[("process.js", &entry), ("late.js", &late)]).unwrap()).await;
-        let limits = Limits { memory_bytes: 3 << 19, ..Limits::default() };
-        bench.engine = bench.engine.clone().with_limits(limits);
-        match bench.drive().await.ending.unwrap() {
-            Ending::Failed(failure) => assert!(failure.contains("ran out of memory"), "{room}: {failure}"),
-            ending => completed += usize::from(ending == Ending::Completed(json!(true))),
+async fn an_import_at_a_full_heap_harms_at_most_its_own_run() {
+    let function =
+        |n| format!("export function f{n}(a) {{ for (const b of a) try {{ break; }} finally {{ a = b; }} }}");
+    let functions: String = (0..20).map(function).collect();
+    let mut endings = [0, 0];
+    for (rooms, is_before) in [((0..60_000).step_by(499), true), ((0..8_000).step_by(97), false)] {
+        for room in rooms {
+            let fill = format!(
+                "let room = new ArrayBuffer({room}); globalThis.list = null;
+                 try {{ for (;;) list = {{list}}; }} catch {{ room = null; }}"
+            );
+            let (before, during) = if is_before { (&*fill, "") } else { ("", &*fill) };
+            let entry =
+                format!("export default async () => {{ {before} await import('./late.js'); await import('fs'); }};");
+            let late = format!("{functions} {during}");
+            let mut bench = Bench::of(tree(&[("process.js", &entry), ("late.js", &late)]).unwrap()).await;
+            bench.engine = bench.engine.clone().with_limits(Limits { memory_bytes: 1 << 20, ..Limits::default() });
+            let ending = bench.drive().await.ending.unwrap();
+            if let Ending::Failed(failure) = &ending {
+                assert!(failure.contains("ran out of memory"), "{room}: {failure}");
+            }
+            endings[usize::from(matches!(ending, Ending::Failed(_)))] += 1;
         }
     }
-    assert!(completed > 0);
+    assert!(!endings.contains(&0), "the rooms must span the edge: {endings:?}");
 }
 
 #[tokio::test]

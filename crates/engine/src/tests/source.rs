@@ -77,6 +77,19 @@ async fn a_run_keeps_its_own_copy_of_files_from_disk() {
 }
 
 #[tokio::test]
+async fn files_may_import_and_pass_on_each_others_exports_in_a_circle() {
+    let files = [
+        ("p.js", "import { b, c } from './b.js'; export const a = 1; export { b }; export default () => [b, c()];"),
+        (
+            "b.js",
+            "import { a, b as again } from './p.js'; export { a, again }; export const b = await 2; export * from './c.js';",
+        ),
+        ("c.js", "import { a } from './b.js'; export { b } from './p.js'; export const c = () => a // No line break"),
+    ];
+    assert_eq!(Bench::of(tree(&files).unwrap()).await.result().await, json!([2, 1]));
+}
+
+#[tokio::test]
 async fn a_late_import_runs_its_file_only_then_and_fails_only_then() {
     let entry = "export default async () => [
         globalThis.ran, (await import('./late.js'), globalThis.ran),
