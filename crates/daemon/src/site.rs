@@ -79,7 +79,11 @@ impl Site {
     pub async fn default_branch(&self) -> Result<String> {
         let empty =
             || Error::failed(format!("{} has no commits; push a first one to its default branch", self.vigne.repo));
-        self.vigne.default_branch.clone().or(self.project().await?.default_branch).ok_or_else(empty)
+        match self.vigne.default_branch.clone().or(self.project().await?.default_branch) {
+            Some(branch) => Ok(branch),
+            // The first commit may have come since the project was read.
+            None => self.refresh().await?.default_branch.ok_or_else(empty),
+        }
     }
 
     /// The roles of those among `users` whose names do not settle who they are.

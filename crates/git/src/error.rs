@@ -13,8 +13,19 @@ pub enum GitError {
     Refused { url: String, said: String, remedy: &'static str },
     #[error("git cannot be sure who answers at {url}: {said}. {remedy}")]
     Untrusted { url: String, said: String, remedy: &'static str },
-    #[error("git finds no repository at {url}: {said}. Check `repo` in vignes.yaml, and that the bot is a member")]
+    #[error("git finds no repository at {url}: {said}. Check that git is served there, and that the bot is a member")]
     NotFound { url: String, said: String },
+    #[error("neither address of the repository works. First, {0}. Second, {1}")]
+    Neither(Box<GitError>, Box<GitError>),
+    #[error(
+        "{0}. GitLab gives the address as {1}, but the token goes to no other host, and never from https to http. If \
+         git is served only there, set `gitlab.ssh_key`"
+    )]
+    NotTried(Box<GitError>, String),
+    #[error("{url} has no commit {sha}. Push that commit there")]
+    NoCommit { url: String, sha: String },
+    #[error("the .gitmodules of {sha} cannot be read: {said}. Mend that file")]
+    BadGitmodules { sha: String, said: String },
     #[error("{name:?} is not a valid {what}")]
     BadName { what: &'static str, name: String },
     #[error("the bundle was refused: {0}")]
@@ -28,7 +39,11 @@ pub enum GitError {
 impl GitError {
     /// Whether the same call may work later: the network, the server or the credential is at fault.
     pub fn is_transient(&self) -> bool {
-        matches!(self, Self::Unreachable { .. } | Self::Refused { .. } | Self::Untrusted { .. })
+        match self {
+            Self::Neither(first, second) => first.is_transient() || second.is_transient(),
+            Self::NotTried(error, _) => error.is_transient(),
+            _ => matches!(self, Self::Unreachable { .. } | Self::Refused { .. } | Self::Untrusted { .. }),
+        }
     }
 
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {

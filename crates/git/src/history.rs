@@ -21,15 +21,23 @@ impl Mirror {
 
     /// A file's content in a commit. None if it is absent, or is a folder, a symlink or a submodule.
     pub async fn read(&self, sha: &str, path: &str) -> Result<Option<Vec<u8>>, GitError> {
+        match self.entry(sha, path).await? {
+            Some((mode, id)) if mode.starts_with("100") => self.git(&["cat-file", "blob", &id]).bytes().await.map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The mode and the id of what a commit has at `path`.
+    pub(crate) async fn entry(&self, sha: &str, path: &str) -> Result<Option<(String, String)>, GitError> {
         let path = path.trim_start_matches("./");
         if path.contains('\0') || path.split('/').any(|part| matches!(part, "" | "." | "..")) {
             return Ok(None);
         }
         let entry = self.git(&["ls-tree", names::sha(sha)?, "--", path]).text().await?;
-        match entry.split_whitespace().collect::<Vec<_>>()[..] {
-            ["100644" | "100755", "blob", id, ..] => self.git(&["cat-file", "blob", id]).bytes().await.map(Some),
-            _ => Ok(None),
-        }
+        Ok(match entry.split_whitespace().collect::<Vec<_>>()[..] {
+            [mode, _, id, ..] => Some((mode.into(), id.into())),
+            _ => None,
+        })
     }
 
     /// The paths that `head` changed since its merge base with `target`. A renamed file has both its names listed.
@@ -56,7 +64,7 @@ fn since_merge_base(target: &str, head: &str) -> Result<String, GitError> {
     Ok(format!("{}...{}", names::sha(target)?, names::sha(head)?))
 }
 
-fn records(output: &[u8]) -> Vec<String> {
+pub(crate) fn records(output: &[u8]) -> Vec<String> {
     let records = output.split(|byte| *byte == 0).filter(|record| !record.is_empty());
     records.map(|record| String::from_utf8_lossy(record).into_owned()).collect()
 }

@@ -2,6 +2,7 @@
 //!
 //! A [`Mirror`] is a bare repository that only the daemon writes. Worktrees borrow its objects, so it never prunes.
 
+mod addresses;
 mod bundle;
 mod error;
 mod history;
@@ -10,11 +11,15 @@ mod names;
 mod pins;
 mod program;
 mod remote;
+mod submodules;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod whole;
 
+pub use addresses::{Origin, http_addresses};
 pub use error::GitError;
 pub use mirror::Mirror;
 pub use remote::{Auth, Remote};
+pub use submodules::Submodule;
 pub use transfer::Push;

@@ -10,8 +10,10 @@ use crate::{
     program::{Git, Ran},
 };
 
-const PASSED: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
-    SSL_CERT_FILE SSL_CERT_DIR GIT_SSL_CAPATH";
+const PASSED: [&str; 3] = ["SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAPATH"];
+
+/// The API's client prefers the upper case, where git prefers the lower and ignores `HTTP_PROXY`. Both must agree.
+const PROXY_VARIABLES: [&str; 4] = ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 
 /// The key's path comes in a variable, so that it needs no quoting.
 const SSH: &str = "ssh -i \"$PINARD_SSH_KEY\" -o BatchMode=yes -o IdentitiesOnly=yes -o IdentityAgent=none \
@@ -35,14 +37,21 @@ pub enum Auth {
     /// An access token, over HTTP(S). It reaches git through the environment, and is used for this URL alone.
     Token(SecretString),
     SshKey(PathBuf),
+    /// For a public repository on another host.
+    Anonymous,
 }
 
 impl Remote {
     /// Runs a call that talks to this remote. No secret is left in what it said.
     pub(crate) async fn run(&self, mut git: Git) -> Result<Ran, GitError> {
-        for name in PASSED.split_whitespace() {
+        for name in PASSED {
             if let Some(value) = env::var_os(name) {
                 git = git.env(name, value);
+            }
+        }
+        for name in PROXY_VARIABLES {
+            if let Some(value) = env::var_os(name).or_else(|| env::var_os(name.to_lowercase())) {
+                git = git.env(&name.to_lowercase(), value);
             }
         }
         let usual = || ["GIT_SSL_CAINFO", "CURL_CA_BUNDLE", "SSL_CERT_FILE"].into_iter().find_map(env::var_os);
@@ -55,8 +64,10 @@ impl Remote {
                 let basic = BASE64_STANDARD.encode(format!("oauth2:{}", token.expose_secret()));
                 let header = format!("Authorization: Basic {basic}");
                 secrets = vec![basic, token.expose_secret().to_owned()];
-                git.setting(&format!("http.{}.extraHeader", self.url), &header)
+                // After a redirect git would send the header to the new address, whatever its host.
+                git.setting("http.followRedirects", "false").setting(&format!("http.{}.extraHeader", self.url), &header)
             }
+            Auth::Anonymous => git,
             Auth::SshKey(key) => git.env("GIT_SSH_COMMAND", SSH).env("PINARD_SSH_KEY", key),
         };
         let ran = tokio::time::timeout(TRANSFER_LIMIT, git.run()).await;
@@ -90,10 +101,13 @@ impl Remote {
                 "Check that `ssh_key` names a key without a passphrase that is added to the bot's account, and that \
                  the bot is a Developer in the project"
             }
+            Auth::Anonymous => "Pinard has no credential for this host, so the repository must be public",
         };
         Some(if says(&["could not read username"]) {
             // Git's words for a 401, since it may not ask for another password.
-            GitError::Refused { url, said: "the token was not accepted (HTTP 401)".into(), remedy: refusal }
+            let said =
+                if matches!(self.auth, Auth::Anonymous) { "it asks for a login" } else { "the token was not accepted" };
+            GitError::Refused { url, said: format!("{said} (HTTP 401)"), remedy: refusal }
         } else if says(&["authentication failed", "error: 401", "error: 403", "permission denied (", "not allowed"]) {
             GitError::Refused { url, said, remedy: refusal }
         } else if says(&["host key verification failed"]) {
@@ -101,6 +115,9 @@ impl Remote {
             GitError::Untrusted { url, said, remedy }
         } else if says(&["certificate", "ca cert"]) {
             let remedy = "For a private CA, set `gitlab.ca_file` in credentials.yaml to its certificate";
+            GitError::Untrusted { url, said, remedy }
+        } else if says(&["returned error: 30"]) {
+            let remedy = "The token follows no redirect: set `gitlab.host` to the address that it leads to";
             GitError::Untrusted { url, said, remedy }
         } else if says(&["' not found", "error: 404", "could not be found", "not appear to be a git repository"]) {
             GitError::NotFound { url, said }

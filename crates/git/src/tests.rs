@@ -238,13 +238,28 @@ async fn echoing_server(status: u16) -> String {
 }
 
 #[tokio::test]
+async fn an_lfs_file_that_came_in_by_a_merge_does_not_keep_a_push_back() {
+    let site = Site::new().await;
+    let base = site.publish("echo '*.png filter=lfs' >.gitattributes; echo 1 >a.png").await;
+    let theirs = site.publish("echo 2 >a.png").await;
+    site.sh(&format!("git checkout -q {base}"));
+    site.commit("echo 1 >notes");
+    let merged = site.sh(&format!("git merge -q --no-edit {theirs}; git rev-parse HEAD"));
+    let own = site.commit("echo 3 >a.png");
+    site.sh("git push -q ../mirrors/api.git HEAD:refs/pinard/run/state");
+
+    assert!(matches!(site.push(&own, None).await, Push::Rejected(why) if why.contains("a.png")));
+    assert_eq!(site.push(&merged, None).await, Push::Done);
+}
+
+#[tokio::test]
 async fn a_servers_refusal_is_explained_without_the_token() {
     let site = Site::new().await;
     let sha = site.publish("echo 1 >a").await;
     for (status, transient, advice) in [
         (401, true, "has not expired"),
         (403, true, "Basic [token]"),
-        (404, false, "Check `repo`"),
+        (404, false, "git is served there"),
         (502, true, "GitLab is up"),
     ] {
         let remote = remote(echoing_server(status).await);

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use crate::{GitError, Mirror, Remote, names};
+use crate::{GitError, Mirror, Remote, names, program::Git};
 
 const TRACKING: &str = "refs/remotes/origin";
 const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
@@ -14,7 +14,8 @@ pub enum Push {
     Done,
     /// The branch was not where it was expected, and is untouched.
     Moved,
-    /// A push rule or a protection forbids it. This is the server's own message.
+    /// A push rule or a protection forbids it, in the server's own words. Or it was never sent, since it needs an
+    /// upload to Git LFS or to a submodule.
     Rejected(String),
 }
 
@@ -34,9 +35,24 @@ impl Mirror {
     /// Brings `refs/remotes/origin/*` in line with the remote's branches.
     pub async fn fetch(&self, remote: &Remote) -> Result<(), GitError> {
         let _alone = self.transfers.write().await;
-        let fetch = self.git(&FETCH).arg("--prune").arg("--").arg(&remote.url);
-        let ran = remote.run(fetch.arg(format!("+refs/heads/*:{TRACKING}/*"))).await?;
+        let ran = remote.run(self.fetch_from(remote).arg(format!("+refs/heads/*:{TRACKING}/*"))).await?;
         if ran.code == Some(0) { Ok(()) } else { Err(remote.failure(ran)) }
+    }
+
+    /// Fetches from one repository's first address, or else from its second, and gives the one that worked.
+    pub async fn fetch_either(&self, first: Remote, second: Option<Remote>) -> Result<Remote, GitError> {
+        match (self.fetch(&first).await, second) {
+            (Ok(()), _) => Ok(first),
+            (Err(error), None) => Err(error),
+            (Err(error), Some(second)) => match self.fetch(&second).await {
+                Ok(()) => Ok(second),
+                Err(other) => Err(GitError::Neither(error.into(), other.into())),
+            },
+        }
+    }
+
+    pub(crate) fn fetch_from(&self, remote: &Remote) -> Git {
+        self.git(&FETCH).arg("--prune").arg("--").arg(&remote.url)
     }
 
     /// Where a branch stood at the last fetch or push.
@@ -63,6 +79,9 @@ impl Mirror {
         let (sha, reference) = (names::sha(sha)?, names::reference("refs/heads", branch)?);
         let lease = format!("--force-with-lease={reference}:{}", expected.map_or(Ok(""), names::sha)?);
         let _shared = self.transfers.read().await;
+        if let Some(objection) = self.objection_to(sha).await? {
+            return Ok(Push::Rejected(objection));
+        }
         let push = self.git(&["push", "--porcelain", &lease, "--", &remote.url, &format!("{sha}:{reference}")]);
         let ran = remote.run(push).await?;
         let Some(push) = verdict(&String::from_utf8_lossy(&ran.stdout), &ran.stderr) else {

@@ -21,9 +21,6 @@ pub(super) async fn prepare(estate: &Arc<Estate>, site: &Site, run: &Run) -> Res
     let mirror = site.fetch().await?;
     let base = match mirror.remote_tip(&run.target).await? {
         Some(tip) => tip,
-        None if mirror.remote_branches().await?.is_empty() => {
-            return Err(Error::failed(format!("{} has no commits; push a first one to `{}`", run.repo, run.target)));
-        }
         None if route::is_cuvee(&run.target) => create_cuvee(site, mirror, &run.target).await?,
         None => return Err(Error::failed(format!("the target branch `{}` is gone; push it again", run.target))),
     };

@@ -6,6 +6,7 @@ mkdir -p .git/hooks .git/info
 printf '%s\n' "$objects" >.git/objects/info/alternates
 # No gc: it would expire HEAD's reflog, which shows what this worktree has contained.
 printf '[core]\n\tlogAllRefUpdates = true\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n' >>.git/config
+keep_lfs_pointers .
 git read-tree --reset -u "$state"
 git update-ref -m 'worktree made' HEAD "$head"
 [ "$state" != "$head" ] || exit 0

@@ -2,6 +2,7 @@
 
 mod layout;
 mod snapshot;
+mod submodules;
 
 use std::{fs, path::Path, sync::Arc, time::Duration};
 
@@ -32,6 +33,8 @@ pub(crate) struct Known {
     identity: Option<Identity>,
     /// The last snapshot that was pinned.
     snapshot: Option<Snapshot>,
+    /// A base commit, and what submodules.sh is told about it.
+    submodules: (String, Vec<String>),
     /// Shared with each task that is working.
     working: Arc<()>,
 }
@@ -121,6 +124,7 @@ impl<'a> Worktree<'a> {
         let output = site.run(Command { stdin: Some(refs.into()), ..site.script(PREPARE, &args) }).await?;
         if output.success() {
             known.identity = Some(identity.clone());
+            self.place_submodules(known).await?;
         } else if output.ending != DESTROYED {
             return Err(TaskError::blocked(failure("prepare the worktree", &output)));
         }

@@ -7,6 +7,12 @@ git() {
     command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c core.splitIndex=false -c core.safecrlf=false "$@"
 }
 
+# There is no credential here for Git LFS, so its files stay pointers even where git-lfs is installed.
+keep_lfs_pointers() {
+    for key in process smudge clean; do git -C "$1" config --replace-all "filter.lfs.$key" ''; done
+    git -C "$1" config --replace-all filter.lfs.required false
+}
+
 # Sets head, head_tree and head_time, or exits with 66 if this is no longer the clone that was made.
 # shellcheck disable=SC2034,SC2086 # The other scripts read them; one word for each.
 read_head() {

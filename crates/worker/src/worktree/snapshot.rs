@@ -15,6 +15,8 @@ const SNAPSHOT: &str = concat!(include_str!("prelude.sh"), include_str!("snapsho
 impl Worktree<'_> {
     /// Snapshots the worktree and pins the snapshot. It cannot be cancelled: a stopped task's work is kept too.
     pub async fn snapshot(&self, known: &mut Known) -> Result<Snapshot, TaskError> {
+        // The work is kept in any case, and the next task reports what is wrong with the submodules.
+        let _ = self.place_submodules(known).await;
         let snapshot = self.bundle_and_import(known.snapshot.as_ref()).await;
         // One that stays is overwritten by the next.
         let _ = fs::remove_file(&self.layout.bundle);
