@@ -103,7 +103,8 @@ impl Repo {
         self.git(&args).signed(by).input(format!("{}\n", message.trim_end()).as_bytes()).text()
     }
 
-    /// A file that starts with `#!` is made executable.
+    /// A file that starts with `#!` is made executable. One that reads `Subproject commit <id>`, as in a diff, is made
+    /// a submodule.
     pub fn commit_files(
         &self,
         parent: Option<&str>,
@@ -115,9 +116,12 @@ impl Repo {
         let indexed = |args: &[&str]| self.git(args).env("GIT_INDEX_FILE", scratch.path().join("index")).text();
         indexed(&["read-tree", parent.unwrap_or("--empty")])?;
         for (path, content) in files {
-            let blob = self.git(&["hash-object", "-w", "--stdin"]).input(content.as_bytes()).text()?;
-            let mode = if content.starts_with("#!") { "100755" } else { "100644" };
-            indexed(&["update-index", "--add", "--cacheinfo", &format!("{mode},{blob},{path}")])?;
+            let blob = || self.git(&["hash-object", "-w", "--stdin"]).input(content.as_bytes()).text();
+            let (mode, id) = match content.strip_prefix("Subproject commit ") {
+                Some(commit) => ("160000", commit.trim_end().to_owned()),
+                None => (if content.starts_with("#!") { "100755" } else { "100644" }, blob()?),
+            };
+            indexed(&["update-index", "--add", "--cacheinfo", &format!("{mode},{id},{path}")])?;
         }
         let parent = parent.map(str::to_owned);
         self.commit_tree(&indexed(&["write-tree"])?, parent.as_ref().as_slice(), message, by)

@@ -48,7 +48,7 @@ impl<'a> Git<'a> {
         })
     }
 
-    fn output(mut self) -> Outcome<Output> {
+    pub fn output(mut self) -> Outcome<Output> {
         let cannot_run = |cause| Failure::internal(format!("cannot run git: {cause}. Install git 2.34 or later"));
         let mut child = self
             .command

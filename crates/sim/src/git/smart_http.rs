@@ -24,10 +24,10 @@ pub(crate) fn answer(world: &Observed<World>, request: &Request, path: &str, ser
         let (repo, url, default_branch, moved) = world.read(|world| {
             let state = &world.projects[project];
             let moved = !state.path.eq_ignore_ascii_case(path);
-            (state.repo.clone(), world.project_url(project), state.settings.default_branch.clone(), moved)
+            (state.repo.clone(), world.http_clone_url(project), state.settings.default_branch.clone(), moved)
         });
         if moved && service == "/info/refs" {
-            return Ok(Reply::text(301, "").header("location", format!("{url}.git{service}?{}", request.query)));
+            return Ok(Reply::text(301, "").header("location", format!("{url}{service}?{}", request.query)));
         }
         match (request.method.as_str(), service) {
             ("POST", "/git-receive-pack") => world.change(|world| receive(world, &user, project, &request.body)),
@@ -90,7 +90,9 @@ fn backend(repo: &Repo, request: &Request, user: &str, service: &str) -> Outcome
         .env("HTTP_CONTENT_ENCODING", header("content-encoding"))
         .env("GIT_PROTOCOL", header("git-protocol"))
         .input(&request.body)
-        .bytes()?;
+        // When it fails, it has told the client why.
+        .output()?
+        .stdout;
     let end = output.windows(4).position(|bytes| bytes == b"\r\n\r\n");
     let end = end.ok_or_else(|| Failure::internal("git http-backend sent no headers"))?;
     let mut reply = Reply { status: 200, headers: Vec::new(), body: output[end + 4..].to_vec() };

@@ -80,6 +80,21 @@ impl GitLab {
         &self.url
     }
 
+    /// Makes the instance call itself `url` in links and redirects, as it does behind a proxy.
+    pub fn set_external_url(&self, url: &str) {
+        self.world.change(|world| world.url = url.into());
+    }
+
+    /// Makes `http_url_to_repo` start with `root`, which has no last slash. Git is still served where it was.
+    pub fn set_http_clone_root(&self, root: &str) {
+        self.world.change(|world| world.http_clone_root = Some(root.into()));
+    }
+
+    /// Makes `ssh_url_to_repo` start with `root`, such as `ssh://git@127.0.0.1:2222/`. Nothing here serves it.
+    pub fn set_ssh_clone_root(&self, root: &str) {
+        self.world.change(|world| world.ssh_clone_root = root.into());
+    }
+
     /// Adds a user with an `api` token. For a name that exists, it makes that user another token.
     pub fn add_user(&self, username: &str) -> Person {
         Person::sign_up(self.world.clone(), username)

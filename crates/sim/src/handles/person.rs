@@ -209,6 +209,7 @@ impl Person {
     }
 
     /// Commits `files` to a branch and gives the commit's id. A new branch starts from the default one.
+    /// The text `Subproject commit <id>` makes a submodule.
     pub async fn pushes_to(
         &self,
         project: &Project,

@@ -33,7 +33,7 @@ impl Project {
 
     /// The address to clone from, with a token as the Basic password.
     pub fn http_url(&self) -> String {
-        self.world.read(|world| format!("{}.git", world.project_url(self.index)))
+        self.world.read(|world| world.http_clone_url(self.index))
     }
 
     /// The bare repository, for reading. GitLab does not see what is written there.

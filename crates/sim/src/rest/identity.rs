@@ -77,8 +77,8 @@ impl Call<'_> {
         let mut json = json!({
             "id": project.id, "name": name, "path": name, "path_with_namespace": project.path,
             "namespace": { "kind": "group", "full_path": namespace },
-            "default_branch": settings.default_branch, "web_url": url, "http_url_to_repo": format!("{url}.git"),
-            "ssh_url_to_repo": format!("git@127.0.0.1:{}.git", project.path),
+            "default_branch": settings.default_branch, "web_url": url, "http_url_to_repo": self.world.http_clone_url(index),
+            "ssh_url_to_repo": format!("{}{}.git", self.world.ssh_clone_root, project.path),
             "archived": settings.archived, "empty_repo": project.branches.is_empty(), "visibility": settings.visibility,
             "issues_enabled": true, "merge_requests_enabled": true, "jobs_enabled": settings.jobs_enabled,
             "builds_access_level": if settings.jobs_enabled { "enabled" } else { "disabled" }, "ci_config_path": null,

@@ -35,6 +35,9 @@ use crate::{
 pub(crate) struct World {
     pub options: Options,
     pub url: String,
+    /// What a project's path follows in its HTTP clone address, if that is not `url`.
+    pub http_clone_root: Option<String>,
+    pub ssh_clone_root: String,
     pub users: BTreeMap<String, User>,
     pub tokens: HashMap<String, Token>,
     /// By lower-case group path and username.
@@ -88,6 +91,8 @@ impl World {
         Self {
             options,
             url,
+            http_clone_root: None,
+            ssh_clone_root: "git@127.0.0.1:".into(),
             users: BTreeMap::new(),
             tokens: HashMap::new(),
             group_roles: BTreeMap::new(),
@@ -176,6 +181,10 @@ impl World {
 
     pub fn project_url(&self, project: usize) -> String {
         format!("{}/{}", self.url, self.projects[project].path)
+    }
+
+    pub fn http_clone_url(&self, project: usize) -> String {
+        format!("{}/{}.git", self.http_clone_root.as_ref().unwrap_or(&self.url), self.projects[project].path)
     }
 
     pub fn targets(&self, project: usize, kind: Kind) -> impl Iterator<Item = Target> + use<> {
