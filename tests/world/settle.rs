@@ -89,7 +89,9 @@ impl Estate {
         let can_go_on = |step: &&Value| step["wait"].is_null() || inbox.iter().any(|kind| takes(step, kind));
         let journal = self.journal(id);
         let pending = journal.pending();
-        !pending.is_empty() && !pending.iter().any(can_go_on)
+        // The daemon's own gates are in no journal.
+        let is_held = !run["gate"].is_null() && pending.iter().all(|step| step["wait"].is_null());
+        !pending.is_empty() && (is_held || !pending.iter().any(can_go_on))
     }
 }
 
