@@ -2,7 +2,7 @@
 
 use pinard_api::action::{CreateIssue, IssueLink, IssueState, IssueText, ReadIssue, UpdateIssue};
 use pinard_gitlab::Thread;
-use pinard_policy::{IssueChange, Noteable, RunIssue, Write, issue::readable_comments, labels, texts};
+use pinard_policy::{IssueChange, Noteable, RunIssue, Write, labels, texts};
 
 use super::Call;
 use crate::error::{Error, Result};
@@ -25,10 +25,7 @@ impl Call<'_> {
         let api = self.site.api().await?;
         let now = api.issue(iid).await?.ok_or_else(|| Error::failed(format!("issue #{iid} has been deleted")))?;
         let notes = api.notes(Thread::Issue(iid)).await?;
-        let roles =
-            self.site.roles(notes.iter().filter(|note| !note.system).map(|note| note.author.clone()).collect()).await?;
-        let (comments, withheld) = readable_comments(&notes, &self.site.people, &roles);
-        self.update_run(|run| run.withheld = withheld)?;
+        let (comments, withheld) = self.step.estate.screen_comments(&self.run, &notes).await?;
         let (author, labels) = (now.author.username, now.labels);
         Ok(IssueText { iid, title, description, author, labels, url, confidential, comments, withheld })
     }

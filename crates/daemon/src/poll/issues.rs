@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use pinard_api::gitlab::Issue;
+use pinard_api::{
+    action::Comment,
+    gitlab::{Issue, Note},
+};
 use pinard_config::read_parcelles;
 use pinard_gitlab::Thread;
 use pinard_policy::{
@@ -36,6 +39,18 @@ impl Observed {
             run: self.run.as_ref(),
             now: estate.clock.now(),
         }
+    }
+}
+
+impl Estate {
+    /// The comments that the run's agents may read, and how many they may not, which its status note then shows.
+    pub async fn screen_comments(self: &Arc<Self>, run: &Run, notes: &[Note]) -> Result<(Vec<Comment>, u64)> {
+        let site = self.site(&run.vigne)?;
+        let authors = notes.iter().filter(|note| !note.system).map(|note| note.author.clone());
+        let (comments, withheld) = issue::readable_comments(notes, &site.people, &site.roles(authors.collect()).await?);
+        // The poll and `read_issue` both count, and the older list may arrive last.
+        self.update_run(&run.id, |run| run.withheld = run.withheld.max(withheld))?;
+        Ok((comments, withheld))
     }
 }
 
@@ -92,6 +107,9 @@ pub(super) async fn decide(estate: &Arc<Estate>, site: &Site, issue: Issue) -> R
             Err(Error::Action(problem)) => decision.hold(&problem.to_string(), &site.people),
             Err(error) => return Err(error),
         }
+    }
+    if let Some(run) = observed.run.as_ref().filter(|_| is_live && decision.withholds) {
+        estate.screen_comments(run, &observed.seen.notes).await?;
     }
     let urgency = decision.urgency;
     estate.commit(decision.into_effects())?;

@@ -75,6 +75,8 @@ pub struct Decision {
     /// A run may start on this route. The caller goes on with [`Decision::start`] or [`Decision::hold`].
     pub ready: Option<Route>,
     pub urgency: Urgency,
+    /// A new comment is one that no agent may read.
+    pub withholds: bool,
 }
 
 /// Decides about an issue; `watch` is none when it is seen for the first time.
@@ -130,7 +132,7 @@ impl Decision {
         };
         let known = watch.cloned().unwrap_or_default();
         let watch = IssueWatch { vigne: context.vigne.to_owned(), iid: issue.iid, waiting_for: None, ..known };
-        Self { watch, effects: vec![], origin, ready: None, urgency: Urgency::Settled }
+        Self { watch, effects: vec![], origin, ready: None, urgency: Urgency::Settled, withholds: false }
     }
 
     /// Logs a new comment, and acts on it or passes it on.
@@ -148,8 +150,10 @@ impl Decision {
 
         let trusted = people.is_trusted(&note.author, roles);
         let says_something = !is_order && instruction != Some(Instruction::Approve);
-        let for_the_run = people.may_show(note, roles)
-            && live.is_some_and(|run| (run.asked && !is_order) || (instruction.is_some() && says_something));
+        let may_show = people.may_show(note, roles);
+        self.withholds |= !may_show;
+        let for_the_run =
+            may_show && live.is_some_and(|run| (run.asked && !is_order) || (instruction.is_some() && says_something));
         let author = note.author.username.clone();
         let message = format!("{author} commented on {}#{}", context.repo, self.watch.iid);
         let event =
