@@ -167,8 +167,13 @@ async function test(ctx, command, sweep) {
  */
 async function ask(ctx, issue, question) {
   if (issue) {
+    const askedAt = Date.now();
     await ctx.task(comment, { comment: question, question: true });
-    return (await ctx.task(awaitAnswer)).body;
+    // A comment that was queued before the question is worth reading, but does not answer it.
+    const heard = [];
+    do heard.push(await ctx.task(awaitAnswer));
+    while (Date.parse(heard[heard.length - 1].timestamp) < askedAt);
+    return heard.map((event) => event.body).join('\n\n');
   }
   const verdict = await ctx.breakpoint({ question, options: ['Answer', 'Abort'] });
   return verdict.approved ? verdict.response : null;
