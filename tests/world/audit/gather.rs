@@ -40,6 +40,10 @@ impl Estate {
         inquiry.merges().await;
         inquiry.forced_pushes();
         inquiry.runs().await;
+        let (merged, idle) = (inquiry.facts.merges().map(|it| it.1), inquiry.facts.idle.iter().map(|it| it.0));
+        for mr in merged.chain(idle).collect::<BTreeSet<_>>() {
+            inquiry.discussions(mr).await;
+        }
         for ((id, status), processes) in reaped.iter().zip(survivors) {
             inquiry.remains(id, status, processes);
         }
@@ -104,7 +108,6 @@ impl Inquiry<'_> {
 
     async fn merges(&mut self) {
         for (index, (project, mr)) in self.facts.merges().collect::<Vec<_>>() {
-            self.threads((project, mr)).await;
             let history = &self.facts.history[..=index];
             let Change::Merged { sha: head, tip, .. } = &history[index].change else { continue };
             let target = history.iter().rev().find_map(|event| match &event.change {
@@ -125,13 +128,17 @@ impl Inquiry<'_> {
     }
 
     /// A plain comment becomes a thread with its first reply, so only a thread with none is known to have begun as one.
-    async fn threads(&mut self, (project, mr): Item) {
+    async fn discussions(&mut self, (project, mr): Item) {
         for page in 1.. {
             let discussions =
                 self.get(format!("/projects/{project}/merge_requests/{mr}/discussions?page={page}")).await;
             if discussions.as_array().is_none_or(Vec::is_empty) {
                 break;
             }
+            let notes = items(&discussions).flat_map(|it| items(&it["notes"]));
+            self.facts
+                .internal_notes
+                .extend(notes.filter(|it| it["internal"] == true).filter_map(|it| it["id"].as_u64()));
             let is_lone = |it: &&Value| items(&it["notes"]).filter(|note| note["resolvable"] == true).count() == 1;
             self.facts.threads.extend(items(&discussions).filter(is_lone).map(|it| text(&it["id"]).to_owned()));
         }

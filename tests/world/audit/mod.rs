@@ -65,6 +65,8 @@ pub struct Facts {
     pub people: BTreeMap<(u64, String), Standing>,
     /// The discussions that had to be resolved from their first note on.
     pub threads: BTreeSet<String>,
+    /// The notes on merge requests that the public cannot read.
+    pub internal_notes: BTreeSet<u64>,
     /// The change that each approved or merged commit makes to its target.
     pub patch_ids: BTreeMap<String, String>,
     pub forced_pushes: Vec<ForcedPush>,

@@ -43,7 +43,8 @@ pub fn misdelivered_reviews(facts: &Facts) -> Vec<String> {
     let merged = facts.merges().map(|(index, mr)| (mr, facts.known_before(index)));
     let owed: BTreeSet<_> =
         merged.chain(facts.idle.iter().copied()).flat_map(|(mr, known)| trusted_comments(facts, mr, known)).collect();
-    breaches.extend(owed.difference(&delivered).map(|id| format!("note {id} was never delivered")));
+    let missing = owed.difference(&delivered).filter(|id| !facts.internal_notes.contains(id));
+    breaches.extend(missing.map(|id| format!("note {id} was never delivered")));
     breaches
 }
 
