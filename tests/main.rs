@@ -4,6 +4,7 @@
 mod authoring;
 mod crashes;
 mod demo;
+mod issues;
 mod main_job;
 mod operating;
 mod own_process;
