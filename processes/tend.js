@@ -23,6 +23,12 @@ const SUMMARY = { type: 'string', description: 'One line that says what you chan
 /** Ends the process from wherever it is. */
 class Finished extends Error {}
 
+/** @type {number | null | undefined} Undefined until the target has failed, and null if that needed no MR. */
+let followUp;
+
+/** @type {(event: Event) => boolean} With a follow-up open, the first merge request's ending is not the last. */
+const isLast = (event) => ENDINGS.includes(event.type) && (!followUp || event.mr === followUp);
+
 /** @type {(id: string, title: string, name: string) => import('@a5c-ai/babysitter-sdk').Task} */
 const action = (id, title, name) => defineTask(id, (args) => ({ kind: 'action', title, action: { name, args } }));
 
@@ -81,15 +87,11 @@ const resolveConflict = agent(
  * @param {Context} ctx
  */
 export async function process(_inputs, ctx) {
-  /** @type {number | null | undefined} Undefined until the target has failed, and null if that needed no MR. */
-  let followUp;
   try {
     for (;;) {
       /** @type {Event} */
       const event = await ctx.task(nextEvent, [...WORK, ...NEWS, ...ENDINGS]);
-      if (ENDINGS.includes(event.type) && (!followUp || event.mr === followUp || event.type === 'mr_closed')) {
-        return { status: event.type };
-      }
+      if (isLast(event)) return { status: event.type };
       if (event.type === 'review_comment' || event.type === 'issues_comment') await onComments(ctx, event);
       if (event.type === 'pipeline_failed') await onFailure(ctx, event);
       if (event.type === 'merge_conflict') await onConflict(ctx);
@@ -115,7 +117,7 @@ async function onComments(ctx, event) {
   })) ?? [{ discussion_id: 'issue', author: event.author, body: event.body }];
   const pushedByOthers = await sync(ctx);
   const { summary, replies } = await ctx.task(addressReview, { notes, pushedByOthers });
-  const tooLate = (await publish(ctx, summary || 'Address the review')) === null;
+  const tooLate = (await publish(ctx, summary || 'Address the review')).status === 'too_late';
   for (const { discussion_id, body: words } of replies) {
     if (!words.trim()) continue;
     const body = tooLate ? `${words}\n\n**The merge request had ended, so this change was not pushed.**` : words;
@@ -131,7 +133,9 @@ async function onFailure(ctx, { jobs, attempt, max, sha }) {
   const pushedByOthers = await sync(ctx);
   for (;;) {
     const fix = await ctx.task(fixPipeline, { jobs, attempt: `${attempt} of ${max}`, pushedByOthers });
-    if ((await publish(ctx, fix.summary)) !== sha) return;
+    // A push that leaves the head alone has a detail only if no job was retried either, by the agent or by a person.
+    const pushed = await publish(ctx, fix.summary);
+    if (pushed.sha !== sha || !pushed.detail) return;
     const question = `The pipeline failed, and I changed nothing: ${fix.summary}`;
     const option = fix.retry ? 'Run the jobs again' : await gate(ctx, question, ['Run the jobs again', 'Retry', 'Wait']);
     if (option === 'Run the jobs again') await ctx.task(retryJobs);
@@ -171,20 +175,19 @@ async function sync(ctx, options = {}) {
 }
 
 /**
- * Pushes, mending what stands in the way, and gives the branch's head; null if the merge request has ended.
+ * Pushes, mending what stands in the way.
  * @param {Context} ctx
  * @param {string} message
- * @returns {Promise<string | null>}
+ * @returns {Promise<{status: 'pushed' | 'unchanged' | 'too_late', sha: string, detail: string}>}
  */
 async function publish(ctx, message) {
   for (let fixes = 0; ; fixes++) {
     const { status, sha, detail } = await ctx.task(push, { message });
-    if (status === 'pushed' || status === 'unchanged') return sha;
-    if (status === 'too_late') return null;
+    if (['pushed', 'unchanged', 'too_late'].includes(status)) return { status, sha, detail };
     if (status === 'rejected' || fixes >= MAX_FIXES) {
       await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
     }
-    if (status === 'conflict') await ctx.task(resolveConflict, { conflicts: detail.split('\n') });
+    if (status === 'conflict') await ctx.task(resolveConflict, { conflicts: detail });
     if (status === 'hook_failed') await ctx.task(fixPipeline, { jobs: [{ name: 'commit hooks', excerpt: detail }] });
   }
 }
@@ -198,7 +201,9 @@ async function publish(ctx, message) {
  */
 async function gate(ctx, question, options) {
   const asked = ctx.breakpoint({ question, options: [...options, 'Abort'] });
-  const first = await Promise.race([asked, ctx.task(nextEvent, ENDINGS)]);
-  if (first.approved) return first.option;
-  throw new Finished(first.type ?? 'aborted');
+  for (;;) {
+    const first = await Promise.race([asked, ctx.task(nextEvent, ENDINGS)]);
+    if (first.approved) return first.option;
+    if (!first.type || isLast(first)) throw new Finished(first.type ?? 'aborted');
+  }
 }

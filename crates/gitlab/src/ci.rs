@@ -58,6 +58,12 @@ impl ProjectClient {
         Ok(found)
     }
 
+    /// Whether one of a pipeline's own jobs is pending or running.
+    pub async fn has_active_jobs(&self, pipeline: u64) -> Result<bool> {
+        let jobs: Vec<Job> = or_empty(self.client.list(&self.route(format!("pipelines/{pipeline}/jobs"))).await)?;
+        Ok(jobs.iter().any(|job| matches!(job.status.as_str(), "pending" | "running")))
+    }
+
     async fn trigger_jobs(&self, pipeline: u64) -> Result<Vec<Job>> {
         let list = async |name| self.client.list(&self.route(format!("pipelines/{pipeline}/{name}"))).await;
         // The route is being renamed.
@@ -81,7 +87,12 @@ impl ProjectClient {
         or_empty(self.client.retrying(read).await)
     }
 
-    /// Runs a pipeline's failed and cancelled jobs again.
+    /// Runs one job again.
+    pub async fn retry_job(&self, id: u64) -> Result<Job> {
+        self.client.write(Method::POST, &self.route(format!("jobs/{id}/retry")), json!({})).await
+    }
+
+    /// Runs a pipeline's failed and cancelled jobs again, but not those of its child pipelines.
     pub async fn retry_pipeline(&self, id: u64) -> Result<Pipeline> {
         self.client.write(Method::POST, &self.route(format!("pipelines/{id}/retry")), json!({})).await
     }

@@ -2,7 +2,7 @@
 
 use pinard_api::gitlab::{Approvals, MergeRequest, Reviewer, Version};
 use reqwest::Method;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{Client, ProjectClient, Result, SafeText, client::encode, error::optional};
 
@@ -71,6 +71,18 @@ impl ProjectClient {
         self.client.write(Method::POST, &self.route("merge_requests"), body).await
     }
 
+    /// A merge request's description as it is now.
+    pub async fn mr_description(&self, iid: u64) -> Result<String> {
+        let mr: Value = self.client.get(&self.route(format!("merge_requests/{iid}"))).await?;
+        Ok(mr["description"].as_str().unwrap_or_default().to_owned())
+    }
+
+    /// Replaces a merge request's description.
+    pub async fn describe_mr(&self, iid: u64, description: &SafeText) -> Result<MergeRequest> {
+        let body = json!({"description": description});
+        self.client.write(Method::PUT, &self.route(format!("merge_requests/{iid}")), body).await
+    }
+
     /// Closes a merge request.
     pub async fn close_mr(&self, iid: u64) -> Result<MergeRequest> {
         self.client
@@ -78,10 +90,14 @@ impl ProjectClient {
             .await
     }
 
-    /// Asks GitLab to merge, if `sha` is still the head. Only `state == "merged"` in the answer means that it did.
-    pub async fn merge(&self, iid: u64, sha: &str, squash: bool) -> Result<MergeRequest> {
+    /// Asks GitLab to merge, if `sha` is still the head. Gives its `merge_error`, if the answer has one.
+    ///
+    /// A success says little: read the merge request afterwards.
+    pub async fn merge(&self, iid: u64, sha: &str, squash: bool) -> Result<Option<String>> {
         let body = if squash { json!({"sha": sha, "squash": true}) } else { json!({"sha": sha}) };
-        self.client.write(Method::PUT, &self.route(format!("merge_requests/{iid}/merge")), body).await
+        let answer: Value =
+            self.client.write(Method::PUT, &self.route(format!("merge_requests/{iid}/merge")), body).await?;
+        Ok(answer["merge_error"].as_str().map(str::to_owned))
     }
 
     /// Who has approved.

@@ -3,18 +3,24 @@
 use pinard_api::{
     TaskError,
     action::{PushStatus, Pushed, SyncBranch, Synced},
+    gitlab::MergeRequest,
 };
 use pinard_git::Push;
-use pinard_policy::{Clearance, Effect, Noteable, mr::MrWatch};
+use pinard_policy::{
+    Clearance, Effect, NewMr, Noteable, Run, Write, description,
+    mr::{Ci, Failure, MrWatch, warning_in},
+};
 
 use super::{Call, worktree::Chore};
 use crate::{
     error::{Error, Result},
-    runs,
+    poll, runs,
 };
 
 /// How often people may get their push in just before ours.
 const MAX_RACES: u32 = 5;
+/// The detail of a push that changes nothing where something has to change.
+const STILL_RED: &str = "The pipeline has failed, and nobody has pushed or retried a job since.";
 
 impl Call<'_> {
     pub(super) async fn push(&self, message: Option<&str>) -> Result<Pushed> {
@@ -40,23 +46,35 @@ impl Call<'_> {
         let outcome =
             |status, detail: &str| Some(Pushed { status, sha: report.head.clone(), detail: detail.to_owned() });
         if !report.conflicts.is_empty() {
-            return Ok(outcome(PushStatus::Conflict, &report.conflicts.join("\n")));
+            let (files, commits) = (report.conflicts.join("\n"), report.incoming.join("\n"));
+            let detail = if commits.is_empty() { files } else { format!("{files}\n\nPushed by others:\n{commits}") };
+            return Ok(outcome(PushStatus::Conflict, &detail));
         }
         if let Some(output) = &report.refused_commit {
             return Ok(outcome(PushStatus::HookFailed, output));
         }
         // A push would bring back a branch that its merge removed, or add to one that nobody looks at any more.
         let mr = estate.mr_of(&run)?.filter(|mr| mr.branch == run.branch);
-        if let Some(mr) = &mr
-            && (report.tip.is_none()
-                || !self.site.api().await?.mr(mr.iid).await?.is_some_and(|mr| mr.state == "opened"))
-        {
-            let status = if runs::unpushed_work(&run).is_some() { PushStatus::TooLate } else { PushStatus::Unchanged };
-            return Ok(outcome(status, "The merge request is no longer open, so nothing was pushed."));
+        let open = match mr.as_ref().filter(|_| report.tip.is_some()) {
+            Some(mr) => self.site.api().await?.mr(mr.iid).await?.filter(|mr| mr.state == "opened"),
+            None => None,
+        };
+        if mr.is_some() && open.is_none() {
+            return Ok(match runs::unpushed_work(&run) {
+                Some(_) => outcome(PushStatus::TooLate, "The merge request is no longer open, so nothing was pushed."),
+                None => outcome(PushStatus::Unchanged, ""),
+            });
         }
         let is_empty = report.tip.is_none() && self.changed_files(&report.head).await?.is_empty();
         if is_empty || report.tip.as_ref() == Some(&report.head) {
-            return Ok(outcome(PushStatus::Unchanged, ""));
+            let detail = match open.filter(|mr| mr.sha == report.head) {
+                Some(mr) if self.is_stuck(&mr).await? => STILL_RED.into(),
+                _ => report.incoming.join("\n"),
+            };
+            return Ok(outcome(PushStatus::Unchanged, &detail));
+        }
+        if let Some(mr) = &open {
+            self.warn_reviewers(&run, mr, &report.head).await?;
         }
         match mirror.push(&self.site.remote().await?, &report.head, &run.branch, report.tip.as_deref()).await? {
             Push::Moved => Ok(None),
@@ -75,6 +93,42 @@ impl Call<'_> {
                 Ok(outcome(PushStatus::Pushed, &report.incoming.join("\n")))
             }
         }
+    }
+
+    /// Whether the head's pipeline is still as it was when the run was told of its failure.
+    async fn is_stuck(&self, mr: &MergeRequest) -> Result<bool> {
+        let api = self.site.api().await?;
+        let pipelines = poll::pipelines_of_head(&api, mr).await?;
+        if Ci::of(&pipelines) != Ci::Failed {
+            return Ok(false);
+        }
+        let mut failure = Failure::default();
+        for pipeline in pipelines.iter().filter(|pipeline| pipeline.status == "failed") {
+            let jobs = api.failed_jobs(pipeline.id).await?;
+            failure.jobs.push((pipeline.id, jobs.into_iter().map(|(_, job)| job).collect()));
+        }
+        let id = &self.run.id;
+        let (watch, inbox) = self.step.estate.store.read(|state| Ok((state.mr_of(id)?, state.inbox(id)?)))?;
+        Ok(watch.is_some_and(|watch| watch.is_stuck_on(&failure, &inbox)))
+    }
+
+    /// A later commit may be the first to touch CI or Pinard's processes, and the description has to say so before it.
+    async fn warn_reviewers(&self, run: &Run, mr: &MergeRequest, head: &str) -> Result<()> {
+        let description = description::of_run(run, "", None, &self.changed_files(head).await?);
+        if warning_in(&description).is_some() {
+            let existing = NewMr {
+                source: run.branch.clone(),
+                target: mr.target_branch.clone(),
+                title: self.public_title(None),
+                description,
+                reviewer: None,
+                labels: vec![],
+                squash: None,
+                remove_source_branch: false,
+            };
+            self.write(format!("warning/{head}"), Write::OpenMr(existing)).await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn sync_branch(&self, args: SyncBranch) -> Result<Synced> {

@@ -15,6 +15,10 @@ refused() {
     exit 0
 }
 
+unmerged_files() {
+    git -c core.quotePath=false diff --name-only --diff-filter=U
+}
+
 # The files whose conflict markers come from neither side of the merge.
 marked_files() {
     for side in HEAD MERGE_HEAD; do
@@ -59,8 +63,27 @@ undo_own_rebase() {
 # A conflict is left in the files, for an agent to resolve.
 merge() {
     git merge --quiet -m "$2" "$1" && return
-    git -c core.quotePath=false diff --name-only --diff-filter=U | conflicts || refused
+    unmerged_files | conflicts || refused
     exit 0
+}
+
+report_incoming() {
+    git log --reverse --max-count=50 --format='incoming %h %an: %s' "HEAD..$1" -- >&3
+}
+
+contains() {
+    git merge-base --is-ancestor "$2" "$1"
+}
+
+# Leaves what HEAD adds to $2 as an unfinished merge on top of $1, with the message $3.
+# A plain merge of $1 would bring back the commits that it had replaced.
+carry_over() {
+    git merge --quiet --no-ff --no-commit -m "$3" "$(git commit-tree -p "$2" -m "$3" "$1^{tree}")" || [ -f "$git_dir/MERGE_HEAD" ]
+    git update-ref HEAD "$1"
+    # The commit leaves out a parent that HEAD contains.
+    git rev-parse "$1^" >"$git_dir/MERGE_HEAD"
+    if unmerged_files | conflicts; then exit 0; fi
+    commit_leftovers "$3"
 }
 
 gather() {
@@ -68,18 +91,22 @@ gather() {
     undo_own_rebase
     commit_leftovers "$message"
 
-    # A tip that HEAD once contained was rewritten here on purpose, and may be forced over. Any other is people's work.
     tip=$(git rev-parse --quiet --verify "refs/remotes/origin/$branch" || :)
-    if [ -n "$tip" ] && [ -n "$(git reflog --format=^%H HEAD -- | git rev-list --stdin -1 "$tip" ^HEAD)" ]; then
-        git log --reverse --max-count=50 --format='incoming %h %an: %s' "HEAD..$tip" -- >&3
-        # Only what was never pushed moves, so a person's rewrite of our commits stands.
-        own=$tip
-        if [ -n "$published" ] && git merge-base --is-ancestor "$published" HEAD; then own=$published; fi
+    own=$tip
+    if [ -n "$tip" ] && [ -n "$published" ] && contains HEAD "$published"; then own=$published; fi
+    if [ -n "$tip" ] && ! contains "$tip" "$own"; then
+        # A person rewrote what we had pushed, or took it back. That stands, so only what was never pushed moves.
+        git log --reverse --max-count=50 --format='incoming %h was taken off the branch: %s' "$tip..$own" -- >&3
+        report_incoming "$tip"
+        replay "$tip" "$own" || carry_over "$tip" "$own" "$message"
+    elif [ -n "$tip" ] && [ -n "$(git reflog --format=^%H HEAD -- | git rev-list --stdin -1 "$tip" ^HEAD)" ]; then
+        # A tip that HEAD once contained was rewritten here on purpose, and may be forced over. This is people's work.
+        report_incoming "$tip"
         replay "$tip" "$own" || merge "$tip" "$merge_message"
     fi
     echo level >&3
 
-    if [ -n "$method" ] && ! git merge-base --is-ancestor "$target" HEAD; then
+    if [ -n "$method" ] && ! contains HEAD "$target"; then
         { [ "$method" = rebase ] && replay "$target" "$target"; } || merge "$target" "$merge_message"
     fi
 }

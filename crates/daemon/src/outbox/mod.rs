@@ -1,5 +1,6 @@
 //! Works through the outbox: in order for each issue and merge request, and patiently when GitLab is unwell.
 
+mod draft;
 mod send;
 
 use std::{

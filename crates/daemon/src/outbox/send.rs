@@ -2,9 +2,13 @@
 
 use pinard_api::gitlab::{MergeRequest, Note};
 use pinard_gitlab::{IssueUpdate, Marker, MrDraft, ProjectClient, SafeText, Thread};
-use pinard_policy::{IssueChange, NewMr, Noteable, Write, digest};
+use pinard_policy::{
+    IssueChange, NewMr, Noteable, Write, digest,
+    mr::{warning_in, with_warning},
+};
 use pinard_store::{Letter, Receipt};
 
+use super::draft;
 use crate::{
     error::{Error, Result},
     estate::Estate,
@@ -76,12 +80,19 @@ impl Sending<'_> {
             return Ok(Receipt::default());
         };
         let people: Vec<_> = thread.notes.iter().map(|note| note.author.username.as_str()).collect();
-        let note = match people.first() {
+        let body = match people.first().filter(|_| thread.individual_note) {
+            Some(author) => self.safe(&format!("@{author}\n\n{body}"), &people),
+            None => self.safe(body, &people),
+        };
+        let draft = draft::of(self.estate, self.letter, discussion)?.map(|key| Marker::new(&digest(&key)));
+        let is_draft = |note: &&Note| {
+            note.author.id == self.estate.bot.id && draft.as_ref().is_some_and(|it| it.is_in(&note.body))
+        };
+        let note = match discussions.iter().flat_map(|thread| &thread.notes).find(is_draft) {
+            Some(draft) => self.api.edit_comment(Thread::Mr(mr), draft.id, &body).await?,
             // A reply would turn a plain comment into an unresolved thread, which blocks the merge.
-            Some(author) if thread.individual_note => {
-                self.api.comment(Thread::Mr(mr), &self.safe(&format!("@{author}\n\n{body}"), &people)).await?
-            }
-            _ => self.api.reply(mr, discussion, &self.safe(body, &people)).await?,
+            None if thread.individual_note => self.api.comment(Thread::Mr(mr), &body).await?,
+            None => self.api.reply(mr, discussion, &body).await?,
         };
         Ok(made(note.id))
     }
@@ -118,9 +129,15 @@ impl Sending<'_> {
         Ok(Receipt { id: Some(issue.iid), url: issue.web_url })
     }
 
+    /// Of a merge request that exists, only the warning at the top is brought up to date.
     async fn open_mr(&self, mr: &NewMr) -> Result<MergeRequest> {
         // In any state: it may have been merged or closed since the reply was lost.
         if let Some(existing) = self.api.mr_from(&mr.source).await? {
+            if let Some(warning) = warning_in(&mr.description)
+                && let Some(text) = with_warning(&self.api.mr_description(existing.iid).await?, warning)
+            {
+                self.api.describe_mr(existing.iid, &SafeText::body(&text, &[], None)).await?;
+            }
             return Ok(existing);
         }
         let reviewer = match &mr.reviewer {
@@ -154,11 +171,19 @@ impl Sending<'_> {
 
     async fn retry_jobs(&self, pipeline: u64, jobs: &[u64]) -> Result<Receipt> {
         // A retried job has a new id, so the old ones are gone from the list if the first request arrived.
-        let arrived = self.letter.tried_at.is_some()
-            && !jobs.is_empty()
-            && !self.api.failed_jobs(pipeline).await?.iter().any(|(_, job)| jobs.contains(&job.id));
-        if !arrived {
+        let still_failed = async || -> Result<Vec<u64>> {
+            let failed = self.api.failed_jobs(pipeline).await?.into_iter().map(|(_, job)| job.id);
+            Ok(failed.filter(|id| jobs.contains(id)).collect())
+        };
+        if self.letter.tried_at.is_none() || jobs.is_empty() || !still_failed().await?.is_empty() {
             self.api.retry_pipeline(pipeline).await?;
+        }
+        // What is left is in child pipelines. A job of another project is not the run's to retry, and is not found.
+        for job in still_failed().await? {
+            match self.api.retry_job(job).await {
+                Err(error) if error.status() == Some(404) => {}
+                retried => _ = retried?,
+            }
         }
         Ok(made(pipeline))
     }

@@ -19,7 +19,7 @@ pub(super) async fn observe(Tracked { site, watch, .. }: Tracked<'_>, sha: &str)
             pipeline = api.newest_pipeline(&watch.target).await?.unwrap_or(pipeline);
         }
         let failure = match pipeline.status.as_str() {
-            "failed" => Some(pipelines::failure(&api, std::slice::from_ref(&pipeline), watch).await?),
+            "failed" => pipelines::failure(&api, std::slice::from_mut(&mut pipeline), watch).await?,
             _ => None,
         };
         seen.push(AfterMerge { is_tag: pipeline.git_ref != watch.target, pipeline, failure });

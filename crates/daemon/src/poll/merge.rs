@@ -78,7 +78,7 @@ pub(super) async fn merge(tracked: Tracked<'_>, permit: &MergePermit, mut decisi
             decision.refused(permit, &reason, &site.people);
         }
         (_, Err(error)) => decision.refused(permit, &error.to_string(), &site.people),
-        (_, Ok(mr)) => decision.refused(permit, mr.merge_error.as_deref().unwrap_or("it gave no reason"), &site.people),
+        (_, Ok(reason)) => decision.refused(permit, reason.as_deref().unwrap_or("it gave no reason"), &site.people),
     }
     Ok(decision)
 }

@@ -97,7 +97,7 @@ impl Tracked<'_> {
 
         let ci = Ci::of(&seen.pipelines);
         if ci == Ci::Failed {
-            seen.failure = Some(pipelines::failure(&api, &seen.pipelines, self.watch).await?);
+            seen.failure = pipelines::failure(&api, &mut seen.pipelines, self.watch).await?;
         } else if ci == Ci::Green && site.vigne.auto_merge {
             seen.evidence = Some(merge::evidence(self, &seen).await?);
         }

@@ -26,8 +26,12 @@ pub(crate) async fn of_head(api: &ProjectClient, mr: &MergeRequest) -> Result<Ve
     Ok(latest_per_ref(all.into_iter().filter(|pipeline| pipeline.sha == mr.sha || Some(pipeline.id) == from_head)))
 }
 
-/// Why the failed ones among `pipelines` failed.
-pub(super) async fn failure(api: &ProjectClient, pipelines: &[Pipeline], watch: &MrWatch) -> Result<Failure> {
+/// Why the failed ones among `pipelines` failed. None if one has been retried meanwhile, which then reads as running.
+pub(super) async fn failure(
+    api: &ProjectClient,
+    pipelines: &mut [Pipeline],
+    watch: &MrWatch,
+) -> Result<Option<Failure>> {
     let (mut failure, mut located) = (Failure::default(), vec![]);
     for pipeline in pipelines.iter().filter(|pipeline| pipeline.status == "failed") {
         let jobs = api.failed_jobs(pipeline.id).await?;
@@ -35,7 +39,17 @@ pub(super) async fn failure(api: &ProjectClient, pipelines: &[Pipeline], watch: 
         located.extend(jobs);
     }
     if !watch.is_new(&failure) {
-        return Ok(failure);
+        return Ok(Some(failure));
+    }
+    // A retried job leaves the list of failed ones, and what is left must not pass for a new failure.
+    for pipeline in pipelines.iter_mut().filter(|pipeline| pipeline.status == "failed") {
+        // A pipeline's status follows its jobs only after a moment.
+        if api.has_active_jobs(pipeline.id).await?
+            || api.pipeline(pipeline.id).await?.is_some_and(|it| it.status != "failed")
+        {
+            pipeline.status = "running".into();
+            return Ok(None);
+        }
     }
     for (number, (project, job)) in located.into_iter().enumerate() {
         let excerpt = if number < MAX_LOGS { project.log_excerpt(job.id).await? } else { String::new() };
@@ -50,5 +64,5 @@ pub(super) async fn failure(api: &ProjectClient, pipelines: &[Pipeline], watch: 
             excerpt,
         });
     }
-    Ok(failure)
+    Ok(Some(failure))
 }

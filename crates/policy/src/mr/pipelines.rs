@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pinard_api::{
-    EventKind, FailedJob,
+    Event, EventKind, FailedJob,
     gitlab::{Job, Pipeline},
 };
 
@@ -105,6 +105,11 @@ impl MrWatch {
     /// Whether this failure has yet to be acted on.
     pub fn is_new(&self, failure: &Failure) -> bool {
         !self.handled_failures.contains(&failure.key())
+    }
+
+    /// Whether the head's present failure is one that the run has already read, so that no further event will come.
+    pub fn is_stuck_on(&self, failure: &Failure, inbox: &[Event]) -> bool {
+        !self.is_new(failure) && !inbox.iter().any(|event| matches!(event.kind, EventKind::PipelineFailed { .. }))
     }
 }
 

@@ -169,6 +169,19 @@ fn each_failure_counts_once_and_the_fifth_in_a_row_trips_the_breaker() {
 }
 
 #[test]
+fn a_run_is_stuck_only_on_a_failure_that_it_has_read() {
+    let (first, after_a_retry) = (failure(1, "script_failure"), failure(2, "script_failure"));
+    let red = Seen { pipelines: vec![pipeline(1, "b", "failed")], failure: first.clone(), ..ready() };
+    let decision = with_context(true, 0, |context| decide(&watch(), &red, context));
+    let Some(Effect::Deliver(event)) = decision.effects.last().cloned() else { panic!("{decision:?}") };
+    for (failure, inbox, stuck) in
+        [(&first, vec![], true), (&first, vec![event], false), (&after_a_retry, vec![], false)]
+    {
+        assert_eq!(decision.watch.is_stuck_on(failure.as_ref().unwrap(), &inbox), stuck, "{failure:?} {inbox:?}");
+    }
+}
+
+#[test]
 fn a_runners_failure_is_retried_once_before_the_run_hears_of_it() {
     let mut watch = watch();
     let red = |job| Seen {
