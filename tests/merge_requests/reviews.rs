@@ -4,14 +4,12 @@ use pinard_sim::{Discussable, Latch, State, Turn};
 use serde_json::json;
 
 use super::{BRANCH, Story, by_pinard, plan_where, replying, summing_up, thinking};
-use crate::world::{Estate, Plan, RUN, audit::Rule};
+use crate::world::{Estate, Plan, RUN};
 
 #[tokio::test]
 async fn trusted_comments_come_in_one_batch_with_thread_file_and_line_and_the_rest_are_withheld() {
-    let mut story =
+    let story =
         Story::green(plan_where("address-review", [Turn::write("NOTES.md", "Better\n"), replying("Done.")])).await;
-    // GitLab's history does not say that a note is internal.
-    story.excused.push(Rule::EachReviewOnce);
     let (bob, mr) = (&story.reviewer, &story.mr);
     let review = async {
         let inline = bob.comments_on_line(mr, "NOTES.md", 1, "Say more here").await.unwrap();
