@@ -63,7 +63,7 @@ impl Engine {
         Self { settings, pool: Arc::new(Pool::new()), drives: Arc::default() }
     }
 
-    /// Passes every gate, with its first option that is no refusal.
+    /// Passes every gate, with its first option that is no refusal, but chooses Retry only three times in a run.
     pub fn with_auto_approve(mut self, auto_approve: bool) -> Self {
         self.settings.auto_approve = auto_approve;
         self

@@ -116,11 +116,22 @@ impl Run {
     /// Answers a gate that needs no person, and says whether it is one.
     fn pass_gate(&mut self, step: u64, task: &str, gate: &Gate) -> bool {
         const BY: &str = "auto-approve";
+        const MAX_AUTO_RETRIES: usize = 3;
         let outcome = match &mut self.rehearsal {
             Some(rehearsal) => rehearsal.gate(task, gate),
             None if self.auto_approve => {
-                let mut verdicts = gate.options.iter().filter_map(|option| gate.verdict(option, "", BY).ok());
-                Ok(json!(verdicts.find(|verdict| verdict.approved).unwrap_or_else(|| approval(&gate.options[0], BY))))
+                // A gate that offers Retry comes back for as long as the failure does, and each round may cost tokens.
+                let is_retry = |option: &str| option.to_lowercase().starts_with("retry");
+                let results =
+                    self.journal.history().steps.iter().filter_map(|step| Some(&step.finished.as_ref()?.result));
+                let own = results.filter(|verdict| verdict["respondedBy"] == BY);
+                let retries = own.filter(|verdict| verdict["option"].as_str().is_some_and(is_retry)).count();
+                let mut options = gate.options.iter().filter(|option| retries < MAX_AUTO_RETRIES || !is_retry(option));
+                match options.find_map(|option| gate.verdict(option, "", BY).ok().filter(|verdict| verdict.approved)) {
+                    Some(verdict) => Ok(json!(verdict)),
+                    None if gate.options.iter().any(|option| is_retry(option)) => return false,
+                    None => Ok(json!(approval(&gate.options[0], BY))),
+                }
             }
             None => return false,
         };

@@ -130,3 +130,16 @@ async fn auto_approve_passes_open_and_new_gates_with_an_option_that_is_no_refusa
     bench.engine = bench.engine.clone().with_auto_approve(true);
     assert_eq!(bench.result().await, json!(["Skip tests", true]));
 }
+
+#[tokio::test]
+async fn auto_approve_does_not_retry_for_ever() {
+    let mut bench = Bench::new(
+        "while ((await ctx.breakpoint({question: 'Red', options: ['Retry', 'Skip']})).option === 'Retry');
+         await ctx.breakpoint({question: 'Refused', options: ['Retry', 'Abort']});",
+    )
+    .await;
+    bench.engine = bench.engine.clone().with_auto_approve(true);
+    bench.drive().await;
+    assert_eq!(bench.journal().matches(r#""option":"Retry""#).count(), 3);
+    assert!(bench.journal().contains(r#""option":"Skip""#) && !bench.journal().contains(r#""type":"ended""#));
+}
