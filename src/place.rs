@@ -67,10 +67,7 @@ impl RunsDir {
     /// The named folder alone; or else the default one and those of the vignoble's parcelles.
     fn folders(&self, environment: &Environment) -> Vec<PathBuf> {
         let vignoble = Vignoble::find(environment).ok().filter(|_| self.runs_dir.is_none());
-        let parcelles = vignoble.map(|vignoble| children(&vignoble.root.join("parcelles"))).unwrap_or_default();
-        std::iter::once(self.folder(environment))
-            .chain(parcelles.iter().map(|parcelle| parcelle.join("runs")))
-            .collect()
+        std::iter::once(self.folder(environment)).chain(vignoble.iter().flat_map(Vignoble::runs_dirs)).collect()
     }
 }
 

@@ -80,3 +80,22 @@ async fn an_answer_given_while_no_daemon_runs_is_acted_on_at_the_next_start() {
     assert_eq!(estate.journal(RUN).result(), Some(&json!({"proposed": null})));
     assert_eq!(estate.unpushed(RUN, "NOTES.md").await, "Notes\n");
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn its_tasks_can_write_artifacts_and_what_setup_leaves_is_not_committed() {
+    let vigne = "process: report, setup: 'mkdir -p built && touch built/lib \"odd[1]\"'";
+    let estate = Estate::with(Plan { sandbox: "bubblewrap", vigne, ..Plan::default() }).await;
+    let process = "export async function process(inputs, ctx) {
+        await ctx.task({kind: 'shell', shell: {command: `echo Fine | tee NOTES.md > ${ctx.artifactsDir}/report`}});
+        await ctx.task({kind: 'action', action: {name: 'open_mr'}});
+    }";
+    estate.home.write("vignes/pricing/processes/report.js", process);
+    estate.owners_issue().await;
+    let branch = estate.green_mr().await.view().source_branch;
+    assert_eq!(estate.home.read("parcelles/pricing/runs/pricing-report-1/artifacts/report"), "Fine\n");
+    assert_eq!(
+        ["NOTES.md", "built/lib", "odd[1]"].map(|file| estate.project.file(&branch, file).is_some()),
+        [true, false, false]
+    );
+}

@@ -2,7 +2,7 @@
 
 use std::{io::IsTerminal, sync::Arc};
 
-use pinard_api::{Clock, Isolation, SystemClock};
+use pinard_api::{Clock, Isolation, RunId, SystemClock};
 use pinard_config::{Config, Credentials, Environment, Vignoble, read_parcelles};
 use pinard_daemon::{Daemon, Occupancy, Setup};
 use pinard_engine::Engine;
@@ -59,8 +59,13 @@ async fn set_up(environment: &Environment) -> Outcome<Setup> {
         homes: vignoble.state("homes"),
         hidden: [vec![vignoble.root.clone()], credentials.secret_files()].concat(),
     });
+    let (worker, home) =
+        (Worker::new(folders, model::connect(&config.models, environment)?, clock.clone()), vignoble.clone());
+    let artifacts = move |run: &RunId| {
+        home.runs_dirs().into_iter().map(|runs| runs.join(run.as_str()).join("artifacts")).find(|it| it.is_dir())
+    };
     Ok(Setup {
-        executor: Arc::new(Worker::new(folders, model::connect(&config.models, environment)?, clock.clone())),
+        executor: Arc::new(worker.with_artifacts(artifacts)),
         engine: Engine::new(clock.clone()).with_auto_approve(super::passes_gates(environment)),
         builtins: builtins::file,
         process_file: super::process_file(environment)?,

@@ -68,6 +68,12 @@ impl Vignoble {
         self.runs_dir(parcelle).join(run.as_str())
     }
 
+    /// The folders that hold runs, one for each parcelle.
+    pub fn runs_dirs(&self) -> Vec<PathBuf> {
+        let parcelles = std::fs::read_dir(self.root.join("parcelles")).into_iter().flatten().flatten();
+        parcelles.map(|parcelle| parcelle.path().join("runs")).collect()
+    }
+
     /// The folder of one vigne's instructions and processes.
     pub fn vigne_dir(&self, vigne: &str) -> PathBuf {
         self.root.join("vignes").join(vigne)

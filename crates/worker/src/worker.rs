@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    path::PathBuf,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -32,8 +33,11 @@ pub struct Worker {
     model: Arc<dyn Model>,
     clock: Arc<dyn Clock>,
     pub(crate) user: User,
+    artifacts: Box<Artifacts>,
     runs: Mutex<HashMap<RunId, Arc<Run>>>,
 }
+
+type Artifacts = dyn Fn(&RunId) -> Option<PathBuf> + Send + Sync;
 
 /// What the tasks of one run share.
 #[derive(Default)]
@@ -55,13 +59,18 @@ struct State {
 struct Borrowed {
     home: TempDir,
     /// Not looked for again, so that a repository that the run itself makes stays writable to it.
-    repository: Vec<std::path::PathBuf>,
+    repository: Vec<PathBuf>,
 }
 
 impl Worker {
     /// It touches nothing until the first task.
     pub fn new(folders: Folders, model: Arc<dyn Model>, clock: Arc<dyn Clock>) -> Self {
-        Self { folders, model, clock, user: User::current(), runs: Mutex::default() }
+        Self { folders, model, clock, user: User::current(), artifacts: Box::new(|_| None), runs: Mutex::default() }
+    }
+
+    /// Lets the tasks in a run's worktree also write to the folder that `artifacts` finds for that run.
+    pub fn with_artifacts(self, artifacts: impl Fn(&RunId) -> Option<PathBuf> + Send + Sync + 'static) -> Self {
+        Self { artifacts: Box::new(artifacts), ..self }
     }
 
     fn runs(&self) -> std::sync::MutexGuard<'_, HashMap<RunId, Arc<Run>>> {
@@ -84,7 +93,8 @@ impl Worker {
                 Ok(self.work(&site, task, broker).await)
             }
             (Folders::Managed(folders), Some(checkout)) => {
-                let worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
+                let mut worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
+                worktree.site.confinement.writable.extend((self.artifacts)(&task.at.run));
                 worktree.prepare(&mut state.worktree).await?;
                 state.home_files.install(&self.user, &task.sandbox, &worktree.site).await?;
                 worktree.set_up(task.timeout).await?;

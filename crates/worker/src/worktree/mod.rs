@@ -103,7 +103,7 @@ impl<'a> Worktree<'a> {
         let Some(setup) = self.checkout.setup.as_ref().filter(|_| !self.layout.setup_done.exists()) else {
             return Ok(());
         };
-        let command = self.site.command(&["/bin/sh", "-c", &format!("exec >&2\n{setup}")]);
+        let command = self.site.command(&["/bin/sh", "-c", include_str!("setup.sh"), "setup", setup]);
         let command = Command { timeout: Some(task_timeout.max(SETUP_TIMEOUT)), output_limit: 8000, ..command };
         match self.site.require(&format!("run the setup command `{setup}`"), command).await {
             Ok(_) => fs::write(&self.layout.setup_done, "").map_err(io_error(&self.layout.setup_done)),
