@@ -85,3 +85,19 @@ async fn work_for_a_target_branch_starts_from_it_and_is_proposed_to_it() {
     assert_eq!(estate.green_mr().await.view().target_branch, "release/2");
     assert_eq!(estate.project.file(&format!("pinard/{RUN}"), "VERSION").as_deref(), Some("2\n"));
 }
+
+#[tokio::test]
+async fn two_runs_that_need_the_same_new_cuvee_both_start() {
+    let mut estate = quick_estate("").await;
+    let pushes = estate.gitlab.on_push().times(2).hang_before();
+    for _ in 0..2 {
+        estate.owner.labels(&estate.owners_issue().await, "target:cuvee/spring").await.unwrap();
+    }
+    estate.start().await;
+    estate.until("both pushes", async || (pushes.arrivals() == 2).then_some(())).await;
+    pushes.release();
+    estate.settle().await;
+    for run in estate.status().await["runs"].as_array().unwrap() {
+        assert_eq!(run["state"], "completed", "{}", run["waiting_for"]);
+    }
+}

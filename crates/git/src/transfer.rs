@@ -101,7 +101,7 @@ fn verdict(stdout: &str, stderr: &str) -> Option<Push> {
     let lines = stderr.lines().filter_map(|line| line.strip_prefix("remote:")).map(str::trim);
     let message = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
     // The branch can also move between the server's list of refs and its update.
-    let signs = ["but expected", "reference already exists", "incorrect old value"];
+    let signs = ["but expected", "reference already exists", "incorrect old value", "failed to update ref"];
     let lost_race = signs.iter().any(|sign| summary.contains(sign) || message.contains(sign));
     if flag != "!" {
         Some(Push::Done)

@@ -25,23 +25,28 @@ use crate::{
 
 /// How many items are read at a time.
 const CONCURRENCY: usize = 4;
+/// The most intervals between two polls during an outage.
+const MAX_BACK_OFF: u32 = 8;
 /// How the name of a problem with one item starts.
 const READING: &str = "reading ";
 
 pub(crate) async fn forever(estate: &Arc<Estate>) {
+    let mut patience = 1;
     loop {
-        let next = estate.clock.after(estate.config.poll_interval);
-        cycle(estate).await;
-        // If the clock is set back meanwhile, the interval still holds.
+        let began = estate.clock.now();
+        cycle(estate, began).await;
+        // While GitLab cannot be read, the pause doubles.
+        patience = if estate.paces.polled_at() == Some(began) { 1 } else { (patience * 2).min(MAX_BACK_OFF) };
+        let pause = estate.config.poll_interval.saturating_mul(patience);
+        // If the clock is set back meanwhile, the pause still ends.
         tokio::select! {
-            () = estate.clock.sleep_until(next) => {}
-            () = estate.clock.sleep(estate.config.poll_interval) => {}
+            () = estate.clock.sleep_until(began.checked_add(pause).unwrap_or(Timestamp::MAX)) => {}
+            () = estate.clock.sleep(pause) => {}
         }
     }
 }
 
-async fn cycle(estate: &Arc<Estate>) {
-    let began = estate.clock.now();
+async fn cycle(estate: &Arc<Estate>, began: Timestamp) {
     for (name, site) in &estate.sites {
         estate.report(&format!("vigne {name}"), site.project().await);
     }
