@@ -133,9 +133,8 @@ async function onFailure(ctx, { jobs, attempt, max, sha }) {
   const pushedByOthers = await sync(ctx);
   for (;;) {
     const fix = await ctx.task(fixPipeline, { jobs, attempt: `${attempt} of ${max}`, pushedByOthers });
-    // A push that leaves the head alone has a detail only if no job was retried either, by the agent or by a person.
     const pushed = await publish(ctx, fix.summary);
-    if (pushed.sha !== sha || !pushed.detail) return;
+    if (pushed.sha !== sha || !pushed.still_red) return;
     const question = `The pipeline failed, and I changed nothing: ${fix.summary}`;
     const option = fix.retry ? 'Run the jobs again' : await gate(ctx, question, ['Run the jobs again', 'Retry', 'Wait']);
     if (option === 'Run the jobs again') await ctx.task(retryJobs);
@@ -178,12 +177,12 @@ async function sync(ctx, options = {}) {
  * Pushes, mending what stands in the way.
  * @param {Context} ctx
  * @param {string} message
- * @returns {Promise<{status: 'pushed' | 'unchanged' | 'too_late', sha: string, detail: string}>}
+ * @returns {Promise<{status: 'pushed' | 'unchanged' | 'too_late', sha: string, still_red: boolean}>}
  */
 async function publish(ctx, message) {
   for (let fixes = 0; ; fixes++) {
-    const { status, sha, detail } = await ctx.task(push, { message });
-    if (['pushed', 'unchanged', 'too_late'].includes(status)) return { status, sha, detail };
+    const { status, sha, detail, still_red } = await ctx.task(push, { message });
+    if (['pushed', 'unchanged', 'too_late'].includes(status)) return { status, sha, still_red };
     if (status === 'rejected' || fixes >= MAX_FIXES) {
       await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
     }

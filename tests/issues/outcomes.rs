@@ -116,3 +116,18 @@ async fn a_confidential_issue_needs_a_gate_before_the_push_and_its_text_stays_ou
     assert!(!public.contains(SECRET), "{public}");
     assert_eq!(estate.model.tasks(), ["analyze-work", "implement"]);
 }
+
+#[tokio::test]
+async fn an_agents_own_commit_does_not_give_a_confidential_issue_away() {
+    let commit = Turn::bash("echo Notes > NOTES.md && git add . && git commit -m 'Hide the price of Margaux'");
+    let script = Estate::script().task("implement", [commit, Turn::submit(json!({"title": "x", "summary": "x"}))]);
+    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    let issue = estate.owner.opens_issue(&estate.project, "Hide the price of Margaux", "").await.unwrap();
+    estate.owner.api("PUT", &issue.api_path(), json!({"confidential": true})).await;
+    estate.owner.assigns(&issue, &estate.pinard).await.unwrap();
+    estate.settle().await;
+    estate.owner.comments_on(&issue, "@pinard answer approve").await.unwrap();
+    let commits = estate.project.commits(&estate.green_mr().await.view().source_branch);
+    assert_eq!(commits[0].message.trim(), "Address confidential issue 1");
+    assert!(!commits.iter().any(|commit| commit.message.contains("Margaux")), "{:?}", commits[0].message);
+}

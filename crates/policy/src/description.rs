@@ -3,6 +3,7 @@
 use crate::Run;
 
 const TEMPLATES: &str = ".gitlab/merge_request_templates";
+const WARNING: &str = "> **This changes the CI configuration or Pinard's own processes:** ";
 const LONGEST_TEMPLATE: usize = 8000;
 
 /// Where to look for the template that `mr.template` names, or for the default one.
@@ -43,8 +44,8 @@ fn follows(body: &str, template: &str) -> bool {
     words.filter(|words| words.chars().any(char::is_alphabetic)).any(|words| body.contains(words))
 }
 
-/// Names the files that decide what CI or Pinard itself runs.
-fn warning(changed_files: &[String]) -> String {
+/// Names the files that decide what CI or Pinard itself runs; empty if none is changed.
+pub fn warning(changed_files: &[String]) -> String {
     let is_sensitive = |path: &&String| {
         path.ends_with(".gitlab-ci.yml")
             || [".gitlab/ci", ".gitlab-ci", "pinard/"].iter().any(|it| path.starts_with(it))
@@ -53,7 +54,13 @@ fn warning(changed_files: &[String]) -> String {
     if files.is_empty() {
         return String::new();
     }
-    format!("> **This changes the CI configuration or Pinard's own processes:** {}", files.join(", "))
+    format!("{WARNING}{}", files.join(", "))
+}
+
+/// `description` with `warning` at its top, in place of any older one. None if it is there already.
+pub fn with_warning(description: &str, warning: &str) -> Option<String> {
+    let old = description.lines().next().filter(|line| line.starts_with(WARNING)).unwrap_or_default();
+    (old != warning).then(|| format!("{warning}\n\n{}", description[old.len()..].trim_start()))
 }
 
 fn paragraphs(parts: [&str; 4]) -> String {
@@ -64,6 +71,20 @@ fn paragraphs(parts: [&str; 4]) -> String {
 mod tests {
     use super::*;
     use crate::examples::run;
+
+    #[test]
+    fn a_warning_replaces_an_older_one_and_leaves_peoples_words() {
+        let files = [".gitlab-ci.yml".to_owned(), "pinard/a.js".to_owned()];
+        let (describe, warning) = (|files: &[String]| of_run(&run(), "Words", None, files), warning(&files));
+        for (now, expected) in [
+            (describe(&["a.rs".into()]), Some(describe(&files))),
+            (describe(&files[1..]), Some(describe(&files))),
+            (describe(&files), None),
+            ("> A quote".into(), Some(format!("{warning}\n\n> A quote"))),
+        ] {
+            assert_eq!(with_warning(&now, &warning), expected, "{now}");
+        }
+    }
 
     #[test]
     fn every_description_reads_well() {

@@ -65,6 +65,11 @@ pub enum Write {
         labels: Vec<String>,
     },
     OpenMr(NewMr),
+    /// Put this warning at the top of a merge request's description, in place of an older one.
+    Warn {
+        mr: u64,
+        warning: String,
+    },
     /// Close the merge request from that branch, if there is one and it is open.
     CloseMr {
         branch: String,
@@ -82,7 +87,7 @@ impl Write {
         match self {
             Self::Note { on, .. } => Some(*on),
             Self::UpdateIssue { iid, .. } => Some(Noteable::Issue(*iid)),
-            Self::Reply { mr, .. } => Some(Noteable::Mr(*mr)),
+            Self::Reply { mr, .. } | Self::Warn { mr, .. } => Some(Noteable::Mr(*mr)),
             Self::CreateIssue { .. } | Self::OpenMr(_) | Self::CloseMr { .. } | Self::RetryJobs { .. } => None,
         }
     }
@@ -100,6 +105,7 @@ impl Write {
             Self::UpdateIssue { iid, .. } => format!("You changed issue #{iid}."),
             Self::CreateIssue { title, .. } => format!("You created the issue {title:?}."),
             Self::OpenMr(mr) => format!("You opened the merge request {:?}.", mr.title),
+            Self::Warn { mr, .. } => format!("Your push put a warning at the top of !{mr}."),
             Self::CloseMr { branch } => format!("You closed the merge request from {branch}."),
             Self::RetryJobs { pipeline, .. } => format!("You retried the jobs of pipeline {pipeline}."),
         }

@@ -50,6 +50,8 @@ pub struct Pushed {
     pub sha: String,
     /// The files in conflict, or what the hooks or GitLab said.
     pub detail: String,
+    /// Nothing was pushed, and the pipeline has failed with no job retried since the run was told so.
+    pub still_red: bool,
 }
 
 /// How a push went.

@@ -7,8 +7,8 @@ use pinard_api::{
 };
 use pinard_git::Push;
 use pinard_policy::{
-    Clearance, Effect, NewMr, Noteable, Run, Write, description,
-    mr::{Ci, Failure, MrWatch, warning_in},
+    Clearance, Effect, Noteable, Write, description,
+    mr::{Ci, Failure, MrWatch},
 };
 
 use super::{Call, worktree::Chore};
@@ -19,8 +19,6 @@ use crate::{
 
 /// How often people may get their push in just before ours.
 const MAX_RACES: u32 = 5;
-/// The detail of a push that changes nothing where something has to change.
-const STILL_RED: &str = "The pipeline has failed, and nobody has pushed or retried a job since.";
 
 impl Call<'_> {
     pub(super) async fn push(&self, message: Option<&str>) -> Result<Pushed> {
@@ -43,8 +41,9 @@ impl Call<'_> {
         let (estate, mirror) = (&self.step.estate, self.site.fetch().await?);
         let report = self.chore(Chore::Gather { message, target: None }).await?;
         let run = self.step.run()?;
-        let outcome =
-            |status, detail: &str| Some(Pushed { status, sha: report.head.clone(), detail: detail.to_owned() });
+        let outcome = |status, detail: &str| {
+            Some(Pushed { status, sha: report.head.clone(), detail: detail.to_owned(), still_red: false })
+        };
         if !report.conflicts.is_empty() {
             let (files, commits) = (report.conflicts.join("\n"), report.incoming.join("\n"));
             let detail = if commits.is_empty() { files } else { format!("{files}\n\nPushed by others:\n{commits}") };
@@ -67,14 +66,14 @@ impl Call<'_> {
         }
         let is_empty = report.tip.is_none() && self.changed_files(&report.head).await?.is_empty();
         if is_empty || report.tip.as_ref() == Some(&report.head) {
-            let detail = match open.filter(|mr| mr.sha == report.head) {
-                Some(mr) if self.is_stuck(&mr).await? => STILL_RED.into(),
-                _ => report.incoming.join("\n"),
+            let still_red = match open.filter(|mr| mr.sha == report.head) {
+                Some(mr) => self.is_stuck(&mr).await?,
+                None => false,
             };
-            return Ok(outcome(PushStatus::Unchanged, &detail));
+            return Ok(outcome(PushStatus::Unchanged, &report.incoming.join("\n")).map(|it| Pushed { still_red, ..it }));
         }
         if let Some(mr) = &open {
-            self.warn_reviewers(&run, mr, &report.head).await?;
+            self.warn_reviewers(mr.iid, &report.head).await?;
         }
         match mirror.push(&self.site.remote().await?, &report.head, &run.branch, report.tip.as_deref()).await? {
             Push::Moved => Ok(None),
@@ -113,20 +112,10 @@ impl Call<'_> {
     }
 
     /// A later commit may be the first to touch CI or Pinard's processes, and the description has to say so before it.
-    async fn warn_reviewers(&self, run: &Run, mr: &MergeRequest, head: &str) -> Result<()> {
-        let description = description::of_run(run, "", None, &self.changed_files(head).await?);
-        if warning_in(&description).is_some() {
-            let existing = NewMr {
-                source: run.branch.clone(),
-                target: mr.target_branch.clone(),
-                title: self.public_title(None),
-                description,
-                reviewer: None,
-                labels: vec![],
-                squash: None,
-                remove_source_branch: false,
-            };
-            self.write(format!("warning/{head}"), Write::OpenMr(existing)).await?;
+    async fn warn_reviewers(&self, mr: u64, head: &str) -> Result<()> {
+        let warning = description::warning(&self.changed_files(head).await?);
+        if !warning.is_empty() {
+            self.write(format!("warning/{head}"), Write::Warn { mr, warning }).await?;
         }
         Ok(())
     }

@@ -46,6 +46,7 @@ impl Call<'_> {
                 message(&format!("Merge {}", if target.is_some() { &run.target } else { &run.branch })),
                 target.map_or("", |rebase| if rebase { "rebase" } else { "merge" }).into(),
                 run.target.clone(),
+                if self.is_confidential() { "yes" } else { "" }.into(),
             ],
             Chore::Uncommit => vec!["uncommit".into()],
             Chore::StartOver { branch } => vec!["start_over".into(), branch.into(), run.target.clone()],

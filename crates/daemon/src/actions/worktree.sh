@@ -86,8 +86,17 @@ carry_over() {
     commit_leftovers "$3"
 }
 
+# Makes one commit with the message $1 of all that GitLab has not seen, unless they all have that message.
+hide_messages() {
+    git log --format=%B HEAD --not --remotes=origin | grep -qvxF -e "$1" -e '' || return 0
+    # shellcheck disable=SC2046 # One word for each commit.
+    parents=$(git merge-base --independent $(git rev-list --boundary HEAD --not --remotes=origin | sed -n 's/^-//p'))
+    # shellcheck disable=SC2046,SC2086
+    git reset --quiet --soft "$(git commit-tree $(printf -- '-p %s ' $parents) -m "$1" 'HEAD^{tree}')"
+}
+
 gather() {
-    branch=$1 published=$2 message=$3 merge_message=$4 method=$5 target=refs/remotes/origin/$6
+    branch=$1 published=$2 message=$3 merge_message=$4 method=$5 target=refs/remotes/origin/$6 confidential=$7
     undo_own_rebase
     commit_leftovers "$message"
 
@@ -109,6 +118,7 @@ gather() {
     if [ -n "$method" ] && ! contains HEAD "$target"; then
         { [ "$method" = rebase ] && replay "$target" "$target"; } || merge "$target" "$merge_message"
     fi
+    [ -z "$confidential" ] || hide_messages "$message"
 }
 
 uncommit() {

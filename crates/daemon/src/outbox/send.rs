@@ -2,10 +2,7 @@
 
 use pinard_api::gitlab::{MergeRequest, Note};
 use pinard_gitlab::{IssueUpdate, Marker, MrDraft, ProjectClient, SafeText, Thread};
-use pinard_policy::{
-    IssueChange, NewMr, Noteable, Write, digest,
-    mr::{warning_in, with_warning},
-};
+use pinard_policy::{IssueChange, NewMr, Noteable, Write, description, digest};
 use pinard_store::{Letter, Receipt};
 
 use super::draft;
@@ -30,6 +27,7 @@ pub(super) async fn send(estate: &Estate, letter: &Letter) -> Result<Receipt> {
         Write::UpdateIssue { iid, change } => sending.update_issue(*iid, change).await,
         Write::CreateIssue { title, description, labels } => sending.create_issue(title, description, labels).await,
         Write::OpenMr(mr) => sending.open_mr(mr).await.map(|mr| Receipt { id: Some(mr.iid), url: mr.web_url }),
+        Write::Warn { mr, warning } => sending.warn(*mr, warning).await,
         Write::CloseMr { branch } => sending.close_mr(branch).await,
         Write::RetryJobs { pipeline, jobs } => sending.retry_jobs(*pipeline, jobs).await,
     }
@@ -133,11 +131,6 @@ impl Sending<'_> {
     async fn open_mr(&self, mr: &NewMr) -> Result<MergeRequest> {
         // In any state: it may have been merged or closed since the reply was lost.
         if let Some(existing) = self.api.mr_from(&mr.source).await? {
-            if let Some(warning) = warning_in(&mr.description)
-                && let Some(text) = with_warning(&self.api.mr_description(existing.iid).await?, warning)
-            {
-                self.api.describe_mr(existing.iid, &SafeText::body(&text, &[], None)).await?;
-            }
             return Ok(existing);
         }
         let reviewer = match &mr.reviewer {
@@ -159,6 +152,13 @@ impl Sending<'_> {
             Err(error) if error.status() == Some(409) => Ok(self.api.mr_from(&mr.source).await?.ok_or(error)?),
             opened => Ok(opened?),
         }
+    }
+
+    async fn warn(&self, mr: u64, warning: &str) -> Result<Receipt> {
+        if let Some(text) = description::with_warning(&self.api.mr_description(mr).await?, warning) {
+            self.api.describe_mr(mr, &SafeText::body(&text, &[], None)).await?;
+        }
+        Ok(made(mr))
     }
 
     async fn close_mr(&self, branch: &str) -> Result<Receipt> {

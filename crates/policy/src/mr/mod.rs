@@ -5,7 +5,6 @@ mod merge;
 mod pipelines;
 mod post_merge;
 mod reviews;
-mod warning;
 
 #[cfg(test)]
 mod tests;
@@ -25,7 +24,6 @@ use pinard_api::{
 pub use pipelines::{Ci, Failure, MAX_FAILURES, latest_per_ref};
 pub use post_merge::{AfterMerge, after_merge};
 use serde::{Deserialize, Serialize};
-pub use warning::{warning_in, with_warning};
 
 use crate::{Effect, Ending, Origin, People, Roles, Run, Urgency};
 
