@@ -23,11 +23,13 @@ const SUMMARY = { type: 'string', description: 'One line that says what you chan
 /** Ends the process from wherever it is. */
 class Finished extends Error {}
 
-/** @type {number | null | undefined} Undefined until the target has failed, and null if that needed no MR. */
+/** @type {number | null | undefined} Undefined until the target has failed, 0 while that is mended, null for no MR. */
 let followUp;
+/** Whether the first merge request's ending has come while the target was being mended. */
+let firstHasEnded = false;
 
-/** @type {(event: Event) => boolean} With a follow-up open, the first merge request's ending is not the last. */
-const isLast = (event) => ENDINGS.includes(event.type) && (!followUp || event.mr === followUp);
+/** @type {(event: Event) => boolean} With a follow-up, the first merge request's ending is not the last. */
+const isLast = (event) => ENDINGS.includes(event.type) && (followUp ?? event.mr) === event.mr;
 
 /** @type {(id: string, title: string, name: string) => import('@a5c-ai/babysitter-sdk').Task} */
 const action = (id, title, name) => defineTask(id, (args) => ({ kind: 'action', title, action: { name, args } }));
@@ -95,7 +97,7 @@ export async function process(_inputs, ctx) {
       if (event.type === 'review_comment' || event.type === 'issues_comment') await onComments(ctx, event);
       if (event.type === 'pipeline_failed') await onFailure(ctx, event);
       if (event.type === 'merge_conflict') await onConflict(ctx);
-      if (event.type === 'main_pipeline_failed' && followUp === undefined) followUp = await onRedTarget(ctx, event);
+      if (event.type === 'main_pipeline_failed' && followUp === undefined) await onRedTarget(ctx, event);
     }
   } catch (error) {
     if (error instanceof Finished) return { status: error.message };
@@ -133,10 +135,14 @@ async function onFailure(ctx, { jobs, attempt, max, sha }) {
   const pushedByOthers = await sync(ctx);
   for (;;) {
     const fix = await ctx.task(fixPipeline, { jobs, attempt: `${attempt} of ${max}`, pushedByOthers });
-    const pushed = await publish(ctx, fix.summary);
+    let pushed = await publish(ctx, fix.summary);
+    if (pushed.still_red && fix.retry) {
+      await ctx.task(retryJobs);
+      pushed = await publish(ctx, fix.summary);
+    }
     if (pushed.sha !== sha || !pushed.still_red) return;
     const question = `The pipeline failed, and I changed nothing: ${fix.summary}`;
-    const option = fix.retry ? 'Run the jobs again' : await gate(ctx, question, ['Run the jobs again', 'Retry', 'Wait']);
+    const option = await gate(ctx, question, ['Run the jobs again', 'Retry', 'Wait']);
     if (option === 'Run the jobs again') await ctx.task(retryJobs);
     if (option !== 'Retry') return;
   }
@@ -149,16 +155,18 @@ async function onConflict(ctx) {
 }
 
 /**
- * Gives the follow-up's number, or null if the change was not the cause.
+ * Opens one follow-up merge request, if the change is the cause.
  * @param {Context} ctx
  * @param {Event} event
- * @returns {Promise<number | null>}
  */
 async function onRedTarget(ctx, { jobs, mr }) {
+  followUp = 0;
   await sync(ctx, { target: true });
   const { summary } = await ctx.task(fixPipeline, { jobs, note: 'Your change is merged, and the target failed.' });
   await publish(ctx, summary);
-  return (await ctx.task(openMr, { title: summary, description: `The pipeline failed after !${mr} was merged.` })).iid;
+  const description = `The pipeline failed after !${mr} was merged.`;
+  followUp = (await ctx.task(openMr, { title: summary, description })).iid;
+  if (followUp === null && firstHasEnded) throw new Finished('post_merge_done');
 }
 
 /**
@@ -204,5 +212,6 @@ async function gate(ctx, question, options) {
     const first = await Promise.race([asked, ctx.task(nextEvent, ENDINGS)]);
     if (first.approved) return first.option;
     if (!first.type || isLast(first)) throw new Finished(first.type ?? 'aborted');
+    firstHasEnded = true;
   }
 }

@@ -244,3 +244,25 @@ async fn on_a_terminal_a_gate_is_asked_and_answered() {
         assert!(screen.contains(shown), "{shown:?} is missing from:\n{screen}");
     }
 }
+
+#[tokio::test]
+async fn an_endless_loop_over_a_costly_built_in_function_is_given_up() {
+    let home = Home::new();
+    home.write(
+        "slow.js",
+        "export function process() { const a = new Array(1e6).fill('x'); for (;;) JSON.stringify(a); }",
+    );
+    assert!(home.aoc(&["run", "slow.js"]).await.fails_with(1).contains("look for a loop that never ends"));
+}
+
+#[tokio::test]
+async fn check_fails_on_what_a_dry_run_only_warns_of() {
+    let home = Home::new();
+    home.write("kind.js", "export const process = (_, ctx) => ctx.task({kind: 'shel'});");
+    home.write("await.js", "export function process(_, ctx) { ctx.task({kind: 'shell', shell: {command: 'x'}}); }");
+    let said = home.aoc(&["process", "check", "kind.js", "await.js"]).await.stdout;
+    assert!(
+        said.contains("its kind is \"shel\"") && said.contains("without awaiting it") && !said.contains('✓'),
+        "{said}"
+    );
+}

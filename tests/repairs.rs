@@ -137,6 +137,11 @@ async fn a_daemon_adopts_an_edited_process_file_when_it_starts() {
     estate.start().await;
     estate.owners_issue().await;
     estate.run_shows(crate::world::RUN, "waiting_for", "Go on?").await;
+    estate.home.write("callers.js", COUNT);
+    estate.home.set("PINARD_PROCESS_FILE", "callers.js");
+    estate.aoc(&["spawn", "--project", "pricing", "--run-id", "callers"]).await.succeeds();
+    estate.home.set("PINARD_PROCESS_FILE", "count.js");
+    estate.run_shows("callers", "waiting_for", "Go on?").await;
     estate.stop().await;
 
     estate.home.write("count.js", &COUNT.replace("verdict.response", "'edited'"));
@@ -144,6 +149,8 @@ async fn a_daemon_adopts_an_edited_process_file_when_it_starts() {
     estate.start().await;
     estate.run_shows(crate::world::RUN, "state", "completed").await;
     assert_eq!(estate.journal(crate::world::RUN).result(), Some(&json!({"response": "edited"})));
+    estate.settle().await;
+    assert_eq!(estate.journal("callers").records("upgraded").count(), 0);
 }
 
 #[tokio::test]

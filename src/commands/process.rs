@@ -5,7 +5,7 @@ use std::{fs, sync::Arc};
 use console::style;
 use pinard_api::{Inputs, SystemClock, check_name};
 use pinard_config::Environment;
-use pinard_engine::{Answers, Ending, Engine, NewRun, TYPE_DECLARATIONS};
+use pinard_engine::{Answers, Ending, Engine, NewRun, Progress, TYPE_DECLARATIONS};
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
@@ -130,12 +130,18 @@ async fn check(engine: &Engine, process: &str, args: &Map<String, Value>, enviro
         env: Default::default(),
         dry_run: true,
     };
-    let summary = engine.dry_run(run, Answers::new(), |_| {}, CancellationToken::new()).await?;
+    let (warn, warnings) = std::sync::mpsc::channel();
+    let watch = move |progress| {
+        if let Progress::Warning { message } = progress {
+            _ = warn.send(message);
+        }
+    };
+    let summary = engine.dry_run(run, Answers::new(), watch, CancellationToken::new()).await?;
     // A process may catch the error of a task that can never work.
     let broken = summary.steps.iter().find_map(|step| Some((&step.task, step.result.as_ref()?.as_ref().err()?)));
     match (&summary.ending, broken) {
         (Some(Ending::Failed(cause)), _) => Err(Failure::failed(cause)),
         (_, Some((task, error))) => Err(Failure::failed(format!("task {task}: {error}"))),
-        _ => Ok(summary.steps.len()),
+        _ => warnings.try_recv().map_or(Ok(summary.steps.len()), |warning| Err(Failure::failed(warning))),
     }
 }

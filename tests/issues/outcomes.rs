@@ -131,3 +131,37 @@ async fn an_agents_own_commit_does_not_give_a_confidential_issue_away() {
     assert_eq!(commits[0].message.trim(), "Address confidential issue 1");
     assert!(!commits.iter().any(|commit| commit.message.contains("Margaux")), "{:?}", commits[0].message);
 }
+
+#[tokio::test]
+async fn a_review_of_a_confidential_change_is_answered_on_the_issue() {
+    let answering = Turn::with(|conversation| {
+        Turn::submit(json!({"replies": [{"discussion_id": conversation.discussion_ids()[0], "body": "For Margaux."}]}))
+    });
+    let estate =
+        Estate::with(Plan { script: Estate::script().task("address-review", [answering]), ..Plan::default() }).await;
+    let issue = estate.owners_issue().await;
+    let mr = estate.green_mr().await;
+    estate.owner.api("PUT", &issue.api_path(), json!({"confidential": true})).await;
+    let thread = estate.reviewer.starts_thread(&mr, "Why?").await.unwrap();
+    estate.run_shows(RUN, "waiting_for", "confidential").await;
+    estate.aoc(&["answer", RUN, "approve"]).await.succeeds();
+
+    let reply = estate.until("the reply", async || thread.view().notes.get(1).cloned()).await;
+    assert!(reply.body.starts_with("I have answered on the issue"), "{}", reply.body);
+    assert!(issue.view().comments().iter().any(|note| note.body.contains("For Margaux.")));
+}
+
+#[tokio::test]
+async fn a_failed_run_is_reaped_once_a_person_has_merged_its_change() {
+    let script = Estate::script().task("address-review", [Turn::say("No"), Turn::say("No"), Turn::say("No")]);
+    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    let issue = estate.owners_issue().await;
+    let mr = estate.green_mr().await;
+    estate.reviewer.comments_on(&mr, "Why?").await.unwrap();
+    estate.run_shows(RUN, "state", "failed").await;
+    assert_eq!(estate.events_of("process_failed").await.len(), 1);
+
+    estate.owner.merges(&mr).await.unwrap();
+    estate.until("the issue to be closed", async || (issue.view().state == State::Closed).then_some(())).await;
+    assert_eq!(issue.view().labels, ["done"]);
+}

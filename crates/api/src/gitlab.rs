@@ -34,6 +34,7 @@ pub struct Project {
     pub id: u64,
     pub path_with_namespace: String,
     pub default_branch: Option<String>,
+    pub ci_config_path: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub http_url_to_repo: String,
     #[serde(default, deserialize_with = "or_default")]

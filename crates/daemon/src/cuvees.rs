@@ -45,7 +45,10 @@ pub(crate) async fn open_mr(estate: &Arc<Estate>, args: OpenCuveeMr) -> Result<M
     }
     let mr = NewMr {
         title: args.title.unwrap_or(format!("Cuvée {}", source.trim_start_matches("cuvee/"))),
-        description: description::of_cuvee(&describe(site, source.clone()).await?.merged, &changed),
+        description: description::of_cuvee(
+            &describe(site, source.clone()).await?.merged,
+            &description::warning(&changed, &site.project().await?),
+        ),
         reviewer: estate.credentials.reviewer.clone(),
         labels: site.vigne.mr.labels.clone(),
         squash: None,

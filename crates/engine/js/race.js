@@ -1,4 +1,4 @@
-// `Promise.race` and `Promise.any` cancel the event tasks that they leave pending.
+// `Promise.race` and `Promise.any` cancel the event tasks and the gates that they leave pending.
 
 import { marks, placeOf, setPlace } from './marks.js';
 import { pending, want, wantOnceAwaited } from './steps.js';
@@ -8,13 +8,13 @@ const { then } = Promise.prototype;
 /** @param {Promise<unknown>} runner */
 function enter(runner) {
   let settled = false;
-  const event = () => {
+  const waiting = () => {
     const step = settled ? undefined : pending.get(placeOf(runner));
-    return step?.kind === 'event' ? step : undefined;
+    return step?.kind === 'event' || step?.kind === 'breakpoint' ? step : undefined;
   };
   // A promise made after the last step stands for none.
   if (placeOf(runner) === marks.nextPlace) setPlace(runner, -1);
-  const entered = event();
+  const entered = waiting();
   if (entered) {
     entered.races += 1;
     want(entered, true);
@@ -26,7 +26,7 @@ function enter(runner) {
     promise: new Promise((resolve, reject) => then.call(runner, resolve, reject)),
     leave() {
       if (entered) entered.races -= 1;
-      const step = event();
+      const step = waiting();
       if (!step || step.races > 0) return;
       want(step, false);
       wantOnceAwaited(runner, step);

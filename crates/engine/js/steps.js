@@ -12,7 +12,7 @@ import { run, toJson } from './state.js';
  * @property {Error} site Made at the call, so that its stack names the line.
  * @property {(value: any) => void} resolve
  * @property {(error: Error) => void} reject
- * @property {boolean} wanted False for an event task that nothing awaits.
+ * @property {boolean} wanted False for an event task that nothing awaits, and for a gate that lost a race.
  * @property {number} races How many unsettled races it is in.
  */
 
@@ -131,7 +131,8 @@ export function settle(place, ok, text) {
     step.resolve(undefined);
   } else {
     const value = parse(text);
-    step.resolve(step.kind === 'breakpoint' && value?.approved === false ? watched(value, step.site) : value);
+    const isRefusal = step.kind === 'breakpoint' && step.wanted && value?.approved === false;
+    step.resolve(isRefusal ? watched(value, step.site) : value);
   }
 }
 

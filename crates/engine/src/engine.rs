@@ -191,6 +191,13 @@ impl Engine {
                 let mut journal = Journal::open(lock)?;
                 let (step, verdict) = answer.verdict(journal.history())?;
                 let at = journal.history().time(clock.now());
+                // A sleep that is over came first, and may be the time limit that this gate was raced against.
+                let history = journal.history();
+                let over =
+                    history.deadlines.iter().filter(|(until, step)| *until <= at && !history.listening.contains(step));
+                for sleep in over.map(|&(_, step)| step).collect::<Vec<_>>() {
+                    journal.push(Record::Finished(Finished::new(sleep, at, Ok(Value::Null))))?;
+                }
                 journal.commit(Record::Finished(Finished::new(step, at, Ok(json!(verdict)))))?;
                 Ok(verdict)
             })

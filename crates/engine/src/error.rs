@@ -2,7 +2,9 @@
 
 use std::{io, path::PathBuf};
 
-use pinard_api::{RunId, UnknownOption};
+use pinard_api::UnknownOption;
+
+use crate::{RunDir, repair};
 
 /// The cause and, where there is one, the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -30,17 +32,21 @@ pub enum EngineError {
     Refused(String),
     #[error("cannot use {}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
+    #[error("the process keeps computing without waiting for a step; look for a loop that never ends")]
+    Stuck,
     #[error("the process engine failed, which is a bug in Pinard: {0}")]
     Internal(String),
 }
 
 impl EngineError {
-    /// The message for a refused upgrade of `run`, with the way out. `options` ends the suggested command.
-    pub fn with_remedy(&self, run: &RunId, options: &str) -> String {
+    /// The message for a refused upgrade of the run in `dir`, with the way out. `options` ends the suggested command.
+    pub fn with_remedy(&self, dir: &RunDir, options: &str) -> String {
+        let run = dir.path().file_name().unwrap_or_default().display();
         match self {
             Self::Diverged { step, .. } => format!(
                 "the changed process does not replay {run}: {self}\n\
-                 Undo that change, or run again from that step: aoc runs rewind {run} --to {step}{options}"
+                 Undo that change, or run again from there: aoc runs rewind {run} --to {}{options}",
+                repair::nearest_rewind_point(dir, *step)
             ),
             _ => self.to_string(),
         }

@@ -54,8 +54,29 @@ pub enum StepWork {
 /// News of a live run. Every kind of step starts and finishes, waits included.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Progress {
-    Started { step: u64, task: String, title: Option<String>, kind: StepKind },
-    Finished { step: u64, task: String, title: Option<String>, ok: bool, duration: Duration, usage: Usage },
-    Log { message: String },
-    GateOpened { step: u64, gate: Gate },
+    Started {
+        step: u64,
+        task: String,
+        title: Option<String>,
+        kind: StepKind,
+    },
+    Finished {
+        step: u64,
+        task: String,
+        title: Option<String>,
+        ok: bool,
+        duration: Duration,
+        usage: Usage,
+    },
+    Log {
+        message: String,
+    },
+    /// A likely mistake that does not stop this run.
+    Warning {
+        message: String,
+    },
+    GateOpened {
+        step: u64,
+        gate: Gate,
+    },
 }

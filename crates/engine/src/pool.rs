@@ -1,6 +1,10 @@
 //! The threads that run JavaScript and write journals.
 
-use std::time::Duration;
+use std::{
+    cell::RefCell,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use tokio::runtime::{Builder, Runtime};
 
@@ -8,6 +12,28 @@ use crate::{EngineError, MAX_STACK_BYTES};
 
 /// More than a small machine has cores, so that a few stuck processes and slow disks leave room for the others.
 const THREADS: usize = 16;
+
+/// How much longer than allowed a script may compute before it is given up for stuck, in seconds.
+const GRACE: u64 = 3;
+
+/// The seconds that a job's script has left in this turn; none while no script computes.
+type Allowance = Arc<Mutex<Option<u64>>>;
+
+thread_local! {
+    static ALLOWANCE: RefCell<Allowance> = RefCell::default();
+}
+
+/// Runs one turn of a script, for which [`Pool::run`] waits only a little longer than `allowed`.
+///
+/// QuickJS lets itself be interrupted once in 10,000 calls, however long each takes, and never inside a built-in
+/// function. A script that loops over costly ones keeps its thread until then, but its run need not wait for that.
+pub fn computing<T>(allowed: Duration, turn: impl FnOnce() -> T) -> T {
+    let set = |seconds| ALLOWANCE.with_borrow(|it| *it.lock().unwrap_or_else(PoisonError::into_inner) = seconds);
+    set(Some(allowed.as_secs().saturating_add(GRACE)));
+    let result = turn();
+    set(None);
+    result
+}
 
 /// A bounded set of threads with large stacks. They start when needed and end when idle.
 pub struct Pool(Option<Runtime>);
@@ -24,7 +50,23 @@ impl Pool {
         job: impl FnOnce() -> Result<T, EngineError> + Send + 'static,
     ) -> Result<T, EngineError> {
         let threads = self.0.as_ref().ok_or_else(|| EngineError::Internal("its threads could not be set up".into()))?;
-        threads.spawn_blocking(job).await.map_err(|error| EngineError::Internal(error.to_string()))?
+        let allowance = Allowance::default();
+        let its_own = allowance.clone();
+        let mut job = threads.spawn_blocking(move || {
+            ALLOWANCE.set(its_own);
+            job()
+        });
+        // Counting seconds, rather than reading a clock, means that a machine that stalls fails no run.
+        loop {
+            if let Ok(ended) = tokio::time::timeout(Duration::from_secs(1), &mut job).await {
+                return ended.map_err(|error| EngineError::Internal(error.to_string()))?;
+            }
+            match allowance.lock().unwrap_or_else(PoisonError::into_inner).as_mut() {
+                Some(0) => return Err(EngineError::Stuck),
+                Some(seconds) => *seconds -= 1,
+                None => {}
+            }
+        }
     }
 }
 

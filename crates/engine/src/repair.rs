@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use pinard_api::{Event, Snapshot, action::ProcessSource};
 
 use crate::{
-    Ending, EngineError, Limits, StepKind,
+    Ending, EngineError, Limits, RunDir, StepKind,
     error::AtPath,
     history::{Exchange, History},
     journal::{self, Journal, Record, Rewrite, Used},
@@ -63,6 +63,12 @@ pub fn rewind(lock: &Lock, to: u64, now: Timestamp) -> Result<Rewound, EngineErr
     let snapshot = History::of(kept.iter().cloned(), lock.dir())?.snapshot;
     let voided = old.steps.iter().map(|step| step.request.step).filter(|&step| step >= to).collect();
     rewrite(lock, &old, kept, &voided, now, |rewrite| Record::Rewound(Rewrite { next_step: to, snapshot, ..rewrite }))
+}
+
+/// The last step up to `step` that the run can be rewound to.
+pub fn nearest_rewind_point(dir: &RunDir, step: u64) -> u64 {
+    let records = journal::read(dir).unwrap_or_default();
+    (1..=step).rev().find(|&to| rewind_point(&records, to).is_ok()).unwrap_or(step)
 }
 
 /// The place of the record that first requests step `to`.

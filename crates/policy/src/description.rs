@@ -1,5 +1,10 @@
 //! What a merge request says about itself.
 
+use std::sync::LazyLock;
+
+use pinard_api::gitlab::Project;
+use regex::Regex;
+
 use crate::Run;
 
 const TEMPLATES: &str = ".gitlab/merge_request_templates";
@@ -24,17 +29,26 @@ pub fn template(text: &str, run: &Run) -> String {
 /// The description of a run's merge request. It does not close the issue: that waits for the target's pipeline.
 ///
 /// A template that `body` does not follow is added as it is, so that reviewers still get its checklist.
-pub fn of_run(run: &Run, body: &str, template: Option<&str>, changed_files: &[String]) -> String {
+pub fn of_run(run: &Run, body: &str, template: Option<&str>, warning: &str) -> String {
     let issue = run.issue.as_ref().map(|issue| format!("Related to #{}. ", issue.iid)).unwrap_or_default();
     let unused = template.filter(|template| !follows(body, template)).unwrap_or_default();
-    paragraphs([&warning(changed_files), body, unused, &format!("{issue}Opened by Pinard, run `{}`.", run.id)])
+    paragraphs([warning, body, unused, &format!("{issue}Opened by Pinard, run `{}`.", run.id)])
 }
 
 /// The description of a cuvée's merge request, which gathers those numbered `merged`.
-pub fn of_cuvee(merged: &[u64], changed_files: &[String]) -> String {
+pub fn of_cuvee(merged: &[u64], warning: &str) -> String {
     let list: String = merged.iter().map(|iid| format!("- !{iid}+\n")).collect();
     let heading = if merged.is_empty() { "" } else { "This cuvée gathers:" };
-    paragraphs([&warning(changed_files), heading, &list, "Opened by Pinard, for a person to merge."])
+    paragraphs([warning, heading, &list, "Opened by Pinard, for a person to merge."])
+}
+
+/// A model's words with `Fixes #7` and its kin made harmless: a merge would close that issue, red target or not.
+pub fn without_closings(text: &str) -> String {
+    const CLOSING: &str =
+        r"(?i)(?-u:\b)(?:clos|fix|resolv|implement)(?:e|es|ed|s|ing)?:? +(?:issues? +)?(\S*(?:#|/issues/)[0-9])";
+    #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(CLOSING).unwrap());
+    PATTERN.replace_all(text, "re $1").into_owned()
 }
 
 /// Whether any of the template's own words are in `body`: a heading, or the text of a checkbox.
@@ -45,9 +59,10 @@ fn follows(body: &str, template: &str) -> bool {
 }
 
 /// Names the files that decide what CI or Pinard itself runs; empty if none is changed.
-pub fn warning(changed_files: &[String]) -> String {
+pub fn warning(changed_files: &[String], project: &Project) -> String {
     let is_sensitive = |path: &&String| {
-        path.ends_with(".gitlab-ci.yml")
+        Some(*path) == project.ci_config_path.as_ref()
+            || path.ends_with(".gitlab-ci.yml")
             || [".gitlab/ci", ".gitlab-ci", "pinard/"].iter().any(|it| path.starts_with(it))
     };
     let files: Vec<_> = changed_files.iter().filter(is_sensitive).map(|path| format!("`{path}`")).collect();
@@ -73,9 +88,16 @@ mod tests {
     use crate::examples::run;
 
     #[test]
+    fn a_models_words_close_no_issue() {
+        let words = "Closes #1. It fixes: issue g/p#2, resolved https://x/-/issues/3; fix the prefix #4";
+        assert_eq!(without_closings(words), "re #1. It re g/p#2, re https://x/-/issues/3; fix the prefix #4");
+    }
+
+    #[test]
     fn a_warning_replaces_an_older_one_and_leaves_peoples_words() {
         let files = [".gitlab-ci.yml".to_owned(), "pinard/a.js".to_owned()];
-        let (describe, warning) = (|files: &[String]| of_run(&run(), "Words", None, files), warning(&files));
+        let names = |files: &[String]| warning(files, &Project::default());
+        let (describe, warning) = (|files: &[String]| of_run(&run(), "Words", None, &names(files)), names(&files));
         for (now, expected) in [
             (describe(&["a.rs".into()]), Some(describe(&files))),
             (describe(&files[1..]), Some(describe(&files))),
@@ -88,13 +110,14 @@ mod tests {
 
     #[test]
     fn every_description_reads_well() {
-        let (run, changed) = (run(), [".gitlab-ci.yml".into(), "src/a.rs".into()]);
+        let (run, changed) = (run(), ["ci/main.yml".into(), "src/a.rs".into()]);
+        let project = Project { ci_config_path: Some("ci/main.yml".into()), ..Project::default() };
         let form = template("## Why\r\n\r\n- [ ] Safe for %{target_branch}\r\n/label ~new\r\n", &run);
         let descriptions = [
-            of_run(&run, "Adds a flag.", None, &changed),
-            of_run(&run, "## Why\n\nPeople ask.\n\n- [x] Safe for main", Some(&form), &[]),
-            of_run(&run, "Adds a flag.", Some(&form), &[]),
-            of_cuvee(&[3, 4], &[]),
+            of_run(&run, "Adds a flag.", None, &warning(&changed, &project)),
+            of_run(&run, "## Why\n\nPeople ask.\n\n- [x] Safe for main", Some(&form), ""),
+            of_run(&run, "Adds a flag.", Some(&form), ""),
+            of_cuvee(&[3, 4], ""),
         ];
         insta::assert_snapshot!(descriptions.join("\n\n=====\n\n"));
     }

@@ -57,6 +57,7 @@ pub fn run() -> Run {
         repo: "group/api".into(),
         parcelle: "api".into(),
         process: "swe".into(),
+        process_from: crate::ProcessFrom::Name,
         source: None,
         issue: Some((&issue("alice")).into()),
         prompt: String::new(),

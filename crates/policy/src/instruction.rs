@@ -36,8 +36,11 @@ const PLEASANTRIES: &[&str] = &[
 const NEGATIONS: &[&str] = &["not", "no", "never", "dont", "cannot", "nor", "without"];
 const CONDITIONS: &[&str] = &[
     "if", "unless", "until", "when", "once", "after", "before", "later", "tomorrow", "maybe", "only", "provided",
-    "assuming", "pending", "say", "says", "said", "write", "type", "comment", "reply",
+    "assuming", "pending", "but", "first", "subject", "soon", "false", "say", "says", "said", "write", "type",
+    "comment", "reply",
 ];
+/// What may follow "go ahead and".
+const GETTING_ON: &[&str] = &["do", "fix", "implement", "make", "start", "work", "take", "build", "add", "get", "try"];
 const SECOND_THOUGHTS: &[&str] = &["wait", "hold", "kidding", "yet", "nope", "cancel", "ignore", "scratch"];
 
 /// Stands for text that was left out in mid-sentence, so that the words around it do not close up.
@@ -75,6 +78,12 @@ pub(crate) fn read(body: &str, bot: &str) -> Option<Instruction> {
     })
 }
 
+/// Whether `body` mentions `bot` anywhere, as GitLab would see it or nearly so.
+pub(crate) fn mentions(body: &str, bot: &str) -> bool {
+    let mut words = body.split(|c: char| !c.is_alphanumeric() && !"@_.-/".contains(c));
+    words.any(|word| word.trim_end_matches('.').strip_prefix('@').is_some_and(|name| name.eq_ignore_ascii_case(bot)))
+}
+
 /// `@bot answer <option>` at the start; the lines below it are the response.
 fn answer(prose: &str, body: &str, mention: &str) -> Option<Instruction> {
     let mut words = prose.lines().find(|line| !line.trim().is_empty())?.split_whitespace();
@@ -98,14 +107,15 @@ fn prose(body: &str) -> String {
         !quoted && !is_fence
     });
     let unquoted = unquoted.collect::<Vec<_>>().join("\n");
-    let (mut prose, mut depth) = (String::new(), 0_u32);
+    let (mut prose, mut depth, mut in_html) = (String::new(), 0_u32, false);
     for event in Parser::new_ext(&unquoted, Options::ENABLE_STRIKETHROUGH) {
         match event {
             Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::Strikethrough | Tag::Image { .. }) => depth += 1,
             Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::Strikethrough | TagEnd::Image) => depth -= 1,
             _ if depth > 0 => {}
-            // What follows may lie inside the element, blank lines or not.
-            Event::Html(_) => break,
+            // What follows an opening tag lies inside the element, blank lines or not.
+            Event::Html(html) => in_html = !html.contains("</") && !html.contains("-->"),
+            _ if in_html => {}
             Event::Text(text) => prose.push_str(&text),
             Event::Code(_) | Event::InlineHtml(_) | Event::Start(Tag::Item) => prose.push_str(GAP),
             Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Paragraph | TagEnd::Item | TagEnd::Heading(_)) => {
@@ -188,9 +198,14 @@ impl Sentence {
             || (self.has(&["withdraw", "withdrawn", "revoke", "revoked"]) && self.has(&["approval"]))
     }
 
-    /// Whether it takes back an approval elsewhere in the comment: "Actually, no."
+    /// Whether it takes back or limits an approval elsewhere in the comment: "Actually, no", "If legal agrees".
     fn retracts(&self) -> bool {
-        self.has(SECOND_THOUGHTS) || (self.is_negated() && (self.has(APPROVAL) || self.words().count() <= 3))
+        let is_about_starting = self.has(APPROVAL) || self.has(&["start"]) || self.words().count() <= 3;
+        let opens_a_condition =
+            ["if", "unless", "until", "once", "when", "after", "provided", "assuming", "only", "but"];
+        self.has(SECOND_THOUGHTS)
+            || (self.is_negated() && is_about_starting)
+            || self.words().next().is_some_and(|word| opens_a_condition.contains(&word))
     }
 }
 
@@ -203,7 +218,9 @@ fn is_plain_approval(clause: &[String]) -> bool {
         || matches!(before.first(), Some(&("is" | "can" | "may" | "to")));
     !is_something_else
         && before.iter().all(|word| BEFORE_APPROVAL.contains(word))
-        && (after.iter().all(|word| AFTER_APPROVAL.contains(word)) || matches!(after, ["ahead", "and" | "with", ..]))
+        && (after.iter().all(|word| AFTER_APPROVAL.contains(word))
+            || matches!(after, ["ahead", "with", ..])
+            || matches!(after, ["ahead", "and", verb, ..] if GETTING_ON.contains(verb)))
 }
 
 #[cfg(test)]
@@ -241,6 +258,14 @@ mod tests {
             "@pinard this repo has Python, Go, and Rust in it.",
             "@pinard Go, Python and Rust are used here",
             "@pinard language: Go",
+            "@pinard approve, but first bob must sign off",
+            "@pinard approved, subject to legal review",
+            "@pinard go ahead, as soon as the freeze ends",
+            "@pinard approve\nif legal agrees",
+            "Once legal has signed I will write:\n\n@pinard approve",
+            "@pinard approved: false",
+            "@pinard go\n\nOn second thought, please do not start on this until Monday.",
+            "@pinard go ahead and close this as a duplicate",
             "@pinard\n\n- Go\n- Python",
             "@pinard this needs to be reviewed, approved, and scheduled by the team first.",
             "@pinard do not go near the parser",
@@ -295,7 +320,10 @@ mod tests {
 
     #[test]
     fn an_order_is_a_sentence_of_its_own() {
-        all(&["@pinard stop", "Wrong approach. @pinard please stop!"], Some(Stop));
+        all(
+            &["@pinard stop", "Wrong approach. @pinard please stop!", "<details>Log</details>\n\n@pinard stop"],
+            Some(Stop),
+        );
         all(&["@pinard retry", "@Pinard, retry."], Some(Retry));
         all(&["@pinard stop using tabs", "@pinard don't stop", "@pinard retry?", "@pinard `go`"], Some(Remark));
     }

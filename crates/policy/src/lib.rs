@@ -23,4 +23,6 @@ mod examples;
 pub use effect::{Effect, Intent, IssueChange, NewMr, Noteable, Origin, Write, digest};
 pub use pace::{Glance, Pace, Urgency};
 pub use people::{AccessLevel, People, Roles};
-pub use run::{Activity, Clearance, Ending, GivenAnswer, OpenGate, Phase, Run, RunIssue, clearance_gate, failure_gate};
+pub use run::{
+    Activity, Clearance, Ending, GivenAnswer, OpenGate, Phase, ProcessFrom, Run, RunIssue, clearance_gate, failure_gate,
+};

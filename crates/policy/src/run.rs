@@ -19,6 +19,7 @@ pub struct Run {
     pub repo: String,
     pub parcelle: String,
     pub process: String,
+    pub process_from: ProcessFrom,
     /// The process as `spawn` sent it, kept until the journal has its own copy.
     pub source: Option<ProcessSource>,
     pub issue: Option<RunIssue>,
@@ -49,6 +50,18 @@ pub struct Run {
     /// Comments on its issue that were kept from the agent.
     pub withheld: u64,
     pub tokens: u64,
+}
+
+/// Where a run's first process came from, and so where a newer version of it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProcessFrom {
+    /// The repository, the vignoble or the built-in ones, by its name.
+    Name,
+    /// The daemon's `$PINARD_PROCESS_FILE`.
+    DaemonsFile,
+    /// That of whoever spawned it, which the daemon cannot read.
+    CallersFile,
 }
 
 /// The issue as it was approved.

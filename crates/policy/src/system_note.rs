@@ -5,8 +5,11 @@ use pinard_api::gitlab::Note;
 /// The changes that a rule depends on.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Change<'a> {
-    /// These usernames became assignees.
-    Assigned(Vec<&'a str>),
+    /// These usernames became assignees, and those ceased to be.
+    Assigned {
+        added: Vec<&'a str>,
+        removed: Vec<&'a str>,
+    },
     /// The title or the description was edited.
     Edited,
     /// The issue was moved or cloned here, perhaps with the notes of its original.
@@ -23,10 +26,12 @@ pub(crate) fn change(note: &Note) -> Option<Change<'_>> {
     }
     let body = note.body.trim_start().trim_start_matches("<p>").trim_start_matches("<div>");
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| body.starts_with(prefix));
-    if let Some(rest) = body.strip_prefix("assigned to ") {
-        let added = rest.split(" and unassigned ").next().unwrap_or_default();
-        let names = added.split([' ', ',', '\n']).filter_map(|word| word.strip_prefix('@'));
-        Some(Change::Assigned(names.collect()))
+    if starts(&["assigned to ", "unassigned "]) {
+        let (added, removed) = match body.strip_prefix("unassigned ") {
+            Some(removed) => ("", removed),
+            None => body.split_once(" and unassigned ").unwrap_or((body, "")),
+        };
+        Some(Change::Assigned { added: usernames(added), removed: usernames(removed) })
     // An edit that also ticks a checkbox is recorded only as the tick.
     } else if starts(&["changed the description", "changed title", "marked the checklist item", "marked the task"]) {
         Some(Change::Edited)
@@ -40,4 +45,8 @@ pub(crate) fn change(note: &Note) -> Option<Change<'_>> {
         let counted = body.strip_prefix("added ")?.trim_start_matches(|c: char| c.is_ascii_digit());
         counted.starts_with(" commit").then_some(Change::Pushed)
     }
+}
+
+fn usernames(text: &str) -> Vec<&str> {
+    text.split([' ', ',', '\n']).filter_map(|word| word.strip_prefix('@')).collect()
 }

@@ -4,6 +4,8 @@ use pinard_api::{Gate, RunState};
 
 use crate::{Ending, People, Phase, Run, labels, mr::MrWatch};
 
+const GATE: &str = "I need a decision.";
+
 /// The start of a note that needs a person: the owner's mention, if there is an owner.
 fn call(people: &People) -> String {
     people.owner.as_ref().map(|owner| format!("@{owner} ")).unwrap_or_default()
@@ -72,12 +74,25 @@ pub fn gate(run: &Run, gate: &Gate, people: &People) -> String {
         format!("Run `aoc answer {} <option>`.", run.id)
     };
     let options = gate.options.join(" · ");
-    format!("{}I need a decision.\n\n{title}{}\n\nOptions: {options}\n\n{how}", call(people), gate.question)
+    format!("{}{GATE}\n\n{title}{}\n\nOptions: {options}\n\n{how}", call(people), gate.question)
+}
+
+/// Whether a note of the bot's is a gate's.
+pub(crate) fn is_gate(body: &str) -> bool {
+    body.lines().next().is_some_and(|line| line.ends_with(GATE))
 }
 
 /// A process's question on its issue.
 pub fn question(question: &str, people: &People) -> String {
     format!("{}I have a question before I go on.\n\n{question}\n\nAnswer in a comment here.", call(people))
+}
+
+/// What stands in a review's thread in place of a reply that could give a confidential issue away.
+pub const ANSWERED_ON_THE_ISSUE: &str = "I have answered on the issue, since that is confidential.";
+
+/// That reply, on the issue.
+pub fn reply_aside(mr: u64, reply: &str) -> String {
+    format!("In answer to a comment on !{mr}:\n\n{reply}")
 }
 
 pub(crate) fn awaiting_approval(people: &People) -> String {
@@ -157,6 +172,8 @@ mod tests {
             question("Which currency?", &people),
             gate(&run, &failure_gate("the disk is full").gate, &people),
             gate(&run, &crate::clearance_gate().gate, &people),
+            ANSWERED_ON_THE_ISSUE.into(),
+            reply_aside(3, "It is the Margaux."),
             breaker(3, 5, &people),
             merge_refused(3, "405 Method Not Allowed", &people),
             red_after_merge(3, "main", "https://gitlab.example.com/p/9", &people),

@@ -8,7 +8,7 @@ fn run(id: &str) -> Run {
     let issue = json!({"iid": 12, "title": "", "description": "", "url": "", "confidential": false});
     let record = json!({
         "id": id, "vigne": "api", "repo": "g/api", "parcelle": "api", "process": "swe", "issue": issue, "prompt": "",
-        "args": {}, "branch": "b", "target": "main", "created_at": "2026-01-01T00:00:00Z", "phase": "live",
+        "process_from": "name", "args": {}, "branch": "b", "target": "main", "created_at": "2026-01-01T00:00:00Z", "phase": "live",
         "activity": {}, "clearance": "not_asked", "failures": 0, "asked": false, "released_issue": false, "withheld": 0, "tokens": 0,
     });
     serde_json::from_value(record).unwrap()

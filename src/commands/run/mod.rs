@@ -119,11 +119,15 @@ impl Args {
             output::warn(format!("{} keeps the inputs that it started with; use a new --run-id for others", new.id));
         }
         let has_failed = matches!(summary.ending, Some(Ending::Failed(_)));
-        if found.is_built_in() || (summary.ending.is_some() && !has_failed) {
+        if summary.ending.is_some() && !has_failed {
+            output::tell(format!("{} has already ended, as below. To run it again, use a new --run-id.", new.id));
+            return Ok(());
+        }
+        if found.is_built_in() {
             return Ok(());
         }
         let upgraded = engine.upgrade(dir, new.source).await;
-        if upgraded.map_err(|error| Failure::failed(error.with_remedy(&new.id, &self.runs.as_option())))? {
+        if upgraded.map_err(|error| Failure::failed(error.with_remedy(dir, &self.runs.as_option())))? {
             output::tell("The file has changed and still replays, so the run goes on with it.");
             if has_failed {
                 engine.retry(dir).await?;

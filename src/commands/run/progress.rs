@@ -40,6 +40,7 @@ impl Display {
                 self.line(&format!("{mark} {step}. {name}{}", style(cost).for_stderr().dim()));
             }
             Progress::Log { message } => self.line(&format!("  {}", output::printable(&message))),
+            Progress::Warning { message } => self.spinners.suspend(|| output::warn(output::printable(&message))),
             Progress::Started { .. } | Progress::GateOpened { .. } => {}
         }
     }

@@ -80,7 +80,7 @@ pub async fn upgrade(
                 .await
         }
     };
-    let changed = changed.map_err(|error| Failure::failed(error.with_remedy(&run, &runs.as_option())))?;
+    let changed = changed.map_err(|error| Failure::failed(error.with_remedy(&dir, &runs.as_option())))?;
     let text = if changed { "replays its journal, and takes the old one's place" } else { "is the one that it has" };
     output::report(json, &Upgraded { changed }, format!("The process for {run} {text}."));
     Ok(())

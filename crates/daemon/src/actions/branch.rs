@@ -113,7 +113,7 @@ impl Call<'_> {
 
     /// A later commit may be the first to touch CI or Pinard's processes, and the description has to say so before it.
     async fn warn_reviewers(&self, mr: u64, head: &str) -> Result<()> {
-        let warning = description::warning(&self.changed_files(head).await?);
+        let warning = description::warning(&self.changed_files(head).await?, &self.site.project().await?);
         if !warning.is_empty() {
             self.write(format!("warning/{head}"), Write::Warn { mr, warning }).await?;
         }
@@ -161,10 +161,7 @@ impl Call<'_> {
     ///
     /// The step is called off, whether a process or an agent asked, and runs again after the answer.
     async fn check_cleared(&self) -> Result<()> {
-        let Some(issue) = self.run.issue.as_ref().filter(|_| self.run.clearance != Clearance::Given) else {
-            return Ok(());
-        };
-        if !issue.confidential && !self.site.api().await?.issue(issue.iid).await?.is_some_and(|now| now.confidential) {
+        if self.run.clearance == Clearance::Given || self.confidential_issue().await?.is_none() {
             return Ok(());
         }
         self.update_run(|run| {

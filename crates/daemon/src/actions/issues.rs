@@ -69,7 +69,7 @@ impl Call<'_> {
     }
 
     pub(super) async fn create_issue(&self, args: CreateIssue) -> Result<IssueLink> {
-        if self.is_confidential() {
+        if self.confidential_issue().await?.is_some() {
             return Err(Error::refused(
                 "a run on a confidential issue cannot open a public one; comment on its own instead",
             ));

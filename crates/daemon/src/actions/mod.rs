@@ -14,7 +14,7 @@ use pinard_api::{
     EventKind, TaskError,
     action::{Action, Done},
 };
-use pinard_policy::{Effect, Intent, Run, Write};
+use pinard_policy::{Effect, Intent, Run, Write, description};
 use pinard_store::Receipt;
 use serde_json::{Value, json};
 
@@ -101,7 +101,14 @@ impl Call<'_> {
             None => prompt,
         };
         let chosen = [wanted, title].into_iter().flatten().map(str::trim).find(|text| !text.is_empty());
-        chosen.map_or(format!("Changes from {}", self.run.id), str::to_owned)
+        chosen.map_or(format!("Changes from {}", self.run.id), description::without_closings)
+    }
+
+    /// The number of the run's issue, if that is confidential now or has been.
+    async fn confidential_issue(&self) -> Result<Option<u64>> {
+        let Some(issue) = &self.run.issue else { return Ok(None) };
+        let is = issue.confidential || self.site.api().await?.issue(issue.iid).await?.is_some_and(|it| it.confidential);
+        Ok(is.then_some(issue.iid))
     }
 
     fn is_confidential(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pinard_api::action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried};
-use pinard_policy::{Effect, NewMr, Noteable, Run, Write, description, mr::MrWatch};
+use pinard_policy::{Effect, NewMr, Noteable, Run, Write, description, mr::MrWatch, texts};
 
 use super::Call;
 use crate::{
@@ -33,7 +33,8 @@ impl Call<'_> {
         }
 
         let settings = &self.site.vigne.mr;
-        let body = args.description.filter(|_| !self.is_confidential()).unwrap_or_default();
+        let body =
+            description::without_closings(&args.description.filter(|_| !self.is_confidential()).unwrap_or_default());
         let mr = NewMr {
             source: run.branch.clone(),
             target: run.target.clone(),
@@ -46,7 +47,7 @@ impl Call<'_> {
                 &run,
                 &body,
                 runs::mr_template(self.site, &run).await?.as_deref(),
-                &changed,
+                &description::warning(&changed, &self.site.project().await?),
             ),
             reviewer: estate.credentials.reviewer.clone(),
             labels: settings.labels.clone(),
@@ -69,7 +70,13 @@ impl Call<'_> {
         if body.trim().is_empty() {
             return Err(Error::invalid("a reply needs a body"));
         }
-        let receipt = self.write("reply", Write::Reply { mr: self.own_mr()?.iid, discussion, body }).await?;
+        let (mr, mut body) = (self.own_mr()?.iid, body);
+        if let Some(issue) = self.confidential_issue().await? {
+            let words = std::mem::replace(&mut body, texts::ANSWERED_ON_THE_ISSUE.into());
+            self.write("aside", Write::Note { on: Noteable::Issue(issue), body: texts::reply_aside(mr, &words) })
+                .await?;
+        }
+        let receipt = self.write("reply", Write::Reply { mr, discussion, body }).await?;
         Ok(Replied { note_id: receipt.id })
     }
 

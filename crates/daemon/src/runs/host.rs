@@ -56,6 +56,7 @@ impl Host for RunHost {
         match progress {
             Progress::GateOpened { step, gate } => _ = self.report(activity::ask(&self.estate, &self.run, step, gate)),
             Progress::Log { message } => tracing::info!("{}: {message}", self.run),
+            Progress::Warning { message } => tracing::warn!("{}: {message}", self.run),
             Progress::Started { .. } | Progress::Finished { .. } => {}
         }
     }

@@ -10,7 +10,7 @@ use pinard_api::{
 };
 use pinard_config::read_parcelles;
 use pinard_policy::{
-    Activity, Clearance, Effect, Phase, Run, issue, labels,
+    Activity, Clearance, Effect, Phase, ProcessFrom, Run, issue, labels,
     route::{self, Route, Wishes},
 };
 
@@ -78,6 +78,11 @@ pub(crate) async fn plan(estate: &Estate, site: &Site, order: Order<'_>) -> Resu
         repo: vigne.repo.clone(),
         parcelle: route.parcelle,
         process,
+        process_from: match (&spawn.source, &estate.process_file) {
+            (Some(_), _) => ProcessFrom::CallersFile,
+            (None, Some(_)) => ProcessFrom::DaemonsFile,
+            (None, None) => ProcessFrom::Name,
+        },
         source: spawn.source,
         issue: issue.map(Into::into),
         prompt: spawn.prompt.unwrap_or_default(),

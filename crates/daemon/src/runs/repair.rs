@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pinard_api::action::{ProcessSource, Rewound, Upgraded};
 use pinard_engine::gather_file;
-use pinard_policy::{Activity, Run};
+use pinard_policy::{Activity, ProcessFrom, Run};
 
 use super::{Pause, prepare};
 use crate::{
@@ -22,29 +22,35 @@ pub(crate) async fn rewind(estate: &Arc<Estate>, run: &Run, step: u64) -> Result
 /// Gives the run `source`, or else the newest version of its current process.
 pub(crate) async fn upgrade(estate: &Arc<Estate>, run: &Run, source: Option<ProcessSource>) -> Result<Upgraded> {
     let (site, dir) = (estate.site(&run.vigne)?, estate.run_dir(run));
-    let source = match source {
-        Some(source) => source,
-        None => {
+    let summary = dir.summary()?;
+    let source = match (source, run.process_from, &estate.process_file) {
+        (Some(source), ..) => source,
+        (None, from, _) if from == ProcessFrom::Name || summary.handed_over => {
             site.fetch().await?;
-            prepare::find_process(estate, site, &dir.summary()?.process).await?
+            prepare::find_process(estate, site, &summary.process).await?
+        }
+        (None, ProcessFrom::DaemonsFile, Some(file)) => gather_file(file)?,
+        _ => {
+            return Err(Error::invalid(format!("{0} started from a file; name it: aoc runs upgrade {0} FILE", run.id)));
         }
     };
     let _pause = Pause::take(estate, &run.id).await?;
     let changed =
-        estate.engine.upgrade(&dir, source).await.map_err(|error| Error::refused(error.with_remedy(&run.id, "")))?;
+        estate.engine.upgrade(&dir, source).await.map_err(|error| Error::refused(error.with_remedy(&dir, "")))?;
     Ok(Upgraded { changed })
 }
 
 /// Has a run adopt the daemon's `$PINARD_PROCESS_FILE` as it is now, if that replays. Else it keeps its own copy.
 pub(super) async fn adopt_process_file(estate: &Estate, run: &Run) {
     let dir = estate.run_dir(run);
-    let Some(file) = estate.process_file.as_ref().filter(|_| dir.summary().is_ok_and(|it| !it.handed_over)) else {
+    let is_its_source = run.process_from == ProcessFrom::DaemonsFile && dir.summary().is_ok_and(|it| !it.handed_over);
+    let Some(file) = estate.process_file.as_ref().filter(|_| is_its_source) else {
         return;
     };
     match async { estate.engine.upgrade(&dir, gather_file(file)?).await }.await {
         Ok(changed) => tracing::debug!("{}: PINARD_PROCESS_FILE changed: {changed}", run.id),
         Err(error) => {
-            tracing::warn!("{} keeps its own copy of its process: {}", run.id, error.with_remedy(&run.id, ""))
+            tracing::warn!("{} keeps its own copy of its process: {}", run.id, error.with_remedy(&dir, ""))
         }
     }
 }

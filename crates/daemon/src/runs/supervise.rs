@@ -45,6 +45,11 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     if restarted {
         repair::adopt_process_file(estate, run).await;
     }
+    // No answer to its failure could change anything now.
+    let ended = estate.mr_of(run)?.filter(|mr| !mr.is_tracked() && run.activity.state == RunState::Failed);
+    if let Some(ending @ (Ending::Merged | Ending::MrClosed)) = ended.map(|mr| mr.ending()) {
+        return estate.commit([Effect::Reap { run: run.id.clone(), ending }]).map(|()| None);
+    }
     if !run.is_live() || (run.activity.state == RunState::Failed && !restarted) {
         return Ok(None);
     }

@@ -1,5 +1,7 @@
 //! Agent tasks, and the SDK's other kinds that a model carries out.
 
+use std::sync::Arc;
+
 use pinard_api::AgentSpec;
 use serde_json::{Map, Value};
 
@@ -8,7 +10,10 @@ use super::{
     fields::{Fields, text},
     prompt,
 };
-use crate::{StepWork, schema::Schemas};
+use crate::{
+    StepWork,
+    schema::{Schema, Schemas},
+};
 
 /// The fields that may hold an agent's settings.
 const PLACES: [&str; 4] = ["agent", "skill", "orchestratorTask", "node"];
@@ -20,9 +25,7 @@ pub fn is_for_an_agent(kind: &str, definition: &Value) -> bool {
 }
 
 pub fn job(definition: &Value, args: &Value, schemas: &mut Schemas) -> Job {
-    let kind = definition["kind"].as_str().unwrap_or_default();
-    let places = [kind].into_iter().chain(PLACES).map(|field| &definition[field]);
-    let fields = Fields(places.chain([definition, &definition["execution"], &definition["metadata"]]).collect());
+    let fields = fields_of(definition);
     let schema = schemas.get(fields.get(&["outputSchema"]));
     let (timeout, flaw) = fields.work_timeout();
     let spec = AgentSpec {
@@ -34,6 +37,17 @@ pub fn job(definition: &Value, args: &Value, schemas: &mut Schemas) -> Job {
         timeout,
     };
     Job { work: StepWork::Agent(spec), schema: Some(schema), flaw }
+}
+
+/// The result's schema, wherever a definition of any kind has put it.
+pub fn declared_schema(definition: &Value, schemas: &mut Schemas) -> Option<Arc<Schema>> {
+    Some(fields_of(definition).get(&["outputSchema"])).filter(|it| !it.is_null()).map(|it| schemas.get(it))
+}
+
+fn fields_of(definition: &Value) -> Fields<'_> {
+    let kind = definition["kind"].as_str().unwrap_or_default();
+    let places = [kind].into_iter().chain(PLACES).map(|field| &definition[field]);
+    Fields(places.chain([definition, &definition["execution"], &definition["metadata"]]).collect())
 }
 
 /// The prompt, and what else the definition tells the agent.

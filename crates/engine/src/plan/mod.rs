@@ -43,7 +43,7 @@ pub enum How {
 /// Work for the host.
 pub struct Job {
     pub work: StepWork,
-    /// What an agent's result must fit.
+    /// What an agent's result must fit. A shell task's only adds fields to the result of a dry run.
     pub schema: Option<Arc<Schema>>,
     /// Why the work cannot really be done. A dry run only warns of it, since its made-up values may be the cause.
     pub flaw: Option<String>,
@@ -88,19 +88,20 @@ fn how(definition: &Value, args: &Value, now: Timestamp, schemas: &mut Schemas) 
     }
     let kind = definition["kind"].as_str().unwrap_or_default();
     let fields = Fields(vec![&definition[kind], definition]);
+    let mut shell = |job| How::Perform(Job { schema: agent::declared_schema(definition, schemas), ..job });
     Ok(match kind {
-        "shell" => How::Perform(shell::command(&fields)),
-        "node" if fields.text(&["entry"]).is_some() => How::Perform(shell::node(&fields)),
+        "shell" => shell(shell::command(&fields)),
+        "node" if fields.text(&["entry"]).is_some() => shell(shell::node(&fields)),
         "action" => How::Perform(action(&fields)?),
         "event" => How::Wait(event(&fields, now)?),
         "sleep" => How::Wait(sleep(&fields)?),
         "breakpoint" => How::Wait(Wait::Gate(gate::gate(definition, args))),
         _ if agent::is_for_an_agent(kind, definition) => How::Perform(agent::job(definition, args, schemas)),
         _ => {
-            return Err(format!(
-                "its kind is {}; use one of agent, shell, action, event, breakpoint and sleep",
-                definition["kind"]
-            ));
+            let kind = Some(&definition["kind"]).filter(|kind| !kind.is_null());
+            let what = kind.map_or("it has no kind".into(), |kind| format!("its kind is {kind}"));
+            let flaw = Some(format!("{what}; use one of agent, shell, action, event, breakpoint and sleep"));
+            How::Perform(Job { flaw, ..agent::job(definition, args, schemas) })
         }
     })
 }

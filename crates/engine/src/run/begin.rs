@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Run, dry::approval};
 use crate::{
-    EngineError, Progress, StepKind, StepRequest, StepWork,
+    Ending, EngineError, Progress, StepKind, StepRequest, StepWork,
     error::AtPath,
     journal::{Record, Requested, Wait},
     plan::{How, Job, Plan},
@@ -26,7 +26,11 @@ impl Run {
             let Some(index) = history.index_of(number) else { continue };
             match history.steps[index].request.wait.clone() {
                 None => self.begin(number, &ask)?,
-                Some(Wait::Gate(gate)) => _ = self.pass_gate(number, &ask.task, &gate),
+                Some(Wait::Gate(gate)) => {
+                    let is_open = !history.steps[index].cancelled;
+                    wanted.push((index - history.first, true));
+                    _ = is_open && self.pass_gate(number, &ask.task, &gate);
+                }
                 // Wanted unless the process says otherwise, which it does not if its new source has another kind.
                 Some(Wait::Event { .. }) => wanted.push((index - history.first, true)),
                 Some(Wait::Sleep { .. }) => {}
@@ -41,6 +45,10 @@ impl Run {
         let results_given = history.exchanges.len() - (history.steps.len() - history.first);
         logs.into_iter().try_for_each(|message| self.log(results_given, message))?;
         if let Some(end) = end {
+            for ask in asks.iter().filter(|_| matches!(end.ending, Ending::Completed(_))) {
+                let message = format!("task {} did not run, since the process returned without awaiting it", ask.task);
+                self.effects.progress.push(Progress::Warning { message });
+            }
             self.note_end(end);
             return Ok(());
         }
@@ -93,13 +101,14 @@ impl Run {
 
     fn perform(&mut self, at: Attempt, task: String, title: Option<String>, job: Job) {
         if let Some(rehearsal) = &mut self.rehearsal {
-            let warning = job.flaw.as_ref().map(|flaw| format!("Warning: a real run would fail task {task}: {flaw}"));
-            self.effects.progress.extend(warning.map(|message| Progress::Log { message }));
+            let warning = job.flaw.as_ref().map(|flaw| format!("a real run would fail task {task}: {flaw}"));
+            self.effects.progress.extend(warning.map(|message| Progress::Warning { message }));
             self.ready.push_back((at.step, rehearsal.work(&task, &job)));
         } else if let Some(flaw) = job.flaw {
             self.ready.push_back((at.step, Err(flaw)));
         } else {
-            self.expected.extend(job.schema.map(|schema| (at.step, schema)));
+            let checked = job.schema.filter(|_| matches!(job.work, StepWork::Agent(_)));
+            self.expected.extend(checked.map(|schema| (at.step, schema)));
             self.effects.start.push(StepRequest {
                 at,
                 task,
@@ -139,10 +148,13 @@ impl Run {
         true
     }
 
-    /// Makes the journal say whether an event task waits, so that a run is woken only for an event that it will take.
+    /// Makes the journal say whether an event task or a gate waits, so that neither takes what nothing will read.
     fn want(&mut self, place: usize, wanted: bool) -> Result<(), EngineError> {
         let (history, at) = (self.journal.history(), self.now());
-        let event = history.steps.get(history.first + place).filter(|step| step.request.kind == StepKind::Event);
+        let event = history
+            .steps
+            .get(history.first + place)
+            .filter(|step| matches!(step.request.kind, StepKind::Event | StepKind::Breakpoint));
         let record = match event.filter(|step| step.finished.is_none() && step.cancelled == wanted) {
             Some(step) if wanted => Record::Requested(Requested { at, ..step.request.clone() }),
             Some(step) => Record::Cancelled { step: step.request.step, at },

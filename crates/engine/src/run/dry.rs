@@ -60,7 +60,9 @@ impl Rehearsal {
                 let expected = i64::from(spec.expected_exit_code);
                 let usual = if answer["success"] == false { i64::from(expected == 0) } else { expected };
                 let code = answer["exitCode"].as_i64().unwrap_or(usual);
-                Ok(over(json!({"success": code == expected, "exitCode": code, "stdout": "", "stderr": ""}), answer))
+                let declared = job.schema.as_ref().map(|schema| schema.sample().clone()).unwrap_or_default();
+                let output = json!({"success": code == expected, "exitCode": code, "stdout": "", "stderr": ""});
+                Ok(over(over(declared, output), answer))
             }
             StepWork::Action { name, args } => {
                 Action::parse(Role::Run, name, args.clone()).map_err(|error| error.to_string())?;

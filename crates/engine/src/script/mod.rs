@@ -18,7 +18,7 @@ use thrown::Thrown;
 use watchdog::Watchdog;
 
 use crate::{
-    Ending, EngineError, Limits, MAX_LOG_BYTES, MAX_STACK_BYTES, history::History, limits, run::variables, source,
+    Ending, EngineError, Limits, MAX_LOG_BYTES, MAX_STACK_BYTES, history::History, limits, pool, run::variables, source,
 };
 
 /// A running process. Its steps are known by their place in the order of asking, from 0.
@@ -35,7 +35,7 @@ pub struct Script {
 #[derive(Debug, Default)]
 pub struct Turn {
     pub asks: Vec<Ask>,
-    /// Event tasks that something now awaits, or that nothing does. The last word on each counts.
+    /// Event tasks and gates that something now awaits, or that nothing does. The last word on each counts.
     pub wanted: Vec<(usize, bool)>,
     pub logs: Vec<String>,
     pub end: Option<End>,
@@ -91,9 +91,11 @@ impl Script {
 
     fn turn(&self, begin: impl FnOnce(&Ctx<'_>) -> rquickjs::Result<()>) -> Turn {
         self.watchdog.restart();
-        let ran = self.context.with(|ctx| {
-            begin(&ctx).map_err(|error| Thrown::catch(&ctx, &error))?;
-            run_jobs(&ctx)
+        let ran = pool::computing(self.limits.compute_time, || {
+            self.context.with(|ctx| {
+                begin(&ctx).map_err(|error| Thrown::catch(&ctx, &error))?;
+                run_jobs(&ctx)
+            })
         });
         let overran = self.watchdog.has_bitten();
         self.watchdog.restart();

@@ -154,7 +154,7 @@ fn essence(summary: &Summary) -> Value {
 }
 
 fn check_every_cut(body: &str, luck: u64) {
-    let bench = tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(Bench::new(body));
+    let bench = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(Bench::new(body));
     let Ok([Record::Started(mut started)]) = <[_; 1]>::try_from(journal::read(&bench.dir).unwrap()) else { panic!() };
     started.process.seed = format!("{luck:016x}").repeat(2);
     journal::replace(&bench.dir.try_lock().unwrap().unwrap(), &[Record::Started(started)]).unwrap();

@@ -115,3 +115,11 @@ async fn a_dry_run_never_goes_on_as_a_real_one_nor_the_reverse() {
     assert!(dry.try_drive().await.unwrap_err().to_string().contains("is a dry run and cannot go on as a real one"));
     assert_eq!(dry.host.attempts(), []);
 }
+
+#[tokio::test]
+async fn a_dry_run_fills_in_a_schema_on_a_shell_task_or_on_an_unknown_kind() {
+    let body = "const outputSchema = {type: 'object', properties: {failing: {type: 'array'}}};
+        const shell = await once(ctx, {kind: 'shell', shell: {command: 'x'}, agent: {outputSchema}});
+        return [shell.failing, shell.exitCode, await ctx.task(defineTask('odd', () => ({kind: 'odd', outputSchema})))];";
+    assert_eq!(dry(body, json!({})).await, json!([["x"], 0, {"failing": ["x"]}]));
+}

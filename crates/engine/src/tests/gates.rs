@@ -143,3 +143,47 @@ async fn auto_approve_does_not_retry_for_ever() {
     assert_eq!(bench.journal().matches(r#""option":"Retry""#).count(), 3);
     assert!(bench.journal().contains(r#""option":"Skip""#) && !bench.journal().contains(r#""type":"ended""#));
 }
+
+const TIMED_GATE: &str = "
+    const first = await Promise.race([ctx.breakpoint('First?'), ctx.sleepUntil(Date.now() + 60_000)]);
+    return [first?.option ?? 'expired', (await ctx.breakpoint('Second?')).option];";
+
+#[tokio::test]
+async fn a_gate_that_loses_a_race_is_closed_and_takes_no_answer() {
+    let bench = Bench::new(TIMED_GATE).await;
+    bench.drive().await;
+    bench.pass(61);
+    for _ in 0..2 {
+        let questions: Vec<_> = bench.drive().await.gates.into_iter().map(|(_, gate)| gate.question).collect();
+        assert_eq!(questions, ["Second?"]);
+    }
+    bench.answer("Reject").await;
+    assert_eq!(bench.result().await, json!(["expired", "Reject"]));
+}
+
+#[tokio::test]
+async fn an_answer_after_the_time_limit_comes_too_late_though_nothing_ran_meanwhile() {
+    let bench = Bench::new(TIMED_GATE).await;
+    bench.drive().await;
+    bench.pass(61);
+    bench.answer("Reject").await;
+    bench.drive().await;
+    bench.answer("Approve").await;
+    assert_eq!(bench.result().await, json!(["expired", "Approve"]));
+}
+
+#[tokio::test]
+async fn a_gate_that_lost_a_race_opens_again_when_it_is_awaited() {
+    let bench = Bench::new(
+        "const asked = ctx.breakpoint('Well?');
+         await Promise.race([asked, ctx.sleepUntil(Date.now() + 60_000)]);
+         await ctx.task(echo);
+         return (await asked).option;",
+    )
+    .await;
+    bench.drive().await;
+    bench.pass(61);
+    assert_eq!(bench.drive().await.gates.len(), 1);
+    bench.answer("Approve").await;
+    assert_eq!(bench.result().await, json!("Approve"));
+}

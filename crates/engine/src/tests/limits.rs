@@ -34,7 +34,7 @@ async fn every_kind_of_endless_loop_is_stopped() {
         assert!(failure.contains("computed for more than 50ms without waiting for a step"), "{body}: {failure}");
     }
     assert!(
-        limited(limits, "let n = 0;\nwhile (n >= 0) n = Math.abs(n);")
+        limited(limits, "let n = 0;\nn = Math.abs(n); while (n >= 0) n = Math.abs(n);")
             .await
             .failure()
             .await

@@ -2,12 +2,12 @@
 
 use pinard_api::gitlab::Note;
 
-use super::{Decision, Seen, is_assigned};
+use super::{Decision, Seen, is_assigned, is_unedited};
 use crate::{Effect, Ending, GivenAnswer, People, Run, instruction::Instruction, texts};
 
 impl Decision {
-    /// Carries out an approver's `stop`, `retry` or `answer`.
-    pub(super) fn obey(&mut self, order: Instruction, note: &Note, live: Option<&Run>) {
+    /// Carries out an approver's `stop`, `retry` or `answer`, which may have been written `before_the_gate`.
+    pub(super) fn obey(&mut self, order: Instruction, note: &Note, live: Option<&Run>, before_the_gate: bool) {
         let by = &note.author.username;
         let answer = |option: &str, response: &str| {
             let (run, open) = live
@@ -17,9 +17,18 @@ impl Decision {
             Ok(Effect::Answer { run: run.id.clone(), answer: GivenAnswer { step: open.step, verdict } })
         };
         let stop = live.map(|run| Effect::Reap { run: run.id.clone(), ending: Ending::Stopped { by: by.clone() } });
+        let refuse = |problem: &str| self.origin.note(note.id, texts::cannot_answer(problem));
         let effect = match order {
-            Instruction::Answer { option, response } => answer(&option, &response)
-                .map_or_else(|problem: String| self.origin.note(note.id, texts::cannot_answer(&problem)), Some),
+            // Stopping spends nothing, so it is obeyed even in doubt.
+            Instruction::Answer { .. } | Instruction::Retry if !is_unedited(note) => {
+                refuse("the comment was edited; write it again as a new one")
+            }
+            Instruction::Answer { .. } | Instruction::Retry if before_the_gate => {
+                refuse("it was written before the question that is open now; write it again if it holds")
+            }
+            Instruction::Answer { option, response } => {
+                answer(&option, &response).map_or_else(|problem: String| refuse(&problem), Some)
+            }
             // At a gate that offers Retry, the word means that option.
             Instruction::Retry => answer("retry", "").ok().or_else(|| {
                 self.watch.retry = true;

@@ -20,6 +20,7 @@ use crate::{
     instruction::Instruction,
     labels,
     route::{Parcelle, Route},
+    texts,
 };
 
 /// What is remembered of an issue between polls.
@@ -95,7 +96,7 @@ pub fn decide(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Deci
     }
 
     for note in seen.new_comments(watch, context) {
-        decision.comment(note, roles, context);
+        decision.comment(note, seen, context);
     }
     let was_discarded = |watch: &IssueWatch| {
         let new = seen.label_events.iter().filter(|event| event.id > watch.last_label_event && event.action == "add");
@@ -136,24 +137,24 @@ impl Decision {
     }
 
     /// Logs a new comment, and acts on it or passes it on.
-    fn comment(&mut self, note: &Note, roles: &Roles, context: Context) {
+    fn comment(&mut self, note: &Note, Seen { notes, roles, .. }: &Seen, context: Context) {
         let people = context.people;
         let live = context.run.filter(|run| run.is_live());
+        // What was written before the bot asked is no answer to it.
+        let mut said_since = notes.iter().filter(|it| it.id > note.id && !it.system && people.is_bot(&it.author));
         let instruction = instruction::read(&note.body, &people.bot);
         let is_order = matches!(instruction, Some(Instruction::Stop | Instruction::Retry | Instruction::Answer { .. }));
-        if let Some(order) = instruction.clone().filter(|_| is_order)
-            && people.is_approver(&note.author, roles)
-            && is_unedited(note)
-        {
-            self.obey(order, note, live);
+        if let Some(order) = instruction.clone().filter(|_| is_order && people.is_approver(&note.author, roles)) {
+            self.obey(order, note, live, said_since.clone().any(|it| texts::is_gate(&it.body)));
         }
 
         let trusted = people.is_trusted(&note.author, roles);
-        let says_something = !is_order && instruction != Some(Instruction::Approve);
+        let is_bare_approval = instruction == Some(Instruction::Approve) && note.body.split_whitespace().count() <= 4;
+        let addresses_it = instruction::mentions(&note.body, &people.bot) && !is_bare_approval;
         let may_show = people.may_show(note, roles);
         self.withholds |= !may_show;
         let for_the_run =
-            may_show && live.is_some_and(|run| (run.asked && !is_order) || (instruction.is_some() && says_something));
+            may_show && !is_order && live.is_some_and(|run| addresses_it || (run.asked && said_since.next().is_none()));
         let author = note.author.username.clone();
         let message = format!("{author} commented on {}#{}", context.repo, self.watch.iid);
         let event =

@@ -58,7 +58,15 @@ impl Memory {
             let written_here = note.created_at >= issue.created_at && !note.imported;
             let by_approver = people.is_approver(&note.author, roles);
             let approves = match change(note) {
-                Some(Change::Assigned(names)) => names.iter().any(|name| name.eq_ignore_ascii_case(&people.bot)),
+                Some(Change::Assigned { added, removed }) => {
+                    let has_bot = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(&people.bot));
+                    // Taking the bot off undoes an approval that was given by putting it on.
+                    let was_by_assignment = || notes.iter().any(|it| Some(it.id) == approval && it.system);
+                    if first_run && by_approver && has_bot(&removed) && was_by_assignment() {
+                        (approval, self.approved_text) = (None, None);
+                    }
+                    has_bot(&added)
+                }
                 Some(Change::Edited) if !by_approver => {
                     voided = approval.take().filter(|&note| note > 0).or(voided);
                     false

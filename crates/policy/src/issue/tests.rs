@@ -87,6 +87,8 @@ fn the_gate_opens_only_for_an_approvers_word_on_this_text() {
         ("alice", vec![comment(1, "alice", "@pinard do not start yet")], false),
         ("alice", vec![comment(1, "alice", "@pinard stop"), approve(2)], true),
         ("bob", vec![approve(1), comment(2, "bob", "@pinard stop")], true),
+        ("bob", vec![system(1, "alice", "assigned to @pinard"), system(2, "alice", "unassigned @pinard")], false),
+        ("bob", vec![system(1, "alice", "assigned to @pinard"), system(2, "bob", "unassigned @pinard")], true),
         ("bob", vec![edited], false),
         ("bob", vec![from_the_original], false),
         ("bob", vec![Note { imported: true, ..approve(1) }], false),
@@ -201,4 +203,28 @@ fn an_approver_can_answer_a_gate_and_stop_a_run() {
     assert_eq!(says(3, "alice", "@pinard answer abort"), "answer Abort");
     assert_eq!(says(4, "alice", "@pinard retry"), "answer Retry");
     assert_eq!(says(5, "alice", "@pinard stop"), r#"reap Stopped { by: "alice" }"#);
+}
+
+#[test]
+fn an_edited_or_early_answer_is_sent_back_but_an_edited_stop_is_obeyed() {
+    let mut story = Story::running();
+    let open = failure_gate("the disk is full");
+    let asking = comment(2, "pinard", &texts::gate(&run(), &open.gate, &people()));
+    story.run.as_mut().unwrap().activity.gate = Some(open);
+    let edited = |id, body| Note { updated_at: at(99), ..comment(id, "alice", body) };
+    assert_eq!(story.then([comment(1, "alice", "@pinard answer abort"), asking]).poll()[0], "note");
+    assert_eq!(story.then([edited(3, "@pinard retry")]).poll()[0], "note");
+    assert_eq!(story.then([edited(4, "@pinard stop")]).poll()[0], r#"reap Stopped { by: "alice" }"#);
+}
+
+#[test]
+fn any_mention_that_says_something_reaches_the_run_and_a_remark_before_its_question_does_not() {
+    let mut story = Story::running();
+    for (id, body) in (1..).zip(["@pinard's change misses the CLI", "@pinard go ahead and add a --json flag too"]) {
+        assert_eq!(story.then([comment(id, "alice", body)]).poll(), ["deliver issues_comment"]);
+    }
+    assert_eq!(story.then([comment(3, "alice", "@pinard approve")]).poll(), ["log issues_comment"]);
+    story.run.as_mut().unwrap().asked = true;
+    let notes = [comment(4, "bob", "I am away on Friday"), comment(5, "pinard", "Which currency?")];
+    assert_eq!(story.then(notes).poll(), ["log issues_comment"]);
 }

@@ -47,8 +47,7 @@ pub struct MrWatch {
     handled_notes: BTreeSet<u64>,
     /// The keys of the failures that were acted on.
     handled_failures: BTreeSet<String>,
-    /// The last commit whose jobs were retried without asking a model.
-    retried: Option<String>,
+    retried: Option<pipelines::Retry>,
     /// Approvals up to this note were given for another target.
     retargeted_at_note: u64,
     /// The head when it was last read.

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use jiff::{SignedDuration, Timestamp};
 use pinard_api::{
     Event, EventKind, FailedJob,
     gitlab::{Job, Pipeline},
 };
+use serde::{Deserialize, Serialize};
 
 use super::{Decision, MrWatch, Seen};
 use crate::{Effect, Ending, People, Urgency, Write, digest, texts};
@@ -24,6 +26,17 @@ const INFRASTRUCTURE: &[&str] = &[
     "no_matching_runner",
     "unknown_failure",
 ];
+
+/// How long a retry is given to show.
+const RETRY_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
+
+/// A retry that Pinard made without asking a model.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Retry {
+    sha: String,
+    failure: String,
+    at: Timestamp,
+}
 
 /// The joint state of some pipelines.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -142,13 +155,21 @@ impl Decision {
         }
     }
 
-    /// Takes note of a new failure, and retries it if it is this commit's first and the code is not to blame.
+    /// Takes note of a new failure, or retries it if it is this commit's first and the code is not to blame.
+    ///
+    /// GitLab may refuse the retry, so a failure that still stands after a while counts after all.
     pub(super) fn retries_infrastructure(&mut self, failure: &Failure, sha: &str) -> bool {
-        self.watch.handled_failures.insert(failure.key());
-        if !failure.is_infrastructure() || self.watch.retried.as_deref() == Some(sha) {
+        let now = self.origin.now;
+        let earlier = self.watch.retried.as_ref().filter(|retry| retry.sha == sha);
+        if earlier.is_some_and(|it| it.failure == failure.key() && now.duration_since(it.at).abs() < RETRY_PATIENCE) {
+            self.urgency = Urgency::EveryPoll;
+            return true;
+        }
+        if earlier.is_some() || !failure.is_infrastructure() {
+            self.watch.handled_failures.insert(failure.key());
             return false;
         }
-        self.watch.retried = Some(sha.to_owned());
+        self.watch.retried = Some(Retry { sha: sha.to_owned(), failure: failure.key(), at: now });
         for (pipeline, jobs) in &failure.jobs {
             let write = Write::RetryJobs { pipeline: *pipeline, jobs: jobs.iter().map(|job| job.id).collect() };
             self.effects.push(self.origin.write(format!("retry/{pipeline}/{}", failure.key()), write));

@@ -241,3 +241,14 @@ fn after_the_merge_a_running_pipeline_outlasts_the_grace_and_a_manual_one_does_n
         assert_eq!(after(&[status], 300), Stage::Done { success: false });
     }
 }
+
+#[test]
+fn a_retry_that_does_not_show_within_a_minute_leaves_a_failure_that_counts() {
+    let mut watch = watch();
+    let red = Seen { pipelines: vec![pipeline(1, "b", "failed")], failure: failure(1, "api_failure"), ..ready() };
+    for (second, expected) in [(0, &["retry_jobs"][..]), (59, &[]), (60, &["deliver pipeline_failed"]), (61, &[])] {
+        let decision = with_context(true, second, |context| decide(&watch, &red, context));
+        watch = decision.watch.clone();
+        assert_eq!(outline(&decision.into_effects()), expected);
+    }
+}
