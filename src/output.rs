@@ -34,7 +34,7 @@ pub fn report(json: bool, value: &impl Serialize, text: impl Display) {
 /// Prints a line of progress or advice.
 pub fn tell(line: impl Display) {
     // There is nowhere left to report that standard error is closed.
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
 }
 
 pub fn warn(warning: impl Display) {

@@ -78,9 +78,10 @@ pub(crate) fn read(body: &str, bot: &str) -> Option<Instruction> {
     })
 }
 
-/// Whether `body` mentions `bot` anywhere, as GitLab would see it or nearly so.
+/// Whether the author's own words mention `bot`, also as in "@bot's change".
 pub(crate) fn mentions(body: &str, bot: &str) -> bool {
-    let mut words = body.split(|c: char| !c.is_alphanumeric() && !"@_.-/".contains(c));
+    let prose = prose(body);
+    let mut words = prose.split(|c: char| !c.is_alphanumeric() && !"@_.-/".contains(c));
     words.any(|word| word.trim_end_matches('.').strip_prefix('@').is_some_and(|name| name.eq_ignore_ascii_case(bot)))
 }
 

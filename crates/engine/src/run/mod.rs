@@ -32,6 +32,9 @@ use crate::{
     source,
 };
 
+/// How many steps may finish in one turn, before the drive gets to report them and to notice a stop.
+const STEPS_IN_A_ROW: usize = 100;
+
 /// What is the same for all runs of an engine.
 #[derive(Clone)]
 pub struct Settings {
@@ -153,11 +156,15 @@ impl Run {
             }
             self.effects.verdicts.push(verdict.map(|(_, verdict)| verdict));
         }
-        // A durable dry run syncs after each step, as a real run does. One in memory has no reason to pause so often.
-        for _ in 0..if self.journal.lock().is_some() { 1 } else { 100 } {
+        // Going back to the drive costs two changes of thread, so steps that need no host follow each other here.
+        for _ in 0..STEPS_IN_A_ROW {
             let Some(finished) = self.script.is_some().then(|| self.due(inbox.as_deref())).flatten() else { break };
             moved = true;
             self.finish(finished)?;
+            self.journal.sync()?;
+            if !self.effects.start.is_empty() {
+                break;
+            }
         }
         self.journal.sync()?;
 
