@@ -88,7 +88,12 @@ impl Field {
             (status.polled_at == Some(self.clock.now()) && status.runs.iter().all(|run| run.state != RunState::Running))
                 .then_some(())
         };
-        assert!(eventually(rests).await.is_some(), "{:#?}", self.control.status().await.unwrap().problems);
+        // Hundreds of runs take long to start, so only a daemon that has stopped asking is stuck.
+        let mut asked = self.gitlab.requests().len();
+        while eventually(&rests).await.is_none() {
+            let before = std::mem::replace(&mut asked, self.gitlab.requests().len());
+            assert!(asked > before, "{:#?}", self.control.status().await.unwrap().problems);
+        }
     }
 
     /// Lets that many polls pass, and gives the number of requests in each.
