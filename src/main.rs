@@ -3,6 +3,7 @@
 mod builtins;
 mod commands;
 mod failure;
+mod inside;
 mod link;
 mod model;
 mod output;
@@ -17,19 +18,28 @@ use failure::{Failure, Outcome};
 use pinard_config::Environment;
 
 fn main() -> ExitCode {
-    let cli = commands::Cli::parse();
-    match start(cli) {
+    match start() {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => failure.report(),
     }
 }
 
-fn start(cli: commands::Cli) -> Outcome {
+fn start() -> Outcome {
+    if let Some(lobby) = inside::lobby()
+        && let Some(outcome) = block_on(inside::helper(&lobby))?
+    {
+        return outcome;
+    }
+    let cli = commands::Cli::parse();
     // Variables can be set safely only while this is the one thread.
     pinard_config::load_env_file(&Environment::of_process())?;
+    block_on(cli.run(&Environment::of_process()))?
+}
+
+fn block_on<T>(work: impl Future<Output = T>) -> Outcome<T> {
     let runtime = tokio::runtime::Runtime::new().map_err(Failure::failed)?;
-    let outcome = runtime.block_on(cli.run(&Environment::of_process()));
-    // A thread may still be waiting for a line at a gate.
+    let value = runtime.block_on(work);
+    // A thread may still be waiting for a line of input.
     runtime.shutdown_timeout(std::time::Duration::from_millis(200));
-    outcome
+    Ok(value)
 }

@@ -1,12 +1,17 @@
 //! Stories about the built `aoc`, told against the simulator and the scripted model.
 #![allow(clippy::unwrap_used, reason = "a story's helpers fail by panicking, as its tests do")]
 
+mod acp;
 mod authoring;
+mod broker;
+mod budgets;
+mod confinement;
 mod crashes;
 mod demo;
 mod issues;
 mod main_job;
 mod manual;
+mod memory;
 mod merge_requests;
 mod operating;
 mod own_process;

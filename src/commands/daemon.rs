@@ -13,7 +13,7 @@ use tracing_subscriber::EnvFilter;
 use crate::{
     builtins,
     failure::{Failure, Outcome},
-    link, model, signals,
+    inside, link, model, signals,
 };
 
 pub(super) async fn run(environment: &Environment) -> Outcome {
@@ -65,7 +65,7 @@ async fn set_up(environment: &Environment) -> Outcome<Setup> {
         home.runs_dirs().into_iter().map(|runs| runs.join(run.as_str()).join("artifacts")).find(|it| it.is_dir())
     };
     Ok(Setup {
-        executor: Arc::new(worker.with_artifacts(artifacts)),
+        executor: Arc::new(worker.with_artifacts(artifacts).with_program(inside::program()?)),
         engine: Engine::new(clock.clone()).with_auto_approve(super::passes_gates(environment)),
         builtins: builtins::file,
         process_file: super::process_file(environment)?,

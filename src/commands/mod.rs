@@ -8,7 +8,9 @@ mod demo;
 mod env_exports;
 mod events;
 mod init;
+mod memory;
 mod notify;
+mod pause;
 mod process;
 mod run;
 mod runs;
@@ -61,12 +63,19 @@ enum Command {
     Answer(answer::Args),
     /// Stop a run and clean up after it
     Stop(stop::Args),
+    /// Start no more agent or shell tasks; those under way finish
+    Pause,
+    /// Go on after a pause
+    Resume,
     /// Have a run tend the merge request from its branch
     TrackMr(track_mr::Args),
     /// Stop watching a run's merge request, so that Pinard neither tends nor merges it
     UntrackMr(track_mr::Args),
     /// Put a message in the event log
     Notify(notify::Args),
+    /// Read and edit what runs have saved for later ones
+    #[command(subcommand)]
+    Memory(memory::Args),
     /// Gather several merge requests on one branch
     #[command(subcommand)]
     Cuvee(cuvee::Args),
@@ -104,6 +113,9 @@ impl Cli {
             Command::Events(args) => args.run(context).await,
             Command::Answer(args) => args.run(context).await,
             Command::Stop(args) => args.run(context).await,
+            Command::Pause => pause::pause(context).await,
+            Command::Resume => pause::resume(context).await,
+            Command::Memory(args) => args.run(context).await,
             Command::TrackMr(args) => args.track(context).await,
             Command::UntrackMr(args) => args.untrack(context).await,
             Command::Notify(args) => args.run(context).await,

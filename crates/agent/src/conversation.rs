@@ -71,6 +71,9 @@ impl<'a> Conversation<'a> {
             Ok(reply) => reply,
             Err(ModelError::Garbled { message }) => return Ok(Turn::Garbled(message)),
             Err(error @ ModelError::Rejected { .. }) => return Err(TaskError::failed(error)),
+            Err(ModelError::Unavailable { message, retry_after, unreachable: false }) => {
+                return Err(TaskError::postponed(message, retry_after));
+            }
             Err(error) => return Err(TaskError::blocked(error)),
         };
         self.usage += usage;

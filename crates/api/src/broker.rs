@@ -4,13 +4,18 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Attempt, Usage};
+use crate::{Attempt, Errand, Usage};
 
 /// Carries out actions for a running task, and keeps its transcript.
 #[async_trait]
 pub trait Broker: Send + Sync {
     /// Carries out the action of that name in the catalogue. An attempt that is no longer current is refused.
     async fn call(&self, at: &Attempt, action: &str, args: Value) -> Result<Value, ActionError>;
+
+    /// Serves `git` or `glab` in the sandbox. An attempt that is no longer current is refused.
+    async fn run_errand(&self, _at: &Attempt, _errand: Errand) -> Result<Value, ActionError> {
+        Err(ActionError::Refused("this run has no GitLab behind it; start the process with `aoc spawn`".into()))
+    }
 
     /// Adds to the attempt's transcript.
     async fn record(&self, at: &Attempt, entry: TranscriptEntry);

@@ -7,24 +7,28 @@ pub mod action;
 pub mod gitlab;
 pub mod model;
 
+mod agent;
 mod broker;
 mod clock;
 mod control;
+mod errand;
 mod event;
 mod gate;
 mod ids;
 mod inputs;
 mod task;
 
+pub use agent::*;
 pub use broker::{ActionError, Broker, TranscriptEntry};
 pub use clock::{Clock, ManualClock, SystemClock};
-pub use control::{Control, EventPage, IssueStatus, RunState, RunStatus, Status};
+pub use control::*;
+pub use errand::*;
 pub use event::{Event, EventKind, FailedJob, ReviewNote};
 pub use gate::{Gate, UnknownOption, Verdict};
 pub use ids::{Attempt, BadName, RunId, check_branch, check_name};
 pub use inputs::Inputs;
 pub use model::{Model, Usage};
 pub use task::{
-    AgentSpec, AgentWork, Checkout, Earlier, Executor, Identity, Isolation, SandboxSettings, ShellOutput, ShellSpec,
-    Snapshot, Task, TaskError, TaskErrorKind, TaskOutcome, Work,
+    AgentSpec, AgentWork, Cache, Checkout, Earlier, Executor, Identity, Isolation, SandboxSettings, ShellOutput,
+    ShellSpec, Snapshot, Task, TaskError, TaskErrorKind, TaskOutcome, Work,
 };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Attempt, Broker, RunId, Usage, action::Tool};
+use crate::{AgentChoice, Attempt, Broker, RunId, Usage, action::Tool};
 
 /// Carries out agent and shell tasks, here or on another machine.
 #[async_trait]
@@ -52,6 +52,8 @@ pub struct AgentSpec {
     pub prompt: String,
     /// A valid JSON Schema for the result.
     pub output_schema: Value,
+    /// The agent that the definition asks for, by name.
+    pub harness: Option<String>,
     pub model: Option<String>,
     pub max_turns: Option<u32>,
     pub timeout: Option<Duration>,
@@ -61,6 +63,8 @@ pub struct AgentSpec {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AgentWork {
     pub spec: AgentSpec,
+    /// The agent to use, with the spec's wish already weighed.
+    pub agent: AgentChoice,
     /// The model to use, with the spec's wish already weighed.
     pub model: String,
     /// The vignoble's instructions for this vigne. The worker adds the repository's VIGNE.md and AGENTS.md.
@@ -71,6 +75,8 @@ pub struct AgentWork {
     pub earlier: Vec<Earlier>,
     /// What earlier attempts at this step already did in GitLab, a sentence each.
     pub already_done: Vec<String>,
+    /// An index of what earlier runs saved that bears on this task, a line for each entry.
+    pub memory: Vec<String>,
     /// The actions that the agent may call through the broker.
     pub actions: Vec<Tool>,
 }
@@ -111,6 +117,8 @@ pub struct ShellOutput {
 pub struct Checkout {
     /// The name of the mirror that holds the commits.
     pub mirror: String,
+    /// The repository's address as people know it. The worktree shows it as `origin`, and never contacts it.
+    pub origin: String,
     /// The branch to be on when the worktree is made.
     pub branch: String,
     /// The commit to start from when there is no snapshot.
@@ -168,12 +176,33 @@ pub struct SandboxSettings {
     pub read_only: Vec<String>,
     /// Files of the worker's home, such as `.npmrc`, to copy into the private home.
     pub home_files: Vec<String>,
+    /// Where downloads are kept from one run to the next.
+    pub cache: Cache,
     pub network: bool,
+}
+
+/// The `sandbox.cache` setting.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cache {
+    #[default]
+    Off,
+    /// A folder that the worker keeps for each vigne.
+    Managed,
+    /// This folder; `~/` is the worker's home.
+    Folder(String),
 }
 
 impl Default for SandboxSettings {
     fn default() -> Self {
-        Self { kind: Isolation::default(), env: vec![], read_only: vec![], home_files: vec![], network: true }
+        Self {
+            kind: Isolation::default(),
+            env: vec![],
+            read_only: vec![],
+            home_files: vec![],
+            cache: Cache::Off,
+            network: true,
+        }
     }
 }
 
@@ -208,6 +237,11 @@ pub enum TaskErrorKind {
     /// The task could not be tried, for a reason outside it, such as a refused key or a broken sandbox.
     /// Nothing is journaled, so the step runs again once the cause is mended.
     Blocked,
+    /// The model's provider is down or its quota is spent. Nothing is journaled, and the step runs again by itself.
+    Postponed {
+        /// How long the provider asked to be left alone.
+        retry_after: Option<Duration>,
+    },
     /// The task was stopped from outside. Nothing is journaled.
     Cancelled,
 }
@@ -221,6 +255,11 @@ impl TaskError {
     /// See [`TaskErrorKind::Blocked`].
     pub fn blocked(message: impl ToString) -> Self {
         Self { kind: TaskErrorKind::Blocked, message: message.to_string() }
+    }
+
+    /// See [`TaskErrorKind::Postponed`].
+    pub fn postponed(message: impl ToString, retry_after: Option<Duration>) -> Self {
+        Self { kind: TaskErrorKind::Postponed { retry_after }, message: message.to_string() }
     }
 
     /// See [`TaskErrorKind::Cancelled`].

@@ -1,10 +1,13 @@
 //! Reads and checks the YAML files.
 
+mod agent;
 mod credentials;
 mod edit;
 mod environment;
 mod forms;
+mod limits;
 mod parcelles;
+mod sandbox;
 mod vignes_file;
 mod vignoble;
 mod yaml;
@@ -16,9 +19,10 @@ pub use credentials::{Credentials, load_env_file};
 pub use edit::{NewVigne, add_vigne, starter_credentials, starter_vignes};
 pub use environment::Environment;
 pub use forms::gitlab_url;
+pub use limits::Limits;
 pub use parcelles::read_parcelles;
 pub use vignes_file::{MrSettings, TestStrategy, Tests};
-pub use vignoble::{Config, Limits, Models, Vigne, Vignoble, default_model};
+pub use vignoble::{Config, Models, Vigne, Vignoble, default_model};
 
 /// What is wrong with the set-up, and how to mend it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

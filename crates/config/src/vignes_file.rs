@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::{Isolation, SandboxSettings};
 use pinard_policy::AccessLevel;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::forms::{Forms, HasShortForm, Span, variant};
+use crate::{
+    agent::Agent,
+    forms::{Forms, HasShortForm, Span},
+    limits::LimitsSection,
+    sandbox::Sandbox,
+};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub(crate) struct VignesFile {
@@ -20,8 +24,7 @@ pub(crate) struct VignesFile {
     #[schemars(with = "Option<String>")]
     pub trusted_role: Option<AccessLevel>,
     pub sandbox: Option<Forms<Sandbox>>,
-    #[serde(rename = "agent")]
-    _agent: Option<Agent>,
+    pub agent: Option<Agent>,
     pub limits: Option<LimitsSection>,
     pub notify: Option<NotifySection>,
     pub models: Option<ModelsSection>,
@@ -47,14 +50,7 @@ pub(crate) struct VigneSection {
     #[schemars(with = "Option<String>")]
     pub trusted_role: Option<AccessLevel>,
     pub sandbox: Option<Forms<Sandbox>>,
-    #[serde(rename = "agent")]
-    _agent: Option<Agent>,
-}
-
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-pub(crate) struct LimitsSection {
-    pub workers: Option<usize>,
-    pub task_timeout: Option<Span>,
+    pub agent: Option<Agent>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -84,13 +80,6 @@ impl HasShortForm for ModelChoice {
     }
 }
 
-/// With one agent to choose from, the key is only checked.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-enum Agent {
-    Builtin,
-}
-
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub(crate) struct Approver {
     #[serde(skip)]
@@ -102,36 +91,6 @@ pub(crate) struct Approver {
 impl HasShortForm for Approver {
     fn from_word(name: &str) -> Result<Self, String> {
         Ok(Self { name: crate::forms::username(name), min_role: None })
-    }
-}
-
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(default)]
-pub(crate) struct Sandbox {
-    #[schemars(with = "Option<String>")]
-    kind: Option<Isolation>,
-    env: Vec<String>,
-    read_only: Vec<String>,
-    home_files: Vec<String>,
-    network: Option<bool>,
-}
-
-impl HasShortForm for Sandbox {
-    fn from_word(kind: &str) -> Result<Self, String> {
-        Ok(Self { kind: Some(variant(kind)?), ..Self::default() })
-    }
-}
-
-impl Sandbox {
-    /// Lays these settings over `below`: lists add up, and the rest is replaced.
-    pub fn over(&self, below: SandboxSettings) -> SandboxSettings {
-        SandboxSettings {
-            kind: self.kind.unwrap_or(below.kind),
-            env: [below.env, self.env.clone()].concat(),
-            read_only: [below.read_only, self.read_only.clone()].concat(),
-            home_files: [below.home_files, self.home_files.clone()].concat(),
-            network: self.network.unwrap_or(below.network),
-        }
     }
 }
 

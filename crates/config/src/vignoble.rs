@@ -6,11 +6,11 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{RunId, SandboxSettings, check_branch, check_name};
+use pinard_api::{AgentChoice, RunId, SandboxSettings, check_branch, check_name};
 use pinard_policy::{AccessLevel, People, route};
 
 use crate::{
-    ConfigError, Environment, MrSettings, Tests,
+    ConfigError, Environment, Limits, MrSettings, Tests,
     forms::{Forms, repo_path},
     vignes_file::{ModelChoice, ModelsSection, VigneSection, VignesFile},
     yaml,
@@ -94,20 +94,6 @@ pub struct Config {
     pub warnings: Vec<String>,
 }
 
-/// Bounds on the work done.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Limits {
-    /// How many agent and shell tasks run at once.
-    pub workers: usize,
-    pub task_timeout: Duration,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { workers: 4, task_timeout: Duration::from_mins(30) }
-    }
-}
-
 /// Which model service to use.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Models {
@@ -130,6 +116,7 @@ pub struct Vigne {
     pub path: Option<PathBuf>,
     pub setup: Option<String>,
     pub tests: Tests,
+    pub agent: AgentChoice,
     pub model: String,
     pub mr: MrSettings,
     pub auto_merge: bool,
@@ -178,19 +165,10 @@ impl Config {
             vignes.insert(name, vigne);
         }
 
-        let (written, default) = (file.limits.unwrap_or_default(), Limits::default());
-        let limits = Limits {
-            workers: written.workers.unwrap_or(default.workers),
-            task_timeout: written.task_timeout.map_or(default.task_timeout, |span| span.0),
-        };
+        let limits = file.limits.unwrap_or_default().check().map_err(|problem| ConfigError::at(path, problem))?;
         let poll_interval = file.poll_interval.map_or(Duration::from_secs(30), |span| span.0);
-        let zeros = [
-            ("poll_interval", poll_interval.is_zero()),
-            ("limits.workers", limits.workers == 0),
-            ("limits.task_timeout", limits.task_timeout.is_zero()),
-        ];
-        if let Some((key, _)) = zeros.iter().find(|(_, is_zero)| *is_zero) {
-            return Err(ConfigError::at(path, format!("{key} must be more than 0")));
+        if poll_interval.is_zero() {
+            return Err(ConfigError::at(path, "poll_interval must be more than 0"));
         }
         let models = Models { provider, worker: model, api_key_env, base_url };
         let notify = file.notify.map(|notify| notify.command);
@@ -225,6 +203,7 @@ impl Vigne {
             path,
             setup: own.setup,
             tests: own.tests.unwrap_or_default(),
+            agent: own.agent.or(file.agent).map(Into::into).unwrap_or_default(),
             model: model.ok_or("no model is chosen; set `models: {worker: {id: ...}}`")?,
             mr: own.mr.unwrap_or_default(),
             auto_merge: own.auto_merge.or(file.auto_merge).unwrap_or(false),

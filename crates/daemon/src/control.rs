@@ -14,7 +14,7 @@ use crate::{
     actions, answer, cuvees,
     error::{Error, Result},
     estate::{Estate, live, lock},
-    runs, status,
+    memory, runs, status,
 };
 
 pub(crate) struct Operator(pub Arc<Estate>);
@@ -90,6 +90,7 @@ impl Operator {
                 estate.commit([Effect::Log(origin.event(now.as_nanosecond(), EventKind::Notification, message))])?;
                 json!(Done {})
             }
+            action @ (Action::MemSave(_) | Action::Recall(_) | Action::Forget(_)) => memory::act(estate, None, action)?,
             other => return Err(Error::refused(format!("only a run can call {}", other.name()))),
         })
     }

@@ -5,10 +5,12 @@
 
 mod actions;
 mod answer;
+mod broker;
 mod control;
 mod cuvees;
 mod error;
 mod estate;
+mod memory;
 mod notifier;
 mod outbox;
 mod poll;

@@ -147,7 +147,7 @@ impl<'a> Drive<'a> {
             Ok(finished) => return self.news.outcomes.push(finished),
             Err(crash) => TaskError::blocked(format!("a task crashed, which is a bug in Pinard: {crash}")),
         };
-        if unfinished.kind == TaskErrorKind::Blocked {
+        if matches!(unfinished.kind, TaskErrorKind::Blocked | TaskErrorKind::Postponed { .. }) {
             self.blocked.get_or_insert(unfinished.message);
         }
         self.stop.cancel();

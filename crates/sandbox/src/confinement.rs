@@ -26,12 +26,22 @@ pub struct Confinement {
     /// Files and folders that stay invisible even if they lie in a folder that is shown.
     pub hidden: Vec<PathBuf>,
     pub network: bool,
+    /// A folder that comes first on the `PATH`. It has to be shown as well.
+    pub programs: Option<PathBuf>,
 }
 
 impl Confinement {
     /// A confinement with only a home, and no network.
     pub fn new(kind: Kind, home: impl Into<PathBuf>) -> Self {
-        Self { kind, home: home.into(), writable: vec![], read_only: vec![], hidden: vec![], network: false }
+        Self {
+            kind,
+            home: home.into(),
+            writable: vec![],
+            read_only: vec![],
+            hidden: vec![],
+            network: false,
+            programs: None,
+        }
     }
 
     /// Runs a command to its end, and then ends whatever it left running. So does dropping the future.

@@ -179,6 +179,9 @@ fn environment(
         }
         variables.insert(name.clone(), value.into());
     }
+    if let (Some(programs), Some(path)) = (&confinement.programs, variables.get_mut("PATH")) {
+        *path = [programs.as_os_str(), path].join(":".as_ref());
+    }
     Ok(variables)
 }
 

@@ -4,6 +4,7 @@
 
 mod effects;
 mod events;
+mod memory;
 mod open;
 mod outbox;
 mod records;

@@ -7,7 +7,7 @@ use pinard_agent::{Agent, Assignment, CommandOutput, ToolError, Workspace};
 use pinard_api::{AgentWork, Broker, Clock, Model, Task, TaskError, TaskErrorKind, TaskOutcome};
 use pinard_sandbox::{Command, Ending, Output};
 
-use crate::site::Site;
+use crate::{settings::User, site::Site};
 
 const INSTRUCTION_FILES: [&str; 2] = ["VIGNE.md", "AGENTS.md"];
 const FILE_LIMIT: usize = 16 << 20;
@@ -32,6 +32,7 @@ cat >"$staged" && [ "$(wc -c <"$staged")" -eq "$2" ] && mkdir -p -- "$(dirname -
 
 /// What an agent task needs besides its site.
 pub(crate) struct Surroundings<'a> {
+    pub user: &'a User,
     pub model: &'a dyn Model,
     pub clock: &'a dyn Clock,
     pub broker: &'a dyn Broker,
@@ -78,7 +79,7 @@ impl Site {
     async fn tool(&self, command: Command) -> Result<Output, ToolError> {
         self.run(command).await.map_err(|error| match error.kind {
             TaskErrorKind::Failed => ToolError::Told(error.message),
-            TaskErrorKind::Blocked | TaskErrorKind::Cancelled => ToolError::Fatal(error),
+            _ => ToolError::Fatal(error),
         })
     }
 

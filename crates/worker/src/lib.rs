@@ -4,6 +4,7 @@
 //! All of that happens in the sandbox, and commits come out as a bundle.
 
 mod agent;
+pub mod door;
 mod folders;
 mod in_place;
 mod removal;

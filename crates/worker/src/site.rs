@@ -1,10 +1,12 @@
 //! A folder with its confinement: where one task's commands run.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use pinard_api::TaskError;
 use pinard_sandbox::{Command, Confinement, Ending, Output, SandboxError};
 use tokio_util::sync::CancellationToken;
+
+use crate::door::Lobby;
 
 /// For the worker's own scripts, which a task can stall, say with a named pipe where a file should be.
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -17,6 +19,8 @@ pub(crate) struct Site {
     /// Variables for the task's own commands.
     pub env: BTreeMap<String, String>,
     pub cancel: CancellationToken,
+    /// Its doors to the outside, while the task works. There are none if the worker was given no program for them.
+    pub lobby: Option<Arc<Lobby>>,
 }
 
 impl Site {

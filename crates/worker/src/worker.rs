@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
@@ -15,6 +15,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     Folders, InPlace, Managed,
     agent::{self, Surroundings},
+    door::{self, Lobby},
     in_place, removal,
     settings::{self, HomeFiles, User},
     shell,
@@ -34,6 +35,7 @@ pub struct Worker {
     clock: Arc<dyn Clock>,
     pub(crate) user: User,
     artifacts: Box<Artifacts>,
+    program: Option<PathBuf>,
     runs: Mutex<HashMap<RunId, Arc<Run>>>,
 }
 
@@ -65,12 +67,25 @@ struct Borrowed {
 impl Worker {
     /// It touches nothing until the first task.
     pub fn new(folders: Folders, model: Arc<dyn Model>, clock: Arc<dyn Clock>) -> Self {
-        Self { folders, model, clock, user: User::current(), artifacts: Box::new(|_| None), runs: Mutex::default() }
+        Self {
+            folders,
+            model,
+            clock,
+            user: User::current(),
+            artifacts: Box::new(|_| None),
+            program: None,
+            runs: Mutex::default(),
+        }
     }
 
     /// Lets the tasks in a run's worktree also write to the folder that `artifacts` finds for that run.
     pub fn with_artifacts(self, artifacts: impl Fn(&RunId) -> Option<PathBuf> + Send + Sync + 'static) -> Self {
         Self { artifacts: Box::new(artifacts), ..self }
+    }
+
+    /// Gives tasks the `aoc` program, through which `git`, `glab` and other agents reach the broker.
+    pub fn with_program(self, program: PathBuf) -> Self {
+        Self { program: Some(program), ..self }
     }
 
     fn runs(&self) -> std::sync::MutexGuard<'_, HashMap<RunId, Arc<Run>>> {
@@ -90,7 +105,7 @@ impl Worker {
                 let site = self.borrow(folders, task, &mut state, cancel)?;
                 state.home_files.install(&self.user, &task.sandbox, &site).await?;
                 drop(state);
-                Ok(self.work(&site, task, broker).await)
+                Ok(self.work(&self.with_lobby(&site, &std::env::temp_dir())?, task, broker).await)
             }
             (Folders::Managed(folders), Some(checkout)) => {
                 let mut worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
@@ -98,10 +113,11 @@ impl Worker {
                 worktree.prepare(&mut state.worktree).await?;
                 state.home_files.install(&self.user, &task.sandbox, &worktree.site).await?;
                 worktree.set_up(task.timeout).await?;
+                let site = self.with_lobby(&worktree.site, worktree.private())?;
                 let working = state.worktree.enter();
                 drop(state);
-                let outcome = self.work(&worktree.site, task, broker).await;
-                drop(working);
+                let outcome = self.work(&site, task, broker).await;
+                drop((working, site));
                 let snapshot = worktree.snapshot(&mut run.state.lock().await.worktree).await;
                 Ok(with_snapshot(outcome, snapshot))
             }
@@ -129,7 +145,18 @@ impl Worker {
         confinement.read_only.extend_from_slice(&borrowed.repository);
         confinement.writable = [&folders.writable[..], std::slice::from_ref(&dir)].concat();
         confinement.hidden.clone_from(&folders.hidden);
-        Ok(Site { dir, confinement, env: self.user.env(task), cancel })
+        Ok(Site { dir, confinement, env: self.user.env(task), cancel, lobby: None })
+    }
+
+    /// The site with a new lobby in `parent`, which goes when the site does.
+    fn with_lobby(&self, site: &Site, parent: &Path) -> Result<Site, TaskError> {
+        let mut site = site.clone();
+        let Some(program) = &self.program else { return Ok(site) };
+        let lobby = Lobby::create(parent, program).map_err(io_error(parent))?;
+        site.confinement.read_only.extend([lobby.path().to_owned(), program.clone()]);
+        site.confinement.programs = Some(lobby.programs());
+        site.env.insert(door::LOBBY.into(), lobby.path().display().to_string());
+        Ok(Site { lobby: Some(Arc::new(lobby)), ..site })
     }
 
     async fn work(&self, site: &Site, task: &Task, broker: &dyn Broker) -> TaskOutcome {
@@ -137,7 +164,7 @@ impl Worker {
         match &task.work {
             Work::Shell(spec) => shell::run(site, spec, limit(spec.timeout)).await.into(),
             Work::Agent(work) => {
-                let with = Surroundings { model: &*self.model, clock: &*self.clock, broker };
+                let with = Surroundings { user: &self.user, model: &*self.model, clock: &*self.clock, broker };
                 agent::run(site, task, work, limit(work.spec.timeout), with).await
             }
         }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, AgentWork, Attempt, Broker, Event, Executor, Isolation, SandboxSettings, SystemClock, Task, TaskError,
-    TaskOutcome, TranscriptEntry, Work,
+    ActionError, AgentChoice, AgentWork, Attempt, Broker, Event, Executor, Isolation, SandboxSettings, SystemClock,
+    Task, TaskError, TaskOutcome, TranscriptEntry, Work,
     action::{Action, Done, Role},
 };
 use pinard_config::{Config, Environment, Limits, Vignoble};
@@ -17,7 +17,7 @@ use tokio_util::sync::CancellationToken;
 use super::Display;
 use crate::{
     failure::{Failure, Outcome},
-    model,
+    inside, model,
 };
 
 pub struct LocalHost {
@@ -55,7 +55,8 @@ impl LocalHost {
             hidden: vec![runs.to_owned(), credentials.with_file_name("env"), credentials],
         });
         Ok(Self {
-            worker: Worker::new(folders, model::connect(&models, environment)?, Arc::new(SystemClock)),
+            worker: Worker::new(folders, model::connect(&models, environment)?, Arc::new(SystemClock))
+                .with_program(inside::program()?),
             broker: Arc::new(LocalBroker { dir: dir.clone(), display: display.clone() }),
             model: model
                 .map(str::to_owned)
@@ -78,11 +79,13 @@ impl Host for LocalHost {
             StepWork::Agent(spec) => {
                 let work = AgentWork {
                     model: spec.model.clone().unwrap_or(self.model.clone()),
+                    agent: AgentChoice::default().for_task(&spec),
                     spec,
                     instructions: String::new(),
                     inputs: (*step.inputs).clone(),
                     earlier: step.earlier,
                     already_done: vec![],
+                    memory: vec![],
                     actions: vec![],
                 };
                 (work.spec.timeout, Work::Agent(Box::new(work)))

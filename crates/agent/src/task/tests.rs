@@ -120,7 +120,17 @@ fn work() -> AgentWork {
     let output_schema = json!({"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]});
     let prompt = "Make the totals add up.".into();
     AgentWork {
-        spec: AgentSpec { name: None, prompt, output_schema, model: None, max_turns: Some(5), timeout: None },
+        agent: Default::default(),
+        memory: vec![],
+        spec: AgentSpec {
+            name: None,
+            prompt,
+            output_schema,
+            harness: None,
+            model: None,
+            max_turns: Some(5),
+            timeout: None,
+        },
         model: "scripted".into(),
         instructions: "Use tabs.".into(),
         inputs: json!({"project": "api", "parcelle": "", "issueId": "12"}),

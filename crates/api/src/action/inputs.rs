@@ -217,6 +217,14 @@ pub struct Stop {
     pub run: RunId,
 }
 
+/// Arguments of `pause`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Pause {}
+
+/// Arguments of `resume`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Resume {}
+
 /// A run's inputs are all text, and empty when unknown, so `12`, `"12"`, `"#12"` and `""` are all understood.
 fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     let value = Value::deserialize(deserializer)?;

@@ -3,9 +3,11 @@
 //! Each is defined once, here. A process calls it as a task, an agent as a tool, and a person as a command.
 
 mod inputs;
+mod memory;
 mod outputs;
 
 pub use inputs::*;
+pub use memory::*;
 pub use outputs::*;
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
@@ -89,6 +91,16 @@ catalogue! {
         "Bring what others pushed to the run's branch, and optionally the target branch, into the worktree.";
     "aoc_notify": Notify -> Done, [Run, Operator],
         "Send a message to the people who operate Pinard.";
+    "mem_save": MemSave -> Memory, [Run, Operator],
+        "Save something that later runs should know, such as a convention or a trap.";
+    "recall": Recall -> Recalled, [Run, Operator],
+        "Read what earlier runs saved.";
+    "forget_memory": Forget -> Done, [Operator],
+        "Remove an entry from the memory.";
+    "pause": Pause -> Done, [Operator],
+        "Start no more agent or shell tasks until resume. Those under way finish.";
+    "resume": Resume -> Done, [Operator],
+        "Go on after a pause.";
     "spawn_agent": Spawn -> Spawned, [Operator],
         "Start a vendangeur on an issue or a prompt.";
     "answer_breakpoint": Answer -> Answered, [Operator],

@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use crate::{
     error::{Error, Result},
-    outbox,
+    memory, outbox,
     runs::Step,
     site::Site,
 };
@@ -72,6 +72,9 @@ impl Call<'_> {
                 json!(track(&self.step.estate, &self.run, args.mr).await?)
             }
             Action::Notify(args) => json!(self.notify(args.message)?),
+            action @ (Action::MemSave(_) | Action::Recall(_)) => {
+                memory::act(&self.step.estate, Some(&self.run), action)?
+            }
             other => return Err(Error::refused(format!("a run cannot use {} on another run", other.name()))),
         })
     }

@@ -15,6 +15,7 @@ use crate::{
     actions,
     error::{Error, Result},
     estate::Estate,
+    memory,
 };
 
 pub(super) struct RunHost {
@@ -95,6 +96,7 @@ impl RunHost {
         let letters = self.estate.store.read(|state| state.letters_under(&step.key_prefix()))?;
         Ok(AgentWork {
             spec: spec.clone(),
+            agent: vigne.agent.for_task(spec),
             model: spec.model.clone().unwrap_or(vigne.model.clone()),
             instructions: String::from_utf8_lossy(&instructions).into_owned(),
             inputs: (*request.inputs).clone(),
@@ -104,6 +106,7 @@ impl RunHost {
                 .filter(|it| it.error.is_none())
                 .map(|letter| letter.write.recalled())
                 .collect(),
+            memory: memory::index(&self.estate, &step.run()?, spec)?,
             actions: Entry::all(Role::Run).map(Entry::tool).collect(),
         })
     }

@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, Attempt, Broker, Checkout, Identity, Task, TaskOutcome, TranscriptEntry, Work,
+    ActionError, Attempt, Broker, Checkout, Errand, Identity, Task, TaskOutcome, TranscriptEntry, Work,
     action::{Action, Role},
 };
 use pinard_policy::Run;
@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::activity;
 use crate::{
-    actions,
+    actions, broker,
     error::{Error, Result},
     estate::{Estate, lock},
     site::Site,
@@ -93,6 +93,7 @@ impl Step {
         };
         let checkout = Checkout {
             mirror: run.vigne,
+            origin: format!("{}/{}.git", estate.credentials.gitlab_url, run.repo),
             branch: run.branch,
             base,
             remote_branches,
@@ -120,6 +121,13 @@ impl Step {
         Ok(outcome)
     }
 
+    fn check_current(&self, at: &Attempt) -> Result<()> {
+        if *at != self.at || self.cancel.is_cancelled() {
+            return Err(Error::refused(format!("attempt {} at step {} of {} is over", at.attempt, at.step, at.run)));
+        }
+        Ok(())
+    }
+
     fn transcribe(&self, entry: &TranscriptEntry) -> Result<()> {
         if let TranscriptEntry::Spent { usage } = entry {
             self.estate.update_run(&self.at.run, |run| run.tokens = run.tokens.saturating_add(usage.total()))?;
@@ -144,13 +152,13 @@ fn identity(estate: &Estate) -> Identity {
 #[async_trait]
 impl Broker for Step {
     async fn call(&self, at: &Attempt, action: &str, args: Value) -> std::result::Result<Value, ActionError> {
-        if *at != self.at || self.cancel.is_cancelled() {
-            return Err(ActionError::Refused(format!(
-                "attempt {} at step {} of {} is over",
-                at.attempt, at.step, at.run
-            )));
-        }
+        self.check_current(at)?;
         Ok(actions::perform(self, Action::parse(Role::Run, action, args)?).await?)
+    }
+
+    async fn run_errand(&self, at: &Attempt, errand: Errand) -> std::result::Result<Value, ActionError> {
+        self.check_current(at)?;
+        Ok(broker::serve(self, errand).await?)
     }
 
     async fn record(&self, at: &Attempt, entry: TranscriptEntry) {

@@ -32,6 +32,7 @@ pub fn job(definition: &Value, args: &Value, schemas: &mut Schemas) -> Job {
         name: text(&definition["agent"]).or_else(|| fields.text(&["name"])),
         prompt: prompt_of(definition, &fields, args),
         output_schema: schema.value.clone(),
+        harness: fields.text(&["harness"]),
         model: fields.text(&["model"]),
         max_turns: fields.text(&["maxTurns"]).and_then(|turns| turns.parse().ok()).filter(|&turns| turns > 0),
         timeout,

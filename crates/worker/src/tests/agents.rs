@@ -7,7 +7,10 @@ impl Estate {
         self.model.calls.lock().unwrap().extend(calls);
         let output_schema = json!({"type": "string"});
         let work = AgentWork {
+            agent: Default::default(),
+            memory: vec![],
             spec: AgentSpec {
+                harness: None,
                 name: None,
                 prompt: "Do it.".into(),
                 output_schema,

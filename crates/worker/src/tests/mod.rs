@@ -81,6 +81,7 @@ impl Estate {
         );
         let (main, theirs) = commits.split_once('\n').unwrap();
         estate.task.checkout = Some(Checkout {
+            origin: "https://gitlab.example.com/group/api.git".into(),
             mirror: "api".into(),
             branch: "pinard/api-swe-1".into(),
             base: main.into(),

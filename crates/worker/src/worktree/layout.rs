@@ -18,7 +18,7 @@ pub(super) struct Layout {
     /// A worktree that was destroyed, with its files kept until the run ends, or one that is being removed.
     aside: PathBuf,
     /// Holds the three below.
-    private: PathBuf,
+    pub private: PathBuf,
     pub home: PathBuf,
     pub setup_done: PathBuf,
     pub bundle: PathBuf,

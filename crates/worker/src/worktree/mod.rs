@@ -81,7 +81,7 @@ impl<'a> Worktree<'a> {
         let mut env = user.env(task);
         // With no sandbox and its .git gone, a task's git would otherwise find the vignoble's own repository.
         env.extend(layout.dir.parent().map(|above| ("GIT_CEILING_DIRECTORIES".into(), above.display().to_string())));
-        let site = Site { dir: layout.dir.clone(), confinement, env, cancel };
+        let site = Site { dir: layout.dir.clone(), confinement, env, cancel, lobby: None };
         Ok(Self { site, run: &task.at.run, checkout, layout, mirror })
     }
 
@@ -145,6 +145,11 @@ impl<'a> Worktree<'a> {
         }
         self.layout.set_aside().await?;
         fs::rename(staging, dir).map_err(io_error(dir))
+    }
+
+    /// A folder of the run's that tasks cannot write.
+    pub fn private(&self) -> &Path {
+        &self.layout.private
     }
 
     /// Where the worker's own git runs.

@@ -1,0 +1,44 @@
+//! What programs in the sandbox ask of the broker, besides actions.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// A request from `git` or `glab` in the sandbox. Nothing in it is trusted.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Errand {
+    /// Bring the mirror up to date. It gives [`Branches`].
+    Fetch,
+    /// Move a branch to a commit that the worktree's HEAD contains. It gives null.
+    Push { branch: String, sha: String },
+    /// Call GitLab's REST API. It gives an [`ApiReply`].
+    Api(ApiRequest),
+}
+
+/// The repository's branches.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Branches {
+    /// Commits by branch name.
+    pub tips: BTreeMap<String, String>,
+    pub default: String,
+}
+
+/// A call of GitLab's REST API.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ApiRequest {
+    pub method: String,
+    /// What follows `/api/v4/`, still percent-encoded, and without the query.
+    pub path: String,
+    /// The query's and the body's parameters together, as GitLab takes them.
+    pub params: Map<String, Value>,
+}
+
+/// What a call of the REST API gave.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ApiReply {
+    pub status: u16,
+    /// A string stands for plain text.
+    pub body: Value,
+}

@@ -1,0 +1,1 @@
+//! What runs have saved for later ones.

@@ -1,0 +1,5 @@
+CREATE TABLE memory (
+    id     INTEGER PRIMARY KEY AUTOINCREMENT,
+    vigne  TEXT NOT NULL,
+    record TEXT NOT NULL
+) STRICT;

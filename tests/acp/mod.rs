@@ -1,0 +1,1 @@
+//! Other agents than the built-in one, over the Agent Client Protocol.

@@ -1,0 +1,1 @@
+//! What `git`, `glab` and `aoc` can do inside the sandbox.

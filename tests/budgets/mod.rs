@@ -1,0 +1,1 @@
+//! Limits on workers, time, tokens and review rounds.

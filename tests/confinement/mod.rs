@@ -1,0 +1,1 @@
+//! What an agent cannot see, do or leave behind.

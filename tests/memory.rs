@@ -1,0 +1,1 @@
+//! What one run saves and another is shown.
