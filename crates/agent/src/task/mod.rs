@@ -1,7 +1,7 @@
 //! Carries one agent task to a result that passes its schema.
 
-mod prompt;
-mod result;
+pub(crate) mod prompt;
+pub(crate) mod result;
 #[cfg(test)]
 mod tests;
 

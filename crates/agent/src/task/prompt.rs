@@ -7,7 +7,7 @@ use crate::text::bounded;
 
 const INPUTS_LIMIT: usize = 50_000;
 
-pub(super) const SYSTEM: &str = "\
+pub(crate) const SYSTEM: &str = "\
 You are a software engineer, and carry out one task of a longer process in the current working folder. Nobody is \
 watching and nobody can answer questions, so decide for yourself.
 
@@ -22,7 +22,7 @@ An earlier attempt at this task was interrupted. You continue in the working fol
 is there (`git status`, `git diff`, `git log`), keep what is good, and finish the rest.";
 
 /// All that the agent knows of its task.
-pub(super) fn first_message(Assignment { at, id, work }: Assignment<'_>) -> String {
+pub(crate) fn first_message(Assignment { at, id, work }: Assignment<'_>) -> String {
     let earlier: Vec<_> = work.earlier.iter().map(|step| format!("- {}: {}", step.task, step.result)).collect();
     let done: Vec<_> = work.already_done.iter().map(|sentence| format!("- {sentence}")).collect();
     let sections = [
@@ -49,7 +49,7 @@ fn inputs(inputs: &Value) -> String {
     if is_empty { String::new() } else { bounded(&format!("{inputs:#}"), INPUTS_LIMIT) }
 }
 
-pub(super) fn reminder(wrong: &str) -> String {
+pub(crate) fn reminder(wrong: &str) -> String {
     format!(
         "The task is not done: {wrong}. Go on with the tools, and call {SUBMIT} with your result when you have one."
     )
