@@ -1,18 +1,76 @@
 //! Which agent carries out a task.
 
+use std::{fmt, str::FromStr};
+
 use serde::{Deserialize, Serialize};
 
-/// The `agent` setting.
+use crate::AgentSpec;
+
+/// An agent, and the model service that it may use.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AgentChoice {
+    pub harness: Harness,
+    pub service: ModelService,
+}
+
+/// The `agent` setting. All but the built-in agent speak the Agent Client Protocol.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum AgentChoice {
+pub enum Harness {
     #[default]
     Builtin,
+    Claude,
+    Codex,
+    Gemini,
+    Opencode,
+    Custom {
+        command: Vec<String>,
+        /// Names of the worker's variables to pass in.
+        env: Vec<String>,
+    },
+}
+
+/// The `models` setting, less the models. It holds no key: each worker reads its own variable.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelService {
+    pub provider: String,
+    /// With none, the provider's usual variable.
+    pub key_variable: Option<String>,
+    pub base_url: Option<String>,
 }
 
 impl AgentChoice {
-    /// The agent for a task, where this is the vigne's.
-    pub fn for_task(&self, _spec: &crate::AgentSpec) -> Self {
-        self.clone()
+    /// The agent for a task, where this is the vigne's. A task can only name one, and an unknown name chooses nothing.
+    pub fn for_task(&self, spec: &AgentSpec) -> Self {
+        let named = spec.harness.as_deref().and_then(|name| name.parse().ok());
+        Self { harness: named.unwrap_or_else(|| self.harness.clone()), service: self.service.clone() }
+    }
+}
+
+impl FromStr for Harness {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        match name.trim().to_lowercase().as_str() {
+            "builtin" => Ok(Self::Builtin),
+            "claude" | "claude-code" => Ok(Self::Claude),
+            "codex" => Ok(Self::Codex),
+            "gemini" | "gemini-cli" => Ok(Self::Gemini),
+            "opencode" => Ok(Self::Opencode),
+            _ => Err(format!("there is no agent {name:?}; use builtin, claude, codex, gemini or opencode")),
+        }
+    }
+}
+
+impl fmt::Display for Harness {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Builtin => "builtin",
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
+            Self::Custom { command, .. } => command.first().map_or("", String::as_str),
+        })
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct VignesFile {
     #[schemars(with = "Option<String>")]
     pub trusted_role: Option<AccessLevel>,
     pub sandbox: Option<Forms<Sandbox>>,
-    pub agent: Option<Agent>,
+    pub agent: Option<Forms<Agent>>,
     pub limits: Option<LimitsSection>,
     pub notify: Option<NotifySection>,
     pub models: Option<ModelsSection>,
@@ -50,7 +50,7 @@ pub(crate) struct VigneSection {
     #[schemars(with = "Option<String>")]
     pub trusted_role: Option<AccessLevel>,
     pub sandbox: Option<Forms<Sandbox>>,
-    pub agent: Option<Agent>,
+    pub agent: Option<Forms<Agent>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -6,11 +6,11 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{AgentChoice, RunId, SandboxSettings, check_branch, check_name};
+use pinard_api::{AgentChoice, Harness, ModelService, RunId, SandboxSettings, check_branch, check_name};
 use pinard_policy::{AccessLevel, People, route};
 
 use crate::{
-    ConfigError, Environment, Limits, MrSettings, Tests,
+    ConfigError, Environment, Limits, MrSettings, Tests, agent,
     forms::{Forms, repo_path},
     vignes_file::{ModelChoice, ModelsSection, VigneSection, VignesFile},
     yaml,
@@ -90,6 +90,8 @@ pub struct Config {
     /// A shell command that gets each event that needs a person.
     pub notify: Option<String>,
     pub models: Models,
+    /// The agent of every vigne that names none of its own.
+    pub agent: Harness,
     pub vignes: BTreeMap<String, Vigne>,
     pub warnings: Vec<String>,
 }
@@ -103,6 +105,14 @@ pub struct Models {
     /// With none, the provider's usual variable.
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
+}
+
+impl Models {
+    /// `harness`, with this service to use.
+    pub fn serving(&self, harness: Harness) -> AgentChoice {
+        let Self { provider, api_key_env, base_url, .. } = self.clone();
+        AgentChoice { harness, service: ModelService { provider, key_variable: api_key_env, base_url } }
+    }
 }
 
 /// One registered repository.
@@ -152,13 +162,15 @@ impl Config {
         let ModelsSection { provider, worker, api_key_env, base_url } = file.models.take().unwrap_or_default();
         let provider = provider.map_or("anthropic".into(), |name| name.trim().to_lowercase());
         let model = model_id(worker).or(default_model(&provider).map(str::to_owned));
+        let models = Models { provider, worker: model, api_key_env, base_url };
+        let agent = agent::harness(file.agent.as_ref()).map_err(|problem| ConfigError::at(path, problem))?;
 
         let mut vignes = BTreeMap::<String, Vigne>::new();
         for (name, section) in file.vignes.take().unwrap_or_default() {
             let wrong = |problem| ConfigError::at(path, format!("vigne {name}: {problem}"));
             let local = |checkout: &String| environment.path(checkout, path.parent().unwrap_or(path));
             let checkout = section.path.as_ref().map(local);
-            let vigne = Vigne::new(&name, section, &file, model.as_deref(), checkout).map_err(wrong)?;
+            let vigne = Vigne::new(&name, section, &file, &models, checkout).map_err(wrong)?;
             if let Some(twin) = vignes.values().find(|other| other.repo.eq_ignore_ascii_case(&vigne.repo)) {
                 return Err(wrong(format!("{} is already the repo of {}; remove one of them", vigne.repo, twin.name)));
             }
@@ -170,9 +182,8 @@ impl Config {
         if poll_interval.is_zero() {
             return Err(ConfigError::at(path, "poll_interval must be more than 0"));
         }
-        let models = Models { provider, worker: model, api_key_env, base_url };
         let notify = file.notify.map(|notify| notify.command);
-        Ok(Self { gitlab_host: file.gitlab_host, poll_interval, limits, notify, models, vignes, warnings })
+        Ok(Self { gitlab_host: file.gitlab_host, poll_interval, limits, notify, models, agent, vignes, warnings })
     }
 }
 
@@ -185,7 +196,7 @@ impl Vigne {
         name: &str,
         own: VigneSection,
         file: &VignesFile,
-        model: Option<&str>,
+        models: &Models,
         path: Option<PathBuf>,
     ) -> Result<Self, String> {
         let process = own.process.unwrap_or("swe".into());
@@ -194,7 +205,7 @@ impl Vigne {
         let approvers = own.approvers.or(file.approvers.clone()).map(|forms| forms.0).unwrap_or_default();
         let sandboxes = file.sandbox.iter().chain(&own.sandbox).flat_map(|forms| &forms.0);
         let grace = own.post_merge_grace.or(file.post_merge_grace).map_or(Duration::from_mins(5), |span| span.0);
-        let model = model_id(own.model).or(model.map(str::to_owned));
+        let model = model_id(own.model).or(models.worker.clone());
         let vigne = Self {
             name: name.to_owned(),
             repo: repo_path(&own.repo, file.gitlab_group.as_deref())?,
@@ -203,7 +214,7 @@ impl Vigne {
             path,
             setup: own.setup,
             tests: own.tests.unwrap_or_default(),
-            agent: own.agent.or(file.agent).map(Into::into).unwrap_or_default(),
+            agent: models.serving(agent::harness(own.agent.as_ref().or(file.agent.as_ref()))?),
             model: model.ok_or("no model is chosen; set `models: {worker: {id: ...}}`")?,
             mr: own.mr.unwrap_or_default(),
             auto_merge: own.auto_merge.or(file.auto_merge).unwrap_or(false),

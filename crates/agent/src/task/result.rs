@@ -6,13 +6,13 @@ use serde_json::{Map, Value, json};
 
 use crate::text::bounded;
 
-pub(super) const SUBMIT: &str = "submit_result";
+pub(crate) const SUBMIT: &str = "submit_result";
 
 /// OpenAI or Anthropic refuse these at the top of a tool's schema.
 const NOT_AT_THE_TOP: [&str; 6] = ["oneOf", "anyOf", "allOf", "not", "enum", "const"];
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
 
-pub(super) struct ResultSchema {
+pub(crate) struct ResultSchema {
     schema: Value,
     validator: Validator,
     /// A tool's arguments are an object, so any other result travels as `{result}`.
