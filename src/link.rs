@@ -7,7 +7,10 @@ use pinard_config::{Environment, Vignoble};
 use pinard_web::{Address, ControlClient};
 use serde::de::DeserializeOwned;
 
-use crate::failure::{Failure, Outcome};
+use crate::{
+    failure::{Failure, Outcome},
+    inside,
+};
 
 /// The file in `.state/` with the daemon's address and secret.
 pub const ADDRESS_FILE: &str = "control.json";
@@ -27,9 +30,12 @@ pub async fn daemon(vignoble: &Vignoble) -> Outcome<Option<ControlClient>> {
     Err(Failure::failed("the daemon is still starting, perhaps waiting for GitLab; see its log"))
 }
 
-/// Has the daemon carry out an action.
+/// Has the daemon carry out an action: for an operator, or inside a task for its run.
 pub async fn act<T: DeserializeOwned>(environment: &Environment, action: Action) -> Outcome<T> {
-    act_in(&Vignoble::find(environment)?, action).await
+    match inside::lobby() {
+        Some(lobby) => inside::act(&lobby, action).await,
+        None => act_in(&Vignoble::find(environment)?, action).await,
+    }
 }
 
 /// Has that vignoble's daemon carry out an action.

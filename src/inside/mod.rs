@@ -1,13 +1,22 @@
 //! What `aoc` does inside a task's sandbox, where the lobby is its only way out.
 
+mod git;
+mod glab;
 mod mcp;
 
 use std::{
     env,
+    ffi::OsString,
     path::{Path, PathBuf},
 };
 
-use pinard_worker::door::LOBBY;
+use pinard_api::{ActionError, Errand, action::Action};
+use pinard_worker::{
+    desk::{self, Request},
+    door::LOBBY,
+};
+use serde::de::DeserializeOwned;
+use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
 
@@ -19,14 +28,37 @@ pub fn program() -> Outcome<PathBuf> {
 
 /// The lobby of the task that this process belongs to, if it belongs to one.
 pub fn lobby() -> Option<PathBuf> {
-    env::var_os(LOBBY).map(PathBuf::from)
+    env::var_os(LOBBY).map(PathBuf::from).or_else(|| {
+        // Some agents give their shell few of their own variables, but the PATH always.
+        let (path, own) = (env::var_os("PATH")?, program().ok()?);
+        let is_lobbys = |folder: &PathBuf| folder.join("git-remote-pinard").read_link().is_ok_and(|to| to == own);
+        let programs = env::split_paths(&path).find(is_lobbys)?;
+        programs.parent().map(Path::to_owned)
+    })
 }
 
 /// Does the work of the helper that this process was started as. None if it is an ordinary command.
 pub async fn helper(lobby: &Path) -> Option<Outcome> {
-    let args: Vec<_> = env::args_os().collect();
-    match &args[..] {
-        [_, command] if command == "mcp" => Some(mcp::relay(lobby).await),
+    let args: Vec<OsString> = env::args_os().collect();
+    let (program, args) = args.split_first()?;
+    match (Path::new(program).file_name()?.to_str()?, args) {
+        ("git-remote-pinard", _) => Some(git::converse(lobby).await),
+        ("glab", args) => Some(glab::run(lobby, args).await),
+        (_, [command]) if command == "mcp" => Some(mcp::relay(lobby).await),
         _ => None,
     }
+}
+
+/// Has the broker carry out an action for this task's run.
+pub async fn act<T: DeserializeOwned>(lobby: &Path, action: Action) -> Outcome<T> {
+    Ok(ask(lobby, Request::Action { name: action.name().into(), args: json!(action)["args"].take() }).await?)
+}
+
+async fn run_errand<T: DeserializeOwned>(lobby: &Path, errand: Errand) -> Result<T, ActionError> {
+    ask(lobby, Request::Errand(errand)).await
+}
+
+async fn ask<T: DeserializeOwned>(lobby: &Path, request: Request) -> Result<T, ActionError> {
+    serde_json::from_value(desk::ask(lobby, &request).await?)
+        .map_err(|error| ActionError::Failed(format!("the daemon is of another version: {error}")))
 }

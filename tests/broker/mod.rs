@@ -1,1 +1,43 @@
 //! What `git`, `glab` and `aoc` can do inside the sandbox.
+
+mod git;
+mod glab;
+
+use pinard_sim::{Script, Turn};
+use serde_json::json;
+
+use crate::world::{Estate, RUN};
+
+pub const BRANCH: &str = "pinard/pricing-swe-1";
+
+/// The usual script, with an `implement` that takes these turns and then reports success.
+pub fn implementing(turns: impl IntoIterator<Item = Turn>) -> Script {
+    let done = Turn::submit(json!({"title": "Add notes", "summary": "Done."}));
+    Estate::script().task("implement", turns.into_iter().chain([done]))
+}
+
+/// What the tools told the newest agent with that task.
+pub fn told(estate: &Estate, task: &str) -> Vec<String> {
+    estate.model.conversations().into_iter().rfind(|it| it.task.as_deref() == Some(task)).unwrap().tool_results
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+#[tokio::test]
+async fn aoc_acts_for_the_run_and_never_for_an_operator() {
+    let commands =
+        ["aoc notify 'Halfway there'".into(), format!("aoc stop {RUN}"), "aoc spawn --project pricing".into()];
+    let script = implementing(commands.iter().map(|it: &String| Turn::bash(it)).chain([Turn::write("NOTES.md", "x")]));
+    let estate = Estate::with(crate::world::Plan { script, ..Default::default() }).await;
+    estate.owners_issue().await;
+    estate.green_mr().await;
+
+    let notified = &estate.events_of("notification").await[0];
+    assert_eq!([&notified["message"], &notified["run"]], ["Halfway there", RUN]);
+    let told = told(&estate, "implement");
+    assert_has(&told[1], "there is no action \"kill_worker\" here");
+    assert_has(&told[2], "there is no action \"spawn_agent\" here");
+}

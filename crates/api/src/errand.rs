@@ -9,12 +9,22 @@ use serde_json::{Map, Value};
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Errand {
+    /// Say where the run's project is. It gives [`Whereabouts`].
+    Locate,
     /// Bring the mirror up to date. It gives [`Branches`].
     Fetch,
-    /// Move a branch to a commit that the worktree's HEAD contains. It gives null.
+    /// Move a branch to the commit that the worktree has checked out. It gives null.
     Push { branch: String, sha: String },
     /// Call GitLab's REST API. It gives an [`ApiReply`].
     Api(ApiRequest),
+}
+
+/// Where a run's project is.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Whereabouts {
+    /// GitLab's address without its scheme.
+    pub host: String,
+    pub repo: String,
 }
 
 /// The repository's branches.

@@ -8,6 +8,7 @@ mod job_log;
 mod merge_requests;
 mod notes;
 mod projects;
+mod raw;
 mod safe_text;
 
 #[cfg(test)]

@@ -73,19 +73,29 @@ impl Door {
             let (mut stream, _) = self.listener.accept().await?;
             let mut given = vec![0; self.secret.len()];
             let knock = tokio::time::timeout(KNOCK_TIMEOUT, stream.read_exact(&mut given)).await;
-            if matches!(knock, Ok(Ok(_))) && bool::from(given.ct_eq(self.secret.as_bytes())) {
+            if matches!(knock, Ok(Ok(_))) && is_secret(&given, &self.secret) {
                 return Ok(stream);
             }
         }
     }
 }
 
+/// Compares in constant time.
+pub fn is_secret(given: &[u8], secret: &str) -> bool {
+    given.ct_eq(secret.as_bytes()).into()
+}
+
+/// From inside a task: the lobby's secret.
+pub fn secret(lobby: &Path) -> io::Result<String> {
+    fs::read_to_string(lobby.join(SECRET_FILE))
+}
+
 /// From inside a task: goes through the door of that name.
 pub async fn enter(lobby: &Path, name: &str) -> io::Result<UnixStream> {
-    let secret = fs::read(lobby.join(SECRET_FILE))?;
+    let secret = secret(lobby)?;
     let (_link, path) = short_path(lobby, name)?;
     let mut stream = UnixStream::connect(path).await?;
-    stream.write_all(&secret).await?;
+    stream.write_all(secret.as_bytes()).await?;
     Ok(stream)
 }
 

@@ -4,9 +4,12 @@
 //! All of that happens in the sandbox, and commits come out as a bundle.
 
 mod agent;
+mod cache;
+pub mod desk;
 pub mod door;
 mod folders;
 mod in_place;
+mod mask;
 mod removal;
 mod settings;
 mod shell;

@@ -38,11 +38,7 @@ impl User {
 
     /// What the settings allow, before any folder to work in is added.
     pub fn confinement(&self, settings: &SandboxSettings, home: &Path) -> Result<Confinement, TaskError> {
-        let read_only = settings.read_only.iter().map(|path| {
-            self.expand(path).filter(|path| path.is_absolute()).ok_or_else(|| {
-                TaskError::blocked(format!("sandbox.read_only names {path:?}; start each path with / or ~/"))
-            })
-        });
+        let read_only = settings.read_only.iter().map(|path| self.absolute("sandbox.read_only", path));
         let read_only = read_only.collect::<Result<_, _>>()?;
         Ok(Confinement { read_only, network: settings.network, ..Confinement::new(kind(settings.kind), home) })
     }
@@ -51,6 +47,12 @@ impl User {
     pub fn env(&self, task: &Task) -> BTreeMap<String, String> {
         let passed = task.sandbox.env.iter().filter_map(|name| self.variables.get_key_value(name));
         passed.chain(&task.env).map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    /// The path that the setting `key` names.
+    pub fn absolute(&self, key: &str, path: &str) -> Result<PathBuf, TaskError> {
+        let found = self.expand(path).filter(|path| path.is_absolute());
+        found.ok_or_else(|| TaskError::blocked(format!("{key} names {path:?}; start each path with / or ~/")))
     }
 
     fn expand(&self, path: &str) -> Option<PathBuf> {

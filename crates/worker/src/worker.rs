@@ -15,8 +15,11 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use crate::{
     Folders, InPlace, Managed,
     agent::{self, Surroundings},
+    cache, desk,
     door::{self, Lobby},
-    in_place, removal,
+    in_place,
+    mask::{Mask, Masked},
+    removal,
     settings::{self, HomeFiles, User},
     shell,
     site::{self, Site, io_error},
@@ -53,6 +56,8 @@ struct Run {
 #[derive(Default)]
 struct State {
     home_files: HomeFiles,
+    /// The cache that the private home leads to.
+    cache: Option<PathBuf>,
     worktree: worktree::Known,
     borrowed: Option<Borrowed>,
 }
@@ -110,8 +115,15 @@ impl Worker {
             (Folders::Managed(folders), Some(checkout)) => {
                 let mut worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
                 worktree.site.confinement.writable.extend((self.artifacts)(&task.at.run));
+                // No run's id starts with a dot.
+                let managed = folders.homes.join(".caches").join(&checkout.mirror);
+                let cache = cache::open(&mut worktree.site, &self.user, &task.sandbox.cache, managed)?;
                 worktree.prepare(&mut state.worktree).await?;
                 state.home_files.install(&self.user, &task.sandbox, &worktree.site).await?;
+                if let Some(folder) = cache.filter(|folder| state.cache.as_ref() != Some(folder)) {
+                    cache::link(&worktree.site, &folder).await?;
+                    state.cache = Some(folder);
+                }
                 worktree.set_up(task.timeout).await?;
                 let site = self.with_lobby(&worktree.site, worktree.private())?;
                 let working = state.worktree.enter();
@@ -159,7 +171,20 @@ impl Worker {
         Ok(Site { lobby: Some(Arc::new(lobby)), ..site })
     }
 
+    /// Does the task's work, and meanwhile answers its programs.
     async fn work(&self, site: &Site, task: &Task, broker: &dyn Broker) -> TaskOutcome {
+        let Some(lobby) = &site.lobby else { return self.run(site, task, broker).await };
+        let door = match lobby.open(desk::DOOR) {
+            Ok(door) => door,
+            Err(error) => return Err(io_error(lobby.path())(error)).into(),
+        };
+        tokio::select! {
+            outcome = self.run(site, task, broker) => outcome,
+            never = desk::serve(&door, &task.at, broker) => match never {},
+        }
+    }
+
+    async fn run(&self, site: &Site, task: &Task, broker: &dyn Broker) -> TaskOutcome {
         let limit = |wanted: Option<Duration>| wanted.map_or(task.timeout, |wanted| wanted.min(task.timeout));
         match &task.work {
             Work::Shell(spec) => shell::run(site, spec, limit(spec.timeout)).await.into(),
@@ -196,7 +221,8 @@ impl Executor for Worker {
             return Err(TaskError::cancelled()).into();
         }
         let stop = run.released.child_token();
-        let working = self.carry_out(&run, &task, &*broker, stop.clone());
+        let broker = Masked { mask: Mask::new(&self.user.variables), broker };
+        let working = self.carry_out(&run, &task, &broker, stop.clone());
         tokio::pin!(working);
         let outcome = tokio::select! {
             outcome = &mut working => outcome,
@@ -205,7 +231,7 @@ impl Executor for Worker {
                 working.await
             }
         };
-        outcome.unwrap_or_else(|error| Err(error).into())
+        broker.mask.outcome(outcome.unwrap_or_else(|error| Err(error).into()))
     }
 
     async fn release(&self, id: &RunId) -> Result<(), TaskError> {

@@ -11,7 +11,10 @@ use pinard_policy::{
     mr::{Ci, Failure, MrWatch},
 };
 
-use super::{Call, worktree::Chore};
+use super::{
+    Call,
+    worktree::{Chore, Report},
+};
 use crate::{
     error::{Error, Result},
     poll, runs,
@@ -38,8 +41,38 @@ impl Call<'_> {
 
     /// None if someone else moved the branch meanwhile.
     async fn try_to_push(&self, message: Option<&str>) -> Result<Option<Pushed>> {
-        let (estate, mirror) = (&self.step.estate, self.site.fetch().await?);
-        let report = self.chore(Chore::Gather { message, target: None }).await?;
+        self.site.fetch().await?;
+        self.send(self.chore(Chore::Gather { message, target: None }).await?).await
+    }
+
+    /// What `git push` does in the sandbox. Unlike [`Self::push`], it neither commits nor takes anything in.
+    pub(super) async fn push_head(&self, branch: &str, sha: &str) -> Result<()> {
+        if branch != self.run.branch {
+            return Err(Error::refused(format!("this run can push only to {}", self.run.branch)));
+        }
+        self.check_cleared().await?;
+        if self.is_confidential() {
+            return Err(Error::refused("the issue is confidential; call the push action, which rewords the commits"));
+        }
+        self.site.fetch().await?;
+        let report = self.chore(Chore::Inspect).await?;
+        if report.head != sha {
+            return Err(Error::refused("only HEAD can be pushed; check that commit out first"));
+        }
+        let behind = || Error::refused("others have pushed to the branch; take their commits in with git pull");
+        if !report.incoming.is_empty() {
+            return Err(behind());
+        }
+        let pushed = self.send(report).await?.ok_or_else(behind)?;
+        match pushed.status {
+            PushStatus::Pushed | PushStatus::Unchanged => Ok(()),
+            _ => Err(Error::refused(pushed.detail)),
+        }
+    }
+
+    /// Pushes the head that a chore has left, if nothing stands in the way. None if the branch has moved since.
+    async fn send(&self, report: Report) -> Result<Option<Pushed>> {
+        let (estate, mirror) = (&self.step.estate, self.site.mirror().await?);
         let run = self.step.run()?;
         let outcome = |status, detail: &str| {
             Some(Pushed { status, sha: report.head.clone(), detail: detail.to_owned(), still_red: false })

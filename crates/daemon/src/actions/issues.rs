@@ -2,7 +2,7 @@
 
 use pinard_api::action::{CreateIssue, IssueLink, IssueState, IssueText, ReadIssue, UpdateIssue};
 use pinard_gitlab::Thread;
-use pinard_policy::{IssueChange, Noteable, RunIssue, Write, labels, texts};
+use pinard_policy::{IssueChange, Noteable, RunIssue, Write, labels, mr::Stage, texts};
 
 use super::Call;
 use crate::error::{Error, Result};
@@ -32,7 +32,11 @@ impl Call<'_> {
 
     pub(super) async fn update_issue(&self, args: UpdateIssue) -> Result<IssueLink> {
         let issue = self.own_issue(args.iid)?;
-        if let Some(label) = labels::reserved(&args.labels, &args.remove_labels) {
+        // Once a person has closed the merge request the issue is discarded anyway, and older processes say so.
+        let is_discarded = self.step.estate.mr_of(&self.run)?.is_some_and(|mr| mr.stage == Stage::Closed);
+        let added: Vec<_> =
+            args.labels.iter().filter(|it| !is_discarded || *it != labels::DISCARDED).cloned().collect();
+        if let Some(label) = labels::reserved(&added, &args.remove_labels) {
             return Err(Error::refused(format!("only a person can change the label {label}")));
         }
         let people = &self.site.people;

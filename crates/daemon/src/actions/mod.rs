@@ -34,19 +34,53 @@ struct Call<'a> {
     key: &'a str,
 }
 
+/// An action, or a near relative that only `git` and `glab` in the sandbox ask for.
+#[derive(Clone)]
+pub(crate) enum Deed {
+    Action(Box<Action>),
+    /// A plain comment on the run's merge request.
+    CommentOnMr(String),
+    /// Push the worktree's HEAD as it is, which has to be `sha`.
+    PushHead {
+        branch: String,
+        sha: String,
+    },
+}
+
+impl Deed {
+    /// What it is and what it acts on, for the outbox's keys.
+    fn name_and_target(&self) -> (&str, &str) {
+        match self {
+            Self::Action(action) => match &**action {
+                Action::Reply(reply) => (action.name(), &reply.discussion_id),
+                Action::UpdateIssue(update) if update.comment.is_some() => (action.name(), "comment"),
+                _ => (action.name(), ""),
+            },
+            Self::CommentOnMr(_) => ("comment_mr", ""),
+            Self::PushHead { .. } => ("push", ""),
+        }
+    }
+}
+
 /// Carries out an action, and waits out any outage on the way.
 pub(crate) async fn perform(step: &Step, action: Action) -> Result<Value> {
-    let target = match &action {
-        Action::Reply(reply) => reply.discussion_id.as_str(),
-        Action::UpdateIssue(update) if update.comment.is_some() => "comment",
-        _ => "",
-    };
-    let key = &step.next_key(action.name(), target);
+    carry_out(step, Deed::Action(action.into())).await
+}
+
+/// The same for any deed.
+pub(crate) async fn carry_out(step: &Step, deed: Deed) -> Result<Value> {
+    let (name, target) = deed.name_and_target();
+    let key = &step.next_key(name, target);
     let patiently = async {
         let mut pause = Duration::from_secs(1);
         loop {
             let call = Call { step, site: step.site()?, run: step.run()?, key };
-            match call.dispatch(action.clone()).await {
+            let result = match deed.clone() {
+                Deed::Action(action) => call.dispatch(*action).await,
+                Deed::CommentOnMr(body) => call.comment_on_mr(body).await.map(|replied| json!(replied)),
+                Deed::PushHead { branch, sha } => call.push_head(&branch, &sha).await.map(|()| Value::Null),
+            };
+            match result {
                 Err(error) if error.is_transient() => step.show(Some(format!("GitLab to work again: {error}")))?,
                 result => return step.show(None).and(result),
             }

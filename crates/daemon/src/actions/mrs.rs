@@ -70,14 +70,22 @@ impl Call<'_> {
         if body.trim().is_empty() {
             return Err(Error::invalid("a reply needs a body"));
         }
-        let (mr, mut body) = (self.own_mr()?.iid, body);
-        if let Some(issue) = self.confidential_issue().await? {
-            let words = std::mem::replace(&mut body, texts::ANSWERED_ON_THE_ISSUE.into());
-            self.write("aside", Write::Note { on: Noteable::Issue(issue), body: texts::reply_aside(mr, &words) })
-                .await?;
-        }
-        let receipt = self.write("reply", Write::Reply { mr, discussion, body }).await?;
+        let mr = self.own_mr()?.iid;
+        let receipt = self.write("reply", Write::Reply { mr, discussion, body: self.public(mr, body).await? }).await?;
         Ok(Replied { note_id: receipt.id })
+    }
+
+    pub(super) async fn comment_on_mr(&self, body: String) -> Result<Replied> {
+        let mr = self.own_mr()?.iid;
+        let note = Write::Note { on: Noteable::Mr(mr), body: self.public(mr, body).await? };
+        Ok(Replied { note_id: self.write("comment", note).await?.id })
+    }
+
+    /// What to post on the merge request. If the issue is confidential, the words themselves go there instead.
+    async fn public(&self, mr: u64, words: String) -> Result<String> {
+        let Some(issue) = self.confidential_issue().await? else { return Ok(words) };
+        self.write("aside", Write::Note { on: Noteable::Issue(issue), body: texts::reply_aside(mr, &words) }).await?;
+        Ok(texts::ANSWERED_ON_THE_ISSUE.into())
     }
 
     pub(super) async fn retry_jobs(&self) -> Result<Retried> {

@@ -11,6 +11,8 @@ const SCRIPT: &str = include_str!("worktree.sh");
 pub(super) enum Chore<'a> {
     /// Commit what is uncommitted, and take in the remote branch. With `target` take that in too, by rebase if true.
     Gather { message: Option<&'a str>, target: Option<bool> },
+    /// Change nothing, and list the remote branch's commits that HEAD has never contained.
+    Inspect,
     /// Undo the last commit and keep its changes, so that the next try commits them with a new message.
     Uncommit,
     /// Leave everything behind for a new branch from the target.
@@ -48,6 +50,7 @@ impl Call<'_> {
                 run.target.clone(),
                 if self.is_confidential() { "yes" } else { "" }.into(),
             ],
+            Chore::Inspect => vec!["inspect".into(), run.branch.clone()],
             Chore::Uncommit => vec!["uncommit".into()],
             Chore::StartOver { branch } => vec!["start_over".into(), branch.into(), run.target.clone()],
         };

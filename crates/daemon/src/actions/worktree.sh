@@ -75,6 +75,11 @@ contains() {
     git merge-base --is-ancestor "$2" "$1"
 }
 
+# Whether $1 has people's work. A tip that HEAD once contained was rewritten here on purpose, and may be forced over.
+is_foreign() {
+    [ -n "$(git reflog --format=^%H HEAD -- | git rev-list --stdin -1 "$1" ^HEAD)" ]
+}
+
 # Leaves what HEAD adds to $2 as an unfinished merge on top of $1, with the message $3.
 # A plain merge of $1 would bring back the commits that it had replaced.
 carry_over() {
@@ -108,8 +113,7 @@ gather() {
         git log --reverse --max-count=50 --format='incoming %h was taken off the branch: %s' "$tip..$own" -- >&3
         report_incoming "$tip"
         replay "$tip" "$own" || carry_over "$tip" "$own" "$message"
-    elif [ -n "$tip" ] && [ -n "$(git reflog --format=^%H HEAD -- | git rev-list --stdin -1 "$tip" ^HEAD)" ]; then
-        # A tip that HEAD once contained was rewritten here on purpose, and may be forced over. This is people's work.
+    elif [ -n "$tip" ] && is_foreign "$tip"; then
         report_incoming "$tip"
         replay "$tip" "$own" || merge "$tip" "$merge_message"
     fi
@@ -119,6 +123,11 @@ gather() {
         { [ "$method" = rebase ] && replay "$target" "$target"; } || merge "$target" "$merge_message"
     fi
     [ -z "$confidential" ] || hide_messages "$message"
+}
+
+inspect() {
+    tip=$(git rev-parse --quiet --verify "refs/remotes/origin/$1") || return 0
+    if is_foreign "$tip"; then report_incoming "$tip"; fi
 }
 
 uncommit() {

@@ -30,7 +30,8 @@ const SETUP_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// What is remembered of a worktree between tasks. All of it can be found out again.
 #[derive(Debug, Default)]
 pub(crate) struct Known {
-    identity: Option<Identity>,
+    /// Who commits and where `origin` is, as git was last told.
+    settings: Option<(Identity, String)>,
     /// The last snapshot that was pinned.
     snapshot: Option<Snapshot>,
     /// A base commit, and what submodules.sh is told about it.
@@ -114,16 +115,17 @@ impl<'a> Worktree<'a> {
 
     /// False if the worktree is destroyed.
     async fn refresh(&self, known: &mut Known) -> Result<bool, TaskError> {
-        let Checkout { identity, remote_branches, .. } = self.checkout;
+        let Checkout { identity, origin, remote_branches, .. } = self.checkout;
         let flag = |on: bool| if on { "yes" } else { "" };
-        let is_new = known.identity.as_ref() != Some(identity);
-        let args = [&self.objects(), flag(known.is_idle()), flag(is_new), &identity.name, &identity.email];
+        let settings = Some((identity.clone(), origin.clone()));
+        let is_new = known.settings != settings;
+        let args = [&self.objects(), flag(known.is_idle()), flag(is_new), &identity.name, &identity.email, origin];
         let refs: String =
             remote_branches.iter().map(|(name, sha)| format!("refs/remotes/origin/{name} {sha}\n")).collect();
         let site = self.offline(&self.layout.dir);
         let output = site.run(Command { stdin: Some(refs.into()), ..site.script(PREPARE, &args) }).await?;
         if output.success() {
-            known.identity = Some(identity.clone());
+            known.settings = settings;
             self.place_submodules(known).await?;
         } else if output.ending != DESTROYED {
             return Err(TaskError::blocked(failure("prepare the worktree", &output)));

@@ -1,5 +1,5 @@
 # Readies a worktree for a task. Standard input has a line "<ref> <commit>" for each remote branch.
-objects=$1 is_idle=$2 is_new_identity=$3 name=$4 email=$5
+objects=$1 is_idle=$2 has_new_settings=$3 name=$4 email=$5 origin=$6
 wanted=$(cat)
 
 # The vignoble may have been moved.
@@ -12,9 +12,10 @@ read_head
 if [ "$is_idle" ]; then
     find .git -name objects -prune -o -type f \( -name '*.lock' -o -name packed-refs.new \) -exec rm -f {} +
 fi
-if [ "$is_new_identity" ]; then
+if [ "$has_new_settings" ]; then
     git config --replace-all user.name "$name"
     git config --replace-all user.email "$email"
+    git config --replace-all remote.origin.url "$origin"
 fi
 
 present=$(git for-each-ref --format='%(refname) %(objectname)' refs/remotes/origin/)

@@ -1,0 +1,79 @@
+use serde_json::json;
+
+use super::*;
+
+fn judge(request: &str, params: Value) -> Judged<Route> {
+    let own = Own {
+        project: ["7".into(), "cellar/pricing".into(), "cellar/old".into()],
+        issue: Some(1),
+        mrs: vec![3, 4],
+        branch: "pinard/run".into(),
+        target: "main".into(),
+        bot: User { id: 9, username: "pinard".into(), ..User::default() },
+    };
+    let (method, path) = request.split_once(' ').unwrap();
+    let params = params.as_object().cloned().unwrap_or_default();
+    route(&ApiRequest { method: method.into(), path: path.into(), params }, &own)
+}
+
+#[test]
+fn what_is_not_on_the_list_is_refused() {
+    for request in [
+        "PUT projects/7/merge_requests/4/merge",
+        "POST projects/7/merge_requests/4/approve",
+        "PUT projects/7/merge_requests/4/rebase",
+        "PUT projects/7/merge_requests/4",
+        "PUT projects/7/merge_requests/4/discussions/abc",
+        "DELETE projects/7/merge_requests/4/notes/1",
+        "POST projects/7/merge_requests/3/notes",
+        "GET projects/7/merge_requests/5",
+        "GET projects/7/merge_requests/04",
+        "GET projects/7/merge_requests/4/../5",
+        "GET projects/7/merge_requests/4%2F..%2F5",
+        "GET projects/7/issues",
+        "GET projects/7/issues/12",
+        "GET projects/7/variables",
+        "GET projects/7/pipelines/1/variables",
+        "POST projects/7/jobs/1/play",
+        "POST projects/7/repository/commits",
+        "GET projects/8",
+        "GET projects/cellar%2Fother/issues/1",
+        "POST user/personal_access_tokens",
+        "POST graphql",
+    ] {
+        assert!(matches!(judge(request, json!({"body": "x"})), Err(ActionError::Refused(_))), "{request}");
+    }
+}
+
+#[test]
+fn the_project_has_three_names() {
+    for name in ["7", "Cellar%2fPricing", "cellar%2Fold"] {
+        assert_eq!(judge(&format!("GET projects/{name}/issues/1"), json!({})), Ok(Route::Read(Read::Issue(1))));
+    }
+}
+
+#[test]
+fn a_merge_request_goes_only_from_the_runs_branch_to_its_target() {
+    let open = |params| judge("POST projects/7/merge_requests", params);
+    assert!(open(json!({"source_branch": "pinard/run", "target_branch": "main", "reviewer_ids": ""})).is_ok());
+    for params in [json!({"source_branch": "x"}), json!({"target_branch": "x"}), json!({"target_project_id": 8})] {
+        assert!(matches!(open(params), Err(ActionError::Refused(_))));
+    }
+}
+
+#[test]
+fn an_issues_text_is_not_a_tasks_to_change() {
+    let update = |params| judge("PUT projects/7/issues/1", params);
+    let expected =
+        UpdateIssue { labels: vec!["a".into(), "b".into()], assignee: Some(String::new()), ..Default::default() };
+    assert_eq!(update(json!({"add_labels": "a, b", "assignee_ids": "[]"})), Ok(Route::UpdateIssue(expected)));
+    for params in [json!({"description": "/close"}), json!({"labels": ""}), json!({"assignee_ids": [2]})] {
+        assert!(matches!(update(params), Err(ActionError::Refused(_))));
+    }
+}
+
+#[test]
+fn only_known_filters_reach_gitlab() {
+    let route = judge("GET projects/7/pipelines", json!({"ref": "a&sudo=root", "sudo": "root", "page": 2}));
+    assert_eq!(route, Ok(Route::Read(Read::Pipelines("ref=a%26sudo%3Droot&page=2".into()))));
+}

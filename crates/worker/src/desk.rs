@@ -1,0 +1,75 @@
+//! Where programs in the sandbox reach the broker: a line of JSON in, and a line out, for each visit.
+
+use std::{convert::Infallible, io, path::Path, time::Duration};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use pinard_api::{ActionError, Attempt, Broker, Errand};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
+    net::UnixStream,
+};
+
+use crate::door::{self, Door};
+
+pub(crate) const DOOR: &str = "broker";
+const LARGEST_REQUEST: u64 = 4 << 20;
+const MOST_VISITORS: usize = 8;
+
+/// What a program asks for.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Action { name: String, args: Value },
+    Errand(Errand),
+}
+
+/// From inside a task: asks the broker.
+pub async fn ask(lobby: &Path, request: &Request) -> Result<Value, ActionError> {
+    let exchange = async {
+        let mut stream = door::enter(lobby, DOOR).await?;
+        send(&mut stream, request).await?;
+        let mut reply = Vec::new();
+        stream.read_to_end(&mut reply).await?;
+        Ok::<_, io::Error>(serde_json::from_slice(&reply)?)
+    };
+    exchange
+        .await
+        .map_err(|error| ActionError::Failed(format!("Pinard does not answer; the task may be over ({error})")))?
+}
+
+/// Answers visitors for as long as it is polled.
+pub(crate) async fn serve(door: &Door, at: &Attempt, broker: &dyn Broker) -> Infallible {
+    let mut visits = FuturesUnordered::new();
+    // Kept between rounds: dropping it would turn away a visitor who is just giving the secret.
+    let mut next = Box::pin(door.admit());
+    loop {
+        tokio::select! {
+            admitted = &mut next, if visits.len() < MOST_VISITORS => {
+                next = Box::pin(door.admit());
+                match admitted {
+                    Ok(stream) => visits.push(answer(stream, at, broker)),
+                    // The process is out of descriptors.
+                    Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+                }
+            }
+            Some(_) = visits.next() => {}
+        }
+    }
+}
+
+async fn answer(mut stream: UnixStream, at: &Attempt, broker: &dyn Broker) -> io::Result<()> {
+    let mut line = Vec::new();
+    BufReader::new((&mut stream).take(LARGEST_REQUEST)).read_until(b'\n', &mut line).await?;
+    let reply = match serde_json::from_slice(&line) {
+        Ok(Request::Action { name, args }) => broker.call(at, &name, args).await,
+        Ok(Request::Errand(errand)) => broker.run_errand(at, errand).await,
+        Err(error) => Err(ActionError::Invalid(format!("the request is too large or malformed: {error}"))),
+    };
+    send(&mut stream, &reply).await
+}
+
+async fn send(stream: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {
+    stream.write_all((serde_json::to_string(message)? + "\n").as_bytes()).await
+}
