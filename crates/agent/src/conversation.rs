@@ -1,5 +1,9 @@
 //! The turns between a model and its tools, whatever they are for.
 
+mod compaction;
+#[cfg(test)]
+mod tests;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -10,6 +14,7 @@ use pinard_api::{
 };
 use tokio_util::sync::CancellationToken;
 
+use self::compaction::Gauge;
 use crate::{retry, text::bounded};
 
 /// How much of one tool's answer the model sees, in bytes.
@@ -29,23 +34,26 @@ pub enum Turn {
     Calls(Vec<ToolCall>),
     /// It only spoke.
     Ended,
-    /// Its reply made no sense, for this reason, and was left out of the conversation.
+    /// Its reply was empty or made no sense, for this reason.
     Garbled(String),
 }
 
 /// A conversation with a model, all of which goes to a transcript.
+///
+/// When it outgrows the model's context, notes take the place of its older turns. Its first message stays whole.
 pub struct Conversation<'a> {
     model: &'a dyn Model,
     clock: &'a dyn Clock,
     transcript: &'a dyn Transcript,
     request: Request,
     usage: Usage,
+    gauge: Gauge,
 }
 
 impl<'a> Conversation<'a> {
     /// Goes on from the messages that `request` holds, if any.
     pub fn new(model: &'a dyn Model, clock: &'a dyn Clock, transcript: &'a dyn Transcript, request: Request) -> Self {
-        Self { model, clock, transcript, request, usage: Usage::default() }
+        Self { model, clock, transcript, request, usage: Usage::default(), gauge: Gauge::default() }
     }
 
     /// The tokens spent so far.
@@ -66,7 +74,7 @@ impl<'a> Conversation<'a> {
 
     /// Gives the model its turn.
     pub async fn ask(&mut self, cancel: &CancellationToken) -> Result<Turn, TaskError> {
-        let reply = cancel.run_until_cancelled(self.complete()).await.ok_or_else(TaskError::cancelled)?;
+        let reply = cancel.run_until_cancelled(self.complete_in_context()).await.ok_or_else(TaskError::cancelled)?;
         let Reply { text, calls, usage } = match reply {
             Ok(reply) => reply,
             Err(ModelError::Garbled { message }) => return Ok(Turn::Garbled(message)),
@@ -76,13 +84,18 @@ impl<'a> Conversation<'a> {
             }
             Err(error) => return Err(TaskError::blocked(error)),
         };
-        self.usage += usage;
-        self.transcript.record(TranscriptEntry::Spent { usage }).await;
-        if !text.trim().is_empty() {
+        self.gauge.count(&self.request, usage.input_tokens);
+        self.spend(usage).await;
+        let has_spoken = !text.trim().is_empty();
+        if has_spoken {
             self.transcript.record(TranscriptEntry::Said { text: text.clone() }).await;
         }
         self.request.messages.push(Message::Assistant { text, calls: calls.clone() });
-        Ok(if calls.is_empty() { Turn::Ended } else { Turn::Calls(calls) })
+        Ok(match (calls.is_empty(), has_spoken) {
+            (false, _) => Turn::Calls(calls),
+            (true, true) => Turn::Ended,
+            (true, false) => Turn::Garbled("the reply was empty, or held only a malformed tool call".into()),
+        })
     }
 
     /// Notes that work on a call begins.
@@ -104,10 +117,63 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    async fn complete(&self) -> Result<Reply, ModelError> {
+    async fn spend(&mut self, usage: Usage) {
+        self.usage += usage;
+        self.transcript.record(TranscriptEntry::Spent { usage }).await;
+    }
+
+    /// Makes room when the context is nearly full, and again for as long as the provider finds it too long.
+    async fn complete_in_context(&mut self) -> Result<Reply, ModelError> {
+        if self.gauge.is_full(&self.request) {
+            self.compact().await?;
+        }
+        loop {
+            let message = match self.complete(&self.request).await {
+                Err(ModelError::Rejected { message }) if compaction::is_too_long(&message) => message,
+                reply => return reply,
+            };
+            self.gauge.refused(&self.request);
+            if !self.compact().await? {
+                let remedy = "Nothing more can be dropped: shorten the prompt, or use a model with a larger context";
+                return Err(ModelError::Rejected { message: format!("{message}. {remedy}") });
+            }
+        }
+    }
+
+    /// Shortens the conversation, and says whether that was possible.
+    async fn compact(&mut self) -> Result<bool, ModelError> {
+        let Some(plan) = self.gauge.plan(&self.request) else { return Ok(false) };
+        let text = match plan.dropped() {
+            0 => "The context is full: the last message is shortened".into(),
+            count => format!("The context is full: notes take the place of {count} earlier messages"),
+        };
+        self.transcript.record(TranscriptEntry::Notice { text }).await;
+        let mut written = None;
+        if let Some(request) = plan.request_for_notes(&self.request) {
+            match self.complete(&request).await {
+                Ok(Reply { text, usage, .. }) => {
+                    self.spend(usage).await;
+                    written = Some(text);
+                }
+                Err(ModelError::Rejected { .. } | ModelError::Garbled { .. }) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let notes = plan.notes(written);
+        if let Some(text) = notes.clone() {
+            self.transcript.record(TranscriptEntry::Prompt { text }).await;
+        }
+        let before = compaction::size(&self.request.messages);
+        self.request
+            .messages
+            .splice(1.., notes.map(|text| Message::User { text }).into_iter().chain(plan.into_recent()));
+        Ok(compaction::size(&self.request.messages) < before)
+    }
+
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         let (mut retries, mut first_failure) = (0, None);
         loop {
-            let reply = self.model.complete(&self.request).await;
+            let reply = self.model.complete(request).await;
             let Err(ModelError::Unavailable { message, retry_after, unreachable }) = &reply else { return reply };
             let now = self.clock.now();
             let waited = Duration::try_from(now.duration_since(*first_failure.get_or_insert(now))).unwrap_or_default();

@@ -1,5 +1,7 @@
 //! The shell and file tools.
 
+mod search;
+
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -13,6 +15,8 @@ use crate::conversation::ANSWER_LIMIT;
 const OUTPUT_LIMIT: usize = ANSWER_LIMIT - 1000;
 const READ_LINES: usize = 2000;
 const COMMAND_SECONDS: u64 = 600;
+/// Linux takes no argument over 128 KiB.
+const COMMAND_BYTES: usize = 120_000;
 
 /// The place where an agent works. Each method acts inside the sandbox, and ends when the task is cancelled.
 #[async_trait]
@@ -116,6 +120,18 @@ pub(crate) fn definitions() -> Vec<Tool> {
             json!({"path": path, "old": text, "new": text}),
             &["path", "old", "new"],
         ),
+        tool(
+            "search",
+            "Find the lines that match `pattern`, as path:line:text. Without a pattern, list files. What .gitignore \
+             names is left out.",
+            json!({
+                "pattern": {"type": "string", "description": "A regular expression."},
+                "glob": {"type": "string", "description": "Only such files, like *.{js,ts} or src/**/test_*.py."},
+                "path": path,
+                "ignore_case": {"type": "boolean"},
+            }),
+            &[],
+        ),
     ]
 }
 
@@ -126,6 +142,7 @@ pub(crate) async fn call(workspace: &dyn Workspace, name: &str, args: &Value) ->
         "read" => read(workspace, args).await,
         "write" => write(workspace, args).await,
         "edit" => edit(workspace, args).await,
+        "search" => search::search(workspace, args).await,
         _ => return None,
     })
 }
@@ -134,11 +151,21 @@ fn parse<T: DeserializeOwned>(args: &Value) -> Result<T, ToolError> {
     T::deserialize(args).map_err(|error| ToolError::Told(format!("wrong arguments: {error}")))
 }
 
+/// Runs a command, unless no shell could be started with it.
+async fn run(workspace: &dyn Workspace, command: &str, timeout: Duration) -> Result<CommandOutput, ToolError> {
+    if command.contains('\0') {
+        return Err(ToolError::Told("the arguments hold a NUL character; write it as an escape".into()));
+    }
+    if command.len() > COMMAND_BYTES {
+        return Err(ToolError::Told("the command is too long; put its text in a file with write".into()));
+    }
+    workspace.bash(command, timeout, OUTPUT_LIMIT).await
+}
+
 async fn bash(workspace: &dyn Workspace, args: &Value) -> Result<String, ToolError> {
     let Bash { command, timeout_seconds } = parse(args)?;
     let seconds = timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(COMMAND_SECONDS);
-    let CommandOutput { text, exit_code } =
-        workspace.bash(&command, Duration::from_secs(seconds), OUTPUT_LIMIT).await?;
+    let CommandOutput { text, exit_code } = run(workspace, &command, Duration::from_secs(seconds)).await?;
     let ending = match exit_code {
         Some(0) => return Ok(text),
         Some(code) => format!("[exit code {code}]"),

@@ -10,7 +10,7 @@ use axum::{
 use pinard_api::{
     Usage,
     action::Tool,
-    model::{Message, ToolResult},
+    model::{Message, ToolCall, ToolResult},
 };
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
@@ -129,6 +129,112 @@ async fn arguments_that_are_not_json_keep_their_call_and_its_cost() {
     assert_eq!((&reply.calls[0].args, reply.usage.total()), (&json!(r#"{"command": "l"#), 9));
 }
 
+/// A conversation with all that a provider might refuse: two user messages in a row, a call with a bad name and bad
+/// arguments, an empty result and an empty reply.
+fn troubled_request(model: &str) -> Request {
+    let call = |id: &str, name: &str, args| ToolCall { id: id.into(), name: name.into(), args, signatures: vec![] };
+    let result = |id: &str, text: &str| ToolResult { call_id: id.into(), text: text.into() };
+    let calls = vec![call("c1", "bash", json!({"command": "true"})), call("c2", "bash<|x|>", json!("{"))];
+    let mut request = request(model);
+    request.messages.extend([
+        Message::User { text: "Notes".into() },
+        Message::Assistant { text: String::new(), calls },
+        Message::Tool { results: vec![result("c1", ""), result("c2", "Error")] },
+        Message::Assistant { text: " ".into(), calls: vec![] },
+        Message::User { text: "Go on".into() },
+    ]);
+    request
+}
+
+#[tokio::test]
+async fn openai_is_sent_its_documented_format() {
+    let server = Server::answering(200, &[], completion("{}")).await;
+    server.model("openai", "/v1").complete(&troubled_request("m")).await.unwrap();
+    let (_, _, body) = server.seen();
+    let call = |id, name, text| json!({"type": "function", "id": id, "function": {"name": name, "arguments": text}});
+    let calls = [call("c1", "bash", r#"{"command":"true"}"#), call("c2", "invalid_name", "{}")];
+    let messages = json!([
+        {"role": "system", "content": "Be brief."},
+        {"role": "user", "content": "Hi\n\nNotes"},
+        {"role": "assistant", "content": "", "tool_calls": calls},
+        {"role": "tool", "tool_call_id": "c1", "content": "(no output)"},
+        {"role": "tool", "tool_call_id": "c2", "content": "Error"},
+        {"role": "assistant", "content": "(no reply)"},
+        {"role": "user", "content": "Go on"},
+    ]);
+    assert_eq!(body["messages"], messages);
+    let function = json!({"name": "bash", "description": "Run.", "parameters": {"type": "object"}, "strict": false});
+    assert_eq!(body["tools"], json!([{"type": "function", "function": function}]));
+}
+
+#[tokio::test]
+async fn anthropic_is_sent_its_documented_format() {
+    let server = Server::answering(200, &[], json!({"content": [], "stop_reason": "end_turn"})).await;
+    let reply = server.model("anthropic", "").complete(&troubled_request("m")).await.unwrap();
+    assert_eq!((reply.text.as_str(), reply.calls.len()), ("", 0));
+    let (_, headers, body) = server.seen();
+    let messages = json!([
+        {"role": "user", "content": "Hi\n\nNotes"},
+        {"role": "assistant", "content": [
+            {"type": "tool_use", "id": "c1", "name": "bash", "input": {"command": "true"}},
+            {"type": "tool_use", "id": "c2", "name": "invalid_name", "input": {}},
+        ]},
+        {"role": "user", "content": [
+            {"type": "tool_result", "tool_use_id": "c1", "content": "(no output)"},
+            {"type": "tool_result", "tool_use_id": "c2", "content": "Error"},
+        ]},
+        {"role": "assistant", "content": "(no reply)"},
+        {"role": "user", "content": [{"type": "text", "text": "Go on", "cache_control": {"type": "ephemeral"}}]},
+    ]);
+    assert_eq!(body["messages"], messages);
+    assert_eq!(body["tools"], json!([{"name": "bash", "description": "Run.", "input_schema": {"type": "object"}}]));
+    assert!(body["max_tokens"].is_u64() && headers.contains_key("anthropic-version"));
+}
+
+#[tokio::test]
+async fn gemini_is_sent_its_documented_format_and_its_own_signature_back() {
+    let part = json!({"functionCall": {"id": "c3", "name": "bash", "args": {}}, "thoughtSignature": "sig"});
+    let server = Server::answering(200, &[], json!({"candidates": [{"content": {"parts": [part]}}]})).await;
+    let (model, mut request) = (server.model("gemini", "/v1beta"), troubled_request("m"));
+    let Reply { text, calls, .. } = model.complete(&request).await.unwrap();
+    request.messages.push(Message::Assistant { text, calls });
+    model.complete(&request).await.unwrap();
+
+    let (uri, headers, body) = server.seen();
+    assert_eq!((uri.as_str(), headers["x-goog-api-key"].to_str().unwrap()), ("/v1beta/models/m:generateContent", KEY));
+    let call = |id, name, args| json!({"functionCall": {"id": id, "name": name, "args": args}});
+    let result = |id, name, text| {
+        let response = json!({"name": name, "content": text});
+        json!({"functionResponse": {"id": id, "name": name, "response": response}})
+    };
+    let calls = [call("c1", "bash", json!({"command": "true"})), call("c2", "invalid_name", json!({}))];
+    let contents = json!([
+        {"role": "user", "parts": [{"text": "Hi\n\nNotes"}]},
+        {"role": "model", "parts": calls},
+        {"role": "user", "parts": [result("c1", "bash", "(no output)"), result("c2", "invalid_name", "Error")]},
+        {"role": "model", "parts": [{"text": "(no reply)"}]},
+        {"role": "user", "parts": [{"text": "Go on"}]},
+        {"role": "model", "parts": [part]},
+    ]);
+    assert_eq!(body["contents"], contents);
+    assert_eq!(body["systemInstruction"], json!({"parts": [{"text": "Be brief."}]}));
+    let function = json!({"name": "bash", "description": "Run.", "parametersJsonSchema": {"type": "object"}});
+    assert_eq!(body["tools"], json!([{"functionDeclarations": [function]}]));
+}
+
+#[tokio::test]
+async fn a_call_that_stopped_at_the_token_limit_is_not_taken_for_a_whole_one() {
+    let call = json!({"type": "tool_use", "id": "c", "name": "bash", "input": {"command": "rm -r a"}});
+    let server = Server::answering(200, &[], json!({"content": [call, call], "stop_reason": "max_tokens"})).await;
+    let Reply { calls, .. } = server.model("anthropic", "").complete(&request("m")).await.unwrap();
+    assert_eq!((&calls[0].args, &calls[1].args), (&call["input"], &json!(r#"{"command":"rm -r a""#)));
+    assert_ne!(calls[0].id, calls[1].id);
+
+    let body = json!({"choices": [{"message": {"content": "First"}, "finish_reason": "length"}]});
+    let reply = Server::answering(200, &[], body).await.model("openai", "").complete(&request("m")).await.unwrap();
+    assert_eq!(reply.text, "First\n[cut off at the token limit]");
+}
+
 #[tokio::test]
 async fn each_refusal_has_its_kind_and_none_repeats_the_key() {
     for (status, said, kind) in [
@@ -136,7 +242,6 @@ async fn each_refusal_has_its_kind_and_none_repeats_the_key() {
         (403, "no", "misconfigured"),
         (404, "no such model", "misconfigured"),
         (307, "elsewhere", "misconfigured"),
-        (400, "Your credit balance is too low", "misconfigured"),
         (400, "prompt is too long", "rejected"),
         (429, "slow down", "unavailable"),
         (500, "oops", "unavailable"),

@@ -1,5 +1,7 @@
 //! Our conversation in genai's types, and back.
 
+use std::collections::HashSet;
+
 use genai::{
     adapter::AdapterKind,
     chat::{self, CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatResponse, ContentPart, MessageContent},
@@ -40,14 +42,19 @@ pub(super) fn model(kind: AdapterKind, id: &str) -> (String, ChatOptions) {
 }
 
 pub(super) fn request(kind: AdapterKind, request: &Request) -> ChatRequest {
-    let mut messages = Vec::new();
+    let mut messages: Vec<ChatMessage> = Vec::new();
     if !request.system.is_empty() {
         messages.push(ChatMessage::system(request.system.as_str()));
     }
     let mut last_calls: &[ToolCall] = &[];
     for message in &request.messages {
-        messages.push(match message {
-            Message::User { text } => ChatMessage::user(text.as_str()),
+        let message = match message {
+            // The chat templates of many open models refuse two user messages in a row.
+            Message::User { text } => {
+                let before = messages.pop_if(|last| last.role == chat::ChatRole::User);
+                let before = before.and_then(|message| message.content.into_joined_texts());
+                ChatMessage::user(before.map_or_else(|| text.clone(), |before| format!("{before}\n\n{text}")))
+            }
             Message::Assistant { text, calls } => {
                 last_calls = calls;
                 ChatMessage::assistant(MessageContent::from_parts(assistant_parts(text, calls)))
@@ -55,12 +62,13 @@ pub(super) fn request(kind: AdapterKind, request: &Request) -> ChatRequest {
             Message::Tool { results } => {
                 let responses = results.iter().map(|result| chat::ToolResponse {
                     call_id: result.call_id.clone(),
-                    fn_name: last_calls.iter().find(|call| call.id == result.call_id).map(|call| call.name.clone()),
+                    fn_name: last_calls.iter().find(|call| call.id == result.call_id).map(valid_name),
                     content: if result.text.trim().is_empty() { "(no output)".into() } else { result.text.clone() },
                 });
                 ChatMessage::tool(MessageContent::from_tool_responses(responses.collect()))
             }
-        });
+        };
+        messages.push(message);
     }
     if kind == AdapterKind::Anthropic {
         // The first mark covers the tools and the system prompt, which tasks share; the second all turns so far.
@@ -75,6 +83,13 @@ pub(super) fn request(kind: AdapterKind, request: &Request) -> ChatRequest {
     });
     let chat = ChatRequest::new(messages);
     if request.tools.is_empty() { chat } else { chat.with_tools(tools) }
+}
+
+/// Providers refuse any other name, even in a call that their own model made.
+fn valid_name(call: &ToolCall) -> String {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    let is_valid = (1..=64).contains(&call.name.len()) && call.name.chars().all(is_allowed);
+    if is_valid { call.name.clone() } else { "invalid_name".into() }
 }
 
 /// Providers refuse an empty turn, and arguments that are no object, even where their own model made them.
@@ -92,7 +107,7 @@ fn assistant_parts(text: &str, calls: &[ToolCall]) -> Vec<ContentPart> {
         }
         call_parts.push(ContentPart::ToolCall(chat::ToolCall {
             call_id: call.id.clone(),
-            fn_name: call.name.clone(),
+            fn_name: valid_name(call),
             fn_arguments: if call.args.is_object() { call.args.clone() } else { json!({}) },
             thought_signatures: Some(signatures).filter(|signatures| !signatures.is_empty()),
         }));
@@ -108,6 +123,7 @@ fn assistant_parts(text: &str, calls: &[ToolCall]) -> Vec<ContentPart> {
 
 pub(super) fn reply(kind: AdapterKind, response: ChatResponse) -> Reply {
     use AdapterKind::*;
+    let is_cut_off = response.stop_reason.as_ref().is_some_and(chat::StopReason::is_max_tokens);
     let encode = |opaque: Opaque| json!(opaque).to_string();
     let (mut texts, mut calls, mut opaque) = (Vec::new(), Vec::new(), Vec::new());
     if matches!(kind, DeepSeek | Kimi | Moonshot) && response.content.reasoning_contents().is_empty() {
@@ -139,7 +155,26 @@ pub(super) fn reply(kind: AdapterKind, response: ChatResponse) -> Reply {
     }
     let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or(0);
     let (input, output) = (response.usage.prompt_tokens, response.usage.completion_tokens);
-    Reply { text: texts.join("\n\n"), calls, usage: Usage { input_tokens: count(input), output_tokens: count(output) } }
+    let usage = Usage { input_tokens: count(input), output_tokens: count(output) };
+    mended(Reply { text: texts.join("\n\n"), calls, usage }, is_cut_off)
+}
+
+/// Gives each call an id of its own, and makes it plain where a reply stopped at the token limit.
+fn mended(mut reply: Reply, is_cut_off: bool) -> Reply {
+    let mut ids = HashSet::new();
+    for (index, call) in reply.calls.iter_mut().enumerate() {
+        if call.id.is_empty() || !ids.insert(call.id.clone()) {
+            call.id = format!("{}call_{index}", call.id);
+        }
+    }
+    match reply.calls.last_mut().map(|call| &mut call.args) {
+        _ if !is_cut_off => {}
+        // A provider may close the JSON of half a call. Left open, it is not taken for a whole one.
+        Some(args @ Value::Object(_)) => *args = json!(args.to_string().strip_suffix('}')),
+        Some(_) => {}
+        None => reply.text += "\n[cut off at the token limit]",
+    }
+    reply
 }
 
 /// genai gives up on a whole chat completion if one call's arguments are not JSON. This keeps the turn and its
@@ -147,19 +182,20 @@ pub(super) fn reply(kind: AdapterKind, response: ChatResponse) -> Reply {
 pub(super) fn salvage(error: &genai::Error) -> Option<Reply> {
     let genai::Error::ChatResponseGeneration { response_body: body, .. } = error else { return None };
     let message = body.pointer("/choices/0/message")?;
-    let calls = message.get("tool_calls")?.as_array()?.iter().enumerate().map(|(index, call)| {
+    let calls = message.get("tool_calls")?.as_array()?.iter().map(|call| {
         let args = match &call["function"]["arguments"] {
             Value::String(text) if text.trim().is_empty() => json!({}),
             Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),
             other => other.clone(),
         };
-        let id = call["id"].as_str().map_or_else(|| format!("call_{index}"), str::to_owned);
-        Some(ToolCall { id, name: call["function"]["name"].as_str()?.into(), args, signatures: vec![] })
+        let [id, name] = [&call["id"], &call["function"]["name"]].map(|text| text.as_str().unwrap_or_default().into());
+        ToolCall { id, name, args, signatures: vec![] }
     });
     let count = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
-    Some(Reply {
+    let reply = Reply {
         text: message["content"].as_str().unwrap_or_default().into(),
-        calls: calls.collect::<Option<_>>()?,
+        calls: calls.collect(),
         usage: Usage { input_tokens: count("prompt_tokens"), output_tokens: count("completion_tokens") },
-    })
+    };
+    Some(mended(reply, body["choices"][0]["finish_reason"] == "length"))
 }

@@ -18,6 +18,11 @@ use crate::{Conversation, ToolError, Transcript, Turn, Workspace, tools};
 
 const MAX_TURNS: u32 = 200;
 const MAX_MISSES: u32 = 3;
+/// How many replies in a row may be empty or make no sense.
+const MAX_GARBLED: u32 = 5;
+
+const CUT_OFF: &str =
+    "the arguments were cut off, so nothing was done. Send less at a time: write a long file in parts";
 
 /// The built-in agent, with all that it may use.
 pub struct Agent<'a> {
@@ -73,19 +78,30 @@ impl Session<'_> {
     async fn run(&mut self) -> Result<Value, TaskError> {
         self.conversation.say(prompt::first_message(self.task)).await;
         let max_turns = self.task.work.spec.max_turns.unwrap_or(MAX_TURNS);
+        let (id, mut garbled) = (self.task.id, 0);
         for _ in 0..max_turns {
-            let wrong = match self.conversation.ask(self.cancel).await? {
+            let turn = self.conversation.ask(self.cancel).await?;
+            garbled = if matches!(turn, Turn::Garbled(_)) { garbled + 1 } else { 0 };
+            let wrong = match turn {
                 Turn::Calls(calls) => match self.carry_out(&calls).await? {
                     Some(result) => return Ok(result),
                     None => continue,
                 },
-                Turn::Ended => format!("the turn ended without a call of {SUBMIT}"),
-                Turn::Garbled(why) => why,
+                Turn::Ended => {
+                    let wrong = format!("the turn ended without a call of {SUBMIT}");
+                    self.miss(&wrong)?;
+                    wrong
+                }
+                Turn::Garbled(why) if garbled < MAX_GARBLED => why,
+                Turn::Garbled(why) => {
+                    return Err(TaskError::failed(format!(
+                        "{id} got {garbled} useless replies in a row. The last time, {why}. Check that the model can \
+                         call tools"
+                    )));
+                }
             };
-            self.miss(&wrong)?;
             self.conversation.say(prompt::reminder(&wrong)).await;
         }
-        let id = self.task.id;
         Err(TaskError::failed(format!(
             "{id} gave no result in {max_turns} turns; raise its maxTurns, or split the task"
         )))
@@ -153,8 +169,10 @@ impl Session<'_> {
 fn well_formed(call: &ToolCall) -> Result<Value, String> {
     let args = match &call.args {
         Value::Null => Value::Object(Default::default()),
-        Value::String(text) => serde_json::from_str(text)
-            .map_err(|error| format!("the arguments are not valid JSON, or were cut off ({error})"))?,
+        Value::String(text) if text.trim().is_empty() => Value::Object(Default::default()),
+        Value::String(text) => serde_json::from_str(text).map_err(|error| {
+            if error.is_eof() { CUT_OFF.into() } else { format!("the arguments are not valid JSON ({error})") }
+        })?,
         other => other.clone(),
     };
     if args.is_object() { Ok(args) } else { Err("the arguments must be a JSON object".into()) }
