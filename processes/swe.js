@@ -9,6 +9,10 @@ import { defineTask } from '@a5c-ai/babysitter-sdk';
 
 const MAX_FIXES = 3;
 const LEAVE_GIT = 'Leave your changes in the working tree: Pinard commits, pushes and opens the merge request.';
+const LESSON = {
+  type: 'string',
+  description: 'Only if this taught you a rule or a trap of the repository that later work will meet: one sentence',
+};
 
 const fetchIssue = defineTask('fetch-issue', () => ({
   kind: 'action',
@@ -79,8 +83,18 @@ const fixTests = defineTask('fix-tests', (context) => ({
       context,
       instructions: [LEAVE_GIT],
     },
-    outputSchema: { type: 'object', properties: { summary: { type: 'string' } }, required: ['summary'] },
+    outputSchema: {
+      type: 'object',
+      properties: { summary: { type: 'string' }, lesson: LESSON },
+      required: ['summary'],
+    },
   },
+}));
+
+const saveLesson = defineTask('save-lesson', (args) => ({
+  kind: 'action',
+  title: 'Save the lesson',
+  action: { name: 'mem_save', args },
 }));
 
 const comment = defineTask('comment', (args) => ({
@@ -120,7 +134,7 @@ export async function process(inputs, ctx) {
 
   const change = await ctx.task(implement, { ...request, plan: plan.summary });
   const command = inputs.testStrategy === 'none' ? '' : inputs.testCommand || plan.testCommand;
-  const tests = command ? await test(ctx, command, Boolean(inputs.repo)) : 'not run';
+  const tests = command ? await test(ctx, inputs, command) : 'not run';
   if (tests === 'aborted') return { status: 'aborted' };
   if (!inputs.repo && !issue) return { status: 'changed', ...change, tests };
 
@@ -130,7 +144,7 @@ export async function process(inputs, ctx) {
     if (mr.iid) return { status: 'opened', mr: mr.iid, url: mr.url };
     if (mr.status === 'unchanged' || mr.status === 'pushed') return noChange(ctx, issue, change.summary);
     if (mr.status === 'hook_failed' && fixes < MAX_FIXES) {
-      await ctx.task(fixTests, { check: "The repository's commit hooks", output: mr.detail });
+      await fix(ctx, inputs, { check: "The repository's commit hooks", output: mr.detail });
       continue;
     }
     const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
@@ -141,21 +155,32 @@ export async function process(inputs, ctx) {
 /**
  * Runs the tests, and has them fixed a few times before it asks a person.
  * @param {Context} ctx
+ * @param {Inputs} inputs
  * @param {string} command
- * @param {boolean} sweep
  * @returns {Promise<'passed' | 'failing' | 'aborted'>}
  */
-async function test(ctx, command, sweep) {
+async function test(ctx, inputs, command) {
   for (let fixes = 0; ; fixes++) {
-    const { success, stdout, stderr } = await ctx.task(runTests, { command, sweep });
+    const { success, stdout, stderr } = await ctx.task(runTests, { command, sweep: Boolean(inputs.repo) });
     if (success) return 'passed';
     if (fixes > 0 && fixes % MAX_FIXES === 0) {
       const question = `\`${command}\` still fails after ${fixes} fixes.`;
       const { option } = await ctx.breakpoint({ question, options: ['Retry', 'Skip tests', 'Abort'] });
       if (option !== 'Retry') return option === 'Abort' ? 'aborted' : 'failing';
     }
-    await ctx.task(fixTests, { check: command, stdout: stdout.slice(-8000), stderr: stderr.slice(-8000) });
+    await fix(ctx, inputs, { check: command, stdout: stdout.slice(-8000), stderr: stderr.slice(-8000) });
   }
+}
+
+/**
+ * Has a failing check mended, and saves the lesson for later runs if it can. Under `aoc run` there is no memory.
+ * @param {Context} ctx
+ * @param {Inputs} inputs
+ * @param {object} failure
+ */
+async function fix(ctx, inputs, failure) {
+  const { lesson } = await ctx.task(fixTests, failure);
+  if (lesson?.trim() && inputs.repo) await ctx.task(saveLesson, { title: lesson }).catch(() => {});
 }
 
 /**

@@ -19,6 +19,10 @@ const NEWS = [
   'tag_pipeline_failed',
 ];
 const SUMMARY = { type: 'string', description: 'One line that says what you changed, for the commit' };
+const LESSON = {
+  type: 'string',
+  description: 'Only if this taught you a rule or a trap of the repository that later work will meet: one sentence',
+};
 
 /** Ends the process from wherever it is. */
 class Finished extends Error {}
@@ -52,6 +56,7 @@ const reply = action('reply', 'Answer a comment', 'reply');
 const comment = action('comment', 'Comment on the issue', 'update_issue');
 const retryJobs = action('retry-jobs', 'Retry the failed jobs', 'retry_jobs');
 const openMr = action('open-follow-up', 'Open a follow-up merge request', 'open_mr');
+const saveLesson = action('save-lesson', 'Save the lesson', 'mem_save');
 
 const addressReview = agent(
   'address-review',
@@ -62,7 +67,7 @@ const addressReview = agent(
     const discussion_id = { type: 'string', enum: [...new Set(notes.map((note) => note.discussion_id))] };
     const properties = { discussion_id, body: { type: 'string' } };
     const replies = { type: 'array', items: { type: 'object', properties, required: ['discussion_id', 'body'] } };
-    return { properties: { summary: SUMMARY, replies }, required: ['replies'] };
+    return { properties: { summary: SUMMARY, replies, lesson: LESSON }, required: ['replies'] };
   },
 );
 
@@ -73,7 +78,7 @@ const fixPipeline = agent(
     'If your change is not the cause, change nothing.',
   () => {
     const retry = { type: 'boolean', description: 'True if running the jobs again should be enough' };
-    return { properties: { summary: SUMMARY, retry }, required: ['summary'] };
+    return { properties: { summary: SUMMARY, retry, lesson: LESSON }, required: ['summary'] };
   },
 );
 
@@ -118,7 +123,7 @@ async function onComments(ctx, event) {
     line,
   })) ?? [{ discussion_id: 'issue', author: event.author, body: event.body }];
   const pushedByOthers = await sync(ctx);
-  const { summary, replies } = await ctx.task(addressReview, { notes, pushedByOthers });
+  const { summary, replies } = await learnFrom(ctx, addressReview, { notes, pushedByOthers });
   const tooLate = (await publish(ctx, summary || 'Address the review')).status === 'too_late';
   for (const { discussion_id, body: words } of replies) {
     if (!words.trim()) continue;
@@ -134,7 +139,7 @@ async function onComments(ctx, event) {
 async function onFailure(ctx, { jobs, attempt, max, sha }) {
   const pushedByOthers = await sync(ctx);
   for (;;) {
-    const fix = await ctx.task(fixPipeline, { jobs, attempt: `${attempt} of ${max}`, pushedByOthers });
+    const fix = await learnFrom(ctx, fixPipeline, { jobs, attempt: `${attempt} of ${max}`, pushedByOthers });
     let pushed = await publish(ctx, fix.summary);
     if (pushed.still_red && fix.retry) {
       await ctx.task(retryJobs);
@@ -162,11 +167,24 @@ async function onConflict(ctx) {
 async function onRedTarget(ctx, { jobs, mr }) {
   followUp = 0;
   await sync(ctx, { target: true });
-  const { summary } = await ctx.task(fixPipeline, { jobs, note: 'Your change is merged, and the target failed.' });
+  const note = 'Your change is merged, and the target failed.';
+  const { summary } = await learnFrom(ctx, fixPipeline, { jobs, note });
   await publish(ctx, summary);
   const description = `The pipeline failed after !${mr} was merged.`;
   followUp = (await ctx.task(openMr, { title: summary, description })).iid;
   if (followUp === null && firstHasEnded) throw new Finished('post_merge_done');
+}
+
+/**
+ * Runs an agent task, and saves its lesson for later runs if it can.
+ * @param {Context} ctx
+ * @param {ReturnType<action>} task
+ * @param {object} context
+ */
+async function learnFrom(ctx, task, context) {
+  const result = await ctx.task(task, context);
+  if (result.lesson?.trim()) await ctx.task(saveLesson, { title: result.lesson }).catch(() => {});
+  return result;
 }
 
 /**
@@ -195,7 +213,8 @@ async function publish(ctx, message) {
       await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
     }
     if (status === 'conflict') await ctx.task(resolveConflict, { conflicts: detail });
-    if (status === 'hook_failed') await ctx.task(fixPipeline, { jobs: [{ name: 'commit hooks', excerpt: detail }] });
+    const jobs = [{ name: 'commit hooks', excerpt: detail }];
+    if (status === 'hook_failed') await learnFrom(ctx, fixPipeline, { jobs });
   }
 }
 

@@ -50,9 +50,9 @@ fn every_action_is_listed_with_its_arguments() {
         let row = MANUAL.lines().find(|line| line.starts_with(&format!("| `{}` |", action.name)));
         let listed = row.unwrap_or_else(|| panic!("{} is missing", action.name)).split('|').nth(2).unwrap();
         let schema = (action.input_schema)();
-        // Only an operator names the run.
-        for name in schema["properties"].as_object().into_iter().flat_map(|it| it.keys()).filter(|name| *name != "run")
-        {
+        // Only an operator names these.
+        let is_for_runs = |name: &&String| !["run", "project", "parcelle"].contains(&name.as_str());
+        for name in schema["properties"].as_object().into_iter().flat_map(|it| it.keys()).filter(is_for_runs) {
             assert!(listed.contains(name), "{} lacks {name}", action.name);
         }
     }

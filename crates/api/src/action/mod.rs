@@ -94,7 +94,7 @@ catalogue! {
     "mem_save": MemSave -> Memory, [Run, Operator],
         "Save something that later runs should know, such as a convention or a trap.";
     "recall": Recall -> Recalled, [Run, Operator],
-        "Read what earlier runs saved.";
+        "Read what earlier runs saved: one entry by its id, those that match some words, or the newest.";
     "forget_memory": Forget -> Done, [Operator],
         "Remove an entry from the memory.";
     "pause": Pause -> Done, [Operator],
