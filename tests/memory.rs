@@ -17,7 +17,7 @@ async fn two_vignes(plan: Plan) -> Estate {
     let project = estate.gitlab.add_project("shop/labels", &[("README.md", "Labels\n")]).await.unwrap();
     project.add_member(&estate.pinard, Role::Developer);
     estate.home.write("vignes.yaml", &(estate.home.read("vignes.yaml") + "  labels: {repo: shop/labels}\n"));
-    // That rule is judged by the sample's mirror alone.
+    // That rule looks for a run's files in the sample's project alone.
     estate.excused.push(Rule::NoCommitLost);
     estate.start().await;
     estate
