@@ -20,7 +20,7 @@ use crate::{
 #[derive(Debug, Clone, PartialEq)]
 pub struct Driven {
     pub summary: Summary,
-    /// Why a task could not be tried. Its step has no result, and the next drive tries it again.
+    /// Why a task was blocked or postponed. Its step has no result, and the next drive tries it again.
     pub blocked: Option<String>,
 }
 
@@ -40,6 +40,8 @@ pub struct Drive<'a> {
     mailbox: mpsc::UnboundedReceiver<Message>,
     /// Fires when the running tasks are to end, and no other is to start.
     stop: CancellationToken,
+    /// Fires with `stop`, and by itself when the running tasks may finish but no other is to start.
+    drain: CancellationToken,
     running: JoinSet<(u64, TaskOutcome)>,
     news: News,
     /// One for each answer in `news`.
@@ -56,7 +58,8 @@ impl<'a> Drive<'a> {
         cancel: &CancellationToken,
     ) -> Self {
         let (running, news, replies, blocked) = Default::default();
-        Self { pool, clock, host, mailbox, stop: cancel.child_token(), running, news, replies, blocked }
+        let stop = cancel.child_token();
+        Self { pool, clock, host, mailbox, drain: stop.child_token(), stop, running, news, replies, blocked }
     }
 
     pub async fn run(mut self, run: Run) -> Result<Driven, EngineError> {
@@ -64,10 +67,10 @@ impl<'a> Drive<'a> {
         let mut run = Box::new(run);
         let mut listening = false;
         loop {
-            if listening && !self.stop.is_cancelled() {
+            if listening && !self.drain.is_cancelled() {
                 self.news.inbox = Some(self.host.inbox().await);
             }
-            let (news, stopping) = (std::mem::take(&mut self.news), self.stop.is_cancelled());
+            let (news, stopping) = (std::mem::take(&mut self.news), self.drain.is_cancelled());
             let turn = self.pool.run(move || {
                 if stopping {
                     run.pause();
@@ -87,7 +90,7 @@ impl<'a> Drive<'a> {
             listening = effects.listening;
             let (again, wake_at) = (effects.again, effects.wake_at);
             self.carry_out(effects).await;
-            if !self.collect() && (!again || self.stop.is_cancelled()) {
+            if !self.collect() && (!again || self.drain.is_cancelled()) {
                 if self.running.is_empty() {
                     break;
                 }
@@ -108,7 +111,7 @@ impl<'a> Drive<'a> {
         for id in &effects.taken {
             self.host.taken(id).await;
         }
-        for request in effects.start.into_iter().filter(|_| !self.stop.is_cancelled()) {
+        for request in effects.start.into_iter().filter(|_| !self.drain.is_cancelled()) {
             let (host, stop) = (self.host.clone(), self.stop.child_token());
             self.running.spawn(async move { (request.at.step, host.perform(request, stop).await) });
         }
@@ -132,7 +135,7 @@ impl<'a> Drive<'a> {
     }
 
     async fn wait(&mut self, wake_at: Option<Timestamp>) {
-        let wake_at = wake_at.filter(|_| !self.stop.is_cancelled());
+        let wake_at = wake_at.filter(|_| !self.drain.is_cancelled());
         tokio::select! {
             Some(joined) = self.running.join_next() => self.note_outcome(joined),
             Some(message) = self.mailbox.recv() => self.note_message(message),
@@ -150,7 +153,11 @@ impl<'a> Drive<'a> {
         if matches!(unfinished.kind, TaskErrorKind::Blocked | TaskErrorKind::Postponed { .. }) {
             self.blocked.get_or_insert(unfinished.message);
         }
-        self.stop.cancel();
+        match unfinished.kind {
+            // What the others have spent so far would be spent again.
+            TaskErrorKind::Postponed { .. } => self.drain.cancel(),
+            _ => self.stop.cancel(),
+        }
     }
 
     fn note_message(&mut self, message: Message) {

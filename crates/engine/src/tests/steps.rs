@@ -94,6 +94,20 @@ async fn a_blocked_task_stops_the_others_and_is_tried_again_by_the_next_drive() 
 }
 
 #[tokio::test]
+async fn a_postponed_task_lets_the_others_finish_and_none_start() {
+    let first = "ctx.task(echo, {hold: 'a'}).then(() => ctx.task(echo, {n: 3}))";
+    let bench = Bench::new(&format!("return Promise.all([{first}, ctx.task(echo, {{}})]);")).await;
+    bench.host.will_give([Err(TaskError::postponed("the quota is spent", None))]);
+    let (drive, _cancel) = bench.start();
+    bench.host.has_started(2).await;
+    bench.host.release("a");
+    let driven = drive.await.unwrap();
+    assert_eq!(driven.blocked.as_deref(), Some("the quota is spent"));
+    assert_eq!(driven.summary.steps.iter().map(|step| step.is_pending()).collect::<Vec<_>>(), [false, true]);
+    assert_eq!(bench.result().await, json!([{"n": 3}, {}]));
+}
+
+#[tokio::test]
 async fn the_end_of_a_process_cancels_the_tasks_that_it_leaves_running() {
     let bench = Bench::new("return Promise.race([ctx.task(echo, {hold: 'a'}), ctx.task(echo, {n: 2})]);").await;
     assert_eq!(bench.result().await, json!({"n": 2}));
