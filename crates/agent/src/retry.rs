@@ -2,13 +2,15 @@
 
 use std::time::Duration;
 
-/// After this long the task gives way, so that its run can wait without holding a worker.
-const PATIENCE: Duration = Duration::from_secs(180);
+use pinard_api::model::PATIENCE;
+
 const PATIENCE_IF_UNREACHABLE: Duration = Duration::from_secs(4);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-/// The pause before the next try, or None to give up. `waited` counts from the first failure.
+/// The pause before the next try, or None to give way, so that the run can wait without holding a worker.
+///
+/// `waited` counts from the first failure.
 pub(crate) fn pause(
     retries: u32,
     waited: Duration,

@@ -89,11 +89,17 @@ impl AddAssign for Usage {
     }
 }
 
+/// The `retry_after` of a spent quota whose end the provider does not name. Only asking now and then can tell.
+pub const UNTIL_FURTHER_NOTICE: Duration = Duration::MAX;
+
+/// The longest that a task waits for its provider. One that asks for more has closed its doors, and is not just busy.
+pub const PATIENCE: Duration = Duration::from_secs(180);
+
 /// Why there is no reply. The message gives the cause and the remedy.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum ModelError {
-    /// Asking again later may work: a rate limit, an overload, a lost connection.
+    /// Asking again later may work: a rate limit, a spent quota, an overload, a lost connection.
     #[error("{message}")]
     Unavailable {
         message: String,

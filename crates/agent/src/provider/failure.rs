@@ -1,12 +1,27 @@
 //! What a failed request means, and what to do about it.
 
-use std::{error::Error, iter, time::Duration};
+use std::{
+    collections::BTreeSet,
+    error::Error,
+    iter,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
 use genai::webc;
 use jiff::{Timestamp, fmt::rfc2822};
-use pinard_api::model::ModelError;
+use pinard_api::model::{ModelError, PATIENCE, UNTIL_FURTHER_NOTICE};
 use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
 use serde_json::Value;
+
+/// How OpenAI and Anthropic say in a 400 or a 429 that an account is empty. Gemini's "quota" is often just a minute's.
+const SIGNS_OF_A_SPENT_QUOTA: [&str; 4] = ["insufficient_quota", "billing_hard_limit", "credit balance", "usage limit"];
+
+/// The servers that have answered this program. Their address is right, so a refused connection is an outage.
+fn known_servers() -> MutexGuard<'static, BTreeSet<String>> {
+    static SERVERS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    SERVERS.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// What messages say about a request, and the key that they must not.
 pub(super) struct Context<'a> {
@@ -41,6 +56,7 @@ impl Context<'_> {
 
     /// The error in a reply that came as a success, as gateways send when what lies behind them fails.
     pub fn in_body(&self, body: &Value) -> Option<ModelError> {
+        known_servers().insert(self.server.clone());
         let error = body.get("error").filter(|error| error.is_object() || error.is_string())?;
         let status =
             error["code"].as_u64().and_then(|code| code.try_into().ok()).filter(|code| (400..600).contains(code));
@@ -60,7 +76,7 @@ impl Context<'_> {
             webc::Error::Reqwest(error) if error.is_builder() => ModelError::Misconfigured {
                 message: format!("no request to {server} can be made. Check {variable} for stray characters"),
             },
-            webc::Error::Reqwest(error) if error.is_connect() => {
+            webc::Error::Reqwest(error) if error.is_connect() && !known_servers().contains(server) => {
                 let cause = self.quote(&causes(error));
                 let remedy = "Check base_url and the network, and that the server is running";
                 unavailable(format!("cannot connect to the model at {server}: {cause}. {remedy}"), true)
@@ -79,18 +95,21 @@ impl Context<'_> {
         let said = self.quote(said.unwrap_or(body));
         let what = if said.is_empty() { format!("HTTP {status}") } else { format!("HTTP {status}: {said}") };
         // Gemini answers a wrong key with 400, and Anthropic an empty account.
-        let is_400_about =
-            |signs: &[&str]| status == 400 && signs.iter().any(|sign| body.to_lowercase().contains(sign));
+        let is_about = |signs: &[&str]| signs.iter().any(|sign| body.to_lowercase().contains(sign));
+        let is_400_about = |signs: &[&str]| status == 400 && is_about(signs);
         let misconfigured = |message| ModelError::Misconfigured { message };
-        if matches!(status, 401 | 403) || is_400_about(&["api key", "api_key_invalid"]) {
+        if status == 402 || (matches!(status, 400 | 429) && is_about(&SIGNS_OF_A_SPENT_QUOTA)) {
+            let message =
+                format!("the quota at {server} is spent ({what}). Top up the account of the key in {key_variable}");
+            let retry_after = retry_after.filter(|wait| *wait > PATIENCE).or(Some(UNTIL_FURTHER_NOTICE));
+            ModelError::Unavailable { message, retry_after, unreachable: false }
+        } else if matches!(status, 401 | 403) || is_400_about(&["api key", "api_key_invalid"]) {
             misconfigured(match self.key {
                 Some(_) => {
                     format!("{server} refused the API key ({what}). Set {key_variable} to a key that may use {model}")
                 }
                 None => format!("{server} wants an API key ({what}). Set {key_variable} to one"),
             })
-        } else if status == 402 || is_400_about(&["credit balance", "usage limit"]) {
-            misconfigured(format!("{server} wants payment ({what}). Top up the account of the key in {key_variable}"))
         } else if matches!(status, 300..=399 | 404 | 405)
             || is_400_about(&["model_not_found", "invalid model", "valid model id"])
         {
@@ -128,4 +147,49 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let date = |text: &str| rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
     let now = headers.get(DATE).and_then(|value| date(value.to_str().ok()?)).unwrap_or_else(Timestamp::now);
     date(text)?.duration_since(now).try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::retry;
+
+    fn context(server: &str) -> Context<'static> {
+        Context { server: server.into(), model: "m", key: Some("sk-made-up"), key_variable: "KEY" }
+    }
+
+    /// Whether the task gives way at the first such refusal.
+    fn gives_way(status: u16, error: Value, seconds: Option<u64>) -> bool {
+        match context("x").refusal(status, &json!({"error": error}).to_string(), seconds.map(Duration::from_secs)) {
+            ModelError::Unavailable { retry_after, unreachable: false, .. } => {
+                retry::pause(0, Duration::ZERO, retry_after, false).is_none()
+            }
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[test]
+    fn a_spent_quota_postpones_at_once_and_a_rate_limit_is_waited_out() {
+        assert!(gives_way(429, json!({"message": "You exceeded your quota", "code": "insufficient_quota"}), None));
+        assert!(gives_way(429, json!({"type": "insufficient_quota"}), Some(1)));
+        assert!(gives_way(402, json!("Payment required"), None));
+        assert!(gives_way(400, json!({"message": "Your credit balance is too low"}), None));
+        assert!(gives_way(400, json!({"message": "You have reached your specified API usage limits."}), None));
+        assert!(gives_way(429, json!({"message": "Rate limit reached"}), Some(3600)));
+        assert!(!gives_way(429, json!({"message": "Rate limit reached"}), Some(20)));
+        assert!(!gives_way(429, json!({"message": "Quota exceeded for requests per minute"}), None));
+    }
+
+    #[tokio::test]
+    async fn a_refused_connection_is_an_outage_once_the_server_has_answered() {
+        let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
+        let refused = webc::Error::Reqwest(client.get(format!("http://{closed}")).send().await.unwrap_err());
+        let context = context("a server of this test alone");
+        assert!(matches!(context.web_failure(&refused), ModelError::Unavailable { unreachable: true, .. }));
+        assert_eq!(context.in_body(&json!({"choices": []})), None);
+        assert!(matches!(context.web_failure(&refused), ModelError::Unavailable { unreachable: false, .. }));
+    }
 }
