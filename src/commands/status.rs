@@ -2,7 +2,7 @@
 
 use console::style;
 use pinard_api::{Control, RunState, RunStatus, Status};
-use pinard_config::Vignoble;
+use pinard_config::{Config, Vignoble};
 use pinard_daemon::Offline;
 
 use super::Context;
@@ -23,7 +23,13 @@ impl Args {
         let vignoble = Vignoble::find(environment)?;
         let status = match link::daemon(&vignoble).await? {
             Some(daemon) => daemon.status().await?,
-            None => Offline::open(&vignoble)?.status()?,
+            None => {
+                let limits = Config::load(&vignoble, environment).ok().map(|config| config.limits);
+                Status {
+                    tokens_per_day: limits.map(|it| it.budgets.tokens_per_day),
+                    ..Offline::open(&vignoble)?.status()?
+                }
+            }
         };
         if json {
             output::print_json(&status)
@@ -37,6 +43,14 @@ impl Args {
         let daemon =
             if status.daemon { "the daemon is running" } else { "no daemon is running; `aoc daemon` starts one" };
         output::print(format!("{}: {daemon}", style(&status.vignoble).bold()));
+        if status.paused {
+            output::print(format!(
+                "{} no task starts and nothing is merged until `aoc resume`",
+                style("paused:").yellow().bold()
+            ));
+        }
+        let limit = status.tokens_per_day.map(|limit| format!(" of {limit}")).unwrap_or_default();
+        output::print(format!("Tokens today (UTC): {}{limit}", status.tokens_today));
         for problem in &status.problems {
             output::print(format!("{} {}", style("problem:").red().bold(), output::printable(problem)));
         }

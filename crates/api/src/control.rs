@@ -40,6 +40,12 @@ pub struct Status {
     pub polled_at: Option<Timestamp>,
     /// What keeps the daemon from working, each with its remedy.
     pub problems: Vec<String>,
+    /// Whether `aoc pause` holds.
+    pub paused: bool,
+    /// What all runs have spent since midnight, UTC.
+    pub tokens_today: u64,
+    /// The limit on that, if the configuration can be read.
+    pub tokens_per_day: Option<u64>,
     pub runs: Vec<RunStatus>,
     /// Assigned issues that have no run yet.
     pub issues: Vec<IssueStatus>,
@@ -72,7 +78,7 @@ pub struct RunStatus {
 pub enum RunState {
     #[default]
     Running,
-    /// For an event, an answer, a time or a free worker.
+    /// For an event, an answer, a time, a free worker or a budget.
     Waiting,
     /// It keeps its worktree, and a gate asks whether to try again.
     Failed,

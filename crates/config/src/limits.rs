@@ -1,9 +1,10 @@
 //! The `limits` setting.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
+use pinard_policy::budget::Budgets;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use crate::forms::Span;
 
@@ -11,6 +12,9 @@ use crate::forms::Span;
 pub(crate) struct LimitsSection {
     workers: Option<usize>,
     task_timeout: Option<Span>,
+    tokens_per_run: Option<Tokens>,
+    tokens_per_day: Option<Tokens>,
+    review_rounds: Option<u64>,
 }
 
 /// Bounds on the work done.
@@ -19,11 +23,12 @@ pub struct Limits {
     /// How many agent and shell tasks run at once.
     pub workers: usize,
     pub task_timeout: Duration,
+    pub budgets: Budgets,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { workers: 4, task_timeout: Duration::from_mins(30) }
+        Self { workers: 4, task_timeout: Duration::from_mins(30), budgets: Budgets::default() }
     }
 }
 
@@ -31,14 +36,100 @@ impl LimitsSection {
     /// The limits with their defaults filled in, or what is wrong with them.
     pub fn check(self) -> Result<Limits, String> {
         let default = Limits::default();
+        let budgets = Budgets {
+            tokens_per_run: self.tokens_per_run.map_or(default.budgets.tokens_per_run, |tokens| tokens.0),
+            tokens_per_day: self.tokens_per_day.map_or(default.budgets.tokens_per_day, |tokens| tokens.0),
+            review_rounds: self.review_rounds.unwrap_or(default.budgets.review_rounds),
+        };
         let limits = Limits {
+            budgets,
             workers: self.workers.unwrap_or(default.workers),
             task_timeout: self.task_timeout.map_or(default.task_timeout, |span| span.0),
         };
-        let zeros = [("workers", limits.workers == 0), ("task_timeout", limits.task_timeout.is_zero())];
+        let zeros = [
+            ("workers", limits.workers == 0),
+            ("task_timeout", limits.task_timeout.is_zero()),
+            ("tokens_per_run", budgets.tokens_per_run == 0),
+            ("tokens_per_day", budgets.tokens_per_day == 0),
+            ("review_rounds", budgets.review_rounds == 0),
+        ];
         match zeros.iter().find(|(_, is_zero)| *is_zero) {
             Some((key, _)) => Err(format!("limits.{key} must be more than 0")),
             None => Ok(limits),
         }
+    }
+}
+
+/// A number of tokens, such as `2000000`, `2_000_000`, `2M` or `500k`.
+#[derive(Debug, JsonSchema)]
+#[schemars(extend("type" = ["number", "string"]))]
+struct Tokens(u64);
+
+impl<'de> Deserialize<'de> for Tokens {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(TokensVisitor)
+    }
+}
+
+struct TokensVisitor;
+
+impl de::Visitor<'_> for TokensVisitor {
+    type Value = Tokens;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("a number of tokens, such as 2000000, 2M or 500k")
+    }
+
+    fn visit_u64<E: de::Error>(self, count: u64) -> Result<Tokens, E> {
+        Ok(Tokens(count))
+    }
+
+    fn visit_i64<E: de::Error>(self, count: i64) -> Result<Tokens, E> {
+        self.visit_str(&count.to_string())
+    }
+
+    fn visit_f64<E: de::Error>(self, count: f64) -> Result<Tokens, E> {
+        self.visit_str(&count.to_string())
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Tokens, E> {
+        let plain = text.trim().to_lowercase().replace(['_', ' '], "");
+        // As an exponent the unit leaves no rounding error, which 1.1 * 1000 would.
+        let count = plain.replace('k', "e3").replace('m', "e6").parse::<f64>().ok();
+        match count.filter(|count| *count >= 0.0 && count.fract() == 0.0) {
+            Some(count) => Ok(Tokens(count as u64)),
+            None => Err(E::custom(format!("{text:?} is not a number of tokens; write it like 2000000, 2M or 500k"))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use crate::{Config, Environment};
+
+    fn tokens_per_day(text: &str) -> Result<u64, String> {
+        let yaml = format!("limits:\n  tokens_per_day: {text}\n");
+        let config = Config::parse(Path::new("vignes.yaml"), &yaml, &Environment::default()).map_err(|it| it.0)?;
+        assert_eq!(config.warnings, [""; 0]);
+        Ok(config.limits.budgets.tokens_per_day)
+    }
+
+    #[test]
+    fn tokens_are_read_as_people_write_them() {
+        for text in ["2000000", "2_000_000", "2M", "2m", "2000k", "2 M", "2e6", "'2000000'"] {
+            assert_eq!(tokens_per_day(text), Ok(2_000_000), "{text}");
+        }
+        assert_eq!(tokens_per_day("1.1k"), Ok(1100));
+    }
+
+    #[test]
+    fn what_is_no_finite_count_is_refused_with_the_remedy() {
+        for text in ["-5", "1.5", "lots", "inf", "2MB", "M", "true", "[1]"] {
+            let error = tokens_per_day(text).unwrap_err();
+            assert!(error.starts_with("vignes.yaml:2") && error.contains("2M or 500k"), "{error}");
+        }
+        assert!(tokens_per_day("0").unwrap_err().ends_with("limits.tokens_per_day must be more than 0"));
     }
 }

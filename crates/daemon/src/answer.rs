@@ -3,7 +3,7 @@
 use pinard_api::action::{Answer, Answered};
 use pinard_config::Vignoble;
 use pinard_engine::RunDir;
-use pinard_policy::{Effect, GivenAnswer, OpenGate, Run};
+use pinard_policy::{Effect, GivenAnswer, OpenGate, Run, budget::Choice};
 
 use crate::error::{Error, Result};
 
@@ -24,6 +24,8 @@ pub(crate) fn check(vignoble: &Vignoble, run: &Run, answer: Answer, by: String) 
     let open = open.ok_or_else(no_gate)?;
     let (response, by) = (answer.response.unwrap_or_default(), answer.by.unwrap_or(by));
     let verdict = open.gate.verdict(&answer.option, &response, &by).map_err(Error::invalid)?;
-    let answered = Answered { run: id.clone(), option: verdict.option.clone(), approved: verdict.approved };
-    Ok((Effect::Answer { run: id, answer: GivenAnswer { step: open.step, verdict } }, answered))
+    let answer = GivenAnswer { step: open.step, verdict };
+    let approved = answer.verdict.approved && Choice::of(&answer) != Some(Choice::Stop);
+    let answered = Answered { run: id.clone(), option: answer.verdict.option.clone(), approved };
+    Ok((Effect::Answer { run: id, answer }, answered))
 }

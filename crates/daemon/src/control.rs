@@ -11,7 +11,7 @@ use pinard_policy::{Effect, Ending, Origin, Run};
 use serde_json::{Value, json};
 
 use crate::{
-    actions, answer, cuvees,
+    actions, answer, budgets, cuvees,
     error::{Error, Result},
     estate::{Estate, live, lock},
     memory, runs, status,
@@ -33,7 +33,8 @@ impl Control for Operator {
             daemon: true,
             polled_at: estate.paces.polled_at(),
             problems,
-            ..status::status(estate.vignoble.name(), Some(&estate.store))?
+            tokens_per_day: Some(estate.limits().budgets.tokens_per_day),
+            ..status::status(estate.vignoble.name(), Some(&estate.store), estate.clock.now())?
         })
     }
 
@@ -68,6 +69,8 @@ impl Operator {
             Action::ListCuvees(args) => json!(cuvees::list(estate, args).await?),
             Action::Rewind(rewind) => json!(runs::rewind(estate, &self.live(&rewind.run)?, rewind.step).await?),
             Action::Upgrade(upgrade) => json!(runs::upgrade(estate, &self.live(&upgrade.run)?, upgrade.source).await?),
+            Action::Pause(_) => json!(budgets::set_paused(estate, true).map(|()| Done {})?),
+            Action::Resume(_) => json!(budgets::set_paused(estate, false).map(|()| Done {})?),
             Action::Stop(stop) => {
                 let run = self.live(&stop.run)?.id;
                 estate.commit([Effect::Reap { run, ending: Ending::Stopped { by: self.operator() } }])?;

@@ -7,19 +7,21 @@ use std::{
 };
 
 use pinard_api::{Clock, Executor, RunId, gitlab::User};
-use pinard_config::{Config, Credentials, Vignoble};
+use pinard_config::{Config, Credentials, Limits, Vignoble};
 use pinard_engine::{Engine, RunDir};
 use pinard_gitlab::Client;
 use pinard_policy::{Effect, Origin, Run, mr::MrWatch};
 use pinard_store::{Store, Transaction};
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, watch};
 
 use crate::{
     Builtins, Occupancy,
+    budgets::Outages,
     error::{Error, Result},
     poll::Paces,
     runs::{self, Supervisors},
     site::Site,
+    workers::Workers,
 };
 
 pub(crate) struct Estate {
@@ -37,8 +39,8 @@ pub(crate) struct Estate {
     pub process_file: Option<PathBuf>,
     pub supervisors: Supervisors,
     pub paces: Paces,
-    /// One permit for each agent or shell step that may run at once.
-    pub workers: Semaphore,
+    pub workers: Workers,
+    pub outages: Outages,
     /// Tells the outbox to look for work.
     pub letters: Notify,
     /// Changes with every commit, for whoever waits for an event or for a write to be sent.
@@ -93,6 +95,11 @@ impl Estate {
     /// The run's newest merge request.
     pub fn mr_of(&self, run: &Run) -> Result<Option<MrWatch>> {
         Ok(self.store.read(|state| state.mr_of(&run.id))?)
+    }
+
+    /// The limits in force. Every decision reads them anew, and none keeps them.
+    pub fn limits(&self) -> Limits {
+        self.config.limits
     }
 
     pub fn origin(&self, run: &Run) -> Result<Origin> {

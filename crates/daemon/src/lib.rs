@@ -6,6 +6,7 @@
 mod actions;
 mod answer;
 mod broker;
+mod budgets;
 mod control;
 mod cuvees;
 mod error;
@@ -18,6 +19,7 @@ mod runs;
 mod site;
 mod startup;
 mod status;
+mod workers;
 
 use std::{path::PathBuf, sync::Arc};
 

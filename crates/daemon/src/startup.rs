@@ -12,7 +12,6 @@ use pinard_api::gitlab::User;
 use pinard_config::{Credentials, Vignoble};
 use pinard_gitlab::Client;
 use pinard_store::Store;
-use tokio::sync::Semaphore;
 
 use crate::{
     Setup,
@@ -79,7 +78,8 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
     let site = |vigne| Site::new(vigne, &bot, &gitlab, &credentials, &vignoble);
     let estate = Arc::new(Estate {
         sites: config.vignes.iter().map(|(name, vigne)| (name.clone(), site(vigne))).collect(),
-        workers: Semaphore::new(config.limits.workers.min(Semaphore::MAX_PERMITS)),
+        workers: Default::default(),
+        outages: Default::default(),
         supervisors: Default::default(),
         paces: Default::default(),
         letters: Default::default(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use pinard_api::{
     EventPage, IssueStatus, RunId, Status,
     action::{Answer, Answered},
@@ -33,7 +34,14 @@ impl Offline {
 
     /// The runs as they were last recorded.
     pub fn status(&self) -> std::result::Result<Status, Error> {
-        status(self.vignoble.name(), self.store.as_ref())
+        status(self.vignoble.name(), self.store.as_ref(), Timestamp::now())
+    }
+
+    /// Pauses or resumes the vignoble for the next daemon, which may be its first.
+    pub async fn set_paused(vignoble: &Vignoble, paused: bool) -> std::result::Result<(), Error> {
+        let _occupancy = Occupancy::take(vignoble).await?;
+        Store::open(&vignoble.state("state.db"))?.write(|state| state.set_paused(paused))?;
+        Ok(())
     }
 
     /// Keeps the answer to a gate for the next daemon to act on.
@@ -63,11 +71,21 @@ impl Offline {
 }
 
 /// The part of the status that the store holds.
-pub(crate) fn status(vignoble: String, store: Option<&Store>) -> Result<Status> {
-    let mut status =
-        Status { vignoble, daemon: false, polled_at: None, problems: vec![], runs: vec![], issues: vec![] };
+pub(crate) fn status(vignoble: String, store: Option<&Store>, now: Timestamp) -> Result<Status> {
+    let mut status = Status {
+        vignoble,
+        daemon: false,
+        polled_at: None,
+        problems: vec![],
+        paused: false,
+        tokens_today: 0,
+        tokens_per_day: None,
+        runs: vec![],
+        issues: vec![],
+    };
     let Some(store) = store else { return Ok(status) };
     store.read(|state| {
+        (status.paused, status.tokens_today) = (state.is_paused()?, state.tokens_today(now)?);
         for run in state.runs()? {
             status.runs.push(run.status(state.mr_of(&run.id)?.as_ref()));
         }

@@ -78,6 +78,7 @@ pub fn run() -> Run {
         released_issue: false,
         withheld: 0,
         tokens: 1200,
+        account: Default::default(),
     }
 }
 

@@ -1,8 +1,9 @@
-//! Decides, with no I/O and no clock: the owner gate, routing, watching and merging.
+//! Decides, with no I/O and no clock: the owner gate, routing, watching, merging and budgets.
 //!
 //! Each decision takes what was remembered and what GitLab shows now, and gives what to remember next and the
 //! [`Effect`]s to commit with it.
 
+pub mod budget;
 pub mod description;
 pub mod issue;
 pub mod labels;

@@ -9,7 +9,9 @@ use pinard_api::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Effect, Intent, IssueChange, Noteable, Origin, People, Write, labels, mr::MrWatch, texts};
+use crate::{
+    Effect, Intent, IssueChange, Noteable, Origin, People, Write, budget::Account, labels, mr::MrWatch, texts,
+};
 
 /// One vendangeur.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -50,6 +52,8 @@ pub struct Run {
     /// Comments on its issue that were kept from the agent.
     pub withheld: u64,
     pub tokens: u64,
+    #[serde(default)]
+    pub account: Account,
 }
 
 /// Where a run's first process came from, and so where a newer version of it is.

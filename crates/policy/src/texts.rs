@@ -137,6 +137,10 @@ pub(crate) fn breaker(iid: u64, failures: u32, people: &People) -> String {
     )
 }
 
+pub(crate) fn all_wait(why: &str, people: &People) -> String {
+    format!("{}{why} Nothing is lost: this run, and any other that it holds up, will go on by itself.", call(people))
+}
+
 pub(crate) fn merge_refused(iid: u64, reason: &str, people: &People) -> String {
     format!(
         "{}!{iid} is approved and green, but GitLab keeps refusing to merge it: {reason}. I will try once an hour; you \

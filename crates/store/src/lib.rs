@@ -2,6 +2,7 @@
 //!
 //! Calls block, for one sync at most, which is short enough to make them from async code.
 
+mod budgets;
 mod effects;
 mod events;
 mod memory;
@@ -17,6 +18,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
+pub use budgets::Spending;
 pub use effects::Changes;
 pub use outbox::{Letter, Receipt};
 use rusqlite::{Connection, Params, Row, types::Type};

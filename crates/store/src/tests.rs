@@ -92,3 +92,16 @@ fn a_database_of_a_newer_format_is_refused_untouched() {
     assert!(matches!(Store::open(&path), Err(StoreError::Newer { found: 99, .. })));
     assert_eq!(std::fs::read(&path).unwrap(), before);
 }
+
+#[test]
+fn tokens_are_kept_by_day_and_no_report_overflows_them() {
+    let (_dir, store, run) = with_run();
+    let [evening, night] = ["2026-03-01T23:59:59Z", "2026-03-02T00:00:00Z"].map(|time| time.parse().unwrap());
+    for (tokens, time) in [(3, evening), (4, evening), (u64::MAX, night), (u64::MAX, night)] {
+        store.write(|state| state.spend(&run.id, tokens, time)).unwrap();
+    }
+    let [first, last] = [evening, night].map(pinard_policy::budget::day);
+    let days = store.read(|state| state.spending(first, last)).unwrap();
+    assert_eq!(days[0], Spending { day: first, vigne: "api".into(), tokens: 7 });
+    assert_eq!(store.read(|state| state.tokens_today(night)).unwrap(), 1 << 53);
+}

@@ -20,6 +20,7 @@ pub(super) async fn evidence(tracked: Tracked<'_>, seen: &Seen) -> Result<MergeE
     }
     if evidence.change_approved {
         evidence.reviewers = api.reviewers(iid).await?;
+        evidence.paused = estate.store.read(|state| state.is_paused())?;
         evidence.run_idle = is_idle(tracked)?;
         evidence.all_pushed = runs::unpushed_work(&estate.run(&run.id)?).is_none();
     }
@@ -64,7 +65,7 @@ pub(super) async fn merge(tracked: Tracked<'_>, permit: &MergePermit, mut decisi
     {
         issues::decide(estate, site, issue).await?;
     }
-    if !is_idle(tracked)? {
+    if !is_idle(tracked)? || estate.store.read(|state| state.is_paused())? {
         return Ok(decision);
     }
     let answer = api.merge(permit.iid(), permit.sha(), permit.squash()).await;

@@ -1,26 +1,30 @@
 //! What the engine asks of the daemon for one run.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use pinard_api::{
-    AgentSpec, AgentWork, Event, RunId, TaskError, TaskOutcome, Work,
+    AgentSpec, AgentWork, Event, RunId, TaskError, TaskErrorKind, TaskOutcome, Work,
     action::{Action, Entry, Role},
 };
 use pinard_engine::{Host, Progress, StepRequest, StepWork};
+use pinard_policy::budget::{self, Need};
 use tokio_util::sync::CancellationToken;
 
 use super::{Step, activity};
 use crate::{
-    actions,
+    actions, budgets,
     error::{Error, Result},
     estate::Estate,
     memory,
+    workers::Ticket,
 };
 
 pub(super) struct RunHost {
     pub estate: Arc<Estate>,
     pub run: RunId,
+    /// What the first task that was postponed needs.
+    pub refused: OnceLock<Need>,
 }
 
 #[async_trait]
@@ -43,7 +47,7 @@ impl Host for RunHost {
     }
 
     async fn inbox(&self) -> Vec<Event> {
-        self.report(self.estate.store.read(|state| state.inbox(&self.run)).map_err(Error::from)).unwrap_or_default()
+        self.report(self.open_inbox()).unwrap_or_default()
     }
 
     async fn taken(&self, event: &str) {
@@ -68,6 +72,15 @@ impl RunHost {
         self.estate.report(&format!("run {}", self.run), result)
     }
 
+    /// The inbox, without its comments once the run has had its rounds of review.
+    fn open_inbox(&self) -> Result<Vec<Event>> {
+        let mut inbox = self.estate.store.read(|state| state.inbox(&self.run))?;
+        if inbox.iter().any(budget::is_a_round) && budgets::hold(&self.estate, &self.run, &Need::Comments)?.is_some() {
+            inbox.retain(|event| !budget::is_a_round(event));
+        }
+        Ok(inbox)
+    }
+
     async fn carry_out(&self, step: &Step, request: StepRequest) -> Result<TaskOutcome> {
         tracing::info!("{}: step {}: {}", self.run, request.at.step, step.title);
         let work = match &request.work {
@@ -79,13 +92,63 @@ impl RunHost {
             StepWork::Shell(spec) => Work::Shell(spec.clone()),
             StepWork::Agent(spec) => Work::Agent(Box::new(self.brief(step, spec, &request)?)),
         };
-        if self.estate.workers.available_permits() == 0 {
+        let need = match &work {
+            Work::Agent(work) => Need::Agent { provider: format!("{} with {}", work.agent.harness, work.model) },
+            Work::Shell(_) => Need::Shell,
+        };
+        let _worker = self.admit(step, &need).await?;
+        let outcome = step.execute(step.task(&request.task, work).await?).await?;
+        self.settle(step, &need, outcome)
+    }
+
+    /// Waits for a worker, unless the task may not run at all just now.
+    async fn admit(&self, step: &Step, need: &Need) -> Result<Ticket<'_>> {
+        self.check(step, need)?;
+        let ticket = Ticket::take(&self.estate, &step.run()?.vigne);
+        if !ticket.is_called() {
             step.show(Some("a free worker".into()))?;
+            step.cancel.run_until_cancelled(ticket.called()).await.ok_or_else(TaskError::cancelled)?;
+            self.check(step, need)?;
         }
-        let _slot =
-            step.cancel.run_until_cancelled(self.estate.workers.acquire()).await.ok_or_else(TaskError::cancelled)?;
-        step.show(None)?;
-        step.execute(step.task(&request.task, work).await?).await
+        if let Need::Agent { provider } = need
+            && self.estate.outages.has(provider)
+        {
+            step.meter.scouts.get_or_init(|| provider.clone());
+        }
+        step.show(None).map(|()| ticket)
+    }
+
+    fn check(&self, step: &Step, need: &Need) -> Result<()> {
+        let Some(hold) = budgets::hold(&self.estate, &self.run, need)? else { return Ok(()) };
+        self.estate.update_run(&self.run, |run| run.activity.step = Some(step.title.clone()))?;
+        Err(self.postpone(need, hold.waiting_for()).into())
+    }
+
+    /// Takes note of what a task's end says about the budgets and the provider.
+    fn settle(&self, step: &Step, need: &Need, mut outcome: TaskOutcome) -> Result<TaskOutcome> {
+        let Need::Agent { provider } = need else { return Ok(outcome) };
+        match &outcome.result {
+            Err(TaskError { kind: TaskErrorKind::Postponed { retry_after }, message }) => {
+                budgets::provider_failed(&self.estate, provider, &self.run, message, *retry_after);
+                outcome.result = Err(self.postpone(need, message));
+            }
+            Err(TaskError { kind: TaskErrorKind::Cancelled, .. }) if step.meter.ran_out() => {
+                outcome.result = Err(self.postpone(need, "the budget is spent"));
+            }
+            Err(TaskError { kind: TaskErrorKind::Cancelled, .. }) => {}
+            // Whatever else may be wrong, the others have no more reason to wait for this one.
+            _ if step.meter.scouts.get().is_some() => {
+                _ = self.report(budgets::provider_answered(&self.estate, provider))
+            }
+            _ => {}
+        }
+        Ok(outcome)
+    }
+
+    /// The error that has the engine leave the step for a later drive.
+    fn postpone(&self, need: &Need, why: impl ToString) -> TaskError {
+        self.refused.get_or_init(|| need.clone());
+        TaskError::postponed(why, None)
     }
 
     /// Everything that the agent is to know.

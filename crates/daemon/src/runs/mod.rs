@@ -3,7 +3,9 @@
 //! A run has a supervisor only while it works. One that waits is a row in the store and a journal on disk.
 
 mod activity;
+mod held;
 mod host;
+mod meter;
 mod plan;
 mod prepare;
 mod reap;

@@ -102,6 +102,7 @@ pub(crate) async fn plan(estate: &Estate, site: &Site, order: Order<'_>) -> Resu
         released_issue: false,
         withheld: 0,
         tokens: 0,
+        account: Default::default(),
     })
 }
 

@@ -66,6 +66,6 @@ pub(super) async fn reconcile(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     estate.executor.release(&run.id).await?;
     estate.update_run(&run.id, |run| {
         (run.snapshot, run.last_rewind) = (summary.snapshot, summary.last_rewind);
-        (run.activity, run.answer) = (Activity::default(), None);
+        (run.activity, run.answer, run.account.held) = (Activity::default(), None, None);
     })
 }

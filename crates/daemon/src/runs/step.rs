@@ -14,7 +14,7 @@ use pinard_policy::Run;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::activity;
+use super::{activity, meter::Meter};
 use crate::{
     actions, broker,
     error::{Error, Result},
@@ -29,6 +29,7 @@ pub(crate) struct Step {
     pub title: String,
     /// Fires when the attempt is stopped, and when it is over.
     pub cancel: CancellationToken,
+    pub(super) meter: Arc<Meter>,
     env: BTreeMap<String, String>,
     /// How many writes this attempt has made, by action and target.
     ordinals: Arc<Mutex<HashMap<String, u32>>>,
@@ -42,7 +43,15 @@ impl Step {
         env: BTreeMap<String, String>,
         stop: CancellationToken,
     ) -> Self {
-        Self { estate: estate.clone(), at, title, cancel: stop.child_token(), env, ordinals: Arc::default() }
+        Self {
+            estate: estate.clone(),
+            at,
+            title,
+            cancel: stop.child_token(),
+            meter: Arc::default(),
+            env,
+            ordinals: Arc::default(),
+        }
     }
 
     /// From now on the broker refuses this attempt.
@@ -108,7 +117,7 @@ impl Step {
             checkout: Some(checkout),
             sandbox: site.vigne.sandbox.clone(),
             env: self.env.clone(),
-            timeout: own_timeout.unwrap_or(estate.config.limits.task_timeout),
+            timeout: own_timeout.unwrap_or(estate.limits().task_timeout),
         })
     }
 
@@ -129,9 +138,6 @@ impl Step {
     }
 
     fn transcribe(&self, entry: &TranscriptEntry) -> Result<()> {
-        if let TranscriptEntry::Spent { usage } = entry {
-            self.estate.update_run(&self.at.run, |run| run.tokens = run.tokens.saturating_add(usage.total()))?;
-        }
         Ok(self.estate.run_dir(&self.run()?).transcribe(&self.at, entry, self.estate.clock.now())?)
     }
 }
@@ -164,6 +170,7 @@ impl Broker for Step {
     async fn record(&self, at: &Attempt, entry: TranscriptEntry) {
         if *at == self.at {
             self.estate.report("transcripts", self.transcribe(&entry));
+            self.estate.report("budgets", self.meter.read(self, &entry).await);
         }
     }
 }

@@ -5,12 +5,23 @@ use std::{convert::Infallible, sync::Arc};
 use jiff::Timestamp;
 use pinard_api::{EventKind, RunId, RunState};
 use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
-use pinard_policy::{Clearance, Effect, Ending, GivenAnswer, Noteable, Phase, Run, clearance_gate, mr::MrWatch};
+use pinard_policy::{
+    Clearance, Effect, Ending, GivenAnswer, Noteable, Phase, Run,
+    budget::{Choice, Need},
+    clearance_gate,
+    mr::MrWatch,
+};
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
-use super::{activity, host::RunHost, prepare, reap, repair};
+use super::{
+    activity,
+    held::{self, Standing},
+    host::RunHost,
+    prepare, reap, repair,
+};
 use crate::{
+    budgets,
     error::{Error, Result},
     estate::Estate,
 };
@@ -56,15 +67,18 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     if run.clearance == Clearance::Asked {
         return activity::ask_for_clearance(estate, &run.id).map(|()| None);
     }
+    if let Standing::Held(until) = held::review(estate, run)? {
+        return Ok(until);
+    }
     let (site, dir) = (estate.site(&run.vigne)?, estate.run_dir(run));
+    let host = Arc::new(RunHost { estate: estate.clone(), run: run.id.clone(), refused: Default::default() });
     let cancel = estate.supervisors.stopping.child_token();
     let work = async {
         if !dir.exists() && cancel.run_until_cancelled(prepare::prepare(estate, site, run)).await.transpose()?.is_none()
         {
             return Ok(None);
         }
-        let host = Arc::new(RunHost { estate: estate.clone(), run: run.id.clone() });
-        Ok::<_, Error>(Some(estate.engine.drive(&dir, host, cancel.clone()).await?))
+        Ok::<_, Error>(Some(estate.engine.drive(&dir, host.clone(), cancel.clone()).await?))
     };
     let driven = tokio::select! {
         driven = work => driven?,
@@ -72,11 +86,17 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     };
     let Some(Driven { summary, blocked }) = driven.filter(|_| !cancel.is_cancelled()) else { return Ok(None) };
     match (blocked, &summary.ending) {
-        (Some(cause), _) => Err(Error::failed(cause)),
+        (Some(cause), _) => match host.refused.get() {
+            Some(need) => held::begin(estate, &run.id, need.clone()).map(|()| None),
+            None => Err(Error::failed(cause)),
+        },
         (None, Some(ProcessEnding::Failed(cause))) => Err(Error::failed(cause)),
         (None, Some(ending)) => conclude(estate, run, &summary, ending).await.map(|()| None),
         (None, None) if estate.run(&run.id)?.clearance == Clearance::Asked => {
             activity::ask_for_clearance(estate, &run.id).map(|()| None)
+        }
+        (None, None) if held::is_denied_comments(estate, &summary)? => {
+            held::begin(estate, &run.id, Need::Comments).map(|()| None)
         }
         (None, None) => {
             activity::wait(estate, &run.id, &summary)?;
@@ -105,15 +125,17 @@ async fn attend(estate: &Arc<Estate>, id: &RunId, news: &Notify, cancel: &Cancel
 
 /// Acts on the answer that waits in the run's record, and gives the record as it then is.
 async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
-    let Some(GivenAnswer { step, verdict }) = &run.answer else { return Ok(run) };
-    let dir = estate.run_dir(&run);
+    let Some(answer @ GivenAnswer { step, verdict }) = &run.answer else { return Ok(run) };
+    let (dir, choice) = (estate.run_dir(&run), Choice::of(answer));
+    let topped_up =
+        if choice == Some(Choice::More) { Some(budgets::ledger(estate, &run.id)?.topped_up()) } else { None };
     if step.is_some() {
         match estate.engine.answer(&dir, *step, &verdict.option, &verdict.response, &verdict.responded_by).await {
             // It has been answered: by us just before a crash, or by `aoc answer` while no daemon ran.
             Ok(_) | Err(EngineError::Refused(_)) => {}
             Err(error) => return Err(error.into()),
         }
-    } else if !verdict.approved {
+    } else if !verdict.approved || choice == Some(Choice::Stop) {
         let ending = Ending::Stopped { by: verdict.responded_by.clone() };
         estate.commit([Effect::Reap { run: run.id.clone(), ending }])?;
     } else if dir.exists() && matches!(dir.summary().map(|it| it.ending), Ok(Some(ProcessEnding::Failed(_)))) {
@@ -122,7 +144,9 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     }
     estate.update_run(&run.id, |run| {
         run.answer = None;
-        if verdict.approved && step.is_none() && run.activity.gate == Some(clearance_gate()) {
+        if let Some(account) = topped_up {
+            run.account = account;
+        } else if verdict.approved && step.is_none() && run.activity.gate == Some(clearance_gate()) {
             run.clearance = Clearance::Given;
         }
         if run.activity.gate.as_ref().is_some_and(|open| open.step == *step) {

@@ -8,7 +8,7 @@ use pinard_api::{
 use serde::{Deserialize, Serialize};
 
 use super::{Ci, Context, Decision, Seen};
-use crate::{Effect, People, Urgency, texts};
+use crate::{Effect, People, Urgency, budget::Hold, texts};
 
 /// The seconds to wait after each refusal to merge one commit. At the last a person is told, and it stays at that.
 const PAUSES: [i64; 5] = [1, 4, 15, 60, 3000];
@@ -35,6 +35,8 @@ pub struct MergeEvidence {
     pub run_idle: bool,
     /// The worktree holds nothing that the head lacks.
     pub all_pushed: bool,
+    /// An operator has paused the vignoble.
+    pub paused: bool,
 }
 
 /// Proof that one commit met every condition. Only this module can make one, and merging takes one.
@@ -104,6 +106,8 @@ impl Decision {
             (format!("{open_threads} thread(s) to be resolved"), Urgency::BackingOff)
         } else if let Some(reviewer) = objector {
             (format!("{}, who requested changes", reviewer.user.username), Urgency::BackingOff)
+        } else if evidence.paused {
+            (Hold::Paused.waiting_for(), Urgency::Settled)
         } else if !evidence.run_idle || news_for_the_run {
             ("the run to finish what it is doing".into(), Urgency::BackingOff)
         } else if !seen.is_current() {

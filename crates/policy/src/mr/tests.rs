@@ -55,7 +55,8 @@ fn a_merge_needs_every_condition() {
     fn evidence(seen: &mut Seen) -> &mut MergeEvidence {
         seen.evidence.as_mut().unwrap()
     }
-    let spoilers: [fn(&mut Seen); 14] = [
+    let spoilers: [fn(&mut Seen); 15] = [
+        |seen| evidence(seen).paused = true,
         |seen| seen.pipelines.clear(),
         |seen| seen.pipelines.push(pipeline(2, "refs/merge-requests/3/head", "running")),
         |seen| seen.pipelines[0].status = "skipped".into(),

@@ -62,3 +62,16 @@ CREATE TABLE outbox (
     error   TEXT
 ) STRICT;
 CREATE INDEX outbox_pending ON outbox (seq) WHERE pending;
+
+-- Tokens by day, in UTC.
+CREATE TABLE spending (
+    day    TEXT NOT NULL,
+    vigne  TEXT NOT NULL,
+    tokens INTEGER NOT NULL,
+    PRIMARY KEY (day, vigne)
+) STRICT;
+
+-- The switches that an operator has turned on.
+CREATE TABLE switches (
+    name TEXT PRIMARY KEY
+) STRICT;

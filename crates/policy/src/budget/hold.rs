@@ -1,0 +1,117 @@
+//! The reasons for which a run is held, and what people are told of each.
+
+use jiff::{Timestamp, civil::Date, tz::Offset};
+use pinard_api::{EventKind, Gate, RunState, Verdict};
+
+use super::{Outage, day};
+use crate::{Activity, Effect, GivenAnswer, OpenGate, Origin, People, Run, texts};
+
+const MORE: &str = "More";
+const STOP: &str = "Stop";
+
+/// Why a run may not go on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Hold {
+    Paused,
+    RunTokens { spent: u64, limit: u64 },
+    ReviewRounds { had: u64, limit: u64 },
+    DayTokens { day: Date, limit: u64 },
+    Provider(Outage),
+}
+
+/// An answer at a budget's gate.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Choice {
+    More,
+    Stop,
+}
+
+impl Choice {
+    /// None for an answer to any other gate.
+    pub fn of(GivenAnswer { step, verdict: Verdict { option, .. } }: &GivenAnswer) -> Option<Self> {
+        match (step, option.as_str()) {
+            (None, MORE) => Some(Self::More),
+            (None, STOP) => Some(Self::Stop),
+            _ => None,
+        }
+    }
+}
+
+impl Hold {
+    /// What the run waits for, in the words of its status.
+    pub fn waiting_for(&self) -> String {
+        match self {
+            Self::Paused => "`aoc resume`, since the vignoble is paused".into(),
+            Self::RunTokens { .. } => "More or Stop, since its budget of tokens is spent".into(),
+            Self::ReviewRounds { .. } => "More or Stop, since it has reached the limit of review rounds".into(),
+            Self::DayTokens { limit, .. } => format!("midnight UTC, since today's budget of {limit} tokens is spent"),
+            Self::Provider(outage) => format!("the model's provider: {}", outage.cause),
+        }
+    }
+
+    /// When it may be over by itself.
+    pub fn until(&self) -> Option<Timestamp> {
+        match self {
+            Self::DayTokens { day, .. } => Offset::UTC.to_timestamp(day.tomorrow().ok()?.into()).ok(),
+            Self::Provider(outage) => Some(outage.next_try),
+            _ => None,
+        }
+    }
+
+    /// The question, if only a person can end it.
+    pub fn gate(&self) -> Option<Gate> {
+        let question = match self {
+            Self::RunTokens { spent, limit } => format!(
+                "This run has spent {spent} tokens, and so its budget (`limits.tokens_per_run`). Its work so far is \
+                 kept. May it spend another {limit}?"
+            ),
+            Self::ReviewRounds { had, limit } => format!(
+                "This run has had {had} round(s) of review (`limits.review_rounds`), and more comments have come. May \
+                 it have another {limit}?"
+            ),
+            _ => return None,
+        };
+        Some(Gate::new(None, question, vec![MORE.into(), STOP.into()]))
+    }
+
+    /// What a run shows that was doing `before`.
+    pub fn activity(&self, before: Activity) -> Activity {
+        // A parallel branch may be at a gate of the process's, which can still be answered.
+        let gate = self.gate().map(|gate| OpenGate { step: None, gate }).or(before.gate.filter(|it| it.step.is_some()));
+        Activity {
+            state: RunState::Waiting,
+            step: before.step,
+            waiting_for: Some(self.waiting_for()),
+            gate,
+            idle: false,
+        }
+    }
+
+    /// Tells people: once for each gate, and once a day of what holds up all runs alike.
+    pub fn announce(&self, run: &Run, origin: &Origin, people: &People) -> Vec<Effect> {
+        let for_all = |which: String, why: String| {
+            let origin = Origin { scope: "budget".into(), ..origin.clone() };
+            let note = origin.note(&which, texts::all_wait(&why, people));
+            [Effect::Log(origin.event(which, EventKind::BudgetExhausted, why))].into_iter().chain(note).collect()
+        };
+        let which = match self {
+            Self::RunTokens { limit, .. } => format!("tokens.{}.{limit}", run.account.tokens_before),
+            Self::ReviewRounds { limit, .. } => format!("rounds.{}.{limit}", run.account.rounds_before),
+            Self::DayTokens { day, limit } => {
+                let why =
+                    format!("Today's budget of {limit} tokens (`limits.tokens_per_day`) is spent until midnight UTC.");
+                return for_all(format!("day/{day}/{limit}"), why);
+            }
+            Self::Provider(outage) if outage.is_refusal => {
+                let why = format!("The model's provider takes no requests for now: {}.", outage.cause);
+                return for_all(format!("provider/{}", day(outage.since)), why);
+            }
+            Self::Provider(_) | Self::Paused => return vec![],
+        };
+        let Some(gate) = self.gate() else { return vec![] };
+        let note = origin.note(format!("gate/{which}"), texts::gate(run, &gate, people));
+        let asked = EventKind::Breakpoint { question: gate.question.clone(), options: gate.options };
+        let events = [EventKind::BudgetExhausted, asked].map(|kind| origin.event(&which, kind, &gate.question));
+        events.into_iter().map(Effect::Log).chain(note).collect()
+    }
+}

@@ -1,0 +1,131 @@
+//! What may be spent, and what a run waits for when it may not go on.
+
+mod hold;
+mod outage;
+mod queue;
+
+#[cfg(test)]
+mod tests;
+
+pub use hold::{Choice, Hold};
+use jiff::{Timestamp, civil::Date, tz::Offset};
+pub use outage::Outage;
+use pinard_api::{Event, EventKind};
+pub use queue::Queue;
+use serde::{Deserialize, Serialize};
+
+use crate::{Ending, Run, mr::MrWatch};
+
+/// The limits on spending. Each is more than 0.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Budgets {
+    pub tokens_per_run: u64,
+    /// For all runs together, from midnight to midnight, UTC.
+    pub tokens_per_day: u64,
+    /// How many times a run is handed comments.
+    pub review_rounds: u64,
+}
+
+impl Default for Budgets {
+    fn default() -> Self {
+        Self { tokens_per_run: 20_000_000, tokens_per_day: 100_000_000, review_rounds: 15 }
+    }
+}
+
+/// Where a run stands with its budgets.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Account {
+    /// What it was refused. Until that may be had, its process is not driven.
+    pub held: Option<Need>,
+    /// What it had spent when a person last allowed it more. The limits count from there.
+    tokens_before: u64,
+    rounds_before: u64,
+}
+
+/// What a run asks for.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Need {
+    Shell,
+    /// An agent task. Those with the same `provider` are down together.
+    Agent {
+        provider: String,
+    },
+    /// The next round of comments.
+    Comments,
+}
+
+/// What the decisions about one run rest on.
+#[derive(Debug, Clone)]
+pub struct Ledger {
+    pub run: Run,
+    pub budgets: Budgets,
+    /// How many times the run has been handed comments.
+    pub rounds: u64,
+    pub tokens_today: u64,
+    pub paused: bool,
+    pub now: Timestamp,
+}
+
+impl Ledger {
+    /// Why the run may not have what it needs now. What a person has to decide comes first, so that they can meanwhile.
+    pub fn hold(&self, need: &Need) -> Option<Hold> {
+        let paused = self.paused.then_some(Hold::Paused);
+        match need {
+            Need::Shell => paused,
+            Need::Agent { .. } => self.out_of_tokens().or(paused),
+            Need::Comments => {
+                let is_spent = self.rounds.saturating_sub(self.run.account.rounds_before) >= self.budgets.review_rounds;
+                is_spent.then_some(Hold::ReviewRounds { had: self.rounds, limit: self.budgets.review_rounds })
+            }
+        }
+    }
+
+    /// Why no further model call may be made, even by a task that is under way.
+    pub fn out_of_tokens(&self) -> Option<Hold> {
+        let (spent, Budgets { tokens_per_run, tokens_per_day, .. }) = (self.run.tokens, self.budgets);
+        if spent.saturating_sub(self.run.account.tokens_before) >= tokens_per_run {
+            return Some(Hold::RunTokens { spent, limit: tokens_per_run });
+        }
+        (self.tokens_today >= tokens_per_day).then(|| Hold::DayTokens { day: day(self.now), limit: tokens_per_day })
+    }
+
+    /// The account once a person has answered More: the budget that held the run is whole again.
+    pub fn topped_up(&self) -> Account {
+        let account = self.run.account.clone();
+        match account.held.as_ref().and_then(|need| self.hold(need)) {
+            Some(Hold::RunTokens { spent, .. }) => Account { tokens_before: spent, ..account },
+            Some(Hold::ReviewRounds { had, .. }) => Account { rounds_before: had, ..account },
+            _ => account,
+        }
+    }
+}
+
+/// The day that spending at `time` counts for.
+pub fn day(time: Timestamp) -> Date {
+    Offset::UTC.to_datetime(time).date()
+}
+
+/// Whether handing this event to a run is a round of review.
+pub fn is_a_round(event: &Event) -> bool {
+    matches!(event.kind, EventKind::ReviewComment { .. } | EventKind::IssuesComment { .. })
+}
+
+/// How a held run ends, if its merge request has meanwhile come to an end that leaves nothing to do.
+///
+/// A task is waited for if the process asked for it after reading of that end, or if the target is red.
+pub fn overtaken(need: &Need, mr: &MrWatch, inbox: &[Event]) -> Option<Ending> {
+    let unread = |kinds: &[EventKind]| {
+        *need == Need::Comments || inbox.iter().any(|event| event.mr == Some(mr.iid) && kinds.contains(&event.kind))
+    };
+    let is_over = match mr.ending() {
+        Ending::MrClosed => unread(&[EventKind::MrClosed]),
+        Ending::Merged if !mr.is_tracked() => {
+            unread(&[EventKind::MrMerged, EventKind::AutoMerged])
+                && unread(&[EventKind::PostMergeDone { success: true }])
+        }
+        _ => false,
+    };
+    is_over.then(|| mr.ending())
+}
