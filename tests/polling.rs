@@ -1,20 +1,12 @@
 //! What polling costs and how soon it notices, counted on a simulated clock at the default interval.
-//!
-//! The daemon runs inside the test here, since the binary has no way to be given another clock.
 
 use std::{sync::Arc, time::Duration};
 
-use pinard_agent::{GenaiModel, Provider};
-use pinard_api::{Clock, Control, EventKind, ManualClock, RunState};
-use pinard_config::{Config, Credentials, Environment, Vignoble};
-use pinard_daemon::{Daemon, Occupancy, Setup};
-use pinard_engine::Engine;
+use pinard_api::{Clock, EventKind, ManualClock, RunState};
 use pinard_sim::{GitLab, MrRef, Options, Person, Project, Role, Work};
-use pinard_worker::{Folders, Managed, Worker};
 use serde_json::json;
-use tokio_util::sync::{CancellationToken, DropGuard};
 
-use crate::world::{Home, eventually};
+use crate::world::{Clocked, Home, eventually};
 
 const POLL: Duration = Duration::from_secs(30);
 const HOUR: usize = 120;
@@ -32,18 +24,18 @@ export async function process(inputs, ctx) {
 struct Field {
     clock: ManualClock,
     gitlab: GitLab,
-    control: Arc<dyn Control>,
+    daemon: Clocked,
     alice: Person,
     bot: Person,
     projects: Vec<Project>,
     mrs: Vec<MrRef>,
-    _running: (DropGuard, Home),
+    _home: Home,
 }
 
 impl Field {
     /// Each vigne has `each` live runs with a green merge request, and nothing has happened for ten minutes.
     async fn new(vignes: usize, each: usize) -> Self {
-        let (home, clock) = (Home::new(), ManualClock::new(jiff::Timestamp::now()));
+        let (mut home, clock) = (Home::new(), ManualClock::new(jiff::Timestamp::now()));
         let now = Arc::new({
             let clock = clock.clone();
             move || clock.now()
@@ -65,8 +57,8 @@ impl Field {
             }
             projects.push(project);
         }
-        let (control, stop) = start_daemon(&home, &gitlab, &bot, vignes, &clock).await;
-        let mut field = Self { clock, gitlab, control, alice, bot, projects, mrs: vec![], _running: (stop, home) };
+        let daemon = start_daemon(&mut home, &gitlab, &bot, vignes, &clock).await;
+        let mut field = Self { clock, gitlab, daemon, alice, bot, projects, mrs: vec![], _home: home };
         field.rest().await;
 
         for (number, issue) in issues {
@@ -76,7 +68,7 @@ impl Field {
             field.alice.comments_on(&issue, "@pinard it is pushed").await.unwrap();
         }
         field.polls(20).await;
-        let runs = field.control.status().await.unwrap().runs;
+        let runs = field.daemon.control.status().await.unwrap().runs;
         assert_eq!(runs.iter().filter(|run| run.waiting_for.as_deref() == Some("an approval")).count(), vignes * each);
         field
     }
@@ -84,7 +76,7 @@ impl Field {
     /// Waits for the poll that is due, and for all that follows from it.
     async fn rest(&self) {
         let rests = async || {
-            let status = self.control.status().await.unwrap();
+            let status = self.daemon.control.status().await.unwrap();
             (status.polled_at == Some(self.clock.now()) && status.runs.iter().all(|run| run.state != RunState::Running))
                 .then_some(())
         };
@@ -92,7 +84,7 @@ impl Field {
         let mut asked = self.gitlab.requests().len();
         while eventually(&rests).await.is_none() {
             let before = std::mem::replace(&mut asked, self.gitlab.requests().len());
-            assert!(asked > before, "{:#?}", self.control.status().await.unwrap().problems);
+            assert!(asked > before, "{:#?}", self.daemon.control.status().await.unwrap().problems);
         }
     }
 
@@ -112,7 +104,16 @@ impl Field {
     /// How many polls pass until the daemon has logged `count` events of a kind.
     async fn polls_until(&self, count: usize, is_it: fn(&EventKind) -> bool) -> usize {
         for polls in 0..=HOUR {
-            if self.control.events(0, Duration::ZERO).await.unwrap().events.iter().filter(|it| is_it(&it.kind)).count()
+            if self
+                .daemon
+                .control
+                .events(0, Duration::ZERO)
+                .await
+                .unwrap()
+                .events
+                .iter()
+                .filter(|it| is_it(&it.kind))
+                .count()
                 >= count
             {
                 return polls;
@@ -123,47 +124,17 @@ impl Field {
     }
 }
 
-async fn start_daemon(
-    home: &Home,
-    gitlab: &GitLab,
-    bot: &Person,
-    vignes: usize,
-    clock: &ManualClock,
-) -> (Arc<dyn Control>, DropGuard) {
+async fn start_daemon(home: &mut Home, gitlab: &GitLab, bot: &Person, vignes: usize, clock: &ManualClock) -> Clocked {
     let vignes: serde_json::Map<_, _> =
         (0..vignes).map(|it| (format!("v{it}"), json!({"repo": format!("g/v{it}")}))).collect();
-    home.write("vignes.yaml", &json!({"auto_merge": true, "vignes": vignes}).to_string());
+    let unasked = json!({"provider": "openai", "base_url": gitlab.url()});
+    home.write("vignes.yaml", &json!({"auto_merge": true, "models": unasked, "vignes": vignes}).to_string());
     home.write(
         "../.config/pinard/credentials.yaml",
         &json!({"owner": "alice", "gitlab": {"host": gitlab.url()}}).to_string(),
     );
-    let mut environment = Environment { variables: home.variables.clone(), current_dir: home.path("") };
-    environment.variables.insert("PINARD_GITLAB_TOKEN".into(), bot.token().into());
-
-    let (vignoble, clock) = (Vignoble::find(&environment).unwrap(), Arc::new(clock.clone()));
-    let [mirrors, worktrees, homes] = ["mirrors", "worktrees", "homes"].map(|name| vignoble.state(name));
-    let unasked = Provider {
-        name: "openai".into(),
-        base_url: Some(gitlab.url().into()),
-        api_key: None,
-        key_variable: String::new(),
-    };
-    let folders = Folders::Managed(Managed { mirrors, worktrees, homes, hidden: vec![] });
-    let setup = Setup {
-        config: Config::load(&vignoble, &environment).unwrap(),
-        credentials: Credentials::load(&environment, None).unwrap(),
-        engine: Engine::new(clock.clone()),
-        executor: Arc::new(Worker::new(folders, Arc::new(GenaiModel::new(unasked).unwrap()), clock.clone())),
-        builtins: |_| Some(WATCH),
-        process_file: None,
-        occupancy: Occupancy::take(&vignoble).await.unwrap(),
-        vignoble,
-        clock,
-    };
-    let (daemon, stop) = (Daemon::start(setup).await.unwrap(), CancellationToken::new());
-    let running = (daemon.control(), stop.clone().drop_guard());
-    tokio::spawn(async move { daemon.run(stop).await.unwrap() });
-    running
+    home.set("PINARD_GITLAB_TOKEN", bot.token());
+    Clocked::start(home, clock, |_| Some(WATCH)).await
 }
 
 /// The costliest hour in two.
@@ -195,7 +166,7 @@ async fn what_a_list_shows_is_acted_on_within_a_poll_and_the_rest_within_an_hour
     let (alice, project, mr) = (&field.alice, &field.projects[0], &field.mrs[0]);
     alice.assigns(&alice.opens_issue(project, "More", "").await.unwrap(), &field.bot).await.unwrap();
     field.polls(1).await;
-    assert_eq!(field.control.status().await.unwrap().runs.len(), 2);
+    assert_eq!(field.daemon.control.status().await.unwrap().runs.len(), 2);
 
     alice.comments_on(mr, "Why?").await.unwrap();
     assert_eq!(field.polls_until(1, |kind| matches!(kind, EventKind::ReviewComment { .. })).await, 1);

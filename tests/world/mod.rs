@@ -2,6 +2,7 @@
 
 mod aoc;
 pub mod audit;
+mod clocked;
 mod estate;
 mod journal;
 mod settle;
@@ -9,6 +10,7 @@ mod settle;
 use std::time::Duration;
 
 pub use aoc::{Home, Ran};
+pub use clocked::Clocked;
 pub use estate::{Estate, Plan, RUN, without_marker};
 pub use journal::Journal;
 

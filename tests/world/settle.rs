@@ -33,7 +33,7 @@ impl Estate {
         for run in status["runs"].as_array().unwrap().iter().filter(|_| status["problems"][0].is_null()) {
             let id = run["id"].as_str().unwrap();
             let listens = self.journal(id).pending().iter().any(|step| takes(step, "review_comment"));
-            let mr = run["mr"].as_u64().filter(|_| listens);
+            let mr = run["mr"].as_u64().filter(|_| listens && !is_held(id, &self.store()));
             self.lulls.lock().unwrap().extend(mr.map(|mr| Lull { run: id.into(), mr, changes }));
         }
     }
@@ -69,8 +69,7 @@ impl Estate {
         let (changes, mut status) = (self.gitlab.history().len(), self.status().await);
         status["polled_at"].take();
         // No command shows the queues, and a busy machine can take several polls to get to them.
-        let store = Connection::open_with_flags(self.home.path(".state/state.db"), OpenFlags::SQLITE_OPEN_READ_ONLY);
-        let store = store.unwrap();
+        let store = self.store();
         let queued = "SELECT 1 FROM outbox WHERE pending UNION ALL \
                       SELECT 1 FROM runs WHERE NOT reaped AND record ->> 'answer' IS NOT NULL";
         let is_quiet = !store.prepare(queued).unwrap().exists([]).unwrap()
@@ -78,11 +77,18 @@ impl Estate {
         is_quiet.then_some((changes, status))
     }
 
+    fn store(&self) -> Connection {
+        Connection::open_with_flags(self.home.path(".state/state.db"), OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap()
+    }
+
     fn is_at_rest(&self, run: &Value, store: &Connection) -> bool {
         if run["state"] != "waiting" {
             return run["state"] != "running";
         }
         let id = run["id"].as_str().unwrap();
+        if is_held(id, store) {
+            return true;
+        }
         let inbox = "SELECT record ->> 'type' FROM inbox JOIN events ON id = event WHERE run = ? AND NOT taken";
         let mut inbox = store.prepare(inbox).unwrap();
         let inbox: Vec<String> = inbox.query_map([id], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
@@ -90,9 +96,15 @@ impl Estate {
         let journal = self.journal(id);
         let pending = journal.pending();
         // The daemon's own gates are in no journal.
-        let is_held = !run["gate"].is_null() && pending.iter().all(|step| step["wait"].is_null());
-        !pending.is_empty() && (is_held || !pending.iter().any(can_go_on))
+        let is_at_a_gate = !run["gate"].is_null() && pending.iter().all(|step| step["wait"].is_null());
+        !pending.is_empty() && (is_at_a_gate || !pending.iter().any(can_go_on))
     }
+}
+
+/// Whether a budget, a pause or the provider keeps the run from doing what it could.
+fn is_held(run: &str, store: &Connection) -> bool {
+    let held = "SELECT 1 FROM runs WHERE id = ? AND record ->> '$.account.held' IS NOT NULL";
+    store.prepare(held).unwrap().exists([run]).unwrap()
 }
 
 fn takes(step: &Value, event: &str) -> bool {

@@ -161,6 +161,7 @@ impl Inquiry<'_> {
             let Some(start) = journal.0.first() else { continue };
             let (id, inputs) = (text(&start["run"]).to_owned(), &start["inputs"]);
             let project = self.project_id(text(&inputs["repo"])).await;
+            self.facts.projects.extend(project);
             let can_listen = journal.records("rewound").count() == 0
                 && !self.estate.home.options_given("untrack-mr", "--session").contains(&id);
             for lull in self.estate.lulls().iter().filter(|lull| lull.run == id && can_listen) {
@@ -195,9 +196,12 @@ impl Inquiry<'_> {
         let mirror = Repository(state.join(format!("mirrors/{}.git", text(&status["project"]))));
         let snapshots = self.facts.runs[index].journal.0.iter().rev();
         let snapshot = snapshots.filter_map(|record| record["snapshot"]["state"].as_str()).next();
-        let projects: BTreeSet<_> = self.facts.history.iter().map(|event| event.project).collect();
         let is_in_gitlab = |tree: &String| {
-            projects.iter().chain([&self.estate.project.id()]).any(|it| self.repository(*it).tree(tree).is_some())
+            self.facts
+                .projects
+                .iter()
+                .chain([&self.estate.project.id()])
+                .any(|it| self.repository(*it).tree(tree).is_some())
         };
         let branch = format!("refs/heads/{}", text(&status["branch"]));
         let folders = [format!("worktrees/{id}"), format!("worktrees/.{id}.old"), format!("homes/{id}")];

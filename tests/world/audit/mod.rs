@@ -17,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use pinard_sim::{Change, Event};
 
+pub use self::processes::working_in;
 use super::Journal;
 
 /// A promise that the history can break.
@@ -73,6 +74,8 @@ pub struct Facts {
     /// The body of every request to the model.
     pub model_requests: Vec<String>,
     pub runs: Vec<Run>,
+    /// The projects that runs worked on.
+    pub projects: BTreeSet<u64>,
     /// The issue numbers that `aoc spawn` was given.
     pub spawned: BTreeSet<u64>,
     /// Open merge requests whose run was found settled and listening, each with the history's length then.

@@ -1,0 +1,78 @@
+//! The limit on rounds of review.
+
+use pinard_sim::{State, Turn};
+use serde_json::json;
+
+use super::{assert_nothing_failed, calls_for_the_owner, limited};
+use crate::world::{Estate, Plan, RUN};
+
+fn rounds(estate: &Estate) -> usize {
+    estate.model.tasks().iter().filter(|task| *task == "address-review").count()
+}
+
+#[tokio::test]
+async fn two_bots_that_answer_each_other_stop_at_the_limit() {
+    let answer = Turn::with(|conversation| {
+        let after_key = conversation.prompt.split("discussion_id").nth(1).unwrap();
+        let thread = after_key.split(|c: char| !c.is_ascii_hexdigit()).find(|word| word.len() == 40).unwrap();
+        Turn::submit(json!({"replies": [{"discussion_id": thread, "body": "Thank you!"}]}))
+    });
+    let script = Estate::script().task("address-review", [answer]);
+    let estate = Estate::with(Plan { script, ..limited("limits: {review_rounds: 2}") }).await;
+    estate.owners_issue().await;
+    let mr = estate.green_mr().await;
+    let chatter_until_the_gate = async |number| {
+        let other_bot = async || {
+            if mr.view().comments().last().is_none_or(|note| note.author == "pinard") {
+                estate.reviewer.comments_on(&mr, "You are welcome!").await.unwrap();
+            }
+            (calls_for_the_owner(&estate).len() == number).then_some(())
+        };
+        estate.until("the limit", other_bot).await;
+        estate.settle().await;
+    };
+    chatter_until_the_gate(1).await;
+    assert_eq!((rounds(&estate), estate.events_of("budget_exhausted").await.len()), (2, 1));
+    insta::assert_snapshot!(calls_for_the_owner(&estate)[0], @r"
+    @alice I need a decision.
+
+    This run has had 2 round(s) of review (`limits.review_rounds`), and more comments have come. May it have another 2?
+
+    Options: More · Stop
+
+    Comment `@pinard answer <option>`, or run `aoc answer pricing-swe-1 <option>`.
+    ");
+
+    estate.aoc(&["answer", RUN, "more"]).await.succeeds();
+    chatter_until_the_gate(2).await;
+    estate.reviewer.approves(&mr).await.unwrap();
+    estate.settle().await;
+    assert_eq!((rounds(&estate), mr.view().state), (4, State::Opened));
+
+    estate.owner.merges(&mr).await.unwrap();
+    estate.run_shows(RUN, "ending", "its change is merged").await;
+    assert_eq!(rounds(&estate), 4);
+    assert_nothing_failed(&estate, RUN);
+}
+
+#[tokio::test]
+async fn comments_on_the_issue_count_whatever_the_process() {
+    let mut estate = Estate::not_started(limited("limits: {review_rounds: 1}")).await;
+    let process = "import { defineTask } from '@a5c-ai/babysitter-sdk';
+        const next = defineTask('next', () => ({ kind: 'event', event: {} }));
+        export const process = async (inputs, ctx) => [(await ctx.task(next)).body, (await ctx.task(next)).body];";
+    estate.home.write("vignes/pricing/processes/swe.js", process);
+    estate.start().await;
+    let issue = estate.owners_issue().await;
+    estate.settle().await;
+    estate.run_shows(RUN, "state", "waiting").await;
+    estate.reviewer.comments_on(&issue, "@pinard one").await.unwrap();
+    estate.settle().await;
+    assert_eq!(calls_for_the_owner(&estate).len(), 0);
+
+    estate.reviewer.comments_on(&issue, "@pinard two").await.unwrap();
+    estate.run_shows(RUN, "waiting_for", "the limit of review rounds").await;
+    estate.aoc(&["answer", RUN, "More"]).await.succeeds();
+    estate.run_shows(RUN, "ending", "it finished").await;
+    assert_eq!(estate.journal(RUN).result().unwrap(), &json!(["@pinard one", "@pinard two"]));
+}

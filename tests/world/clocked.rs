@@ -1,0 +1,61 @@
+//! A daemon inside the test, since the binary has no way to be given another clock.
+
+use std::sync::Arc;
+
+use pinard_agent::{GenaiModel, Provider};
+use pinard_api::{Control, ManualClock};
+use pinard_config::{Config, Credentials, Environment, Vignoble};
+use pinard_daemon::{Daemon, Occupancy, Setup};
+use pinard_engine::Engine;
+use pinard_worker::{Folders, Managed, Worker};
+use tokio::task::JoinHandle;
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::{Home, eventually};
+
+/// It stops when it is dropped. `aoc` cannot reach it.
+pub struct Clocked {
+    pub control: Arc<dyn Control>,
+    vignoble: Vignoble,
+    stop: DropGuard,
+    running: JoinHandle<()>,
+}
+
+impl Clocked {
+    /// Starts on the vignoble in `home`, where `builtins` gives the processes.
+    pub async fn start(home: &Home, clock: &ManualClock, builtins: pinard_daemon::Builtins) -> Self {
+        let environment = Environment { variables: home.variables.clone(), current_dir: home.path("") };
+        let (vignoble, clock) = (Vignoble::find(&environment).unwrap(), Arc::new(clock.clone()));
+        let config = Config::load(&vignoble, &environment).unwrap();
+        let provider = Provider {
+            name: "openai".into(),
+            base_url: Some(config.models.base_url.clone().expect("a story's model is on loopback")),
+            api_key: environment.secret("MODEL_KEY"),
+            key_variable: "MODEL_KEY".into(),
+        };
+        let [mirrors, worktrees, homes] = ["mirrors", "worktrees", "homes"].map(|name| vignoble.state(name));
+        let folders = Folders::Managed(Managed { mirrors, worktrees, homes, hidden: vec![] });
+        let setup = Setup {
+            config,
+            credentials: Credentials::load(&environment, None).unwrap(),
+            engine: Engine::new(clock.clone()),
+            executor: Arc::new(Worker::new(folders, Arc::new(GenaiModel::new(provider).unwrap()), clock.clone())),
+            builtins,
+            process_file: None,
+            occupancy: Occupancy::take(&vignoble).await.unwrap(),
+            vignoble: vignoble.clone(),
+            clock,
+        };
+        let (daemon, stop) = (Daemon::start(setup).await.unwrap(), CancellationToken::new());
+        let (control, guard) = (daemon.control(), stop.clone().drop_guard());
+        Self { control, vignoble, stop: guard, running: tokio::spawn(async move { daemon.run(stop).await.unwrap() }) }
+    }
+
+    /// Returns once the vignoble is free for the next daemon.
+    pub async fn stop(self) {
+        let Self { control, vignoble, stop, running } = self;
+        drop((control, stop));
+        running.await.unwrap();
+        eventually(async || (!pinard_daemon::is_running(&vignoble)).then_some(())).await.unwrap();
+    }
+}
