@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use tokio::io::DuplexStream;
+
 use crate::{Command, Output, SandboxError, host::Host, launch};
 
 /// What keeps a command away from the machine.
@@ -46,6 +48,11 @@ impl Confinement {
 
     /// Runs a command to its end, and then ends whatever it left running. So does dropping the future.
     pub async fn run(&self, command: Command) -> Result<Output, SandboxError> {
-        launch::run(&Host::current(), self, command).await
+        launch::run(&Host::current(), self, command, None).await
+    }
+
+    /// Like [`Self::run`], with `line` as the command's standard input and output. It is closed once the command is gone.
+    pub async fn converse(&self, command: Command, line: DuplexStream) -> Result<Output, SandboxError> {
+        launch::run(&Host::current(), self, command, Some(line)).await
     }
 }

@@ -6,7 +6,7 @@ use std::{
 
 use tokio::{
     fs::File,
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt},
+    io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf},
     process::{self, Child},
     sync::SetOnce,
     time::sleep,
@@ -29,8 +29,14 @@ done);"#;
 /// Says that the sandbox stands, and waits for our word, which never comes once the command is to be ended.
 const HANDSHAKE: &str = "printf .; read -r PINARD__GO || exit;";
 
-pub(crate) async fn run(host: &Host, confinement: &Confinement, command: Command) -> Result<Output, SandboxError> {
-    let launcher = launcher(host, confinement, &command)?;
+pub(crate) async fn run(
+    host: &Host,
+    confinement: &Confinement,
+    command: Command,
+    line: Option<DuplexStream>,
+) -> Result<Output, SandboxError> {
+    let launcher = launcher(host, confinement, &command, command.stdin.is_some() || line.is_some())?;
+    let (mut line_in, mut line_out) = line.map(tokio::io::split).unzip();
     let (mut stdout, mut stderr) = (Captured::new(command.output_limit), Captured::new(command.output_limit));
     if command.cancel.is_cancelled() {
         return Ok(Output { ending: Ending::Cancelled, stdout, stderr });
@@ -50,11 +56,14 @@ pub(crate) async fn run(host: &Host, confinement: &Confinement, command: Command
         if let Some(Ok(_)) = give_up.run_until_cancelled(out.read_u8()).await {
             let _ = started.set(());
         }
-        drain(out, &mut stdout, file, &give_up).await
+        match &mut line_out {
+            Some(line) => relay(out, line, &give_up).await,
+            None => drain(out, &mut stdout, file, &give_up).await,
+        }
     };
     let reading = async { tokio::try_join!(read_out, drain(err, &mut stderr, None, &give_up)) };
     let mut reading = Box::pin(reading);
-    let mut ended = Box::pin(supervise(group, child, &command, &started));
+    let mut ended = Box::pin(supervise(group, child, &command, line_in.as_mut(), &started));
     let ending = tokio::select! {
         read = &mut reading => match read {
             Ok(_) => ended.await,
@@ -77,7 +86,13 @@ pub(crate) async fn run(host: &Host, confinement: &Confinement, command: Command
 }
 
 /// Feeds the command, waits for whatever ends it first, and kills its group.
-async fn supervise(group: Group, mut child: Child, command: &Command, started: &SetOnce<()>) -> io::Result<Ending> {
+async fn supervise(
+    group: Group,
+    mut child: Child,
+    command: &Command,
+    line: Option<&mut ReadHalf<DuplexStream>>,
+    started: &SetOnce<()>,
+) -> io::Result<Ending> {
     let stdin = child.stdin.take();
     let feed_then_time_out = async {
         let feed = async {
@@ -86,6 +101,9 @@ async fn supervise(group: Group, mut child: Child, command: &Command, started: &
                 // A command need not read its input.
                 let _ = pipe.write_all(b"\n").await;
                 let _ = pipe.write_all(command.stdin.as_deref().unwrap_or_default()).await;
+                if let Some(line) = line {
+                    let _ = tokio::io::copy(line, &mut pipe).await;
+                }
             }
             std::future::pending::<()>().await;
         };
@@ -105,6 +123,16 @@ async fn supervise(group: Group, mut child: Child, command: &Command, started: &
     let _ = child.start_kill();
     child.wait().await?;
     Ok(ending)
+}
+
+async fn relay(
+    mut pipe: impl AsyncRead + Unpin,
+    line: &mut WriteHalf<DuplexStream>,
+    give_up: &CancellationToken,
+) -> io::Result<()> {
+    // Whoever holds the other end may hang up at any time.
+    let _ = give_up.run_until_cancelled(tokio::io::copy(&mut pipe, line)).await;
+    Ok(())
 }
 
 async fn drain(
@@ -134,7 +162,12 @@ async fn drain(
 /// The shell begins with a [`HANDSHAKE`], which tells a failed sandbox from a failed command. It also unpacks the
 /// variables, which travel under numbered names: as arguments anyone could read them, and under their own names one
 /// like `LD_PRELOAD` would act on bubblewrap, outside the sandbox.
-fn launcher(host: &Host, confinement: &Confinement, command: &Command) -> Result<process::Command, SandboxError> {
+fn launcher(
+    host: &Host,
+    confinement: &Confinement,
+    command: &Command,
+    has_input: bool,
+) -> Result<process::Command, SandboxError> {
     if command.argv.first().is_none_or(|program| program.is_empty()) {
         return Err(SandboxError::BadCommand("it names no program".into()));
     }
@@ -151,7 +184,7 @@ fn launcher(host: &Host, confinement: &Confinement, command: &Command) -> Result
     };
     launcher.env_clear().current_dir(cwd);
     let await_init = if confinement.kind == Kind::Bubblewrap { AWAIT_INIT } else { "" };
-    let no_input = if command.stdin.is_none() { " exec </dev/null;" } else { "" };
+    let no_input = if has_input { "" } else { " exec </dev/null;" };
     let mut script = [await_init, HANDSHAKE, no_input].concat();
     for (index, (name, value)) in environment(host, confinement, command)?.into_iter().enumerate() {
         launcher.env(format!("PINARD__{index}"), [name.into(), value].join("=".as_ref()));

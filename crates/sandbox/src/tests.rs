@@ -9,7 +9,10 @@ use std::{
 };
 
 use tempfile::TempDir;
-use tokio::{io::AsyncReadExt, net::unix::pipe};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::unix::pipe,
+};
 
 use crate::{host::Host, *};
 
@@ -52,7 +55,7 @@ impl Site {
     }
 
     async fn run(&self, command: Command) -> Output {
-        launch::run(&self.host(), &self.confinement, command).await.unwrap()
+        launch::run(&self.host(), &self.confinement, command, None).await.unwrap()
     }
 
     async fn says(&self, script: &str) -> String {
@@ -118,6 +121,25 @@ under_both_kinds! {
         assert_eq!((output.ending, output.stdout.text(), output.stderr.text()), (Ending::Exited(3), "in".into(), "oops\n".into()));
         assert_eq!(site.run(Command::new(["no-such-program"], site.path("work"))).await.ending, Ending::Exited(127));
         assert_eq!(site.run(site.sh("kill -9 $$")).await.ending, Ending::Exited(137));
+    }
+
+    async fn a_command_on_a_line_answers_as_it_is_asked_and_leaves_nothing(site) {
+        let (mut pulse, (mut ours, theirs)) = (site.pulse(), tokio::io::duplex(8));
+        let command = site.sh(&format!("read -r word; echo \"$word!\"; echo aside >&2; {LINGER}"));
+        let cancel = command.cancel.clone();
+        let talk = async {
+            ours.write_all(b"hello there\n").await.unwrap();
+            let mut answer = [0; 13];
+            ours.read_exact(&mut answer).await.unwrap();
+            pulse.starts().await;
+            cancel.cancel();
+            answer
+        };
+        let (output, answer) = tokio::join!(site.confinement.converse(command, theirs), talk);
+        let output = output.unwrap();
+        assert_eq!((&answer, output.ending, output.stderr.text()), (b"hello there!\n", Ending::Cancelled, "aside\n".into()));
+        assert_eq!(ours.read(&mut [0]).await.unwrap(), 0);
+        pulse.stops().await;
     }
 
     async fn only_listed_variables_get_in(site) {
@@ -233,7 +255,7 @@ async fn a_missing_or_failing_bubblewrap_is_no_result_of_the_command() {
     let failing = ["/usr/bin/false", "/bin/false"].map(Path::new).into_iter().find(|file| file.exists());
     for bubblewrap in [None, failing.map(Path::to_owned)] {
         let error =
-            launch::run(&Host { bubblewrap, ..site.host() }, &site.confinement, site.sh(":")).await.unwrap_err();
+            launch::run(&Host { bubblewrap, ..site.host() }, &site.confinement, site.sh(":"), None).await.unwrap_err();
         assert!(matches!(error, SandboxError::Unavailable { .. }) && error.to_string().contains("`sandbox: none`"));
     }
 }
