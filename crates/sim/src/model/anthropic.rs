@@ -19,7 +19,6 @@ pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conv
     let (model, messages) = (body["model"].as_str().unwrap_or_default(), items(&body["messages"]));
     demand(!model.is_empty(), "model: Field required")?;
     demand(body["max_tokens"].as_u64() > Some(0), "max_tokens: Field required")?;
-    demand(body["stream"] != true, "The scripted model does not stream.")?;
     demand(!messages.is_empty(), "messages: at least one message is required")?;
     let blocks = messages.iter().flat_map(|message| items(&message["content"]));
     let blocks = blocks.chain(items(&body["system"])).chain(items(&body["tools"]));

@@ -1,14 +1,17 @@
-//! A model that plays a script, in the wire formats of OpenAI and Anthropic.
+//! A model that plays a script, in the wire formats of OpenAI, Anthropic and Gemini.
 
 mod anthropic;
 mod conversation;
+mod gemini;
 mod openai;
 mod player;
+mod responses;
 mod script;
+mod stream;
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::http::HeaderMap;
+use axum::http::{HeaderMap, Uri};
 use axum::response::Response;
 use axum::routing::post;
 use serde_json::Value;
@@ -28,6 +31,10 @@ pub enum Wire {
     OpenAi,
     /// `POST /v1/messages`
     Anthropic,
+    /// `POST /v1/responses`
+    Responses,
+    /// `POST /v1beta/models/<model>:generateContent`, and `:streamGenerateContent`
+    Gemini,
 }
 
 /// A request that reached the model server, whether or not it was accepted.
@@ -63,13 +70,15 @@ impl ModelServer {
         let player = Observed::new(Player::new(script));
         let route = |wire| {
             let (player, key) = (player.clone(), api_key.to_owned());
-            post(
-                move |headers: HeaderMap, body: Bytes| async move { respond(&player, wire, &key, &headers, &body).await },
-            )
+            post(move |uri: Uri, headers: HeaderMap, body: Bytes| async move {
+                respond(&player, wire, &key, uri.path(), &headers, &body).await
+            })
         };
         let router = Router::new()
             .route("/v1/chat/completions", route(Wire::OpenAi))
-            .route("/v1/messages", route(Wire::Anthropic));
+            .route("/v1/messages", route(Wire::Anthropic))
+            .route("/v1/responses", route(Wire::Responses))
+            .route("/v1beta/models/{call}", route(Wire::Gemini));
         let stop = CancellationToken::new();
         http::serve(listener, router, stop.clone());
         Ok(Self { player, url, api_key: api_key.into(), _stop: stop.drop_guard() })
@@ -116,13 +125,26 @@ impl ModelServer {
     }
 }
 
-async fn respond(player: &Observed<Player>, wire: Wire, key: &str, headers: &HeaderMap, raw: &[u8]) -> Response {
+async fn respond(
+    player: &Observed<Player>,
+    wire: Wire,
+    key: &str,
+    path: &str,
+    headers: &HeaderMap,
+    raw: &[u8],
+) -> Response {
     let body: Value = serde_json::from_slice(raw).unwrap_or_default();
+    // Gemini has in its path what the others have in the body.
+    let (model, is_streamed) = match path.rsplit('/').next().and_then(|call| call.split_once(':')) {
+        Some((model, method)) => (model.to_owned(), method == "streamGenerateContent"),
+        None => (body["model"].as_str().unwrap_or_default().to_owned(), body["stream"] == true),
+    };
     let parsed = match wire {
         Wire::OpenAi => openai::parse(key, headers, &body),
         Wire::Anthropic => anthropic::parse(key, headers, &body),
+        Wire::Responses => responses::parse(key, headers, &body),
+        Wire::Gemini => gemini::parse(key, headers, &model, &body),
     };
-    let model = body["model"].as_str().unwrap_or_default().to_owned();
     let task = parsed.as_ref().ok().and_then(|conversation| conversation.task.clone());
     let index = player.change(|player| {
         player.requests.push(ModelRequest { wire, task, model: model.clone(), body, status: None });
@@ -132,8 +154,10 @@ async fn respond(player: &Observed<Player>, wire: Wire, key: &str, headers: &Hea
         Ok(conversation) => player::play(player, conversation).await,
         Err(refusal) => Err(refusal),
     };
-    let reply = match answer {
-        Ok(answer) => Reply::json(200, &render(wire, &answer, &model, index, raw.len())),
+    let reply = match answer.map(|answer| render(wire, &answer, &model, index, raw.len())) {
+        Ok(whole) if is_streamed => Reply { body: stream::events(wire, &whole).into(), ..Reply::empty(200) }
+            .header("content-type", "text/event-stream"),
+        Ok(whole) => Reply::json(200, &whole),
         Err(refusal) => refuse(wire, &refusal),
     };
     player.change(|player| player.requests[index].status = Some(reply.status));
@@ -150,11 +174,17 @@ fn render(wire: Wire, answer: &Answer, model: &str, number: usize, request_bytes
     match wire {
         Wire::OpenAi => openai::render(answer, model, number, input, output),
         Wire::Anthropic => anthropic::render(answer, model, number, input, output),
+        Wire::Responses => responses::render(answer, model, number, input, output),
+        Wire::Gemini => gemini::render(answer, model, number, input, output),
     }
 }
 
 fn refuse(wire: Wire, refusal: &Refusal) -> Reply {
-    let body = if wire == Wire::OpenAi { openai::error(refusal) } else { anthropic::error(refusal) };
+    let body = match wire {
+        Wire::OpenAi | Wire::Responses => openai::error(refusal),
+        Wire::Anthropic => anthropic::error(refusal),
+        Wire::Gemini => gemini::error(refusal),
+    };
     let reply = Reply::json(refusal.status, &body);
     match refusal.retry_after {
         Some(seconds) => reply.header("retry-after", seconds.to_string()),

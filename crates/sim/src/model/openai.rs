@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use super::conversation::{Conversation, identifier, items, text_of};
 use super::player::{Answer, Refusal, demand};
 
-pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conversation, Refusal> {
+/// Checks what each of OpenAI's routes checks, and gives the model.
+pub(super) fn admit(key: &str, headers: &HeaderMap, body: &Value) -> Result<String, Refusal> {
     let given = headers.get("authorization").and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
     match given {
         None => {
@@ -21,11 +22,15 @@ pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conv
     demand(body.is_object(), "We could not parse the JSON body of your request.")?;
     let model = body["model"].as_str().unwrap_or_default();
     demand(!model.is_empty(), "you must provide a model parameter")?;
-    demand(body["stream"] != true, "The scripted model does not stream.")?;
+    Ok(model.into())
+}
+
+pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conversation, Refusal> {
+    let model = admit(key, headers, body)?;
     demand(!items(&body["messages"]).is_empty(), "Missing required parameter: 'messages'.")?;
     demand(body["tools"] != json!([]), "Invalid 'tools': empty array. Expected an array with minimum length 1.")?;
 
-    let mut conversation = Conversation { model: model.into(), ..Conversation::default() };
+    let mut conversation = Conversation { model, ..Conversation::default() };
     for (index, tool) in items(&body["tools"]).iter().enumerate() {
         demand(tool["type"] == "function", format!("Missing required parameter: 'tools[{index}].type'."))?;
         let name = identifier(&tool["function"]["name"], 64).ok_or_else(|| {

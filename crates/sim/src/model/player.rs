@@ -106,13 +106,16 @@ pub(super) async fn play(player: &Observed<Player>, conversation: Conversation) 
             }
             Move::Say(text) => return Ok(Answer::Text(text)),
             Move::Call { name, arguments } => {
-                let prefixed = || conversation.tools.iter().find(|tool| tool.ends_with(&format!("_{name}"))).cloned();
+                let is_it =
+                    |tool: &&String| tool.strip_suffix(&name).is_some_and(|prefix| prefix.ends_with(['_', '/']));
+                let prefixed = || conversation.tools.iter().find(is_it).cloned();
                 let name = if conversation.tools.contains(&name) { name } else { prefixed().unwrap_or(name) };
                 return Ok(Answer::Call { id: format!("{session}_{}", conversation.turn), name, arguments });
             }
             Move::Error { status, retry_after, .. } => {
                 player.change(|player| player.sessions[session].failed = true);
                 let message = match status {
+                    401 => "Invalid API key.",
                     429 => "Rate limit reached. Please try again later.",
                     503 | 529 => "Overloaded",
                     _ => "The server could not process the request.",

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{Latch, ModelServer, Script, Status, Turn, Wire};
 
-/// The client's side of one conversation.
+/// The client's side of one conversation, in OpenAI's chat format or else in Anthropic's.
 struct Chat<'a> {
     server: &'a ModelServer,
     wire: Wire,
@@ -14,7 +14,7 @@ impl<'a> Chat<'a> {
             Wire::OpenAi => {
                 json!({ "type": "function", "function": { "name": "bash", "parameters": { "type": "object" } } })
             }
-            Wire::Anthropic => json!({ "name": "bash", "input_schema": { "type": "object" } }),
+            _ => json!({ "name": "bash", "input_schema": { "type": "object" } }),
         };
         let body = json!({
             "model": "m", "max_tokens": 99, "tools": [tool], "messages": [{ "role": "user", "content": prompt }],
@@ -26,7 +26,7 @@ impl<'a> Chat<'a> {
         let post = |path| client().post(format!("{}/{path}", self.server.base_url())).json(&self.body);
         Answer::to(match self.wire {
             Wire::OpenAi => post("chat/completions").bearer_auth(key),
-            Wire::Anthropic => post("messages").header("x-api-key", key).header("anthropic-version", "2023-06-01"),
+            _ => post("messages").header("x-api-key", key).header("anthropic-version", "2023-06-01"),
         })
         .await
     }
@@ -61,6 +61,26 @@ impl<'a> Chat<'a> {
 }
 
 const WIRES: [Wire; 2] = [Wire::OpenAi, Wire::Anthropic];
+
+#[tokio::test]
+async fn a_streamed_reply_carries_the_call_and_the_usage() {
+    let server = ModelServer::start(Script::new().task("work", [Turn::bash("ls")])).await.unwrap();
+    for (wire, path, arguments, usage) in [
+        (Wire::OpenAi, "chat/completions", "/choices/0/delta/tool_calls/0/function/arguments", "/usage/prompt_tokens"),
+        (Wire::Anthropic, "messages", "/delta/partial_json", "/usage/output_tokens"),
+    ] {
+        let mut body = Chat::new(&server, wire, "Task: work").body;
+        body["stream"] = true.into();
+        let request = client().post(format!("{}/{path}", server.base_url())).json(&body).bearer_auth(server.api_key());
+        let request = request.header("x-api-key", server.api_key()).header("anthropic-version", "2023-06-01");
+        let text = request.send().await.unwrap().text().await.unwrap();
+        let events: Vec<Value> =
+            text.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok()).collect();
+        let first = |pointer| events.iter().find_map(|event| event.pointer(pointer)).unwrap();
+        assert_eq!(first(arguments), r#"{"command":"ls"}"#);
+        assert!(first(usage).as_u64() > Some(0));
+    }
+}
 
 #[tokio::test]
 async fn both_wire_formats_play_the_same_script() {
