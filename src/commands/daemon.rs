@@ -2,7 +2,8 @@
 
 use std::{io::IsTerminal, sync::Arc};
 
-use pinard_api::{Clock, Isolation, RunId, SystemClock};
+use pinard_agent::Launch;
+use pinard_api::{Clock, Harness, Isolation, RunId, SystemClock};
 use pinard_config::{Config, Credentials, Environment, Vignoble, read_parcelles};
 use pinard_daemon::{Daemon, Occupancy, Setup};
 use pinard_engine::Engine;
@@ -49,7 +50,7 @@ async fn set_up(environment: &Environment) -> Outcome<Setup> {
     let credentials = Credentials::load(environment, config.gitlab_host.as_deref())?;
     credentials.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     check_passed_variables(&config, &credentials)?;
-    model::require_key(&config.models, environment)?;
+    check_agents(&config, environment)?;
     check_sandbox(&config).await?;
 
     let clock: Arc<dyn Clock> = Arc::new(SystemClock);
@@ -77,6 +78,17 @@ async fn set_up(environment: &Environment) -> Outcome<Setup> {
     })
 }
 
+/// An agent that only a task names is checked when that task starts.
+fn check_agents(config: &Config, environment: &Environment) -> Outcome {
+    let mut is_builtin_used = config.vignes.is_empty() && config.agent == Harness::Builtin;
+    for vigne in config.vignes.values() {
+        let launch = Launch::prepare(&vigne.agent, &vigne.model, &vigne.sandbox, &environment.variables);
+        is_builtin_used |=
+            launch.map_err(|problem| Failure::usage(format!("vigne {}: {problem}", vigne.name)))?.is_none();
+    }
+    if is_builtin_used { model::require_key(&config.models, environment) } else { Ok(()) }
+}
+
 async fn check_sandbox(config: &Config) -> Outcome {
     let (open, confined): (Vec<_>, Vec<_>) =
         config.vignes.values().partition(|vigne| vigne.sandbox.kind == Isolation::None);
@@ -95,10 +107,17 @@ async fn check_sandbox(config: &Config) -> Outcome {
 
 /// With a token, an agent could merge and approve, and with the owner's it could authorise its own work.
 fn check_passed_variables(config: &Config, credentials: &Credentials) -> Outcome {
-    let is_passed = |name: &&String| config.vignes.values().any(|vigne| vigne.sandbox.env.contains(name));
-    match credentials.token_variables().find(is_passed) {
-        Some(name) => {
-            Err(Failure::usage(format!("sandbox.env would give agents the GitLab token in {name}; remove it")))
+    // Any task may name an agent that is given the model's key.
+    let mut passed: Vec<_> = config.models.api_key_env.iter().map(|name| ("models.api_key_env", name)).collect();
+    for vigne in config.vignes.values() {
+        passed.extend(vigne.sandbox.env.iter().map(|name| ("sandbox.env", name)));
+        if let Harness::Custom { env, .. } = &vigne.agent.harness {
+            passed.extend(env.iter().map(|name| ("agent.env", name)));
+        }
+    }
+    match passed.into_iter().find(|(_, name)| credentials.token_variables().any(|token| token == *name)) {
+        Some((key, name)) => {
+            Err(Failure::usage(format!("{key} would give agents the GitLab token in {name}; remove it")))
         }
         None => Ok(()),
     }

@@ -1,17 +1,21 @@
-//! The built-in agent: a tool loop around a model.
+//! Agents: the built-in tool loop around a model, and an [`AcpAgent`] in its place.
 //!
 //! [`GenaiModel`] speaks to a provider, a [`Conversation`] keeps the turns and waits out a provider's bad minutes, and
 //! an [`Agent`] carries one task to a checked result. The loop holds the key and runs outside the sandbox; all that
 //! touches files goes through a [`Workspace`].
 
+mod acp;
 mod conversation;
+mod mcp;
 mod provider;
 mod retry;
 mod task;
 mod text;
 mod tools;
 
+pub use acp::{AcpAgent, Exit, Launch, Relay, Stage};
 pub use conversation::{Conversation, Transcript, Turn};
+pub use mcp::serve_mcp;
 pub use provider::{GenaiModel, Provider, ProviderError, UnknownProvider, default_key_variable, guess_provider};
 pub use task::{Agent, Assignment};
 pub use tools::{CommandOutput, ToolError, Workspace};

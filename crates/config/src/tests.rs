@@ -1,6 +1,6 @@
 use std::{path::Path, time::Duration};
 
-use pinard_api::Isolation;
+use pinard_api::{Harness, Isolation};
 use pinard_policy::AccessLevel;
 use secrecy::ExposeSecret;
 
@@ -56,6 +56,20 @@ fn a_vigne_inherits_what_it_does_not_override() {
 }
 
 #[test]
+fn an_agent_is_a_name_or_a_command_and_a_vigne_may_have_its_own() {
+    let config = parse(
+        "agent: Claude\nmodels: {api_key_env: KEY}\nvignes:\n  a: {repo: g/a}\n  b: {repo: g/b, agent: builtin}\n  \
+         c: {repo: g/c, agent: {command: [mine, --acp], env: [MY_KEY]}}",
+    );
+    let config = config.unwrap();
+    let custom = Harness::Custom { command: vec!["mine".into(), "--acp".into()], env: vec!["MY_KEY".into()] };
+    let agents: Vec<_> = config.vignes.values().map(|vigne| vigne.agent.harness.clone()).collect();
+    assert_eq!(agents, [Harness::Claude, Harness::Builtin, custom]);
+    assert_eq!(config.vignes["a"].agent.service.key_variable.as_deref(), Some("KEY"));
+    assert_eq!(config.warnings, [""; 0]);
+}
+
+#[test]
 fn an_unknown_key_is_named_with_its_line_and_its_nearest_neighbour() {
     let config = parse(
         "automerge: true\nvignes:\n  api:\n    repo: g/api\n    tests: {comand: make}\n    sandbox: {netwrk: false}\n",
@@ -74,7 +88,10 @@ fn a_wrong_value_is_refused_with_its_remedy() {
         "poll_interval: 0s",
         "auto_merge: perhaps",
         "sandbox: docker",
-        "agent: claude",
+        "agent: cursor",
+        "agent: [claude, codex]",
+        "agent: {command: []}",
+        "vignes:\n  a: {repo: g/api, agent: {command: [x], env: [KEY=sk-1]}}",
         "trusted_role: boss",
         "vignes:\n  api: {}",
         "vignes:\n  api: {repo: api}",

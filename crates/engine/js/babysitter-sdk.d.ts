@@ -45,6 +45,8 @@ declare module '@a5c-ai/babysitter-sdk' {
       name?: string;
       prompt: string | Prompt;
       outputSchema?: Schema;
+      /** The agent, in place of the vigne's. Any other name is ignored. */
+      harness?: 'builtin' | 'claude' | 'codex' | 'gemini' | 'opencode' | (string & {});
       model?: string;
       maxTurns?: number;
       timeout?: Timeout;

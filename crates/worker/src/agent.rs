@@ -1,9 +1,11 @@
-//! Agent tasks: the built-in agent, with its tools in the sandbox.
+//! Agent tasks: the built-in agent with its tools in the sandbox, or an ACP agent.
+
+mod external;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pinard_agent::{Agent, Assignment, CommandOutput, ToolError, Workspace};
+use pinard_agent::{Agent, Assignment, CommandOutput, Launch, ToolError, Workspace};
 use pinard_api::{AgentWork, Broker, Clock, Model, Task, TaskError, TaskErrorKind, TaskOutcome};
 use pinard_sandbox::{Command, Ending, Output};
 
@@ -45,6 +47,10 @@ pub(crate) async fn run(
     timeout: Duration,
     with: Surroundings<'_>,
 ) -> TaskOutcome {
+    let launch = match Launch::prepare(&work.agent, &work.model, &task.sandbox, &with.user.variables) {
+        Ok(launch) => launch,
+        Err(problem) => return Err(TaskError::blocked(problem)).into(),
+    };
     let limited = Site { cancel: site.cancel.child_token(), ..site.clone() };
     let working = async {
         let instructions = match instructions(&limited, &work.instructions).await {
@@ -52,8 +58,13 @@ pub(crate) async fn run(
             Err(error) => return Err(error).into(),
         };
         let work = AgentWork { instructions, ..work.clone() };
+        let assignment = Assignment { at: &task.at, id: &task.id, work: &work };
+        if let Some(launch) = &launch {
+            let outcome = external::run(&limited, launch, assignment, with.broker).await;
+            return outcome.unwrap_or_else(|error| Err(error).into());
+        }
         let agent = Agent { model: with.model, clock: with.clock, broker: with.broker, workspace: &limited };
-        agent.run(Assignment { at: &task.at, id: &task.id, work: &work }, &limited.cancel).await
+        agent.run(assignment, &limited.cancel).await
     };
     tokio::pin!(working);
     // Cancelled rather than dropped, so that its processes are gone and its usage is known.

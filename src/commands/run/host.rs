@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, AgentChoice, AgentWork, Attempt, Broker, Event, Executor, Isolation, SandboxSettings, SystemClock,
-    Task, TaskError, TaskOutcome, TranscriptEntry, Work,
+    ActionError, AgentChoice, AgentWork, Attempt, Broker, Event, Executor, Harness, Isolation, SandboxSettings,
+    SystemClock, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
     action::{Action, Done, Role},
 };
 use pinard_config::{Config, Environment, Limits, Vignoble};
@@ -24,6 +24,7 @@ pub struct LocalHost {
     pub display: Arc<Display>,
     worker: Worker,
     broker: Arc<LocalBroker>,
+    agent: AgentChoice,
     model: String,
     isolation: Isolation,
 }
@@ -37,15 +38,16 @@ struct LocalBroker {
 impl LocalHost {
     pub fn new(
         dir: &RunDir,
+        agent: Option<Harness>,
         model: Option<&str>,
         isolation: Isolation,
         display: Arc<Display>,
         environment: &Environment,
     ) -> Outcome<Self> {
         // A vignes.yaml that merely lies around is not read: it could send any key to any address.
-        let models = match environment.get("AOC_CONFIG") {
-            Some(_) => Config::load(&Vignoble::find(environment)?, environment)?.models,
-            None => model::from_variables(model, environment),
+        let (models, usual_agent) = match environment.get("AOC_CONFIG") {
+            Some(_) => Config::load(&Vignoble::find(environment)?, environment).map(|it| (it.models, it.agent))?,
+            None => (model::from_variables(model, environment), Harness::Builtin),
         };
         let (here, credentials) = (&environment.current_dir, environment.credentials_path());
         let runs = dir.path().parent().filter(|runs| !here.starts_with(runs)).unwrap_or(dir.path());
@@ -58,6 +60,7 @@ impl LocalHost {
             worker: Worker::new(folders, model::connect(&models, environment)?, Arc::new(SystemClock))
                 .with_program(inside::program()?),
             broker: Arc::new(LocalBroker { dir: dir.clone(), display: display.clone() }),
+            agent: models.serving(agent.unwrap_or(usual_agent)),
             model: model
                 .map(str::to_owned)
                 .or(models.worker)
@@ -79,7 +82,7 @@ impl Host for LocalHost {
             StepWork::Agent(spec) => {
                 let work = AgentWork {
                     model: spec.model.clone().unwrap_or(self.model.clone()),
-                    agent: AgentChoice::default().for_task(&spec),
+                    agent: self.agent.for_task(&spec),
                     spec,
                     instructions: String::new(),
                     inputs: (*step.inputs).clone(),

@@ -7,7 +7,7 @@ mod progress;
 use std::{io::IsTerminal, path::PathBuf, sync::Arc, time::Duration};
 
 use host::LocalHost;
-use pinard_api::{Clock, Inputs, RunId, SystemClock};
+use pinard_api::{Clock, Harness, Inputs, RunId, SystemClock};
 use pinard_config::Environment;
 use pinard_engine::{Answers, Driven, Ending, Engine, NewRun, RunDir, Summary};
 use progress::Display;
@@ -44,6 +44,9 @@ pub struct Args {
     /// The model; its provider follows from its name and from the keys that are set
     #[arg(long, value_name = "ID")]
     model: Option<String>,
+    /// The agent: builtin, claude, codex, gemini or opencode
+    #[arg(long, value_name = "NAME")]
+    agent: Option<Harness>,
     /// What confines the tasks
     #[arg(long, default_value = "bubblewrap")]
     sandbox: Sandbox,
@@ -72,7 +75,14 @@ impl Args {
             self.open(&engine, &dir, new, &found).await?;
             engine.drive_dry(&dir, answers, show, stop.clone()).await?.summary
         } else {
-            let host = LocalHost::new(&dir, self.model.as_deref(), self.sandbox.into(), display.clone(), environment)?;
+            let host = LocalHost::new(
+                &dir,
+                self.agent.clone(),
+                self.model.as_deref(),
+                self.sandbox.into(),
+                display.clone(),
+                environment,
+            )?;
             self.open(&engine, &dir, new, &found).await?;
             attend(&engine, &dir, Arc::new(host), &stop, environment).await?
         };
@@ -139,9 +149,10 @@ impl Args {
     fn conclude(&self, summary: &Summary, interrupted: bool, json: bool) -> Outcome {
         let (id, locator) = (&summary.id, self.runs.as_option());
         let model = self.model.as_ref().map(|model| format!(" --model {model}")).unwrap_or_default();
+        let agent = self.agent.as_ref().map(|agent| format!(" --agent {agent}")).unwrap_or_default();
         let sandbox = if matches!(self.sandbox, Sandbox::None) { " --sandbox none" } else { "" };
         let dry_run = if self.dry_run { " --dry-run" } else { "" };
-        let again = format!("aoc run {} --run-id {id}{locator}{model}{sandbox}{dry_run}", self.process);
+        let again = format!("aoc run {} --run-id {id}{locator}{agent}{model}{sandbox}{dry_run}", self.process);
         match &summary.ending {
             Some(Ending::Completed(result)) => {
                 output::report(json || !std::io::stdout().is_terminal(), result, format!("{result:#}"));

@@ -1,0 +1,66 @@
+//! What passes between a task and its agent, in no protocol's terms.
+
+use pinard_api::Usage;
+use serde_json::Value;
+use tokio::sync::oneshot;
+
+/// What the agent is to do.
+pub(super) enum Order {
+    Prompt(String),
+    EndTurn,
+}
+
+/// What the agent did.
+pub(super) enum Event {
+    /// It has a session, and can be prompted.
+    Ready,
+    /// A piece of what it says.
+    Said(String),
+    /// It tells of one of its tool calls.
+    Tool(ToolNews),
+    /// It calls one of our tools.
+    Call {
+        name: String,
+        args: Value,
+        reply: oneshot::Sender<Result<String, String>>,
+    },
+    TurnEnded {
+        is_refusal: bool,
+        usage: Option<Usage>,
+    },
+    /// The last event but for calls.
+    Broke(Fault),
+}
+
+/// What is new about a tool call.
+#[derive(Debug, Clone, Default)]
+pub(super) struct ToolNews {
+    pub id: String,
+    pub name: Option<String>,
+    pub title: Option<String>,
+    pub args: Option<Value>,
+    /// All of the output so far.
+    pub output: Option<String>,
+    /// Output to add to that.
+    pub more_output: Option<String>,
+    pub progress: Progress,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Progress {
+    /// The arguments may still be on their way.
+    #[default]
+    Announced,
+    Running,
+    Done,
+    Failed,
+}
+
+/// Why the agent cannot go on.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(super) enum Fault {
+    /// Its output ended.
+    Gone,
+    /// It answered with an error.
+    Error { wants_login: bool, message: String },
+}

@@ -1,0 +1,62 @@
+//! What an agent's error means for the run. The protocol has a code only for a missing login, so words must tell.
+
+use pinard_api::TaskError;
+
+use super::{Exit, Launch, event::Fault};
+use crate::text::bounded;
+
+const QUOTE_LIMIT: usize = 2000;
+
+const QUOTA: &str = "429|529|rate limit|ratelimit|too many requests|quota|usage limit|usagelimitexceeded|\
+    hit your limit|resource exhausted|credit balance|overloaded|high demand";
+const LOGIN: &str = "401|403|api key|unauthorized|unauthenticated|authentication|authenticate";
+const OUTAGE: &str = "500|502|503|504|server error|service unavailable|stream disconnected|connection error|\
+    econnreset|timed out";
+const WRONG_ADDRESS: &str = "404|model not found|econnrefused|connectionrefused|connection refused|enotfound|\
+    fetch failed|unable to connect|cannot connect";
+
+/// The task's error for a fault. Before `is_ready` nothing was tried, so the set-up is to blame.
+pub(super) fn judge(launch: &Launch, fault: &Fault, exit: &Exit, is_ready: bool) -> TaskError {
+    let name = &launch.name;
+    let quote = |text: &str| bounded(text.trim(), QUOTE_LIMIT);
+    let cause = match fault {
+        Fault::Error { wants_login: true, message } => return refused_key(launch, &quote(message)),
+        Fault::Error { message, .. } => match of_the_provider(launch, &quote(message)) {
+            Some(error) => return error,
+            None => quote(message),
+        },
+        Fault::Gone => {
+            let ending = exit.code.map_or("it stopped answering".into(), |code| format!("it exited with {code}"));
+            if exit.stderr.trim().is_empty() { ending } else { format!("{ending}: {}", quote(&exit.stderr)) }
+        }
+    };
+    if is_ready {
+        return TaskError::failed(format!("the agent {name} broke off: {cause}"));
+    }
+    TaskError::blocked(format!(
+        "the agent {name} did not start: {cause}\nCheck that `{}` speaks ACP, and add the folders that it needs to \
+         sandbox.read_only",
+        launch.argv.join(" ")
+    ))
+}
+
+/// The error, if `message` tells of trouble with the model's provider.
+pub(super) fn of_the_provider(launch: &Launch, message: &str) -> Option<TaskError> {
+    let words: Vec<_> = message.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words = format!(" {} ", words.join(" ").to_lowercase());
+    let has = |signs: &str| signs.split('|').any(|sign| words.contains(&format!(" {sign} ")));
+    let cause = format!("the agent {} cannot use its model: {message}", launch.name);
+    if has(QUOTA) {
+        Some(TaskError::postponed(cause, None))
+    } else if has(LOGIN) {
+        Some(refused_key(launch, message))
+    } else if has(WRONG_ADDRESS) {
+        Some(TaskError::blocked(format!("{cause}\nCheck the model's id and the service's address")))
+    } else {
+        has(OUTAGE).then(|| TaskError::postponed(cause, None))
+    }
+}
+
+fn refused_key(launch: &Launch, message: &str) -> TaskError {
+    TaskError::blocked(format!("the agent {} is not let in: {message}\nCheck {}", launch.name, launch.key_source))
+}

@@ -1,0 +1,107 @@
+//! Makes whole transcript entries from the pieces that an agent sends.
+
+use std::collections::HashMap;
+
+use pinard_api::TranscriptEntry;
+use serde_json::json;
+
+use super::event::{Progress, ToolNews};
+use crate::{mcp::SERVER, text::bounded};
+
+const TEXT_LIMIT: usize = 50_000;
+
+pub(super) struct Scribe {
+    /// Our own tools. Their calls are written down where they arrive, whatever the agent tells of them.
+    ours: Vec<String>,
+    said: String,
+    calls: HashMap<String, Call>,
+    /// How often a call began while no other was open, which is as near as the protocol comes to a model's turns.
+    pub rounds: u32,
+}
+
+#[derive(Default)]
+struct Call {
+    known: ToolNews,
+    is_written: bool,
+    is_over: bool,
+}
+
+impl Scribe {
+    pub fn new(ours: Vec<String>) -> Self {
+        Self { ours, said: String::new(), calls: HashMap::new(), rounds: 0 }
+    }
+
+    pub fn hear(&mut self, piece: &str) {
+        self.said += piece;
+    }
+
+    /// What was said since the last time.
+    pub fn take_said(&mut self) -> Option<String> {
+        let said = std::mem::take(&mut self.said);
+        (!said.trim().is_empty()).then(|| bounded(&said, TEXT_LIMIT))
+    }
+
+    /// The entries that this news completes.
+    pub fn note(&mut self, news: ToolNews) -> Vec<TranscriptEntry> {
+        if !self.calls.contains_key(&news.id) && self.calls.values().all(|call| call.is_over) {
+            self.rounds += 1;
+        }
+        let call = self.calls.entry(news.id).or_default();
+        if call.is_over {
+            return vec![];
+        }
+        let known = &mut call.known;
+        known.name = news.name.or(known.name.take());
+        known.title = news.title.or(known.title.take());
+        known.args = news.args.or(known.args.take());
+        known.output = news.output.or(known.output.take());
+        if let Some(more) = news.more_output {
+            known.output.get_or_insert_default().push_str(&more);
+        }
+        call.is_over = matches!(news.progress, Progress::Done | Progress::Failed);
+        if news.progress == Progress::Announced {
+            return vec![];
+        }
+        let mut entries = vec![];
+        if !is_ours(&call.known, &self.ours) {
+            entries.extend(call.start());
+            entries.extend(call.is_over.then(|| TranscriptEntry::ToolResult {
+                name: call.name(),
+                text: bounded(call.known.output.as_deref().unwrap_or_default(), TEXT_LIMIT),
+                is_error: news.progress == Progress::Failed,
+            }));
+        }
+        if call.is_over {
+            call.known = ToolNews::default();
+        }
+        entries
+    }
+
+    /// Closes the calls that a turn left open, and gives those that were never written down.
+    pub fn end_turn(&mut self) -> Vec<TranscriptEntry> {
+        let open = self.calls.drain().map(|(_, call)| call).filter(|call| !call.is_over);
+        open.filter(|call| !is_ours(&call.known, &self.ours)).filter_map(|mut call| call.start()).collect()
+    }
+}
+
+impl Call {
+    fn name(&self) -> String {
+        bounded(self.known.name.as_deref().or(self.known.title.as_deref()).unwrap_or("tool"), 1000)
+    }
+
+    fn start(&mut self) -> Option<TranscriptEntry> {
+        let args = self.known.args.clone().unwrap_or(json!({}));
+        let is_new = !std::mem::replace(&mut self.is_written, true);
+        is_new.then(|| TranscriptEntry::ToolCall { name: self.name(), args })
+    }
+}
+
+/// Each agent has its own label: `mcp__pinard__reply`, `pinard: reply` or `reply(...)`.
+fn is_ours(call: &ToolNews, ours: &[String]) -> bool {
+    let names = |label: &String, tool: &String| {
+        let joined = label.strip_suffix(tool).map(|server| server.trim_end_matches(['_', '.', '/', ':', ' ']));
+        joined.is_some_and(|server| server.ends_with(SERVER) && !server.contains(' '))
+            || label.strip_prefix(tool).is_some_and(|arguments| arguments.starts_with('('))
+    };
+    call.name.iter().chain(&call.title).any(|label| ours.iter().any(|tool| names(label, tool)))
+}

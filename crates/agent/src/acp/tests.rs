@@ -1,0 +1,141 @@
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
+
+use pinard_api::{AgentChoice, Harness, ModelService, SandboxSettings, TaskErrorKind, TranscriptEntry};
+use serde_json::json;
+
+use super::{
+    Exit, Launch,
+    event::{Fault, Progress, ToolNews},
+    fault,
+    launch::Variables,
+    scribe::Scribe,
+};
+
+/// A home in which npm has installed the agents, with a Node of its own.
+struct Machine {
+    home: tempfile::TempDir,
+    variables: Variables,
+    sandbox: SandboxSettings,
+}
+
+impl Machine {
+    fn with(variables: &[(&str, &str)]) -> Self {
+        let variables = variables.iter().map(|&(name, value)| (name.into(), value.into())).collect();
+        let mut machine = Self { home: tempfile::tempdir().unwrap(), variables, sandbox: SandboxSettings::default() };
+        for (name, text) in
+            [("npm/lib/node_modules/agent/cli.js", "#!/usr/bin/env -S node -x\n"), ("node/bin/node", "")]
+        {
+            fs::create_dir_all(machine.path(name).parent().unwrap()).unwrap();
+            fs::write(machine.path(name), text).unwrap();
+            fs::set_permissions(machine.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        for folder in ["npm/bin", "node/lib"] {
+            fs::create_dir(machine.path(folder)).unwrap();
+        }
+        for name in ["claude-agent-acp", "codex-acp", "opencode"] {
+            std::os::unix::fs::symlink("../lib/node_modules/agent/cli.js", machine.path("npm/bin").join(name)).unwrap();
+        }
+        let path = format!("{}:{}", machine.path("npm/bin").display(), machine.path("node/bin").display());
+        machine.variables.insert("PATH".into(), path);
+        machine
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.home.path().canonicalize().unwrap().join(name)
+    }
+
+    /// With a gateway in Anthropic's format as the service.
+    fn prepare(&self, harness: Harness, model: &str) -> Result<Launch, String> {
+        let (key_variable, base_url) = (Some("GATEWAY".into()), Some("http://127.0.0.1:9/v1".into()));
+        let service = ModelService { provider: "anthropic".into(), key_variable, base_url };
+        Launch::prepare(&AgentChoice { harness, service }, model, &self.sandbox, &self.variables).map(Option::unwrap)
+    }
+}
+
+#[test]
+fn the_model_settings_serve_only_an_agent_that_fits_their_provider() {
+    let machine = Machine::with(&[("GATEWAY", "k1"), ("OPENAI_API_KEY", "k2"), ("ANTHROPIC_BASE_URL", "http://other")]);
+    let claude = machine.prepare(Harness::Claude, "big").unwrap();
+    let given = ["API_KEY", "BASE_URL", "MODEL"].map(|name| &claude.env[&format!("ANTHROPIC_{name}")]);
+    assert_eq!(given, ["k1", "http://127.0.0.1:9", "big"]);
+
+    let codex = machine.prepare(Harness::Codex, "big").unwrap();
+    assert_eq!((&*codex.env["OPENAI_API_KEY"], codex.env.get("CODEX_CONFIG")), ("k2", None));
+    assert!(codex.files[0].1.contains("https://api.openai.com/v1") && !codex.env.values().any(|it| it == "k1"));
+    assert_eq!(machine.prepare(Harness::Codex, "gpt-5").unwrap().env["CODEX_CONFIG"], r#"{"model":"gpt-5"}"#);
+
+    let opencode = machine.prepare(Harness::Opencode, "big").unwrap();
+    assert!(opencode.env["OPENCODE_CONFIG_CONTENT"].contains(r#""model":"anthropic/big""#));
+}
+
+#[test]
+fn a_program_in_the_home_is_shown_with_its_packages_and_its_node_and_no_more() {
+    let machine = Machine::with(&[("GATEWAY", "k")]);
+    let expected = ["npm/bin/claude-agent-acp", "npm/lib/node_modules", "node/lib", "node/bin/node"];
+    assert_eq!(machine.prepare(Harness::Claude, "m").unwrap().shown, expected.map(|name| machine.path(name)));
+}
+
+#[test]
+fn the_users_own_settings_file_stands_and_may_replace_the_key() {
+    let mut machine = Machine::with(&[]);
+    machine.sandbox.home_files.push("~/.codex/config.toml".into());
+    assert_eq!(machine.prepare(Harness::Codex, "m").unwrap().files, []);
+}
+
+#[test]
+fn what_is_missing_comes_with_its_remedy() {
+    let mut machine = Machine::with(&[("GATEWAY", "k"), ("GEMINI_API_KEY", "k"), ("OPENAI_API_KEY", " ")]);
+    let custom = |program: &str, env: &str| Harness::Custom { command: vec![program.into()], env: vec![env.into()] };
+    let wrong = [Harness::Codex, Harness::Gemini, custom("./agent", "GATEWAY"), custom("opencode", "UNSET")];
+    let mut errors = wrong.map(|harness| machine.prepare(harness, "m").err().unwrap()).to_vec();
+    fs::remove_file(machine.path("node/bin/node")).unwrap();
+    errors.extend(machine.prepare(Harness::Claude, "m").err());
+    machine.sandbox.network = false;
+    errors.extend(machine.prepare(Harness::Claude, "m").err());
+    insta::assert_snapshot!(errors.join("\n"), @r"
+    the agent codex has no key: set OPENAI_API_KEY to your openai key
+    the agent gemini needs the program gemini, which is not on the PATH; install it with `npm install --global @google/gemini-cli`
+    agent.command names ./agent, which is no program here; put it on the PATH, or start its path with / or ~/
+    agent.env names UNSET, which is not set; set it, or take it off the list
+    the agent claude needs node, which is not on the PATH; install it
+    the agent claude calls its model from inside the sandbox, which has no network; remove `network: false`, or use `agent: builtin`
+    ");
+}
+
+#[test]
+fn a_providers_error_decides_whether_the_run_waits_asks_or_fails() {
+    let kind = |message: &str| {
+        let fault = Fault::Error { wants_login: false, message: message.into() };
+        fault::judge(&Launch::default(), &fault, &Exit { code: None, stderr: String::new() }, true).kind
+    };
+    let later = TaskErrorKind::Postponed { retry_after: None };
+    assert_eq!(kind("exceeded retry limit, last status: 429 Too Many Requests"), later);
+    assert_eq!(kind(r#"Internal error: {"type":"rate_limit_error"} for this API key"#), later);
+    assert_eq!(kind("API Error: 503 upstream"), later);
+    assert_eq!(kind("Invalid API key"), TaskErrorKind::Blocked);
+    assert_eq!(kind("connect ECONNREFUSED 127.0.0.1:9"), TaskErrorKind::Blocked);
+    assert_eq!(kind("prompt is too long: 204290 tokens"), TaskErrorKind::Failed);
+}
+
+#[test]
+fn pieces_become_whole_entries() {
+    let mut scribe = Scribe::new(vec!["reply".into()]);
+    scribe.hear("Let me ");
+    scribe.hear("look.");
+    assert_eq!(scribe.take_said().unwrap(), "Let me look.");
+
+    let news = |id: &str, progress| ToolNews { id: id.into(), progress, ..ToolNews::default() };
+    let pieces = [
+        ToolNews { name: Some("Bash".into()), args: Some(json!({})), ..news("1", Progress::Announced) },
+        ToolNews { title: Some("mcp__pinard__reply".into()), ..news("2", Progress::Running) },
+        ToolNews { args: Some(json!({"command": "env"})), ..news("1", Progress::Announced) },
+        ToolNews { output: Some("no".into()), ..news("1", Progress::Failed) },
+        news("1", Progress::Failed),
+        news("2", Progress::Done),
+        news("3", Progress::Announced),
+    ];
+    let entries: Vec<_> = pieces.into_iter().flat_map(|piece| scribe.note(piece)).collect();
+    let call = TranscriptEntry::ToolCall { name: "Bash".into(), args: json!({"command": "env"}) };
+    let result = TranscriptEntry::ToolResult { name: "Bash".into(), text: "no".into(), is_error: true };
+    assert_eq!((entries, scribe.rounds, scribe.end_turn().len()), (vec![call, result], 2, 1));
+}
