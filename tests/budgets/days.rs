@@ -47,7 +47,7 @@ async fn times_told(daemon: &Clocked) -> usize {
 }
 
 fn processes(estate: &Estate) -> Vec<String> {
-    audit::working_in(&estate.home.path(".state/worktrees"))
+    audit::processes::working_in(&estate.home.path(".state/worktrees"))
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -8,7 +8,7 @@ mod gather;
 mod git;
 mod merges;
 mod once;
-mod processes;
+pub mod processes;
 mod remains;
 mod tests;
 
@@ -17,7 +17,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use pinard_sim::{Change, Event};
 
-pub use self::processes::working_in;
 use super::Journal;
 
 /// A promise that the history can break.
