@@ -56,6 +56,22 @@ async fn two_bots_that_answer_each_other_stop_at_the_limit() {
 }
 
 #[tokio::test]
+async fn a_comment_that_comes_with_the_approval_in_the_middle_of_a_poll_is_read_before_the_merge() {
+    let script = Estate::script().task("address-review", [Turn::submit(json!({"replies": []}))]);
+    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    estate.owners_issue().await;
+    let mr = estate.green_mr().await;
+    estate.settle().await;
+    let after_the_comments = estate.gitlab.on("GET", "/projects/*/merge_requests/1/approvals").hang_before();
+    estate.reaches(&after_the_comments).await;
+    estate.reviewer.comments_on(&mr, "One more thing").await.unwrap();
+    estate.reviewer.approves(&mr).await.unwrap();
+    after_the_comments.release();
+    estate.run_shows(RUN, "ending", "its change is merged").await;
+    assert_eq!(rounds(&estate), 1);
+}
+
+#[tokio::test]
 async fn comments_on_the_issue_count_whatever_the_process() {
     let mut estate = Estate::not_started(limited("limits: {review_rounds: 1}")).await;
     let process = "import { defineTask } from '@a5c-ai/babysitter-sdk';

@@ -1,6 +1,9 @@
 //! Gathering the evidence for a merge, and making it.
 
-use pinard_policy::mr::{self, Decision, MergeEvidence, MergePermit, Seen};
+use pinard_policy::{
+    Noteable,
+    mr::{self, Decision, MergeEvidence, MergePermit, Seen},
+};
 
 use super::{issues, mrs::Tracked};
 use crate::{error::Result, runs};
@@ -64,6 +67,11 @@ pub(super) async fn merge(tracked: Tracked<'_>, permit: &MergePermit, mut decisi
         && let Some(issue) = api.issue(issue.iid).await?
     {
         issues::decide(estate, site, issue).await?;
+    }
+    // The approvals were read after the comments, and a reviewer often gives both within a moment.
+    if !watch.new_comments(&api.discussions(watch.iid).await?, &site.people).is_empty() {
+        estate.paces.hasten(&watch.vigne, Noteable::Mr(watch.iid));
+        return Ok(decision);
     }
     if !is_idle(tracked)? || estate.store.read(|state| state.is_paused())? {
         return Ok(decision);
