@@ -3,7 +3,7 @@
 use pinard_sim::{Latch, Turn};
 use serde_json::json;
 
-use crate::world::{Estate, Plan, RUN};
+use crate::world::{Estate, Plan, RUN, audit::processes};
 
 async fn two_kills_give_one_whole_mr(sandbox: &'static str) {
     let mid_task = Latch::new();
@@ -84,4 +84,17 @@ async fn sigterm_ends_a_task_cleanly_and_a_lost_worktree_comes_back_from_its_sna
     estate.start().await;
     let branch = estate.green_mr().await.view().source_branch;
     assert_eq!(estate.project.file(&branch, "first.txt").as_deref(), Some("1\n"));
+}
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+async fn the_daemons_own_git_does_not_outlive_it() {
+    let mut estate = Estate::new().await;
+    let push = estate.gitlab.on_push().hang_before();
+    estate.owners_issue().await;
+    estate.reaches(&push).await;
+    assert!(processes::working_in(&estate.home.path("")).iter().any(|process| process.contains("git push")));
+
+    estate.kill().await;
+    assert_eq!(processes::lasting_in(&estate.home.path("")).await, [""; 0]);
 }

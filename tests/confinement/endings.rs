@@ -4,10 +4,8 @@ use pinard_sim::Turn;
 
 use crate::{
     broker::implementing,
-    world::{Estate, Plan, RUN},
+    world::{Estate, Plan, RUN, audit::processes},
 };
-#[path = "../world/audit/processes.rs"]
-mod processes;
 
 /// A grandchild, and one that has left the process group, which only the sandbox can still reach.
 const FAMILY: &str = "(sleep 600 &); setsid sleep 600 & echo Half >half.txt; sleep 600";

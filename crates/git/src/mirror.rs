@@ -57,24 +57,30 @@ impl Mirror {
     }
 }
 
-/// Removes lock files and half-received packs.
+/// Removes lock files and half-received objects. A git that is just being ended may be removing them too.
 fn remove_leftovers(folder: &Path) -> io::Result<()> {
     for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if entry.file_type()?.is_dir() {
-            let holds_loose_objects = name.len() == 2 && folder.ends_with("objects");
-            if !holds_loose_objects {
-                remove_leftovers(&entry.path())?;
-            }
-        } else if name.ends_with(".lock")
-            || (name == "packed-refs.new" && folder.join("objects").is_dir())
-            || (name.starts_with("tmp_") && folder.ends_with("objects/pack"))
-        {
-            fs::remove_file(entry.path())?;
+        match remove_if_left_over(folder, &entry?) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            removed => removed?,
         }
     }
     Ok(())
+}
+
+fn remove_if_left_over(folder: &Path, entry: &fs::DirEntry) -> io::Result<()> {
+    let (name, is_objects) = (entry.file_name().to_string_lossy().into_owned(), folder.ends_with("objects"));
+    let is_left_over = name.ends_with(".lock")
+        || (name == "packed-refs.new" && folder.join("objects").is_dir())
+        || (name.starts_with("tmp_") && folder.ends_with("objects/pack"));
+    match entry.file_type()?.is_dir() {
+        true if is_objects && name.starts_with("tmp_objdir-") => fs::remove_dir_all(entry.path()),
+        // The folders of loose objects are many, and hold no lock.
+        true if is_objects && name.len() == 2 => Ok(()),
+        true => remove_leftovers(&entry.path()),
+        false if is_left_over => fs::remove_file(entry.path()),
+        false => Ok(()),
+    }
 }
 
 fn check_version(said: &str) -> Result<(), GitError> {

@@ -9,7 +9,10 @@ use std::{
 };
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::{io::AsyncWriteExt, process::Command};
+use tokio::{
+    io::AsyncWriteExt,
+    process::{Child, Command},
+};
 
 use crate::GitError;
 
@@ -26,6 +29,10 @@ const SETTINGS: [(&str, &str); 9] = [
     ("http.lowSpeedLimit", "1"),
     ("http.lowSpeedTime", "120"),
 ];
+
+/// These change nothing, so one that outlives a killed daemon does no harm.
+const READS: [&str; 8] =
+    ["cat-file", "diff", "for-each-ref", "hash-object", "ls-tree", "merge-base", "rev-list", "rev-parse"];
 
 /// A call that is being put together.
 pub(crate) struct Git {
@@ -57,7 +64,7 @@ impl Git {
             ("GIT_TERMINAL_PROMPT", "0"),
             ("GIT_LITERAL_PATHSPECS", "1"),
         ]);
-        command.process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let name = args.first().copied().unwrap_or_default().to_owned();
         let git = Self { command, name, mirror: mirror.into(), settings: 0, input: vec![] };
         SETTINGS.iter().fold(git, |git, (key, value)| git.setting(key, value))
@@ -92,11 +99,14 @@ impl Git {
     }
 
     pub async fn run(mut self) -> Result<Ran, GitError> {
+        let mut watchdog = (!READS.contains(&self.name.as_str())).then(watchdog).transpose()?;
+        let group = watchdog.as_ref().and_then(pid);
+        self.command.process_group(group.map_or(0, |group| group.as_raw_nonzero().get()));
         let mut child = self.command.spawn().map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => GitError::NoGit("the `git` program is not on the PATH".into()),
             _ => GitError::io("git")(error),
         })?;
-        let mut running = Running(child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)));
+        let mut running = Running(group.or(pid(&child)));
         let stdin = child.stdin.take();
         let feed = async {
             if let Some(mut stdin) = stdin {
@@ -106,6 +116,10 @@ impl Git {
         };
         let (output, ()) = tokio::join!(child.wait_with_output(), feed);
         running.0 = None;
+        if let Some(watchdog) = &mut watchdog {
+            // Waiting closes its input, and so ends it.
+            let _ = watchdog.wait().await;
+        }
         let output = output.map_err(GitError::io("git"))?;
         let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
         Ok(Ran { code: output.status.code(), stdout: output.stdout, stderr, name: self.name, mirror: self.mirror })
@@ -136,6 +150,17 @@ impl Ran {
     pub fn failure(self) -> GitError {
         GitError::Failed { command: self.name, mirror: self.mirror, said: self.stderr }
     }
+}
+
+/// Leads a process group, and ends it when this process dies. Else a fetch or a push would go on under the next daemon.
+fn watchdog() -> Result<Child, GitError> {
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", "read -r _; kill -s TERM 0"]).env_clear().current_dir("/").process_group(0);
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().map_err(GitError::io("/bin/sh"))
+}
+
+fn pid(child: &Child) -> Option<Pid> {
+    Pid::from_raw(child.id()?.try_into().ok()?)
 }
 
 /// Ends git and its helpers when a call is dropped. On SIGTERM, unlike SIGKILL, git removes its lock files.
