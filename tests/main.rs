@@ -5,6 +5,7 @@ mod acp;
 mod authoring;
 mod broker;
 mod budgets;
+mod campaign;
 mod confinement;
 mod crashes;
 mod demo;

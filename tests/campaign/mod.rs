@@ -1,0 +1,94 @@
+//! The fault campaign: the real daemon is killed again and again, behind a bad network, among busy people.
+//!
+//! A seed fixes every choice but not the machine's timing, so it brings back a failure often rather than always.
+
+mod outcome;
+mod people;
+mod saboteur;
+mod wire;
+mod work;
+
+use std::{fs, sync::Arc, time::Duration};
+
+use fastrand::Rng;
+
+use self::{
+    people::People,
+    saboteur::{Peer, Saboteur, Tally},
+};
+use crate::world::{Estate, Plan, audit};
+
+const KILLS_A_ROUND: usize = 50;
+
+/// Plays one round on a new estate, and judges it.
+async fn round(seed: u64, kills: usize, with_silence: bool) -> Tally {
+    eprintln!("campaign: seed {seed}");
+    let settings = "limits: {review_rounds: 1000, tokens_per_run: 1000M, tokens_per_day: 1000M}";
+    let mut estate = Estate::not_started(Plan { script: work::script(seed), settings, ..Plan::default() }).await;
+    estate.owner.pushes_to(&estate.project, "main", work::FILES, "Check for broken files").await.unwrap();
+    let saboteur = Arc::new(Saboteur::new(seed, kills));
+    reroute(&estate, &saboteur).await;
+
+    let mut people = People::new(&estate, Rng::with_seed(seed).fork());
+    people.begin().await;
+    let storm = tokio::select! {
+        ended = saboteur.rage(&estate, with_silence) => ended,
+        never = people.bustle() => match never {},
+    };
+    let hopes = people.hopes();
+    estate.start().await;
+    let mut breaches: Vec<_> = storm.err().into_iter().collect();
+    breaches.extend(outcome::finish(&estate, &hopes).await);
+    breaches.extend(audit::judge(&estate.facts().await).into_iter().map(|(rule, what)| format!("{rule:?}: {what}")));
+    if !breaches.is_empty() {
+        let kept = format!("{}/campaign-{seed}", env!("CARGO_TARGET_TMPDIR"));
+        let history: String = estate.gitlab.history().iter().map(|event| format!("{event:?}\n")).collect();
+        fs::write(estate.home.root().join("history.log"), history).unwrap();
+        estate.home.sh(&format!("rm -rf '{kept}'; cp -R ~ '{kept}'")).await;
+        panic!(
+            "seed {seed} breaks a promise: {breaches:#?}\nIts files are in {kept}. CAMPAIGN_SEED={seed} plays it again."
+        );
+    }
+    let mut tally = saboteur.tally();
+    tally.count("issues", hopes.len());
+    tally.count("merges by the bot", outcome::merges(&estate));
+    tally
+}
+
+/// Puts the saboteur between the daemon and both of its servers.
+async fn reroute(estate: &Estate, saboteur: &Arc<Saboteur>) {
+    let gitlab = wire::tap(estate.gitlab.url(), Peer::GitLab, saboteur.clone()).await;
+    let model = wire::tap(estate.model.url(), Peer::Model, saboteur.clone()).await;
+    let vignes = estate.home.read("vignes.yaml").replace(estate.model.url(), &model);
+    estate.home.write("vignes.yaml", &vignes.replace("poll_interval: 100ms", "poll_interval: 400ms"));
+    estate.home.write("../.config/pinard/credentials.yaml", &format!("owner: alice\ngitlab: {{host: '{gitlab}'}}\n"));
+    estate.gitlab.set_external_url(&gitlab);
+}
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_short_campaign_breaks_no_promise() {
+    let tally = round(setting("CAMPAIGN_SEED", 1), 30, false).await;
+    eprintln!("{tally}");
+    assert_eq!(tally.kills(), 30);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs half an hour"]
+async fn a_campaign_at_scale_breaks_no_promise() {
+    let (first, kills) = (setting("CAMPAIGN_SEED", fastrand::u64(..1 << 32)), setting("CAMPAIGN_KILLS", 1000));
+    let mut tally = Tally::default();
+    for seed in (first..).take((kills as usize).div_ceil(KILLS_A_ROUND)) {
+        tally.add(round(seed, KILLS_A_ROUND, seed % 10 == 0).await);
+        eprintln!("campaign: {} kills so far", tally.kills());
+    }
+    eprintln!("{tally}");
+}
+
+/// A random time of up to `most`, for pacing what is done to the daemon. Nothing is awaited by it.
+async fn a_while(dice: &mut Rng, most: Duration) {
+    tokio::time::sleep(most.mul_f64(dice.f64())).await;
+}

@@ -1,0 +1,213 @@
+//! Chooses what goes wrong, and kills and restarts the daemon.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt, fs, io,
+    process::Stdio,
+    sync::{Mutex, MutexGuard},
+    time::Duration,
+};
+
+use fastrand::Rng;
+use tokio::process::Child;
+
+use crate::world::{Estate, eventually};
+
+/// The longest that the daemon lives if no write gets it killed.
+const LONGEST_LIFE: Duration = Duration::from_secs(6);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Peer {
+    GitLab,
+    Model,
+}
+
+/// What becomes of one request.
+#[derive(Debug, Clone, Copy)]
+pub enum Fate {
+    Pass,
+    /// An error, and the server never sees it.
+    Refuse(u16),
+    /// The server carries it out, and the client gets an error.
+    ErrorAfter(u16),
+    LoseReply,
+    CutBody,
+    /// A gateway's timeout, after the server has carried it out late.
+    Stall(Duration),
+    /// No answer until the client gives up.
+    Silence,
+    KillBefore,
+    /// The daemon dies, and its request arrives when the next one may be running.
+    KillDuring(Duration),
+    KillAfter,
+}
+
+pub struct Saboteur(Mutex<State>);
+
+struct State {
+    dice: Rng,
+    kills_left: usize,
+    /// Held while it has not been killed.
+    daemon: Option<Child>,
+    killed: Option<Child>,
+    /// How often each kind of write has been seen.
+    writes: HashMap<String, usize>,
+    silence: Silence,
+    tally: Tally,
+}
+
+#[derive(PartialEq, Eq)]
+enum Silence {
+    Over,
+    Wanted,
+    Begun,
+}
+
+impl Saboteur {
+    pub fn new(seed: u64, kills: usize) -> Self {
+        let (dice, writes, tally) = (Rng::with_seed(seed), HashMap::new(), Tally::default());
+        Self(Mutex::new(State {
+            dice,
+            kills_left: kills,
+            daemon: None,
+            killed: None,
+            writes,
+            silence: Silence::Over,
+            tally,
+        }))
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.0.lock().unwrap()
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.state().tally.clone()
+    }
+
+    /// Runs one daemon after another until the kills are used up. It fails if one ends in any other way.
+    pub async fn rage(&self, estate: &Estate, with_silence: bool) -> Result<(), String> {
+        let mut dice = self.state().dice.fork();
+        self.state().silence = if with_silence { Silence::Wanted } else { Silence::Over };
+        while self.state().kills_left > 0 {
+            let log = fs::File::options().create(true).append(true).open(estate.home.root().join("daemon.log"));
+            let daemon = estate.home.command(&["daemon"]).stdout(Stdio::null()).stderr(log.unwrap()).spawn().unwrap();
+            self.state().daemon = Some(daemon);
+            if eventually(async || (self.state().silence == Silence::Over).then_some(())).await.is_none() {
+                self.kill("at a random moment").unwrap();
+                self.state().kills_left = 0;
+                return Err("the daemon waits for ever for a GitLab that is silent".into());
+            }
+            tokio::select! {
+                _ = eventually(async || self.state().daemon.is_none().then_some(())) => {}
+                () = super::a_while(&mut dice, LONGEST_LIFE) => {}
+            }
+            self.kill("at a random moment").unwrap();
+            let mut killed = self.state().killed.take().unwrap();
+            if let Some(code) = killed.wait().await.unwrap().code() {
+                self.state().kills_left = 0;
+                return Err(format!("the daemon ended by itself, with {code}"));
+            }
+        }
+        Ok(())
+    }
+
+    /// SIGKILL, unless the daemon has had it already.
+    pub fn kill(&self, moment: &str) -> io::Result<()> {
+        let mut state = self.state();
+        let Some(mut daemon) = state.daemon.take() else { return Ok(()) };
+        daemon.start_kill()?;
+        state.killed = Some(daemon);
+        state.kills_left -= 1;
+        state.tally.count(&format!("kills {moment}"), 1);
+        Ok(())
+    }
+
+    pub fn silence_is_over(&self) {
+        self.state().silence = Silence::Over;
+    }
+
+    pub fn decide(&self, peer: Peer, line: &str) -> Fate {
+        let mut state = self.state();
+        let is_write = peer == Peer::GitLab && !line.starts_with("GET") && !line.contains("git-upload-pack");
+        let fate = match state.silence {
+            // A daemon that has yet to reach GitLab once takes a fault for a wrong address, and says so.
+            _ if state.kills_left == 0 || (state.writes.is_empty() && !is_write) => Fate::Pass,
+            Silence::Wanted if is_write => {
+                (state.silence, _) = (Silence::Begun, state.writes.entry(kind(line)).or_default());
+                Fate::Silence
+            }
+            Silence::Wanted | Silence::Begun => Fate::Pass,
+            Silence::Over if is_write => state.fate_of_write(line),
+            Silence::Over => state.fault(if peer == Peer::Model { 0.2 } else { 0.02 }),
+        };
+        let name = format!("{fate:?}");
+        if !name.starts_with("Kill") && name != "Pass" {
+            let name = if let Fate::Stall(_) = fate { "Stall" } else { &name };
+            state.tally.count(&format!("faults of {peer:?}: {name}"), 1);
+        }
+        fate
+    }
+}
+
+impl State {
+    /// Each kind of write is first killed before, and then after. From there on it is left to chance.
+    fn fate_of_write(&mut self, line: &str) -> Fate {
+        // The status note is edited so often that it would use up all the kills.
+        let odds = if kind(line) == "PUT issues/notes" { 60 } else { 12 };
+        let seen = self.writes.entry(kind(line)).or_default();
+        *seen += 1;
+        match (*seen, self.dice.u32(..odds)) {
+            (1, _) | (3.., 0) => Fate::KillBefore,
+            (2, _) | (_, 1 | 2) => Fate::KillAfter,
+            (_, 3) => Fate::KillDuring(Duration::from_secs(2).mul_f64(self.dice.f64())),
+            _ => self.fault(0.2),
+        }
+    }
+
+    fn fault(&mut self, chance: f64) -> Fate {
+        if self.dice.f64() >= chance {
+            return Fate::Pass;
+        }
+        match self.dice.u32(..12) {
+            0 => Fate::Refuse(429),
+            1..=3 => Fate::Refuse([500, 502, 503][self.dice.usize(..3)]),
+            4 | 5 => Fate::ErrorAfter(502),
+            6..=8 => Fate::LoseReply,
+            9 | 10 => Fate::CutBody,
+            _ => Fate::Stall(Duration::from_secs(2).mul_f64(self.dice.f64())),
+        }
+    }
+}
+
+/// A request's method and route, without its numbers.
+pub fn kind(line: &str) -> String {
+    let mut words = line.split([' ', '?']);
+    let (method, path) = (words.next().unwrap(), words.next().unwrap());
+    let names: Vec<_> = path.split('/').skip(3).filter(|part| !part.contains(|c: char| c.is_ascii_digit())).collect();
+    format!("{method} {}", names.join("/").trim_start_matches("projects/"))
+}
+
+/// What a campaign has been through.
+#[derive(Clone, Default)]
+pub struct Tally(BTreeMap<String, usize>);
+
+impl Tally {
+    pub fn count(&mut self, what: &str, more: usize) {
+        *self.0.entry(what.into()).or_default() += more;
+    }
+
+    pub fn add(&mut self, other: Self) {
+        other.0.iter().for_each(|(what, more)| self.count(what, *more));
+    }
+
+    pub fn kills(&self) -> usize {
+        self.0.iter().filter(|(what, _)| what.starts_with("kills")).map(|(_, count)| count).sum()
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(what, count)| writeln!(f, "{count:6} {what}"))
+    }
+}
