@@ -18,11 +18,13 @@ const SHORTEST: usize = 12;
 pub(crate) struct Mask(Vec<(String, String)>);
 
 impl Mask {
-    /// For those of the variables that are named like secrets.
-    pub fn new(variables: &BTreeMap<String, String>) -> Self {
+    /// For those of the variables that are named like secrets, and the one with the model's key.
+    pub fn new(variables: &BTreeMap<String, String>, key_variable: Option<&str>) -> Self {
         let is_secret = |(name, value): &(&String, &String)| {
             let is_named_so = name.split('_').any(|word| SIGNS.iter().any(|sign| word.eq_ignore_ascii_case(sign)));
-            is_named_so && value.trim().len() >= SHORTEST && !value.starts_with(['/', '~'])
+            (is_named_so || key_variable == Some(name))
+                && value.trim().len() >= SHORTEST
+                && !value.starts_with(['/', '~'])
         };
         let secrets = variables.iter().filter(is_secret);
         let mut pairs: Vec<_> = secrets.map(|(name, value)| (value.trim().to_owned(), format!("[{name}]"))).collect();
@@ -99,10 +101,11 @@ mod tests {
             ("NPM_TOKEN", "npm_0123456789"),
             ("db_password", "postgres"),
             ("SSH_AUTH_SOCK", "/run/user/1000/agent"),
+            ("GATEWAY", "sk-0123456789"),
             ("KEYBOARD_LAYOUT", "international-us"),
         ];
         let mut text = variables.map(|(_, value)| value).join(" ");
-        Mask::new(&variables.map(|(name, value)| (name.into(), value.into())).into()).text(&mut text);
-        assert_eq!(text, "[NPM_TOKEN] postgres /run/user/1000/agent international-us");
+        Mask::new(&variables.map(|(name, value)| (name.into(), value.into())).into(), Some("GATEWAY")).text(&mut text);
+        assert_eq!(text, "[NPM_TOKEN] postgres /run/user/1000/agent [GATEWAY] international-us");
     }
 }

@@ -221,7 +221,11 @@ impl Executor for Worker {
             return Err(TaskError::cancelled()).into();
         }
         let stop = run.released.child_token();
-        let broker = Masked { mask: Mask::new(&self.user.variables), broker };
+        let key_variable = match &task.work {
+            Work::Agent(work) => work.agent.service.key_variable.as_deref(),
+            Work::Shell(_) => None,
+        };
+        let broker = Masked { mask: Mask::new(&self.user.variables, key_variable), broker };
         let working = self.carry_out(&run, &task, &broker, stop.clone());
         tokio::pin!(working);
         let outcome = tokio::select! {

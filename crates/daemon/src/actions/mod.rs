@@ -106,6 +106,10 @@ impl Call<'_> {
                 json!(track(&self.step.estate, &self.run, args.mr).await?)
             }
             Action::Notify(args) => json!(self.notify(args.message)?),
+            Action::MemSave(_) if !self.is_confidential() && self.confidential_issue().await?.is_some() => {
+                self.update_run(|run| run.issue.iter_mut().for_each(|issue| issue.confidential = true))?;
+                memory::act(&self.step.estate, Some(&self.step.run()?), action)?
+            }
             action @ (Action::MemSave(_) | Action::Recall(_)) => {
                 memory::act(&self.step.estate, Some(&self.run), action)?
             }
