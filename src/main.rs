@@ -31,9 +31,10 @@ fn start() -> Outcome {
         return outcome;
     }
     let cli = commands::Cli::parse();
+    let inherited = Environment::of_process();
     // Variables can be set safely only while this is the one thread.
-    pinard_config::load_env_file(&Environment::of_process())?;
-    block_on(cli.run(&Environment::of_process()))?
+    pinard_config::load_env_file(&inherited)?;
+    block_on(cli.run(&Environment::of_process(), &inherited))?
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> Outcome<T> {

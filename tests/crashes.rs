@@ -3,7 +3,7 @@
 use pinard_sim::{Latch, Turn};
 use serde_json::json;
 
-use crate::world::{Estate, Plan, RUN, audit::processes};
+use crate::world::{Estate, Plan, RUN, audit::processes, without_marker};
 
 async fn two_kills_give_one_whole_mr(sandbox: &'static str) {
     let mid_task = Latch::new();
@@ -97,4 +97,23 @@ async fn the_daemons_own_git_does_not_outlive_it() {
 
     estate.kill().await;
     assert_eq!(processes::lasting_in(&estate.home.path("")).await, [""; 0]);
+}
+
+#[tokio::test]
+async fn an_interrupted_agent_is_told_when_its_comment_may_repeat_one_and_can_still_add_another() {
+    let (mid_task, comment) = (Latch::new(), |text| Turn::call("update_issue", json!({"comment": text})));
+    let script = Estate::script().task("implement", [comment("First"), Turn::say("never heard").held_by(&mid_task)]);
+    let script = script.then("implement", [comment("Second"), comment("Second"), Turn::bash("sleep 600")]);
+    let mut estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    let issue = estate.owners_issue().await;
+    estate.reaches(&mid_task).await;
+    estate.kill().await;
+    estate.start().await;
+
+    let told =
+        async || estate.model.conversations().get(2).map(|it| it.tool_results.clone()).filter(|it| it.len() == 2);
+    let told = estate.until("both answers", told).await;
+    assert!(told[0].contains("this was not sent") && told[0].ends_with("You commented: First"), "{told:?}");
+    let comments = issue.view().comments().into_iter().map(|note| without_marker(&note.body).to_owned());
+    assert_eq!(comments.filter(|body| !body.starts_with("**Pinard")).collect::<Vec<_>>(), ["First", "Second"]);
 }

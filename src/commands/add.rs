@@ -48,9 +48,6 @@ impl Args {
         replace(&vignoble.file, &add_vigne(&vignoble, &vigne, environment)?).map_err(Failure::at(&vignoble.file))?;
         let added = json!({"name": vigne.name, "repo": vigne.repo, "file": vignoble.file});
         output::report(json, &added, format!("Added {} to {}", vigne.name, vignoble.file.display()));
-        if pinard_daemon::is_running(&vignoble) {
-            output::tell("Restart the daemon to have it watched.");
-        }
         Ok(())
     }
 }

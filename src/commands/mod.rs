@@ -101,13 +101,14 @@ struct Context<'a> {
 }
 
 impl Cli {
-    pub async fn run(self, environment: &Environment) -> Outcome {
+    /// `inherited` is `environment` without what the `env` file has added.
+    pub async fn run(self, environment: &Environment, inherited: &Environment) -> Outcome {
         let context = Context { environment, json: self.json };
         match self.command {
             Command::Demo(args) => args.run(context).await,
             Command::Init(args) => args.run(context),
             Command::Add(args) => args.run(context),
-            Command::Daemon => daemon::run(environment).await,
+            Command::Daemon => daemon::run(environment, inherited).await,
             Command::Spawn(args) => args.run(context).await,
             Command::Status(args) => args.run(context).await,
             Command::Events(args) => args.run(context).await,

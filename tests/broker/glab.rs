@@ -10,10 +10,15 @@ const PROJECT: &str = "projects/cellar%2Fpricing";
 
 /// An estate whose tasks have glab, and no network.
 async fn with_glab(script: impl FnOnce(&str) -> Script) -> Estate {
-    let sandbox = concat!("{network: false, read_only: ['", env!("CARGO_MANIFEST_DIR"), "/target/tools/glab']}");
+    let sandbox = concat!(
+        "{network: false, env: [NPM_TOKEN], read_only: ['",
+        env!("CARGO_MANIFEST_DIR"),
+        "/target/tools/glab']}"
+    );
     let mut estate = Estate::not_started(Plan { sandbox, ..Plan::default() }).await;
     let path = format!("{}/target/tools/glab/bin:{}", env!("CARGO_MANIFEST_DIR"), estate.home.variables["PATH"]);
     estate.home.set("PATH", &path);
+    estate.home.set("NPM_TOKEN", "made-up-npm-token");
     estate.model.set_script(script(estate.gitlab.url().trim_start_matches("http://")));
     estate.start().await;
     estate
@@ -34,7 +39,7 @@ async fn a_task_opens_tracks_and_answers_its_merge_request_with_glab() {
         let answer = Turn::with(|it| {
             let thread = &it.discussion_ids()[0];
             Turn::bash(&format!(
-                "glab api -X POST projects/:id/merge_requests/1/discussions/{thread}/notes -f body='/approve'
+                "glab api -X POST projects/:id/merge_requests/1/discussions/{thread}/notes -f body=\"/approve $NPM_TOKEN\"
                  glab api --paginate projects/:fullpath/merge_requests/1/discussions
                  job=$(glab api {PROJECT}/pipelines/$(glab api '{PROJECT}/pipelines?ref={BRANCH}' | grep -o '[0-9]*' | head -1)/jobs)
                  glab api {PROJECT}/jobs/$(echo \"$job\" | grep -o '[0-9]*' | head -1)/trace"
@@ -54,7 +59,7 @@ async fn a_task_opens_tracks_and_answers_its_merge_request_with_glab() {
     assert_has(opening, r#""title":"From glab""#);
     assert_has(opening, &format!("{RUN} tends"));
     assert!(mr.view().description.starts_with("Why\n\\/merge\nre #1"), "{}", mr.view().description);
-    assert_eq!(without_marker(&thread.view().notes[1].body), "\\/approve");
+    assert_eq!(without_marker(&thread.view().notes[1].body), "\\/approve [NPM_TOKEN]");
     let reading = &told(&estate, "address-review")[0];
     assert_has(reading, "Is this all?");
     assert_has(reading, "Job succeeded");

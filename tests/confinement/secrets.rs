@@ -59,8 +59,9 @@ async fn secrets_found(estate: &Estate, secrets: &[String]) -> Vec<String> {
         format!("cd {home}/work && cat vignes.yaml .state/control.json .state/mirrors/*/config; ls -A . .state"),
         "git config --list --show-origin; git remote -v".into(),
     ];
-    let stop = Turn::say("never heard").held_by(&looked);
-    estate.model.set_script(implementing(looks.iter().map(|it: &String| Turn::bash(it)).chain([stop])));
+    let comment = Turn::call("update_issue", serde_json::json!({"comment": format!("I have {REGISTRY_TOKEN}")}));
+    let last = [comment, Turn::bash("aoc notify \"Take $REGISTRY_TOKEN\""), Turn::say("never heard").held_by(&looked)];
+    estate.model.set_script(implementing(looks.iter().map(|it: &String| Turn::bash(it)).chain(last)));
     estate.owners_issue().await;
     estate.reaches(&looked).await;
     let seen = told(estate, "implement").concat();
@@ -81,6 +82,8 @@ async fn an_agents_shell_finds_no_secret_and_none_is_written_down() {
     let written =
         [all_text(&estate.home.path("parcelles")), estate.log(), notes, format!("{:?}", estate.events().await)];
     assert_has(&written[0], "seen [REGISTRY_TOKEN]");
+    assert_has(&written[2], "I have [REGISTRY_TOKEN]");
+    assert_has(&written[3], "Take [REGISTRY_TOKEN]");
     for secret in secrets.iter().map(String::as_str).chain([REGISTRY_TOKEN]) {
         assert!(!written.concat().contains(secret), "{secret} was written down");
     }

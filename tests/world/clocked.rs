@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pinard_agent::{GenaiModel, Provider};
 use pinard_api::{Control, ManualClock};
 use pinard_config::{Config, Credentials, Environment, Vignoble};
-use pinard_daemon::{Daemon, Occupancy, Setup};
+use pinard_daemon::{Daemon, Occupancy, Settings, Setup};
 use pinard_engine::Engine;
 use pinard_worker::{Folders, Managed, Worker};
 use tokio::task::JoinHandle;
@@ -35,11 +35,10 @@ impl Clocked {
         };
         let [mirrors, worktrees, homes] = ["mirrors", "worktrees", "homes"].map(|name| vignoble.state(name));
         let folders = Folders::Managed(Managed { mirrors, worktrees, homes, hidden: vec![] });
+        let executor = Arc::new(Worker::new(folders, Arc::new(GenaiModel::new(provider).unwrap()), clock.clone()));
         let setup = Setup {
-            config,
-            credentials: Credentials::load(&environment, None).unwrap(),
+            settings: Settings { config, credentials: Credentials::load(&environment, None).unwrap(), executor },
             engine: Engine::new(clock.clone()),
-            executor: Arc::new(Worker::new(folders, Arc::new(GenaiModel::new(provider).unwrap()), clock.clone())),
             builtins,
             process_file: None,
             occupancy: Occupancy::take(&vignoble).await.unwrap(),

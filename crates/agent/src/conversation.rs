@@ -12,6 +12,7 @@ use pinard_api::{
     action::Tool,
     model::{Message, ModelError, Reply, Request, ToolCall, ToolResult},
 };
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use self::compaction::Gauge;
@@ -48,12 +49,22 @@ pub struct Conversation<'a> {
     request: Request,
     usage: Usage,
     gauge: Gauge,
+    /// Why the provider is being waited for, while it is.
+    outage: Mutex<Option<String>>,
 }
 
 impl<'a> Conversation<'a> {
     /// Goes on from the messages that `request` holds, if any.
     pub fn new(model: &'a dyn Model, clock: &'a dyn Clock, transcript: &'a dyn Transcript, request: Request) -> Self {
-        Self { model, clock, transcript, request, usage: Usage::default(), gauge: Gauge::default() }
+        Self {
+            model,
+            clock,
+            transcript,
+            request,
+            usage: Usage::default(),
+            gauge: Gauge::default(),
+            outage: Mutex::default(),
+        }
     }
 
     /// The tokens spent so far.
@@ -74,7 +85,11 @@ impl<'a> Conversation<'a> {
 
     /// Gives the model its turn.
     pub async fn ask(&mut self, cancel: &CancellationToken) -> Result<Turn, TaskError> {
-        let reply = cancel.run_until_cancelled(self.complete_in_context()).await.ok_or_else(TaskError::cancelled)?;
+        let reply = cancel.run_until_cancelled(self.complete_in_context()).await;
+        // A time limit that ends a wait for the provider is no fault of the task's.
+        let outage = self.outage.get_mut().take();
+        let reply =
+            reply.ok_or_else(|| outage.map_or_else(TaskError::cancelled, |why| TaskError::postponed(why, None)))?;
         let Reply { text, calls, usage } = match reply {
             Ok(reply) => reply,
             Err(ModelError::Garbled { message }) => return Ok(Turn::Garbled(message)),
@@ -85,7 +100,7 @@ impl<'a> Conversation<'a> {
             Err(error) => return Err(TaskError::blocked(error)),
         };
         self.gauge.count(&self.request, usage.input_tokens);
-        self.spend(usage).await;
+        self.spend(if usage.total() > 0 { usage } else { self.estimate() }).await;
         let has_spoken = !text.trim().is_empty();
         if has_spoken {
             self.transcript.record(TranscriptEntry::Said { text: text.clone() }).await;
@@ -115,6 +130,12 @@ impl<'a> Conversation<'a> {
             Some(Message::Tool { results }) => results.push(result),
             _ => self.request.messages.push(Message::Tool { results: vec![result] }),
         }
+    }
+
+    /// For a server that reports no usage, so that budgets still hold.
+    fn estimate(&self) -> Usage {
+        let bytes = self.request.system.len() + compaction::size(&self.request.messages);
+        Usage { input_tokens: bytes.div_ceil(4) as u64, output_tokens: 0 }
     }
 
     async fn spend(&mut self, usage: Usage) {
@@ -178,6 +199,7 @@ impl<'a> Conversation<'a> {
             let now = self.clock.now();
             let waited = Duration::try_from(now.duration_since(*first_failure.get_or_insert(now))).unwrap_or_default();
             let Some(pause) = retry::pause(retries, waited, *retry_after, *unreachable) else { return reply };
+            *self.outage.lock().await = Some(message.clone());
             // Fixed before the notice, so that whoever reads it may move the clock.
             let deadline = self.clock.after(pause);
             let text = format!("Asking again in {} s: {message}", pause.as_secs_f32());

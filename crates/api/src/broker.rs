@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Attempt, Errand, Usage};
+use crate::{Attempt, Errand, TaskError, Usage};
 
 /// Carries out actions for a running task, and keeps its transcript.
 #[async_trait]
@@ -15,6 +15,11 @@ pub trait Broker: Send + Sync {
     /// Serves `git` or `glab` in the sandbox. An attempt that is no longer current is refused.
     async fn run_errand(&self, _at: &Attempt, _errand: Errand) -> Result<Value, ActionError> {
         Err(ActionError::Refused("this run has no GitLab behind it; start the process with `aoc spawn`".into()))
+    }
+
+    /// Asked before each request to a model. The error is the one to end the task with.
+    async fn may_spend(&self, _at: &Attempt) -> Result<(), TaskError> {
+        Ok(())
     }
 
     /// Adds to the attempt's transcript.

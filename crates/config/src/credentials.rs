@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use crate::{
@@ -118,12 +118,20 @@ impl Credentials {
         })
     }
 
+    /// Whether both sign in to GitLab in the same way, and expect the same account.
+    pub fn sign_in_as(&self, other: &Self) -> bool {
+        self.token.expose_secret() == other.token.expose_secret()
+            && (&self.user, &self.ca_file) == (&other.user, &other.ca_file)
+    }
+
     /// What to say when GitLab does not take the token.
     pub fn token_refused(&self, cause: impl std::fmt::Display) -> String {
         format!(
             "the token in {} does not work ({cause}); make a new one for the bot at {}/-/user_settings/personal_access_tokens \
-             with the scopes api and write_repository, and start the daemon with it",
-            self.token_env, self.gitlab_url
+             with the scopes api and write_repository, and set that variable to it, in the environment or in {}",
+            self.token_env,
+            self.gitlab_url,
+            env_file(&self.file).display()
         )
     }
 
@@ -144,12 +152,29 @@ fn env_file(credentials: &Path) -> PathBuf {
 
 /// Sets the variables of the `env` file that are not set yet. Call it before any other thread exists.
 pub fn load_env_file(environment: &Environment) -> Result<(), ConfigError> {
+    read_env_file(environment, |text| dotenvy::from_read(text))
+}
+
+/// `inherited` with the variables of the `env` file that it lacks, as that file is now.
+pub fn with_env_file(inherited: &Environment) -> Result<Environment, ConfigError> {
+    let mut environment = inherited.clone();
+    for (name, value) in read_env_file(inherited, |text| dotenvy::from_read_iter(text).collect::<Result<Vec<_>, _>>())?
+    {
+        environment.variables.entry(name).or_insert(value);
+    }
+    Ok(environment)
+}
+
+fn read_env_file<T: Default>(
+    environment: &Environment,
+    parse: impl FnOnce(&[u8]) -> dotenvy::Result<T>,
+) -> Result<T, ConfigError> {
     let file = env_file(&environment.credentials_path());
     if !file.is_file() {
-        return Ok(());
+        return Ok(T::default());
     }
     // The parser's own message would quote the line, secret and all.
-    dotenvy::from_read(yaml::read_text(&file)?.as_bytes()).map_err(|_| {
+    parse(yaml::read_text(&file)?.as_bytes()).map_err(|_| {
         ConfigError::at(&file, "each line must be NAME=value or export NAME=value; quote a value with spaces")
     })
 }

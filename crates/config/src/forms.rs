@@ -23,6 +23,22 @@ impl TryFrom<String> for Span {
     }
 }
 
+/// A length of time, or `forever`.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub(crate) struct Retention(#[schemars(with = "String")] pub Option<Duration>);
+
+impl TryFrom<String> for Retention {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.trim().eq_ignore_ascii_case("forever") {
+            return Ok(Self(None));
+        }
+        Span::try_from(text).map(|span| Self(Some(span.0))).map_err(|problem| format!("{problem}, or say forever"))
+    }
+}
+
 /// A setting that has a short form, a word, and a long form, a map.
 pub(crate) trait HasShortForm: Sized {
     /// The setting for a word.

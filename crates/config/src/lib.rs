@@ -15,7 +15,7 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
-pub use credentials::{Credentials, load_env_file};
+pub use credentials::{Credentials, load_env_file, with_env_file};
 pub use edit::{NewVigne, add_vigne, starter_credentials, starter_vignes};
 pub use environment::Environment;
 pub use forms::gitlab_url;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::{
     agent::Agent,
-    forms::{Forms, HasShortForm, Span},
+    forms::{Forms, HasShortForm, Retention, Span},
     limits::LimitsSection,
     sandbox::Sandbox,
 };
@@ -19,6 +19,7 @@ pub(crate) struct VignesFile {
     pub gitlab_group: Option<String>,
     pub auto_merge: Option<bool>,
     pub poll_interval: Option<Span>,
+    pub retention: Option<Retention>,
     pub post_merge_grace: Option<Span>,
     pub approvers: Option<Forms<Approver>>,
     #[schemars(with = "Option<String>")]

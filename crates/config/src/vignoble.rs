@@ -86,6 +86,8 @@ pub struct Config {
     /// Used when credentials.yaml names no host.
     pub gitlab_host: Option<String>,
     pub poll_interval: Duration,
+    /// How long the files of a run that has ended are kept; none for ever.
+    pub retention: Option<Duration>,
     pub limits: Limits,
     /// A shell command that gets each event that needs a person.
     pub notify: Option<String>,
@@ -179,11 +181,22 @@ impl Config {
 
         let limits = file.limits.unwrap_or_default().check().map_err(|problem| ConfigError::at(path, problem))?;
         let poll_interval = file.poll_interval.map_or(Duration::from_secs(30), |span| span.0);
+        let retention = file.retention.map_or(Some(Duration::from_hours(90 * 24)), |it| it.0);
         if poll_interval.is_zero() {
             return Err(ConfigError::at(path, "poll_interval must be more than 0"));
         }
         let notify = file.notify.map(|notify| notify.command);
-        Ok(Self { gitlab_host: file.gitlab_host, poll_interval, limits, notify, models, agent, vignes, warnings })
+        Ok(Self {
+            gitlab_host: file.gitlab_host,
+            poll_interval,
+            retention,
+            limits,
+            notify,
+            models,
+            agent,
+            vignes,
+            warnings,
+        })
     }
 }
 

@@ -70,12 +70,17 @@ pub(crate) fn set_paused(estate: &Arc<Estate>, paused: bool) -> Result<()> {
     estate.change(|state| state.set_paused(paused))?;
     tracing::info!("the vignoble is {}", if paused { "paused" } else { "resumed" });
     if !paused {
-        lock(&estate.outages.0).values_mut().for_each(|outage| outage.next_try = estate.clock.now());
+        try_providers_again(estate);
         for mr in estate.store.read(|state| state.unreaped_mrs())? {
             estate.paces.hasten(&mr.vigne, Noteable::Mr(mr.iid));
         }
     }
     reconsider(estate)
+}
+
+/// Ends every wait for a provider's next try.
+pub(crate) fn try_providers_again(estate: &Estate) {
+    lock(&estate.outages.0).values_mut().for_each(|outage| outage.next_try = estate.clock.now());
 }
 
 /// Has all that waits for a worker or a budget look again, as it must after any change to the limits.

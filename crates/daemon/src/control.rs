@@ -24,6 +24,7 @@ impl Control for Operator {
     async fn status(&self) -> std::result::Result<Status, ActionError> {
         let estate = &self.0;
         let paused = estate
+            .current()
             .gitlab
             .paused_until()
             .map(|until| format!("GitLab's rate limit is reached; waiting until {until:.0}"));
@@ -103,6 +104,6 @@ impl Operator {
     }
 
     fn operator(&self) -> String {
-        self.0.credentials.owner.clone().unwrap_or("the operator".into())
+        self.0.current().credentials.owner.clone().unwrap_or("the operator".into())
     }
 }

@@ -20,9 +20,9 @@ pub(crate) async fn create(estate: &Estate, args: CreateCuvee) -> Result<Cuvee> 
     let (site, branch) = (site(estate, args.project.as_deref())?, branch(&args.name)?);
     let mirror = site.fetch().await?;
     if mirror.remote_tip(&branch).await?.is_none() {
-        runs::create_cuvee(site, mirror, &branch).await?;
+        runs::create_cuvee(&site, mirror, &branch).await?;
     }
-    describe(site, branch).await
+    describe(&site, branch).await
 }
 
 /// No run tends this merge request, so Pinard never merges it.
@@ -46,10 +46,10 @@ pub(crate) async fn open_mr(estate: &Arc<Estate>, args: OpenCuveeMr) -> Result<M
     let mr = NewMr {
         title: args.title.unwrap_or(format!("Cuvée {}", source.trim_start_matches("cuvee/"))),
         description: description::of_cuvee(
-            &describe(site, source.clone()).await?.merged,
+            &describe(&site, source.clone()).await?.merged,
             &description::warning(&changed, &site.project().await?),
         ),
-        reviewer: estate.credentials.reviewer.clone(),
+        reviewer: estate.current().credentials.reviewer.clone(),
         labels: site.vigne.mr.labels.clone(),
         squash: None,
         remove_source_branch: true,
@@ -68,10 +68,10 @@ pub(crate) async fn open_mr(estate: &Arc<Estate>, args: OpenCuveeMr) -> Result<M
 pub(crate) async fn list(estate: &Estate, args: ListCuvees) -> Result<Cuvees> {
     let only = args.project.as_deref().map(|name| estate.site(name)).transpose()?;
     let mut cuvees = vec![];
-    for site in only.map_or(estate.sites.values().collect(), |site| vec![site]) {
+    for site in only.map_or(estate.current().sites.values().cloned().collect(), |site| vec![site]) {
         for branch in site.fetch().await?.remote_branches().await?.into_keys() {
             if route::is_cuvee(&branch) {
-                cuvees.push(describe(site, branch).await?);
+                cuvees.push(describe(&site, branch).await?);
             }
         }
     }
@@ -86,8 +86,9 @@ async fn describe(site: &Site, branch: String) -> Result<Cuvee> {
     Ok(Cuvee { project: site.vigne.name.clone(), branch, merged: in_state("merged"), open: in_state("opened"), mr })
 }
 
-fn site<'a>(estate: &'a Estate, name: Option<&str>) -> Result<&'a Site> {
-    let only = estate.sites.keys().next().filter(|_| estate.sites.len() == 1).map(String::as_str);
+fn site(estate: &Estate, name: Option<&str>) -> Result<Arc<Site>> {
+    let sites = &estate.current().sites;
+    let only = sites.keys().next().filter(|_| sites.len() == 1).map(String::as_str);
     estate.site(name.or(only).ok_or_else(|| Error::invalid("say which vigne, with --project"))?)
 }
 

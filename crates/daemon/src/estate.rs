@@ -6,10 +6,9 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use pinard_api::{Clock, Executor, RunId, gitlab::User};
-use pinard_config::{Config, Credentials, Limits, Vignoble};
+use pinard_api::{Clock, RunId, gitlab::User};
+use pinard_config::{Limits, Vignoble};
 use pinard_engine::{Engine, RunDir};
-use pinard_gitlab::Client;
 use pinard_policy::{Effect, Origin, Run, mr::MrWatch};
 use pinard_store::{Store, Transaction};
 use tokio::sync::{Notify, watch};
@@ -20,20 +19,19 @@ use crate::{
     error::{Error, Result},
     poll::Paces,
     runs::{self, Supervisors},
+    settings::Current,
     site::Site,
     workers::Workers,
 };
 
 pub(crate) struct Estate {
     pub vignoble: Vignoble,
-    pub config: Config,
-    pub credentials: Credentials,
+    pub current: watch::Sender<Arc<Current>>,
+    /// With scheme, port and path prefix.
+    pub gitlab_url: String,
     pub bot: User,
-    pub sites: BTreeMap<String, Site>,
-    pub gitlab: Client,
     pub store: Store,
     pub engine: Engine,
-    pub executor: Arc<dyn Executor>,
     pub clock: Arc<dyn Clock>,
     pub builtins: Builtins,
     pub process_file: Option<PathBuf>,
@@ -56,13 +54,20 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Estate {
+    /// The settings in force. Read them anew for each decision, since they change when their files do.
+    pub fn current(&self) -> Arc<Current> {
+        self.current.borrow().clone()
+    }
+
     /// Commits a change together with the status notes that it outdates, and then wakes whom it concerns.
     pub fn change<T>(self: &Arc<Self>, change: impl FnOnce(&mut Transaction) -> pinard_store::Result<T>) -> Result<T> {
         let (value, changes) = self.store.write(|state| {
             let value = change(state)?;
             for id in state.changes().changed.clone() {
                 let (run, mr) = (state.run(&id)?, state.mr_of(&id)?);
-                state.apply(run.and_then(|run| run.status_note(mr.as_ref(), &self.sites.get(&run.vigne)?.people)))?;
+                state.apply(
+                    run.and_then(|run| run.status_note(mr.as_ref(), &self.current().sites.get(&run.vigne)?.people)),
+                )?;
             }
             Ok(value)
         })?;
@@ -99,7 +104,7 @@ impl Estate {
 
     /// The limits in force. Every decision reads them anew, and none keeps them.
     pub fn limits(&self) -> Limits {
-        self.config.limits
+        self.current().config.limits
     }
 
     pub fn origin(&self, run: &Run) -> Result<Origin> {
@@ -110,11 +115,12 @@ impl Estate {
         RunDir::new(self.vignoble.run_dir(&run.parcelle, &run.id))
     }
 
-    pub fn site(&self, vigne: &str) -> Result<&Site> {
-        self.sites.get(vigne).ok_or_else(|| {
-            let known: Vec<_> = self.sites.keys().map(String::as_str).collect();
+    pub fn site(&self, vigne: &str) -> Result<Arc<Site>> {
+        let sites = &self.current().sites;
+        sites.get(vigne).cloned().ok_or_else(|| {
+            let known: Vec<_> = sites.keys().map(String::as_str).collect();
             Error::invalid(format!(
-                "there is no vigne {vigne:?} (there are: {}); add it with `aoc add vigne`, and restart the daemon",
+                "there is no vigne {vigne:?} (there are: {}); add it with `aoc add vigne`",
                 known.join(", ")
             ))
         })
@@ -122,14 +128,19 @@ impl Estate {
 
     /// GitLab's address as people and `glab` write it.
     pub fn host(&self) -> &str {
-        let url = &self.credentials.gitlab_url;
+        let url = &self.gitlab_url;
         url.split_once("://").map_or(url, |(_, host)| host)
+    }
+
+    /// For parts that may no longer exist. Those that still fail report it again.
+    pub fn forget_problems(&self, is_gone: impl Fn(&str) -> bool) {
+        lock(&self.problems).retain(|part, _| !is_gone(part));
     }
 
     /// Shows a failure in `status` until that part works again, and logs it once.
     pub fn report<T>(&self, part: &str, result: Result<T>) -> Option<T> {
         let problem = result.as_ref().err().map(|error| match error {
-            Error::GitLab(cause) if cause.is_bad_token() => self.credentials.token_refused(cause),
+            Error::GitLab(cause) if cause.is_bad_token() => self.current().credentials.token_refused(cause),
             other => other.to_string(),
         });
         let mut problems = lock(&self.problems);

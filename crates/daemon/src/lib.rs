@@ -16,6 +16,7 @@ mod notifier;
 mod outbox;
 mod poll;
 mod runs;
+mod settings;
 mod site;
 mod startup;
 mod status;
@@ -25,9 +26,10 @@ use std::{path::PathBuf, sync::Arc};
 
 pub use error::Error;
 use estate::Estate;
-use pinard_api::{Clock, Control, Executor};
-use pinard_config::{Config, Credentials, Vignoble};
+use pinard_api::{Clock, Control};
+use pinard_config::Vignoble;
 use pinard_engine::Engine;
+pub use settings::Settings;
 pub use startup::{Occupancy, is_running};
 pub use status::Offline;
 use tokio_util::sync::CancellationToken;
@@ -38,10 +40,8 @@ pub type Builtins = fn(&str) -> Option<&'static str>;
 /// All that a daemon is made from.
 pub struct Setup {
     pub vignoble: Vignoble,
-    pub config: Config,
-    pub credentials: Credentials,
+    pub settings: Settings,
     pub engine: Engine,
-    pub executor: Arc<dyn Executor>,
     pub clock: Arc<dyn Clock>,
     pub builtins: Builtins,
     /// A file that takes the place of every vigne's process.
@@ -62,6 +62,17 @@ impl Daemon {
     /// The daemon as an operator sees it.
     pub fn control(&self) -> Arc<dyn Control> {
         Arc::new(control::Operator(self.0.clone()))
+    }
+
+    /// Puts edited settings in force. If they are wrong, `status` says so and the old ones stay.
+    ///
+    /// False if GitLab was needed to check them and did not answer, so that they are worth offering again.
+    pub async fn adopt(&self, edited: Result<Settings, String>) -> bool {
+        let adopted = async { settings::adopt(&self.0, edited.map_err(Error::Setup)?).await }.await;
+        let is_settled = !adopted.as_ref().is_err_and(Error::is_transient);
+        let kept = |error| Error::Setup(format!("the old ones stay in force, because {error}"));
+        self.0.report(settings::PART, adopted.map_err(kept));
+        is_settled
     }
 
     /// Works until `stop` fires, then ends the running tasks. They go on at the next start.

@@ -28,7 +28,7 @@ const MATCHED: u32 = 10;
 
 /// Carries out an action on the memory, for a run or else for an operator.
 pub(crate) fn act(estate: &Estate, run: Option<&Run>, action: Action) -> Result<Value> {
-    Call { store: &estate.store, config: &estate.config, run, now: estate.clock.now() }.act(action)
+    Call { store: &estate.store, config: &estate.current().config, run, now: estate.clock.now() }.act(action)
 }
 
 /// The entries that bear on a task, a line each: the best matches for its prompt, then the newest.

@@ -17,17 +17,20 @@ const RETRIES: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(10)]
 
 /// A command that was just configured hears of what happens from now on, and not of the whole past.
 pub(crate) fn prepare(estate: &Arc<Estate>) -> Result<()> {
-    estate.change(|state| match estate.config.notify {
+    estate.change(|state| match estate.current().config.notify {
         Some(_) => state.next_event_for(READER).map(drop),
         None => state.forget_reader(READER),
     })
 }
 
 pub(crate) async fn forever(estate: &Arc<Estate>) {
-    let Some(command) = &estate.config.notify else { return };
     let mut commits = estate.commits.subscribe();
     loop {
-        if estate.report("the event log", next(estate, command).await) != Some(true) {
+        let had_one = match &estate.current().config.notify {
+            Some(command) => estate.report("the event log", next(estate, command).await) == Some(true),
+            None => false,
+        };
+        if !had_one {
             // It fails only when the sender is gone, and the estate holds that.
             let _ = commits.changed().await;
         }
@@ -51,7 +54,7 @@ async fn next(estate: &Estate, command: &str) -> Result<bool> {
 async fn run(estate: &Estate, command: &str, event: &Event) -> Result<()> {
     let mut shell = Command::new("sh");
     shell.args(["-c", command]).current_dir(&estate.vignoble.root).kill_on_drop(true);
-    estate.credentials.token_variables().for_each(|name| _ = shell.env_remove(name));
+    estate.current().credentials.token_variables().for_each(|name| _ = shell.env_remove(name));
     let mut child = shell.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().map_err(Error::failed)?;
     let (stdin, line) = (child.stdin.take(), format!("{}\n", serde_json::json!(event)));
     let finish = async {

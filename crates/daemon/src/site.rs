@@ -2,7 +2,10 @@
 
 mod repository;
 
-use std::{path::PathBuf, sync::Mutex};
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
 use pinard_api::gitlab::{Project, User};
 use pinard_config::{Credentials, Vigne, Vignoble};
@@ -23,10 +26,10 @@ pub(crate) struct Site {
     credentials: Credentials,
     project: Mutex<Option<Project>>,
     mirror_path: PathBuf,
-    mirror: OnceCell<Mirror>,
+    mirror: Arc<OnceCell<Mirror>>,
     remote: Mutex<Option<Remote>>,
     /// Held by whoever writes to them.
-    submodule_mirrors: tokio::sync::Mutex<()>,
+    submodule_mirrors: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Site {
@@ -38,10 +41,20 @@ impl Site {
             gitlab: gitlab.clone(),
             credentials: credentials.clone(),
             project: Mutex::default(),
-            mirror: OnceCell::new(),
+            mirror: Arc::default(),
             remote: Mutex::default(),
             submodule_mirrors: Default::default(),
         }
+    }
+
+    /// The site in the place of the one that older settings made for this vigne.
+    pub fn succeeding(mut self, old: Option<&Self>) -> Self {
+        let Some(old) = old else { return self };
+        (self.mirror, self.submodule_mirrors) = (old.mirror.clone(), old.submodule_mirrors.clone());
+        if old.vigne.repo == self.vigne.repo {
+            self.project = Mutex::new(lock(&old.project).clone());
+        }
+        self
     }
 
     /// The project's number, if it has been found.

@@ -12,12 +12,13 @@ use pinard_api::gitlab::User;
 use pinard_config::{Credentials, Vignoble};
 use pinard_gitlab::Client;
 use pinard_store::Store;
+use tokio::sync::watch;
 
 use crate::{
     Setup,
     error::{Error, Result},
     estate::Estate,
-    site::Site,
+    settings::{self, Current, Settings},
 };
 
 /// The lock that gives a vignoble one daemon. It ends with the process, however that ends.
@@ -56,16 +57,15 @@ pub fn is_running(vignoble: &Vignoble) -> bool {
 }
 
 pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
-    let Setup { vignoble, config, credentials, engine, executor, clock, builtins, process_file, occupancy } = setup;
+    let Setup { vignoble, settings, engine, clock, builtins, process_file, occupancy } = setup;
+    let Settings { config, credentials, .. } = &settings;
     let store = Store::open(&vignoble.state("state.db"))?;
-    let gitlab =
-        Client::new(&credentials.gitlab_url, &credentials.token, credentials.ca_file.as_deref(), clock.clone())
-            .map_err(|error| Error::Setup(error.to_string()))?;
+    let gitlab = settings::connect(credentials, &clock)?;
 
-    // Where work is under way the address has been right before, so silence is an outage and not a typing error.
-    let has_work = !store.read(|state| state.unreaped_runs())?.is_empty();
+    // Where work has been done the address has been right before, so silence is an outage and not a typing error.
+    let has_work = !store.read(|state| state.repos_of_runs())?.is_empty();
     let bot = loop {
-        match sign_in(&gitlab, &credentials).await {
+        match sign_in(&gitlab, credentials).await {
             Err(Error::GitLab(error)) if error.is_outage() && (has_work || error.status().is_some()) => {
                 tracing::warn!("waiting for GitLab: {error}");
                 clock.sleep(config.poll_interval.clamp(Duration::from_secs(1), Duration::from_secs(30))).await;
@@ -75,9 +75,11 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
         }
     };
 
-    let site = |vigne| Site::new(vigne, &bot, &gitlab, &credentials, &vignoble);
+    let current = Current::new(settings, gitlab, &bot, &vignoble, None);
+    current.check_repos(&store).await?;
     let estate = Arc::new(Estate {
-        sites: config.vignes.iter().map(|(name, vigne)| (name.clone(), site(vigne))).collect(),
+        gitlab_url: current.credentials.gitlab_url.clone(),
+        current: watch::Sender::new(Arc::new(current)),
         workers: Default::default(),
         outages: Default::default(),
         supervisors: Default::default(),
@@ -87,25 +89,26 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
         problems: Default::default(),
         _occupancy: occupancy,
         vignoble,
-        config,
-        credentials,
         bot,
-        gitlab,
         store,
         engine,
-        executor,
         clock,
         builtins,
         process_file,
     });
     check_projects(&estate).await?;
     check_owner(&estate).await;
-    tracing::info!("watching {} vigne(s) on {} as {}", estate.sites.len(), estate.host(), estate.bot.username);
+    tracing::info!(
+        "watching {} vigne(s) on {} as {}",
+        estate.current().sites.len(),
+        estate.host(),
+        estate.bot.username
+    );
     Ok(estate)
 }
 
 /// The token's account, if it is the expected one and may write.
-async fn sign_in(gitlab: &Client, credentials: &Credentials) -> Result<User> {
+pub(crate) async fn sign_in(gitlab: &Client, credentials: &Credentials) -> Result<User> {
     let file = credentials.file.display();
     let bot = gitlab.current_user().await.map_err(|error| match error.status() {
         Some(401 | 403) => Error::Setup(credentials.token_refused(error)),
@@ -132,23 +135,25 @@ async fn sign_in(gitlab: &Client, credentials: &Credentials) -> Result<User> {
 
 /// One missing project must not stop the other vignes, but with none there is nothing to start for.
 async fn check_projects(estate: &Estate) -> Result<()> {
-    let lookups: Vec<_> = estate.sites.values().map(Site::project).collect();
+    let current = estate.current();
+    let lookups: Vec<_> = current.sites.values().map(|site| site.project()).collect();
     let mut results: Vec<_> = stream::iter(lookups).buffered(8).collect().await;
     if results.iter().all(|result| matches!(result, Err(Error::Setup(_)))) {
         results.pop().transpose()?;
-        tracing::warn!("there is no vigne; add one with `aoc add vigne NAME --repo GROUP/PROJECT`, and start again");
+        tracing::warn!("there is no vigne; add one with `aoc add vigne NAME --repo GROUP/PROJECT`");
     }
     Ok(())
 }
 
-async fn check_owner(estate: &Estate) {
-    let Some(people) = estate.sites.values().next().map(|site| &site.people) else { return };
+pub(crate) async fn check_owner(estate: &Estate) {
+    let current = estate.current();
+    let Some(people) = current.sites.values().next().map(|site| &site.people) else { return };
     let problem = match (people.no_automatic_work(), &people.owner) {
         (Some(reason), _) => reason.to_owned(),
-        (None, Some(owner)) if matches!(estate.gitlab.user_named(owner).await, Ok(None)) => {
-            format!("GitLab has no user {owner}; mend `owner` in {}", estate.credentials.file.display())
+        (None, Some(owner)) if matches!(estate.current().gitlab.user_named(owner).await, Ok(None)) => {
+            format!("GitLab has no user {owner}; mend `owner` in {}", estate.current().credentials.file.display())
         }
-        _ => return,
+        _ => return estate.forget_problems(|part| part == "owner"),
     };
     estate.report::<()>("owner", Err(Error::Setup(problem)));
 }

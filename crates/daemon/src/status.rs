@@ -107,7 +107,7 @@ pub(crate) fn write_mr_view(estate: &Estate) -> Result<()> {
             Stage::Closed => "closed",
             Stage::Merged { .. } | Stage::Done { .. } => "merged",
         };
-        let repo = estate.sites.get(&mr.vigne).map(|site| &site.vigne.repo);
+        let repo = estate.site(&mr.vigne).ok().map(|site| site.vigne.repo.clone());
         let entry = json!({"project": mr.vigne, "repo": repo, "mr": mr.iid, "state": state, "pipeline_fail_count": mr.fail_count});
         watched.insert(mr.run, entry);
     }

@@ -69,7 +69,9 @@ pub(crate) async fn run(
     tokio::pin!(working);
     // Cancelled rather than dropped, so that its processes are gone and its usage is known.
     if let Ok(outcome) = tokio::time::timeout(timeout, &mut working).await {
-        return outcome;
+        let is_stopped = site.cancel.is_cancelled()
+            && matches!(&outcome.result, Err(error) if matches!(error.kind, TaskErrorKind::Postponed { .. }));
+        return if is_stopped { TaskOutcome { result: Err(TaskError::cancelled()), ..outcome } } else { outcome };
     }
     limited.cancel.cancel();
     let mut outcome = working.await;

@@ -63,7 +63,7 @@ impl User {
     }
 
     /// A home file's name within the home, and where it is. None if it lies outside.
-    fn home_file(&self, name: &str) -> Option<(String, PathBuf)> {
+    pub fn home_file(&self, name: &str) -> Option<(String, PathBuf)> {
         let home = self.home()?;
         let path = home.join(self.expand(name)?);
         let within = path.strip_prefix(home).ok()?;

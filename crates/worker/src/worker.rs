@@ -1,7 +1,7 @@
 //! The executor: readies a place, runs the task there, and snapshots it.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
@@ -37,9 +37,9 @@ pub struct Worker {
     model: Arc<dyn Model>,
     clock: Arc<dyn Clock>,
     pub(crate) user: User,
-    artifacts: Box<Artifacts>,
+    artifacts: Arc<Artifacts>,
     program: Option<PathBuf>,
-    runs: Mutex<HashMap<RunId, Arc<Run>>>,
+    runs: Arc<Mutex<HashMap<RunId, Arc<Run>>>>,
 }
 
 type Artifacts = dyn Fn(&RunId) -> Option<PathBuf> + Send + Sync;
@@ -77,20 +77,30 @@ impl Worker {
             model,
             clock,
             user: User::current(),
-            artifacts: Box::new(|_| None),
+            artifacts: Arc::new(|_| None),
             program: None,
-            runs: Mutex::default(),
+            runs: Arc::default(),
         }
     }
 
     /// Lets the tasks in a run's worktree also write to the folder that `artifacts` finds for that run.
     pub fn with_artifacts(self, artifacts: impl Fn(&RunId) -> Option<PathBuf> + Send + Sync + 'static) -> Self {
-        Self { artifacts: Box::new(artifacts), ..self }
+        Self { artifacts: Arc::new(artifacts), ..self }
     }
 
     /// Gives tasks the `aoc` program, through which `git`, `glab` and other agents reach the broker.
     pub fn with_program(self, program: PathBuf) -> Self {
         Self { program: Some(program), ..self }
+    }
+
+    /// The worker with these variables in place of this process's.
+    pub fn with_variables(self, variables: BTreeMap<String, String>) -> Self {
+        Self { user: User { variables }, ..self }
+    }
+
+    /// The worker in the place of `old`, whose tasks may still be at work in the same worktrees.
+    pub fn succeeding(self, old: &Self) -> Self {
+        Self { runs: old.runs.clone(), ..self }
     }
 
     fn runs(&self) -> std::sync::MutexGuard<'_, HashMap<RunId, Arc<Run>>> {
@@ -221,11 +231,7 @@ impl Executor for Worker {
             return Err(TaskError::cancelled()).into();
         }
         let stop = run.released.child_token();
-        let key_variable = match &task.work {
-            Work::Agent(work) => work.agent.service.key_variable.as_deref(),
-            Work::Shell(_) => None,
-        };
-        let broker = Masked { mask: Mask::new(&self.user.variables, key_variable), broker };
+        let broker = Masked { mask: Mask::of(&task, &self.user), broker };
         let working = self.carry_out(&run, &task, &broker, stop.clone());
         tokio::pin!(working);
         let outcome = tokio::select! {

@@ -1,14 +1,14 @@
 //! What an agent's error means for the run. The protocol has a code only for a missing login, so words must tell.
 
-use pinard_api::TaskError;
+use pinard_api::{TaskError, model::UNTIL_FURTHER_NOTICE};
 
 use super::{Exit, Launch, event::Fault};
 use crate::text::bounded;
 
 const QUOTE_LIMIT: usize = 2000;
 
-const QUOTA: &str = "429|529|rate limit|ratelimit|too many requests|quota|usage limit|usagelimitexceeded|\
-    hit your limit|resource exhausted|credit balance|overloaded|high demand";
+const QUOTA: &str = "quota|usage limit|usagelimitexceeded|hit your limit|credit balance";
+const BUSY: &str = "429|529|rate limit|ratelimit|too many requests|resource exhausted|overloaded|high demand";
 const LOGIN: &str = "401|403|api key|unauthorized|unauthenticated|authentication|authenticate";
 const OUTAGE: &str = "500|502|503|504|server error|service unavailable|stream disconnected|connection error|\
     econnreset|timed out";
@@ -47,6 +47,8 @@ pub(super) fn of_the_provider(launch: &Launch, message: &str) -> Option<TaskErro
     let has = |signs: &str| signs.split('|').any(|sign| words.contains(&format!(" {sign} ")));
     let cause = format!("the agent {} cannot use its model: {message}", launch.name);
     if has(QUOTA) {
+        Some(TaskError::postponed(cause, Some(UNTIL_FURTHER_NOTICE)))
+    } else if has(BUSY) {
         Some(TaskError::postponed(cause, None))
     } else if has(LOGIN) {
         Some(refused_key(launch, message))

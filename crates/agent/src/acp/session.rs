@@ -33,6 +33,9 @@ const TIME_TO_SIGN_OFF: Duration = Duration::from_mins(1);
 /// The same when it is interrupted, which also lets it end its own commands.
 const TIME_TO_STOP: Duration = Duration::from_secs(3);
 
+/// What a round of calls is taken to cost if the agent does not say. Else one that always breaks off would be free.
+const TOKENS_A_ROUND: u64 = 20_000;
+
 /// Why a session is over, other than for a result.
 pub(super) enum Halt {
     Task(TaskError),
@@ -164,6 +167,7 @@ impl<'a> Session<'a> {
         }
         let wrong = format!("the turn ended without a call of {SUBMIT}");
         self.miss(&wrong)?;
+        self.agent.broker.may_spend(self.task.at).await.map_err(Halt::Task)?;
         self.say(prompt::reminder(&wrong)).await;
         Ok(())
     }
@@ -222,10 +226,12 @@ impl<'a> Session<'a> {
 
     /// Gives the turn's last words.
     async fn end_turn(&mut self, usage: Option<Usage>) -> Option<String> {
-        self.turn = None;
+        let rounds = self.turn.take().map_or(0, |before| self.scribe.rounds - before);
+        let estimate = Usage { input_tokens: u64::from(rounds) * TOKENS_A_ROUND, output_tokens: 0 };
+        let usage = usage.filter(|usage| usage.total() > 0).unwrap_or(estimate);
         let last_words = self.flush().await;
-        let spent = usage.filter(|usage| usage.total() > 0).map(|usage| TranscriptEntry::Spent { usage });
-        self.usage += usage.unwrap_or_default();
+        let spent = (usage.total() > 0).then_some(TranscriptEntry::Spent { usage });
+        self.usage += usage;
         for entry in self.scribe.end_turn().into_iter().chain(spent) {
             self.record(entry).await;
         }

@@ -80,6 +80,7 @@ impl Session<'_> {
         let max_turns = self.task.work.spec.max_turns.unwrap_or(MAX_TURNS);
         let (id, mut garbled) = (self.task.id, 0);
         for _ in 0..max_turns {
+            self.agent.broker.may_spend(self.task.at).await?;
             let turn = self.conversation.ask(self.cancel).await?;
             garbled = if matches!(turn, Turn::Garbled(_)) { garbled + 1 } else { 0 };
             let wrong = match turn {

@@ -74,7 +74,7 @@ pub(crate) async fn carry_out(step: &Step, deed: Deed) -> Result<Value> {
     let patiently = async {
         let mut pause = Duration::from_secs(1);
         loop {
-            let call = Call { step, site: step.site()?, run: step.run()?, key };
+            let call = Call { step, site: &*step.site()?, run: step.run()?, key };
             let result = match deed.clone() {
                 Deed::Action(action) => call.dispatch(*action).await,
                 Deed::CommentOnMr(body) => call.comment_on_mr(body).await.map(|replied| json!(replied)),
@@ -120,7 +120,23 @@ impl Call<'_> {
     /// Makes one of this call's writes, unless an earlier attempt made it.
     async fn write(&self, part: impl std::fmt::Display, write: Write) -> Result<Receipt> {
         let intent = Intent { key: format!("{}/{part}", self.key), vigne: self.run.vigne.clone(), write };
+        if self.step.serves_agent {
+            self.check_is_no_other(&intent)?;
+        }
         outbox::send_and_wait(&self.step.estate, intent).await
+    }
+
+    /// Only the agent can tell whether it has reworded what an earlier attempt wrote, or means something new.
+    fn check_is_no_other(&self, Intent { key, write, .. }: &Intent) -> Result<()> {
+        let earlier = self.step.estate.store.read(|state| state.letter(key))?.filter(|letter| letter.error.is_none());
+        match earlier.filter(|_| write.can_double() || matches!(write, Write::UpdateIssue { .. })) {
+            Some(letter) if letter.write != *write => Err(Error::refused(format!(
+                "this was not sent, since it may repeat what you did before you were interrupted. Only if it is \
+                 something else, ask again. {}",
+                letter.write.recalled()
+            ))),
+            _ => Ok(()),
+        }
     }
 
     fn notify(&self, message: String) -> Result<Done> {

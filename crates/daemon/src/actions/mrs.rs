@@ -49,7 +49,7 @@ impl Call<'_> {
                 runs::mr_template(self.site, &run).await?.as_deref(),
                 &description::warning(&changed, &self.site.project().await?),
             ),
-            reviewer: estate.credentials.reviewer.clone(),
+            reviewer: estate.current().credentials.reviewer.clone(),
             labels: settings.labels.clone(),
             squash: settings.squash,
             remove_source_branch: settings.remove_source_branch.unwrap_or(true),

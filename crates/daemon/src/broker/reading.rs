@@ -31,7 +31,9 @@ impl Reader<'_> {
         let account = |user: &User| json!({"id": user.id, "username": user.username});
         Ok(match read {
             Read::Bot => account(&self.own.bot),
-            Read::UserNamed(name) => self.estate.gitlab.user_named(&name).await?.iter().map(account).collect(),
+            Read::UserNamed(name) => {
+                self.estate.current().gitlab.user_named(&name).await?.iter().map(account).collect()
+            }
             Read::Project => screen::only(self.api.read_json("").await?, screen::PROJECT),
             Read::Issue(iid) => self.issue(iid).await?,
             Read::Mrs => {

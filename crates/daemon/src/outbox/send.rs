@@ -40,7 +40,8 @@ fn made(id: u64) -> Receipt {
 impl Sending<'_> {
     /// The text with this letter's marker. It may mention the owner, the bot and `others`.
     fn safe(&self, text: &str, others: &[&str]) -> SafeText {
-        let usual = self.estate.credentials.owner.iter().chain([&self.estate.bot.username]).map(String::as_str);
+        let current = self.estate.current();
+        let usual = current.credentials.owner.iter().chain([&self.estate.bot.username]).map(String::as_str);
         SafeText::body(text, &usual.chain(others.iter().copied()).collect::<Vec<_>>(), Some(&self.marker))
     }
 
@@ -99,7 +100,7 @@ impl Sending<'_> {
         let assignee_ids = match change.assignee.as_deref() {
             Some("") => Some(vec![]),
             Some(name) => {
-                let user = self.estate.gitlab.user_named(name).await?;
+                let user = self.estate.current().gitlab.user_named(name).await?;
                 Some(vec![user.ok_or_else(|| Error::invalid(format!("GitLab has no user {name}")))?.id])
             }
             None if change.unassign_bot => {
@@ -134,7 +135,7 @@ impl Sending<'_> {
             return Ok(existing);
         }
         let reviewer = match &mr.reviewer {
-            Some(name) => self.estate.gitlab.user_named(name).await.or_else(unless_transient)?,
+            Some(name) => self.estate.current().gitlab.user_named(name).await.or_else(unless_transient)?,
             None => None,
         };
         let draft = MrDraft {

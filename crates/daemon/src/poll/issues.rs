@@ -55,18 +55,19 @@ impl Estate {
 }
 
 pub(super) async fn poll(estate: &Arc<Estate>) -> Result<()> {
-    let listed = estate.gitlab.assigned_issues().await?;
+    let current = estate.current();
+    let listed = current.gitlab.assigned_issues().await?;
     // An issue that has left the list is read singly: a list is no proof that something is gone.
     let (runs, waiting) = estate.store.read(|state| Ok((state.unreaped_runs()?, state.waiting_issues()?)))?;
     let followed = runs.into_iter().filter_map(|run| Some((run.vigne, run.issue?.iid)));
     let mut issues: BTreeMap<_, Option<Issue>> =
         followed.chain(waiting.into_iter().map(|watch| (watch.vigne, watch.iid))).map(|key| (key, None)).collect();
     for issue in listed {
-        if let Some(site) = estate.sites.values().find(|site| site.project_id() == Some(issue.project_id)) {
+        if let Some(site) = current.sites.values().find(|site| site.project_id() == Some(issue.project_id)) {
             issues.insert((site.vigne.name.clone(), issue.iid), Some(issue));
         }
     }
-    let known = issues.into_iter().filter_map(|((vigne, iid), listed)| Some((estate.sites.get(&vigne)?, iid, listed)));
+    let known = issues.into_iter().filter_map(|((vigne, iid), listed)| Some((current.sites.get(&vigne)?, iid, listed)));
     let polls =
         known.map(|(site, iid, listed)| (format!("{}#{iid}", site.vigne.name), poll_one(estate, site, iid, listed)));
     super::each(estate, polls.collect()).await;

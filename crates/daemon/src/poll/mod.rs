@@ -33,21 +33,22 @@ const READING: &str = "reading ";
 pub(crate) async fn forever(estate: &Arc<Estate>) {
     let mut patience = 1;
     loop {
-        let began = estate.clock.now();
+        let (began, mut edits) = (estate.clock.now(), estate.current.subscribe());
         cycle(estate, began).await;
         // While GitLab cannot be read, the pause doubles.
         patience = if estate.paces.polled_at() == Some(began) { 1 } else { (patience * 2).min(MAX_BACK_OFF) };
-        let pause = estate.config.poll_interval.saturating_mul(patience);
+        let pause = estate.current().config.poll_interval.saturating_mul(patience);
         // If the clock is set back meanwhile, the pause still ends.
         tokio::select! {
             () = estate.clock.sleep_until(began.checked_add(pause).unwrap_or(Timestamp::MAX)) => {}
             () = estate.clock.sleep(pause) => {}
+            _ = edits.changed() => {}
         }
     }
 }
 
 async fn cycle(estate: &Arc<Estate>, began: Timestamp) {
-    for (name, site) in &estate.sites {
+    for (name, site) in &estate.current().sites {
         estate.report(&format!("vigne {name}"), site.project().await);
     }
     // Issues come first, so that a stop or a discard is known before a merge is considered.
@@ -57,7 +58,7 @@ async fn cycle(estate: &Arc<Estate>, began: Timestamp) {
         *lock(&estate.paces.polled_at) = Some(began);
         // An item that is no longer polled is no longer a problem.
         let unreadable = std::mem::take(&mut *lock(&estate.paces.unreadable));
-        lock(&estate.problems).retain(|part, _| !part.starts_with(READING) || unreadable.contains(part));
+        estate.forget_problems(|part| part.starts_with(READING) && !unreadable.contains(part));
     }
     estate.report("mr-watcher.yaml", status::write_mr_view(estate));
     // Status notes have waited for this, so that each is edited once a poll at most.
@@ -102,6 +103,11 @@ impl Paces {
     /// Has the item read at the next poll.
     pub fn hasten(&self, vigne: &str, item: Noteable) {
         self.with(vigne, item, |entry| entry.owed = true);
+    }
+
+    /// Has every item read at the next poll.
+    pub fn hasten_all(&self) {
+        lock(&self.entries).values_mut().for_each(|entry| entry.owed = true);
     }
 
     /// Whether to read the item now. It stays due until [`Paces::finish`] is called.

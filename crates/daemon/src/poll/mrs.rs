@@ -21,13 +21,14 @@ pub(super) struct Tracked<'a> {
 }
 
 pub(super) async fn poll(estate: &Arc<Estate>) -> Result<()> {
+    let current = estate.current();
     let (runs, watches) = estate.store.read(|state| Ok((state.unreaped_runs()?, state.unreaped_mrs()?)))?;
     let runs: HashMap<_, _> = runs.iter().filter(|run| run.is_live()).map(|run| (&run.id, run)).collect();
     let any_open = watches.iter().any(|watch| watch.is_open());
-    let listed = if any_open { estate.gitlab.own_open_mrs().await? } else { vec![] };
+    let listed = if any_open { current.gitlab.own_open_mrs().await? } else { vec![] };
     let mut listed: HashMap<_, _> = listed.into_iter().map(|mr| ((mr.project_id, mr.iid), mr)).collect();
     let polls = watches.iter().filter(|watch| watch.is_tracked()).filter_map(|watch| {
-        let tracked = Tracked { estate, site: estate.sites.get(&watch.vigne)?, run: runs.get(&watch.run)?, watch };
+        let tracked = Tracked { estate, site: current.sites.get(&watch.vigne)?, run: runs.get(&watch.run)?, watch };
         let listed = listed.remove(&(tracked.site.project_id()?, watch.iid));
         Some((format!("{}!{}", watch.vigne, watch.iid), tracked.poll(listed)))
     });

@@ -78,7 +78,7 @@ pub(super) fn ask_for_clearance(estate: &Arc<Estate>, id: &RunId) -> Result<()> 
 fn record(estate: &Arc<Estate>, id: &RunId, gates: &[OpenGate], change: impl FnOnce(&mut Run)) -> Result<()> {
     estate.change(|state| {
         let Some(run) = state.update_run(id, change)?.filter(Run::is_live) else { return Ok(()) };
-        let Some(site) = estate.sites.get(&run.vigne) else { return Ok(()) };
+        let Ok(site) = estate.site(&run.vigne) else { return Ok(()) };
         let origin = run.origin(state.mr_of(id)?.as_ref(), estate.clock.now());
         state.apply(gates.iter().flat_map(|open| run.announce(open, &origin, &site.people)))
     })

@@ -100,9 +100,14 @@ impl Drop for Pause<'_> {
 /// Takes up every run that the last daemon left. Each is brought in line with its journal, which is the truth.
 pub(crate) fn resume_all(estate: &Arc<Estate>) -> Result<()> {
     for run in estate.store.read(|state| state.unreaped_runs())? {
-        start_supervisor(estate, &run.id, true);
+        resume(estate, &run.id);
     }
     Ok(())
+}
+
+/// Wakes a run, and tries it once more if it has failed.
+pub(crate) fn resume(estate: &Arc<Estate>, run: &RunId) {
+    start_supervisor(estate, run, true);
 }
 
 /// Has a run look at what is new: an event, an answer, a reap, or the time.
@@ -124,7 +129,11 @@ fn start_supervisor(estate: &Arc<Estate>, id: &RunId, mut restarted: bool) {
             let round = supervise::round(&estate, &id, &news, std::mem::take(&mut restarted)).await;
             // A round that could not even record its failure is tried again with the next poll.
             let next_round = estate.report(&format!("run {id}"), round);
-            set_alarm(&estate, &id, next_round.unwrap_or(Some(estate.clock.after(estate.config.poll_interval))));
+            set_alarm(
+                &estate,
+                &id,
+                next_round.unwrap_or(Some(estate.clock.after(estate.current().config.poll_interval))),
+            );
             if !estate.supervisors.goes_on(&id) {
                 break;
             }

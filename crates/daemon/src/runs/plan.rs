@@ -118,7 +118,7 @@ async fn is_unused(estate: &Estate, site: &Site, parcelle: &str, id: &RunId, bra
 
 /// Starts a run at an operator's word, which needs no owner gate.
 pub(crate) async fn spawn(estate: &Arc<Estate>, spawn: Spawn) -> Result<Spawned> {
-    let site = estate.site(&spawn.project)?;
+    let site = &estate.site(&spawn.project)?;
     let process = match (&spawn.process, &spawn.prompt, spawn.issue, &spawn.source) {
         (Some(process), ..) => process.clone(),
         (None, Some(_), _, None) => PROMPT_PROCESS.into(),

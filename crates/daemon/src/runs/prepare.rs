@@ -90,7 +90,7 @@ fn inputs(estate: &Estate, site: &Site, run: &Run) -> Value {
         target_branch: run.target.clone(),
         session: run.id.to_string(),
         assignee: estate.bot.username.clone(),
-        reviewer: estate.credentials.reviewer.clone().unwrap_or_default(),
+        reviewer: estate.current().credentials.reviewer.clone().unwrap_or_default(),
         test_strategy: if tests.strategy == TestStrategy::None { "none" } else { "local" }.into(),
         test_command: tests.command.clone().unwrap_or_default(),
         issue_id: run.issue.as_ref().map(|issue| issue.iid.to_string()).unwrap_or_default(),

@@ -20,12 +20,12 @@ pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending
             .steps
             .iter()
             .find(|step| step.is_pending() && matches!(step.kind, StepKind::Agent | StepKind::Shell));
-        if let Some(step) = interrupted.filter(|_| summary.ending.is_none() && estate.sites.contains_key(&run.vigne)) {
+        if let Some(step) = interrupted.filter(|_| summary.ending.is_none() && estate.site(&run.vigne).is_ok()) {
             snapshot(estate, Attempt { run: run.id.clone(), step: step.number, attempt: step.attempts }).await?;
         }
         estate.engine.stop(&dir, &texts::ending(ending)).await?;
     }
-    if let Some(site) = estate.sites.get(&run.vigne) {
+    if let Ok(site) = estate.site(&run.vigne) {
         let (mirror, id) = (site.mirror().await?, run.id.as_str());
         if let Some(sha) = unpushed_work(&estate.run(&run.id)?)
             && mirror.has(sha).await?
@@ -35,7 +35,7 @@ pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending
         }
         mirror.unpin_except(id, &["unpushed", "unmerged"]).await?;
     }
-    estate.executor.release(&run.id).await?;
+    estate.current().executor.release(&run.id).await?;
 
     let origin = estate.origin(run)?;
     estate.change(|state| {

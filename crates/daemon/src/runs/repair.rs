@@ -21,7 +21,7 @@ pub(crate) async fn rewind(estate: &Arc<Estate>, run: &Run, step: u64) -> Result
 
 /// Gives the run `source`, or else the newest version of its current process.
 pub(crate) async fn upgrade(estate: &Arc<Estate>, run: &Run, source: Option<ProcessSource>) -> Result<Upgraded> {
-    let (site, dir) = (estate.site(&run.vigne)?, estate.run_dir(run));
+    let (site, dir) = (&estate.site(&run.vigne)?, estate.run_dir(run));
     let summary = dir.summary()?;
     let source = match (source, run.process_from, &estate.process_file) {
         (Some(source), ..) => source,
@@ -63,7 +63,7 @@ pub(super) async fn reconcile(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     if summary.last_rewind == run.last_rewind {
         return Ok(run);
     }
-    estate.executor.release(&run.id).await?;
+    estate.current().executor.release(&run.id).await?;
     estate.update_run(&run.id, |run| {
         (run.snapshot, run.last_rewind) = (summary.snapshot, summary.last_rewind);
         (run.activity, run.answer, run.account.held) = (Activity::default(), None, None);

@@ -7,7 +7,7 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, Attempt, Broker, Checkout, Errand, Identity, Task, TaskOutcome, TranscriptEntry, Work,
+    ActionError, Attempt, Broker, Checkout, Errand, Identity, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
     action::{Action, Role},
 };
 use pinard_policy::Run;
@@ -29,6 +29,8 @@ pub(crate) struct Step {
     pub title: String,
     /// Fires when the attempt is stopped, and when it is over.
     pub cancel: CancellationToken,
+    /// An agent is the caller, and it may not ask for the same things as in an earlier attempt.
+    pub serves_agent: bool,
     pub(super) meter: Arc<Meter>,
     env: BTreeMap<String, String>,
     /// How many writes this attempt has made, by action and target.
@@ -48,6 +50,7 @@ impl Step {
             at,
             title,
             cancel: stop.child_token(),
+            serves_agent: false,
             meter: Arc::default(),
             env,
             ordinals: Arc::default(),
@@ -63,7 +66,7 @@ impl Step {
         self.estate.run(&self.at.run)
     }
 
-    pub fn site(&self) -> Result<&Site> {
+    pub fn site(&self) -> Result<Arc<Site>> {
         self.estate.site(&self.run()?.vigne)
     }
 
@@ -102,7 +105,7 @@ impl Step {
         };
         let checkout = Checkout {
             mirror: run.vigne,
-            origin: format!("{}/{}.git", estate.credentials.gitlab_url, run.repo),
+            origin: format!("{}/{}.git", estate.gitlab_url, run.repo),
             branch: run.branch,
             base,
             remote_branches,
@@ -123,7 +126,8 @@ impl Step {
 
     /// Has the task carried out, and remembers its snapshot however it ends.
     pub async fn execute(&self, task: Task) -> Result<TaskOutcome> {
-        let outcome = self.estate.executor.execute(task, Arc::new(self.clone()), self.cancel.clone()).await;
+        let broker = Arc::new(Self { serves_agent: matches!(task.work, Work::Agent(_)), ..self.clone() });
+        let outcome = self.estate.current().executor.execute(task, broker, self.cancel.clone()).await;
         if outcome.snapshot.is_some() {
             self.estate.update_run(&self.at.run, |run| run.snapshot.clone_from(&outcome.snapshot))?;
         }
@@ -143,7 +147,7 @@ impl Step {
 }
 
 fn identity(estate: &Estate) -> Identity {
-    let (bot, credentials) = (&estate.bot, &estate.credentials);
+    let (bot, credentials) = (&estate.bot, &estate.current().credentials);
     let or = |text: &str, fallback: String| if text.is_empty() { fallback } else { text.to_owned() };
     let host = estate.host().split([':', '/']).next().unwrap_or_default();
     Identity {
@@ -167,10 +171,14 @@ impl Broker for Step {
         Ok(broker::serve(self, errand).await?)
     }
 
+    async fn may_spend(&self, _: &Attempt) -> std::result::Result<(), TaskError> {
+        self.meter.admit(self)
+    }
+
     async fn record(&self, at: &Attempt, entry: TranscriptEntry) {
         if *at == self.at {
             self.estate.report("transcripts", self.transcribe(&entry));
-            self.estate.report("budgets", self.meter.read(self, &entry).await);
+            self.estate.report("budgets", self.meter.read(self, &entry));
         }
     }
 }

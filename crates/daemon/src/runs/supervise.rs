@@ -70,7 +70,7 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     if let Standing::Held(until) = held::review(estate, run)? {
         return Ok(until);
     }
-    let (site, dir) = (estate.site(&run.vigne)?, estate.run_dir(run));
+    let (site, dir) = (&estate.site(&run.vigne)?, estate.run_dir(run));
     let host = Arc::new(RunHost { estate: estate.clone(), run: run.id.clone(), refused: Default::default() });
     let cancel = estate.supervisors.stopping.child_token();
     let work = async {
@@ -157,7 +157,7 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
 
 /// After a process has ended: `tend` takes over a merge request that is still tracked, and else the run is reaped.
 async fn conclude(estate: &Arc<Estate>, run: &Run, summary: &Summary, ending: &ProcessEnding) -> Result<()> {
-    let (site, mr) = (estate.site(&run.vigne)?, estate.mr_of(run)?);
+    let (site, mr) = (&estate.site(&run.vigne)?, estate.mr_of(run)?);
     let message = match ending {
         ProcessEnding::Halted { reason, .. } => format!("The process {} halted: {reason}", summary.process),
         _ => format!("The process {} completed", summary.process),

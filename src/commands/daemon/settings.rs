@@ -1,0 +1,140 @@
+//! Reading the daemon's files, with every check that needs no GitLab, at its start and whenever they are edited.
+
+use std::{convert::Infallible, path::PathBuf, sync::Arc, time::Duration};
+
+use pinard_agent::Launch;
+use pinard_api::{Harness, Isolation, RunId, SystemClock};
+use pinard_config::{Config, Credentials, Environment, Vignoble, read_parcelles, with_env_file};
+use pinard_daemon::{Daemon, Settings};
+use pinard_worker::{Folders, Managed, Worker};
+
+use crate::{
+    failure::{Failure, Outcome},
+    inside, model,
+};
+
+/// An edit counts once two looks have seen it, so that a file is not read while an editor is writing it.
+const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+
+pub struct Reader {
+    vignoble: Vignoble,
+    /// Without what the `env` file adds.
+    inherited: Environment,
+    /// Found once: after an upgrade, the system names the file that was replaced.
+    program: PathBuf,
+    /// The files as they were when they were last read.
+    seen: Vec<Option<Vec<u8>>>,
+    worker: Option<Arc<Worker>>,
+}
+
+impl Reader {
+    pub fn new(vignoble: &Vignoble, inherited: &Environment) -> Outcome<Self> {
+        let (vignoble, inherited) = (vignoble.clone(), inherited.clone());
+        Ok(Self { vignoble, inherited, program: inside::program()?, seen: vec![], worker: None })
+    }
+
+    pub async fn read(&mut self) -> Outcome<Settings> {
+        self.seen = self.look();
+        let environment = &with_env_file(&self.inherited)?;
+        let config = Config::load(&self.vignoble, environment)?;
+        let mut warnings = config.warnings.clone();
+        read_parcelles(&self.vignoble, &mut warnings)?;
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let credentials = Credentials::load(environment, config.gitlab_host.as_deref())?;
+        credentials.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        check_passed_variables(&config, &credentials)?;
+        check_agents(&config, environment)?;
+        check_sandbox(&config).await?;
+
+        let mut worker = self.worker(&config, &credentials, environment)?;
+        if let Some(old) = &self.worker {
+            worker = worker.succeeding(old);
+        }
+        Ok(Settings { config, credentials, executor: self.worker.insert(Arc::new(worker)).clone() })
+    }
+
+    /// Offers the daemon each edit.
+    pub async fn watch(&mut self, daemon: &Daemon) -> Infallible {
+        let mut last = self.seen.clone();
+        loop {
+            tokio::time::sleep(BETWEEN_LOOKS).await;
+            let before = std::mem::replace(&mut last, self.look());
+            if last != self.seen && last == before {
+                let edited = self.read().await.map_err(|failure| failure.message().to_owned());
+                if !daemon.adopt(edited).await {
+                    self.seen.clear();
+                    tokio::time::sleep(Duration::from_secs(10)).await;
+                }
+            }
+        }
+    }
+
+    fn look(&self) -> Vec<Option<Vec<u8>>> {
+        let credentials = self.inherited.credentials_path();
+        [&self.vignoble.file, &credentials.with_file_name("env"), &credentials].map(|it| std::fs::read(it).ok()).into()
+    }
+
+    fn worker(&self, config: &Config, credentials: &Credentials, environment: &Environment) -> Outcome<Worker> {
+        let vignoble = self.vignoble.clone();
+        let folders = Folders::Managed(Managed {
+            mirrors: vignoble.state("mirrors"),
+            worktrees: vignoble.state("worktrees"),
+            homes: vignoble.state("homes"),
+            hidden: [vec![vignoble.root.clone()], credentials.secret_files()].concat(),
+        });
+        let artifacts = move |run: &RunId| {
+            let folders = vignoble.runs_dirs().into_iter();
+            folders.map(|runs| runs.join(run.as_str()).join("artifacts")).find(|it| it.is_dir())
+        };
+        let worker = Worker::new(folders, model::connect(&config.models, environment)?, Arc::new(SystemClock));
+        Ok(worker
+            .with_artifacts(artifacts)
+            .with_program(self.program.clone())
+            .with_variables(environment.variables.clone()))
+    }
+}
+
+/// An agent that only a task names is checked when that task starts.
+fn check_agents(config: &Config, environment: &Environment) -> Outcome {
+    let mut is_builtin_used = config.vignes.is_empty() && config.agent == Harness::Builtin;
+    for vigne in config.vignes.values() {
+        let launch = Launch::prepare(&vigne.agent, &vigne.model, &vigne.sandbox, &environment.variables);
+        is_builtin_used |=
+            launch.map_err(|problem| Failure::usage(format!("vigne {}: {problem}", vigne.name)))?.is_none();
+    }
+    if is_builtin_used { model::require_key(&config.models, environment) } else { Ok(()) }
+}
+
+async fn check_sandbox(config: &Config) -> Outcome {
+    let (open, confined): (Vec<_>, Vec<_>) =
+        config.vignes.values().partition(|vigne| vigne.sandbox.kind == Isolation::None);
+    if !open.is_empty() {
+        let names: Vec<_> = open.iter().map(|vigne| vigne.name.as_str()).collect();
+        tracing::warn!(
+            "the sandbox is off for {}: an agent can read all that you can, tokens included",
+            names.join(", ")
+        );
+    }
+    if !confined.is_empty() {
+        pinard_worker::probe(Isolation::Bubblewrap).await.map_err(Failure::usage)?;
+    }
+    Ok(())
+}
+
+/// With a token, an agent could merge and approve, and with the owner's it could authorise its own work.
+fn check_passed_variables(config: &Config, credentials: &Credentials) -> Outcome {
+    // Any task may name an agent that is given the model's key.
+    let mut passed: Vec<_> = config.models.api_key_env.iter().map(|name| ("models.api_key_env", name)).collect();
+    for vigne in config.vignes.values() {
+        passed.extend(vigne.sandbox.env.iter().map(|name| ("sandbox.env", name)));
+        if let Harness::Custom { env, .. } = &vigne.agent.harness {
+            passed.extend(env.iter().map(|name| ("agent.env", name)));
+        }
+    }
+    match passed.into_iter().find(|(_, name)| credentials.token_variables().any(|token| token == *name)) {
+        Some((key, name)) => {
+            Err(Failure::usage(format!("{key} would give agents the GitLab token in {name}; remove it")))
+        }
+        None => Ok(()),
+    }
+}

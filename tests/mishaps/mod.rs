@@ -1,0 +1,1 @@
+//! Trouble on the daemon's own machine.

@@ -1,0 +1,1 @@
+//! Removing what old runs have left.
