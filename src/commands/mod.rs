@@ -7,6 +7,7 @@ mod daemon;
 mod demo;
 mod env_exports;
 mod events;
+mod gc;
 mod init;
 mod memory;
 mod notify;
@@ -86,6 +87,8 @@ enum Command {
     /// Read and repair runs
     #[command(subcommand)]
     Runs(runs::Args),
+    /// Remove the files of runs that ended long ago
+    Gc(gc::Args),
     /// Write and check your own processes
     #[command(subcommand)]
     Process(process::Args),
@@ -124,6 +127,7 @@ impl Cli {
             Command::EnvExports(args) => args.run(context),
             Command::Run(args) => args.run(context).await,
             Command::Runs(args) => args.run(context).await,
+            Command::Gc(args) => args.run(context).await,
             Command::Process(args) => args.run(context).await,
             Command::Sim(args) => args.run().await,
         }

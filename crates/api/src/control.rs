@@ -60,6 +60,10 @@ pub struct RunStatus {
     pub parcelle: String,
     pub process: String,
     pub issue: Option<u64>,
+    pub issue_url: Option<String>,
+    /// The issue's title, or else the prompt's first line.
+    pub title: String,
+    pub started_at: Timestamp,
     pub branch: String,
     /// The title of the step in hand.
     pub step: Option<String>,
@@ -67,6 +71,10 @@ pub struct RunStatus {
     pub gate: Option<Gate>,
     pub mr: Option<u64>,
     pub mr_url: Option<String>,
+    /// `opened`, `merged` or `closed`.
+    pub mr_state: Option<String>,
+    /// Of the merge request's head: `none`, `running`, `failed`, `cancelled`, `blocked` or `passed`.
+    pub pipeline: Option<String>,
     pub tokens: u64,
     /// How the run ended, once it has.
     pub ending: Option<String>,
@@ -106,5 +114,7 @@ impl RunState {
 pub struct IssueStatus {
     pub project: String,
     pub iid: u64,
+    pub title: String,
+    pub url: String,
     pub waiting_for: String,
 }

@@ -14,7 +14,7 @@ use crate::{
     actions, answer, budgets, cuvees,
     error::{Error, Result},
     estate::{Estate, live, lock},
-    memory, runs, status,
+    memory, retention, runs, status,
 };
 
 pub(crate) struct Operator(pub Arc<Estate>);
@@ -70,6 +70,7 @@ impl Operator {
             Action::ListCuvees(args) => json!(cuvees::list(estate, args).await?),
             Action::Rewind(rewind) => json!(runs::rewind(estate, &self.live(&rewind.run)?, rewind.step).await?),
             Action::Upgrade(upgrade) => json!(runs::upgrade(estate, &self.live(&upgrade.run)?, upgrade.source).await?),
+            Action::Collect(args) => json!(retention::collect(estate, args).await?),
             Action::Pause(_) => json!(budgets::set_paused(estate, true).map(|()| Done {})?),
             Action::Resume(_) => json!(budgets::set_paused(estate, false).map(|()| Done {})?),
             Action::Stop(stop) => {

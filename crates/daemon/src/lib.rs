@@ -15,6 +15,7 @@ mod memory;
 mod notifier;
 mod outbox;
 mod poll;
+mod retention;
 mod runs;
 mod settings;
 mod site;
@@ -81,7 +82,12 @@ impl Daemon {
         notifier::prepare(estate)?;
         runs::resume_all(estate)?;
         stop.run_until_cancelled(async {
-            tokio::join!(poll::forever(estate), outbox::forever(estate), notifier::forever(estate))
+            tokio::join!(
+                poll::forever(estate),
+                outbox::forever(estate),
+                notifier::forever(estate),
+                retention::forever(estate)
+            )
         })
         .await;
         estate.supervisors.stop_all().await;

@@ -8,7 +8,7 @@ use pinard_api::{
     action::{Answer, Answered},
 };
 use pinard_config::Vignoble;
-use pinard_policy::{Run, mr::Stage};
+use pinard_policy::Run;
 use pinard_store::Store;
 use serde_json::json;
 
@@ -91,7 +91,13 @@ pub(crate) fn status(vignoble: String, store: Option<&Store>, now: Timestamp) ->
         }
         for watch in state.waiting_issues()? {
             let waiting_for = watch.waiting_for.unwrap_or_default();
-            status.issues.push(IssueStatus { project: watch.vigne, iid: watch.iid, waiting_for });
+            status.issues.push(IssueStatus {
+                project: watch.vigne,
+                iid: watch.iid,
+                title: watch.title,
+                url: watch.url,
+                waiting_for,
+            });
         }
         Ok(())
     })?;
@@ -102,13 +108,8 @@ pub(crate) fn status(vignoble: String, store: Option<&Store>, now: Timestamp) ->
 pub(crate) fn write_mr_view(estate: &Estate) -> Result<()> {
     let mut watched = BTreeMap::new();
     for mr in estate.store.read(|state| state.unreaped_mrs())? {
-        let state = match mr.stage {
-            Stage::Open => "opened",
-            Stage::Closed => "closed",
-            Stage::Merged { .. } | Stage::Done { .. } => "merged",
-        };
         let repo = estate.site(&mr.vigne).ok().map(|site| site.vigne.repo.clone());
-        let entry = json!({"project": mr.vigne, "repo": repo, "mr": mr.iid, "state": state, "pipeline_fail_count": mr.fail_count});
+        let entry = json!({"project": mr.vigne, "repo": repo, "mr": mr.iid, "state": mr.state(), "pipeline_fail_count": mr.fail_count});
         watched.insert(mr.run, entry);
     }
     let yaml = serde_saphyr::to_string(&json!({"watched": watched})).map_err(Error::failed)?;

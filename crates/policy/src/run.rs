@@ -205,12 +205,21 @@ impl Run {
             parcelle: self.parcelle.clone(),
             process: self.process.clone(),
             issue: self.issue.as_ref().map(|issue| issue.iid),
+            issue_url: self.issue.as_ref().map(|issue| issue.url.clone()),
+            title: self
+                .issue
+                .as_ref()
+                .map_or(self.prompt.lines().next().unwrap_or_default(), |issue| &issue.title)
+                .into(),
+            started_at: self.created_at,
             branch: self.branch.clone(),
             step: activity.step,
             waiting_for: from_mr.or(activity.waiting_for),
             gate: activity.gate.map(|open| open.gate),
             mr: mr.map(|mr| mr.iid),
             mr_url: mr.map(|mr| mr.url.clone()),
+            mr_state: mr.map(|mr| mr.state().into()),
+            pipeline: mr.and_then(|mr| mr.ci).map(|ci| ci.as_str().into()),
             tokens: self.tokens,
             ending,
         }

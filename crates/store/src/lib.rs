@@ -9,6 +9,7 @@ mod memory;
 mod open;
 mod outbox;
 mod records;
+mod retention;
 
 #[cfg(test)]
 mod tests;

@@ -5,10 +5,12 @@
 mod inputs;
 mod memory;
 mod outputs;
+mod retention;
 
 pub use inputs::*;
 pub use memory::*;
 pub use outputs::*;
+pub use retention::*;
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -117,6 +119,8 @@ catalogue! {
         "Take a waiting or failed run back, files included, so that a step and all after it run again.";
     "upgrade_run": Upgrade -> Upgraded, [Operator],
         "Give a waiting or failed run the newest version of its process, if that replays what has happened.";
+    "collect_garbage": Collect -> Collected, [Operator],
+        "Remove the files of the runs that ended longer ago than the retention.";
     "kill_worker": Stop -> Done, [Operator],
         "Stop a run and reap it. Unpushed work is kept in the mirror.";
 }

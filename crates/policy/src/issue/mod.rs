@@ -29,6 +29,8 @@ use crate::{
 pub struct IssueWatch {
     pub vigne: String,
     pub iid: u64,
+    pub title: String,
+    pub url: String,
     /// Why an assigned issue has no run yet.
     pub waiting_for: Option<String>,
     /// Whether it was assigned to the bot when last read.
@@ -132,7 +134,14 @@ impl Decision {
             now: context.now,
         };
         let known = watch.cloned().unwrap_or_default();
-        let watch = IssueWatch { vigne: context.vigne.to_owned(), iid: issue.iid, waiting_for: None, ..known };
+        let watch = IssueWatch {
+            vigne: context.vigne.to_owned(),
+            iid: issue.iid,
+            title: issue.title.clone(),
+            url: issue.web_url.clone(),
+            waiting_for: None,
+            ..known
+        };
         Self { watch, effects: vec![], origin, ready: None, urgency: Urgency::Settled, withholds: false }
     }
 

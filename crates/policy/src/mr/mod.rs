@@ -39,6 +39,8 @@ pub struct MrWatch {
     pub stage: Stage,
     /// What stands between it and its next stage.
     pub waiting_for: Option<String>,
+    /// The pipelines of its head, when it was last read while open.
+    pub ci: Option<Ci>,
     /// Failed pipelines since the last green one.
     pub fail_count: u32,
     /// Comments that were kept from the agent.
@@ -151,6 +153,7 @@ impl MrWatch {
             target: run.target.clone(),
             stage: Stage::Open,
             waiting_for: None,
+            ci: None,
             fail_count: 0,
             withheld: 0,
             handled_notes: BTreeSet::new(),
@@ -160,6 +163,15 @@ impl MrWatch {
             head: run.published.clone(),
             approved_heads: BTreeMap::new(),
             refused: None,
+        }
+    }
+
+    /// Its state in GitLab's words.
+    pub fn state(&self) -> &'static str {
+        match self.stage {
+            Stage::Open => "opened",
+            Stage::Closed => "closed",
+            Stage::Merged { .. } | Stage::Done { .. } => "merged",
         }
     }
 

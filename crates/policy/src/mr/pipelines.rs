@@ -39,7 +39,8 @@ pub(super) struct Retry {
 }
 
 /// The joint state of some pipelines.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Ci {
     Absent,
     Running,
@@ -51,6 +52,18 @@ pub enum Ci {
 }
 
 impl Ci {
+    /// As `status --json` spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Absent => "none",
+            Self::Running => "running",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Blocked => "blocked",
+            Self::Green => "passed",
+        }
+    }
+
     /// A failure counts only when all have ended, so that two pipelines of one commit make one failure.
     pub fn of(pipelines: &[Pipeline]) -> Self {
         let any = |statuses: &[&str]| pipelines.iter().any(|pipeline| statuses.contains(&pipeline.status.as_str()));
@@ -130,7 +143,7 @@ impl Decision {
     pub(super) fn judge_pipelines(&mut self, seen: &Seen, people: &People) {
         let iid = seen.mr.iid;
         let ids = || seen.pipelines.iter().map(|pipeline| pipeline.id.to_string()).collect::<Vec<_>>().join("+");
-        match Ci::of(&seen.pipelines) {
+        match *self.watch.ci.insert(Ci::of(&seen.pipelines)) {
             Ci::Absent => self.wait("a pipeline for the newest commit", Urgency::BackingOff),
             Ci::Running => self.wait("the pipeline", Urgency::EveryPoll),
             Ci::Blocked => self.wait("a pipeline that was skipped or needs a manual job", Urgency::BackingOff),

@@ -1,0 +1,3 @@
+//! Measures a daemon with many runs.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Forgetting what old runs have left.
