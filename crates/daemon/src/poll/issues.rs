@@ -1,6 +1,9 @@
 //! The issue watcher.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use pinard_api::{
     action::Comment,
@@ -59,18 +62,25 @@ pub(super) async fn poll(estate: &Arc<Estate>) -> Result<()> {
     let listed = current.gitlab.assigned_issues().await?;
     // An issue that has left the list is read singly: a list is no proof that something is gone.
     let (runs, waiting) = estate.store.read(|state| Ok((state.unreaped_runs()?, state.waiting_issues()?)))?;
-    let followed = runs.into_iter().filter_map(|run| Some((run.vigne, run.issue?.iid)));
-    let mut issues: BTreeMap<_, Option<Issue>> =
-        followed.chain(waiting.into_iter().map(|watch| (watch.vigne, watch.iid))).map(|key| (key, None)).collect();
+    let followed: BTreeSet<_> = runs.into_iter().filter_map(|run| Some((run.vigne, run.issue?.iid))).collect();
+    let waiting = waiting.into_iter().map(|watch| (watch.vigne, watch.iid));
+    let mut issues: BTreeMap<_, _> = followed.iter().cloned().chain(waiting).map(|key| (key, None)).collect();
+    // Of two vignes with one project, the first has its issues.
+    let vignes: HashMap<_, _> =
+        current.sites.iter().rev().filter_map(|(name, site)| Some((site.project_id()?, name))).collect();
     for issue in listed {
-        if let Some(site) = current.sites.values().find(|site| site.project_id() == Some(issue.project_id)) {
-            issues.insert((site.vigne.name.clone(), issue.iid), Some(issue));
+        if let Some(&vigne) = vignes.get(&issue.project_id) {
+            issues.insert((vigne.clone(), issue.iid), Some(issue));
         }
     }
-    let known = issues.into_iter().filter_map(|((vigne, iid), listed)| Some((current.sites.get(&vigne)?, iid, listed)));
-    let polls =
-        known.map(|(site, iid, listed)| (format!("{}#{iid}", site.vigne.name), poll_one(estate, site, iid, listed)));
-    super::each(estate, polls.collect()).await;
+    // After a restart every issue is read, and new work should not wait for that.
+    let mut issues = Vec::from_iter(issues);
+    issues.sort_by_cached_key(|(key, _)| followed.contains(key));
+    let polls = issues.into_iter().filter_map(|((vigne, iid), listed)| {
+        Some((format!("{vigne}#{iid}"), (current.sites.get(&vigne)?.clone(), iid, listed)))
+    });
+    let poll = |(site, iid, listed): (Arc<Site>, _, _)| async move { poll_one(estate, &site, iid, listed).await };
+    super::each(estate, polls.collect(), poll).await;
     Ok(())
 }
 
@@ -97,7 +107,16 @@ async fn poll_one(estate: &Arc<Estate>, site: &Site, iid: u64, listed: Option<Is
 
 /// Reads an issue afresh, and commits what follows from it.
 pub(super) async fn decide(estate: &Arc<Estate>, site: &Site, issue: Issue) -> Result<Urgency> {
+    // An assignment takes several requests, and what GitLab shows between them means nothing.
+    let iid = issue.iid;
+    let is_being_assigned = || estate.store.read(|state| state.is_being_assigned(&site.vigne.name, iid));
+    if is_being_assigned()? {
+        return Ok(Urgency::EveryPoll);
+    }
     let Some(observed) = observe(estate, site, issue).await? else { return Ok(Urgency::EveryPoll) };
+    if is_being_assigned()? {
+        return Ok(Urgency::EveryPoll);
+    }
     let is_live = observed.run.as_ref().is_some_and(Run::is_live);
     let parcelles = if is_live { vec![] } else { parcelles(estate)? };
     let mut decision =

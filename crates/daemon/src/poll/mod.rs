@@ -56,6 +56,7 @@ async fn cycle(estate: &Arc<Estate>, began: Timestamp) {
         && estate.report("polling merge requests", mrs::poll(estate).await).is_some()
     {
         *lock(&estate.paces.polled_at) = Some(began);
+        estate.paces.forget_the_gone();
         // An item that is no longer polled is no longer a problem.
         let unreadable = std::mem::take(&mut *lock(&estate.paces.unreadable));
         estate.forget_problems(|part| part.starts_with(READING) && !unreadable.contains(part));
@@ -66,10 +67,13 @@ async fn cycle(estate: &Arc<Estate>, began: Timestamp) {
 }
 
 /// Polls each item. One that fails is reported, and holds up no other.
-async fn each<F: Future<Output = Result<()>>>(estate: &Estate, items: Vec<(String, F)>) {
-    let poll = |(name, item): (String, F)| async move {
+///
+/// A future is many times the size of its item, so each is made only when its turn comes.
+async fn each<T, F: Future<Output = Result<()>>>(estate: &Estate, items: Vec<(String, T)>, poll_one: impl Fn(T) -> F) {
+    let poll_one = &poll_one;
+    let poll = |(name, item): (String, T)| async move {
         let part = format!("{READING}{name}");
-        if estate.report(&part, item.await).is_none() {
+        if estate.report(&part, poll_one(item).await).is_none() {
             lock(&estate.paces.unreadable).insert(part);
         }
     };
@@ -92,6 +96,8 @@ struct Entry {
     owed: bool,
     /// A read has begun and not succeeded.
     reading: bool,
+    /// This poll has come across it.
+    met: bool,
 }
 
 impl Paces {
@@ -113,6 +119,7 @@ impl Paces {
     /// Whether to read the item now. It stays due until [`Paces::finish`] is called.
     fn begin(&self, vigne: &str, item: Noteable, glance: &Glance, now: Timestamp) -> bool {
         self.with(vigne, item, |entry| {
+            entry.met = true;
             entry.reading |=
                 std::mem::take(&mut entry.owed) || entry.pace.as_ref().is_none_or(|it| it.is_due(glance, now));
             entry.reading
@@ -124,6 +131,11 @@ impl Paces {
             entry.pace = Some(Pace::after(entry.pace.as_ref(), glance, urgency, began, self.polled_at().is_none()));
             entry.reading = false;
         });
+    }
+
+    /// Ends a whole poll. Forgetting loses nothing, since an unknown item is due.
+    fn forget_the_gone(&self) {
+        lock(&self.entries).retain(|_, entry| std::mem::take(&mut entry.met));
     }
 
     fn with<T>(&self, vigne: &str, item: Noteable, change: impl FnOnce(&mut Entry) -> T) -> T {

@@ -30,9 +30,9 @@ pub(super) async fn poll(estate: &Arc<Estate>) -> Result<()> {
     let polls = watches.iter().filter(|watch| watch.is_tracked()).filter_map(|watch| {
         let tracked = Tracked { estate, site: current.sites.get(&watch.vigne)?, run: runs.get(&watch.run)?, watch };
         let listed = listed.remove(&(tracked.site.project_id()?, watch.iid));
-        Some((format!("{}!{}", watch.vigne, watch.iid), tracked.poll(listed)))
+        Some((format!("{}!{}", watch.vigne, watch.iid), (tracked, listed)))
     });
-    super::each(estate, polls.collect()).await;
+    super::each(estate, polls.collect(), |(tracked, listed)| tracked.poll(listed)).await;
     Ok(())
 }
 

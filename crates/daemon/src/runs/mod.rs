@@ -14,19 +14,23 @@ mod step;
 mod supervise;
 
 use std::{
-    collections::{HashMap, hash_map::Entry},
+    collections::{HashMap, HashSet, hash_map::Entry},
     sync::{Arc, Mutex},
     time::Duration,
 };
 
 use jiff::Timestamp;
-use pinard_api::RunId;
-pub(crate) use plan::{Order, plan, spawn};
+use pinard_api::{RunId, RunState};
+use pinard_policy::Run;
+pub(crate) use plan::{Order, plan, spawn, startable};
 pub(crate) use prepare::{create_cuvee, mr_template};
 pub(crate) use reap::unpushed_work;
 pub(crate) use repair::{rewind, upgrade};
 pub(crate) use step::Step;
-use tokio::{sync::Notify, task::AbortHandle};
+use tokio::{
+    sync::Notify,
+    task::{AbortHandle, JoinHandle},
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
@@ -34,10 +38,15 @@ use crate::{
     estate::{Estate, lock},
 };
 
+/// How long the check of one journal may hold up the next. A run that takes longer has found work after all.
+const TIME_TO_CHECK: Duration = Duration::from_secs(1);
+
 /// The runs that are being worked on, and the alarms of those that sleep.
 #[derive(Default)]
 pub(crate) struct Supervisors {
     active: Mutex<HashMap<RunId, Active>>,
+    /// Those that the last daemon left, and that have had no round since.
+    unchecked: Mutex<HashSet<RunId>>,
     alarms: Mutex<HashMap<RunId, AbortHandle>>,
     tasks: TaskTracker,
     stopping: CancellationToken,
@@ -50,8 +59,11 @@ struct Active {
 }
 
 impl Supervisors {
+    /// Whether the run's record may be behind its journal.
     pub fn is_active(&self, run: &RunId) -> bool {
-        lock(&self.active).contains_key(run)
+        // In this order, since a run becomes active before it ceases to be unchecked.
+        let is_unchecked = lock(&self.unchecked).contains(run);
+        is_unchecked || lock(&self.active).contains_key(run)
     }
 
     pub async fn stop_all(&self) {
@@ -98,11 +110,41 @@ impl Drop for Pause<'_> {
 }
 
 /// Takes up every run that the last daemon left. Each is brought in line with its journal, which is the truth.
+///
+/// Those that had work go on at once. There may be thousands of the others, and each check is a replay, so they take
+/// turns. News for one of them puts it first.
 pub(crate) fn resume_all(estate: &Arc<Estate>) -> Result<()> {
+    let mut resting = vec![];
     for run in estate.store.read(|state| state.unreaped_runs())? {
-        resume(estate, &run.id);
+        if only_waits(&run) && estate.store.read(|state| state.inbox(&run.id))?.is_empty() {
+            lock(&estate.supervisors.unchecked).insert(run.id.clone());
+            resting.push(run.id);
+        } else {
+            resume(estate, &run.id);
+        }
+    }
+    if !resting.is_empty() {
+        let Supervisors { tasks, stopping, .. } = &estate.supervisors;
+        tasks.spawn(stopping.clone().run_until_cancelled_owned(check_in_turn(estate.clone(), resting)));
     }
     Ok(())
+}
+
+/// Whether, by its record, the run has nothing to do until an event or an answer comes.
+fn only_waits(run: &Run) -> bool {
+    let activity = &run.activity;
+    let waits = activity.state == RunState::Waiting && (activity.idle || activity.gate.is_some());
+    waits && run.is_live() && run.answer.is_none() && run.account.held.is_none()
+}
+
+async fn check_in_turn(estate: Arc<Estate>, runs: Vec<RunId>) {
+    for id in &runs {
+        let is_unchecked = lock(&estate.supervisors.unchecked).contains(id);
+        if is_unchecked && let Some(supervisor) = start_supervisor(&estate, id, true) {
+            _ = tokio::time::timeout(TIME_TO_CHECK, supervisor).await;
+        }
+    }
+    tracing::info!("checked the journals of {} waiting run(s)", runs.len());
 }
 
 /// Wakes a run, and tries it once more if it has failed.
@@ -115,16 +157,19 @@ pub(crate) fn wake(estate: &Arc<Estate>, run: &RunId) {
     start_supervisor(estate, run, false);
 }
 
-fn start_supervisor(estate: &Arc<Estate>, id: &RunId, mut restarted: bool) {
+/// None if the run has one, which is then told.
+fn start_supervisor(estate: &Arc<Estate>, id: &RunId, mut restarted: bool) -> Option<JoinHandle<()>> {
     let news = match lock(&estate.supervisors.active).entry(id.clone()) {
         Entry::Occupied(mut active) => {
             active.get_mut().again = true;
-            return active.get().news.notify_one();
+            active.get().news.notify_one();
+            return None;
         }
         Entry::Vacant(vacant) => vacant.insert(Active { again: false, news: Arc::default() }).news.clone(),
     };
+    restarted |= lock(&estate.supervisors.unchecked).remove(id);
     let (tasks, estate, id) = (&estate.supervisors.tasks, estate.clone(), id.clone());
-    tasks.spawn(async move {
+    Some(tasks.spawn(async move {
         loop {
             let round = supervise::round(&estate, &id, &news, std::mem::take(&mut restarted)).await;
             // A round that could not even record its failure is tried again with the next poll.
@@ -138,7 +183,7 @@ fn start_supervisor(estate: &Arc<Estate>, id: &RunId, mut restarted: bool) {
                 break;
             }
         }
-    });
+    }))
 }
 
 fn set_alarm(estate: &Arc<Estate>, id: &RunId, at: Option<Timestamp>) {
