@@ -2,12 +2,20 @@
 
 use std::ffi::OsStr;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::sync::LazyLock;
 
 use jiff::Timestamp;
 
 use crate::error::{Failure, Outcome};
+
+/// Given a bare name and a new environment, the standard library forks, which is slow in a large process.
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let mut places = std::env::split_paths(&path).map(|folder| folder.join("git"));
+    places.find(|place| place.is_absolute() && place.is_file()).unwrap_or("git".into())
+});
 
 /// Who makes a commit, and when.
 pub(crate) struct Signature {
@@ -23,7 +31,7 @@ pub(super) struct Git<'a> {
 
 impl<'a> Git<'a> {
     pub fn new(dir: &Path, args: &[&str]) -> Self {
-        let mut command = Command::new("git");
+        let mut command = Command::new(&*PROGRAM);
         command.current_dir(dir).env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
         command.envs([("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("LC_ALL", "C")]);
         // The objects of a push are in the repository before any ref names them, so nothing may prune.
