@@ -1,0 +1,133 @@
+//! The measurements.
+
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use pinard_api::Status;
+use pinard_sim::{Discussable, IssueRef};
+use tokio::time::{sleep, timeout};
+
+use crate::{
+    PATIENCE, Result,
+    daemon::Daemon,
+    estate::{AGE, Estate, LARGE, live, tended},
+};
+
+/// The default interval.
+const POLL: Duration = Duration::from_secs(30);
+const GLANCE: Duration = Duration::from_millis(100);
+const LOOK: Duration = Duration::from_millis(500);
+
+/// What one size of estate costs.
+pub struct Costs {
+    pub runs: usize,
+    pub restart: Restart,
+    pub idle: Idle,
+    pub status: Duration,
+    pub peak_megabytes: f64,
+}
+
+/// The times count from the start of the process.
+pub struct Restart {
+    pub ready: Duration,
+    pub first_poll: Duration,
+    pub journals_checked: Duration,
+    /// Until all three were over.
+    pub cpu: Duration,
+}
+
+pub struct Idle {
+    /// Of one core.
+    pub percent: f64,
+    pub requests_a_poll: f64,
+    pub megabytes: f64,
+    /// Those that ended meanwhile count as one.
+    pub children: usize,
+}
+
+/// Starts a daemon on the runs that the last one left, and leaves it running.
+pub async fn restart_and_idle(estate: &Estate, polls: usize) -> Result<(Costs, Daemon)> {
+    // It is the newest issue of the last vigne, so no order of reading favours it.
+    let last = (0..estate.projects.len()).max_by_key(usize::to_string).unwrap_or_default();
+    let issue = estate.assign_issue(&estate.projects[last]).await?;
+    let mut daemon = Daemon::start(estate)?;
+    let restart = restart(estate, &mut daemon).await?;
+
+    // A merge request is read once more after its run's journal was checked.
+    estate.owner.closes(&issue).await?;
+    let now = Some(Timestamp::now());
+    let is_calm = |status: Status| status.polled_at > now && live(&status).count() == estate.runs;
+    daemon.until("the second poll", LOOK, |_, status| is_calm(status).then_some(())).await?;
+    let idle = idle(estate, &daemon, polls).await?;
+    let status = status(estate).await?;
+
+    let after = daemon.until("the status", LOOK, |_, status| Some(status)).await?;
+    if tended(&after) != estate.runs || !after.problems.is_empty() {
+        return Err(format!("{} of {} runs still wait: {:?}", tended(&after), estate.runs, after.problems).into());
+    }
+    let peak_megabytes = daemon.process.megabytes("VmHWM")?;
+    Ok((Costs { runs: estate.runs, restart, idle, status, peak_megabytes }, daemon))
+}
+
+async fn restart(estate: &Estate, daemon: &mut Daemon) -> Result<Restart> {
+    let has_new_run = |daemon: &Daemon, status| (live(&status).count() > estate.runs).then(|| daemon.started.elapsed());
+    let ready = daemon.until("the new issue's run", GLANCE, has_new_run).await?;
+    let (mut first_poll, mut journals_checked) = (None, None);
+    let both = |daemon: &Daemon, status: Status| {
+        let now = daemon.started.elapsed();
+        first_poll = first_poll.or(status.polled_at.map(|_| now));
+        journals_checked = journals_checked.or(daemon.log().contains("checked the journals").then_some(now));
+        first_poll.zip(journals_checked)
+    };
+    let (first_poll, journals_checked) = daemon.until("the first poll and the journals", LOOK, both).await?;
+    Ok(Restart { ready, first_poll, journals_checked, cpu: daemon.process.cpu()? })
+}
+
+async fn idle(estate: &Estate, Daemon { process, .. }: &Daemon, polls: usize) -> Result<Idle> {
+    let requests = estate.gitlab.requests().len();
+    let (began, cpu, faults) = (Instant::now(), process.cpu()?, process.page_faults_of_children()?);
+    sleep(POLL * u32::try_from(polls)?).await;
+    Ok(Idle {
+        percent: 100.0 * (process.cpu()? - cpu).div_duration_f64(began.elapsed()),
+        requests_a_poll: (estate.gitlab.requests().len() - requests) as f64 / polls as f64,
+        megabytes: process.megabytes("VmRSS")?,
+        children: process.living_children()? + usize::from(process.page_faults_of_children()? != faults),
+    })
+}
+
+/// The median time of the whole command.
+async fn status(estate: &Estate) -> Result<Duration> {
+    let mut times = vec![];
+    for _ in 0..21 {
+        let began = Instant::now();
+        if !estate.aoc("status").status().await?.success() {
+            return Err("`aoc status` failed".into());
+        }
+        times.push(began.elapsed());
+    }
+    times.sort();
+    Ok(times[times.len() / 2])
+}
+
+/// For each of that many issues, the time from the list that shows it to the first model call. The shortest is first.
+pub async fn first_call(estate: &Estate, daemon: &mut Daemon, issues: usize) -> Result<Vec<Duration>> {
+    let mut times = vec![];
+    for _ in 0..issues {
+        let calls = estate.model.requests().len();
+        let issue = estate.assign_issue(&estate.large).await?;
+        let called = estate.model.until(|| (estate.model.requests().len() > calls).then(Timestamp::now));
+        let called = timeout(PATIENCE, called).await.map_err(|_| "the model was never called")?;
+        times.push(called.duration_since(listed_at(estate, &issue).ok_or("no list showed the issue")?).try_into()?);
+        let has_ended = |_: &Daemon, status| live(&status).all(|run| run.project != LARGE).then_some(());
+        daemon.until("the run to end", LOOK, has_ended).await?;
+    }
+    times.sort();
+    Ok(times)
+}
+
+/// When GitLab answered for the last page of the list that led the daemon to the issue.
+fn listed_at(estate: &Estate, issue: &IssueRef) -> Option<Timestamp> {
+    let (requests, path) = (estate.gitlab.requests(), format!("{}/", issue.api_path()));
+    let first_read = requests.iter().position(|request| request.path.starts_with(&path))?;
+    Some(requests[..first_read].iter().rfind(|request| request.path == "/issues")?.time + AGE)
+}
