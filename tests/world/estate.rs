@@ -119,9 +119,14 @@ impl Estate {
 
     /// Starts the daemon, and waits until it listens.
     pub async fn start(&mut self) {
+        self.start_as(self.home.command(&["daemon"])).await;
+    }
+
+    /// The same, with a command that turns into the daemon.
+    pub async fn start_as(&mut self, mut command: tokio::process::Command) {
         let address = self.home.path(".state/control.json");
         let log = fs::File::options().create(true).append(true).open(self.home.root().join("daemon.log")).unwrap();
-        let mut daemon = self.home.command(&["daemon"]).stdout(Stdio::null()).stderr(log).spawn().unwrap();
+        let mut daemon = command.stdout(Stdio::null()).stderr(log).spawn().unwrap();
         let listens = eventually(async || {
             assert!(daemon.try_wait().unwrap().is_none(), "the daemon ended:\n{}", self.log());
             let address: Value = serde_json::from_slice(&fs::read(&address).ok()?).ok()?;

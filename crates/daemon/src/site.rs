@@ -1,5 +1,6 @@
 //! One vigne with its project in GitLab and its mirror, each found when it is first needed.
 
+mod mending;
 mod repository;
 
 use std::{
@@ -27,6 +28,7 @@ pub(crate) struct Site {
     project: Mutex<Option<Project>>,
     mirror_path: PathBuf,
     mirror: Arc<OnceCell<Mirror>>,
+    mending: Arc<mending::Mending>,
     remote: Mutex<Option<Remote>>,
     /// Held by whoever writes to them.
     submodule_mirrors: Arc<tokio::sync::Mutex<()>>,
@@ -42,6 +44,7 @@ impl Site {
             credentials: credentials.clone(),
             project: Mutex::default(),
             mirror: Arc::default(),
+            mending: Arc::default(),
             remote: Mutex::default(),
             submodule_mirrors: Default::default(),
         }
@@ -51,6 +54,7 @@ impl Site {
     pub fn succeeding(mut self, old: Option<&Self>) -> Self {
         let Some(old) = old else { return self };
         (self.mirror, self.submodule_mirrors) = (old.mirror.clone(), old.submodule_mirrors.clone());
+        self.mending = old.mending.clone();
         if old.vigne.repo == self.vigne.repo {
             self.project = Mutex::new(lock(&old.project).clone());
         }

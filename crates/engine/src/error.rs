@@ -30,7 +30,7 @@ pub enum EngineError {
     /// The run is not in a state that allows this.
     #[error("{0}")]
     Refused(String),
-    #[error("cannot use {}: {cause}", path.display())]
+    #[error("cannot use {}: {cause}; check its permissions and the free disk space", path.display())]
     Io { path: PathBuf, cause: io::Error },
     #[error("the process keeps computing without waiting for a step; look for a loop that never ends")]
     Stuck,

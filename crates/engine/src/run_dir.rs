@@ -25,13 +25,25 @@ impl RunDir {
 
     /// Whether a run was created here.
     pub fn exists(&self) -> bool {
-        let mut line = Vec::new();
-        let read = File::open(self.journal()).and_then(|file| BufReader::new(file).read_until(b'\n', &mut line));
-        match read {
-            Ok(_) => journal::is_whole(&line),
+        match self.first_line() {
+            Ok(line) => journal::is_whole(&line),
             // A journal that cannot be read is still somebody's run.
             Err(_) => self.journal().exists(),
         }
+    }
+
+    /// Fails if a newer Pinard wrote the journal, and for no other reason.
+    pub fn check_format(&self) -> Result<(), EngineError> {
+        match self.first_line().ok().and_then(|line| journal::newer_format(&line)) {
+            Some(format) => Err(EngineError::NewerFormat { path: self.journal(), format }),
+            None => Ok(()),
+        }
+    }
+
+    fn first_line(&self) -> std::io::Result<Vec<u8>> {
+        let mut line = Vec::new();
+        BufReader::new(File::open(self.journal())?).read_until(b'\n', &mut line)?;
+        Ok(line)
     }
 
     /// Reads the journal. It runs no JavaScript, takes no lock and never writes.

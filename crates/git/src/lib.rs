@@ -4,12 +4,15 @@
 
 mod addresses;
 mod bundle;
+mod damage;
+mod disk;
 mod error;
 mod history;
 mod mirror;
 mod names;
 mod pins;
 mod program;
+mod rebuild;
 mod remote;
 mod submodules;
 #[cfg(test)]
@@ -18,6 +21,8 @@ mod transfer;
 mod whole;
 
 pub use addresses::{Origin, http_addresses};
+pub use damage::hints_at_damage;
+pub use disk::{LEAST_ROOM, free_bytes};
 pub use error::GitError;
 pub use mirror::Mirror;
 pub use remote::{Auth, Remote};

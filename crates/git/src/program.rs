@@ -14,7 +14,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use crate::GitError;
+use crate::{GitError, damage};
 
 const SETTINGS: [(&str, &str); 9] = [
     ("core.hooksPath", "/dev/null"),
@@ -122,6 +122,9 @@ impl Git {
         }
         let output = output.map_err(GitError::io("git"))?;
         let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        if damage::hints_at_damage(&stderr) {
+            damage::suspect(&self.mirror);
+        }
         Ok(Ran { code: output.status.code(), stdout: output.stdout, stderr, name: self.name, mirror: self.mirror })
     }
 

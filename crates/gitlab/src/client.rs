@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use jiff::Timestamp;
+use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pinard_api::Clock;
 use reqwest::{
@@ -35,13 +35,26 @@ pub struct Client {
     url: String,
     clock: Arc<dyn Clock>,
     limit: Arc<Mutex<Limit>>,
+    /// The `Date` of the last answer.
+    answered_at: Arc<Mutex<Option<Timestamp>>>,
 }
 
 /// GitLab's last word on the rate limit, which holds for all callers.
 #[derive(Default)]
 struct Limit {
+    paused_at: Timestamp,
     paused_until: Timestamp,
     refusals_in_a_row: u32,
+}
+
+impl Limit {
+    /// A clock that is set back ends the pause. If that is too early, GitLab says so again.
+    fn pause(&mut self, now: Timestamp) -> Option<Timestamp> {
+        if now < self.paused_at {
+            (self.paused_at, self.paused_until) = (now, now);
+        }
+        Some(self.paused_until).filter(|&until| until > now)
+    }
 }
 
 /// The routes of one project.
@@ -71,7 +84,7 @@ impl Client {
             .tls_certs_merge(ca_file.map(certificates).transpose()?.unwrap_or_default())
             .build()
             .map_err(|error| Error::Setup(format!("HTTPS cannot be set up: {}", root_cause(&error))))?;
-        Ok(Self { http, url: url.to_owned(), clock, limit: Arc::default() })
+        Ok(Self { http, url: url.to_owned(), clock, limit: Arc::default(), answered_at: Arc::default() })
     }
 
     /// The project with that number.
@@ -81,7 +94,12 @@ impl Client {
 
     /// Until when GitLab has asked for no more requests, if it has.
     pub fn paused_until(&self) -> Option<Timestamp> {
-        Some(self.limit.lock().unwrap_or_else(PoisonError::into_inner).paused_until).filter(|&it| it > self.clock.now())
+        self.limit.lock().unwrap_or_else(PoisonError::into_inner).pause(self.clock.now())
+    }
+
+    /// When GitLab last answered, by its own clock.
+    pub fn answered_at(&self) -> Option<Timestamp> {
+        *self.answered_at.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Reads one thing.
@@ -157,6 +175,11 @@ impl Client {
         }
         let response = request.send().await.map_err(|error| self.unreachable(&error))?;
         self.heed_rate_limit(&response);
+        if let Some(date) = header::<String>(&response, "date")
+            && let Ok(time) = DateTimeParser::new().parse_timestamp(date)
+        {
+            *self.answered_at.lock().unwrap_or_else(PoisonError::into_inner) = Some(time);
+        }
         Ok(response)
     }
 
@@ -169,7 +192,8 @@ impl Client {
         let own_guess = Duration::from_secs(1 << limit.refusals_in_a_row.min(6));
         let pause = header(response, "retry-after").map_or(own_guess, Duration::from_secs);
         limit.refusals_in_a_row += 1;
-        limit.paused_until = limit.paused_until.max(self.clock.after(pause.min(LONGEST_PAUSE)));
+        let (now, until) = (self.clock.now(), self.clock.after(pause.min(LONGEST_PAUSE)));
+        (limit.paused_until, limit.paused_at) = (limit.pause(now).map_or(until, |old| old.max(until)), now);
     }
 
     async fn json<T: DeserializeOwned>(&self, route: &str, response: Response) -> Result<T> {

@@ -124,7 +124,8 @@ impl Worker {
             }
             (Folders::Managed(folders), Some(checkout)) => {
                 let mut worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
-                worktree.site.confinement.writable.extend((self.artifacts)(&task.at.run));
+                worktree.artifacts = (self.artifacts)(&task.at.run);
+                worktree.site.confinement.writable.extend(worktree.artifacts.clone());
                 // No run's id starts with a dot.
                 let managed = folders.homes.join(".caches").join(&checkout.mirror);
                 let cache = cache::open(&mut worktree.site, &self.user, &task.sandbox.cache, managed)?;
@@ -136,11 +137,15 @@ impl Worker {
                 }
                 worktree.set_up(task.timeout).await?;
                 let site = self.with_lobby(&worktree.site, worktree.private())?;
-                let working = state.worktree.enter();
+                let (working, folder) = (state.worktree.enter(), worktree.hold()?);
                 drop(state);
-                let outcome = self.work(&site, task, broker).await;
+                let mut outcome = self.work(&site, task, broker).await;
                 drop((working, site));
-                let snapshot = worktree.snapshot(&mut run.state.lock().await.worktree).await;
+                match worktree.mishap(&folder, &task.work, &outcome).await {
+                    Some(mishap) => outcome.result = Err(mishap),
+                    None => worktree.wait_for_room().await,
+                }
+                let snapshot = worktree.keep(&mut run.state.lock().await.worktree).await;
                 Ok(with_snapshot(outcome, snapshot))
             }
             (Folders::InPlace(_), Some(_)) => Err(TaskError::blocked("this worker has no mirrors to check out from")),
@@ -215,7 +220,7 @@ fn with_snapshot(outcome: TaskOutcome, snapshot: Result<pinard_api::Snapshot, Ta
     let result = match (outcome.result, &snapshot) {
         (Ok(_), Err(error)) => Err(error.clone()),
         (Err(first), Err(error)) if first.kind == TaskErrorKind::Failed => {
-            Err(TaskError::failed(format!("{first}. Also, {error}")))
+            Err(TaskError { kind: error.kind, message: format!("{first}. Also, {error}") })
         }
         (result, _) => result,
     };

@@ -1,5 +1,6 @@
 //! The arguments and the result of `collect_garbage`.
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,10 +12,29 @@ pub struct Collect {
     /// Only say what would go.
     #[serde(default)]
     pub dry_run: bool,
+    /// Takes the place of the `retention` setting.
+    #[serde(default)]
+    pub older_than_seconds: Option<u64>,
 }
 
 /// The result of `collect_garbage`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Collected {
-    pub runs: Vec<RunId>,
+    pub dry_run: bool,
+    /// The runs whose files went, or would go, oldest first.
+    pub runs: Vec<CollectedRun>,
+    /// The size of them all.
+    pub bytes: u64,
+    /// Why a run that is old enough stays, a sentence each.
+    pub problems: Vec<String>,
+}
+
+/// One run of [`Collected`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CollectedRun {
+    pub id: RunId,
+    #[schemars(with = "String")]
+    pub ended_at: Timestamp,
+    /// The size of its files, events and sent writes.
+    pub bytes: u64,
 }

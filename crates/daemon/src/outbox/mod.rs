@@ -1,5 +1,6 @@
 //! Works through the outbox: in order for each issue and merge request, and patiently when GitLab is unwell.
 
+mod assign;
 mod draft;
 mod send;
 
@@ -22,6 +23,8 @@ use crate::{
 const CONCURRENCY: usize = 8;
 /// How long GitLab is given to finish a request whose answer never came, before its result is looked for.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
+/// A try that seems longer ago than this may have been just now, before the clock was set forwards.
+const CLOCK_JUMP: Duration = Duration::from_mins(30);
 
 /// The only place where letters are sent, so no two requests for one letter are ever under way.
 pub(crate) async fn forever(estate: &Arc<Estate>) {
@@ -55,7 +58,8 @@ pub(crate) async fn forever(estate: &Arc<Estate>) {
 async fn attempt(estate: &Arc<Estate>, slots: &Semaphore, letter: Letter, failures: u32) -> (String, u32) {
     let lane = lane_of(&letter);
     if let Some(tried_at) = letter.tried_at.filter(|_| letter.write.can_double() && letter.receipt.is_none()) {
-        let waited = Duration::try_from(estate.clock.now().duration_since(tried_at)).unwrap_or_default();
+        let waited = Duration::try_from(estate.clock.now().duration_since(tried_at)).ok();
+        let waited = waited.filter(|waited| *waited < CLOCK_JUMP).unwrap_or_default();
         estate.clock.sleep(SETTLING_TIME.saturating_sub(waited)).await;
     }
     let slot = slots.acquire().await;

@@ -7,7 +7,10 @@ use pinard_engine::StepKind;
 use pinard_policy::{Ending, Noteable, Phase, Run, texts};
 
 use super::Step;
-use crate::{error::Result, estate::Estate};
+use crate::{
+    error::{Error, Result},
+    estate::Estate,
+};
 
 /// Ends a run whose reap is on record. Its tasks have been stopped. Each part can be repeated, so a restart finishes it.
 pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending) -> Result<()> {
@@ -26,7 +29,14 @@ pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending
         estate.engine.stop(&dir, &texts::ending(ending)).await?;
     }
     if let Ok(site) = estate.site(&run.vigne) {
-        let (mirror, id) = (site.mirror().await?, run.id.as_str());
+        let Some(mirror) = estate.supervisors.stopping.run_until_cancelled(site.mirror()).await else { return Ok(()) };
+        let (mirror, id) = (mirror?, run.id.as_str());
+        // If the mirror has lost the work, the worktree that is about to go has the only copy.
+        if let Some(sha) = unpushed_work(&estate.run(&run.id)?)
+            && !mirror.has(sha).await?
+        {
+            snapshot(estate, Attempt { run: run.id.clone(), step: 0, attempt: 1 }).await?;
+        }
         if let Some(sha) = unpushed_work(&estate.run(&run.id)?)
             && mirror.has(sha).await?
         {
@@ -37,9 +47,13 @@ pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending
     }
     estate.current().executor.release(&run.id).await?;
 
+    crate::tmux::close(estate, &run.id).await;
     let origin = estate.origin(run)?;
+    // By a clock that is behind, the run would seem old as soon as the clock is put right.
+    let ended_at = estate.current().gitlab.answered_at().map_or(origin.now, |theirs| theirs.max(origin.now));
     estate.change(|state| {
         state.update_run(&run.id, |run| run.phase = Phase::Reaped(ending.clone()))?;
+        state.set_ended(&run.id, ended_at)?;
         state.apply(run.farewell(ending, &origin))
     })?;
     if let Some(issue) = &run.issue {
@@ -54,13 +68,19 @@ pub(crate) fn unpushed_work(run: &Run) -> Option<&str> {
     (run.published.as_ref() != Some(state) && run.base.as_ref() != Some(state)).then_some(state)
 }
 
-/// A task that was killed with the daemon left changes that no snapshot holds yet.
+/// For changes that no snapshot in the mirror holds, such as those of a task that was killed with the daemon.
 async fn snapshot(estate: &Arc<Estate>, at: Attempt) -> Result<()> {
+    let worktree = estate.vignoble.state("worktrees").join(at.run.as_str());
     let step = Step::new(estate, at, String::new(), BTreeMap::new(), estate.supervisors.stopping.clone());
     let mut task =
         step.task("snapshot", Work::Shell(ShellSpec { command: ":".into(), ..ShellSpec::default() })).await?;
     task.checkout.iter_mut().for_each(|checkout| checkout.setup = None);
     match step.execute(task).await?.result {
+        Err(error) if error.kind == TaskErrorKind::Blocked && !worktree.exists() => Ok(()),
+        Err(error) if error.kind == TaskErrorKind::Blocked => Err(Error::failed(format!(
+            "it cannot end before its work is kept: {error}. To end it anyway, move {} away",
+            worktree.display()
+        ))),
         Err(error) if error.kind != TaskErrorKind::Failed => Err(error.into()),
         _ => Ok(()),
     }

@@ -1,10 +1,11 @@
 //! One round of a run: take it as far as it can go, and record where it stands.
 
-use std::{convert::Infallible, sync::Arc};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use pinard_api::{EventKind, RunId, RunState};
 use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
+use pinard_git::{LEAST_ROOM, free_bytes};
 use pinard_policy::{
     Clearance, Effect, Ending, GivenAnswer, Noteable, Phase, Run,
     budget::{Choice, Need},
@@ -28,6 +29,8 @@ use crate::{
 
 /// The process that takes over a merge request.
 const TEND: &str = "tend";
+/// How often the disk is looked at while a run is at work.
+const DISK_CHECK: Duration = Duration::from_secs(1);
 
 /// Gives the time at which the run needs another round, if it does.
 ///
@@ -39,14 +42,49 @@ pub(super) async fn round(
     restarted: bool,
 ) -> Result<Option<Timestamp>> {
     let run = estate.run(id)?;
-    match &run.phase {
-        Phase::Reaped(_) => Ok(None),
+    if matches!(run.phase, Phase::Reaped(_)) {
+        return Ok(None);
+    }
+    // Only the version that wrote the journal can tell what the run needs, or what its end would lose.
+    estate.run_dir(&run).check_format()?;
+    let later = || Ok(Some(estate.clock.after(estate.current().config.poll_interval)));
+    let repairs = estate.site(&run.vigne).map(|site| site.repairs()).unwrap_or_default();
+    let result = match &run.phase {
         Phase::Reaping(ending) => reap::reap_worker(estate, &run, ending).await.map(|()| None),
-        Phase::Live => match advance(estate, run, news, restarted).await {
-            Err(error) if error.is_transient() => Err(error),
-            Err(error) => activity::fail(estate, id, &error.to_string()).map(|()| None),
-            advanced => advanced,
-        },
+        _ if !has_room(estate, &run) => return later(),
+        _ => advance(estate, run.clone(), news, restarted).await,
+    };
+    match result {
+        _ if !has_room(estate, &run) => later(),
+        Err(error) if error.is_transient() => Err(error),
+        Err(_) if was_the_mirror(estate, &run, repairs).await? => Ok(Some(estate.clock.now())),
+        Err(error) if run.is_live() => activity::fail(estate, id, &error.to_string()).map(|()| None),
+        result => result,
+    }
+}
+
+/// A full disk is no run's failure. It is shown as a problem, and the runs wait.
+fn has_room(estate: &Estate, run: &Run) -> bool {
+    let folders = [estate.vignoble.state(""), estate.run_dir(run).path().to_owned()];
+    let full = folders.iter().any(|folder| free_bytes(folder) < LEAST_ROOM).then(|| {
+        let root = estate.vignoble.root.display();
+        Error::Setup(format!("{root} has no room left; free some, as with `aoc gc`, and the runs go on by themselves"))
+    });
+    estate.report("the disk", full.map_or(Ok(()), Err)).is_some()
+}
+
+/// Mends the mirror if need be, and says whether it has had more repairs than those that a failed round began with.
+async fn was_the_mirror(estate: &Estate, run: &Run, repairs: u64) -> Result<bool> {
+    let Ok(site) = estate.site(&run.vigne) else { return Ok(false) };
+    // The round may have found the run's base.
+    let run = estate.run(&run.id)?;
+    if run.base.is_none() && site.repairs() == repairs {
+        return Ok(false);
+    }
+    match estate.supervisors.stopping.run_until_cancelled(site.mend_for(&run)).await {
+        Some(Err(error)) if error.is_transient() => Err(error),
+        Some(_) => Ok(site.repairs() != repairs),
+        None => Ok(true),
     }
 }
 
@@ -82,7 +120,7 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     };
     let driven = tokio::select! {
         driven = work => driven?,
-        never = attend(estate, &run.id, news, &cancel) => match never {},
+        never = attend(estate, run, news, &cancel) => match never {},
     };
     let Some(Driven { summary, blocked }) = driven.filter(|_| !cancel.is_cancelled()) else { return Ok(None) };
     match (blocked, &summary.ending) {
@@ -109,11 +147,13 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
 }
 
 /// Passes news on to a run that is at work.
-async fn attend(estate: &Arc<Estate>, id: &RunId, news: &Notify, cancel: &CancellationToken) -> Infallible {
+async fn attend(estate: &Arc<Estate>, run: &Run, news: &Notify, cancel: &CancellationToken) -> Infallible {
     loop {
-        news.notified().await;
+        while tokio::time::timeout(DISK_CHECK, news.notified()).await.is_err() {
+            has_room(estate, run);
+        }
         // What cannot be done here is done by the round that follows.
-        let Ok(run) = estate.run(id) else { continue };
+        let Ok(run) = estate.run(&run.id) else { continue };
         if !run.is_live() {
             cancel.cancel();
         } else if run.answer.as_ref().is_some_and(|answer| answer.step.is_some()) {
@@ -166,7 +206,8 @@ async fn conclude(estate: &Arc<Estate>, run: &Run, summary: &Summary, ending: &P
     let can_hand_over =
         matches!(ending, ProcessEnding::Completed(_)) && !summary.handed_over && summary.process != TEND;
     if can_hand_over && mr.as_ref().is_some_and(MrWatch::is_tracked) {
-        let source = prepare::find_process(estate, site, TEND).await?;
+        let search = estate.supervisors.stopping.run_until_cancelled(prepare::find_process(estate, site, TEND));
+        let Some(source) = search.await.transpose()? else { return Ok(()) };
         estate.commit([completed])?;
         estate.engine.hand_over(&estate.run_dir(run), TEND, source, summary.inputs.clone()).await?;
         super::wake(estate, &run.id);

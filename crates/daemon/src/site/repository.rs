@@ -11,10 +11,6 @@ use crate::{
 };
 
 impl Site {
-    pub async fn mirror(&self) -> Result<&Mirror> {
-        self.mirror.get_or_try_init(|| async { Ok(Mirror::open(&self.mirror_path).await?) }).await
-    }
-
     /// The mirror, up to date.
     pub async fn fetch(&self) -> Result<&Mirror> {
         self.fetch_remote().await?;
@@ -31,7 +27,14 @@ impl Site {
     }
 
     async fn fetch_remote(&self) -> Result<Remote> {
-        let mirror = self.mirror().await?;
+        let (mirror, repairs) = (self.mirror().await?, self.repairs());
+        match self.fetch_into(mirror).await {
+            Err(_) if self.mirror().await.is_ok() && self.repairs() != repairs => self.fetch_into(mirror).await,
+            fetched => fetched,
+        }
+    }
+
+    pub(super) async fn fetch_into(&self, mirror: &Mirror) -> Result<Remote> {
         if let Some(checkout) = &self.vigne.path
             && let Err(error) = mirror.seed_from(checkout).await
         {

@@ -64,7 +64,7 @@ fn is_torn(line: &[u8]) -> bool {
 }
 
 /// Read before the checksum, which a newer format may compute in another way.
-fn newer_format(line: &[u8]) -> Option<u64> {
+pub fn newer_format(line: &[u8]) -> Option<u64> {
     #[derive(Deserialize)]
     struct Head {
         format: u64,

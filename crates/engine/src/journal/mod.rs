@@ -9,7 +9,7 @@ use std::{
     path::PathBuf,
 };
 
-pub use lines::is_whole;
+pub use lines::{is_whole, newer_format};
 pub use record::{Args, Finished, Process, Record, Requested, Rewrite, Started, Used, Wait};
 
 use crate::{

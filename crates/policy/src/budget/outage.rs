@@ -14,6 +14,8 @@ const LONGEST_PAUSE: Duration = Duration::from_mins(5);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
 /// How long a scout has before the next is sent. It is more than a task's patience, and covers one that was stopped.
 const SCOUTING: Duration = Duration::from_mins(5);
+/// A time that is further than this behind one already seen comes from a clock that was set back, not from a race.
+const SET_BACK: Duration = Duration::from_mins(1);
 
 /// A provider that is down, or whose quota is spent. All runs leave it alone, but for one scout at a time.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -24,6 +26,8 @@ pub struct Outage {
     /// The provider has said that it will be long, as when a quota is spent. People should know.
     pub is_refusal: bool,
     failed_tries: u32,
+    /// When `next_try` was worked out.
+    planned_at: Timestamp,
     scout: Option<RunId>,
 }
 
@@ -42,9 +46,12 @@ impl Outage {
             next_try: now,
             is_refusal: false,
             failed_tries: 0,
+            planned_at: now,
             scout: Some(run.clone()),
         };
         let mut outage = before.unwrap_or(fresh);
+        outage.follow_clock(now);
+        outage.planned_at = now;
         outage.is_refusal |= retry_after.is_some_and(|wait| wait > PATIENCE);
         // Any other task was under way when the outage began, and brings no news of how long it lasts.
         if outage.scout.take_if(|scout| scout == run).is_some() {
@@ -59,10 +66,18 @@ impl Outage {
 
     /// Whether `run` may try the provider. The first to ask once the time has come is the scout.
     pub fn admits(&mut self, run: &RunId, now: Timestamp) -> bool {
+        self.follow_clock(now);
         if now >= self.next_try {
-            (self.scout, self.next_try) = (Some(run.clone()), later(now, SCOUTING));
+            (self.scout, self.next_try, self.planned_at) = (Some(run.clone()), later(now, SCOUTING), now);
         }
         self.scout.as_ref() == Some(run)
+    }
+
+    /// Once the clock is set back, nobody knows how much of the pause is left. One try too many costs little.
+    fn follow_clock(&mut self, now: Timestamp) {
+        if later(now, SET_BACK) < self.planned_at {
+            self.next_try = now;
+        }
     }
 }
 

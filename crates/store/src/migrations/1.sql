@@ -6,6 +6,10 @@ CREATE TABLE runs (
     vigne  TEXT NOT NULL,
     issue  INTEGER,
     reaped INTEGER NOT NULL,
+    -- When it was reaped, in seconds since 1970.
+    ended  INTEGER,
+    -- Its files are gone. The row stays, so that its id and its issue are not taken up again.
+    removed INTEGER NOT NULL DEFAULT 0,
     record TEXT NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX one_run_at_a_time_per_issue ON runs (vigne, issue) WHERE NOT reaped;

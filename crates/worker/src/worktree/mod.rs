@@ -1,10 +1,17 @@
 //! A run's private clone, which borrows the mirror's objects.
 
 mod layout;
+mod mishap;
 mod snapshot;
 mod submodules;
 
-use std::{fs, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use pinard_api::{Checkout, Identity, RunId, Snapshot, Task, TaskError, TaskErrorKind, check_branch, check_name};
 use pinard_git::Mirror;
@@ -34,6 +41,8 @@ pub(crate) struct Known {
     settings: Option<(Identity, String)>,
     /// The last snapshot that was pinned.
     snapshot: Option<Snapshot>,
+    /// Commits of earlier snapshots that the mirror has lost, so that the next one has to bring them again.
+    lost: BTreeSet<String>,
     /// A base commit, and what submodules.sh is told about it.
     submodules: (String, Vec<String>),
     /// Shared with each task that is working.
@@ -54,6 +63,8 @@ impl Known {
 /// A run's worktree, as one task sees it.
 pub(crate) struct Worktree<'a> {
     pub site: Site,
+    /// The run's artifacts, which lie beside its journal.
+    pub artifacts: Option<PathBuf>,
     run: &'a RunId,
     checkout: &'a Checkout,
     layout: Layout,
@@ -72,7 +83,7 @@ impl<'a> Worktree<'a> {
         let layout = Layout::create(folders, &task.at.run)?;
         let mirror = folders.mirrors.join(format!("{}.git", checkout.mirror));
         let mirror = Mirror::at(mirror.canonicalize().map_err(|error| {
-            TaskError::blocked(format!("cannot open the mirror {}: {error}. Restart the daemon", mirror.display()))
+            TaskError::blocked(format!("cannot open the mirror {}: {error}. A retry rebuilds it", mirror.display()))
         })?);
         let mut confinement = user.confinement(&task.sandbox, &layout.home)?;
         confinement.writable.push(layout.dir.clone());
@@ -83,16 +94,30 @@ impl<'a> Worktree<'a> {
         // With no sandbox and its .git gone, a task's git would otherwise find the vignoble's own repository.
         env.extend(layout.dir.parent().map(|above| ("GIT_CEILING_DIRECTORIES".into(), above.display().to_string())));
         let site = Site { dir: layout.dir.clone(), confinement, env, cancel, lobby: None };
-        Ok(Self { site, run: &task.at.run, checkout, layout, mirror })
+        Ok(Self { site, artifacts: None, run: &task.at.run, checkout, layout, mirror })
     }
 
     /// Makes the worktree if it is missing or destroyed, and brings its view of the remote up to date.
     pub async fn prepare(&self, known: &mut Known) -> Result<(), TaskError> {
+        match self.make_ready(known).await {
+            Err(error) if error.kind != TaskErrorKind::Cancelled => Err(self.damage().await.unwrap_or(error)),
+            ready => ready,
+        }
+    }
+
+    async fn make_ready(&self, known: &mut Known) -> Result<(), TaskError> {
+        let lacks_snapshot = self.check_mirror(known).await?;
         if self.layout.dir.is_dir() && self.refresh(known).await? {
             return Ok(());
         }
         if !known.is_idle() {
             return Err(destroyed());
+        }
+        if lacks_snapshot {
+            return Err(TaskError::blocked(format!(
+                "both the worktree and its last snapshot are lost. Do the work again with `aoc runs rewind {} --to 1`",
+                self.run
+            )));
         }
         *known = Known::default();
         self.create().await?;

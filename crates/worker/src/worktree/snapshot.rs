@@ -17,19 +17,23 @@ impl Worktree<'_> {
     pub async fn snapshot(&self, known: &mut Known) -> Result<Snapshot, TaskError> {
         // The work is kept in any case, and the next task reports what is wrong with the submodules.
         let _ = self.place_submodules(known).await;
-        let snapshot = self.bundle_and_import(known.snapshot.as_ref()).await;
+        let snapshot = self.bundle_and_import(known).await;
         // One that stays is overwritten by the next.
         let _ = fs::remove_file(&self.layout.bundle);
         known.snapshot = Some(snapshot.clone()?);
         snapshot
     }
 
-    async fn bundle_and_import(&self, last: Option<&Snapshot>) -> Result<Snapshot, TaskError> {
+    async fn bundle_and_import(&self, known: &Known) -> Result<Snapshot, TaskError> {
+        let last = known.snapshot.as_ref();
         if !self.layout.dir.is_dir() {
             return Err(destroyed());
         }
         let unchanged = last.map(|last| format!("{} {}", last.head, last.state)).unwrap_or_default();
-        let held: BTreeSet<_> = commits(self.checkout).chain(last.map(|last| &last.state)).collect();
+        let held: BTreeSet<_> = commits(self.checkout)
+            .filter(|sha| !known.lost.contains(*sha))
+            .chain(last.map(|last| &last.state))
+            .collect();
         let args: Vec<&str> = [&unchanged].into_iter().chain(held).map(String::as_str).collect();
         let (site, bundle) = (self.offline(&self.layout.dir), &self.layout.bundle);
         let command = Command { output_limit: 4000, cancel: CancellationToken::new(), ..site.script(SNAPSHOT, &args) };

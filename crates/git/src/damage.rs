@@ -1,0 +1,76 @@
+//! Finding out that a mirror is damaged.
+//!
+//! Reading every object takes long, so it is done only after git has complained. The complaint is kept as a file in
+//! the mirror, where the daemon finds it whoever ran git.
+
+use std::{collections::BTreeSet, fs, path::Path};
+
+use crate::{GitError, Mirror, names};
+
+const SUSPECT: &str = "pinard-suspect";
+
+const SIGNS: [&str; 19] = [
+    "bad config",
+    "bad file",
+    "bad object",
+    "bad tree",
+    "broken ref",
+    "corrupt",
+    "did not send all necessary objects",
+    "inflate",
+    "invalid object",
+    "is empty",
+    "missing blob",
+    "missing object",
+    "not a git repository",
+    "not a tree object",
+    "packed-refs",
+    "packfile",
+    "unable to read",
+    "unable to resolve reference",
+    "unresolved delta",
+];
+
+/// Whether git says such things of a damaged repository. It may also say them for other reasons.
+pub fn hints_at_damage(said: &str) -> bool {
+    let said = said.to_lowercase();
+    SIGNS.iter().any(|sign| said.contains(sign))
+}
+
+pub(crate) fn suspect(mirror: &Path) {
+    // If this fails, the next complaint tries again.
+    let _ = fs::write(mirror.join(SUSPECT), "");
+}
+
+impl Mirror {
+    /// Whether there is a reason to ask [`Self::is_sound`]. It runs no git.
+    pub fn is_suspect(&self) -> bool {
+        let has = |name: &str| self.path().join(name).exists();
+        has(SUSPECT) || !["HEAD", "config", "objects", "refs"].into_iter().all(has)
+    }
+
+    /// Reads all that the refs lead to. Afterwards the mirror is suspect only if it is not sound.
+    ///
+    /// `git fsck` would also object to old mistakes in the project's history, which no rebuilding mends.
+    pub async fn is_sound(&self) -> Result<bool, GitError> {
+        let ran = self.git(&["rev-list", "--objects", "--verify-objects", "--all", "--quiet"]).run().await?;
+        if ran.code.is_none() {
+            return Err(ran.failure());
+        }
+        let is_sound = ran.code == Some(0) && ran.stderr.is_empty() && self.path().join("config").exists();
+        if is_sound {
+            let _ = fs::remove_file(self.path().join(SUSPECT));
+        } else {
+            suspect(self.path());
+        }
+        Ok(is_sound)
+    }
+
+    /// Those of the commits that the mirror does not hold.
+    pub async fn lacks(&self, commits: impl IntoIterator<Item = &String>) -> Result<BTreeSet<String>, GitError> {
+        let lines: Result<String, GitError> =
+            commits.into_iter().map(|sha| Ok(format!("{}\n", names::sha(sha)?))).collect();
+        let found = self.git(&["cat-file", "--batch-check"]).input(lines?).text().await?;
+        Ok(found.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
+    }
+}

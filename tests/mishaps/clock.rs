@@ -1,0 +1,61 @@
+//! The daemon's clock is set forwards and back, while GitLab's stays right.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+use pinard_api::{
+    ManualClock,
+    action::{Action, Collect},
+};
+use pinard_sim::{CannedReply, Script, Turn};
+use serde_json::json;
+
+use crate::world::{Clocked, Estate, Plan, RUN, eventually};
+
+const WORK: &str = "
+import { defineTask } from '@a5c-ai/babysitter-sdk';
+const work = defineTask('work', () => ({ kind: 'agent', agent: { prompt: 'Work', outputSchema: { type: 'object' } } }));
+export const process = (inputs, ctx) => ctx.task(work);";
+
+/// Lets time pass until the status says `text`, for much less long than the clock is ever set back.
+async fn soon_shows(daemon: &Clocked, clock: &ManualClock, text: &str) {
+    let mut steps = 0..3000;
+    let shown = eventually(async || {
+        let status = daemon.control.status().await.unwrap();
+        let shows = json!(status).to_string().contains(text);
+        steps.next().filter(|_| !shows).inspect(|_| clock.advance(Duration::from_secs(2)));
+        shows.then_some(())
+    });
+    assert!(shown.await.is_some(), "waited in vain for {text}: {:#?}", daemon.control.status().await);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_clock_set_back_prolongs_no_pause_and_one_set_forwards_ages_no_run() {
+    let script = Script::new().task("work", [Turn::errors(usize::MAX, 402, None)]);
+    let estate = Estate::not_started(Plan { script, ..Plan::default() }).await;
+    let (clock, back) = (ManualClock::new(Timestamp::now()), SignedDuration::from_hours(-5));
+    estate.owners_issue().await;
+    let daemon = Clocked::start(&estate.home, &clock, |_| Some(WORK)).await;
+    let waits =
+        async || daemon.control.status().await.unwrap().runs.pop()?.waiting_for.filter(|it| it.contains("quota"));
+    eventually(waits).await.unwrap();
+
+    estate.gitlab.on("GET", "/issues").reply(CannedReply::status(429).retry_after(60));
+    soon_shows(&daemon, &clock, "rate limit").await;
+    clock.jump(back);
+    estate.model.set_script(Script::new().task("work", [Turn::submit(json!({}))]));
+    soon_shows(&daemon, &clock, "\"completed\"").await;
+    estate.owners_issue().await;
+    soon_shows(&daemon, &clock, "pricing-swe-2").await;
+
+    clock.jump(SignedDuration::from_hours(366 * 24));
+    let collect = async |args| daemon.control.act(Action::Collect(args)).await.unwrap()["runs"].take();
+    let could_go = eventually(async || {
+        clock.advance(Duration::from_secs(2));
+        (collect(Collect { dry_run: true, older_than_seconds: Some(0) }).await[0]["id"] == RUN).then_some(())
+    });
+    could_go.await.unwrap();
+    assert_eq!(collect(Collect::default()).await, json!([]));
+    assert!(estate.journal(RUN).result().is_some());
+    daemon.stop().await;
+}

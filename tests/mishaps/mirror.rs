@@ -1,0 +1,60 @@
+//! The mirror is damaged under a run whose work is not pushed.
+
+use super::{RUN, answer, checked, staged};
+use crate::world::Estate;
+
+/// It reads every file of the base commit, which only the mirror has.
+const CHECK: &str = "git archive HEAD >/dev/null && cat work.txt";
+
+async fn damage(estate: &Estate, how: &str) {
+    estate.home.sh(&format!("cd .state/mirrors/pricing.git && chmod -R u+w . && {how}")).await;
+}
+
+async fn with_unpushed_work() -> Estate {
+    let mut estate = staged(CHECK).await;
+    estate.start().await;
+    estate.owners_issue().await;
+    checked(&estate, 0).await;
+    estate
+}
+
+async fn stop_and_find_the_work(estate: &Estate) {
+    estate.aoc(&["stop", RUN]).await.succeeds();
+    estate.run_shows(RUN, "state", "stopped").await;
+    assert_eq!(estate.unpushed(RUN, "work.txt").await, "unpushed\n");
+}
+
+#[tokio::test]
+async fn a_mirror_that_is_damaged_under_the_daemon_is_rebuilt_with_nobodys_help() {
+    let estate = with_unpushed_work().await;
+    let blob = "objects/$(git rev-parse origin/main:price.sh | sed 's,..,&/,')";
+    let harms = [
+        &format!("blob={blob} && test -f $blob && echo junk >$blob"),
+        "echo junk >refs/remotes/origin/main && echo junk >packed-refs",
+        "git repack -adq && rm -f objects/pack/*.pack",
+        "rm -rf ../pricing.git",
+    ];
+    for (before, harm) in harms.into_iter().enumerate() {
+        damage(&estate, harm).await;
+        answer(&estate, "Approve").await;
+        checked(&estate, before + 1).await;
+    }
+    assert_eq!(estate.events_of("process_failed").await.len(), 0);
+    estate.home.sh("test -d .state/mirrors/pricing.git.damaged-3/objects").await;
+    stop_and_find_the_work(&estate).await;
+}
+
+#[tokio::test]
+async fn work_survives_in_a_mirror_with_a_broken_config_and_in_the_worktree_of_an_emptied_one() {
+    let mut estate = with_unpushed_work().await;
+    estate.stop().await;
+    damage(&estate, &format!("echo '[junk' >config && rm -rf ../../worktrees/{RUN}")).await;
+    estate.start().await;
+    answer(&estate, "Approve").await;
+    checked(&estate, 1).await;
+
+    estate.stop().await;
+    damage(&estate, "rm -rf ./*").await;
+    estate.start().await;
+    stop_and_find_the_work(&estate).await;
+}
