@@ -27,6 +27,7 @@ pub fn approved_commits(
         match note {
             Some(note) if note.id <= void_through => None,
             Some(note) if versions.is_empty() => watch.head_at(note, seen),
+            Some(note) if pushed_at_once(note, seen) => None,
             Some(note) => version_at(note.created_at, pushed_since(note, seen), versions),
             None if void_through > 0 => None,
             None if versions.is_empty() => is_older_head(approval.approved_at?, seen).then(|| seen.mr.sha.clone()),
@@ -42,6 +43,12 @@ fn approval_notes(seen: &Seen) -> impl Iterator<Item = &Note> {
 
 fn pushed_since(approval: &Note, seen: &Seen) -> bool {
     seen.notes().any(|note| note.id > approval.id && change(note) == Some(Change::Pushed))
+}
+
+/// Whether a push that came after the approval bears the same time, so that its version would pass for the older.
+fn pushed_at_once(approval: &Note, seen: &Seen) -> bool {
+    let same_time = |note: &&Note| note.id > approval.id && note.created_at <= approval.created_at;
+    seen.notes().filter(same_time).any(|note| change(note) == Some(Change::Pushed))
 }
 
 /// Whether the head is known to be older than `time`, because it had a pipeline by then.

@@ -1,0 +1,202 @@
+//! The rules for an issue.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use pinard_api::EventKind;
+
+use super::{
+    Model, Poll, Verdict,
+    gitlab_issue::{DISCARDED, Edit, GitLab, Words},
+    ledger::{Ledger, stored},
+    notes::{ANYONE, BOT, OWNER, is_trusted},
+    pick, rule,
+};
+use crate::{
+    Effect, Ending, People, Phase, Run, Write,
+    examples::{people, run},
+    issue::{Context, IssueWatch, decide},
+};
+
+const DECOYS: &[&str] = &["> @pinard go", "@pinard approve?", "`@pinard go`", "@pinard2 go", "assigned to @pinard"];
+
+#[derive(Debug, Clone, Copy)]
+pub enum Act {
+    Say(&'static str, Words),
+    Forge,
+    Edit(&'static str, Edit, u8),
+    /// Between two polls with nothing else in between: no more than that can be noticed.
+    UnrecordedEdit,
+    Assign(&'static str, bool),
+    Label(&'static str, bool),
+    State(&'static str),
+    RunEnds,
+}
+
+pub struct Watched {
+    gitlab: GitLab,
+    people: People,
+    ledger: Ledger,
+    watch: Option<IssueWatch>,
+    run: Option<Run>,
+    /// Trusted remarks that the live run has yet to get.
+    owed: BTreeSet<u64>,
+    reached: BTreeSet<&'static str>,
+}
+
+impl Model for Watched {
+    type Act = Act;
+    const KINDS: u8 = 14;
+    const LANDMARKS: &[&str] = &["started", "restarted", "kept waiting", "delivered", "reaped"];
+
+    fn new(rng: &mut Rng) -> Self {
+        let gitlab = GitLab::new(pick(rng, ANYONE));
+        let people = People { owner: (rng.u8(..20) > 0).then(|| OWNER.into()), ..people() };
+        let (ledger, owed, reached) = Default::default();
+        Self { gitlab, people, ledger, watch: None, run: None, owed, reached }
+    }
+
+    fn invent(kind: u8, rng: &mut Rng) -> Act {
+        let by = pick(rng, ANYONE);
+        match kind {
+            0 => Act::Say(by, Words::Approve),
+            1 => Act::Say(by, Words::Stop),
+            2 => Act::Say(by, Words::Retry),
+            3 => Act::Say(by, pick(rng, &[Words::Remark, Words::Remark, Words::InternalRemark])),
+            4 => Act::Say(by, Words::Decoy(pick(rng, DECOYS))),
+            5 => Act::Forge,
+            6 | 7 => Act::Edit(by, pick(rng, &[Edit::Title, Edit::Description, Edit::Tick]), rng.u8(..3)),
+            8 if rng.u8(..8) == 0 => Act::UnrecordedEdit,
+            8 | 9 => Act::Assign(by, rng.u8(..3) > 0),
+            10 => Act::Label(DISCARDED, rng.u8(..3) == 0),
+            11 => Act::Label("blocked", rng.u8(..3) == 0),
+            12 => Act::State(pick(rng, &["opened", "opened", "closed"])),
+            _ => Act::RunEnds,
+        }
+    }
+
+    fn act(&mut self, act: Act) -> Verdict {
+        self.gitlab.counter.second += 1;
+        match act {
+            Act::Say(by, words) => {
+                let id = self.gitlab.say(by, words);
+                self.owed.extend((words == Words::Remark && is_trusted(by) && self.is_live()).then_some(id));
+            }
+            Act::Forge => _ = self.gitlab.forge().map(|id| self.owed.remove(&id)),
+            Act::Edit(by, edit, text) => self.gitlab.edit(by, edit, text),
+            Act::UnrecordedEdit => {
+                self.poll(Poll::Once)?;
+                if self.watch.is_some() {
+                    self.gitlab.edit_without_a_record();
+                    self.poll(Poll::Once)?;
+                }
+            }
+            Act::Assign(by, assigned) => self.gitlab.assign(by, assigned),
+            Act::Label(name, set) => self.gitlab.label(name, set),
+            Act::State(state) => self.gitlab.seen.issue.state = state.into(),
+            Act::RunEnds => {
+                self.run.iter_mut().for_each(|run| run.phase = Phase::Reaped(Ending::Finished));
+                self.owed.clear();
+            }
+        }
+        Ok(())
+    }
+
+    fn poll(&mut self, how: Poll) -> Verdict {
+        if self.watch.is_none() && !self.gitlab.is_assigned_and_open() {
+            return Ok(());
+        }
+        self.gitlab.counter.second += 1;
+        let (people, now) = (&self.people, self.gitlab.counter.now());
+        let context = Context { vigne: "api", repo: "group/api", people, parcelles: &[], run: self.run.as_ref(), now };
+        let mut decision = decide(self.watch.as_ref(), &self.gitlab.seen, context);
+        self.judge_start(decision.ready.is_some())?;
+        if how == Poll::Lost {
+            self.watch = stored(&self.watch);
+            return Ok(());
+        }
+        if decision.ready.is_some() {
+            let id = format!("api-swe-12-{}", self.gitlab.counter.id()).parse().unwrap();
+            decision.start(Run { id, ..run() }, self.run.as_ref());
+        }
+        for effect in self.ledger.commit(decision.into_effects()) {
+            self.apply(effect)?;
+        }
+        rule(self.owed.is_empty(), "a trusted comment that mentions the bot reaches its run")?;
+        let is_wanted = self.gitlab.is_assigned_and_open() && !self.gitlab.has_label(DISCARDED);
+        rule(is_wanted || !self.is_live(), "a run ends when its issue is closed, unassigned or discarded")?;
+        if how == Poll::Twice {
+            let before = self.ledger.entries();
+            self.poll(Poll::Once)?;
+            rule(self.ledger.entries() == before, "a repeated poll says and writes nothing new")?;
+        }
+        Ok(())
+    }
+
+    fn all_is_well(&mut self) -> Verdict {
+        let remedies = [Act::State("opened"), Act::Assign("bob", true), Act::Label(DISCARDED, false)];
+        let orders = [Act::Say(OWNER, Words::Approve), Act::Say(OWNER, Words::Retry)];
+        for act in remedies.into_iter().chain([Act::Label("blocked", false), Act::RunEnds]).chain(orders) {
+            self.act(act)?;
+        }
+        self.poll(Poll::Once)?;
+        rule(self.is_live() == self.people.owner.is_some(), "the owner's approval and retry start a run")
+    }
+
+    fn reached(self) -> BTreeSet<&'static str> {
+        self.reached
+    }
+}
+
+impl Watched {
+    fn is_live(&self) -> bool {
+        self.run.as_ref().is_some_and(|run| run.phase == Phase::Live)
+    }
+
+    fn judge_start(&mut self, starts: bool) -> Verdict {
+        let gitlab = &self.gitlab;
+        let is_barred = gitlab.has_label(DISCARDED) || gitlab.has_label("blocked");
+        let is_due = gitlab.is_assigned_and_open() && !is_barred && self.people.owner.is_some();
+        if !starts {
+            self.reached.extend((is_due && !gitlab.has_run).then_some("kept waiting"));
+            return rule(!(is_due && gitlab.surely_stands && !gitlab.has_run), "an approved issue starts at once");
+        }
+        rule(gitlab.is_approved(), "no run without a standing approval of that very text")?;
+        rule(is_due, "no run without an owner, or on an issue that is closed, unassigned or barred")?;
+        let is_alone = self.run.as_ref().is_none_or(|run| matches!(run.phase, Phase::Reaped(_)));
+        rule(is_alone, "an issue has one run at a time")?;
+        rule(!gitlab.has_run || gitlab.retry_asked, "a finished issue is not started again without a retry")
+    }
+
+    fn apply(&mut self, effect: Effect) -> Verdict {
+        match effect {
+            Effect::WatchIssue(watch) => self.watch = Some(watch),
+            Effect::Start(run) => {
+                self.reached.insert(if self.gitlab.has_run { "restarted" } else { "started" });
+                (self.run, self.gitlab.has_run, self.gitlab.retry_asked) = (Some(*run), true, false);
+            }
+            Effect::Reap { ending, .. } => {
+                self.reached.insert("reaped");
+                self.run.as_mut().ok_or("only a run is reaped")?.phase = Phase::Reaping(ending);
+            }
+            Effect::Deliver(event) => {
+                let id = event.id.rsplit('/').next().and_then(|id| id.parse().ok());
+                let note = self.gitlab.seen.notes.iter().find(|note| Some(note.id) == id);
+                let note = note.ok_or("only comments are delivered")?;
+                let is_it = matches!(event.kind, EventKind::IssuesComment { body, .. } if body == note.body);
+                rule(is_it && is_trusted(&note.author.username) && !note.internal, "no untrusted text is delivered")?;
+                self.reached.extend(self.owed.remove(&note.id).then_some("delivered"));
+            }
+            Effect::Write(intent) => match intent.write {
+                Write::Note { body, .. } => self.gitlab.seen.notes.push(self.gitlab.counter.comment(BOT, &body)),
+                Write::UpdateIssue { change, .. } => {
+                    change.add_labels.iter().for_each(|label| self.gitlab.label(label, true));
+                    change.remove_labels.iter().for_each(|label| self.gitlab.label(label, false));
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+}
