@@ -7,7 +7,7 @@ mod estate;
 mod journal;
 mod settle;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 pub use aoc::{Home, Ran};
 pub use clocked::Clocked;
@@ -19,14 +19,15 @@ const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Waits until `probe` gives something, and says nothing of how long that should take.
 pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> Option<T> {
-    let mut looks = tokio::time::interval(Duration::from_millis(25));
-    looks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
     let found = async {
         loop {
-            looks.tick().await;
+            let began = Instant::now();
             if let Some(found) = probe().await {
                 return found;
             }
+            // A probe that starts a program must not take the processor from what it is waiting for.
+            tokio::time::sleep((began.elapsed() * 4).clamp(Duration::from_millis(25), Duration::from_millis(250)))
+                .await;
         }
     };
     tokio::time::timeout(PATIENCE, found).await.ok()

@@ -152,3 +152,29 @@ fn adding_a_vigne_keeps_the_comments_and_the_indentation() {
     assert!(added("vignes: {api: {repo: g/api}}").unwrap_err().0.ends_with("add web by hand"));
     assert!(added("vignes:\n  web: {repo: g/other}").unwrap_err().0.contains("already a vigne web"));
 }
+
+#[test]
+fn a_pasted_address_loses_its_gitlabs_host_and_path_prefix() {
+    for repo in [
+        "https://Git.example.com/gl/g/api/-/tree/main",
+        "git.example.com/gl/g/api.git",
+        "git@git.example.com:g/api",
+        "g/api",
+    ] {
+        let mut config = parse(&format!("vignes: {{api: {{repo: '{repo}'}}}}")).unwrap();
+        config.locate("https://git.example.com/gl");
+        assert_eq!(config.vignes["api"].repo, "g/api", "{repo}");
+    }
+}
+
+#[test]
+fn what_cannot_be_read_as_it_was_meant_is_refused_with_its_cause() {
+    assert!(parse("approvers: alice, bob").unwrap_err().contains("write several as a list"));
+    assert!(parse("approvers: @alice").unwrap_err().contains("in quotes"));
+    assert!(parse("vignes:\n\tapi: {repo: g/api}").unwrap_err().contains("tab"));
+    let wide: String = "owner: alice\n".chars().flat_map(|c| [c, '\0']).collect();
+    let (_dir, environment) = folder(&[(".config/pinard/credentials.yaml", &wide), (".config/pinard/env", &wide)]);
+    for error in [Credentials::load(&environment, None).unwrap_err(), with_env_file(&environment).err().unwrap()] {
+        assert!(error.0.ends_with("save it as UTF-8"), "{error}");
+    }
+}

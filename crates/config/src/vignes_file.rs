@@ -19,6 +19,7 @@ pub(crate) struct VignesFile {
     pub gitlab_group: Option<String>,
     pub auto_merge: Option<bool>,
     pub poll_interval: Option<Span>,
+    pub tmux: Option<bool>,
     pub retention: Option<Retention>,
     pub post_merge_grace: Option<Span>,
     pub approvers: Option<Forms<Approver>>,
@@ -63,6 +64,7 @@ pub(crate) struct NotifySection {
 pub(crate) struct ModelsSection {
     pub provider: Option<String>,
     pub worker: Option<Forms<ModelChoice>>,
+    pub conductor: Option<Forms<ModelChoice>>,
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
 }
@@ -91,6 +93,9 @@ pub(crate) struct Approver {
 
 impl HasShortForm for Approver {
     fn from_word(name: &str) -> Result<Self, String> {
+        if name.contains([',', ' ']) {
+            return Err(format!("{name:?} is not one username; write several as a list, such as [alice, bob]"));
+        }
         Ok(Self { name: crate::forms::username(name), min_role: None })
     }
 }

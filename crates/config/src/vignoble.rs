@@ -74,6 +74,12 @@ impl Vignoble {
         parcelles.map(|parcelle| parcelle.path().join("runs")).collect()
     }
 
+    /// The vigne's VIGNE.md; empty if there is none.
+    pub fn instructions(&self, vigne: &str) -> Result<String, ConfigError> {
+        let file = self.vigne_dir(vigne).join("VIGNE.md");
+        if file.exists() { yaml::read_text(&file) } else { Ok(String::new()) }
+    }
+
     /// The folder of one vigne's instructions and processes.
     pub fn vigne_dir(&self, vigne: &str) -> PathBuf {
         self.root.join("vignes").join(vigne)
@@ -89,6 +95,10 @@ pub struct Config {
     /// How long the files of a run that has ended are kept; none for ever.
     pub retention: Option<Duration>,
     pub limits: Limits,
+    /// Whether each run has a tmux session.
+    pub tmux: bool,
+    /// The conductor's model, if it is not the workers'.
+    pub conductor_model: Option<String>,
     /// A shell command that gets each event that needs a person.
     pub notify: Option<String>,
     pub models: Models,
@@ -135,6 +145,8 @@ pub struct Vigne {
     /// None when the pipelines after a merge are not followed.
     pub post_merge_grace: Option<Duration>,
     pub sandbox: SandboxSettings,
+    /// `repo` as it was written.
+    address: String,
     branch: String,
     commit_message: String,
     approvers: Vec<String>,
@@ -158,10 +170,24 @@ impl Config {
         Self::parse(&vignoble.file, &yaml::read_text(&vignoble.file)?, environment)
     }
 
+    /// Reads each `repo` that is an address on this GitLab anew, since only that tells its path prefix from a group.
+    pub fn locate(&mut self, gitlab_url: &str) {
+        let bare = |url: &str| url.trim().rsplit("://").next().unwrap_or_default().to_owned();
+        let root = bare(gitlab_url) + "/";
+        for vigne in self.vignes.values_mut() {
+            let address = bare(&vigne.address);
+            let below = address.split_at_checked(root.len()).filter(|(start, _)| start.eq_ignore_ascii_case(&root));
+            if let Some(Ok(repo)) = below.map(|(_, rest)| repo_path(rest, None)) {
+                vigne.repo = repo;
+            }
+        }
+    }
+
     pub(crate) fn parse(path: &Path, text: &str, environment: &Environment) -> Result<Self, ConfigError> {
         let mut warnings = vec![];
         let mut file: VignesFile = yaml::parse(path, text, &mut warnings)?;
-        let ModelsSection { provider, worker, api_key_env, base_url } = file.models.take().unwrap_or_default();
+        let ModelsSection { provider, worker, conductor, api_key_env, base_url } =
+            file.models.take().unwrap_or_default();
         let provider = provider.map_or("anthropic".into(), |name| name.trim().to_lowercase());
         let model = model_id(worker).or(default_model(&provider).map(str::to_owned));
         let models = Models { provider, worker: model, api_key_env, base_url };
@@ -191,6 +217,8 @@ impl Config {
             poll_interval,
             retention,
             limits,
+            tmux: file.tmux.unwrap_or(false),
+            conductor_model: model_id(conductor),
             notify,
             models,
             agent,
@@ -222,6 +250,7 @@ impl Vigne {
         let vigne = Self {
             name: name.to_owned(),
             repo: repo_path(&own.repo, file.gitlab_group.as_deref())?,
+            address: own.repo,
             process,
             default_branch: own.default_branch,
             path,

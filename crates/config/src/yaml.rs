@@ -14,10 +14,10 @@ use crate::ConfigError;
 
 /// A file's text, without a byte order mark.
 pub(crate) fn read_text(file: &Path) -> Result<String, ConfigError> {
-    let text = std::fs::read_to_string(file).map_err(|error| match error.kind() {
-        std::io::ErrorKind::InvalidData => ConfigError::at(file, "this is not UTF-8 text; save it as UTF-8"),
-        _ => ConfigError::at(file, format!("cannot be read: {error}")),
-    })?;
+    let bytes = std::fs::read(file).map_err(|error| ConfigError::at(file, format!("cannot be read: {error}")))?;
+    // UTF-16 with no mark passes for UTF-8, but for its zeros.
+    let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| ConfigError::at(file, "this is not UTF-8 text; save it as UTF-8"))?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -41,8 +41,9 @@ fn explain(file: &Path, error: &serde_saphyr::Error) -> ConfigError {
     let problem = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem);
     let problem =
         problem.replace("unknown variant", "unknown value").replace("invalid boolean", "expected true or false");
+    let hint = if problem.contains('@') { "; put a name that starts with @ in quotes, or leave the @ out" } else { "" };
     let place = error.location().map(|at| format!(":{}:{}", at.line(), at.column())).unwrap_or_default();
-    ConfigError(format!("{}{place}: {problem}", file.display()))
+    ConfigError(format!("{}{place}: {problem}{hint}", file.display()))
 }
 
 /// A document's keys with their places, and nothing of its values.

@@ -161,6 +161,13 @@ mod tests {
     proptest::proptest! {
         #![proptest_config(proptest::test_runner::Config::with_cases(32))]
         #[test]
+        fn the_one_error_is_kept_whatever_bytes_surround_it(before: Vec<u8>, after: Vec<u8>, padding in 0..2000_usize) {
+            let calm = "ok\n".repeat(padding);
+            let log = [&before, calm.as_bytes(), b"\n\x1b[31merror: the cause\x1b[0m\n", calm.as_bytes(), &after].concat();
+            proptest::prop_assert!(excerpt(&log, 512).contains("\nerror: the cause\n") || excerpt(&log, 512).starts_with("error: the cause\n"));
+        }
+
+        #[test]
         fn any_log_gives_a_bounded_excerpt_however_it_is_cut(
             lines in proptest::collection::vec("(error: )?\\PC{0,400}", 0..200),
             chunk in 1..5000_usize,

@@ -337,6 +337,20 @@ mod tests {
 
     proptest::proptest! {
         #[test]
+        fn no_text_approves_without_both_the_bot_and_a_word_of_approval(text in "(\\PC{0,5}|@pinard|@Pinard2|go|approve|[ `>*_?\\n\\r]){0,12}") {
+            let plain = text.to_lowercase().replace(['*', '_'], "");
+            let has_both = plain.contains("@pinard") && (plain.contains("go") || plain.contains("approve"));
+            proptest::prop_assert!(read(&text, "pinard") != Some(Instruction::Approve) || has_both);
+        }
+
+        #[test]
+        fn a_question_a_negation_or_code_is_no_approval(before in "([a-z]{1,8} ){0,3}", word in "go|approve|approved") {
+            for text in [format!("{before}@pinard {word}?"), format!("{before}@pinard do not {word}"), format!("{before}`@pinard {word}`")] {
+                proptest::prop_assert_ne!(read(&text, "pinard"), Some(Instruction::Approve), "{}", text);
+            }
+        }
+
+        #[test]
         fn nothing_inside_a_quote_is_an_instruction(text in "[a-z @>`~<\\n]{0,30}(@pinard (go|stop))?[a-z .`\\n]{0,30}") {
             let quoted: String = text.lines().map(|line| format!("> {line}\n")).collect();
             proptest::prop_assert_eq!(read(&quoted, "pinard"), None);

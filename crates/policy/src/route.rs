@@ -34,7 +34,7 @@ pub struct Wishes<'a> {
 pub fn route(vigne: &str, wishes: Wishes, parcelles: &[Parcelle]) -> Result<Route, String> {
     let claims = |parcelle: &&Parcelle| {
         !parcelle.archived
-            && parcelle.project.as_deref().unwrap_or(&parcelle.name) == vigne
+            && parcelle.project.as_deref().unwrap_or(&parcelle.name).eq_ignore_ascii_case(vigne)
             && wishes.iid.is_some_and(|iid| parcelle.issues.contains(&iid))
     };
     let name = match wishes.parcelle.or(parcelles.iter().find(claims).map(|parcelle| parcelle.name.as_str())) {

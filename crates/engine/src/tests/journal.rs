@@ -135,3 +135,22 @@ async fn a_summary_as_json_has_each_steps_result_or_error() {
     assert_eq!((&steps[0]["result"], &steps[1]["error"]), (&json!({}), &json!("it broke")));
     assert_eq!((&steps[2]["kind"], steps[2].get("result")), (&json!("event"), None));
 }
+
+#[tokio::test]
+async fn a_journal_with_any_stretch_replaced_is_refused_or_tells_a_true_beginning() {
+    let bench = at_a_gate().await;
+    let whole = bench.journal().into_bytes();
+    let read = |bytes: &[u8]| {
+        bench.set_journal(bytes);
+        bench.dir.summary()
+    };
+    let ends = (0..whole.len()).filter(|&at| whole[at] == b'\n');
+    let beginnings: Vec<_> = ends.map(|at| read(&whole[..=at]).unwrap()).collect();
+    let anywhere = 0..=whole.len();
+    proptest::proptest!(|(from in anywhere.clone(), length in 0..600_usize, noise: Vec<u8>, copied in anywhere)| {
+        // Either noise, or another part of the journal, which may hold whole lines.
+        let filling = if noise.len() % 2 == 0 { &noise } else { &whole[copied..(copied + length).min(whole.len())] };
+        let bytes = [&whole[..from], filling, &whole[(from + length).min(whole.len())..]].concat();
+        proptest::prop_assert!(read(&bytes).ok().is_none_or(|summary| beginnings.contains(&summary)));
+    });
+}
