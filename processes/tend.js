@@ -54,6 +54,7 @@ const syncBranch = action('sync-branch', 'Bring the branch up to date', 'sync_br
 const push = action('push', 'Push', 'push');
 const reply = action('reply', 'Answer a comment', 'reply');
 const comment = action('comment', 'Comment on the issue', 'update_issue');
+const notify = action('notify', 'Answer the operator', 'aoc_notify');
 const retryJobs = action('retry-jobs', 'Retry the failed jobs', 'retry_jobs');
 const openMr = action('open-follow-up', 'Open a follow-up merge request', 'open_mr');
 const saveLesson = action('save-lesson', 'Save the lesson', 'mem_save');
@@ -128,7 +129,9 @@ async function onComments(ctx, event) {
   for (const { discussion_id, body: words } of replies) {
     if (!words.trim()) continue;
     const body = tooLate ? `${words}\n\n**The merge request had ended, so this change was not pushed.**` : words;
-    await (event.notes ? ctx.task(reply, { discussion_id, body }) : ctx.task(comment, { comment: body }));
+    if (event.notes) await ctx.task(reply, { discussion_id, body });
+    // An operator's message has no issue.
+    else await (event.iid ? ctx.task(comment, { comment: body }) : ctx.task(notify, { message: body }));
   }
 }
 

@@ -30,6 +30,12 @@ pub async fn daemon(vignoble: &Vignoble) -> Outcome<Option<ControlClient>> {
     Err(Failure::failed("the daemon is still starting, perhaps waiting for GitLab; see its log"))
 }
 
+/// The running daemon, which there has to be.
+pub async fn running(vignoble: &Vignoble) -> Outcome<ControlClient> {
+    let absent = || format!("no daemon is running on {}; start one with `aoc daemon`", vignoble.root.display());
+    daemon(vignoble).await?.ok_or_else(|| Failure::failed(absent()))
+}
+
 /// Has the daemon carry out an action: for an operator, or inside a task for its run.
 pub async fn act<T: DeserializeOwned>(environment: &Environment, action: Action) -> Outcome<T> {
     match inside::lobby() {
@@ -40,9 +46,7 @@ pub async fn act<T: DeserializeOwned>(environment: &Environment, action: Action)
 
 /// Has that vignoble's daemon carry out an action.
 pub async fn act_in<T: DeserializeOwned>(vignoble: &Vignoble, action: Action) -> Outcome<T> {
-    let absent =
-        || Failure::failed(format!("no daemon is running on {}; start one with `aoc daemon`", vignoble.root.display()));
-    let result = daemon(vignoble).await?.ok_or_else(absent)?.act(action).await?;
+    let result = running(vignoble).await?.act(action).await?;
     serde_json::from_value(result)
         .map_err(|error| Failure::failed(format!("the daemon is of another version: {error}")))
 }

@@ -2,8 +2,10 @@
 
 mod builtins;
 mod commands;
+mod conductor;
 mod failure;
 mod inside;
+mod lines;
 mod link;
 mod model;
 mod output;

@@ -1,8 +1,6 @@
 //! `aoc add vigne`
 
-use std::{fs, io::Write, path::Path};
-
-use pinard_config::{NewVigne, Vignoble, add_vigne};
+use pinard_config::{NewVigne, Vignoble, add_vigne, replace_file};
 use serde_json::json;
 
 use super::Context;
@@ -45,20 +43,9 @@ impl Args {
         }
         let vigne =
             NewVigne { name, repo, path: path.map(|path| path.display().to_string()), test_command, auto_merge };
-        replace(&vignoble.file, &add_vigne(&vignoble, &vigne, environment)?).map_err(Failure::at(&vignoble.file))?;
+        replace_file(&vignoble.file, &add_vigne(&vignoble, &vigne, environment)?)?;
         let added = json!({"name": vigne.name, "repo": vigne.repo, "file": vignoble.file});
         output::report(json, &added, format!("Added {} to {}", vigne.name, vignoble.file.display()));
         Ok(())
     }
-}
-
-/// Replaces a file whole or not at all, and keeps its mode and any link to it.
-fn replace(file: &Path, text: &str) -> std::io::Result<()> {
-    let file = file.canonicalize()?;
-    let mut draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(&file))?;
-    draft.write_all(text.as_bytes())?;
-    draft.as_file().set_permissions(fs::metadata(&file)?.permissions())?;
-    draft.as_file().sync_all()?;
-    draft.persist(&file)?;
-    Ok(())
 }

@@ -2,19 +2,24 @@
 
 mod add;
 mod answer;
+mod attach;
+mod conductor;
 mod cuvee;
 mod daemon;
+mod dashboard;
 mod demo;
 mod env_exports;
 mod events;
 mod gc;
 mod init;
+mod mcp;
 mod memory;
 mod notify;
 mod pause;
 mod process;
 mod run;
 mod runs;
+mod schedule;
 mod sim;
 mod spawn;
 mod status;
@@ -58,6 +63,17 @@ enum Command {
     Spawn(spawn::Args),
     /// Show what each run is doing
     Status(status::Args),
+    /// Open the live web page of the vignoble
+    Dashboard(dashboard::Args),
+    /// Follow a run's transcript, and steer its agent
+    Attach(attach::Args),
+    /// Talk with the conductor, who watches the vignoble and acts for you
+    Conductor(conductor::Args),
+    /// Offer the conductor's actions to an MCP client, over standard input and output
+    Mcp(mcp::Args),
+    /// Start runs at set times
+    #[command(subcommand)]
+    Schedule(schedule::Args),
     /// Show the event log
     Events(events::Args),
     /// Answer the gate that a run waits at
@@ -114,6 +130,11 @@ impl Cli {
             Command::Daemon => daemon::run(environment, inherited).await,
             Command::Spawn(args) => args.run(context).await,
             Command::Status(args) => args.run(context).await,
+            Command::Dashboard(args) => args.run(context).await,
+            Command::Attach(args) => args.run(context).await,
+            Command::Conductor(args) => args.run(context).await,
+            Command::Mcp(args) => args.run(context).await,
+            Command::Schedule(args) => args.run(context),
             Command::Events(args) => args.run(context).await,
             Command::Answer(args) => args.run(context).await,
             Command::Stop(args) => args.run(context).await,

@@ -39,5 +39,5 @@ async fn aoc_acts_for_the_run_and_never_for_an_operator() {
     assert_eq!([&notified["message"], &notified["run"]], ["Halfway there", RUN]);
     let told = told(&estate, "implement");
     assert_has(&told[1], "there is no action \"kill_worker\" here");
-    assert_has(&told[2], "there is no action \"spawn_agent\" here");
+    assert_has(&told[2], "there is no action \"start_run\" here");
 }

@@ -72,6 +72,11 @@ impl<'a> Conversation<'a> {
         self.usage
     }
 
+    /// The turns so far, for a later conversation to go on from.
+    pub fn messages(&self) -> &[Message] {
+        &self.request.messages
+    }
+
     /// The tools on offer.
     pub fn tools(&self) -> &[Tool] {
         &self.request.tools

@@ -22,6 +22,11 @@ pub trait Broker: Send + Sync {
         Ok(())
     }
 
+    /// What operators have told the run's agent since this was last asked.
+    async fn take_messages(&self, _at: &Attempt) -> Vec<String> {
+        vec![]
+    }
+
     /// Adds to the attempt's transcript.
     async fn record(&self, at: &Attempt, entry: TranscriptEntry);
 }

@@ -51,6 +51,7 @@ pub struct Credentials {
     pub token_env: String,
     /// The variable with the owner's own token, which no worker may ever get.
     pub owner_token_env: Option<String>,
+    pub owner_token: Option<SecretString>,
     pub ssh_key: Option<PathBuf>,
     pub ca_file: Option<PathBuf>,
     pub git_name: Option<String>,
@@ -113,6 +114,7 @@ impl Credentials {
             owner,
             token,
             token_env,
+            owner_token: gitlab.owner_token_env.as_deref().and_then(|name| environment.secret(name)),
             owner_token_env: gitlab.owner_token_env,
             warnings,
         })

@@ -7,7 +7,9 @@ mod environment;
 mod forms;
 mod limits;
 mod parcelles;
+mod replace;
 mod sandbox;
+mod schedules;
 mod vignes_file;
 mod vignoble;
 mod yaml;
@@ -21,6 +23,8 @@ pub use environment::Environment;
 pub use forms::gitlab_url;
 pub use limits::Limits;
 pub use parcelles::read_parcelles;
+pub use replace::replace_file;
+pub use schedules::ScheduleFile;
 pub use vignes_file::{MrSettings, TestStrategy, Tests};
 pub use vignoble::{Config, Models, Vigne, Vignoble, default_model};
 

@@ -7,6 +7,7 @@ use pinard_api::{
     ActionError, Control, EventKind, EventPage, RunId, Status,
     action::{Action, Done, MrLink, Notify, TrackMr, UntrackMr},
 };
+use pinard_config::{ConfigError, ScheduleFile};
 use pinard_policy::{Effect, Ending, Origin, Run};
 use serde_json::{Value, json};
 
@@ -14,7 +15,7 @@ use crate::{
     actions, answer, budgets, cuvees,
     error::{Error, Result},
     estate::{Estate, live, lock},
-    memory, retention, runs, status,
+    memory, operating, retention, runs, schedules, status,
 };
 
 pub(crate) struct Operator(pub Arc<Estate>);
@@ -59,6 +60,23 @@ impl Operator {
         let estate = &self.0;
         Ok(match action {
             Action::Spawn(spawn) => json!(runs::spawn(estate, spawn).await?),
+            Action::SpawnAgent(args) => json!(operating::spawn_agent(estate, args).await?),
+            Action::ReadIssue(args) => json!(operating::read_issue(estate, args).await?),
+            Action::UpdateIssue(args) => json!(operating::update_issue(estate, args).await?),
+            Action::CreateIssue(args) => json!(operating::create_issue(estate, args).await?),
+            Action::CommentMr(args) => json!(operating::comment_mr(estate, args).await?),
+            Action::ListWorkers(args) => json!(operating::workers(self.status().await?, args)),
+            Action::ListParcelles(_) => json!(operating::parcelles(estate)?),
+            Action::Inspect(args) => json!(operating::inspect(estate, &args.run)?),
+            Action::ReadTranscript(args) => json!(operating::transcript(estate, args)?),
+            Action::DiffRun(args) => json!(operating::diff(estate, &args.run).await?),
+            Action::GetEvents(args) => json!(operating::events(estate, args)?),
+            Action::GetSpending(args) => json!(operating::spending(estate, args)?),
+            Action::SendMessage(args) => json!(operating::send_message(estate, args, self.operator())?),
+            Action::Interrupt(args) => json!(operating::interrupt(estate, args, self.operator())?),
+            Action::GetSchedules(_) => self.schedules(Ok)?,
+            Action::Schedule(new) => self.schedules(|file| file.add(&new, &estate.current().config))?,
+            Action::RemoveSchedule(args) => self.schedules(|file| file.remove(&args.name))?,
             Action::Answer(answer) => {
                 let (effect, answered) =
                     answer::check(&estate.vignoble, &self.live(&answer.run)?, answer, self.operator())?;
@@ -92,12 +110,25 @@ impl Operator {
             Action::Notify(Notify { message }) => {
                 let now = estate.clock.now();
                 let origin = Origin { scope: "operator".into(), now, ..Origin::default() };
-                estate.commit([Effect::Log(origin.event(now.as_nanosecond(), EventKind::Notification, message))])?;
+                estate.commit([Effect::Log(origin.event(
+                    operating::unique(estate),
+                    EventKind::Notification,
+                    message,
+                ))])?;
                 json!(Done {})
             }
             action @ (Action::MemSave(_) | Action::Recall(_) | Action::Forget(_)) => memory::act(estate, None, action)?,
             other => return Err(Error::refused(format!("only a run can call {}", other.name()))),
         })
+    }
+
+    /// The schedules after `edit`.
+    fn schedules(
+        &self,
+        edit: impl FnOnce(ScheduleFile) -> std::result::Result<ScheduleFile, ConfigError>,
+    ) -> Result<Value> {
+        let file = ScheduleFile::read(&self.0.vignoble).and_then(edit).map_err(Error::invalid)?;
+        Ok(json!(schedules::list(file, Some(&self.0.store), self.0.clock.now())?))
     }
 
     fn live(&self, id: &RunId) -> Result<Run> {

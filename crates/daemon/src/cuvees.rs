@@ -86,7 +86,8 @@ async fn describe(site: &Site, branch: String) -> Result<Cuvee> {
     Ok(Cuvee { project: site.vigne.name.clone(), branch, merged: in_state("merged"), open: in_state("opened"), mr })
 }
 
-fn site(estate: &Estate, name: Option<&str>) -> Result<Arc<Site>> {
+/// The vigne of that name, or the only one.
+pub(crate) fn site(estate: &Estate, name: Option<&str>) -> Result<Arc<Site>> {
     let sites = &estate.current().sites;
     let only = sites.keys().next().filter(|_| sites.len() == 1).map(String::as_str);
     estate.site(name.or(only).ok_or_else(|| Error::invalid("say which vigne, with --project"))?)

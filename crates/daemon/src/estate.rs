@@ -38,6 +38,7 @@ pub(crate) struct Estate {
     pub supervisors: Supervisors,
     pub paces: Paces,
     pub workers: Workers,
+    pub room: crate::operating::Room,
     pub outages: Outages,
     /// Tells the outbox to look for work.
     pub letters: Notify,

@@ -13,14 +13,17 @@ mod error;
 mod estate;
 mod memory;
 mod notifier;
+mod operating;
 mod outbox;
 mod poll;
 mod retention;
 mod runs;
+mod schedules;
 mod settings;
 mod site;
 mod startup;
 mod status;
+mod tmux;
 mod workers;
 
 use std::{path::PathBuf, sync::Arc};
@@ -86,7 +89,9 @@ impl Daemon {
                 poll::forever(estate),
                 outbox::forever(estate),
                 notifier::forever(estate),
-                retention::forever(estate)
+                retention::forever(estate),
+                schedules::forever(estate),
+                tmux::forever(estate)
             )
         })
         .await;

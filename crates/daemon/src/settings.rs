@@ -41,7 +41,8 @@ pub(crate) struct Current {
 impl Current {
     /// A vigne that was there `before` keeps its mirror, which may be in use.
     pub fn new(settings: Settings, gitlab: Client, bot: &User, vignoble: &Vignoble, before: Option<&Self>) -> Self {
-        let Settings { config, credentials, executor } = settings;
+        let Settings { mut config, credentials, executor } = settings;
+        config.locate(&credentials.gitlab_url);
         let site = |(name, vigne): (&String, _)| {
             let site = Site::new(vigne, bot, &gitlab, &credentials, vignoble);
             (name.clone(), Arc::new(site.succeeding(before.and_then(|it| it.sites.get(name)).map(Arc::as_ref))))

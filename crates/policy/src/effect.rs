@@ -1,7 +1,11 @@
 //! What a decision asks for. The store commits a decision's effects together, or not at all.
 
 use jiff::Timestamp;
-use pinard_api::{Event, EventKind, RunId, action::IssueState};
+use pinard_api::{
+    Event, EventKind, RunId,
+    action::{IssueState, UpdateIssue},
+    gitlab::Issue,
+};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -59,6 +63,13 @@ pub enum Write {
         iid: u64,
         change: IssueChange,
     },
+    /// Assign the bot afresh, if the issue's title and description still have that [`digest`](Write::text_of).
+    Assign {
+        iid: u64,
+        text: String,
+        /// With the owner's token, which makes it an approval.
+        as_owner: bool,
+    },
     CreateIssue {
         title: String,
         description: String,
@@ -82,11 +93,16 @@ pub enum Write {
 }
 
 impl Write {
+    /// What an assignment is bound to.
+    pub fn text_of(issue: &Issue) -> String {
+        digest(&format!("{}\0{}", issue.title, issue.description))
+    }
+
     /// What it changes. Writes to one subject are sent in order.
     pub fn subject(&self) -> Option<Noteable> {
         match self {
             Self::Note { on, .. } => Some(*on),
-            Self::UpdateIssue { iid, .. } => Some(Noteable::Issue(*iid)),
+            Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => Some(Noteable::Issue(*iid)),
             Self::Reply { mr, .. } | Self::Warn { mr, .. } => Some(Noteable::Mr(*mr)),
             Self::CreateIssue { .. } | Self::OpenMr(_) | Self::CloseMr { .. } | Self::RetryJobs { .. } => None,
         }
@@ -102,7 +118,7 @@ impl Write {
         match self {
             Self::Note { body, .. } => format!("You commented: {body}"),
             Self::Reply { discussion, body, .. } => format!("You replied in thread {discussion}: {body}"),
-            Self::UpdateIssue { iid, .. } => format!("You changed issue #{iid}."),
+            Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => format!("You changed issue #{iid}."),
             Self::CreateIssue { title, .. } => format!("You created the issue {title:?}."),
             Self::OpenMr(mr) => format!("You opened the merge request {:?}.", mr.title),
             Self::Warn { mr, .. } => format!("Your push put a warning at the top of !{mr}."),
@@ -143,6 +159,19 @@ pub struct IssueChange {
 }
 
 impl IssueChange {
+    /// The comment and the change that a call of `update_issue` asks for, or the complaint that it asks for nothing.
+    pub fn asked_by(args: UpdateIssue) -> Result<(Option<String>, Self), &'static str> {
+        let UpdateIssue { comment, labels: add_labels, remove_labels, state, assignee, .. } = args;
+        let assignee = assignee.map(|name| name.trim().trim_start_matches('@').to_owned());
+        let change = Self { add_labels, remove_labels, state, assignee, unassign_bot: false };
+        match comment.filter(|comment| !comment.trim().is_empty()) {
+            None if change == Self::default() => {
+                Err("update_issue needs one of: comment, labels, remove_labels, state, assignee")
+            }
+            comment => Ok((comment, change)),
+        }
+    }
+
     /// Adds and removes labels.
     pub fn labels(add: &[&str], remove: &[&str]) -> Self {
         let owned = |labels: &[&str]| labels.iter().map(|&label| label.to_owned()).collect();

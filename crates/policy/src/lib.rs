@@ -9,6 +9,7 @@ pub mod issue;
 pub mod labels;
 pub mod mr;
 pub mod route;
+pub mod schedule;
 pub mod texts;
 
 mod effect;
@@ -20,6 +21,8 @@ mod system_note;
 
 #[cfg(test)]
 mod examples;
+#[cfg(test)]
+mod histories;
 
 pub use effect::{Effect, Intent, IssueChange, NewMr, Noteable, Origin, Write, digest};
 pub use pace::{Glance, Pace, Urgency};

@@ -117,6 +117,10 @@ impl Broker for Masked {
         self.broker.may_spend(at).await
     }
 
+    async fn take_messages(&self, at: &Attempt) -> Vec<String> {
+        self.broker.take_messages(at).await
+    }
+
     async fn record(&self, at: &Attempt, mut entry: TranscriptEntry) {
         match &mut entry {
             TranscriptEntry::Prompt { text }

@@ -56,6 +56,8 @@ pub(super) struct Session<'a> {
     turn: Option<u32>,
     /// Results that were invalid or missing.
     misses: u32,
+    /// From an operator, for when the turn has ended.
+    messages: Vec<String>,
     result: Option<Value>,
     usage: Usage,
 }
@@ -80,6 +82,7 @@ impl<'a> Session<'a> {
             is_ready: false,
             turn: None,
             misses: 0,
+            messages: vec![],
             result: None,
             usage: Usage::default(),
         }
@@ -127,11 +130,15 @@ impl<'a> Session<'a> {
         match event {
             Event::Ready => {
                 (self.is_ready, self.deadline) = (true, None);
-                self.say(format!("{}\n\n{}", prompt::SYSTEM, prompt::first_message(self.task))).await;
+                let steering = prompt::steering(&self.agent.broker.take_messages(self.task.at).await);
+                let parts = [prompt::SYSTEM.into(), prompt::first_message(self.task)].into_iter().chain(steering);
+                self.say(parts.collect::<Vec<_>>().join("\n\n")).await;
             }
-            Event::Said(_) | Event::Tool(_) => {
+            Event::Said(_) => self.write_down(event).await,
+            Event::Tool(_) => {
                 self.write_down(event).await;
                 self.check_turns()?;
+                self.heed_messages().await;
             }
             Event::Call { name, args, reply } => {
                 self.record(TranscriptEntry::ToolCall { name: name.clone(), args: args.clone() }).await;
@@ -149,11 +156,25 @@ impl<'a> Session<'a> {
                 if self.result.is_some() {
                     return Ok(self.result.take());
                 }
-                self.remind(is_refusal, last_words.filter(|_| did_nothing)).await?;
+                match prompt::steering(&std::mem::take(&mut self.messages)) {
+                    Some(text) => self.say(text).await,
+                    None => self.remind(is_refusal, last_words.filter(|_| did_nothing)).await?,
+                }
             }
             Event::Broke(fault) => return Err(Halt::Agent(fault)),
         }
         Ok(None)
+    }
+
+    /// The protocol has no way to speak during a turn, so a message ends the turn and begins the next.
+    async fn heed_messages(&mut self) {
+        if self.result.is_none() && self.messages.is_empty() {
+            self.messages = self.agent.broker.take_messages(self.task.at).await;
+            if !self.messages.is_empty() {
+                // If the agent is gone, an event says so.
+                let _ = self.orders.send(Order::EndTurn);
+            }
+        }
     }
 
     /// `excuse` is all that a turn brought. Some agents tell of a provider's error that way, as if the model had spoken.

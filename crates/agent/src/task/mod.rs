@@ -81,6 +81,9 @@ impl Session<'_> {
         let (id, mut garbled) = (self.task.id, 0);
         for _ in 0..max_turns {
             self.agent.broker.may_spend(self.task.at).await?;
+            if let Some(text) = prompt::steering(&self.agent.broker.take_messages(self.task.at).await) {
+                self.conversation.say(text).await;
+            }
             let turn = self.conversation.ask(self.cancel).await?;
             garbled = if matches!(turn, Turn::Garbled(_)) { garbled + 1 } else { 0 };
             let wrong = match turn {

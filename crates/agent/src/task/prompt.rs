@@ -62,3 +62,8 @@ pub(crate) fn reminder(wrong: &str) -> String {
         "The task is not done: {wrong}. Go on with the tools, and call {SUBMIT} with your result when you have one."
     )
 }
+
+/// What the agent is told of an operator's messages, if there are any.
+pub(crate) fn steering(messages: &[String]) -> Option<String> {
+    (!messages.is_empty()).then(|| format!("The operator, who is watching, says:\n\n{}", messages.join("\n\n")))
+}

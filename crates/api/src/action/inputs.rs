@@ -11,6 +11,8 @@ use crate::RunId;
 /// Arguments of `read_issue`.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReadIssue {
+    /// The vigne's name. A run leaves it out, since it can reach only its own.
+    pub project: Option<String>,
     /// The issue's number. Leave it out for the run's own.
     #[serde(default, deserialize_with = "number", alias = "issue", alias = "issueId", alias = "issue_iid")]
     pub iid: Option<u64>,
@@ -20,6 +22,8 @@ pub struct ReadIssue {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct UpdateIssue {
+    /// The vigne's name. A run leaves it out, since it can reach only its own.
+    pub project: Option<String>,
     /// The issue's number. Leave it out for the run's own.
     #[serde(deserialize_with = "number", alias = "issue", alias = "issueId", alias = "issue_iid")]
     pub iid: Option<u64>,
@@ -51,6 +55,8 @@ pub enum IssueState {
 /// Arguments of `create_issue`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct CreateIssue {
+    /// The vigne's name. A run leaves it out, since it can reach only its own.
+    pub project: Option<String>,
     pub title: String,
     #[serde(default)]
     pub description: String,
@@ -121,7 +127,7 @@ pub struct Notify {
     pub message: String,
 }
 
-/// Arguments of `spawn_agent`.
+/// Arguments of `start_run`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Spawn {
     /// The vigne's name.
@@ -226,7 +232,7 @@ pub struct Pause {}
 pub struct Resume {}
 
 /// A run's inputs are all text, and empty when unknown, so `12`, `"12"`, `"#12"` and `""` are all understood.
-fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+pub(super) fn number<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
     let value = Value::deserialize(deserializer)?;
     let number = match &value {
         Value::Null => return Ok(None),

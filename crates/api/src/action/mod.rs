@@ -4,13 +4,17 @@
 
 mod inputs;
 mod memory;
+mod operating;
 mod outputs;
 mod retention;
+mod schedule;
 
 pub use inputs::*;
 pub use memory::*;
+pub use operating::*;
 pub use outputs::*;
 pub use retention::*;
+pub use schedule::*;
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -24,6 +28,8 @@ pub enum Role {
     Run,
     /// Whoever holds the control secret.
     Operator,
+    /// A model that works for an operator: the conductor, or a client of `aoc mcp`.
+    Conductor,
 }
 
 /// Something that a model can call.
@@ -73,17 +79,17 @@ macro_rules! catalogue {
 }
 
 catalogue! {
-    "read_issue": ReadIssue -> IssueText, [Run],
-        "Read the run's issue, with the comments of trusted people.";
-    "update_issue": UpdateIssue -> IssueLink, [Run],
-        "Comment on the run's issue, or change its labels, state or assignee.";
-    "create_issue": CreateIssue -> IssueLink, [Run],
-        "Open a new, unassigned issue in the run's project.";
+    "read_issue": ReadIssue -> IssueText, [Run, Operator, Conductor],
+        "Read an issue, with the comments of trusted people.";
+    "update_issue": UpdateIssue -> IssueLink, [Run, Operator, Conductor],
+        "Comment on an issue, or change its labels, state or assignee.";
+    "create_issue": CreateIssue -> IssueLink, [Run, Operator, Conductor],
+        "Open a new, unassigned issue.";
     "push": Push -> Pushed, [Run],
         "Commit what is uncommitted, take in what others pushed to the run's branch, and push it.";
     "open_mr": OpenMr -> MrOpened, [Run],
         "Push the run's branch, open its merge request and track it. If it is open already, only push.";
-    "track_mr": TrackMr -> MrLink, [Run, Operator],
+    "track_mr": TrackMr -> MrLink, [Run, Operator, Conductor],
         "Have the daemon watch an open merge request from the run's branch.";
     "reply": Reply -> Replied, [Run],
         "Answer a comment on the run's merge request.";
@@ -91,29 +97,57 @@ catalogue! {
         "Run the failed and cancelled jobs of the merge request's pipeline again.";
     "sync_branch": SyncBranch -> Synced, [Run],
         "Bring what others pushed to the run's branch, and optionally the target branch, into the worktree.";
-    "aoc_notify": Notify -> Done, [Run, Operator],
+    "aoc_notify": Notify -> Done, [Run, Operator, Conductor],
         "Send a message to the people who operate Pinard.";
-    "mem_save": MemSave -> Memory, [Run, Operator],
+    "mem_save": MemSave -> Memory, [Run, Operator, Conductor],
         "Save something that later runs should know, such as a convention or a trap.";
-    "recall": Recall -> Recalled, [Run, Operator],
+    "recall": Recall -> Recalled, [Run, Operator, Conductor],
         "Read what earlier runs saved: one entry by its id, those that match some words, or the newest.";
     "forget_memory": Forget -> Done, [Operator],
         "Remove an entry from the memory.";
-    "pause": Pause -> Done, [Operator],
+    "pause": Pause -> Done, [Operator, Conductor],
         "Start no more agent or shell tasks until resume. Those under way finish.";
-    "resume": Resume -> Done, [Operator],
+    "resume": Resume -> Done, [Operator, Conductor],
         "Go on after a pause.";
-    "spawn_agent": Spawn -> Spawned, [Operator],
-        "Start a vendangeur on an issue or a prompt.";
-    "answer_breakpoint": Answer -> Answered, [Operator],
+    "start_run": Spawn -> Spawned, [Operator],
+        "Start a vendangeur on an issue or a prompt, past the owner gate.";
+    "spawn_agent": SpawnAgent -> AgentSpawned, [Operator, Conductor],
+        "Start a vendangeur on a prompt or a process, or assign an issue to the bot in the owner's name.";
+    "list_workers": ListWorkers -> Workers, [Operator, Conductor],
+        "List the runs with what each is doing or waiting for, and the issues that wait to start.";
+    "inspect_run": Inspect -> Inspected, [Operator, Conductor],
+        "Show one run with its steps.";
+    "read_transcript": ReadTranscript -> TranscriptPage, [Operator],
+        "Read what a run's agents were told, said and did.";
+    "diff_run": DiffRun -> Diff, [Operator, Conductor],
+        "Show what a run has changed.";
+    "get_agent_events": GetEvents -> Events, [Operator, Conductor],
+        "Read the newest events.";
+    "get_spending": GetSpending -> Spending, [Operator, Conductor],
+        "Show the tokens spent on each day.";
+    "send_message": SendMessage -> Done, [Operator, Conductor],
+        "Tell a run's agent something. If none is at work, the next one is told.";
+    "interrupt_worker": Interrupt -> Done, [Operator, Conductor],
+        "End the task that a run is in, and start it again in the worktree as it is.";
+    "comment_mr": CommentMr -> Replied, [Operator, Conductor],
+        "Comment on a merge request as the bot.";
+    "list_parcelles": ListParcelles -> Parcelles, [Operator, Conductor],
+        "List the workstreams and the repositories.";
+    "get_schedules": GetSchedules -> Schedules, [Operator, Conductor],
+        "List the schedules, with when each fires next.";
+    "create_schedule": Schedule -> Schedules, [Operator, Conductor],
+        "Add a schedule, which starts a run at the times of a cron expression.";
+    "remove_schedule": RemoveSchedule -> Schedules, [Operator, Conductor],
+        "Remove a schedule.";
+    "answer_breakpoint": Answer -> Answered, [Operator, Conductor],
         "Answer the gate that a run waits at.";
     "untrack_mr": UntrackMr -> MrLink, [Operator],
         "Stop watching a run's merge request. The run stays, and track_mr takes it up again.";
-    "create_cuvee": CreateCuvee -> Cuvee, [Operator],
+    "create_cuvee": CreateCuvee -> Cuvee, [Operator, Conductor],
         "Make a branch cuvee/<name> from the default branch, to gather several merge requests.";
-    "open_cuvee_mr": OpenCuveeMr -> MrLink, [Operator],
+    "open_cuvee_mr": OpenCuveeMr -> MrLink, [Operator, Conductor],
         "Open the merge request from a cuvée to the default branch. A person merges it.";
-    "list_cuvees": ListCuvees -> Cuvees, [Operator],
+    "list_cuvees": ListCuvees -> Cuvees, [Operator, Conductor],
         "List the cuvées, with the merge requests into and from each.";
     "rewind_run": Rewind -> Rewound, [Operator],
         "Take a waiting or failed run back, files included, so that a step and all after it run again.";
@@ -121,7 +155,7 @@ catalogue! {
         "Give a waiting or failed run the newest version of its process, if that replays what has happened.";
     "collect_garbage": Collect -> Collected, [Operator],
         "Remove the files of the runs that ended longer ago than the retention.";
-    "kill_worker": Stop -> Done, [Operator],
+    "kill_worker": Stop -> Done, [Operator, Conductor],
         "Stop a run and reap it. Unpushed work is kept in the mirror.";
 }
 
@@ -184,7 +218,10 @@ mod tests {
         for (args, iid) in
             [(json!({"iid": 12}), Some(12)), (json!({"issueId": "12"}), Some(12)), (json!({"iid": ""}), None)]
         {
-            assert_eq!(Action::parse(Role::Run, "read_issue", args), Ok(Action::ReadIssue(ReadIssue { iid })));
+            assert_eq!(
+                Action::parse(Role::Run, "read_issue", args),
+                Ok(Action::ReadIssue(ReadIssue { iid, project: None }))
+            );
         }
         assert!(Action::parse(Role::Run, "read_issue", json!({"iid": "twelve"})).is_err());
     }

@@ -19,6 +19,17 @@ pub struct IssueText {
     pub comments: Vec<Comment>,
     /// How many comments were left out because their authors are not trusted.
     pub withheld: u64,
+    /// Only for an operator: the comments that were left out, and whether the issue's author is trusted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub screening: Option<Screening>,
+}
+
+/// What an operator is told of an issue, and a run is not.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Screening {
+    pub author_is_trusted: bool,
+    pub untrusted_comments: Vec<Comment>,
 }
 
 /// A trusted person's comment on an issue.

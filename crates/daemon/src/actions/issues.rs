@@ -27,7 +27,18 @@ impl Call<'_> {
         let notes = api.notes(Thread::Issue(iid)).await?;
         let (comments, withheld) = self.step.estate.screen_comments(&self.run, &notes).await?;
         let (author, labels) = (now.author.username, now.labels);
-        Ok(IssueText { iid, title, description, author, labels, url, confidential, comments, withheld })
+        Ok(IssueText {
+            iid,
+            title,
+            description,
+            author,
+            labels,
+            url,
+            confidential,
+            comments,
+            withheld,
+            screening: None,
+        })
     }
 
     pub(super) async fn update_issue(&self, args: UpdateIssue) -> Result<IssueLink> {
@@ -40,30 +51,20 @@ impl Call<'_> {
             return Err(Error::refused(format!("only a person can change the label {label}")));
         }
         let people = &self.site.people;
-        let assignee = args.assignee.map(|name| name.trim().trim_start_matches('@').to_owned());
-        let releases = args.state == Some(IssueState::Closed)
-            || assignee.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case(&people.bot));
-        let change = IssueChange {
-            add_labels: args.labels,
-            remove_labels: args.remove_labels,
-            state: args.state,
-            assignee,
-            unassign_bot: false,
-        };
-        let comment = args.comment.filter(|comment| !comment.trim().is_empty());
-        if comment.is_none() && change == IssueChange::default() {
-            return Err(Error::invalid("update_issue needs one of: comment, labels, remove_labels, state, assignee"));
-        }
-        let asks = comment.is_some() && (args.question || self.step.estate.mr_of(&self.run)?.is_none());
+        let is_question = args.question;
+        let (comment, change) = IssueChange::asked_by(args).map_err(Error::invalid)?;
+        let releases = change.state == Some(IssueState::Closed)
+            || change.assignee.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case(&people.bot));
+        let asks = comment.is_some() && (is_question || self.step.estate.mr_of(&self.run)?.is_none());
         self.update_run(|run| {
             run.asked |= asks;
             run.released_issue |= releases;
         })?;
         if let Some(comment) = comment {
-            if args.question {
+            if is_question {
                 self.notify(format!("{} asks: {comment}", self.run.id))?;
             }
-            let body = if args.question { texts::question(&comment, people) } else { comment };
+            let body = if is_question { texts::question(&comment, people) } else { comment };
             self.write("comment", Write::Note { on: Noteable::Issue(issue.iid), body }).await?;
         }
         if change != IssueChange::default() {
@@ -78,7 +79,7 @@ impl Call<'_> {
                 "a run on a confidential issue cannot open a public one; comment on its own instead",
             ));
         }
-        let CreateIssue { title, description, labels } = args;
+        let CreateIssue { title, description, labels, .. } = args;
         let receipt = self.write("issue", Write::CreateIssue { title, description, labels }).await?;
         Ok(IssueLink { iid: receipt.id.unwrap_or_default(), url: receipt.url })
     }

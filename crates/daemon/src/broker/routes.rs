@@ -119,6 +119,7 @@ impl Call<'_> {
         Ok(Some(match (self.method, path) {
             ("GET", []) => Route::Read(Read::Project),
             ("POST", ["issues"]) => Route::CreateIssue(CreateIssue {
+                project: None,
                 title: self.required("title")?,
                 description: self.text("description").unwrap_or_default(),
                 labels: self.list("labels"),

@@ -5,7 +5,7 @@ use pinard_gitlab::{IssueUpdate, Marker, MrDraft, ProjectClient, SafeText, Threa
 use pinard_policy::{IssueChange, NewMr, Noteable, Write, description, digest};
 use pinard_store::{Letter, Receipt};
 
-use super::draft;
+use super::{assign::assign, draft};
 use crate::{
     error::{Error, Result},
     estate::Estate,
@@ -25,6 +25,7 @@ pub(super) async fn send(estate: &Estate, letter: &Letter) -> Result<Receipt> {
         Write::Note { on, body } => sending.note(*on, body).await,
         Write::Reply { mr, discussion, body } => sending.reply(*mr, discussion, body).await,
         Write::UpdateIssue { iid, change } => sending.update_issue(*iid, change).await,
+        Write::Assign { iid, text, as_owner } => assign(estate, letter, *iid, text, *as_owner).await,
         Write::CreateIssue { title, description, labels } => sending.create_issue(title, description, labels).await,
         Write::OpenMr(mr) => sending.open_mr(mr).await.map(|mr| Receipt { id: Some(mr.iid), url: mr.web_url }),
         Write::Warn { mr, warning } => sending.warn(*mr, warning).await,

@@ -17,6 +17,7 @@ use crate::{
     error::{Error, Result},
     estate::Estate,
     memory,
+    operating::AtWork,
     workers::Ticket,
 };
 
@@ -97,6 +98,7 @@ impl RunHost {
             Work::Shell(_) => Need::Shell,
         };
         let _worker = self.admit(step, &need).await?;
+        let _at_work = AtWork::new(step);
         let outcome = step.execute(step.task(&request.task, work).await?).await?;
         self.settle(step, &need, outcome)
     }
@@ -154,14 +156,12 @@ impl RunHost {
     /// Everything that the agent is to know.
     fn brief(&self, step: &Step, spec: &AgentSpec, request: &StepRequest) -> Result<AgentWork> {
         let vigne = &step.site()?.vigne;
-        let instructions =
-            std::fs::read(self.estate.vignoble.vigne_dir(&vigne.name).join("VIGNE.md")).unwrap_or_default();
         let letters = self.estate.store.read(|state| state.letters_under(&step.key_prefix()))?;
         Ok(AgentWork {
             spec: spec.clone(),
             agent: vigne.agent.for_task(spec),
             model: spec.model.clone().unwrap_or(vigne.model.clone()),
-            instructions: String::from_utf8_lossy(&instructions).into_owned(),
+            instructions: self.estate.vignoble.instructions(&vigne.name)?,
             inputs: (*request.inputs).clone(),
             earlier: request.earlier.clone(),
             already_done: letters

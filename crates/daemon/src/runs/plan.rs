@@ -127,7 +127,7 @@ pub(crate) async fn spawn(estate: &Arc<Estate>, spawn: Spawn) -> Result<Spawned>
     };
     check_name("process name", &process).map_err(Error::invalid)?;
     let observed = match spawn.issue {
-        Some(iid) => Some(observe(estate, site, iid).await?),
+        Some(iid) => Some(startable(estate, site, iid).await?),
         None => None,
     };
     let issue = observed.as_ref().map(|observed| &observed.seen.issue);
@@ -160,7 +160,7 @@ pub(crate) async fn spawn(estate: &Arc<Estate>, spawn: Spawn) -> Result<Spawned>
 }
 
 /// An issue that a run can start on.
-async fn observe(estate: &Estate, site: &Site, iid: u64) -> Result<poll::Observed> {
+pub(crate) async fn startable(estate: &Estate, site: &Site, iid: u64) -> Result<poll::Observed> {
     let name = format!("{}#{iid}", site.vigne.repo);
     let issue =
         site.api().await?.issue(iid).await?.ok_or_else(|| Error::invalid(format!("there is no issue {name}")))?;

@@ -19,6 +19,7 @@ use crate::{
     actions, broker,
     error::{Error, Result},
     estate::{Estate, lock},
+    operating,
     site::Site,
 };
 
@@ -173,6 +174,11 @@ impl Broker for Step {
 
     async fn may_spend(&self, _: &Attempt) -> std::result::Result<(), TaskError> {
         self.meter.admit(self)
+    }
+
+    async fn take_messages(&self, at: &Attempt) -> Vec<String> {
+        let taken = self.check_current(at).ok().map(|()| operating::take_messages(&self.estate, &at.run));
+        taken.and_then(|taken| self.estate.report("messages", taken)).unwrap_or_default()
     }
 
     async fn record(&self, at: &Attempt, entry: TranscriptEntry) {

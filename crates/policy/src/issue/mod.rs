@@ -120,6 +120,13 @@ pub fn decide(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Deci
     decision
 }
 
+impl IssueWatch {
+    /// Lets an issue whose run has ended start again, once it passes the gate.
+    pub fn for_a_retry(self) -> Self {
+        Self { retry: true, ..self }
+    }
+}
+
 impl Decision {
     fn new(watch: Option<&IssueWatch>, issue: &Issue, context: Context) -> Self {
         let origin = Origin {

@@ -1,0 +1,127 @@
+//! An operator's actions on issues and merge requests.
+
+use std::sync::Arc;
+
+use pinard_api::{
+    action::{
+        AgentSpawned, Comment, CommentMr, CreateIssue, IssueLink, IssueText, ReadIssue, Replied, Screening, Spawn,
+        SpawnAgent, UpdateIssue,
+    },
+    check_branch, check_name,
+    gitlab::{Issue, Note},
+};
+use pinard_gitlab::Thread;
+use pinard_policy::{Effect, IssueChange, Noteable, Write, issue};
+
+use super::write;
+use crate::{
+    cuvees::site,
+    error::{Error, Result},
+    estate::{Estate, lock},
+    runs,
+    site::Site,
+};
+
+async fn find(site: &Site, iid: Option<u64>) -> Result<Issue> {
+    let iid = iid.ok_or_else(|| Error::invalid("say which issue, with iid"))?;
+    site.api()
+        .await?
+        .issue(iid)
+        .await?
+        .ok_or_else(|| Error::invalid(format!("there is no issue {}#{iid}", site.vigne.repo)))
+}
+
+pub(crate) async fn read_issue(estate: &Estate, args: ReadIssue) -> Result<IssueText> {
+    let site = site(estate, args.project.as_deref())?;
+    let (issue, people) = (find(&site, args.iid).await?, &site.people);
+    let notes = site.api().await?.notes(Thread::Issue(issue.iid)).await?;
+    let authors = notes.iter().map(|note| &note.author).chain([&issue.author]).cloned().collect();
+    let roles = site.roles(authors).await?;
+    let (comments, withheld) = issue::readable_comments(&notes, people, &roles);
+    let is_untrusted =
+        |note: &&Note| !note.system && !people.is_bot(&note.author) && !people.is_trusted(&note.author, &roles);
+    let comment = |note: &Note| Comment { author: note.author.username.clone(), body: note.body.clone() };
+    let screening = Screening {
+        author_is_trusted: people.is_trusted(&issue.author, &roles),
+        untrusted_comments: notes.iter().filter(is_untrusted).map(comment).collect(),
+    };
+    lock(&estate.room.shown).insert((site.vigne.name.clone(), issue.iid), Write::text_of(&issue));
+    let Issue { iid, title, description, author, labels, web_url: url, confidential, .. } = issue;
+    let (author, screening) = (author.username, Some(screening));
+    Ok(IssueText { iid, title, description, author, labels, url, confidential, comments, withheld, screening })
+}
+
+pub(crate) async fn update_issue(estate: &Arc<Estate>, args: UpdateIssue) -> Result<IssueLink> {
+    let site = site(estate, args.project.as_deref())?;
+    let Issue { iid, web_url: url, .. } = find(&site, args.iid).await?;
+    let (comment, change) = IssueChange::asked_by(args).map_err(Error::invalid)?;
+    if let Some(body) = comment {
+        write(estate, &site, Write::Note { on: Noteable::Issue(iid), body }).await?;
+    }
+    if change != IssueChange::default() {
+        write(estate, &site, Write::UpdateIssue { iid, change }).await?;
+    }
+    Ok(IssueLink { iid, url })
+}
+
+pub(crate) async fn create_issue(estate: &Arc<Estate>, args: CreateIssue) -> Result<IssueLink> {
+    let CreateIssue { project, title, description, labels } = args;
+    let receipt =
+        write(estate, &*site(estate, project.as_deref())?, Write::CreateIssue { title, description, labels }).await?;
+    Ok(IssueLink { iid: receipt.id.unwrap_or_default(), url: receipt.url })
+}
+
+pub(crate) async fn comment_mr(estate: &Arc<Estate>, args: CommentMr) -> Result<Replied> {
+    let CommentMr { project, mr, body, discussion_id } = args;
+    let note = match discussion_id {
+        Some(discussion) => Write::Reply { mr, discussion, body },
+        None => Write::Note { on: Noteable::Mr(mr), body },
+    };
+    Ok(Replied { note_id: write(estate, &*site(estate, project.as_deref())?, note).await?.id })
+}
+
+/// An issue is only assigned, and then goes the way of every other: through the owner gate.
+pub(crate) async fn spawn_agent(estate: &Arc<Estate>, args: SpawnAgent) -> Result<AgentSpawned> {
+    let SpawnAgent { project, issue, prompt, process, args, parcelle, target_branch } = args;
+    let Some(iid) = issue else {
+        let spawn = Spawn { project, prompt, process, args, parcelle, target_branch, ..Spawn::default() };
+        let run = runs::spawn(estate, spawn).await?.run;
+        return Ok(AgentSpawned { message: format!("{run} has started"), run: Some(run) });
+    };
+    if prompt.is_some_and(|it| !it.trim().is_empty()) || process.is_some() || !args.is_empty() {
+        return Err(Error::invalid(
+            "an issue gets its vigne's process and its own text; leave out prompt, process and args",
+        ));
+    }
+    parcelle.as_deref().map(|name| check_name("parcelle", name)).transpose().map_err(Error::invalid)?;
+    target_branch.as_deref().map(check_branch).transpose().map_err(Error::invalid)?;
+    let site = estate.site(&project)?;
+    let observed = runs::startable(estate, &site, iid).await?;
+    let (issue, shown) = (&observed.seen.issue, lock(&estate.room.shown).get(&(project, iid)).cloned());
+    let text = Write::text_of(issue);
+    if shown.is_some_and(|shown| shown != text) {
+        return Err(Error::refused(format!("#{iid} has been edited since it was read; read it again first")));
+    }
+
+    let wishes = [parcelle.map(|name| format!("parcelle:{name}")), target_branch.map(|name| format!("target:{name}"))];
+    let add_labels: Vec<_> = wishes.into_iter().flatten().collect();
+    if !add_labels.is_empty() {
+        write(estate, &site, Write::UpdateIssue { iid, change: IssueChange { add_labels, ..Default::default() } })
+            .await?;
+    }
+    let as_owner = estate.current().credentials.owner_token.is_some();
+    write(estate, &site, Write::Assign { iid, text, as_owner }).await?;
+    if observed.run.is_some() {
+        estate.change(|state| {
+            let watch = state.issue(&site.vigne.name, iid)?;
+            state.apply(watch.map(|watch| Effect::WatchIssue(watch.for_a_retry())))
+        })?;
+    }
+    estate.paces.hasten(&site.vigne.name, Noteable::Issue(iid));
+    let next = if as_owner {
+        "in the owner's name, which approves it. Its run starts with the next poll"
+    } else {
+        "but there is no owner's token, so it waits at the owner gate unless an approver has approved it"
+    };
+    Ok(AgentSpawned { run: None, message: format!("#{iid} ({}) is assigned to the bot {next}", issue.title) })
+}

@@ -1,0 +1,82 @@
+//! Telling a run something, and interrupting it.
+//!
+//! A message is an `issues_comment` event in the run's inbox, so it outlasts a crash. The first to ask gets it: an
+//! agent between two turns, or a process that waits for comments.
+
+use std::sync::Arc;
+
+use pinard_api::{
+    Attempt, Event, EventKind, RunId,
+    action::{Done, Interrupt, SendMessage},
+};
+use pinard_policy::{Effect, Origin};
+
+use crate::{
+    error::{Error, Result},
+    estate::{Estate, live, lock},
+    runs::{self, Step},
+};
+
+/// What sets a message's id apart from a comment's.
+const SCOPE: &str = "message";
+
+/// Lets a task be interrupted for as long as it lives.
+pub(crate) struct AtWork<'a>(&'a Estate, &'a Attempt);
+
+impl<'a> AtWork<'a> {
+    pub fn new(step: &'a Step) -> Self {
+        lock(&step.estate.room.at_work).push((step.at.clone(), step.cancel.clone()));
+        Self(&step.estate, &step.at)
+    }
+}
+
+impl Drop for AtWork<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.room.at_work).retain(|(at, _)| at != self.1);
+    }
+}
+
+pub(crate) fn send_message(
+    estate: &Arc<Estate>,
+    SendMessage { run, message }: SendMessage,
+    by: String,
+) -> Result<Done> {
+    if message.trim().is_empty() {
+        return Err(Error::invalid("the message is empty"));
+    }
+    // It was not written on the issue, so an answer does not belong there.
+    let origin = Origin { scope: SCOPE.into(), iid: None, ..estate.origin(&live(estate.run(&run)?)?)? };
+    let said = format!("{by} told {run}: {message}");
+    let kind = EventKind::IssuesComment { author: by, trusted: true, body: message };
+    estate.commit([Effect::Deliver(origin.event(super::unique(estate), kind, said))]).map(|()| Done {})
+}
+
+pub(crate) fn take_messages(estate: &Arc<Estate>, run: &RunId) -> Result<Vec<String>> {
+    let is_a_message = |event: &Event| event.id.strip_prefix(SCOPE).is_some_and(|rest| rest.starts_with('/'));
+    let taken = estate.store.write(|state| {
+        let mut messages = vec![];
+        for event in state.inbox(run)?.into_iter().filter(is_a_message) {
+            state.withdraw_event(run, &event.id)?;
+            if let EventKind::IssuesComment { body, .. } = event.kind {
+                messages.push(body);
+            }
+        }
+        Ok(messages)
+    });
+    Ok(taken?.0)
+}
+
+pub(crate) fn interrupt(estate: &Arc<Estate>, Interrupt { run, message }: Interrupt, by: String) -> Result<Done> {
+    let id = live(estate.run(&run)?)?.id;
+    let stops: Vec<_> =
+        lock(&estate.room.at_work).iter().filter(|(at, _)| at.run == id).map(|it| it.1.clone()).collect();
+    if stops.is_empty() {
+        return Err(Error::refused(format!(
+            "{id} is in no agent or shell task; send_message leaves word for the next"
+        )));
+    }
+    // Woken first, it gets another round when this one ends.
+    runs::wake(estate, &id);
+    stops.iter().for_each(|stop| stop.cancel());
+    message.map_or(Ok(Done {}), |message| send_message(estate, SendMessage { run, message }, by))
+}

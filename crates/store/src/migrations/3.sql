@@ -1,0 +1,4 @@
+CREATE TABLE schedules (
+    name   TEXT PRIMARY KEY,
+    record TEXT NOT NULL
+) STRICT;
