@@ -81,6 +81,7 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
         gitlab_url: current.credentials.gitlab_url.clone(),
         current: watch::Sender::new(Arc::new(current)),
         workers: Default::default(),
+        room: Default::default(),
         outages: Default::default(),
         supervisors: Default::default(),
         paces: Default::default(),

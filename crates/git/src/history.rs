@@ -46,6 +46,11 @@ impl Mirror {
         Ok(records(&self.git(&["diff", "--no-renames", "--name-only", "-z", &range, "--"]).bytes().await?))
     }
 
+    /// What `head` changed since its merge base with `target`, as a patch.
+    pub async fn diff(&self, target: &str, head: &str) -> Result<String, GitError> {
+        self.git(&["diff", "--no-ext-diff", "--no-textconv", &since_merge_base(target, head)?, "--"]).text().await
+    }
+
     /// An id for what `head` changed since its merge base with `target`, which a clean rebase keeps. None if nothing.
     ///
     /// As with `git patch-id --verbatim`, whitespace counts and line numbers do not. The ids are not that command's,

@@ -7,6 +7,7 @@ mod effects;
 mod events;
 mod memory;
 mod open;
+mod operating;
 mod outbox;
 mod records;
 mod retention;
