@@ -73,10 +73,14 @@ impl RunsDir {
 
 /// The vignoble whose daemon made the run in `<vignoble>/parcelles/<name>/runs/<id>`.
 fn owner_of(run: &Path, environment: &Environment) -> Option<Vignoble> {
-    let run = run.canonicalize().ok()?;
+    let (run, here) = (run.canonicalize().ok()?, Vignoble::find(environment).ok());
+    // Its parcelles may be a link to another disk.
+    let holds_it = |runs: &PathBuf| runs.canonicalize().is_ok_and(|runs| run.parent() == Some(&runs));
+    if here.as_ref().is_some_and(|vignoble| vignoble.runs_dirs().iter().any(holds_it)) {
+        return here;
+    }
     let root = run.ancestors().nth(3).filter(|folder| folder.ends_with("parcelles"))?.parent()?;
-    let here = Vignoble::find(environment).ok().filter(|vignoble| vignoble.root == root);
-    here.or(Some(Vignoble { root: root.to_owned(), file: root.join("vignes.yaml") }).filter(|it| it.file.exists()))
+    Some(Vignoble { root: root.to_owned(), file: root.join("vignes.yaml") }).filter(|it| it.file.exists())
 }
 
 fn children(folder: &Path) -> Vec<PathBuf> {

@@ -116,7 +116,11 @@ impl Shelf {
             Self::Repository(mirror, sha) => {
                 let bytes =
                     tokio::runtime::Handle::current().block_on(mirror.read(sha, path)).map_err(io::Error::other)?;
-                bytes.map(|bytes| String::from_utf8(bytes).map_err(io::Error::other)).transpose()
+                bytes
+                    .map(|bytes| {
+                        String::from_utf8(bytes).map_err(|error| io::Error::new(io::ErrorKind::InvalidData, error))
+                    })
+                    .transpose()
             }
             Self::Vignoble(root) => {
                 Some(root.join(path)).filter(|it| it.is_file()).map(std::fs::read_to_string).transpose()

@@ -50,6 +50,8 @@ pub enum Act {
         status: &'static str,
         runner_broke: bool,
     },
+    /// A failure that a poll sees before anything else happens, so that five can come in a row.
+    FailInSight,
     Retry,
     Close,
     Merge,
@@ -114,6 +116,7 @@ impl Model for Watched {
             9 => Act::Resolve,
             10 => Act::Draft(rarely),
             11 | 12 => Act::Build { second_ref: rng.bool(), late: rarely, status: "success" },
+            13 if rng.bool() => Act::FailInSight,
             13 => Act::Build { second_ref: rarely, late: false, status: "failed" },
             14 if rng.bool() => Act::Build { second_ref: rng.bool(), late: rarely, status: "running" },
             14 => Act::Finish { status, runner_broke: rng.bool() },
@@ -130,6 +133,10 @@ impl Model for Watched {
         match act {
             Act::Build { second_ref, late, status } => gitlab.build(second_ref, late, status),
             Act::Finish { status, runner_broke } => gitlab.finish(status, runner_broke),
+            Act::FailInSight => {
+                gitlab.build(false, false, "failed");
+                return self.poll(Poll::Once);
+            }
             Act::Retry => gitlab.retry(None),
             Act::Wait => gitlab.counter.second += GRACE,
             Act::RunWorks { pushed } => (self.is_idle, self.all_pushed) = (true, pushed),

@@ -84,7 +84,8 @@ pub fn after_merge(watch: &MrWatch, seen: &[AfterMerge], context: Context) -> De
     }
     decision.origin.url = Some(watch.url.clone());
     let pipelines: Vec<_> = seen.iter().map(|seen| seen.pipeline.clone()).collect();
-    let waited = Duration::try_from(context.now.duration_since(*seen_at)).unwrap_or_default();
+    // A clock that is set back must not prolong the wait.
+    let waited = context.now.duration_since(*seen_at).unsigned_abs();
     let just_retried = seen.iter().filter_map(|seen| seen.failure.as_ref()).any(|it| decision.watch.is_new(it));
     match Ci::of(&pipelines) {
         ci if ci == Ci::Running || just_retried => decision.wait("the pipelines after the merge", Urgency::EveryPoll),
