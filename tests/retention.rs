@@ -46,6 +46,7 @@ async fn gc_says_what_goes_and_leaves_live_runs_unpushed_work_and_what_decisions
         (estate.events_of("reaped").await.len(), estate.unpushed(RUN, "work.txt").await),
         (0, "unpushed\n".into())
     );
+    assert_eq!(estate.status().await["runs"].as_array().unwrap().len(), 1);
 
     let told = estate.gitlab.history().len();
     estate.start().await;

@@ -12,9 +12,9 @@ impl Transaction<'_> {
         Ok(self.records("SELECT record FROM runs WHERE id = ?", [id.as_str()])?.pop())
     }
 
-    /// Every run, oldest first.
+    /// Every run that retention has not removed, oldest first.
     pub fn runs(&self) -> Result<Vec<Run>> {
-        self.records("SELECT record FROM runs ORDER BY seq", [])
+        self.records("SELECT record FROM runs WHERE NOT removed ORDER BY seq", [])
     }
 
     /// The runs that have not been reaped, oldest first.
