@@ -1,15 +1,58 @@
 //! `aoc dashboard`
 
-use pinard_config::Vignoble;
+use std::{
+    io::{self, IsTerminal},
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+};
+
+use pinard_config::{Environment, Vignoble};
+use serde_json::json;
 
 use super::Context;
-use crate::{failure::Outcome, link};
+use crate::{failure::Outcome, link, output};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Only print the link; without a terminal, or with --json, no browser is opened anyway
+    #[arg(long)]
+    no_open: bool,
+}
 
 impl Args {
-    pub(super) async fn run(self, Context { environment, .. }: Context<'_>) -> Outcome {
-        link::running(&Vignoble::find(environment)?).await.map(drop)
+    pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
+        let daemon = link::running(&Vignoble::find(environment)?).await?;
+        let address = daemon.address();
+        let (url, link) = (&address.url, address.dashboard_link());
+        let details = json!({
+            "url": link,
+            "metrics_url": format!("{url}/metrics"),
+            "metrics_token": address.tokens.metrics,
+            "health_url": format!("{url}/healthz"),
+        });
+        output::report(json, &details, &link);
+        if self.no_open || json || !io::stdout().is_terminal() {
+            return Ok(());
+        }
+        let Some(browser) = browser(environment) else {
+            let port = url.rsplit(':').next().unwrap_or_default();
+            output::tell(format!("To open it from another machine: ssh -N -L {port}:127.0.0.1:{port} THIS-HOST"));
+            return Ok(());
+        };
+        let mut command = Command::new(browser);
+        command.arg(daemon.one_time_link().await?).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        // The browser outlives this command and its terminal, and needs none of the tokens that the shell may hold.
+        command.process_group(0).env_remove("PINARD_GITLAB_TOKEN").env_remove("PINARD_OWNER_GITLAB_TOKEN");
+        if let Err(error) = command.spawn() {
+            output::warn(format!("cannot start {browser} ({error}); open the link yourself, or set BROWSER"));
+        }
+        Ok(())
     }
+}
+
+/// The program that opens a link; none where there is no screen for it.
+fn browser(environment: &Environment) -> Option<&str> {
+    let has_screen = ["DISPLAY", "WAYLAND_DISPLAY"].iter().any(|name| environment.get(name).is_some());
+    let usual = if cfg!(target_os = "macos") { Some("open") } else { has_screen.then_some("xdg-open") };
+    environment.get("BROWSER").or(usual)
 }

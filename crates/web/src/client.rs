@@ -24,6 +24,18 @@ impl ControlClient {
         Ok(Self { http: http.map_err(unanswered)?, address })
     }
 
+    /// A link to the dashboard that works once, within a minute. It is for a browser's command line, which other
+    /// users of the machine can read.
+    pub async fn one_time_link(&self) -> Result<String, ActionError> {
+        let ticket: String = send(self.request(Method::POST, "tickets")).await?;
+        Ok(format!("{}/#ticket={ticket}", self.address.url))
+    }
+
+    /// Where it finds the daemon.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
     fn request(&self, method: Method, route: &str) -> RequestBuilder {
         self.http.request(method, format!("{}/api/v1/{route}", self.address.url)).bearer_auth(&self.address.secret)
     }

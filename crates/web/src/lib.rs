@@ -1,12 +1,16 @@
-//! The control API over HTTP: its routes and its client.
+//! The control API over HTTP with its client, the dashboard and the metrics.
 //!
-//! It listens on loopback, which a task with a network can reach too. So every route asks for a secret, which is
-//! kept in a file that no sandbox shows.
+//! They listen on loopback, which a task with a network can reach too. So every route that tells or does anything
+//! asks for a token, which is kept in a file that no sandbox shows.
 
 mod address;
+mod api;
 mod client;
+mod dashboard;
+mod guard;
+mod metrics;
 mod server;
 
-pub use address::Address;
+pub use address::{Address, Tokens};
 pub use client::ControlClient;
 pub use server::ControlServer;

@@ -1,29 +1,18 @@
-//! The routes.
+//! The socket, and which token opens which routes.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, net::Ipv4Addr, path::Path, sync::Arc};
 
-use axum::{
-    Json, Router,
-    extract::{DefaultBodyLimit, Path, Query, Request, State},
-    http::{StatusCode, header},
-    middleware::{self, Next},
-    response::{IntoResponse, Response},
-    routing::{get, post},
-};
-use pinard_api::{
-    ActionError, Control,
-    action::{Action, Role},
-};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use subtle::ConstantTimeEq;
+use axum::{Router, middleware, routing::get};
+use pinard_api::Control;
 use tokio::net::TcpListener;
 
-use crate::Address;
-
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
-/// A spawn may carry a process with all its imports.
-const LARGEST_BODY: usize = 32 << 20;
+use crate::{
+    Address, Tokens,
+    address::{Kept, new_secret},
+    api, dashboard,
+    guard::{self, locked},
+    metrics,
+};
 
 /// A bound socket that is not served yet.
 pub struct ControlServer {
@@ -32,13 +21,31 @@ pub struct ControlServer {
 }
 
 impl ControlServer {
-    /// Binds a free loopback port, and makes a new secret.
+    /// Binds a free loopback port, with new secrets.
     pub async fn bind() -> io::Result<Self> {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        let mut secret = [0; 32];
-        getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
+        Self::bind_to(0, Tokens::new()?).await
+    }
+
+    /// Binds the port that `file` remembers, with its tokens, so that bookmarks and scrapers go on working.
+    ///
+    /// If another program has that port, they may have sent it their tokens. So a new port comes with new tokens.
+    pub async fn bind_as_before(file: &Path) -> io::Result<Self> {
+        let before = match Kept::read(file) {
+            Some(Kept { port, tokens }) => Self::bind_to(port, tokens).await.ok(),
+            None => None,
+        };
+        let server = match before {
+            Some(server) => server,
+            None => Self::bind().await?,
+        };
+        Kept { port: server.listener.local_addr()?.port(), tokens: server.address.tokens.clone() }.write(file)?;
+        Ok(server)
+    }
+
+    async fn bind_to(port: u16, tokens: Tokens) -> io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
         let url = format!("http://{}", listener.local_addr()?);
-        Ok(Self { listener, address: Address { url, secret: hex::encode(secret), pid: std::process::id() } })
+        Ok(Self { listener, address: Address { url, secret: new_secret()?, pid: std::process::id(), tokens } })
     }
 
     /// What a client needs.
@@ -46,53 +53,31 @@ impl ControlServer {
         &self.address
     }
 
-    /// Serves until it is dropped.
+    /// Serves the control API, the dashboard and the metrics, until it is dropped.
     pub async fn serve(self, control: Arc<dyn Control>) -> io::Result<()> {
+        let Address { secret, tokens, .. } = self.address;
+        let tickets = dashboard::Tickets::new(&tokens.dashboard);
         let routes = Router::new()
-            .route("/api/v1/status", get(status))
-            .route("/api/v1/events", get(events))
-            .route("/api/v1/actions/{name}", post(act))
-            .layer(DefaultBodyLimit::max(LARGEST_BODY))
-            .layer(middleware::from_fn_with_state(format!("Bearer {}", self.address.secret), authorise))
+            .merge(locked(
+                api::routes().merge(tickets.issuing()),
+                secret,
+                "the control secret is missing or wrong; it is in .state/control.json",
+            ))
+            .merge(locked(
+                dashboard::views(),
+                tokens.dashboard,
+                "the dashboard's token is missing or wrong; `aoc dashboard` prints a link with it",
+            ))
+            .merge(locked(
+                Router::new().route("/metrics", get(metrics::scrape)),
+                tokens.metrics,
+                "the metrics token is missing or wrong; `aoc dashboard --json` prints it",
+            ))
+            .merge(dashboard::assets())
+            .merge(tickets.redeeming())
+            .route("/healthz", get(metrics::health))
+            .layer(middleware::from_fn(guard::local_only))
             .with_state(control);
         axum::serve(self.listener, routes).await
-    }
-}
-
-async fn authorise(State(expected): State<String>, request: Request, next: Next) -> Response {
-    let given = request.headers().get(header::AUTHORIZATION).map(|value| value.as_bytes()).unwrap_or_default();
-    if bool::from(given.ct_eq(expected.as_bytes())) {
-        return next.run(request).await;
-    }
-    let refusal = ActionError::Refused("the control secret is missing or wrong; it is in .state/control.json".into());
-    (StatusCode::UNAUTHORIZED, Json(refusal)).into_response()
-}
-
-async fn status(State(control): State<Arc<dyn Control>>) -> Response {
-    answer(control.status().await)
-}
-
-#[derive(Deserialize)]
-struct EventsQuery {
-    #[serde(default)]
-    after: u64,
-    #[serde(default)]
-    wait_ms: u64,
-}
-
-async fn events(State(control): State<Arc<dyn Control>>, Query(query): Query<EventsQuery>) -> Response {
-    answer(control.events(query.after, Duration::from_millis(query.wait_ms).min(LONGEST_WAIT)).await)
-}
-
-async fn act(State(control): State<Arc<dyn Control>>, Path(name): Path<String>, Json(args): Json<Value>) -> Response {
-    answer(async { control.act(Action::parse(Role::Operator, &name, args)?).await }.await)
-}
-
-fn answer(result: Result<impl Serialize, ActionError>) -> Response {
-    match result {
-        Ok(value) => Json(value).into_response(),
-        Err(error @ ActionError::Invalid(_)) => (StatusCode::BAD_REQUEST, Json(error)).into_response(),
-        Err(error @ ActionError::Refused(_)) => (StatusCode::CONFLICT, Json(error)).into_response(),
-        Err(error @ ActionError::Failed(_)) => (StatusCode::INTERNAL_SERVER_ERROR, Json(error)).into_response(),
     }
 }

@@ -1,0 +1,122 @@
+//! The first page: what needs a person, the runs, and what they cost.
+
+use jiff::Timestamp;
+use maud::{Markup, html};
+use pinard_api::{Event, RunState, Status, action::DaySpending};
+use serde::Deserialize;
+use url::form_urlencoded::Serializer;
+
+use super::{
+    cards::card,
+    chart, needs,
+    parts::{ago, amount, clip, frame, prose, tone},
+    runs,
+};
+
+const FIRST_NEEDS: usize = 8;
+
+/// What the address asks for.
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Wish {
+    /// The words that a run has to match.
+    pub q: String,
+    /// Counted from 1.
+    pub page: usize,
+    pub all_needs: bool,
+}
+
+impl Wish {
+    pub fn link(&self) -> String {
+        let mut query = Serializer::new(String::new());
+        query.extend_pairs((!self.q.is_empty()).then_some(("q", &self.q)));
+        query.extend_pairs((self.page > 1).then(|| ("page", self.page.to_string())));
+        query.extend_pairs(self.all_needs.then_some(("all_needs", "true")));
+        format!("/?{}", query.finish())
+    }
+}
+
+pub fn page(status: &Status, days: &[DaySpending], events: &[Event], wish: &Wish, now: Timestamp) -> Markup {
+    let needs = needs::of(status, now);
+    let shown = if wish.all_needs { needs.len() } else { FIRST_NEEDS };
+    let title =
+        if needs.is_empty() { status.vignoble.clone() } else { format!("({}) {}", needs.len(), status.vignoble) };
+    let content = html! {
+        div #overview {
+            div.wide {
+                section #needs {
+                    div.heading { h2 { "Needs you" @if !needs.is_empty() { span.count.urgent { (needs.len()) } } } }
+                    div.panel {
+                        @for need in needs.iter().take(shown) { (card(need)) }
+                        @if needs.is_empty() { p.empty { "Nothing waits for a person." } }
+                        @if needs.len() > FIRST_NEEDS {
+                            a #more-needs .more href=(Wish { all_needs: !wish.all_needs, ..wish.clone() }.link()) {
+                                @if wish.all_needs { "Show fewer" } @else { "Show all " (needs.len()) }
+                            }
+                        }
+                    }
+                }
+                (runs::section(status, wish))
+            }
+            aside { (figures(status)) (spending(status, days)) (activity(events)) }
+        }
+    };
+    frame(status, &title, content)
+}
+
+fn figures(status: &Status) -> Markup {
+    let in_state = |state| status.runs.iter().filter(|run| run.state == state).count();
+    let merged = status.runs.iter().filter(|run| run.mr_state.as_deref() == Some("merged")).count();
+    let figures = [
+        ("Running", in_state(RunState::Running)),
+        ("Waiting", in_state(RunState::Waiting)),
+        ("Failed", in_state(RunState::Failed)),
+        ("Merged", merged),
+    ];
+    html! {
+        section #figures {
+            div.heading { h2 { "At a glance" } }
+            dl.panel.figures { @for (name, count) in figures { div { dt { (name) } dd { (count) } } } }
+        }
+    }
+}
+
+fn spending(status: &Status, days: &[DaySpending]) -> Markup {
+    html! {
+        section #spending {
+            div.heading { h2 { "Tokens per day" } }
+            div.panel.padded {
+                p.today {
+                    strong { (amount(status.tokens_today)) }
+                    @if let Some(limit) = status.tokens_per_day { " of " (amount(limit)) }
+                    " today (UTC)"
+                }
+                @if let Some(limit) = status.tokens_per_day {
+                    progress value=(status.tokens_today) max=(limit) aria-label="Today's budget" {}
+                }
+                (chart::bars(days))
+            }
+        }
+    }
+}
+
+fn activity(events: &[Event]) -> Markup {
+    html! {
+        @if !events.is_empty() {
+            section #activity {
+                div.heading { h2 { "Latest events" } }
+                ol.panel.feed {
+                    @for event in events.iter().rev() {
+                        li class=(tone(event)) {
+                            p { (prose(&clip(&event.message, 300))) }
+                            p.muted {
+                                @if let Some(run) = &event.run { a href=(format!("/runs/{run}")) { (run.as_str()) } " · " }
+                                (ago(event.timestamp))
+                            }
+                        }
+                    }
+                }
+            }
+        }
+    }
+}
