@@ -3,10 +3,14 @@
 //! It starts the simulator and a real `aoc daemon`, plays the people, and tells what the daemon does.
 
 mod cast;
+mod encore;
 mod narrator;
 mod stage;
 
-use std::time::Duration;
+use std::{
+    io::{self, IsTerminal},
+    time::Duration,
+};
 
 use cast::Cast;
 use narrator::Narrator;
@@ -29,9 +33,12 @@ pub struct Args {
     /// Use this real model; its provider's key has to be set
     #[arg(long, value_name = "ID")]
     model: Option<String>,
-    /// Keep the vignoble afterwards, to look around in
+    /// Keep the vignoble afterwards, to look around in; on a terminal and without --json, also --stay
     #[arg(long)]
     keep: bool,
+    /// Keep the vignoble, and serve its dashboard with more runs in it until Ctrl-C
+    #[arg(long)]
+    stay: bool,
     /// By default bubblewrap; the scripted model also does without
     #[arg(long)]
     sandbox: Option<Sandbox>,
@@ -47,17 +54,40 @@ impl Args {
         narrator.introduce(self.model.as_deref(), &sandbox);
 
         let mut stage = Stage::set_up(real, isolation, environment).await?;
-        let told = stop.run_until_cancelled(play(&mut stage, &mut narrator)).await;
-        let kept = stage.strike(self.keep).await;
-        if let Some(vignoble) = &kept {
+        let stays = self.stay || (self.keep && !json && io::stdin().is_terminal() && io::stdout().is_terminal());
+        let keeps = self.keep || self.stay;
+        let mut told = false;
+        let show = async {
+            let mut summary = play(&mut stage, &mut narrator).await?;
+            summary["sandbox"] = json!(isolation);
+            summary["model"] = json!(self.model.as_deref().unwrap_or("scripted"));
+            summary["vignoble"] = json!(keeps.then_some(&stage.vignoble.root));
+            if stays {
+                let daemon = stage.daemon().await?;
+                // Nobody asked for a real model's tokens to be spent on more than the story.
+                if self.model.is_none() {
+                    encore::populate(&mut stage, &daemon, &narrator).await?;
+                }
+                summary["dashboard"] = json!(daemon.address().dashboard_link());
+            }
+            narrator.conclude(&summary);
+            told = true;
+            if stays { Err(encore::linger(&mut stage).await) } else { Ok(()) }
+        };
+        let ended: Option<Outcome> = stop.run_until_cancelled(show).await;
+        if let Some(vignoble) = stage.strike(keeps).await {
             output::tell(format!("\nThe vignoble is kept. Try: cd {} && aoc status && aoc events", vignoble.display()));
+            if !stays {
+                output::tell(
+                    "For a live dashboard, run `aoc demo --keep` on a terminal, or `aoc demo --stay` anywhere.",
+                );
+            }
         }
-        let mut summary = told.ok_or_else(|| Failure::Interrupted("the demo was stopped".into()))??;
-        summary["sandbox"] = json!(isolation);
-        summary["model"] = json!(self.model.as_deref().unwrap_or("scripted"));
-        summary["vignoble"] = json!(kept);
-        narrator.conclude(&summary);
-        Ok(())
+        match ended {
+            Some(outcome) if !stop.is_cancelled() => outcome,
+            _ if told => Ok(()),
+            _ => Err(Failure::Interrupted("the demo was stopped".into())),
+        }
     }
 
     /// The sandbox to use, and what to say about it.

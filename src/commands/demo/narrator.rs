@@ -82,12 +82,16 @@ impl Narrator {
     }
 
     pub fn conclude(&self, summary: &Value) {
+        let invitation = summary["dashboard"].as_str().map(|link| {
+            let limit = "Its links to GitLab lead nowhere, since the simulator has no web pages.";
+            format!("\n\nThe dashboard is up until you press Ctrl-C:\n  {}\n{limit}", style(link).bold())
+        });
         let text = format!(
             "\nThe merge request is {} after {} agent tasks; code did the rest.\nTo try it on your own GitLab: aoc init --help",
             summary["mr_state"].as_str().unwrap_or("not needed"),
             summary["agent_tasks"]
         );
-        output::report(self.json, summary, text);
+        output::report(self.json, summary, text + &invitation.unwrap_or_default());
     }
 }
 

@@ -23,13 +23,15 @@ use crate::{
     link,
 };
 
+pub const VIGNE: &str = "pricing";
 const SCRIPTED_KEY: &str = "SCRIPTED_MODEL_KEY";
 
 pub struct Stage {
     pub sample: Sample,
     pub vignoble: Vignoble,
+    pub scripted: ModelServer,
     daemon: Child,
-    _servers: (GitLab, ModelServer),
+    _gitlab: GitLab,
     folder: TempDir,
 }
 
@@ -71,7 +73,7 @@ impl Stage {
             .kill_on_drop(true)
             .spawn()
             .map_err(|error| Failure::failed(format!("cannot start the daemon: {error}")))?;
-        Ok(Self { sample, vignoble, daemon, _servers: (gitlab, scripted), folder })
+        Ok(Self { sample, vignoble, scripted, daemon, _gitlab: gitlab, folder })
     }
 
     /// Waits until the daemon listens.
@@ -111,7 +113,7 @@ post_merge_grace: 2s
 sandbox: {}
 models: {}
 vignes:
-  pricing:
+  {VIGNE}:
     repo: {}
     tests: {{command: {}}}
 ",
@@ -122,6 +124,6 @@ vignes:
     )
 }
 
-fn write(file: &Path, text: &str) -> Outcome {
+pub fn write(file: &Path, text: &str) -> Outcome {
     file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(file, text)).map_err(Failure::at(file))
 }

@@ -3,6 +3,7 @@
 //! The project needs only POSIX sh and awk. Its pipeline runs the tests, and also checks that the README describes
 //! every option, which [`TEST_COMMAND`] does not.
 
+pub mod sequel;
 mod story;
 
 pub use story::{ISSUE_DESCRIPTION, ISSUE_TITLE, REVIEW_COMMENT, REVIEW_FILE, REVIEW_LINE, script};
