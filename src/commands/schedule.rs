@@ -56,6 +56,7 @@ impl Args {
         let vignoble = Vignoble::find(environment)?;
         let file = ScheduleFile::read(&vignoble)?;
         file.warnings.iter().for_each(output::warn);
+        let removed = if let Self::Remove { name } = &self { Some(name.clone()) } else { None };
         let file = match self {
             Self::Add(new) => {
                 let New { name, project, cron, timezone, prompt, process, args, parcelle, once } = *new;
@@ -67,7 +68,7 @@ impl Args {
             Self::List => file,
             Self::Remove { name } => file.remove(&name)?,
         };
-        let listed: Schedules = Offline::schedules(&vignoble, file)?;
+        let listed: Schedules = Offline::schedules(&vignoble, file, removed.as_deref())?;
         if json {
             output::print_json(&listed);
         } else if listed.schedules.is_empty() {

@@ -1,7 +1,7 @@
 //! The conductor's actions, over the whole vignoble or one parcelle.
 
 use pinard_api::{
-    Event, RunId,
+    Event, RunId, RunStatus,
     action::{Action, Entry, Events, ListParcelles, ListWorkers, Parcelles, Role, Schedules, Tool, Workers},
 };
 use pinard_config::Vignoble;
@@ -26,6 +26,8 @@ struct Plot {
     vigne: Option<String>,
     issues: Vec<u64>,
     runs: Vec<RunId>,
+    /// The live runs of other parcelles.
+    others: Vec<RunStatus>,
 }
 
 /// Whether an action neither spends, authorises nor changes anything.
@@ -75,6 +77,15 @@ impl Toolbox {
             }
             args[key] = json!(own);
         }
+        let is_about = |run: &&RunStatus| {
+            let names =
+                |keys: &[&str], own: Option<u64>| own.is_some_and(|own| keys.iter().any(|key| args[key] == own));
+            args["project"].as_str().is_none_or(|project| project == run.project)
+                && (names(&["iid", "issue"], run.issue) || names(&["mr"], run.mr))
+        };
+        if let Some(run) = plot.others.iter().find(is_about) {
+            return Err(outside(&json!(run.id)));
+        }
         if let Action::RemoveSchedule(removal) = &action {
             let Schedules { schedules } = self.ask(Action::GetSchedules(Default::default())).await?;
             let mut own = schedules
@@ -102,7 +113,7 @@ impl Toolbox {
     /// Leaves the events of the parcelle's runs, and of the issues that would start one there.
     pub(super) async fn keep_own(&self, events: &mut Vec<Event>) -> Told<()> {
         let Some(parcelle) = self.parcelle.as_ref().filter(|_| !events.is_empty()) else { return Ok(()) };
-        let Plot { vigne, issues, runs } = self.plot(parcelle).await?;
+        let Plot { vigne, issues, runs, .. } = self.plot(parcelle).await?;
         let is_claimed =
             |event: &Event| Some(&event.project) == vigne.as_ref() && event.iid.is_some_and(|it| issues.contains(&it));
         events.retain(|event| {
@@ -113,10 +124,11 @@ impl Toolbox {
 
     async fn plot(&self, parcelle: &str) -> Told<Plot> {
         let Parcelles { parcelles, .. } = self.ask(Action::ListParcelles(ListParcelles {})).await?;
-        let Workers { runs, .. } =
-            self.ask(Action::ListWorkers(ListWorkers { parcelle: Some(parcelle.into()), all: true })).await?;
+        let Workers { runs, .. } = self.ask(Action::ListWorkers(ListWorkers { parcelle: None, all: true })).await?;
         let info = parcelles.into_iter().find(|info| info.name == parcelle).unwrap_or_default();
-        Ok(Plot { vigne: info.project, issues: info.issues, runs: runs.into_iter().map(|run| run.id).collect() })
+        let (own, mut others): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| run.parcelle == parcelle);
+        others.retain(|run| run.ending.is_none());
+        Ok(Plot { vigne: info.project, issues: info.issues, runs: own.into_iter().map(|run| run.id).collect(), others })
     }
 
     async fn ask<T: DeserializeOwned>(&self, action: Action) -> Told<T> {

@@ -20,6 +20,18 @@ use crate::world::{Estate, Plan, audit};
 
 const KILLS_A_ROUND: usize = 50;
 
+/// What the daemon writes in the course of the loop.
+const WRITES: [&str; 8] = [
+    "PUT issues",
+    "POST issues/notes",
+    "PUT issues/notes",
+    "POST git-receive-pack",
+    "POST merge_requests",
+    "POST merge_requests/discussions/notes",
+    "POST pipelines/retry",
+    "PUT merge_requests/merge",
+];
+
 /// Plays one round on a new estate, and judges it.
 async fn round(seed: u64, kills: usize, with_silence: bool) -> Tally {
     eprintln!("campaign: seed {seed}");
@@ -73,7 +85,7 @@ fn setting(name: &str, default: u64) -> u64 {
 async fn a_short_campaign_breaks_no_promise() {
     let tally = round(setting("CAMPAIGN_SEED", 1), 30, false).await;
     eprintln!("{tally}");
-    assert_eq!(tally.kills(), 30);
+    assert!(tally.has_killed_around("POST issues/notes") && tally.has_killed_around("PUT issues"));
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -86,6 +98,8 @@ async fn a_campaign_at_scale_breaks_no_promise() {
         eprintln!("campaign: {} kills so far", tally.kills());
     }
     eprintln!("{tally}");
+    let spared: Vec<_> = WRITES.iter().filter(|write| !tally.has_killed_around(write)).collect();
+    assert!(spared.is_empty(), "too few kills to fall before and after {spared:?}");
 }
 
 /// A random time of up to `most`, for pacing what is done to the daemon. Nothing is awaited by it.

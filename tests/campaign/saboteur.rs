@@ -201,6 +201,10 @@ impl Tally {
         other.0.iter().for_each(|(what, more)| self.count(what, *more));
     }
 
+    pub fn has_killed_around(&self, write: &str) -> bool {
+        ["before", "after"].iter().all(|moment| self.0.contains_key(&format!("kills {moment} {write}")))
+    }
+
     pub fn kills(&self) -> usize {
         self.0.iter().filter(|(what, _)| what.starts_with("kills")).map(|(_, count)| count).sum()
     }

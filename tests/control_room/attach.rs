@@ -44,7 +44,8 @@ async fn each_run_has_a_tmux_session_where_a_typed_line_steers_the_agent_until_t
 async fn an_interrupted_task_starts_again_and_a_message_wakes_a_run_that_waits() {
     let answer = Turn::submit(json!({"replies": [{"discussion_id": "issue", "body": "They are short on purpose"}]}));
     let script = implementing([Turn::bash("echo Notes >NOTES.md; sleep 600")])
-        .then("implement", [Turn::submit(json!({"title": "Add notes", "summary": "Done."}))])
+        .then("implement", [Turn::bash("touch again; sleep 600")])
+        .then("implement", [Turn::bash("rm again"), Turn::submit(json!({"title": "Add notes", "summary": "Done."}))])
         .task("address-review", [answer]);
     let estate = Estate::with(Plan { script, ..Plan::default() }).await;
     estate.owners_issue().await;
@@ -52,13 +53,15 @@ async fn an_interrupted_task_starts_again_and_a_message_wakes_a_run_that_waits()
     estate.until("the task", async || notes.exists().then_some(())).await;
 
     assert_eq!(act(&estate, "interrupt_worker", json!({"run": RUN, "message": "Do not sleep"})).await, json!({}));
+    estate.until("the task again", async || notes.with_file_name("again").exists().then_some(())).await;
+    act(&estate, "interrupt_worker", json!({"run": RUN})).await;
     estate.run_shows(RUN, "waiting_for", "an approval").await;
-    assert_has(&estate.model.conversations()[2].prompt, "Do not sleep");
+    estate.model.conversations()[2..4].iter().for_each(|attempt| assert_has(&attempt.prompt, "Do not sleep"));
     assert_has(act(&estate, "diff_run", json!({"run": RUN})).await["patch"].as_str().unwrap(), "+Notes");
     assert_eq!(act(&estate, "interrupt_worker", json!({"run": RUN})).await["kind"], "refused");
 
     act(&estate, "send_message", json!({"run": RUN, "message": "Why so short?"})).await;
     let answered = estate.until("the answer", async || estate.events_of("notification").await.pop()).await;
     assert_eq!(answered["message"], "They are short on purpose");
-    assert_has(&estate.model.conversations()[3].prompt, "Why so short?");
+    assert_has(&estate.model.conversations()[4].prompt, "Why so short?");
 }

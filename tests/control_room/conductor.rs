@@ -45,6 +45,8 @@ async fn the_conductor_spawns_a_run_reports_what_it_needs_and_answers_a_gate_onl
     let terminal = Terminal::running(&estate, &[env!("CARGO_BIN_EXE_pinard")]).await;
     terminal.shows("This is the conductor of work").await;
     terminal.types("Start issue 1").await;
+    terminal.shows("#1 by carol: Add notes\nPlease\nAllow spawn_agent").await;
+    terminal.types("y").await;
     terminal.shows("assigned to the bot in the owner's name").await;
     terminal.shows("!1 is green, and needs an approval.").await;
     estate.run_shows(RUN, "waiting_for", "an approval").await;
@@ -91,6 +93,7 @@ async fn the_owners_assignment_covers_only_the_text_that_was_shown() {
         async || act(&estate, "spawn_agent", json!({"project": "pricing", "issue": 1})).await["message"].to_string();
     let read = async || act(&estate, "read_issue", json!({"iid": 1})).await;
 
+    assert_has(&spawn().await, "has not been read");
     assert_eq!(read().await["screening"]["author_is_trusted"], false);
     estate.stranger.edits_description(&issue, "Second").await.unwrap();
     assert_has(&spawn().await, "edited since it was read");
@@ -112,4 +115,9 @@ async fn the_owners_assignment_covers_only_the_text_that_was_shown() {
     assert_has(&spawn().await, "which approves it");
     estate.run_shows(RUN, "waiting_for", "an approval").await;
     assert_has(&estate.model.conversations()[0].prompt, "Third");
+
+    estate.aoc(&["stop", RUN]).await.succeeds();
+    estate.run_shows(RUN, "state", "stopped").await;
+    assert_has(&spawn().await, "which approves it");
+    estate.run_shows(&format!("{RUN}-2"), "id", "-2").await;
 }

@@ -56,8 +56,8 @@ async fn an_mcp_client_lists_and_calls_the_conductors_actions_within_its_parcell
     );
     assert_has(results[8].as_str().unwrap(), "there is no run nobody");
 
-    let calls = json!([["list_workers", {}], ["get_agent_events", {}], ["kill_worker", {"run": RUN}], ["remove_schedule", {"name": "weekly"}]]);
+    let calls = json!([["list_workers", {}], ["get_agent_events", {}], ["kill_worker", {"run": RUN}], ["remove_schedule", {"name": "weekly"}], ["update_issue", {"iid": 1, "state": "closed"}], ["comment_mr", {"mr": 1, "body": "x"}]]);
     let results = &client(&estate, &["--parcelle", "other"], calls).await["results"];
     assert_eq!([&results[0]["runs"], &results[1]["events"]], [&json!([]); 2]);
-    [2, 3].iter().for_each(|&call| assert_has(results[call].as_str().unwrap(), "is not in the parcelle other"));
+    [2, 3, 4, 5].iter().for_each(|&call| assert_has(results[call].as_str().unwrap(), "is not in the parcelle other"));
 }

@@ -74,9 +74,9 @@ impl Operator {
             Action::GetSpending(args) => json!(operating::spending(estate, args)?),
             Action::SendMessage(args) => json!(operating::send_message(estate, args, self.operator())?),
             Action::Interrupt(args) => json!(operating::interrupt(estate, args, self.operator())?),
-            Action::GetSchedules(_) => self.schedules(Ok)?,
-            Action::Schedule(new) => self.schedules(|file| file.add(&new, &estate.current().config))?,
-            Action::RemoveSchedule(args) => self.schedules(|file| file.remove(&args.name))?,
+            Action::GetSchedules(_) => self.schedules(None, Ok)?,
+            Action::Schedule(new) => self.schedules(None, |file| file.add(&new, &estate.current().config))?,
+            Action::RemoveSchedule(args) => self.schedules(Some(&args.name), |file| file.remove(&args.name))?,
             Action::Answer(answer) => {
                 let (effect, answered) =
                     answer::check(&estate.vignoble, &self.live(&answer.run)?, answer, self.operator())?;
@@ -125,10 +125,11 @@ impl Operator {
     /// The schedules after `edit`.
     fn schedules(
         &self,
+        removed: Option<&str>,
         edit: impl FnOnce(ScheduleFile) -> std::result::Result<ScheduleFile, ConfigError>,
     ) -> Result<Value> {
         let file = ScheduleFile::read(&self.0.vignoble).and_then(edit).map_err(Error::invalid)?;
-        Ok(json!(schedules::list(file, Some(&self.0.store), self.0.clock.now())?))
+        Ok(json!(schedules::list(file, removed, Some(&self.0.store), self.0.clock.now())?))
     }
 
     fn live(&self, id: &RunId) -> Result<Run> {

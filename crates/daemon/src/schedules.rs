@@ -42,8 +42,6 @@ pub(crate) async fn forever(estate: &Arc<Estate>) {
 }
 
 async fn tick(estate: &Arc<Estate>, file: &ScheduleFile) -> Result<()> {
-    let names: Vec<_> = file.schedules.iter().map(|(schedule, _)| schedule.name.as_str()).collect();
-    estate.store.write(|state| state.keep_schedules(&names))?;
     let mut outcome = Ok(());
     for (schedule, timing) in &file.schedules {
         outcome = consider(estate, schedule, timing).await.and(outcome);
@@ -57,7 +55,10 @@ async fn consider(estate: &Arc<Estate>, schedule: &Schedule, timing: &Timing) ->
     let (memory, report) = match timing.next(&memory).filter(|due| *due <= now) {
         None => (memory, None),
         Some(_) if schedule.enabled == Some(false) => (memory.passed_over(now), None),
-        Some(due) => fire(estate, schedule, memory, due).await.map(|(memory, report)| (memory.fired(now), report))?,
+        Some(due) => match fire(estate, schedule, memory, due).await? {
+            (memory, None) => (memory.fired(now), None),
+            (memory, report) => (memory.passed_over(now), report),
+        },
     };
     let Some(report) = report else { return remember(estate, schedule, &memory) };
     estate.change(|state| {
@@ -122,8 +123,16 @@ fn remember(estate: &Estate, schedule: &Schedule, memory: &Memory) -> Result<()>
     Ok(estate.store.write(|state| state.put_schedule(&schedule.name, memory)).map(drop)?)
 }
 
-/// The file's schedules, each with where it stands.
-pub(crate) fn list(file: ScheduleFile, store: Option<&Store>, now: Timestamp) -> Result<Schedules> {
+/// The file's schedules, each with where it stands, once the one that was `removed` is forgotten.
+///
+/// One that is merely absent from the file is remembered, since an editor may be in the middle of saving it.
+pub(crate) fn list(
+    file: ScheduleFile,
+    removed: Option<&str>,
+    store: Option<&Store>,
+    now: Timestamp,
+) -> Result<Schedules> {
+    store.zip(removed).map(|(store, name)| store.write(|state| state.forget_schedule(name))).transpose()?;
     let mut schedules = vec![];
     for (schedule, timing) in file.schedules {
         let stored = store.map(|store| store.read(|state| state.schedule(&schedule.name))).transpose()?.flatten();
@@ -135,9 +144,13 @@ pub(crate) fn list(file: ScheduleFile, store: Option<&Store>, now: Timestamp) ->
 }
 
 impl Offline {
-    /// The schedules of `file` as the last daemon left them.
-    pub fn schedules(vignoble: &Vignoble, file: ScheduleFile) -> std::result::Result<Schedules, Error> {
+    /// The schedules of `file` as the last daemon left them, less the one that was `removed`.
+    pub fn schedules(
+        vignoble: &Vignoble,
+        file: ScheduleFile,
+        removed: Option<&str>,
+    ) -> std::result::Result<Schedules, Error> {
         let path = vignoble.state("state.db");
-        list(file, path.exists().then(|| Store::open(&path)).transpose()?.as_ref(), Timestamp::now())
+        list(file, removed, path.exists().then(|| Store::open(&path)).transpose()?.as_ref(), Timestamp::now())
     }
 }

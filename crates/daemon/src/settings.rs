@@ -57,9 +57,8 @@ impl Current {
                 continue;
             };
             // The old path of a project that was renamed still finds it.
-            if let (Ok(Some(old)), Ok(new)) = (self.gitlab.find_project(&old).await, site.project().await)
-                && old.id != new.id
-            {
+            let (old, new) = (self.gitlab.find_project(&old).await?, self.gitlab.find_project(&site.vigne.repo).await?);
+            if let Some((old, new)) = old.zip(new).filter(|(old, new)| old.id != new.id) {
                 return Err(Error::Setup(format!(
                     "the vigne {name} has had runs in {}, and {} is another project; give that one a new vigne name",
                     old.path_with_namespace, new.path_with_namespace

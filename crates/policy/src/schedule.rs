@@ -80,7 +80,7 @@ impl Memory {
         Self { seen_through: now, has_fired: true, ..self }
     }
 
-    /// The memory of a schedule that is switched off, and so misses nothing.
+    /// The same, when no run was started for them.
     pub fn passed_over(self, now: Timestamp) -> Self {
         Self { seen_through: now, ..self }
     }

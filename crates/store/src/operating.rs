@@ -1,6 +1,6 @@
 //! What operators read and leave for runs, and what is remembered of schedules.
 
-use pinard_api::{Event, RunId};
+use pinard_api::{Attempt, Event, RunId};
 use pinard_policy::schedule::Memory;
 use rusqlite::params;
 
@@ -15,9 +15,17 @@ impl Transaction<'_> {
         Ok(events)
     }
 
-    /// Takes an event out of an inbox for good, since it has reached the run by another way than its journal.
-    pub fn withdraw_event(&mut self, run: &RunId, event: &str) -> Result<()> {
-        self.execute("DELETE FROM inbox WHERE run = ? AND event = ?", [run.as_str(), event]).map(drop)
+    /// Takes a message out of the run's inbox for good, and gives it to one step.
+    pub fn hand_message(&mut self, at: &Attempt, event: &str, body: &str) -> Result<()> {
+        self.execute("DELETE FROM inbox WHERE run = ? AND event = ?", [at.run.as_str(), event])?;
+        self.execute("INSERT INTO messages VALUES (?, ?, ?)", params![at.run.as_str(), at.step.cast_signed(), body])
+            .map(drop)
+    }
+
+    /// The messages that a step has been given, oldest first.
+    pub fn messages(&self, at: &Attempt) -> Result<Vec<String>> {
+        let sql = "SELECT body FROM messages WHERE run = ? AND step = ? ORDER BY rowid";
+        self.rows(sql, params![at.run.as_str(), at.step.cast_signed()], |row| row.get(0))
     }
 
     /// Whether Pinard is in the middle of assigning that issue to the bot.
@@ -37,9 +45,8 @@ impl Transaction<'_> {
         self.execute(sql, params![name, to_json(memory)?]).map(drop)
     }
 
-    /// Forgets all schedules but these, so that one that is added again starts afresh.
-    pub fn keep_schedules(&mut self, names: &[&str]) -> Result<()> {
-        self.execute("DELETE FROM schedules WHERE name NOT IN (SELECT value FROM json_each(?))", [to_json(&names)?])
-            .map(drop)
+    /// Forgets a schedule, so that one of that name starts afresh.
+    pub fn forget_schedule(&mut self, name: &str) -> Result<()> {
+        self.execute("DELETE FROM schedules WHERE name = ?", [name]).map(drop)
     }
 }

@@ -45,6 +45,7 @@ impl Transaction<'_> {
     pub fn remove_run(&mut self, run: &RunId) -> Result<()> {
         let statements = [
             "DELETE FROM inbox WHERE run = ?1".to_owned(),
+            "DELETE FROM messages WHERE run = ?1".to_owned(),
             format!("DELETE FROM events WHERE {}", of_the_run("id")),
             format!("DELETE FROM outbox WHERE NOT pending AND {}", of_the_run("key")),
             "UPDATE runs SET removed = 1, record = json_replace(record, '$.source', NULL, '$.prompt', '', \

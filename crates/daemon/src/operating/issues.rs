@@ -11,7 +11,7 @@ use pinard_api::{
     gitlab::{Issue, Note},
 };
 use pinard_gitlab::Thread;
-use pinard_policy::{Effect, IssueChange, Noteable, Write, issue};
+use pinard_policy::{IssueChange, Noteable, Write, issue};
 
 use super::write;
 use crate::{
@@ -98,9 +98,10 @@ pub(crate) async fn spawn_agent(estate: &Arc<Estate>, args: SpawnAgent) -> Resul
     let site = estate.site(&project)?;
     let observed = runs::startable(estate, &site, iid).await?;
     let (issue, shown) = (&observed.seen.issue, lock(&estate.room.shown).get(&(project, iid)).cloned());
-    let text = Write::text_of(issue);
-    if shown.is_some_and(|shown| shown != text) {
-        return Err(Error::refused(format!("#{iid} has been edited since it was read; read it again first")));
+    let (text, as_owner) = (Write::text_of(issue), estate.current().credentials.owner_token.is_some());
+    if as_owner && shown.as_ref() != Some(&text) {
+        let why = if shown.is_some() { "has been edited since it was read" } else { "has not been read" };
+        return Err(Error::refused(format!("#{iid} {why}, and assigning it approves its text; call read_issue first")));
     }
 
     let wishes = [parcelle.map(|name| format!("parcelle:{name}")), target_branch.map(|name| format!("target:{name}"))];
@@ -109,14 +110,7 @@ pub(crate) async fn spawn_agent(estate: &Arc<Estate>, args: SpawnAgent) -> Resul
         write(estate, &site, Write::UpdateIssue { iid, change: IssueChange { add_labels, ..Default::default() } })
             .await?;
     }
-    let as_owner = estate.current().credentials.owner_token.is_some();
     write(estate, &site, Write::Assign { iid, text, as_owner }).await?;
-    if observed.run.is_some() {
-        estate.change(|state| {
-            let watch = state.issue(&site.vigne.name, iid)?;
-            state.apply(watch.map(|watch| Effect::WatchIssue(watch.for_a_retry())))
-        })?;
-    }
     estate.paces.hasten(&site.vigne.name, Noteable::Issue(iid));
     let next = if as_owner {
         "in the owner's name, which approves it. Its run starts with the next poll"

@@ -13,7 +13,7 @@ pub(crate) use issues::{comment_mr, create_issue, read_issue, spawn_agent, updat
 use pinard_api::Attempt;
 use pinard_policy::{Intent, Write};
 use pinard_store::Receipt;
-pub(crate) use steering::{AtWork, interrupt, send_message, take_messages};
+pub(crate) use steering::{AtWork, interrupt, messages, send_message};
 use tokio_util::sync::CancellationToken;
 pub(crate) use views::{diff, events, inspect, parcelles, spending, transcript, workers};
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use pinard_api::{
-    Attempt, Event, EventKind, RunId,
+    Attempt, Event, EventKind,
     action::{Done, Interrupt, SendMessage},
 };
 use pinard_policy::{Effect, Origin};
@@ -51,17 +51,16 @@ pub(crate) fn send_message(
     estate.commit([Effect::Deliver(origin.event(super::unique(estate), kind, said))]).map(|()| Done {})
 }
 
-pub(crate) fn take_messages(estate: &Arc<Estate>, run: &RunId) -> Result<Vec<String>> {
+/// All messages for the step, those that an earlier attempt heard included.
+pub(crate) fn messages(estate: &Estate, at: &Attempt) -> Result<Vec<String>> {
     let is_a_message = |event: &Event| event.id.strip_prefix(SCOPE).is_some_and(|rest| rest.starts_with('/'));
     let taken = estate.store.write(|state| {
-        let mut messages = vec![];
-        for event in state.inbox(run)?.into_iter().filter(is_a_message) {
-            state.withdraw_event(run, &event.id)?;
-            if let EventKind::IssuesComment { body, .. } = event.kind {
-                messages.push(body);
+        for event in state.inbox(&at.run)?.into_iter().filter(is_a_message) {
+            if let EventKind::IssuesComment { body, .. } = &event.kind {
+                state.hand_message(at, &event.id, body)?;
             }
         }
-        Ok(messages)
+        state.messages(at)
     });
     Ok(taken?.0)
 }

@@ -2,7 +2,7 @@
 
 use pinard_api::gitlab::Issue;
 use pinard_gitlab::{Client, IssueUpdate, ProjectClient};
-use pinard_policy::Write;
+use pinard_policy::{Effect, Write};
 use pinard_store::{Letter, Receipt};
 
 use crate::{
@@ -39,6 +39,10 @@ pub(super) async fn assign(estate: &Estate, letter: &Letter, iid: u64, text: &st
             "GitLab did not assign #{iid}; check that the bot and the owner are members"
         )));
     }
+    estate.store.write(|state| {
+        let watch = state.issue(&letter.vigne, iid)?;
+        state.apply(watch.map(|watch| Effect::WatchIssue(watch.for_a_retry())))
+    })?;
     Ok(Receipt { id: Some(iid), url: issue.web_url })
 }
 

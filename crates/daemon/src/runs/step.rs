@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering},
+    },
 };
 
 use async_trait::async_trait;
@@ -34,6 +37,8 @@ pub(crate) struct Step {
     pub serves_agent: bool,
     pub(super) meter: Arc<Meter>,
     env: BTreeMap<String, String>,
+    /// How many of the operators' messages this attempt has been given.
+    heard: Arc<AtomicUsize>,
     /// How many writes this attempt has made, by action and target.
     ordinals: Arc<Mutex<HashMap<String, u32>>>,
 }
@@ -53,6 +58,7 @@ impl Step {
             cancel: stop.child_token(),
             serves_agent: false,
             meter: Arc::default(),
+            heard: Arc::default(),
             env,
             ordinals: Arc::default(),
         }
@@ -177,8 +183,13 @@ impl Broker for Step {
     }
 
     async fn take_messages(&self, at: &Attempt) -> Vec<String> {
-        let taken = self.check_current(at).ok().map(|()| operating::take_messages(&self.estate, &at.run));
-        taken.and_then(|taken| self.estate.report("messages", taken)).unwrap_or_default()
+        let all = self
+            .check_current(at)
+            .ok()
+            .and_then(|()| self.estate.report("messages", operating::messages(&self.estate, at)));
+        let all = all.unwrap_or_default();
+        let heard = self.heard.fetch_max(all.len(), Ordering::SeqCst);
+        all.into_iter().skip(heard).collect()
     }
 
     async fn record(&self, at: &Attempt, entry: TranscriptEntry) {

@@ -62,8 +62,10 @@ impl Memory {
                     let has_bot = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(&people.bot));
                     // Taking the bot off undoes an approval that was given by putting it on.
                     let was_by_assignment = || notes.iter().any(|it| Some(it.id) == approval && it.system);
-                    if first_run && by_approver && has_bot(&removed) && was_by_assignment() {
-                        (approval, self.approved_text) = (None, None);
+                    if by_approver && has_bot(&removed) && was_by_assignment() {
+                        approval = None;
+                        // A text that has had a run stays approved.
+                        self.approved_text.take_if(|_| first_run);
                     }
                     has_bot(&added)
                 }

@@ -1,7 +1,5 @@
 //! The merge itself, and the pipelines on the merged commit.
 
-use std::time::Duration;
-
 use pinard_api::{
     EventKind,
     gitlab::{MergeRequest, Pipeline},
