@@ -3,11 +3,13 @@
 mod add;
 mod answer;
 mod attach;
+mod completions;
 mod conductor;
 mod cuvee;
 mod daemon;
 mod dashboard;
 mod demo;
+mod doctor;
 mod env_exports;
 mod events;
 mod gc;
@@ -20,6 +22,7 @@ mod process;
 mod run;
 mod runs;
 mod schedule;
+mod schema;
 mod sim;
 mod spawn;
 mod status;
@@ -57,8 +60,10 @@ enum Command {
     /// Register something in the vignoble
     #[command(subcommand)]
     Add(add::Args),
-    /// Work on the vignoble's issues, until SIGTERM or Ctrl-C
-    Daemon,
+    /// Check the set-up, and say how to mend what is wrong
+    Doctor(doctor::Args),
+    /// Work on the vignoble's issues; with no command, in the foreground until SIGTERM or Ctrl-C
+    Daemon(daemon::Args),
     /// Start a vendangeur on an issue or a prompt
     Spawn(spawn::Args),
     /// Show what each run is doing
@@ -110,6 +115,10 @@ enum Command {
     Process(process::Args),
     /// Serve a simulated GitLab to rehearse on
     Sim(sim::Args),
+    /// Print a shell's completions for aoc
+    Completions(completions::Args),
+    /// Print the JSON Schema of vignes.yaml
+    Schema,
 }
 
 /// What every command is given besides its arguments.
@@ -127,7 +136,8 @@ impl Cli {
             Command::Demo(args) => args.run(context).await,
             Command::Init(args) => args.run(context),
             Command::Add(args) => args.run(context),
-            Command::Daemon => daemon::run(environment, inherited).await,
+            Command::Doctor(args) => args.run(context).await,
+            Command::Daemon(args) => args.run(context, inherited).await,
             Command::Spawn(args) => args.run(context).await,
             Command::Status(args) => args.run(context).await,
             Command::Dashboard(args) => args.run(context).await,
@@ -151,6 +161,8 @@ impl Cli {
             Command::Gc(args) => args.run(context).await,
             Command::Process(args) => args.run(context).await,
             Command::Sim(args) => args.run().await,
+            Command::Completions(args) => args.run(),
+            Command::Schema => schema::run(),
         }
     }
 }

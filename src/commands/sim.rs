@@ -1,13 +1,21 @@
 //! `aoc sim`
 
-use std::path::PathBuf;
+use std::{
+    fs, io,
+    io::Write,
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+};
 
 use clap::ValueEnum;
 use pinard_api::Isolation;
-use pinard_sim::{GitLab, Options, sample};
+use pinard_sim::{GitLab, ModelServer, Options, sample};
 use serde_json::json;
 
-use crate::{failure::Outcome, output, signals};
+use crate::{
+    failure::{Failure, Outcome},
+    output, signals,
+};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,6 +28,9 @@ pub struct Args {
     /// Whose approval rules to follow
     #[arg(long, default_value = "ce")]
     edition: Edition,
+    /// Begin with an issue that the owner has assigned to the bot, and that the scripted model can solve
+    #[arg(long)]
+    issue: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -39,14 +50,44 @@ impl Args {
         let sandbox = pinard_worker::probe(Isolation::Bubblewrap).await;
         let options = Options { port: self.port, edition, confine_jobs: sandbox.is_ok(), ..Options::new(&self.dir) };
         let gitlab = GitLab::start(options).await?;
-        let sample::Sample { owner, reviewer, stranger, pinard, .. } = sample::install(&gitlab).await?;
+        let sample::Sample { project, owner, reviewer, stranger, pinard } = sample::install(&gitlab).await?;
+        if self.issue {
+            let issue = owner.opens_issue(&project, sample::ISSUE_TITLE, sample::ISSUE_DESCRIPTION).await?;
+            owner.assigns(&issue, &pinard).await?;
+        }
+        let model = ModelServer::start(sample::script()).await?;
+        let exports = self.dir.join("exports");
+        write_exports(&exports, &gitlab, pinard.token(), &model).map_err(Failure::at(&exports))?;
+
         let tokens = json!({"owner": owner.token(), "reviewer": reviewer.token(), "stranger": stranger.token(), "pinard": pinard.token()});
-        output::print_json(&json!({"url": gitlab.url(), "project": sample::PROJECT, "tokens": tokens}));
+        let scripted = json!({"base_url": model.base_url(), "api_key": model.api_key()});
+        output::print_json(
+            &json!({"url": gitlab.url(), "project": sample::PROJECT, "tokens": tokens, "model": scripted}),
+        );
         if let Err(error) = sandbox {
             output::warn(format!("pipelines run whatever is pushed with no sandbox: {error}"));
         }
-        output::tell("Serving a simulated GitLab; Ctrl-C ends it.");
+        output::tell(format!(
+            "Serving a simulated GitLab and a scripted model; Ctrl-C ends them. `. {}` points another shell at both.",
+            exports.display()
+        ));
         stop.cancelled().await;
         Ok(())
     }
+}
+
+/// A shell file that leads `aoc` here, and away from the user's real credentials.
+fn write_exports(file: &Path, gitlab: &GitLab, token: &str, model: &ModelServer) -> io::Result<()> {
+    let credentials = std::path::absolute(file.with_file_name("credentials.yaml"))?;
+    let variables = [
+        ("SIM_GITLAB", gitlab.url()),
+        ("SIM_MODEL", &model.base_url()),
+        ("PINARD_CREDENTIALS", &credentials.to_string_lossy()),
+        ("PINARD_GITLAB_TOKEN", token),
+        ("ANTHROPIC_API_KEY", model.api_key()),
+    ]
+    .map(|(name, value)| format!("export {name}='{}'\n", value.replace('\'', r"'\''")));
+    let no_proxy = r#"export NO_PROXY="127.0.0.1,${NO_PROXY:-${no_proxy:-}}""#;
+    let mut file = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(file)?;
+    writeln!(file, "{}{no_proxy}", variables.concat())
 }

@@ -1,6 +1,10 @@
 //! Writing configuration: starter files, and edits that keep the user's comments.
 
-use crate::{Config, ConfigError, Environment, Vignoble, yaml};
+use std::path::Path;
+
+use pinard_api::Isolation;
+
+use crate::{Config, ConfigError, Environment, SCHEMA_FILE, Vignoble, default_model, forms::repo_path, yaml};
 
 /// A vigne to register.
 #[derive(Debug, Clone, Default)]
@@ -12,6 +16,61 @@ pub struct NewVigne {
     pub auto_merge: bool,
 }
 
+impl NewVigne {
+    /// The vigne for a repository, under the last part of its path.
+    pub fn named_after(repo: &str, group: Option<&str>) -> Result<Self, String> {
+        let repo = repo_path(repo, group)?;
+        let name = repo.rsplit('/').next().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        Ok(Self { name: name.trim_matches('-').to_owned(), repo, ..Self::default() })
+    }
+}
+
+/// The choices for a new vignoble.
+#[derive(Debug, Clone, Copy)]
+pub struct Starter<'a> {
+    pub host: Option<&'a str>,
+    pub group: Option<&'a str>,
+    pub sandbox: Isolation,
+    pub provider: &'a str,
+    /// With none, the provider's default.
+    pub model: Option<&'a str>,
+    pub base_url: Option<&'a str>,
+    /// The first vigne's.
+    pub repo: Option<&'a str>,
+    pub test_command: Option<&'a str>,
+}
+
+impl Starter<'_> {
+    /// The checked text of its vignes.yaml, which is to be saved as `file`.
+    pub fn text(&self, file: &Path, environment: &Environment) -> Result<String, ConfigError> {
+        let provider = self.provider.trim().to_lowercase();
+        let unnamed = || ConfigError(format!("{provider} has no default model; name one with --model"));
+        let text = format!(
+            "{}\
+{:<24} # with none, only the environment is cleared
+
+models:
+  {:<22} # openai is any endpoint that speaks chat completions
+  worker:
+    id: {}
+  {}
+
+# Add one with: aoc add vigne NAME --repo GROUP/PROJECT
+vignes:
+",
+            starter_vignes(self.host, self.group),
+            if self.sandbox == Isolation::None { "sandbox: none" } else { "sandbox: bubblewrap" },
+            format!("provider: {}", scalar(&provider)),
+            scalar(self.model.or(default_model(&provider)).ok_or_else(unnamed)?),
+            self.base_url
+                .map_or("# base_url: http://127.0.0.1:8080/v1".into(), |it| format!("base_url: {}", scalar(it))),
+        );
+        let Some(repo) = self.repo else { return Ok(text) };
+        let vigne = NewVigne::named_after(repo, self.group).map_err(ConfigError)?;
+        add_to(file, &text, &NewVigne { test_command: self.test_command.map(str::to_owned), ..vigne }, environment)
+    }
+}
+
 /// A text as a YAML value: plain where that is safe, and else quoted.
 fn scalar(text: &str) -> String {
     let is_plain = text.starts_with(char::is_alphabetic)
@@ -20,29 +79,19 @@ fn scalar(text: &str) -> String {
     if is_plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
 }
 
-/// The vignes.yaml of a new vignoble.
+/// What every new vignes.yaml begins with.
 pub fn starter_vignes(host: Option<&str>, group: Option<&str>) -> String {
     let line =
         |key: &str, value: Option<&str>| value.map(|value| format!("{key}: {}\n", scalar(value))).unwrap_or_default();
     format!(
-        "{}{}\
+        "\
+# yaml-language-server: $schema={SCHEMA_FILE}
+{}{}\
 auto_merge: false        # true: merge once approved and green
 poll_interval: 30s
-sandbox: bubblewrap      # none: only the environment is cleared
-
-models:
-  provider: anthropic    # openai: any endpoint that speaks chat completions
-  worker:
-    id: {}
-  # api_key_env: ANTHROPIC_API_KEY
-  # base_url: http://127.0.0.1:8080/v1
-
-# Add one with: aoc add vigne NAME --repo GROUP/PROJECT
-vignes:
 ",
         line("gitlab_host", host),
         line("gitlab_group", group),
-        crate::default_model("anthropic").unwrap_or_default(),
     )
 }
 
@@ -63,9 +112,11 @@ gitlab:
 
 /// The text of the vignoble's vignes.yaml with one more vigne.
 pub fn add_vigne(vignoble: &Vignoble, vigne: &NewVigne, environment: &Environment) -> Result<String, ConfigError> {
-    let (file, name) = (&vignoble.file, &vigne.name);
-    let text = yaml::read_text(file)?;
-    let before = Config::parse(file, &text, environment)?;
+    add_to(&vignoble.file, &yaml::read_text(&vignoble.file)?, vigne, environment)
+}
+
+fn add_to(file: &Path, text: &str, vigne: &NewVigne, environment: &Environment) -> Result<String, ConfigError> {
+    let (name, before) = (&vigne.name, Config::parse(file, text, environment)?);
     if before.vignes.contains_key(name) {
         return Err(ConfigError::at(
             file,
@@ -73,7 +124,7 @@ pub fn add_vigne(vignoble: &Vignoble, vigne: &NewVigne, environment: &Environmen
         ));
     }
     let by_hand = || ConfigError::at(file, format!("`vignes` is not written as an indented block; add {name} by hand"));
-    let edited = with_vigne(&text, vigne).ok_or_else(by_hand)?;
+    let edited = with_vigne(text, vigne).ok_or_else(by_hand)?;
     let after = Config::parse(file, &edited, environment)?;
     if after.vignes.len() == before.vignes.len() + 1 { Ok(edited) } else { Err(by_hand()) }
 }

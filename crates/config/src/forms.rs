@@ -61,7 +61,8 @@ impl<T: JsonSchema> JsonSchema for Forms<T> {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        json_schema!({"anyOf": [{"type": ["string", "array"]}, generator.subschema_for::<T>()]})
+        let (short, long) = (json_schema!({"type": "string"}), generator.subschema_for::<T>());
+        json_schema!({"anyOf": [short, long, {"type": "array", "items": {"anyOf": [short, long]}}]})
     }
 }
 

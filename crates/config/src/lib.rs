@@ -10,6 +10,7 @@ mod parcelles;
 mod replace;
 mod sandbox;
 mod schedules;
+mod schema;
 mod vignes_file;
 mod vignoble;
 mod yaml;
@@ -18,13 +19,14 @@ mod yaml;
 mod tests;
 
 pub use credentials::{Credentials, load_env_file, with_env_file};
-pub use edit::{NewVigne, add_vigne, starter_credentials, starter_vignes};
+pub use edit::{NewVigne, Starter, add_vigne, starter_credentials, starter_vignes};
 pub use environment::Environment;
 pub use forms::gitlab_url;
 pub use limits::Limits;
 pub use parcelles::read_parcelles;
 pub use replace::replace_file;
 pub use schedules::ScheduleFile;
+pub use schema::{SCHEMA_FILE, vignes_schema};
 pub use vignes_file::{MrSettings, TestStrategy, Tests};
 pub use vignoble::{Config, Models, Vigne, Vignoble, default_model};
 

@@ -1,4 +1,4 @@
-//! vignes.yaml as it is written.
+//! vignes.yaml as it is written. Editors show the comments on its fields, through the schema.
 
 use std::collections::BTreeMap;
 
@@ -15,56 +15,84 @@ use crate::{
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub(crate) struct VignesFile {
+    /// Used when credentials.yaml names no host.
     pub gitlab_host: Option<String>,
+    /// The group of a `repo` that names none.
     pub gitlab_group: Option<String>,
+    /// Merge once approved and green.
     pub auto_merge: Option<bool>,
+    /// How often GitLab is asked for news.
     pub poll_interval: Option<Span>,
+    /// Give each run a tmux session that shows it.
     pub tmux: Option<bool>,
+    /// How long the files of a run are kept after its end.
     pub retention: Option<Retention>,
+    /// How long to wait for a pipeline or a tag to appear after a merge.
     pub post_merge_grace: Option<Span>,
+    /// Who may authorise work besides the owner: usernames, or `{min_role: maintainer}`.
     pub approvers: Option<Forms<Approver>>,
+    /// The lowest role whose comments reach an agent, such as `developer`.
     #[schemars(with = "Option<String>")]
     pub trusted_role: Option<AccessLevel>,
+    /// `bubblewrap`, `none`, or a map.
     pub sandbox: Option<Forms<Sandbox>>,
+    /// `builtin`, `claude`, `codex`, `gemini`, `opencode`, or a map for any ACP agent.
     pub agent: Option<Forms<Agent>>,
     pub limits: Option<LimitsSection>,
     pub notify: Option<NotifySection>,
     pub models: Option<ModelsSection>,
+    /// The repositories, each under a short name.
     pub vignes: Option<BTreeMap<String, VigneSection>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(crate) struct VigneSection {
+    /// The project's path, such as `group/api`.
     pub repo: String,
+    /// What an assigned issue runs; by default `swe`.
     pub process: Option<String>,
     pub default_branch: Option<String>,
+    /// A local checkout that speeds up the first clone.
     pub path: Option<String>,
+    /// A command to run once in each new worktree.
     pub setup: Option<String>,
     pub tests: Option<Tests>,
     pub model: Option<Forms<ModelChoice>>,
+    /// A template with `{run}`, and perhaps `{issue}` and `{vigne}`.
     pub branch: Option<String>,
+    /// A template for Pinard's own commits; by default `{title}`.
     pub commit_message: Option<String>,
     pub mr: Option<MrSettings>,
+    /// Follow the pipelines on the merged commit.
     pub monitor_post_merge: Option<bool>,
+    /// Merge once approved and green.
     pub auto_merge: Option<bool>,
+    /// How long to wait for a pipeline or a tag to appear after a merge.
     pub post_merge_grace: Option<Span>,
+    /// Who may authorise work besides the owner: usernames, or `{min_role: maintainer}`.
     pub approvers: Option<Forms<Approver>>,
+    /// The lowest role whose comments reach an agent, such as `developer`.
     #[schemars(with = "Option<String>")]
     pub trusted_role: Option<AccessLevel>,
+    /// `bubblewrap`, `none`, or a map.
     pub sandbox: Option<Forms<Sandbox>>,
+    /// `builtin`, `claude`, `codex`, `gemini`, `opencode`, or a map for any ACP agent.
     pub agent: Option<Forms<Agent>>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(crate) struct NotifySection {
+    /// A shell command that gets each event that needs a person, as JSON on standard input.
     pub command: String,
 }
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub(crate) struct ModelsSection {
+    /// Such as `anthropic` or `gemini`. `openai` is chat completions at `base_url`.
     pub provider: Option<String>,
     pub worker: Option<Forms<ModelChoice>>,
     pub conductor: Option<Forms<ModelChoice>>,
+    /// The name of the variable with the key; by default the provider's usual one.
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
 }

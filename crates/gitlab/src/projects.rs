@@ -1,9 +1,51 @@
 //! Accounts, projects, members and refs.
 
+use jiff::civil::Date;
 use pinard_api::gitlab::{Project, User};
 use serde::Deserialize;
 
 use crate::{Client, ProjectClient, Result, client::encode, error::optional};
+
+const DEVELOPER: u32 = 30;
+
+/// A rule for protected branches.
+#[derive(Deserialize)]
+struct Protection {
+    /// `*` stands for anything.
+    name: String,
+    #[serde(default)]
+    push_access_levels: Vec<Grant>,
+    #[serde(default)]
+    merge_access_levels: Vec<Grant>,
+}
+
+/// Whom a rule lets in: a role and those above it, or in paid editions a user or a group.
+#[derive(Deserialize)]
+struct Grant {
+    access_level: Option<u32>,
+    user_id: Option<u64>,
+    group_id: Option<u64>,
+    deploy_key_id: Option<u64>,
+}
+
+impl Grant {
+    /// None for a group, whose members are not known here.
+    fn admits(&self, user: u64, level: u32) -> Option<bool> {
+        match self {
+            Self { user_id: Some(id), .. } => Some(*id == user),
+            Self { group_id: Some(_), .. } => None,
+            Self { deploy_key_id: Some(_), .. } => Some(false),
+            // The level 0 is "no one".
+            Self { access_level, .. } => Some(access_level.is_some_and(|least| (1..=level).contains(&least))),
+        }
+    }
+}
+
+fn covers(pattern: &str, branch: &str) -> bool {
+    let Some((start, rest)) = pattern.split_once('*') else { return pattern == branch };
+    let Some(tail) = branch.strip_prefix(start) else { return false };
+    (0..=tail.len()).filter_map(|skipped| tail.get(skipped..)).any(|tail| covers(rest, tail))
+}
 
 #[derive(Deserialize)]
 struct Commit {
@@ -25,6 +67,15 @@ impl Client {
             scopes: Option<Vec<String>>,
         }
         Ok(optional(self.get::<Token>("/personal_access_tokens/self").await)?.and_then(|token| token.scopes))
+    }
+
+    /// The day on which the token stops working; none if it never does, or this GitLab does not tell.
+    pub async fn token_expiry(&self) -> Result<Option<Date>> {
+        #[derive(Deserialize)]
+        struct Token {
+            expires_at: Option<Date>,
+        }
+        Ok(optional(self.get::<Token>("/personal_access_tokens/self").await)?.and_then(|token| token.expires_at))
     }
 
     /// The account of that name.
@@ -53,6 +104,50 @@ impl ProjectClient {
         }
         let member = optional(self.client.get::<Member>(&self.route(format!("members/all/{user}"))).await)?;
         Ok(member.map(|member| member.access_level))
+    }
+
+    /// Whether the token's own `user`, of that access level, may merge into a branch; none if GitLab does not tell.
+    pub async fn may_merge(&self, branch: &str, user: u64, level: u32) -> Result<Option<bool>> {
+        #[derive(Deserialize, Default)]
+        #[serde(default)]
+        struct Branch {
+            can_push: bool,
+            developers_can_merge: bool,
+        }
+        let route = self.route(format!("repository/branches/{}", encode(branch)));
+        let shown = optional(self.client.get::<Branch>(&route).await)?.unwrap_or_default();
+        if level >= DEVELOPER && (shown.can_push || shown.developers_can_merge) {
+            return Ok(Some(true));
+        }
+        self.admits(branch, user, level, |rule| rule.merge_access_levels).await
+    }
+
+    /// Whether a user of that access level may push to a branch, which need not exist; none if GitLab does not tell.
+    pub async fn may_push(&self, branch: &str, user: u64, level: u32) -> Result<Option<bool>> {
+        self.admits(branch, user, level, |rule| rule.push_access_levels).await
+    }
+
+    async fn admits(
+        &self,
+        branch: &str,
+        user: u64,
+        level: u32,
+        grants: fn(Protection) -> Vec<Grant>,
+    ) -> Result<Option<bool>> {
+        if level < DEVELOPER {
+            return Ok(Some(false));
+        }
+        let mut rules: Vec<Protection> = match self.client.list(&self.route("protected_branches")).await {
+            // Older versions show the rules only to Maintainers.
+            Err(error) if error.status() == Some(403) => return Ok(None),
+            rules => rules?,
+        };
+        rules.retain(|rule| covers(&rule.name, branch));
+        let is_open = rules.is_empty();
+        // Of several rules, the most permissive holds.
+        let verdicts: Vec<_> = rules.into_iter().flat_map(grants).map(|grant| grant.admits(user, level)).collect();
+        let is_admitted = is_open || verdicts.contains(&Some(true));
+        Ok((is_admitted || !verdicts.contains(&None)).then_some(is_admitted))
     }
 
     /// The commit that a branch is at; none if there is no such branch.

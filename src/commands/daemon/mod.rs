@@ -1,30 +1,53 @@
 //! `aoc daemon`
 
-mod settings;
+mod log;
+mod pid;
+mod serve;
+mod service;
+pub(super) mod settings;
 
-use std::{io::IsTerminal, sync::Arc};
+use std::sync::Arc;
 
 use pinard_api::SystemClock;
 use pinard_config::{Environment, Vignoble};
 use pinard_daemon::{Daemon, Occupancy, Setup};
 use pinard_engine::Engine;
-use pinard_web::ControlServer;
-use tracing_subscriber::EnvFilter;
 
 use self::settings::Reader;
+use super::Context;
 use crate::{
     builtins,
     failure::{Failure, Outcome},
     link, signals,
 };
 
-/// `inherited` is `environment` without what the `env` file has added.
-pub(super) async fn run(environment: &Environment, inherited: &Environment) -> Outcome {
-    let filter = EnvFilter::new(environment.get("PINARD_LOG").unwrap_or("warn,aoc=info,pinard=info"));
-    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
-    log.with_ansi(std::io::stderr().is_terminal()).log_internal_errors(false).init();
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    verb: Option<service::Verb>,
+    /// Leave the terminal, and log to the file alone
+    #[arg(long, hide = true)]
+    detached: bool,
+}
 
-    let (stop, vignoble, clock) = (signals::stop_on_signal()?, Vignoble::find(environment)?, Arc::new(SystemClock));
+impl Args {
+    /// `inherited` is the context's environment without what the `env` file has added.
+    pub(super) async fn run(self, context: Context<'_>, inherited: &Environment) -> Outcome {
+        if let Some(verb) = self.verb {
+            return verb.run(context, inherited).await;
+        }
+        let vignoble = Vignoble::find(context.environment)?;
+        log::begin(&vignoble, context.environment, self.detached);
+        if !self.detached {
+            return work(vignoble, context.environment, inherited).await;
+        }
+        rustix::process::setsid().map_err(|error| Failure::failed(format!("cannot leave the terminal: {error}")))?;
+        work(vignoble, context.environment, inherited).await.inspect_err(|it| tracing::error!("{}", it.message()))
+    }
+}
+
+async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environment) -> Outcome {
+    let (stop, clock) = (signals::stop_on_signal()?, Arc::new(SystemClock));
     let (mut reader, address_file) = (Reader::new(&vignoble, inherited)?, vignoble.state(link::ADDRESS_FILE));
     let setup = Setup {
         settings: reader.read().await?,
@@ -32,15 +55,15 @@ pub(super) async fn run(environment: &Environment, inherited: &Environment) -> O
         builtins: builtins::file,
         process_file: super::process_file(environment)?,
         occupancy: Occupancy::take(&vignoble).await?,
-        vignoble,
+        vignoble: vignoble.clone(),
         clock,
     };
+    pid::claim(&vignoble, &setup.occupancy)?;
     // A killed daemon leaves its address behind, and another program may have that port by now.
     let _ = std::fs::remove_file(&address_file);
     let Some(daemon) = stop.run_until_cancelled(Daemon::start(setup)).await.transpose()? else { return Ok(()) };
 
-    let server =
-        ControlServer::bind().await.map_err(|error| Failure::failed(format!("cannot listen on loopback: {error}")))?;
+    let server = serve::listen(&vignoble).await?;
     server.address().write(&address_file).map_err(Failure::at(&address_file))?;
     let serving = tokio::spawn(server.serve(daemon.control()));
     let result = tokio::select! {

@@ -1,10 +1,15 @@
 //! Reading the daemon's files, with every check that needs no GitLab, at its start and whenever they are edited.
 
-use std::{convert::Infallible, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    convert::Infallible,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use pinard_agent::Launch;
 use pinard_api::{Harness, Isolation, RunId, SystemClock};
-use pinard_config::{Config, Credentials, Environment, Vignoble, read_parcelles, with_env_file};
+use pinard_config::{Config, Credentials, Environment, Vigne, Vignoble, read_parcelles, with_env_file};
 use pinard_daemon::{Daemon, Settings};
 use pinard_worker::{Folders, Managed, Worker};
 
@@ -44,9 +49,16 @@ impl Reader {
         credentials.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         check_passed_variables(&config, &credentials)?;
         check_agents(&config, environment)?;
-        check_sandbox(&config).await?;
+        check_sandbox(&config).await?.iter().for_each(|warning| tracing::warn!("{warning}"));
 
-        let mut worker = self.worker(&config, &credentials, environment)?;
+        let vignoble = self.vignoble.clone();
+        let artifacts = move |run: &RunId| {
+            let folders = vignoble.runs_dirs().into_iter();
+            folders.map(|runs| runs.join(run.as_str()).join("artifacts")).find(|it| it.is_dir())
+        };
+        let mut worker = worker(&self.vignoble, &self.vignoble.state(""), &config, &credentials, environment)?
+            .with_artifacts(artifacts)
+            .with_program(self.program.clone());
         if let Some(old) = &self.worker {
             worker = worker.succeeding(old);
         }
@@ -73,56 +85,55 @@ impl Reader {
         let credentials = self.inherited.credentials_path();
         [&self.vignoble.file, &credentials.with_file_name("env"), &credentials].map(|it| std::fs::read(it).ok()).into()
     }
+}
 
-    fn worker(&self, config: &Config, credentials: &Credentials, environment: &Environment) -> Outcome<Worker> {
-        let vignoble = self.vignoble.clone();
-        let folders = Folders::Managed(Managed {
-            mirrors: vignoble.state("mirrors"),
-            worktrees: vignoble.state("worktrees"),
-            homes: vignoble.state("homes"),
-            hidden: [vec![vignoble.root.clone()], credentials.secret_files()].concat(),
-        });
-        let artifacts = move |run: &RunId| {
-            let folders = vignoble.runs_dirs().into_iter();
-            folders.map(|runs| runs.join(run.as_str()).join("artifacts")).find(|it| it.is_dir())
-        };
-        let worker = Worker::new(folders, model::connect(&config.models, environment)?, Arc::new(SystemClock));
-        Ok(worker
-            .with_artifacts(artifacts)
-            .with_program(self.program.clone())
-            .with_variables(environment.variables.clone()))
-    }
+/// A worker that keeps its mirrors, worktrees and homes in `state`.
+pub fn worker(
+    vignoble: &Vignoble,
+    state: &Path,
+    config: &Config,
+    credentials: &Credentials,
+    environment: &Environment,
+) -> Outcome<Worker> {
+    let folders = Folders::Managed(Managed {
+        mirrors: state.join("mirrors"),
+        worktrees: state.join("worktrees"),
+        homes: state.join("homes"),
+        hidden: [vec![vignoble.root.clone()], credentials.secret_files()].concat(),
+    });
+    let worker = Worker::new(folders, model::connect(&config.models, environment)?, Arc::new(SystemClock));
+    Ok(worker.with_variables(environment.variables.clone()))
+}
+
+/// How the vigne's agent is started; none for the built-in one.
+pub fn check_agent(vigne: &Vigne, environment: &Environment) -> Outcome<Option<Launch>> {
+    Launch::prepare(&vigne.agent, &vigne.model, &vigne.sandbox, &environment.variables)
+        .map_err(|problem| Failure::usage(format!("vigne {}: {problem}", vigne.name)))
 }
 
 /// An agent that only a task names is checked when that task starts.
 fn check_agents(config: &Config, environment: &Environment) -> Outcome {
     let mut is_builtin_used = config.vignes.is_empty() && config.agent == Harness::Builtin;
     for vigne in config.vignes.values() {
-        let launch = Launch::prepare(&vigne.agent, &vigne.model, &vigne.sandbox, &environment.variables);
-        is_builtin_used |=
-            launch.map_err(|problem| Failure::usage(format!("vigne {}: {problem}", vigne.name)))?.is_none();
+        is_builtin_used |= check_agent(vigne, environment)?.is_none();
     }
     if is_builtin_used { model::require_key(&config.models, environment) } else { Ok(()) }
 }
 
-async fn check_sandbox(config: &Config) -> Outcome {
+/// Gives a warning if any vigne does without.
+pub async fn check_sandbox(config: &Config) -> Outcome<Option<String>> {
     let (open, confined): (Vec<_>, Vec<_>) =
         config.vignes.values().partition(|vigne| vigne.sandbox.kind == Isolation::None);
-    if !open.is_empty() {
-        let names: Vec<_> = open.iter().map(|vigne| vigne.name.as_str()).collect();
-        tracing::warn!(
-            "the sandbox is off for {}: an agent can read all that you can, tokens included",
-            names.join(", ")
-        );
-    }
     if !confined.is_empty() {
         pinard_worker::probe(Isolation::Bubblewrap).await.map_err(Failure::usage)?;
     }
-    Ok(())
+    let names = open.iter().map(|vigne| vigne.name.as_str()).collect::<Vec<_>>().join(", ");
+    let warning = format!("the sandbox is off for {names}: an agent can read all that you can, tokens included");
+    Ok((!open.is_empty()).then_some(warning))
 }
 
 /// With a token, an agent could merge and approve, and with the owner's it could authorise its own work.
-fn check_passed_variables(config: &Config, credentials: &Credentials) -> Outcome {
+pub fn check_passed_variables(config: &Config, credentials: &Credentials) -> Outcome {
     // Any task may name an agent that is given the model's key.
     let mut passed: Vec<_> = config.models.api_key_env.iter().map(|name| ("models.api_key_env", name)).collect();
     for vigne in config.vignes.values() {

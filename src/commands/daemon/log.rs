@@ -1,0 +1,62 @@
+//! The daemon's log: `logs/daemon.log`, and a bounded number of older ones.
+
+use std::{
+    fs::{self, DirBuilder, File},
+    io::{self, IsTerminal, Write},
+    os::unix::fs::DirBuilderExt,
+    path::PathBuf,
+    sync::Mutex,
+};
+
+use pinard_config::{Environment, Vignoble};
+use tracing_subscriber::{EnvFilter, fmt, prelude::*};
+
+const MOST_BYTES: u64 = 10 << 20;
+const OLDER_FILES: u32 = 4;
+
+pub fn file(vignoble: &Vignoble) -> PathBuf {
+    vignoble.root.join("logs/daemon.log")
+}
+
+/// Logs to the file from now on, and in the foreground to standard error too.
+pub fn begin(vignoble: &Vignoble, environment: &Environment, is_detached: bool) {
+    let filter = EnvFilter::new(environment.get("PINARD_LOG").unwrap_or("warn,aoc=info,pinard=info"));
+    let kept = fmt::layer().with_target(false).with_ansi(false).log_internal_errors(false);
+    let shown = fmt::layer().with_target(false).with_ansi(io::stderr().is_terminal()).log_internal_errors(false);
+    tracing_subscriber::registry()
+        .with(filter)
+        .with(kept.with_writer(Mutex::new(Rotating(file(vignoble)))))
+        .with((!is_detached).then(|| shown.with_writer(io::stderr)))
+        .init();
+    if is_detached {
+        std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+    }
+}
+
+/// Opens its file for each entry, so that a person may move or remove it at any time.
+struct Rotating(PathBuf);
+
+impl Rotating {
+    fn rotate(&self) -> io::Result<()> {
+        let older = |age: u32| self.0.with_extension(format!("log.{age}"));
+        for age in (1..OLDER_FILES).rev().filter(|&age| older(age).exists()) {
+            fs::rename(older(age), older(age + 1))?;
+        }
+        fs::rename(&self.0, older(1))
+    }
+}
+
+impl Write for Rotating {
+    fn write(&mut self, entry: &[u8]) -> io::Result<usize> {
+        match (fs::metadata(&self.0), self.0.parent()) {
+            (Ok(file), _) if file.len() + entry.len() as u64 > MOST_BYTES => self.rotate()?,
+            (Err(_), Some(folder)) if !folder.exists() => DirBuilder::new().mode(0o700).create(folder)?,
+            _ => {}
+        }
+        File::options().create(true).append(true).open(&self.0)?.write_all(entry).map(|()| entry.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! `--build`: a vigne's `setup` and tests, run as a vendangeur would run them.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use pinard_api::{
+    ActionError, Attempt, Broker, Checkout, Executor, Identity, ShellOutput, ShellSpec, Task, TranscriptEntry, Work,
+};
+use pinard_config::{TestStrategy, Vigne};
+use serde_json::Value;
+
+use super::{Finding, Visit, project::Fetched, repository, settings};
+use crate::{
+    failure::{Failure, Outcome},
+    inside, output,
+};
+
+const LINES_SHOWN: usize = 20;
+
+pub(super) async fn check(visit: &Visit<'_>, vigne: &Vigne, fetched: Fetched) -> Outcome<Finding> {
+    let Visit { vignoble, environment, config, session, scratch, stop } = visit;
+    let tests = vigne.tests.command.as_deref().filter(|_| vigne.tests.strategy == TestStrategy::Local);
+    if tests.is_none() && vigne.setup.is_none() {
+        return Ok(Finding::Skipped("vignes.yaml gives it no `setup` and no `tests.command` to run".into()));
+    }
+    output::tell(format!("Building {}...", vigne.name));
+    stop.run_until_cancelled(repository::fetch_submodules(session, &fetched)).await.transpose()?;
+    let Fetched { project, mirror, run, branch, base } = fetched;
+    let checkout = Checkout {
+        mirror: vigne.name.clone(),
+        origin: project.http_url_to_repo,
+        remote_branches: mirror.remote_branches().await.map_err(Failure::failed)?,
+        snapshot: None,
+        setup: vigne.setup.clone(),
+        identity: Identity { name: session.bot.username.clone(), email: "doctor@pinard.invalid".into() },
+        branch,
+        base,
+    };
+    let task = Task {
+        at: Attempt { run: run.clone(), step: 1, attempt: 1 },
+        id: "doctor".into(),
+        work: Work::Shell(ShellSpec { command: tests.unwrap_or("true").into(), ..ShellSpec::default() }),
+        checkout: Some(checkout),
+        sandbox: vigne.sandbox.clone(),
+        env: Default::default(),
+        timeout: config.limits.task_timeout,
+    };
+    let worker = settings::worker(vignoble, scratch.path(), config, session.credentials, environment)?;
+    let worker = worker.with_program(inside::program()?);
+    let outcome = worker.execute(task, Arc::new(NoBroker), stop.child_token()).await;
+    worker.release(&run).await.map_err(Failure::failed)?;
+
+    let ran: ShellOutput = serde_json::from_value(outcome.result.map_err(Failure::failed)?).map_err(Failure::failed)?;
+    Ok(match tests {
+        None => Finding::Ok("`setup` works, and there is no test command to run".into()),
+        Some(command) if ran.success => Finding::Ok(format!("`{command}` passes")),
+        Some(command) => Finding::Failed(format!(
+            "`{command}` exits with {} before any change. If it passes outside the sandbox, give it what it lacks with \
+             `setup`, `sandbox.read_only`, `sandbox.env` or `sandbox.home_files`.{}{}",
+            ran.exit_code,
+            last_lines(&ran.stdout),
+            last_lines(&ran.stderr)
+        )),
+    })
+}
+
+fn last_lines(text: &str) -> String {
+    let skipped = text.lines().count().saturating_sub(LINES_SHOWN);
+    text.lines().skip(skipped).flat_map(|line| ["\n", line]).collect()
+}
+
+/// The build belongs to no run, so it may do nothing in GitLab.
+struct NoBroker;
+
+#[async_trait]
+impl Broker for NoBroker {
+    async fn call(&self, _: &Attempt, action: &str, _: Value) -> Result<Value, ActionError> {
+        Err(ActionError::Refused(format!("{action} needs a run, and `aoc doctor` starts none")))
+    }
+
+    async fn record(&self, _: &Attempt, _: TranscriptEntry) {}
+}

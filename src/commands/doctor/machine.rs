@@ -1,0 +1,82 @@
+//! The checks that need no GitLab: the sandbox, tmux, the agents and the model.
+
+use std::{collections::BTreeSet, time::Duration};
+
+use pinard_api::{
+    Harness, Isolation,
+    model::{Message, ModelError, Request},
+};
+use pinard_config::{Config, Environment};
+
+use super::{Finding, Report, settings};
+use crate::{
+    failure::{Failure, Outcome},
+    model,
+};
+
+const MODEL_PATIENCE: Duration = Duration::from_secs(60);
+
+pub async fn check(config: &Config, environment: &Environment, report: &mut Report) {
+    report.note("sandbox", None, check_sandbox(config).await);
+    if config.tmux {
+        report.add("tmux", None, check_tmux().await);
+    }
+    let mut models = BTreeSet::from_iter(&config.conductor_model);
+    models
+        .extend(config.models.worker.as_ref().filter(|_| config.vignes.is_empty() && config.agent == Harness::Builtin));
+    for vigne in config.vignes.values() {
+        let found = settings::check_agent(vigne, environment).map(|launch| match launch {
+            Some(launch) => format!("{} will be started", launch.argv.join(" ")),
+            None => {
+                models.insert(&vigne.model);
+                "the built-in one".into()
+            }
+        });
+        report.note("agent", Some(&vigne.name), found.map(Finding::Ok));
+    }
+    if models.is_empty() {
+        report.add("model", None, Finding::Skipped("no vigne has the built-in agent, and others ask their own".into()));
+    }
+    for id in models {
+        report.note("model", None, check_model(id, config, environment).await);
+    }
+}
+
+async fn check_sandbox(config: &Config) -> Outcome<Finding> {
+    if config.vignes.is_empty() {
+        pinard_worker::probe(Isolation::Bubblewrap).await.map_err(Failure::failed)?;
+    }
+    Ok(match settings::check_sandbox(config).await? {
+        Some(warning) => Finding::Warning(format!("{warning}; on Linux, set `sandbox: bubblewrap`")),
+        None => Finding::Ok("bubblewrap works".into()),
+    })
+}
+
+async fn check_tmux() -> Finding {
+    match tokio::process::Command::new("tmux").arg("-V").output().await {
+        Ok(said) if said.status.success() => Finding::Ok(String::from_utf8_lossy(&said.stdout).trim().to_owned()),
+        _ => Finding::failed(
+            "tmux cannot be run; install it, for example with `sudo apt install tmux`, or set `tmux: false`",
+        ),
+    }
+}
+
+async fn check_model(id: &str, config: &Config, environment: &Environment) -> Outcome<Finding> {
+    model::require_key(&config.models, environment)?;
+    let service = model::connect(&config.models, environment)?;
+    let messages = vec![Message::User { text: "Say OK.".into() }];
+    let request = Request { model: id.to_owned(), system: "Answer in one word.".into(), messages, tools: vec![] };
+    Ok(match tokio::time::timeout(MODEL_PATIENCE, service.complete(&request)).await {
+        Ok(Ok(_)) => Finding::Ok(format!("{id} answers")),
+        Ok(Err(ModelError::Misconfigured { message } | ModelError::Unavailable { message, .. })) => {
+            Finding::Failed(message)
+        }
+        Ok(Err(error)) => Finding::Failed(format!(
+            "{}. If that does not pass, check `models` in vignes.yaml",
+            error.to_string().trim_end_matches('.')
+        )),
+        Err(_) => {
+            Finding::Failed(format!("{id} gave no answer in a minute; check `models` in vignes.yaml, and any proxy"))
+        }
+    })
+}

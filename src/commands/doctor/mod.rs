@@ -1,0 +1,134 @@
+//! `aoc doctor`
+//!
+//! It changes nothing in GitLab and nothing that a daemon uses, so it may run beside one.
+
+mod accounts;
+mod build;
+mod machine;
+mod project;
+mod report;
+mod repository;
+
+use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt};
+
+use pinard_config::{Config, Credentials, Environment, ScheduleFile, Vignoble, read_parcelles};
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+use self::{
+    accounts::Session,
+    report::{Finding, Report},
+};
+use super::{Context, daemon::settings};
+use crate::{
+    failure::{Failure, Outcome},
+    signals,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also run each vigne's `setup` and tests in the sandbox, in a worktree that is thrown away
+    #[arg(long)]
+    build: bool,
+}
+
+/// What the checks of a vigne work with.
+struct Visit<'a> {
+    vignoble: &'a Vignoble,
+    environment: &'a Environment,
+    config: &'a Config,
+    session: &'a Session<'a>,
+    /// Stands in for `.state/`.
+    scratch: TempDir,
+    stop: &'a CancellationToken,
+}
+
+impl Args {
+    pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
+        let (vignoble, stop) = (Vignoble::find(environment)?, signals::stop_on_signal()?);
+        let mut report = Report::new(json);
+        self.examine(&vignoble, environment, &stop, &mut report).await;
+        if stop.is_cancelled() {
+            return Err(Failure::Interrupted("not every check was made".into()));
+        }
+        report.conclude()
+    }
+
+    /// None if it ended early.
+    async fn examine(
+        &self,
+        vignoble: &Vignoble,
+        environment: &Environment,
+        stop: &CancellationToken,
+        report: &mut Report,
+    ) -> Option<()> {
+        let config = report.need("settings", None, Config::load(vignoble, environment).map_err(Failure::from));
+        let host = config.as_ref().and_then(|config| config.gitlab_host.as_deref());
+        let credentials = report.need("token", None, Credentials::load(environment, host).map_err(Failure::from));
+        if let Some(config) = &config {
+            let checked = check_settings(vignoble, config, credentials.as_ref(), report);
+            report.note("settings", None, checked);
+            stop.run_until_cancelled(machine::check(config, environment, report)).await?;
+        } else {
+            report.skip(&["sandbox", "agent", "model"], None, "vignes.yaml");
+        }
+        let schedules = check_schedules(vignoble, config.as_ref(), report);
+        report.note("schedules", None, schedules);
+
+        let session = stop.run_until_cancelled(accounts::check(credentials.as_ref(), report)).await?;
+        let (Some(config), Some(session)) = (&config, &session) else {
+            report.skip(&["vignes"], None, if config.is_none() { "vignes.yaml" } else { "a token that works" });
+            return None;
+        };
+        let scratch = report.need("git", None, scratch(vignoble))?;
+        let visit = Visit { vignoble, environment, config, session, scratch, stop };
+        for vigne in config.vignes.values() {
+            match stop.run_until_cancelled(project::check(&visit, vigne, report)).await? {
+                _ if !self.build => {}
+                Some(fetched) => report.note("build", Some(&vigne.name), build::check(&visit, vigne, fetched).await),
+                None => report.skip(&["build"], Some(&vigne.name), "the repository"),
+            }
+        }
+        Some(())
+    }
+}
+
+fn check_settings(
+    vignoble: &Vignoble,
+    config: &Config,
+    credentials: Option<&Credentials>,
+    report: &mut Report,
+) -> Outcome<Finding> {
+    let mut warnings = config.warnings.clone();
+    let parcelles = read_parcelles(vignoble, &mut warnings);
+    report.warn_of("settings", &warnings);
+    parcelles?;
+    credentials.map(|credentials| settings::check_passed_variables(config, credentials)).transpose()?;
+    Ok(match config.vignes.keys().cloned().collect::<Vec<_>>().join(", ") {
+        names if names.is_empty() => {
+            Finding::failed("there is no vigne; add one with `aoc add vigne NAME --repo GROUP/PROJECT`")
+        }
+        names => Finding::Ok(format!("the vignes are: {names}")),
+    })
+}
+
+fn check_schedules(vignoble: &Vignoble, config: Option<&Config>, report: &mut Report) -> Outcome<Finding> {
+    let file = ScheduleFile::read(vignoble)?;
+    report.warn_of("schedules", &file.warnings);
+    let is_unknown = |vigne: &String| config.is_some_and(|config| !config.vignes.contains_key(vigne));
+    Ok(match file.schedules.iter().find(|(schedule, _)| is_unknown(&schedule.project)) {
+        Some((schedule, _)) => Finding::Failed(format!(
+            "{} works in {}, which is no vigne; mend its `project` in schedules.yaml",
+            schedule.name, schedule.project
+        )),
+        None if file.schedules.is_empty() => Finding::Ok("there are none".into()),
+        None => Finding::Ok(format!("{} in schedules.yaml", file.schedules.len())),
+    })
+}
+
+/// On the disk that real worktrees are on, and as private as they are.
+fn scratch(vignoble: &Vignoble) -> Outcome<TempDir> {
+    let state = vignoble.state("");
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(&state);
+    made.and_then(|()| TempDir::with_prefix_in("doctor-", &state)).map_err(Failure::at(&state))
+}

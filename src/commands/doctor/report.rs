@@ -1,0 +1,92 @@
+//! What the doctor has found, printed as it comes.
+
+use std::fmt::Display;
+
+use console::style;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::{
+    failure::{Failure, Outcome},
+    output,
+};
+
+/// The result of one check. Whatever is not well comes with its remedy.
+#[derive(Debug, Serialize)]
+#[serde(tag = "status", content = "message", rename_all = "snake_case")]
+pub enum Finding {
+    Ok(String),
+    Warning(String),
+    Failed(String),
+    Skipped(String),
+}
+
+impl Finding {
+    pub fn failed(problem: impl Display) -> Self {
+        Self::Failed(problem.to_string())
+    }
+}
+
+#[derive(Serialize)]
+struct Check {
+    check: &'static str,
+    vigne: Option<String>,
+    #[serde(flatten)]
+    finding: Finding,
+}
+
+pub struct Report {
+    json: bool,
+    checks: Vec<Check>,
+}
+
+impl Report {
+    pub fn new(json: bool) -> Self {
+        Self { json, checks: vec![] }
+    }
+
+    pub fn add(&mut self, check: &'static str, vigne: Option<&str>, finding: Finding) {
+        let (label, message) = match &finding {
+            Finding::Ok(message) => (style("ok").green(), message),
+            Finding::Warning(message) => (style("warning").yellow().bold(), message),
+            Finding::Failed(message) => (style("FAILED").red().bold(), message),
+            Finding::Skipped(message) => (style("skipped").dim(), message),
+        };
+        if !self.json {
+            let name = vigne.map_or(check.to_owned(), |vigne| format!("{vigne}: {check}"));
+            let message = output::printable(message).replace('\n', "\n         ");
+            output::print(format!("{label:<7}  {:<16}  {message}", style(name).bold()));
+        }
+        self.checks.push(Check { check, vigne: vigne.map(str::to_owned), finding });
+    }
+
+    /// Adds the outcome of a check, which may have ended early.
+    pub fn note(&mut self, check: &'static str, vigne: Option<&str>, outcome: Outcome<Finding>) {
+        self.add(check, vigne, outcome.unwrap_or_else(|failure| Finding::failed(failure.message())));
+    }
+
+    /// What later checks need, or else its failure is added.
+    pub fn need<T>(&mut self, check: &'static str, vigne: Option<&str>, outcome: Outcome<T>) -> Option<T> {
+        outcome.map_err(|failure| self.add(check, vigne, Finding::failed(failure.message()))).ok()
+    }
+
+    pub fn warn_of(&mut self, check: &'static str, warnings: &[String]) {
+        warnings.iter().for_each(|warning| self.add(check, None, Finding::Warning(warning.clone())));
+    }
+
+    pub fn skip(&mut self, checks: &[&'static str], vigne: Option<&str>, needed: &str) {
+        checks.iter().for_each(|check| self.add(check, vigne, Finding::Skipped(format!("it needs {needed}"))));
+    }
+
+    pub fn conclude(self) -> Outcome {
+        let failed = self.checks.iter().filter(|check| matches!(check.finding, Finding::Failed(_))).count();
+        if self.json {
+            output::print_json(&json!({"ok": failed == 0, "checks": self.checks}));
+        }
+        match failed {
+            0 => Ok(()),
+            1 => Err(Failure::failed("1 check failed; mend it, and run `aoc doctor` again")),
+            _ => Err(Failure::failed(format!("{failed} checks failed; mend them, and run `aoc doctor` again"))),
+        }
+    }
+}
