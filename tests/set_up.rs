@@ -29,7 +29,9 @@ async fn init_and_add_vigne_lead_to_a_merge_request() {
         .aoc(&["init", "--gitlab-host", estate.gitlab.url(), "--gitlab-group", "cellar", "--owner", "alice"])
         .await
         .succeeds();
+    let starter = estate.home.read("vignes.yaml");
     estate.aoc(&["add", "vigne", "pricing", "--repo", "pricing"]).await.succeeds();
+    assert_eq!(estate.home.read("vignes.yaml"), format!("{starter}  pricing:\n    repo: pricing\n"));
     edit(&estate, "vignes.yaml", "# base_url: http://127.0.0.1:8080/v1", &format!("base_url: {}", estate.model.url()));
     edit(&estate, "vignes.yaml", "sandbox: bubblewrap", "sandbox: none");
     let key = estate.model.api_key().to_owned();
@@ -47,6 +49,8 @@ async fn with_no_vignoble_every_command_says_how_to_make_one() {
     let home = Home::new();
     for args in [
         &["daemon"][..],
+        &["daemon", "start"],
+        &["doctor"],
         &["status"],
         &["events"],
         &["spawn", "--project", "a"],
