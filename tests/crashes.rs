@@ -117,3 +117,27 @@ async fn an_interrupted_agent_is_told_when_its_comment_may_repeat_one_and_can_st
     let comments = issue.view().comments().into_iter().map(|note| without_marker(&note.body).to_owned());
     assert_eq!(comments.filter(|body| !body.starts_with("**Pinard")).collect::<Vec<_>>(), ["First", "Second"]);
 }
+
+#[tokio::test]
+async fn a_comment_that_an_agent_was_told_is_done_is_posted_although_its_run_ends_first() {
+    let (mid_task, comment) = (Latch::new(), Turn::call("update_issue", json!({"comment": "Begun"})));
+    let result = Turn::submit(json!({"title": "Add notes", "summary": "Done."}));
+    let script = Estate::script()
+        .task("implement", [comment.held_by(&mid_task)])
+        .then("implement", [Turn::write("NOTES.md", "Notes\n"), result]);
+    let mut estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    let issue = estate.owners_issue().await;
+    estate.reaches(&mid_task).await;
+    estate.until("the status note", async || issue.view().comments().pop()).await;
+    let outage = estate.gitlab.on("POST", "/projects/*/issues/*/notes").always().reply(503);
+    mid_task.release();
+    estate.reaches(&outage).await;
+    estate.kill().await;
+    estate.start().await;
+
+    estate.reviewer.approves(&estate.green_mr().await).await.unwrap();
+    estate.run_shows(RUN, "state", "completed").await;
+    outage.release();
+    estate.until("the issue to be done", async || issue.view().has_label("done").then_some(())).await;
+    assert_eq!(issue.view().comments().iter().filter(|note| note.body.starts_with("Begun")).count(), 1);
+}

@@ -31,5 +31,7 @@ async fn files_from_windows_with_pasted_names_take_an_issue_to_its_merge() {
 
     assert_eq!(estate.run_shows(RUN, "state", "completed").await["parcelle"], "notes");
     assert_has(&estate.model.conversations()[0].prompt, "repository\n\nPrices are in euros.");
+    let exposed = "git init -q; git status --porcelain .state; find parcelles/notes/runs -prune ! -perm 700";
+    assert_eq!(estate.home.sh(exposed).await, "");
     assert!(!estate.log().contains("unknown key"), "{}", estate.log());
 }

@@ -76,7 +76,7 @@ impl Args {
     }
 }
 
-/// A shell file that leads `aoc` here, and away from the user's real credentials.
+/// A shell file that leads `aoc` here, and away from the user's real vignoble and credentials.
 fn write_exports(file: &Path, gitlab: &GitLab, token: &str, model: &ModelServer) -> io::Result<()> {
     let credentials = std::path::absolute(file.with_file_name("credentials.yaml"))?;
     let variables = [
@@ -89,5 +89,5 @@ fn write_exports(file: &Path, gitlab: &GitLab, token: &str, model: &ModelServer)
     .map(|(name, value)| format!("export {name}='{}'\n", value.replace('\'', r"'\''")));
     let no_proxy = r#"export NO_PROXY="127.0.0.1,${NO_PROXY:-${no_proxy:-}}""#;
     let mut file = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(file)?;
-    writeln!(file, "{}{no_proxy}", variables.concat())
+    writeln!(file, "unset AOC_CONFIG\n{}{no_proxy}", variables.concat())
 }

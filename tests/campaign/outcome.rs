@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use pinard_sim::{MrRef, State};
+use pinard_sim::{MrRef, State, Status};
 use serde_json::Value;
 
 use super::{
@@ -29,13 +29,22 @@ pub fn merges(estate: &Estate) -> usize {
     estate.project.merge_requests().iter().filter(|mr| mr.view().merged_by.as_deref() == Some("pinard")).count()
 }
 
+/// People who keep pushing to a broken branch can make five pipelines fail in a row, which rightly ends its run.
+fn is_to_be_merged(estate: &Estate, hope: &Hope) -> bool {
+    let branch = format!("pinard/pricing-swe-{}", hope.issue.iid());
+    let mut pipelines = estate.project.pipelines();
+    pipelines.retain(|pipeline| pipeline.ref_name == branch);
+    let trips_the_breaker = pipelines.windows(5).any(|five| five.iter().all(|it| it.status == Status::Failed));
+    hope.expects == Expects::Merge && !trips_the_breaker
+}
+
 async fn drain(estate: &Estate, hopes: &[Hope]) -> Result<(), String> {
     let (mut commits, mut changed_at) = (0, Instant::now());
     loop {
         estate.polls(2).await;
         let status = estate.status().await;
         let live: Vec<_> = status["runs"].as_array().unwrap().iter().filter(|run| run["ending"].is_null()).collect();
-        let is_owed = |hope: &Hope| hope.expects == Expects::Merge && hope.issue.view().state == State::Opened;
+        let is_owed = |hope: &Hope| is_to_be_merged(estate, hope) && hope.issue.view().state == State::Opened;
         if live.iter().all(|run| !run["gate"].is_null()) && (!live.is_empty() || !hopes.iter().any(is_owed)) {
             estate.settle().await;
             return Ok(());
@@ -61,7 +70,7 @@ async fn drain(estate: &Estate, hopes: &[Hope]) -> Result<(), String> {
     }
 }
 
-fn dashed(estate: &Estate, Hope { issue, expects }: &Hope, events: &[Value]) -> Vec<String> {
+fn dashed(estate: &Estate, hope @ Hope { issue, expects }: &Hope, events: &[Value]) -> Vec<String> {
     let (view, run) = (issue.view(), format!("pricing-swe-{}", issue.iid()));
     let greetings = view.comments().iter().filter(|note| note.body.starts_with(GREETING)).count();
     let is_whole =
@@ -72,8 +81,8 @@ fn dashed(estate: &Estate, Hope { issue, expects }: &Hope, events: &[Value]) -> 
         (view.has_label("in-progress"), "is still labelled in-progress"),
         (has_run(&format!("{run}-2")), "was started twice"),
         (*expects == Expects::NoRun && has_run(&run), "was started without approval"),
-        (*expects == Expects::Merge && (view.state != State::Closed || !view.has_label("done")), "is not done"),
-        (*expects == Expects::Merge && (!is_whole || greetings == 0), "lacks a part of its work"),
+        (is_to_be_merged(estate, hope) && (view.state != State::Closed || !view.has_label("done")), "is not done"),
+        (is_to_be_merged(estate, hope) && (!is_whole || greetings == 0), "lacks a part of its work"),
     ];
     faults.iter().filter(|(holds, _)| *holds).map(|(_, what)| format!("#{} {what}", issue.iid())).collect()
 }

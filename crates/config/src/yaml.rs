@@ -12,13 +12,14 @@ use serde_saphyr::Spanned;
 
 use crate::ConfigError;
 
-/// A file's text, without a byte order mark.
+/// A file's text, without a byte order mark, and with line feeds if it had only carriage returns.
 pub(crate) fn read_text(file: &Path) -> Result<String, ConfigError> {
     let bytes = std::fs::read(file).map_err(|error| ConfigError::at(file, format!("cannot be read: {error}")))?;
     // UTF-16 with no mark passes for UTF-8, but for its zeros.
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or_else(|| ConfigError::at(file, "this is not UTF-8 text; save it as UTF-8"))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let text = text.trim_start_matches('\u{feff}');
+    Ok(if text.contains('\n') { text.to_owned() } else { text.replace('\r', "\n") })
 }
 
 /// Parses the text of `file`. Unknown keys are added to `warnings`.

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{DirBuilder, File, TryLockError},
+    io::Write,
     os::unix::fs::DirBuilderExt,
     sync::Arc,
     time::Duration,
@@ -30,6 +31,8 @@ impl Occupancy {
     pub async fn take(vignoble: &Vignoble) -> std::result::Result<Self, Error> {
         let (folder, path) = (vignoble.state(""), vignoble.state("daemon.lock"));
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).map_err(|error| Error::io(&folder, error))?;
+        // A vignoble is often kept in git, and this folder holds secrets. A full disk is reported elsewhere.
+        let _ = File::create_new(folder.join(".gitignore")).and_then(|mut file| file.write_all(b"*\n"));
         let file = File::options().create(true).append(true).open(&path).map_err(|error| Error::io(&path, error))?;
         // A command that only asks whether a daemon runs holds the lock for a moment.
         for _ in 0..20 {

@@ -1,6 +1,6 @@
 //! What a run needs before its first step: a base commit, a process, and inputs.
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{fs::DirBuilder, io, os::unix::fs::DirBuilderExt, path::PathBuf, sync::Arc};
 
 use pinard_api::{Inputs, action::ProcessSource};
 use pinard_config::TestStrategy;
@@ -39,6 +39,9 @@ pub(super) async fn prepare(estate: &Arc<Estate>, site: &Site, run: &Run) -> Res
         inputs["mrTemplate"] = template.into();
     }
     let new = NewRun { id, process, source, inputs, env: Default::default(), dry_run: false };
+    // Transcripts hold the text of issues and code, which other users of the machine may not be meant to read.
+    let runs = estate.vignoble.runs_dir(&run.parcelle);
+    DirBuilder::new().recursive(true).mode(0o700).create(&runs).map_err(|error| Error::io(&runs, error))?;
     estate.engine.create(&estate.run_dir(run), new).await?;
     estate.update_run(&run.id, |run| run.source = None).map(drop)
 }

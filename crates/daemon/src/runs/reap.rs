@@ -14,8 +14,11 @@ use crate::{
 
 /// Ends a run whose reap is on record. Its tasks have been stopped. Each part can be repeated, so a restart finishes it.
 pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending) -> Result<()> {
-    // What its steps had asked for and an outage has held up must not happen after its end.
-    estate.change(|state| state.withdraw_letters(&format!("{}/step/", run.id), "the run has ended"))?;
+    // What an outage has held up must not happen once the run is stopped. A run that came to its own end has counted
+    // on it: an interrupted agent is told that its writes are done.
+    if !matches!(ending, Ending::Merged | Ending::MergedButRed | Ending::Finished) {
+        estate.change(|state| state.withdraw_letters(&format!("{}/step/", run.id), "the run has ended"))?;
+    }
     let dir = estate.run_dir(run);
     // A damaged journal, or a vigne that was removed, must not keep a run alive for ever.
     if let Ok(summary) = dir.summary() {
