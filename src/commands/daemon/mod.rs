@@ -61,7 +61,8 @@ async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environ
     pid::claim(&vignoble, &setup.occupancy)?;
     // A killed daemon leaves its address behind, and another program may have that port by now.
     let _ = std::fs::remove_file(&address_file);
-    let Some(daemon) = stop.run_until_cancelled(Daemon::start(setup)).await.transpose()? else { return Ok(()) };
+    let started = stop.run_until_cancelled(Daemon::start(setup)).await.transpose();
+    let Some(daemon) = started.inspect_err(|_| pid::withdraw(&vignoble))? else { return Ok(()) };
 
     let server = serve::listen(&vignoble).await?;
     server.address().write(&address_file).map_err(Failure::at(&address_file))?;

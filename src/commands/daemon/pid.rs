@@ -23,6 +23,11 @@ pub fn claim(vignoble: &Vignoble, _only_daemon: &Occupancy) -> Outcome {
     claimed.map(std::mem::forget).map_err(Failure::at(&path))
 }
 
+/// A daemon that could not start leaves no number behind.
+pub fn withdraw(vignoble: &Vignoble) {
+    let _ = std::fs::remove_file(vignoble.state(FILE));
+}
+
 /// The daemon's process id, if there is a daemon.
 pub fn read(vignoble: &Vignoble) -> Option<u32> {
     let file = File::open(vignoble.state(FILE)).ok()?;

@@ -86,3 +86,25 @@ impl Call<'_> {
 fn tail(text: &str) -> &str {
     text[text.ceil_char_boundary(text.len().saturating_sub(8000))..].trim()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_persons_commit_may_be_forced_over_only_if_the_branch_has_had_it() {
+        for (visit, is_foreign) in [
+            ("git rebase --exec false origin/work; git rebase --abort", true),
+            ("git checkout origin/work; git checkout mine", true),
+            ("git rebase origin/work; git reset --soft HEAD~2; git commit -m all", false),
+        ] {
+            for chore in ["gather", "inspect"] {
+                let folder = tempfile::tempdir().unwrap();
+                let mut sh = std::process::Command::new("sh");
+                sh.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&folder);
+                sh.args(["-c", include_str!("worktree_visit.sh"), "visit", visit, chore, super::SCRIPT]);
+                let output = sh.output().unwrap();
+                assert!(output.status.success(), "{output:?}");
+                assert_eq!(String::from_utf8_lossy(&output.stdout).contains("bob: bobs"), is_foreign, "{visit}");
+            }
+        }
+    }
+}

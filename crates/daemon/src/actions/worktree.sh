@@ -75,9 +75,11 @@ contains() {
     git merge-base --is-ancestor "$2" "$1"
 }
 
-# Whether $1 has people's work. A tip that HEAD once contained was rewritten here on purpose, and may be forced over.
+# Whether $1 has people's work. A tip that the branch once contained was rewritten here on purpose, and may be forced over.
+# HEAD's reflog would not do: it also has what was only checked out, as by a rebase that was then aborted.
 is_foreign() {
-    [ -n "$(git reflog --format=^%H HEAD -- | git rev-list --stdin -1 "$1" ^HEAD)" ]
+    here=$(git symbolic-ref --quiet HEAD || :)
+    [ -n "$({ [ -z "$here" ] || git reflog --format=^%H "$here" --; } | git rev-list --stdin -1 "$1" ^HEAD)" ]
 }
 
 # Leaves what HEAD adds to $2 as an unfinished merge on top of $1, with the message $3.

@@ -4,11 +4,13 @@ objects=$1 branch=$2 head=$3 state=$4
 git init --quiet --template= --initial-branch="$branch"
 mkdir -p .git/hooks .git/info
 printf '%s\n' "$objects" >.git/objects/info/alternates
-# No gc: it would expire HEAD's reflog, which shows what this worktree has contained.
-printf '[core]\n\tlogAllRefUpdates = true\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n' >>.git/config
-# Whatever origin's address says, git reaches it through the program git-remote-pinard, which asks the broker.
-printf '[remote "origin"]\n\tvcs = pinard\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n' >>.git/config
-printf '[push]\n\tdefault = current\n\tautoSetupRemote = true\n' >>.git/config
+{
+    # No gc: it would expire the branch's reflog, which shows what this worktree has contained.
+    printf '[core]\n\tlogAllRefUpdates = true\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n'
+    # Whatever origin's address says, git reaches it through the program git-remote-pinard, which asks the broker.
+    printf '[remote "origin"]\n\tvcs = pinard\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
+    printf '[push]\n\tdefault = current\n\tautoSetupRemote = true\n'
+} >>.git/config
 keep_lfs_pointers .
 git read-tree --reset -u "$state"
 git update-ref -m 'worktree made' HEAD "$head"
