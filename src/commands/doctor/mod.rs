@@ -62,9 +62,12 @@ impl Args {
         stop: &CancellationToken,
         report: &mut Report,
     ) -> Option<()> {
-        let config = report.need("settings", None, Config::load(vignoble, environment).map_err(Failure::from));
+        let mut config = report.need("settings", None, Config::load(vignoble, environment).map_err(Failure::from));
         let host = config.as_ref().and_then(|config| config.gitlab_host.as_deref());
         let credentials = report.need("token", None, Credentials::load(environment, host).map_err(Failure::from));
+        if let (Some(config), Some(credentials)) = (&mut config, &credentials) {
+            config.locate(&credentials.gitlab_url);
+        }
         if let Some(config) = &config {
             let checked = check_settings(vignoble, config, credentials.as_ref(), report);
             report.note("settings", None, checked);
