@@ -121,3 +121,14 @@ async fn a_confidential_issue_and_its_mentions_are_hidden_below_planner() {
     assert_eq!(column(&b.get("issues/1/notes").await, "body"), json!(["mentioned in issue #2"]));
     assert_eq!(b.gitlab.notified(), ["bob", "pinard"]);
 }
+
+#[tokio::test]
+async fn a_new_note_never_looks_edited_however_fast_the_clock_runs() {
+    let ticks = std::sync::atomic::AtomicI64::new(1_800_000_000_000);
+    let now =
+        move || jiff::Timestamp::from_millisecond(ticks.fetch_add(1, std::sync::atomic::Ordering::SeqCst)).unwrap();
+    let b = Bench::with(|options| options.now = std::sync::Arc::new(now)).await;
+    b.alice.comments_on(&b.issue().await, "@pinard approve").await.unwrap();
+    let note = b.get("issues/1/notes").await[0].take();
+    assert!(note["created_at"].is_string() && note["created_at"] == note["updated_at"], "{note}");
+}

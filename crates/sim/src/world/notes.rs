@@ -43,7 +43,9 @@ fn validate(body: &str) -> Outcome<()> {
 impl World {
     /// Gives the note its id, its times and, unless it has one, a discussion of its own.
     pub fn store_note(&mut self, target: Target, mut note: Note) -> Note {
-        (note.id, note.created_at, note.updated_at) = (self.next_id(), self.now(), self.now());
+        // Read once: a note whose two times differ passes for an edited one.
+        let now = self.now();
+        (note.id, note.created_at, note.updated_at) = (self.next_id(), now, now);
         if note.discussion_id.is_empty() {
             note.discussion_id = unique_hex(note.id);
         }
