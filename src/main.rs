@@ -8,6 +8,7 @@ mod inside;
 mod lines;
 mod link;
 mod model;
+mod nats;
 mod output;
 mod place;
 mod signals;

@@ -12,6 +12,8 @@ mod crashes;
 mod dashboard;
 mod demo;
 mod first_steps;
+mod fleet;
+mod formats;
 mod issues;
 mod main_job;
 mod manual;

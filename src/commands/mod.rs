@@ -3,6 +3,7 @@
 mod add;
 mod answer;
 mod attach;
+mod capsule;
 mod completions;
 mod conductor;
 mod cuvee;
@@ -28,6 +29,7 @@ mod spawn;
 mod status;
 mod stop;
 mod track_mr;
+mod worker;
 
 use clap::{Parser, Subcommand, ValueEnum};
 use pinard_api::Isolation;
@@ -101,6 +103,11 @@ enum Command {
     /// Gather several merge requests on one branch
     #[command(subcommand)]
     Cuvee(cuvee::Args),
+    /// Carry out a vignoble's tasks on this machine, over NATS
+    Worker(worker::Args),
+    /// Let colleagues pay for an issue with their own model keys
+    #[command(subcommand)]
+    Capsule(capsule::Args),
     /// Print shell exports with the bot's GitLab identity, for your own tools
     EnvExports(env_exports::Args),
     /// Run a process in the current folder, with no daemon
@@ -155,6 +162,8 @@ impl Cli {
             Command::UntrackMr(args) => args.untrack(context).await,
             Command::Notify(args) => args.run(context).await,
             Command::Cuvee(args) => args.run(context).await,
+            Command::Worker(args) => args.run(context).await,
+            Command::Capsule(args) => args.run(context).await,
             Command::EnvExports(args) => args.run(context),
             Command::Run(args) => args.run(context).await,
             Command::Runs(args) => args.run(context).await,

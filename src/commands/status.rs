@@ -1,7 +1,7 @@
 //! `aoc status`
 
 use console::style;
-use pinard_api::{Control, RunState, RunStatus, Status};
+use pinard_api::{Control, RunState, RunStatus, Status, WorkerStatus};
 use pinard_config::{Config, Vignoble};
 use pinard_daemon::Offline;
 
@@ -66,6 +66,10 @@ impl Args {
         if hidden > 0 {
             output::print(format!("{hidden} more have ended; --all shows them."));
         }
+        if !status.workers.is_empty() {
+            output::print("");
+            output::table(["WORKER", "SLOTS", "LABELS", "AT WORK ON"], status.workers.iter().map(worker_row).collect());
+        }
         for issue in &status.issues {
             output::print(format!(
                 "{}#{} waits for {}",
@@ -91,7 +95,15 @@ fn row(run: &RunStatus) -> [String; 5] {
         RunState::Stopped => state.dim(),
     };
     let waiting = run.waiting_for.as_ref().map(|what| format!("waits for {what}"));
-    let now = run.ending.clone().or(waiting).or(run.step.clone()).unwrap_or("starting".into());
+    let on = run.worker.as_ref().map(|worker| format!(", on {worker}")).unwrap_or_default();
+    let step = run.step.as_ref().map(|step| format!("{step}{on}"));
+    let now = run.ending.clone().or(waiting).or(step).unwrap_or("starting".into());
     let mr = run.mr.map_or("-".into(), |iid| format!("!{iid}"));
     [run.id.to_string(), state.to_string(), mr, run.tokens.to_string(), output::brief(&now, 70)]
+}
+
+fn worker_row(WorkerStatus { card, runs }: &WorkerStatus) -> [String; 4] {
+    let list = |items: Vec<String>| if items.is_empty() { "-".into() } else { output::brief(&items.join(", "), 70) };
+    let runs = runs.iter().map(ToString::to_string).collect();
+    [output::brief(&card.name, 40), card.slots.to_string(), list(card.labels.clone()), list(runs)]
 }

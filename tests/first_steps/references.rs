@@ -124,7 +124,10 @@ fn the_keys_are_those_that_the_files_have() {
     assert_agree(written_keys("vignes.yaml"), schema_keys(&vignes, &vignes));
     let schedule = (Entry::all(Role::Operator).find(|it| it.name == "create_schedule").unwrap().input_schema)();
     assert_agree(written_keys("schedules.yaml"), schema_keys(&schedule, &schedule));
-    let credentials = include_str!("../../crates/config/src/credentials.rs");
+    let credentials = concat!(
+        include_str!("../../crates/config/src/credentials.rs"),
+        include_str!("../../crates/config/src/nats.rs")
+    );
     assert_agree(written_keys("credentials.yaml"), struct_keys(credentials, "CredentialsFile"));
     let parcelles = include_str!("../../crates/config/src/parcelles.rs");
     assert_agree(written_keys("parcelle.yaml"), struct_keys(parcelles, "ParcelleFile"));

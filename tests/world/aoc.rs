@@ -40,6 +40,13 @@ impl Home {
         home
     }
 
+    /// Another user, whose commands go to the vignoble in this one's working folder.
+    pub fn beside(&self) -> Self {
+        let mut other = Self::new();
+        other.set("AOC_CONFIG", &self.path("").display().to_string());
+        other
+    }
+
     pub fn set(&mut self, name: &str, value: &str) {
         self.variables.insert(name.into(), value.into());
     }

@@ -39,6 +39,7 @@ impl Clocked {
         let setup = Setup {
             settings: Settings { config, credentials: Credentials::load(&environment, None).unwrap(), executor },
             engine: Engine::new(clock.clone()),
+            fleet: None,
             builtins,
             process_file: None,
             occupancy: Occupancy::take(&vignoble).await.unwrap(),

@@ -220,6 +220,11 @@ impl Estate {
         self.home.sh(&format!("git -C .state/mirrors/pricing.git show refs/pinard/{run}/unpushed:{file}")).await
     }
 
+    /// The project's address for git, with that person's token in it.
+    pub fn url_for(&self, person: &Person) -> String {
+        self.project.http_url().replace("://", &format!("://{}:{}@", person.username(), person.token()))
+    }
+
     /// The owner opens an issue and assigns it to the bot.
     pub async fn owners_issue(&self) -> IssueRef {
         let issue =

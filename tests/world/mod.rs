@@ -4,6 +4,7 @@ mod aoc;
 pub mod audit;
 mod clocked;
 mod estate;
+pub mod fleet;
 mod journal;
 mod settle;
 

@@ -4,7 +4,10 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Attempt, Errand, TaskError, Usage};
+use crate::{
+    Attempt, Errand, TaskError, Usage,
+    model::{ModelError, Reply, Request},
+};
 
 /// Carries out actions for a running task, and keeps its transcript.
 #[async_trait]
@@ -20,6 +23,11 @@ pub trait Broker: Send + Sync {
     /// Asked before each request to a model. The error is the one to end the task with.
     async fn may_spend(&self, _at: &Attempt) -> Result<(), TaskError> {
         Ok(())
+    }
+
+    /// The model's next turn in a [funded](crate::AgentWork::funded) task.
+    async fn complete(&self, _at: &Attempt, _request: &Request) -> Result<Reply, ModelError> {
+        Err(ModelError::Misconfigured { message: "nobody funds this run".into() })
     }
 
     /// What operators have told the run's agent since this was last asked.

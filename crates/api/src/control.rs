@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ActionError, Event, Gate, RunId, action::Action};
+use crate::{ActionError, Event, Gate, RunId, WorkerStatus, action::Action};
 
 /// The daemon as an operator sees it.
 #[async_trait]
@@ -49,6 +49,9 @@ pub struct Status {
     pub runs: Vec<RunStatus>,
     /// Assigned issues that have no run yet.
     pub issues: Vec<IssueStatus>,
+    /// The live workers on other machines.
+    #[serde(default)]
+    pub workers: Vec<WorkerStatus>,
 }
 
 /// One run, in brief.
@@ -76,6 +79,8 @@ pub struct RunStatus {
     /// Of the merge request's head: `none`, `running`, `failed`, `cancelled`, `blocked` or `passed`.
     pub pipeline: Option<String>,
     pub tokens: u64,
+    /// The name of the worker that has its worktree, unless that is on the daemon's machine.
+    pub worker: Option<String>,
     /// How the run ended, once it has.
     pub ending: Option<String>,
 }

@@ -1,7 +1,8 @@
 //! The shared vocabulary: tasks, events, the catalogue of actions and the five seams.
 //!
 //! The seams are [`Executor`], [`Broker`], [`Model`], [`Control`] and [`Clock`]. What crosses them is
-//! serialisable and names no folder of the sender, so either side may live on another machine.
+//! serialisable and names no folder of the sender, so either side may live on another machine. [`Fleet`] finds
+//! the executors there.
 
 pub mod action;
 pub mod gitlab;
@@ -13,6 +14,7 @@ mod clock;
 mod control;
 mod errand;
 mod event;
+mod fleet;
 mod gate;
 mod ids;
 mod inputs;
@@ -24,6 +26,7 @@ pub use clock::{Clock, ManualClock, SystemClock};
 pub use control::*;
 pub use errand::*;
 pub use event::{Event, EventKind, FailedJob, ReviewNote};
+pub use fleet::*;
 pub use gate::{Gate, UnknownOption, Verdict};
 pub use ids::{Attempt, BadName, RunId, check_branch, check_name};
 pub use inputs::Inputs;

@@ -67,6 +67,8 @@ pub struct AgentWork {
     pub agent: AgentChoice,
     /// The model to use, with the spec's wish already weighed.
     pub model: String,
+    /// A colleague pays: the built-in agent asks the broker for each reply, and no key of this machine is used.
+    pub funded: bool,
     /// The vignoble's instructions for this vigne. The worker adds the repository's VIGNE.md and AGENTS.md.
     pub instructions: String,
     /// The run's inputs.
@@ -137,6 +139,14 @@ pub struct Checkout {
 pub struct Identity {
     pub name: String,
     pub email: String,
+}
+
+impl Checkout {
+    /// The commits that it names.
+    pub fn commits(&self) -> impl Iterator<Item = &String> {
+        let of_snapshot = self.snapshot.iter().flat_map(|snapshot| [&snapshot.head, &snapshot.state]);
+        self.remote_branches.values().chain([&self.base]).chain(of_snapshot)
+    }
 }
 
 /// A worktree's state, kept in the mirror.
@@ -242,6 +252,8 @@ pub enum TaskErrorKind {
         /// How long the provider asked to be left alone.
         retry_after: Option<Duration>,
     },
+    /// The worker on another machine is gone. Nothing is journaled, and the step runs again from the last snapshot.
+    Lost,
     /// The task was stopped from outside. Nothing is journaled.
     Cancelled,
 }
@@ -260,6 +272,11 @@ impl TaskError {
     /// See [`TaskErrorKind::Postponed`].
     pub fn postponed(message: impl ToString, retry_after: Option<Duration>) -> Self {
         Self { kind: TaskErrorKind::Postponed { retry_after }, message: message.to_string() }
+    }
+
+    /// See [`TaskErrorKind::Lost`].
+    pub fn lost(worker: &str) -> Self {
+        Self { kind: TaskErrorKind::Lost, message: format!("the worker {worker} is gone") }
     }
 
     /// See [`TaskErrorKind::Cancelled`].

@@ -7,8 +7,9 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use crate::{
-    ConfigError, Environment,
+    ConfigError, Environment, Nats,
     forms::{gitlab_url, username},
+    nats::NatsSection,
     yaml,
 };
 
@@ -32,11 +33,6 @@ struct GitLabSection {
     ca_file: Option<String>,
 }
 
-#[derive(Debug, Deserialize, JsonSchema)]
-struct NatsSection {
-    user: Option<String>,
-}
-
 /// Who Pinard is on which GitLab, and whom it works for.
 #[derive(Debug, Clone)]
 pub struct Credentials {
@@ -57,6 +53,8 @@ pub struct Credentials {
     pub git_name: Option<String>,
     pub git_email: Option<String>,
     pub reviewer: Option<String>,
+    /// None unless `nats.url` is set.
+    pub nats: Option<Nats>,
     pub warnings: Vec<String>,
 }
 
@@ -92,24 +90,18 @@ impl Credentials {
             ))
         })?;
 
-        let existing = |key: &str, path: Option<String>| match path
-            .map(|it| environment.path(&it, file.parent().unwrap_or(&file)))
-        {
-            Some(path) if !path.is_file() => {
-                Err(wrong(format!("gitlab.{key}: {} does not exist; mend or remove the key", path.display())))
-            }
-            path => Ok(path),
-        };
         let name = |name: Option<String>| name.as_deref().and_then(username);
-        let owner = name(written.owner).or(name(written.nats.and_then(|nats| nats.user)));
+        let nats = written.nats.unwrap_or_default();
+        let owner = name(written.owner).or(name(nats.user.clone()));
         Ok(Self {
             gitlab_url: gitlab_url(&host).map_err(wrong)?,
             user: name(gitlab.user),
-            ssh_key: existing("ssh_key", gitlab.ssh_key)?,
-            ca_file: existing("ca_file", gitlab.ca_file)?,
+            ssh_key: environment.existing_file(&file, "gitlab.ssh_key", gitlab.ssh_key)?,
+            ca_file: environment.existing_file(&file, "gitlab.ca_file", gitlab.ca_file)?,
             git_name: gitlab.git_name,
             git_email: gitlab.git_email,
             reviewer: name(gitlab.reviewer).or(owner.clone()),
+            nats: nats.check(&file, environment)?,
             file: file.clone(),
             owner,
             token,
@@ -137,18 +129,37 @@ impl Credentials {
         )
     }
 
-    /// The variables that hold GitLab tokens.
+    /// The variables that hold GitLab's tokens and NATS's password.
     pub fn token_variables(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.token_env).chain(&self.owner_token_env)
+        std::iter::once(&self.token_env)
+            .chain(&self.owner_token_env)
+            .chain(self.nats.iter().map(|nats| &nats.password_env))
     }
 
     /// The files that hold secrets, which no task may see.
     pub fn secret_files(&self) -> Vec<PathBuf> {
-        [self.file.clone(), env_file(&self.file)].into_iter().chain(self.ssh_key.clone()).collect()
+        let of_nats = self.nats.as_ref().and_then(|nats| nats.credentials.clone());
+        [self.file.clone(), env_file(&self.file)].into_iter().chain(self.ssh_key.clone()).chain(of_nats).collect()
     }
 }
 
-fn env_file(credentials: &Path) -> PathBuf {
+impl Nats {
+    /// Reads just the `nats` section of credentials.yaml, for a machine that has no business with GitLab.
+    pub fn load(environment: &Environment, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
+        let file = environment.credentials_path();
+        let missing = || {
+            let remedy = "write `nats: {url: tls://nats.example.com:4222, user: NAME}` there; see docs/fleet.md";
+            ConfigError::at(&file, format!("no NATS server is named; {remedy}"))
+        };
+        if !file.exists() {
+            return Err(missing());
+        }
+        let written: CredentialsFile = yaml::parse(&file, &yaml::read_text(&file)?, warnings)?;
+        written.nats.unwrap_or_default().check(&file, environment)?.ok_or_else(missing)
+    }
+}
+
+pub(crate) fn env_file(credentials: &Path) -> PathBuf {
     credentials.with_file_name("env")
 }
 

@@ -7,6 +7,8 @@ use std::{
 
 use secrecy::SecretString;
 
+use crate::ConfigError;
+
 /// What configuration may depend on besides its files. It has no `Debug`, since it holds secrets.
 #[derive(Clone, Default)]
 pub struct Environment {
@@ -44,6 +46,21 @@ impl Environment {
     /// Where credentials.yaml is, or would be.
     pub fn credentials_path(&self) -> PathBuf {
         self.path(self.get("PINARD_CREDENTIALS").unwrap_or("~/.config/pinard/credentials.yaml"), &self.current_dir)
+    }
+
+    /// The file that `key` in the settings file `file` names, which has to exist.
+    pub(crate) fn existing_file(
+        &self,
+        file: &Path,
+        key: &str,
+        path: Option<String>,
+    ) -> Result<Option<PathBuf>, ConfigError> {
+        match path.map(|it| self.path(&it, file.parent().unwrap_or(file))) {
+            Some(path) if !path.is_file() => {
+                Err(ConfigError::at(file, format!("{key}: {} does not exist; mend or remove the key", path.display())))
+            }
+            path => Ok(path),
+        }
     }
 
     /// A path as a user wrote it: `~/` is the home folder, and a relative one starts from `base`.

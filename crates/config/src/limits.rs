@@ -20,7 +20,7 @@ pub(crate) struct LimitsSection {
 /// Bounds on the work done.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Limits {
-    /// How many agent and shell tasks run at once.
+    /// How many agent and shell tasks run at once on the daemon's machine. With 0, all go to other machines.
     pub workers: usize,
     pub task_timeout: Duration,
     pub budgets: Budgets,
@@ -47,7 +47,6 @@ impl LimitsSection {
             task_timeout: self.task_timeout.map_or(default.task_timeout, |span| span.0),
         };
         let zeros = [
-            ("workers", limits.workers == 0),
             ("task_timeout", limits.task_timeout.is_zero()),
             ("tokens_per_run", budgets.tokens_per_run == 0),
             ("tokens_per_day", budgets.tokens_per_day == 0),
@@ -93,13 +92,18 @@ impl de::Visitor<'_> for TokensVisitor {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Tokens, E> {
-        let plain = text.trim().to_lowercase().replace(['_', ' '], "");
-        // As an exponent the unit leaves no rounding error, which 1.1 * 1000 would.
-        let count = plain.replace('k', "e3").replace('m', "e6").parse::<f64>().ok();
-        match count.filter(|count| *count >= 0.0 && count.fract() == 0.0) {
-            Some(count) => Ok(Tokens(count as u64)),
-            None => Err(E::custom(format!("{text:?} is not a number of tokens; write it like 2000000, 2M or 500k"))),
-        }
+        parse_tokens(text).map(Tokens).map_err(E::custom)
+    }
+}
+
+/// Reads a number of tokens as people write it.
+pub fn parse_tokens(text: &str) -> Result<u64, String> {
+    let plain = text.trim().to_lowercase().replace(['_', ' '], "");
+    // As an exponent the unit leaves no rounding error, which 1.1 * 1000 would.
+    let count = plain.replace('k', "e3").replace('m', "e6").parse::<f64>().ok();
+    match count.filter(|count| *count >= 0.0 && count.fract() == 0.0) {
+        Some(count) => Ok(count as u64),
+        None => Err(format!("{text:?} is not a number of tokens; write it like 2000000, 2M or 500k")),
     }
 }
 

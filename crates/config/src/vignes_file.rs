@@ -63,6 +63,8 @@ pub(crate) struct VigneSection {
     /// A template for Pinard's own commits; by default `{title}`.
     pub commit_message: Option<String>,
     pub mr: Option<MrSettings>,
+    /// Which workers take its tasks.
+    pub worker: Option<WorkerSection>,
     /// Follow the pipelines on the merged commit.
     pub monitor_post_merge: Option<bool>,
     /// Merge once approved and green.
@@ -78,6 +80,12 @@ pub(crate) struct VigneSection {
     pub sandbox: Option<Forms<Sandbox>>,
     /// `builtin`, `claude`, `codex`, `gemini`, `opencode`, or a map for any ACP agent.
     pub agent: Option<Forms<Agent>>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub(crate) struct WorkerSection {
+    /// Only those that were started with this `--label`.
+    pub label: Option<String>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{AgentChoice, Harness, ModelService, RunId, SandboxSettings, check_branch, check_name};
+use pinard_api::{AgentChoice, Harness, ModelService, RunId, SandboxSettings, check_branch, check_name, worker_label};
 use pinard_policy::{AccessLevel, People, route};
 
 use crate::{
@@ -145,6 +145,8 @@ pub struct Vigne {
     /// None when the pipelines after a merge are not followed.
     pub post_merge_grace: Option<Duration>,
     pub sandbox: SandboxSettings,
+    /// The label that a worker needs for its tasks, unless a task names another.
+    pub label: Option<String>,
     /// `repo` as it was written.
     address: String,
     branch: String,
@@ -262,6 +264,7 @@ impl Vigne {
             auto_merge: own.auto_merge.or(file.auto_merge).unwrap_or(false),
             post_merge_grace: own.monitor_post_merge.unwrap_or(true).then_some(grace),
             sandbox: sandboxes.fold(SandboxSettings::default(), |below, sandbox| sandbox.over(below)),
+            label: own.worker.and_then(|worker| worker.label).as_deref().map(worker_label).transpose()?,
             branch: own.branch.unwrap_or("pinard/{run}".into()),
             commit_message: own.commit_message.unwrap_or("{title}".into()),
             approver_role: approvers.iter().filter_map(|approver| approver.min_role).min(),

@@ -12,7 +12,7 @@ use pinard_policy::{Effect, Ending, Origin, Run};
 use serde_json::{Value, json};
 
 use crate::{
-    actions, answer, budgets, cuvees,
+    actions, answer, budgets, capsules, cuvees,
     error::{Error, Result},
     estate::{Estate, live, lock},
     memory, operating, retention, runs, schedules, status,
@@ -29,12 +29,13 @@ impl Control for Operator {
             .gitlab
             .paused_until()
             .map(|until| format!("GitLab's rate limit is reached; waiting until {until:.0}"));
-        let problems =
-            lock(&estate.problems).iter().map(|(part, problem)| format!("{part}: {problem}")).chain(paused).collect();
+        let of_nats = estate.fleet.as_ref().and_then(|fleet| fleet.problem()).map(|problem| format!("NATS: {problem}"));
+        let problems = lock(&estate.problems).clone().into_iter().map(|(part, problem)| format!("{part}: {problem}"));
         Ok(Status {
             daemon: true,
             polled_at: estate.paces.polled_at(),
-            problems,
+            problems: problems.chain(paused).chain(of_nats).collect(),
+            workers: estate.fleet.as_ref().map(|fleet| fleet.workers()).unwrap_or_default(),
             tokens_per_day: Some(estate.limits().budgets.tokens_per_day),
             ..status::status(estate.vignoble.name(), Some(&estate.store), estate.clock.now())?
         })
@@ -86,6 +87,10 @@ impl Operator {
             Action::CreateCuvee(args) => json!(cuvees::create(estate, args).await?),
             Action::OpenCuveeMr(args) => json!(cuvees::open_mr(estate, args).await?),
             Action::ListCuvees(args) => json!(cuvees::list(estate, args).await?),
+            Action::OfferCapsule(args) => json!(capsules::offer(estate, args).await?),
+            Action::AcceptFunder(args) => json!(capsules::accept(estate, args)?),
+            Action::CancelCapsule(args) => json!(capsules::cancel(estate, args)?),
+            Action::ListCapsules(_) => json!(capsules::list(estate)?),
             Action::Rewind(rewind) => json!(runs::rewind(estate, &self.live(&rewind.run)?, rewind.step).await?),
             Action::Upgrade(upgrade) => json!(runs::upgrade(estate, &self.live(&upgrade.run)?, upgrade.source).await?),
             Action::Collect(args) => json!(retention::collect(estate, args).await?),

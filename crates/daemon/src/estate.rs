@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use pinard_api::{Clock, RunId, gitlab::User};
+use pinard_api::{Clock, Fleet, RunId, gitlab::User};
 use pinard_config::{Limits, Vignoble};
 use pinard_engine::{Engine, RunDir};
 use pinard_policy::{Effect, Origin, Run, mr::MrWatch};
@@ -17,6 +17,7 @@ use crate::{
     Builtins, Occupancy,
     budgets::Outages,
     error::{Error, Result},
+    places::Tethers,
     poll::Paces,
     runs::{self, Supervisors},
     settings::Current,
@@ -38,6 +39,9 @@ pub(crate) struct Estate {
     pub supervisors: Supervisors,
     pub paces: Paces,
     pub workers: Workers,
+    /// The other machines, if NATS is on.
+    pub fleet: Option<Arc<dyn Fleet>>,
+    pub tethers: Tethers,
     pub room: crate::operating::Room,
     pub outages: Outages,
     /// Tells the outbox to look for work.

@@ -7,14 +7,17 @@ mod actions;
 mod answer;
 mod broker;
 mod budgets;
+mod capsules;
 mod control;
 mod cuvees;
 mod error;
 mod estate;
+mod fleet;
 mod memory;
 mod notifier;
 mod operating;
 mod outbox;
+mod places;
 mod poll;
 mod retention;
 mod runs;
@@ -30,7 +33,7 @@ use std::{path::PathBuf, sync::Arc};
 
 pub use error::Error;
 use estate::Estate;
-use pinard_api::{Clock, Control};
+use pinard_api::{Clock, Control, Fleet};
 use pinard_config::Vignoble;
 use pinard_engine::Engine;
 pub use settings::Settings;
@@ -47,6 +50,8 @@ pub struct Setup {
     pub settings: Settings,
     pub engine: Engine,
     pub clock: Arc<dyn Clock>,
+    /// The other machines, if NATS is on.
+    pub fleet: Option<Arc<dyn Fleet>>,
     pub builtins: Builtins,
     /// A file that takes the place of every vigne's process.
     pub process_file: Option<PathBuf>,
@@ -83,8 +88,9 @@ impl Daemon {
     pub async fn run(&self, stop: CancellationToken) -> Result<(), Error> {
         let estate = &self.0;
         notifier::prepare(estate)?;
+        fleet::prepare(estate)?;
         runs::resume_all(estate)?;
-        stop.run_until_cancelled(async {
+        let watching = async {
             tokio::join!(
                 poll::forever(estate),
                 outbox::forever(estate),
@@ -93,9 +99,16 @@ impl Daemon {
                 schedules::forever(estate),
                 tmux::forever(estate)
             )
-        })
-        .await;
-        estate.supervisors.stop_all().await;
+        };
+        let working = async {
+            stop.run_until_cancelled(watching).await;
+            estate.supervisors.stop_all().await;
+        };
+        // Workers are answered to the last, so that the tasks that are stopped can bring their snapshots.
+        tokio::select! {
+            () = working => {}
+            () = fleet::serve(estate) => {}
+        }
         Ok(())
     }
 }

@@ -81,6 +81,9 @@ pub(crate) async fn adopt(estate: &Arc<Estate>, settings: Settings) -> Result<()
     if credentials.gitlab_url != estate.gitlab_url {
         return Err(only_by_restart("GitLab's address"));
     }
+    if credentials.nats != before.credentials.nats {
+        return Err(only_by_restart("the connection to NATS"));
+    }
     let mut gitlab = before.gitlab.clone();
     if !credentials.sign_in_as(&before.credentials) {
         gitlab = connect(credentials, &estate.clock)?;

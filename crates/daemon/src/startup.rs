@@ -60,7 +60,7 @@ pub fn is_running(vignoble: &Vignoble) -> bool {
 }
 
 pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
-    let Setup { vignoble, settings, engine, clock, builtins, process_file, occupancy } = setup;
+    let Setup { vignoble, settings, engine, clock, fleet, builtins, process_file, occupancy } = setup;
     let Settings { config, credentials, .. } = &settings;
     let store = Store::open(&vignoble.state("state.db"))?;
     let gitlab = settings::connect(credentials, &clock)?;
@@ -84,6 +84,7 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
         gitlab_url: current.credentials.gitlab_url.clone(),
         current: watch::Sender::new(Arc::new(current)),
         workers: Default::default(),
+        tethers: Default::default(),
         room: Default::default(),
         outages: Default::default(),
         supervisors: Default::default(),
@@ -97,6 +98,7 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
         store,
         engine,
         clock,
+        fleet,
         builtins,
         process_file,
     });

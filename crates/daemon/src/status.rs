@@ -82,6 +82,7 @@ pub(crate) fn status(vignoble: String, store: Option<&Store>, now: Timestamp) ->
         tokens_per_day: None,
         runs: vec![],
         issues: vec![],
+        workers: vec![],
     };
     let Some(store) = store else { return Ok(status) };
     store.read(|state| {

@@ -1,4 +1,4 @@
-//! The places for agent and shell tasks, handed out in the order that the policy's queue gives.
+//! The slots for agent and shell tasks on the daemon's machine, handed out in the order that the policy's queue gives.
 
 use std::{collections::HashMap, sync::Mutex};
 
@@ -35,10 +35,6 @@ impl<'a> Ticket<'a> {
         };
         call_next(estate);
         Self { estate, number, call }
-    }
-
-    pub fn is_called(&self) -> bool {
-        self.call.is_cancelled()
     }
 
     pub async fn called(&self) {

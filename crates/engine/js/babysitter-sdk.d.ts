@@ -40,6 +40,8 @@ declare module '@a5c-ai/babysitter-sdk' {
     kind: 'agent' | 'shell' | 'action' | 'event' | 'breakpoint' | 'sleep' | (string & {});
     title?: string;
     description?: string;
+    /** For an agent or shell task: only a worker with this label takes it. `aoc run` ignores it. */
+    worker?: { label?: string };
     /** Gives the submitted value, always valid against `outputSchema`. */
     agent?: {
       name?: string;

@@ -33,6 +33,8 @@ pub struct StepRequest {
     pub task: String,
     pub title: Option<String>,
     pub work: StepWork,
+    /// The label that a worker needs for it.
+    pub label: Option<String>,
     /// The process's inputs.
     pub inputs: Arc<Value>,
     /// The run's variables, with `BABYSITTER_RUN_ID` and `BABYSITTER_PROCESS_PATH`.

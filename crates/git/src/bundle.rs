@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use crate::{GitError, Mirror, names};
+use crate::{GitError, Mirror, names, program::Git};
 
 const HEADER_LIMIT: u64 = 1 << 20;
 
@@ -22,30 +22,65 @@ impl Mirror {
         let mut pack = File::open(file).map_err(GitError::io(file))?;
         let header = read_header(&mut pack).ok_or_else(|| GitError::BadBundle("it is not a git bundle".into()))?;
         pack.seek(SeekFrom::Start(header.length)).map_err(GitError::io(file))?;
-
         // Before git 2.46, `git fetch` ignores `fsckObjects` for a bundle, so the pack is handed over directly.
-        let store = if header.objects < UNPACK_LIMIT {
-            self.git(&["unpack-objects", "-q", "--strict"])
+        self.store_pack(pack, header.refs.values(), Check::Strict).await?;
+        Ok(header.refs)
+    }
+
+    /// Stores the pack that starts where `pack` stands, and checks that it makes `tips` whole.
+    pub(crate) async fn store_pack(
+        &self,
+        mut pack: File,
+        tips: impl IntoIterator<Item = &String>,
+        check: Check,
+    ) -> Result<(), GitError> {
+        let objects = count_objects(&mut pack).ok_or_else(|| GitError::BadBundle("it holds no git pack".into()))?;
+        let mut store = if objects < UNPACK_LIMIT {
+            self.git(&["unpack-objects", "-q"])
         } else {
-            self.git(&["index-pack", "--stdin", "--fix-thin", "--strict"])
+            self.git(&["index-pack", "--stdin", "--fix-thin"])
         };
-        let tips: String = header.refs.values().map(|sha| format!("{sha}^{{commit}}\n")).collect();
-        let connected = self.git(&["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"]).input(tips);
-        for step in [store.input_file(pack), connected] {
+        if check == Check::Strict {
+            store = store.arg("--strict");
+        }
+        for step in [store.input_file(pack), self.connectivity(tips)?] {
             let ran = step.run().await?;
             if ran.code != Some(0) {
                 return Err(GitError::BadBundle(ran.stderr));
             }
         }
-        Ok(header.refs)
+        Ok(())
     }
+
+    /// A call that fails unless all that `tips` lead to is there.
+    pub(crate) fn connectivity<'a>(&self, tips: impl IntoIterator<Item = &'a String>) -> Result<Git, GitError> {
+        let tips = tips.into_iter().map(|sha| Ok(format!("{}^{{commit}}\n", names::sha(sha)?)));
+        let tips: String = tips.collect::<Result<_, GitError>>()?;
+        Ok(self.git(&["rev-list", "--objects", "--quiet", "--stdin", "--not", "--all"]).input(tips))
+    }
+}
+
+/// How closely a pack's objects are looked at.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Check {
+    /// As by `git fsck`, for what a task has made.
+    Strict,
+    /// For a project's history, which may hold old mistakes that git now objects to.
+    Lenient,
+}
+
+/// Leaves the file where it stood.
+fn count_objects(pack: &mut File) -> Option<u32> {
+    let mut start = [0; 12];
+    pack.read_exact(&mut start).and_then(|()| pack.seek(SeekFrom::Current(-12))).ok()?;
+    let [b'P', b'A', b'C', b'K', _, _, _, _, count @ ..] = start else { return None };
+    Some(u32::from_be_bytes(count))
 }
 
 struct Header {
     refs: BTreeMap<String, String>,
     /// Where the pack starts.
     length: u64,
-    objects: u32,
 }
 
 /// See `git help gitformat-bundle`.
@@ -68,8 +103,5 @@ fn read_header(file: &mut File) -> Option<Header> {
             }
         }
     }
-    let mut start = [0; 12];
-    reader.read_exact(&mut start).ok()?;
-    let [b'P', b'A', b'C', b'K', _, _, _, _, count @ ..] = start else { return None };
-    Some(Header { refs, length, objects: u32::from_be_bytes(count) })
+    Some(Header { refs, length })
 }

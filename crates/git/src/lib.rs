@@ -14,6 +14,7 @@ mod pins;
 mod program;
 mod rebuild;
 mod remote;
+mod shipping;
 mod submodules;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ mod transfer;
 mod whole;
 
 pub use addresses::{Origin, http_addresses};
+pub use bundle::Check;
 pub use damage::hints_at_damage;
 pub use disk::{LEAST_ROOM, free_bytes};
 pub use error::GitError;

@@ -12,6 +12,14 @@ impl Mirror {
         self.git(&["update-ref", &reference, &commit]).bytes().await.map(drop)
     }
 
+    /// Pins a worktree's snapshot. It comes from hostile ground, so its shape is not taken on trust.
+    pub async fn keep_snapshot(&self, run: &str, head: &str, state: &str) -> Result<(), GitError> {
+        if head != state && !self.is_ancestor(head, state).await? {
+            return Err(GitError::BadBundle("its state does not rest on its HEAD".into()));
+        }
+        self.pin(run, &format!("snapshots/{state}"), state).await
+    }
+
     /// Removes the run's pins, but for those named.
     pub async fn unpin_except(&self, run: &str, keep: &[&str]) -> Result<(), GitError> {
         let folder = folder(run)?;

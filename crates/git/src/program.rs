@@ -98,6 +98,12 @@ impl Git {
         self
     }
 
+    /// Writes standard output to `file`.
+    pub fn output_file(mut self, file: std::fs::File) -> Self {
+        self.command.stdout(file);
+        self
+    }
+
     pub async fn run(mut self) -> Result<Ran, GitError> {
         let mut watchdog = (!READS.contains(&self.name.as_str())).then(watchdog).transpose()?;
         let group = watchdog.as_ref().and_then(pid);

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use crate::{GitError, Mirror, Remote, history::records, names};
 
 /// The pins of the commits that a submodule's mirror holds whole.
-const HELD: &str = "held";
+pub(crate) const HELD: &str = "held";
 
 /// A repository within a repository.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -79,6 +79,7 @@ pub fn run() -> Run {
         withheld: 0,
         tokens: 1200,
         account: Default::default(),
+        place: None,
     }
 }
 

@@ -6,6 +6,8 @@ pub const IN_PROGRESS: &str = "in-progress";
 pub const DONE: &str = "done";
 /// Set while an issue waits at the owner gate.
 pub const AWAITING_APPROVAL: &str = "pinard:awaiting-approval";
+/// Set while a capsule has no funds.
+pub const AWAITING_FUNDING: &str = "capsule:awaiting-funding";
 /// Stops a live run, and prevents a new one.
 pub const DISCARDED: &str = "pinard:discarded";
 /// Prevents a run.

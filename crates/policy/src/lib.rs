@@ -4,10 +4,12 @@
 //! [`Effect`]s to commit with it.
 
 pub mod budget;
+pub mod capsule;
 pub mod description;
 pub mod issue;
 pub mod labels;
 pub mod mr;
+pub mod place;
 pub mod route;
 pub mod schedule;
 pub mod texts;

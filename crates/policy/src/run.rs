@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Effect, Intent, IssueChange, Noteable, Origin, People, Write, budget::Account, labels, mr::MrWatch, texts,
+    Effect, Intent, IssueChange, Noteable, Origin, People, Write, budget::Account, labels, mr::MrWatch, place::Place,
+    texts,
 };
 
 /// One vendangeur.
@@ -54,6 +55,8 @@ pub struct Run {
     pub tokens: u64,
     #[serde(default)]
     pub account: Account,
+    /// Where its worktree is. It is recorded only while there are several machines to choose from.
+    pub place: Option<Place>,
 }
 
 /// Where a run's first process came from, and so where a newer version of it is.
@@ -221,6 +224,7 @@ impl Run {
             mr_state: mr.map(|mr| mr.state().into()),
             pipeline: mr.and_then(|mr| mr.ci).map(|ci| ci.as_str().into()),
             tokens: self.tokens,
+            worker: self.place.as_ref().and_then(Place::stay).map(|stay| stay.worker.name.clone()),
             ending,
         }
     }

@@ -141,6 +141,15 @@ pub(crate) fn all_wait(why: &str, people: &People) -> String {
     format!("{}{why} Nothing is lost: this run, and any other that it holds up, will go on by itself.", call(people))
 }
 
+pub(crate) fn awaiting_funding(capsule: &str, people: &People) -> String {
+    format!(
+        "{}This issue is a capsule, and I wait for funds. A colleague gives some with `aoc capsule fund {capsule} \
+         --tokens N`, and the owner accepts a new funder with `aoc capsule accept {capsule} NAME`. Nothing is lost \
+         meanwhile.",
+        call(people)
+    )
+}
+
 pub(crate) fn merge_refused(iid: u64, reason: &str, people: &People) -> String {
     format!(
         "{}!{iid} is approved and green, but GitLab keeps refusing to merge it: {reason}. I will try once an hour; you \

@@ -3,6 +3,7 @@
 //! Calls block, for one sync at most, which is short enough to make them from async code.
 
 mod budgets;
+mod capsules;
 mod effects;
 mod events;
 mod memory;

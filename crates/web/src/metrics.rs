@@ -56,6 +56,7 @@ fn exposition(status: &Status, now: Timestamp) -> String {
         gauge("run_tokens", "Tokens spent by the runs on record.", tokens),
         gauge("needs_person", "What waits for a person, by kind.", needs),
         single("issues_waiting", "Assigned issues that have no run yet.", Some(status.issues.len())),
+        single("workers", "Live workers on other machines.", Some(status.workers.len())),
         single("paused", "1 while the vignoble is paused.", Some(u8::from(status.paused))),
         single("tokens_today", "Tokens spent since midnight UTC.", Some(status.tokens_today)),
         single("tokens_per_day_limit", "The limit on the tokens of a day.", status.tokens_per_day),

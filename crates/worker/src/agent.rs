@@ -6,7 +6,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use pinard_agent::{Agent, Assignment, CommandOutput, Launch, ToolError, Workspace};
-use pinard_api::{AgentWork, Broker, Clock, Model, Task, TaskError, TaskErrorKind, TaskOutcome};
+use pinard_api::{
+    AgentWork, Attempt, Broker, Clock, Model, Task, TaskError, TaskErrorKind, TaskOutcome,
+    model::{ModelError, Reply, Request},
+};
 use pinard_sandbox::{Command, Ending, Output};
 
 use crate::{settings::User, site::Site};
@@ -63,7 +66,9 @@ pub(crate) async fn run(
             let outcome = external::run(&limited, launch, assignment, with.broker).await;
             return outcome.unwrap_or_else(|error| Err(error).into());
         }
-        let agent = Agent { model: with.model, clock: with.clock, broker: with.broker, workspace: &limited };
+        let funded = FundedModel { broker: with.broker, at: &task.at };
+        let model = if work.funded { &funded } else { with.model };
+        let agent = Agent { model, clock: with.clock, broker: with.broker, workspace: &limited };
         agent.run(assignment, &limited.cancel).await
     };
     tokio::pin!(working);
@@ -80,6 +85,19 @@ pub(crate) async fn run(
         outcome.result = Err(TaskError::failed(format!("{} timed out after {timeout:?}; {remedy}", task.id)));
     }
     outcome
+}
+
+/// A colleague's model, which the daemon knows how to reach.
+struct FundedModel<'a> {
+    broker: &'a dyn Broker,
+    at: &'a Attempt,
+}
+
+#[async_trait]
+impl Model for FundedModel<'_> {
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        self.broker.complete(self.at, request).await
+    }
 }
 
 /// It runs even when there is nothing to read, so that a broken sandbox is found before a token is spent.

@@ -6,7 +6,10 @@
 use std::{collections::BTreeMap, fs, path::Path, sync::Arc};
 
 use async_trait::async_trait;
-use pinard_api::{ActionError, Attempt, Broker, Errand, Harness, Task, TaskError, TaskOutcome, TranscriptEntry, Work};
+use pinard_api::{
+    ActionError, Attempt, Broker, Errand, Harness, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
+    model::{ModelError, Reply, Request},
+};
 use serde_json::Value;
 
 use crate::settings::User;
@@ -115,6 +118,14 @@ impl Broker for Masked {
 
     async fn may_spend(&self, at: &Attempt) -> Result<(), TaskError> {
         self.broker.may_spend(at).await
+    }
+
+    async fn complete(&self, at: &Attempt, request: &Request) -> Result<Reply, ModelError> {
+        // It goes to a colleague's machine, where a request to the owner's own provider does not.
+        let mut masked = serde_json::json!(request);
+        self.mask.value(&mut masked);
+        let masked = serde_json::from_value(masked).map_err(|it| ModelError::Rejected { message: it.to_string() })?;
+        self.broker.complete(at, &masked).await
     }
 
     async fn take_messages(&self, at: &Attempt) -> Vec<String> {

@@ -103,6 +103,17 @@ impl Worker {
         Self { runs: old.runs.clone(), ..self }
     }
 
+    /// Removes what an earlier process kept for any run. The caches stay.
+    pub async fn release_all(&self) -> Result<(), TaskError> {
+        let homes =
+            self.managed().into_iter().flat_map(|folders| std::fs::read_dir(&folders.homes)).flatten().flatten();
+        let runs: Vec<RunId> = homes.filter_map(|home| home.file_name().to_str()?.parse().ok()).collect();
+        for run in &runs {
+            self.release(run).await?;
+        }
+        Ok(())
+    }
+
     fn runs(&self) -> std::sync::MutexGuard<'_, HashMap<RunId, Arc<Run>>> {
         self.runs.lock().unwrap_or_else(PoisonError::into_inner)
     }

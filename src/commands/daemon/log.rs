@@ -9,7 +9,7 @@ use std::{
 };
 
 use pinard_config::{Environment, Vignoble};
-use tracing_subscriber::{EnvFilter, fmt, prelude::*};
+use tracing_subscriber::{EnvFilter, Layer, fmt, prelude::*, registry::LookupSpan};
 
 const MOST_BYTES: u64 = 10 << 20;
 const OLDER_FILES: u32 = 4;
@@ -20,17 +20,30 @@ pub fn file(vignoble: &Vignoble) -> PathBuf {
 
 /// Logs to the file from now on, and in the foreground to standard error too.
 pub fn begin(vignoble: &Vignoble, environment: &Environment, is_detached: bool) {
-    let filter = EnvFilter::new(environment.get("PINARD_LOG").unwrap_or("warn,aoc=info,pinard=info"));
     let kept = fmt::layer().with_target(false).with_ansi(false).log_internal_errors(false);
-    let shown = fmt::layer().with_target(false).with_ansi(io::stderr().is_terminal()).log_internal_errors(false);
     tracing_subscriber::registry()
-        .with(filter)
+        .with(filter(environment))
         .with(kept.with_writer(Mutex::new(Rotating(file(vignoble)))))
-        .with((!is_detached).then(|| shown.with_writer(io::stderr)))
+        .with((!is_detached).then(shown))
         .init();
     if is_detached {
         std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
     }
+}
+
+/// For a command that has no vignoble to keep a log in.
+pub fn to_standard_error(environment: &Environment) {
+    tracing_subscriber::registry().with(filter(environment)).with(shown()).init();
+}
+
+/// The NATS client logs each try to connect, where Pinard says once what that means.
+fn filter(environment: &Environment) -> EnvFilter {
+    EnvFilter::new(environment.get("PINARD_LOG").unwrap_or("warn,aoc=info,pinard=info,async_nats=off"))
+}
+
+fn shown<S: tracing::Subscriber + for<'a> LookupSpan<'a>>() -> impl Layer<S> {
+    let layer = fmt::layer().with_target(false).with_ansi(io::stderr().is_terminal());
+    layer.log_internal_errors(false).with_writer(io::stderr)
 }
 
 /// Opens its file for each entry, so that a person may move or remove it at any time.

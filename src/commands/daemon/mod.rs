@@ -1,6 +1,6 @@
 //! `aoc daemon`
 
-mod log;
+pub(super) mod log;
 mod pid;
 mod serve;
 mod service;
@@ -8,17 +8,18 @@ pub(super) mod settings;
 
 use std::sync::Arc;
 
-use pinard_api::SystemClock;
-use pinard_config::{Environment, Vignoble};
+use pinard_api::{Fleet, SystemClock};
+use pinard_config::{Environment, Nats, Vignoble};
 use pinard_daemon::{Daemon, Occupancy, Setup};
 use pinard_engine::Engine;
+use pinard_fleet::{Hub, Link, Role};
 
 use self::settings::Reader;
 use super::Context;
 use crate::{
     builtins,
     failure::{Failure, Outcome},
-    link, signals,
+    link, nats, signals,
 };
 
 #[derive(clap::Args)]
@@ -49,12 +50,15 @@ impl Args {
 async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environment) -> Outcome {
     let (stop, clock) = (signals::stop_on_signal()?, Arc::new(SystemClock));
     let (mut reader, address_file) = (Reader::new(&vignoble, inherited)?, vignoble.state(link::ADDRESS_FILE));
+    let (settings, process_file) = (reader.read().await?, super::process_file(environment)?);
+    let occupancy = Occupancy::take(&vignoble).await?;
     let setup = Setup {
-        settings: reader.read().await?,
+        fleet: fleet(&vignoble, settings.credentials.nats.as_ref()).await?,
+        settings,
         engine: Engine::new(clock.clone()).with_auto_approve(super::passes_gates(environment)),
         builtins: builtins::file,
-        process_file: super::process_file(environment)?,
-        occupancy: Occupancy::take(&vignoble).await?,
+        process_file,
+        occupancy,
         vignoble: vignoble.clone(),
         clock,
     };
@@ -75,4 +79,11 @@ async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environ
     let _ = std::fs::remove_file(&address_file);
     tracing::info!("stopped; unfinished runs go on at the next start");
     Ok(result?)
+}
+
+/// A server that does not answer holds up only the tasks that need another machine.
+async fn fleet(vignoble: &Vignoble, settings: Option<&Nats>) -> Outcome<Option<Arc<dyn Fleet>>> {
+    let Some(settings) = settings else { return Ok(None) };
+    let link = Link::open_patiently(&nats::address(settings), &vignoble.name(), &Role::Daemon).await?;
+    Ok(Some(Arc::new(Hub::new(link, vignoble.state("mirrors"), settings.worker_timeout))))
 }

@@ -48,8 +48,13 @@ impl Reader {
         let credentials = Credentials::load(environment, config.gitlab_host.as_deref())?;
         credentials.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         check_passed_variables(&config, &credentials)?;
-        check_agents(&config, environment)?;
-        check_sandbox(&config).await?.iter().for_each(|warning| tracing::warn!("{warning}"));
+        check_machines(&config, &credentials)?;
+        if config.vignes.is_empty() && config.agent == Harness::Builtin && config.limits.workers > 0 {
+            model::require_key(&config.models, environment)?;
+        }
+        let own = with_own_vignes(&config);
+        check_agents(&own, environment)?;
+        check_sandbox(&own).await?.iter().for_each(|warning| tracing::warn!("{warning}"));
 
         let vignoble = self.vignoble.clone();
         let artifacts = move |run: &RunId| {
@@ -105,6 +110,26 @@ pub fn worker(
     Ok(worker.with_variables(environment.variables.clone()))
 }
 
+/// The settings without the vignes whose tasks all go to other machines, and which need nothing of this one.
+pub fn with_own_vignes(config: &Config) -> Config {
+    let mut own = config.clone();
+    own.vignes.retain(|_, vigne| vigne.label.is_none() && config.limits.workers > 0);
+    own
+}
+
+/// Fails if the settings count on other machines, and there is no way to them.
+pub fn check_machines(config: &Config, credentials: &Credentials) -> Outcome {
+    let labelled = config.vignes.values().find(|vigne| vigne.label.is_some());
+    let setting = match labelled {
+        _ if credentials.nats.is_some() => return Ok(()),
+        Some(vigne) => format!("vigne {}: worker.label", vigne.name),
+        None if config.limits.workers == 0 => "limits.workers: 0".into(),
+        None => return Ok(()),
+    };
+    let file = credentials.file.display();
+    Err(Failure::usage(format!("{setting} leaves the tasks to other machines; set nats.url in {file}, or change it")))
+}
+
 /// How the vigne's agent is started; none for the built-in one.
 pub fn check_agent(vigne: &Vigne, environment: &Environment) -> Outcome<Option<Launch>> {
     Launch::prepare(&vigne.agent, &vigne.model, &vigne.sandbox, &environment.variables)
@@ -113,7 +138,7 @@ pub fn check_agent(vigne: &Vigne, environment: &Environment) -> Outcome<Option<L
 
 /// An agent that only a task names is checked when that task starts.
 fn check_agents(config: &Config, environment: &Environment) -> Outcome {
-    let mut is_builtin_used = config.vignes.is_empty() && config.agent == Harness::Builtin;
+    let mut is_builtin_used = false;
     for vigne in config.vignes.values() {
         is_builtin_used |= check_agent(vigne, environment)?.is_none();
     }
@@ -144,7 +169,9 @@ pub fn check_passed_variables(config: &Config, credentials: &Credentials) -> Out
     }
     match passed.into_iter().find(|(_, name)| credentials.token_variables().any(|token| token == *name)) {
         Some((key, name)) => {
-            Err(Failure::usage(format!("{key} would give agents the GitLab token in {name}; remove it")))
+            let is_of_nats = credentials.nats.as_ref().is_some_and(|nats| nats.password_env == *name);
+            let secret = if is_of_nats { "NATS password" } else { "GitLab token" };
+            Err(Failure::usage(format!("{key} would give agents the {secret} in {name}; remove it")))
         }
         None => Ok(()),
     }

@@ -1,4 +1,4 @@
-//! The checks that need no GitLab: the sandbox, tmux, the agents and the model.
+//! The checks that need no GitLab: the sandbox, tmux, the agents, the model and NATS.
 
 use std::{collections::BTreeSet, time::Duration};
 
@@ -6,20 +6,27 @@ use pinard_api::{
     Harness, Isolation,
     model::{Message, ModelError, Request},
 };
-use pinard_config::{Config, Environment};
+use pinard_config::{Config, Environment, Nats, Vignoble};
+use pinard_fleet::{Link, Role};
 
 use super::{Finding, Report, settings};
 use crate::{
     failure::{Failure, Outcome},
-    model,
+    model, nats,
 };
 
 const MODEL_PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn check(config: &Config, environment: &Environment, report: &mut Report) {
-    report.note("sandbox", None, check_sandbox(config).await);
+    let own = settings::with_own_vignes(config);
+    let is_all_away = own.vignes.is_empty() && (config.limits.workers == 0 || !config.vignes.is_empty());
+    let (config, away) = (&own, || Finding::Skipped("all tasks go to other machines".into()));
+    report.note("sandbox", None, if is_all_away { Ok(away()) } else { check_sandbox(config).await });
     if config.tmux {
         report.add("tmux", None, check_tmux().await);
+    }
+    if is_all_away {
+        return report.add("model", None, away());
     }
     let mut models = BTreeSet::from_iter(&config.conductor_model);
     models
@@ -50,6 +57,11 @@ async fn check_sandbox(config: &Config) -> Outcome<Finding> {
         Some(warning) => Finding::Warning(format!("{warning}; on Linux, set `sandbox: bubblewrap`")),
         None => Finding::Ok("bubblewrap works".into()),
     })
+}
+
+pub async fn check_nats(vignoble: &Vignoble, settings: &Nats) -> Outcome<Finding> {
+    let link = Link::open(&nats::address(settings), &vignoble.name(), &Role::Daemon).await?;
+    Ok(link.describe().map_or_else(Finding::Failed, Finding::Ok))
 }
 
 async fn check_tmux() -> Finding {

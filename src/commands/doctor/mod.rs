@@ -75,6 +75,10 @@ impl Args {
         } else {
             report.skip(&["sandbox", "agent", "model"], None, "vignes.yaml");
         }
+        if let Some(nats) = credentials.as_ref().and_then(|credentials| credentials.nats.as_ref()) {
+            let checked = stop.run_until_cancelled(machine::check_nats(vignoble, nats)).await?;
+            report.note("nats", None, checked);
+        }
         let schedules = check_schedules(vignoble, config.as_ref(), report);
         report.note("schedules", None, schedules);
 
@@ -106,7 +110,10 @@ fn check_settings(
     let parcelles = read_parcelles(vignoble, &mut warnings);
     report.warn_of("settings", &warnings);
     parcelles?;
-    credentials.map(|credentials| settings::check_passed_variables(config, credentials)).transpose()?;
+    if let Some(credentials) = credentials {
+        settings::check_passed_variables(config, credentials)?;
+        settings::check_machines(config, credentials)?;
+    }
     Ok(match config.vignes.keys().cloned().collect::<Vec<_>>().join(", ") {
         names if names.is_empty() => {
             Finding::failed("there is no vigne; add one with `aoc add vigne NAME --repo GROUP/PROJECT`")

@@ -87,6 +87,7 @@ impl Host for LocalHost {
                     instructions: String::new(),
                     inputs: (*step.inputs).clone(),
                     earlier: step.earlier,
+                    funded: false,
                     already_done: vec![],
                     memory: vec![],
                     actions: vec![],

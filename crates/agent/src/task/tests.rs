@@ -136,6 +136,7 @@ fn work() -> AgentWork {
         inputs: json!({"project": "api", "parcelle": "", "issueId": "12"}),
         earlier: vec![Earlier { task: "analyze-work".into(), result: r#"{"outcome":"change"}"#.into() }],
         already_done: vec![],
+        funded: false,
         actions: vec![Entry::find(Role::Run, "read_issue").unwrap().tool()],
     }
 }
@@ -194,7 +195,7 @@ fn the_first_message_holds_all_that_the_agent_knows() {
 
     # You were interrupted
 
-    An earlier attempt at this task was interrupted. You continue in the working folder as it was left, so look at what is there (`git status`, `git diff`, `git log`), keep what is good, and finish the rest.
+    An earlier attempt at this task was interrupted. You continue in the working folder as it was left, or as it was last saved if its machine was lost. So look at what is there (`git status`, `git diff`, `git log`), keep what is good, and finish the rest.
 
     # Already done in GitLab: do not repeat
 

@@ -2,6 +2,7 @@
 //!
 //! Each is defined once, here. A process calls it as a task, an agent as a tool, and a person as a command.
 
+mod capsule;
 mod inputs;
 mod memory;
 mod operating;
@@ -9,6 +10,7 @@ mod outputs;
 mod retention;
 mod schedule;
 
+pub use capsule::*;
 pub use inputs::*;
 pub use memory::*;
 pub use operating::*;
@@ -149,6 +151,14 @@ catalogue! {
         "Open the merge request from a cuvée to the default branch. A person merges it.";
     "list_cuvees": ListCuvees -> Cuvees, [Operator, Conductor],
         "List the cuvées, with the merge requests into and from each.";
+    "offer_capsule": OfferCapsule -> CapsuleStatus, [Operator],
+        "Offer an issue for colleagues to fund, and assign it to the bot. The owner's key no longer pays for it.";
+    "accept_funder": AcceptFunder -> CapsuleStatus, [Operator],
+        "Let a colleague's machine answer the model calls for a capsule, and so see its prompts and code.";
+    "cancel_capsule": CancelCapsule -> CapsuleStatus, [Operator],
+        "Take an offer back. The owner's key pays for the issue again.";
+    "list_capsules": ListCapsules -> Capsules, [Operator, Conductor],
+        "List the issues that were offered for funding, with what each funder has pledged and paid.";
     "rewind_run": Rewind -> Rewound, [Operator],
         "Take a waiting or failed run back, files included, so that a step and all after it run again.";
     "upgrade_run": Upgrade -> Upgraded, [Operator],

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::inputs::number;
-use crate::{Event, IssueStatus, RunId, RunStatus, TranscriptEntry};
+use crate::{Event, IssueStatus, RunId, RunStatus, TranscriptEntry, WorkerStatus};
 
 /// Arguments of `spawn_agent`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -54,6 +54,10 @@ pub struct Workers {
     pub runs: Vec<RunStatus>,
     #[schemars(with = "Vec<Value>")]
     pub waiting_issues: Vec<IssueStatus>,
+    /// The other machines that take tasks.
+    #[serde(default)]
+    #[schemars(with = "Vec<Value>")]
+    pub machines: Vec<WorkerStatus>,
     pub paused: bool,
     pub problems: Vec<String>,
 }

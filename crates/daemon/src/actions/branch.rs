@@ -59,7 +59,9 @@ impl Call<'_> {
         if report.head != sha {
             return Err(Error::refused("only HEAD can be pushed; check that commit out first"));
         }
-        let behind = || Error::refused("others have pushed to the branch; take their commits in with git pull");
+        let behind = || {
+            Error::refused("others have changed the branch; take that in with the sync_branch action, or with git pull")
+        };
         if !report.incoming.is_empty() {
             return Err(behind());
         }

@@ -3,7 +3,10 @@
 use pinard_api::{ShellOutput, ShellSpec, Work};
 
 use super::Call;
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    places::{self, Purpose},
+};
 
 const SCRIPT: &str = include_str!("worktree.sh");
 
@@ -11,7 +14,7 @@ const SCRIPT: &str = include_str!("worktree.sh");
 pub(super) enum Chore<'a> {
     /// Commit what is uncommitted, and take in the remote branch. With `target` take that in too, by rebase if true.
     Gather { message: Option<&'a str>, target: Option<bool> },
-    /// Change nothing, and list the remote branch's commits that HEAD has never contained.
+    /// Change nothing, and list what people have added to the remote branch or taken off it.
     Inspect,
     /// Undo the last commit and keep its changes, so that the next try commits them with a new message.
     Uncommit,
@@ -50,16 +53,17 @@ impl Call<'_> {
                 run.target.clone(),
                 if self.is_confidential() { "yes" } else { "" }.into(),
             ],
-            Chore::Inspect => vec!["inspect".into(), run.branch.clone()],
+            Chore::Inspect => vec!["inspect".into(), run.branch.clone(), run.published.clone().unwrap_or_default()],
             Chore::Uncommit => vec!["uncommit".into()],
             Chore::StartOver { branch } => vec!["start_over".into(), branch.into(), run.target.clone()],
         };
         let args = [vec!["-c".into(), SCRIPT.into(), "pinard".into()], args].concat();
         let spec = ShellSpec { command: "sh".into(), args: Some(args), ..ShellSpec::default() };
+        let seat = places::seat(self.step, Purpose::Chore).await?;
         let task = self.step.task("git", Work::Shell(spec)).await?;
         let tip = task.checkout.as_ref().and_then(|checkout| checkout.remote_branches.get(&run.branch)).cloned();
 
-        let outcome = self.step.execute(task).await?;
+        let outcome = self.step.execute(&seat, task).await?;
         let output: ShellOutput = serde_json::from_value(outcome.result?).map_err(Error::failed)?;
         let snapshot = outcome.snapshot.filter(|_| output.success);
         let head = snapshot
@@ -89,22 +93,48 @@ fn tail(text: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
+    /// What `chore` reports after `visit`.
+    fn report(visit: &str, chore: &str) -> String {
+        let folder = tempfile::tempdir().unwrap();
+        let mut sh = std::process::Command::new("sh");
+        sh.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&folder);
+        sh.args(["-c", include_str!("worktree_visit.sh"), "visit", visit, chore, super::SCRIPT]);
+        let output = sh.output().unwrap();
+        assert!(output.status.success(), "{visit}: {output:?}");
+        String::from_utf8(output.stdout).unwrap()
+    }
+
     #[test]
     fn a_persons_commit_may_be_forced_over_only_if_the_branch_has_had_it() {
+        let taken_in = "git rebase origin/work; git branch -f published origin/work";
         for (visit, is_foreign) in [
             ("git rebase --exec false origin/work; git rebase --abort", true),
             ("git checkout origin/work; git checkout mine", true),
+            ("git rebase origin/work; git reset --hard ORIG_HEAD", true),
+            ("git reset --hard origin/work; git reset --hard ORIG_HEAD", true),
             ("git rebase origin/work; git reset --soft HEAD~2; git commit -m all", false),
+            // As in a worktree that was made anew from its snapshot.
+            (&format!("{taken_in}; git reset --soft HEAD~2; git commit -m all; rm -r .git/logs"), false),
         ] {
             for chore in ["gather", "inspect"] {
-                let folder = tempfile::tempdir().unwrap();
-                let mut sh = std::process::Command::new("sh");
-                sh.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).current_dir(&folder);
-                sh.args(["-c", include_str!("worktree_visit.sh"), "visit", visit, chore, super::SCRIPT]);
-                let output = sh.output().unwrap();
-                assert!(output.status.success(), "{output:?}");
-                assert_eq!(String::from_utf8_lossy(&output.stdout).contains("bob: bobs"), is_foreign, "{visit}");
+                assert_eq!(report(visit, chore).contains("bob: bobs"), is_foreign, "{chore} after {visit}");
             }
+        }
+    }
+
+    #[test]
+    fn a_kill_at_the_very_end_of_pinards_rebase_loses_no_commit() {
+        let killed = "mkdir -p .git/hooks; printf '#!/bin/sh\\nkill -9 $PPID\\n' >.git/hooks/post-rewrite; \
+                      chmod +x .git/hooks/*; : >.git/PINARD_REBASE; git rebase origin/work; rm .git/hooks/post-rewrite; \
+                      test -d .git/rebase-merge";
+        assert!(report(killed, "gather").ends_with("has base bobs mine\n"));
+    }
+
+    #[test]
+    fn a_commit_that_a_person_has_taken_off_the_branch_is_noticed_before_any_push() {
+        let visit = "git rebase origin/work; git branch -f published origin/work; git update-ref refs/remotes/origin/work HEAD~2";
+        for chore in ["gather", "inspect"] {
+            assert!(report(visit, chore).contains("was taken off the branch: bobs"), "{chore}");
         }
     }
 }

@@ -75,11 +75,40 @@ contains() {
     git merge-base --is-ancestor "$2" "$1"
 }
 
-# Whether $1 has people's work. A tip that the branch once contained was rewritten here on purpose, and may be forced over.
-# HEAD's reflog would not do: it also has what was only checked out, as by a rebase that was then aborted.
+# Where the branch has been, less any move that the next one undid, such as a rebase that was aborted or taken back.
+# HEAD's reflog would not do: it also has what was only checked out.
+places() {
+    here=$(git symbolic-ref --quiet HEAD) || return 0
+    git reflog --format=%H "$here" -- | uniq | {
+        after='' this=''
+        while read -r before; do
+            [ "$before" = "$after" ] || echo "$this"
+            after=$this this=$before
+        done
+        echo "$this"
+    }
+}
+
+# Whether the tip $1 has people's work. What the branch once contained was rewritten here on purpose, and may be forced
+# over. $2 is such a tip too, which a worktree that was made anew would not know of.
 is_foreign() {
-    here=$(git symbolic-ref --quiet HEAD || :)
-    [ -n "$({ [ -z "$here" ] || git reflog --format=^%H "$here" --; } | git rev-list --stdin -1 "$1" ^HEAD)" ]
+    unseen=$({ places && echo "$2"; } | sed -n 's/^./^&/p' | git rev-list --stdin -1 "$1" ^HEAD) || exit 1
+    [ -n "$unseen" ]
+}
+
+# Sets tip to the remote branch's, and own to the last commit of HEAD's that was on that branch.
+locate() {
+    tip=$(git rev-parse --quiet --verify "refs/remotes/origin/$1" || :)
+    published=$(git rev-parse --quiet --verify "$2^{commit}" || :)
+    own=$tip
+    if [ -n "$tip" ] && [ -n "$published" ] && contains HEAD "$published"; then own=$published; fi
+}
+
+# Whether a person has rewritten what we had pushed, or taken it back. If so, it says what.
+was_rewritten() {
+    [ -n "$tip" ] && ! contains "$tip" "$own" || return 1
+    git log --reverse --max-count=50 --format='incoming %h was taken off the branch: %s' "$tip..$own" -- >&3
+    report_incoming "$tip"
 }
 
 # Leaves what HEAD adds to $2 as an unfinished merge on top of $1, with the message $3.
@@ -103,19 +132,15 @@ hide_messages() {
 }
 
 gather() {
-    branch=$1 published=$2 message=$3 merge_message=$4 method=$5 target=refs/remotes/origin/$6 confidential=$7
+    message=$3 merge_message=$4 method=$5 target=refs/remotes/origin/$6 confidential=$7
     undo_own_rebase
     commit_leftovers "$message"
 
-    tip=$(git rev-parse --quiet --verify "refs/remotes/origin/$branch" || :)
-    own=$tip
-    if [ -n "$tip" ] && [ -n "$published" ] && contains HEAD "$published"; then own=$published; fi
-    if [ -n "$tip" ] && ! contains "$tip" "$own"; then
-        # A person rewrote what we had pushed, or took it back. That stands, so only what was never pushed moves.
-        git log --reverse --max-count=50 --format='incoming %h was taken off the branch: %s' "$tip..$own" -- >&3
-        report_incoming "$tip"
+    locate "$1" "$2"
+    if was_rewritten; then
+        # That stands, so only what was never pushed moves.
         replay "$tip" "$own" || carry_over "$tip" "$own" "$message"
-    elif [ -n "$tip" ] && is_foreign "$tip"; then
+    elif [ -n "$tip" ] && is_foreign "$tip" "$published"; then
         report_incoming "$tip"
         replay "$tip" "$own" || merge "$tip" "$merge_message"
     fi
@@ -128,8 +153,8 @@ gather() {
 }
 
 inspect() {
-    tip=$(git rev-parse --quiet --verify "refs/remotes/origin/$1") || return 0
-    if is_foreign "$tip"; then report_incoming "$tip"; fi
+    locate "$1" "$2"
+    if ! was_rewritten && [ -n "$tip" ] && is_foreign "$tip" "$published"; then report_incoming "$tip"; fi
 }
 
 uncommit() {

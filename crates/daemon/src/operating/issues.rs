@@ -22,7 +22,7 @@ use crate::{
     site::Site,
 };
 
-async fn find(site: &Site, iid: Option<u64>) -> Result<Issue> {
+pub(crate) async fn find_issue(site: &Site, iid: Option<u64>) -> Result<Issue> {
     let iid = iid.ok_or_else(|| Error::invalid("say which issue, with iid"))?;
     site.api()
         .await?
@@ -33,7 +33,7 @@ async fn find(site: &Site, iid: Option<u64>) -> Result<Issue> {
 
 pub(crate) async fn read_issue(estate: &Estate, args: ReadIssue) -> Result<IssueText> {
     let site = site(estate, args.project.as_deref())?;
-    let (issue, people) = (find(&site, args.iid).await?, &site.people);
+    let (issue, people) = (find_issue(&site, args.iid).await?, &site.people);
     let notes = site.api().await?.notes(Thread::Issue(issue.iid)).await?;
     let authors = notes.iter().map(|note| &note.author).chain([&issue.author]).cloned().collect();
     let roles = site.roles(authors).await?;
@@ -53,7 +53,7 @@ pub(crate) async fn read_issue(estate: &Estate, args: ReadIssue) -> Result<Issue
 
 pub(crate) async fn update_issue(estate: &Arc<Estate>, args: UpdateIssue) -> Result<IssueLink> {
     let site = site(estate, args.project.as_deref())?;
-    let Issue { iid, web_url: url, .. } = find(&site, args.iid).await?;
+    let Issue { iid, web_url: url, .. } = find_issue(&site, args.iid).await?;
     let (comment, change) = IssueChange::asked_by(args).map_err(Error::invalid)?;
     if let Some(body) = comment {
         write(estate, &site, Write::Note { on: Noteable::Issue(iid), body }).await?;

@@ -9,7 +9,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-pub(crate) use issues::{comment_mr, create_issue, read_issue, spawn_agent, update_issue};
+pub(crate) use issues::{comment_mr, create_issue, find_issue, read_issue, spawn_agent, update_issue};
 use pinard_api::Attempt;
 use pinard_policy::{Intent, Write};
 use pinard_store::Receipt;
@@ -29,7 +29,7 @@ pub(crate) struct Room {
 }
 
 /// A write at an operator's word. Each call is a new one, and is made once.
-async fn write(estate: &Arc<Estate>, site: &Site, write: Write) -> Result<Receipt> {
+pub(crate) async fn write(estate: &Arc<Estate>, site: &Site, write: Write) -> Result<Receipt> {
     let intent = Intent { key: format!("operator/{}", unique(estate)), vigne: site.vigne.name.clone(), write };
     outbox::send_and_wait(estate, intent).await
 }

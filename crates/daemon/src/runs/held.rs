@@ -8,9 +8,10 @@ use pinard_engine::Summary;
 use pinard_policy::{
     Activity, Effect, Run,
     budget::{self, Need},
+    capsule::Stage,
 };
 
-use crate::{budgets, error::Result, estate::Estate};
+use crate::{budgets, capsules, error::Result, estate::Estate};
 
 /// Whether a run may be driven.
 pub(super) enum Standing {
@@ -44,6 +45,7 @@ pub(super) fn review(estate: &Arc<Estate>, run: &Run) -> Result<Standing> {
     let (origin, people) = (run.origin(mr.as_ref(), estate.clock.now()), &estate.site(&run.vigne)?.people);
     estate.change(|state| {
         state.update_run(id, |run| run.activity = hold.activity(std::mem::take(&mut run.activity)))?;
+        capsules::follow(state, run, Stage::Offered)?;
         state.apply(hold.announce(run, &origin, people))
     })?;
     Ok(Standing::Held(hold.until()))

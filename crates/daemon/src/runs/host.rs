@@ -1,10 +1,10 @@
 //! What the engine asks of the daemon for one run.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, atomic::Ordering};
 
 use async_trait::async_trait;
 use pinard_api::{
-    AgentSpec, AgentWork, Event, RunId, TaskError, TaskErrorKind, TaskOutcome, Work,
+    AgentChoice, AgentSpec, AgentWork, Event, Harness, RunId, TaskError, TaskErrorKind, TaskOutcome, Work,
     action::{Action, Entry, Role},
 };
 use pinard_engine::{Host, Progress, StepRequest, StepWork};
@@ -18,7 +18,7 @@ use crate::{
     estate::Estate,
     memory,
     operating::AtWork,
-    workers::Ticket,
+    places::{self, Purpose, Seat},
 };
 
 pub(super) struct RunHost {
@@ -37,6 +37,10 @@ impl Host for RunHost {
         step.end();
         outcome.unwrap_or_else(|error| {
             let error = match error {
+                Error::Task(lost) if lost.kind == TaskErrorKind::Lost => {
+                    tracing::warn!("{}: {lost}; step {} starts again from the last snapshot", self.run, step.at.step);
+                    self.postpone(&Need::Shell, lost)
+                }
                 Error::Task(error) => error,
                 Error::Action(error) => TaskError::failed(error),
                 Error::GitLab(error) => TaskError::failed(error),
@@ -94,30 +98,31 @@ impl RunHost {
             StepWork::Agent(spec) => Work::Agent(Box::new(self.brief(step, spec, &request)?)),
         };
         let need = match &work {
+            Work::Agent(work) if work.funded => Need::Agent { provider: format!("the funders of {}", self.run) },
             Work::Agent(work) => Need::Agent { provider: format!("{} with {}", work.agent.harness, work.model) },
             Work::Shell(_) => Need::Shell,
         };
-        let _worker = self.admit(step, &need).await?;
+        let seat = self.admit(step, &need, request.label.as_deref()).await?;
         let _at_work = AtWork::new(step);
-        let outcome = step.execute(step.task(&request.task, work).await?).await?;
+        let outcome = step.execute(&seat, step.task(&request.task, work).await?).await?;
         self.settle(step, &need, outcome)
     }
 
     /// Waits for a worker, unless the task may not run at all just now.
-    async fn admit(&self, step: &Step, need: &Need) -> Result<Ticket<'_>> {
+    async fn admit<'a>(&self, step: &'a Step, need: &Need, label: Option<&str>) -> Result<Seat<'a>> {
         self.check(step, need)?;
-        let ticket = Ticket::take(&self.estate, &step.run()?.vigne);
-        if !ticket.is_called() {
-            step.show(Some("a free worker".into()))?;
-            step.cancel.run_until_cancelled(ticket.called()).await.ok_or_else(TaskError::cancelled)?;
-            self.check(step, need)?;
+        let seat = places::seat(step, Purpose::Task(label)).await?;
+        self.check(step, need)?;
+        // An agent of another make never asks before it spends, so it must not start on a key that is out of bounds.
+        if matches!(need, Need::Agent { .. }) && step.meter.admit(step).is_err() {
+            return Err(self.postpone(need, "who pays has changed").into());
         }
         if let Need::Agent { provider } = need
             && self.estate.outages.has(provider)
         {
             step.meter.scouts.get_or_init(|| provider.clone());
         }
-        step.show(None).map(|()| ticket)
+        step.show(None).map(|()| seat)
     }
 
     fn check(&self, step: &Step, need: &Need) -> Result<()> {
@@ -134,7 +139,7 @@ impl RunHost {
                 budgets::provider_failed(&self.estate, provider, &self.run, message, *retry_after);
                 outcome.result = Err(self.postpone(need, message));
             }
-            Err(TaskError { kind: TaskErrorKind::Cancelled, .. }) if step.meter.ran_out() => {
+            Err(TaskError { kind: TaskErrorKind::Cancelled | TaskErrorKind::Blocked, .. }) if step.meter.ran_out() => {
                 outcome.result = Err(self.postpone(need, "the budget is spent"));
             }
             Err(TaskError { kind: TaskErrorKind::Cancelled, .. }) => {}
@@ -157,9 +162,14 @@ impl RunHost {
     fn brief(&self, step: &Step, spec: &AgentSpec, request: &StepRequest) -> Result<AgentWork> {
         let vigne = &step.site()?.vigne;
         let letters = self.estate.store.read(|state| state.letters_under(&step.key_prefix()))?;
+        let funded = budgets::ledger(&self.estate, &self.run)?.capsule.is_some();
+        step.meter.is_funded.store(funded, Ordering::SeqCst);
+        let agent = vigne.agent.for_task(spec);
         Ok(AgentWork {
             spec: spec.clone(),
-            agent: vigne.agent.for_task(spec),
+            // Any other agent would use the key of the machine that it is on.
+            agent: if funded { AgentChoice { harness: Harness::Builtin, ..agent } } else { agent },
+            funded,
             model: spec.model.clone().unwrap_or(vigne.model.clone()),
             instructions: self.estate.vignoble.instructions(&vigne.name)?,
             inputs: (*request.inputs).clone(),

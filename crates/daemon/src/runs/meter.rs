@@ -5,16 +5,24 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-use pinard_api::{TaskError, TranscriptEntry};
+use pinard_api::{
+    TaskError, TranscriptEntry,
+    model::{ModelError, Reply, Request},
+};
 
 use super::Step;
-use crate::{budgets, error::Result};
+use crate::{
+    budgets, capsules,
+    error::{Error, Result},
+};
 
 /// What the budgets know of one attempt.
 #[derive(Default)]
 pub(super) struct Meter {
     /// The provider that was down when the attempt began, and which it is to try.
     pub scouts: OnceLock<String>,
+    /// Whether a capsule pays for it, and not the owner.
+    pub is_funded: AtomicBool,
     ran_out: AtomicBool,
 }
 
@@ -26,16 +34,29 @@ impl Meter {
 
     /// A reply that is paid for is still used, since it may hold the result. Only the next request is refused.
     pub fn admit(&self, step: &Step) -> std::result::Result<(), TaskError> {
-        if budgets::ledger(&step.estate, &step.at.run).map_err(TaskError::blocked)?.out_of_tokens().is_none() {
+        let ledger = budgets::ledger(&step.estate, &step.at.run).map_err(TaskError::blocked)?;
+        // An offer or its cancellation changes whose key it is, and the next attempt has the right one.
+        if ledger.out_of_tokens().is_none() && ledger.capsule.is_some() == self.is_funded.load(Ordering::SeqCst) {
             return Ok(());
         }
         self.ran_out.store(true, Ordering::SeqCst);
         Err(TaskError::cancelled())
     }
 
+    /// Fails once there are no funds left, which ends the attempt.
+    pub async fn ask_funders(&self, step: &Step, request: &Request) -> Result<std::result::Result<Reply, ModelError>> {
+        capsules::ask(&step.estate, &step.run()?, request).await?.ok_or_else(|| {
+            self.ran_out.store(true, Ordering::SeqCst);
+            Error::refused("the capsule has no funds, so the task waits")
+        })
+    }
+
     pub fn read(&self, step: &Step, entry: &TranscriptEntry) -> Result<()> {
         let estate = &step.estate;
         match (entry, self.scouts.get()) {
+            (TranscriptEntry::Spent { usage }, _) if self.is_funded.load(Ordering::SeqCst) => {
+                estate.update_run(&step.at.run, |run| run.tokens = run.tokens.saturating_add(usage.total())).map(drop)
+            }
             (TranscriptEntry::Spent { usage }, _) => {
                 estate.change(|state| state.spend(&step.at.run, usage.total(), estate.clock.now()))
             }

@@ -95,6 +95,7 @@ pub(crate) async fn plan(estate: &Estate, site: &Site, order: Order<'_>) -> Resu
         created_at: now,
         phase: Phase::Live,
         activity: Activity::default(),
+        place: None,
         clearance: Clearance::NotAsked,
         failures: 0,
         answer: None,

@@ -4,19 +4,21 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use pinard_api::{Attempt, ShellSpec, TaskErrorKind, Work};
 use pinard_engine::StepKind;
-use pinard_policy::{Ending, Noteable, Phase, Run, texts};
+use pinard_policy::{Ending, Noteable, Phase, Run, capsule::Stage, texts};
 
 use super::Step;
 use crate::{
+    capsules,
     error::{Error, Result},
     estate::Estate,
+    places,
 };
 
 /// Ends a run whose reap is on record. Its tasks have been stopped. Each part can be repeated, so a restart finishes it.
 pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending) -> Result<()> {
     // What an outage has held up must not happen once the run is stopped. A run that came to its own end has counted
     // on it: an interrupted agent is told that its writes are done.
-    if !matches!(ending, Ending::Merged | Ending::MergedButRed | Ending::Finished) {
+    if !matches!(ending, Ending::Merged | Ending::MergedButRed | Ending::MrClosed | Ending::Finished) {
         estate.change(|state| state.withdraw_letters(&format!("{}/step/", run.id), "the run has ended"))?;
     }
     let dir = estate.run_dir(run);
@@ -48,7 +50,7 @@ pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending
         }
         mirror.unpin_except(id, &["unpushed", "unmerged"]).await?;
     }
-    estate.current().executor.release(&run.id).await?;
+    places::release(estate, &run.id).await?;
 
     crate::tmux::close(estate, &run.id).await;
     let origin = estate.origin(run)?;
@@ -56,6 +58,7 @@ pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending
     let ended_at = estate.current().gitlab.answered_at().map_or(origin.now, |theirs| theirs.max(origin.now));
     estate.change(|state| {
         state.update_run(&run.id, |run| run.phase = Phase::Reaped(ending.clone()))?;
+        capsules::follow(state, run, Stage::Ended)?;
         state.set_ended(&run.id, ended_at)?;
         state.apply(run.farewell(ending, &origin))
     })?;
@@ -75,10 +78,15 @@ pub(crate) fn unpushed_work(run: &Run) -> Option<&str> {
 async fn snapshot(estate: &Arc<Estate>, at: Attempt) -> Result<()> {
     let worktree = estate.vignoble.state("worktrees").join(at.run.as_str());
     let step = Step::new(estate, at, String::new(), BTreeMap::new(), estate.supervisors.stopping.clone());
+    let Some(seat) = places::seat_by_the_worktree(&step).await? else { return Ok(()) };
     let mut task =
         step.task("snapshot", Work::Shell(ShellSpec { command: ":".into(), ..ShellSpec::default() })).await?;
     task.checkout.iter_mut().for_each(|checkout| checkout.setup = None);
-    match step.execute(task).await?.result {
+    let outcome = match step.execute(&seat, task).await {
+        Err(Error::Task(error)) if error.kind == TaskErrorKind::Lost => return Ok(()),
+        outcome => outcome?,
+    };
+    match outcome.result {
         Err(error) if error.kind == TaskErrorKind::Blocked && !worktree.exists() => Ok(()),
         Err(error) if error.kind == TaskErrorKind::Blocked => Err(Error::failed(format!(
             "it cannot end before its work is kept: {error}. To end it anyway, move {} away",

@@ -10,6 +10,7 @@ use super::{Pause, prepare};
 use crate::{
     error::{Error, Result},
     estate::Estate,
+    places,
 };
 
 /// Rewinds the journal. The rest follows from it in [`reconcile`], so a crash in between loses nothing.
@@ -63,9 +64,15 @@ pub(super) async fn reconcile(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     if summary.last_rewind == run.last_rewind {
         return Ok(run);
     }
-    estate.current().executor.release(&run.id).await?;
+    places::release(estate, &run.id).await?;
+    // What the worktree has once contained may be forced over, which must not hold for what came after the rewind's point.
+    let mut published = None;
+    if let Some((tip, snapshot)) = run.published.as_ref().zip(summary.snapshot.as_ref()) {
+        let is_contained = estate.site(&run.vigne)?.mirror().await?.is_ancestor(tip, &snapshot.head).await;
+        published = is_contained.unwrap_or(false).then(|| tip.clone());
+    }
     estate.update_run(&run.id, |run| {
-        (run.snapshot, run.last_rewind) = (summary.snapshot, summary.last_rewind);
+        (run.snapshot, run.last_rewind, run.published) = (summary.snapshot, summary.last_rewind, published);
         (run.activity, run.answer, run.account.held) = (Activity::default(), None, None);
     })
 }

@@ -10,8 +10,10 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, Attempt, Broker, Checkout, Errand, Identity, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
+    ActionError, Attempt, Broker, Checkout, Errand, Identity, Task, TaskError, TaskErrorKind, TaskOutcome,
+    TranscriptEntry, Work,
     action::{Action, Role},
+    model::{ModelError, Reply, Request},
 };
 use pinard_policy::Run;
 use serde_json::Value;
@@ -23,6 +25,7 @@ use crate::{
     error::{Error, Result},
     estate::{Estate, lock},
     operating,
+    places::Seat,
     site::Site,
 };
 
@@ -35,6 +38,8 @@ pub(crate) struct Step {
     pub cancel: CancellationToken,
     /// An agent is the caller, and it may not ask for the same things as in an earlier attempt.
     pub serves_agent: bool,
+    /// A task that is at work is the caller.
+    pub is_within_a_task: bool,
     pub(super) meter: Arc<Meter>,
     env: BTreeMap<String, String>,
     /// How many of the operators' messages this attempt has been given.
@@ -57,6 +62,7 @@ impl Step {
             title,
             cancel: stop.child_token(),
             serves_agent: false,
+            is_within_a_task: false,
             meter: Arc::default(),
             heard: Arc::default(),
             env,
@@ -132,13 +138,17 @@ impl Step {
     }
 
     /// Has the task carried out, and remembers its snapshot however it ends.
-    pub async fn execute(&self, task: Task) -> Result<TaskOutcome> {
-        let broker = Arc::new(Self { serves_agent: matches!(task.work, Work::Agent(_)), ..self.clone() });
-        let outcome = self.estate.current().executor.execute(task, broker, self.cancel.clone()).await;
+    pub async fn execute(&self, seat: &Seat<'_>, task: Task) -> Result<TaskOutcome> {
+        let (estate, serves_agent) = (&self.estate, matches!(task.work, Work::Agent(_)));
+        let broker = Arc::new(Self { serves_agent, is_within_a_task: true, ..self.clone() });
+        let outcome = seat.executor(estate).execute(task, broker, self.cancel.clone()).await;
         if outcome.snapshot.is_some() {
-            self.estate.update_run(&self.at.run, |run| run.snapshot.clone_from(&outcome.snapshot))?;
+            estate.update_run(&self.at.run, |run| run.snapshot.clone_from(&outcome.snapshot))?;
         }
-        Ok(outcome)
+        match outcome.result {
+            Err(lost) if lost.kind == TaskErrorKind::Lost => seat.give_up(estate, &self.at.run).and(Err(lost.into())),
+            _ => Ok(outcome),
+        }
     }
 
     fn check_current(&self, at: &Attempt) -> Result<()> {
@@ -180,6 +190,14 @@ impl Broker for Step {
 
     async fn may_spend(&self, _: &Attempt) -> std::result::Result<(), TaskError> {
         self.meter.admit(self)
+    }
+
+    async fn complete(&self, at: &Attempt, request: &Request) -> std::result::Result<Reply, ModelError> {
+        let asked = async {
+            self.check_current(at)?;
+            self.meter.ask_funders(self, request).await
+        };
+        asked.await.map_err(|error| ModelError::Misconfigured { message: error.to_string() })?
     }
 
     async fn take_messages(&self, at: &Attempt) -> Vec<String> {

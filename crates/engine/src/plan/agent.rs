@@ -37,7 +37,7 @@ pub fn job(definition: &Value, args: &Value, schemas: &mut Schemas) -> Job {
         max_turns: fields.text(&["maxTurns"]).and_then(|turns| turns.parse().ok()).filter(|&turns| turns > 0),
         timeout,
     };
-    Job { work: StepWork::Agent(spec), schema: Some(schema), flaw }
+    Job { work: StepWork::Agent(spec), schema: Some(schema), label: None, flaw }
 }
 
 /// The result's schema, wherever a definition of any kind has put it.

@@ -12,6 +12,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use fields::{Fields, text};
 use jiff::Timestamp;
+use pinard_api::worker_label;
 use serde_json::Value;
 
 use crate::{
@@ -45,6 +46,8 @@ pub struct Job {
     pub work: StepWork,
     /// What an agent's result must fit. A shell task's only adds fields to the result of a dry run.
     pub schema: Option<Arc<Schema>>,
+    /// The label that a worker needs for it.
+    pub label: Option<String>,
     /// Why the work cannot really be done. A dry run only warns of it, since its made-up values may be the cause.
     pub flaw: Option<String>,
 }
@@ -58,7 +61,7 @@ impl Plan {
             Ok(read) => read,
             Err(reason) => return Self { title: None, how: How::Fail(reason), blobs: BTreeMap::new() },
         };
-        let how = how(&definition, &args, now, schemas).unwrap_or_else(How::Fail);
+        let how = how(&definition, &args, now, schemas).map_or_else(How::Fail, |how| with_label(how, &definition));
         let title = match &how {
             How::Wait(Wait::Gate(gate)) => gate.title.clone(),
             _ => None,
@@ -106,12 +109,20 @@ fn how(definition: &Value, args: &Value, now: Timestamp, schemas: &mut Schemas) 
     })
 }
 
+fn with_label(how: How, definition: &Value) -> How {
+    let How::Perform(job) = how else { return how };
+    How::Perform(match text(&definition["worker"]["label"]).as_deref().map(worker_label).transpose() {
+        Ok(label) => Job { label, ..job },
+        Err(problem) => Job { flaw: job.flaw.or(Some(problem)), ..job },
+    })
+}
+
 fn action(fields: &Fields) -> Result<Job, String> {
     let name = fields.0[0].as_str().map(String::from).or_else(|| fields.text(&["name"]));
     let name = name.ok_or("it needs `action: {name, args}`")?;
     let args = Some(fields.get(&["args"]).clone()).filter(|args| !args.is_null());
     let work = StepWork::Action { name, args: args.unwrap_or_else(|| serde_json::json!({})) };
-    Ok(Job { work, schema: None, flaw: None })
+    Ok(Job { work, schema: None, label: None, flaw: None })
 }
 
 fn event(fields: &Fields, now: Timestamp) -> Result<Wait, String> {

@@ -41,5 +41,5 @@ fn job(fields: &Fields, command: String, args: Option<Vec<String>>) -> Job {
         timeout,
         expected_exit_code: fields.text(&["expectedExitCode"]).and_then(|code| code.parse().ok()).unwrap_or(0),
     };
-    Job { work: StepWork::Shell(spec), schema: None, flaw }
+    Job { work: StepWork::Shell(spec), schema: None, label: None, flaw }
 }

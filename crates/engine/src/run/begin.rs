@@ -115,6 +115,7 @@ impl Run {
                 title,
                 earlier: if matches!(job.work, StepWork::Agent(_)) { self.digest.results() } else { vec![] },
                 work: job.work,
+                label: job.label,
                 inputs: self.inputs.clone(),
                 env: self.env.clone(),
                 snapshot: self.journal.history().snapshot.clone(),

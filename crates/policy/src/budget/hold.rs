@@ -17,6 +17,7 @@ pub enum Hold {
     ReviewRounds { had: u64, limit: u64 },
     DayTokens { day: Date, limit: u64 },
     Provider(Outage),
+    Funds { capsule: String, spell: u32 },
 }
 
 /// An answer at a budget's gate.
@@ -46,6 +47,7 @@ impl Hold {
             Self::ReviewRounds { .. } => "More or Stop, since it has reached the limit of review rounds".into(),
             Self::DayTokens { limit, .. } => format!("midnight UTC, since today's budget of {limit} tokens is spent"),
             Self::Provider(outage) => format!("the model's provider: {}", outage.cause),
+            Self::Funds { capsule, .. } => format!("an accepted funder of the capsule {capsule}"),
         }
     }
 
@@ -105,6 +107,12 @@ impl Hold {
             Self::Provider(outage) if outage.is_refusal => {
                 let why = format!("The model's provider takes no requests for now: {}.", outage.cause);
                 return for_all(format!("provider/{}", day(outage.since)), why);
+            }
+            Self::Funds { capsule, spell } => {
+                let (which, why) = (format!("funds/{spell}"), format!("The capsule {capsule} has no funds."));
+                let note = origin.note(&which, texts::awaiting_funding(capsule, people));
+                let event = origin.event(which, EventKind::BudgetExhausted, why);
+                return [Effect::Log(event)].into_iter().chain(note).collect();
             }
             Self::Provider(_) | Self::Paused => return vec![],
         };

@@ -14,7 +14,7 @@ use pinard_api::{Event, EventKind};
 pub use queue::Queue;
 use serde::{Deserialize, Serialize};
 
-use crate::{Ending, Run, mr::MrWatch};
+use crate::{Ending, Run, capsule::Capsule, mr::MrWatch};
 
 /// The limits on spending. Each is more than 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,6 +65,8 @@ pub struct Ledger {
     pub rounds: u64,
     pub tokens_today: u64,
     pub paused: bool,
+    /// If there is one it pays, and the day's budget, which is the owner's, does not count.
+    pub capsule: Option<Capsule>,
     pub now: Timestamp,
 }
 
@@ -87,6 +89,10 @@ impl Ledger {
         let (spent, Budgets { tokens_per_run, tokens_per_day, .. }) = (self.run.tokens, self.budgets);
         if spent.saturating_sub(self.run.account.tokens_before) >= tokens_per_run {
             return Some(Hold::RunTokens { spent, limit: tokens_per_run });
+        }
+        if let Some(capsule) = &self.capsule {
+            let hold = || Hold::Funds { capsule: capsule.id().to_string(), spell: capsule.spell() };
+            return capsule.paying().is_none().then(hold);
         }
         (self.tokens_today >= tokens_per_day).then(|| Hold::DayTokens { day: day(self.now), limit: tokens_per_day })
     }

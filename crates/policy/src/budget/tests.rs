@@ -12,7 +12,7 @@ use crate::{
 fn ledger(tokens: u64, tokens_today: u64, rounds: u64) -> Ledger {
     let budgets = Budgets { tokens_per_run: 100, tokens_per_day: 1000, review_rounds: 2 };
     let now = "2026-03-01T23:59:59Z".parse().unwrap();
-    Ledger { run: Run { tokens, ..run() }, budgets, rounds, tokens_today, paused: false, now }
+    Ledger { run: Run { tokens, ..run() }, budgets, rounds, tokens_today, paused: false, capsule: None, now }
 }
 
 fn agent() -> Need {

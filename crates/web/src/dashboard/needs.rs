@@ -83,6 +83,8 @@ pub fn of_run<'a>(run: &'a RunStatus, status: &Status, now: Timestamp) -> Option
         Kind::Failure
     } else if run.gate.is_some() {
         if waiting_for.starts_with("More or Stop") { Kind::Budget } else { Kind::Gate }
+    } else if waiting_for.starts_with("an accepted funder") {
+        Kind::Budget
     } else if waiting_for.starts_with("a trusted person's comment") {
         Kind::Question
     } else {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use pinard_api::{Event, RunState, Status, action::DaySpending};
+use pinard_api::{Event, RunState, Status, WorkerStatus, action::DaySpending};
 use serde::Deserialize;
 use url::form_urlencoded::Serializer;
 
@@ -58,7 +58,7 @@ pub fn page(status: &Status, days: &[DaySpending], events: &[Event], wish: &Wish
                 }
                 (runs::section(status, wish))
             }
-            aside { (figures(status)) (spending(status, days)) (activity(events)) }
+            aside { (figures(status)) (workers(status)) (spending(status, days)) (activity(events)) }
         }
     };
     frame(status, &title, content)
@@ -77,6 +77,30 @@ fn figures(status: &Status) -> Markup {
         section #figures {
             div.heading { h2 { "At a glance" } }
             dl.panel.figures { @for (name, count) in figures { div { dt { (name) } dd { (count) } } } }
+        }
+    }
+}
+
+fn workers(status: &Status) -> Markup {
+    html! {
+        @if !status.workers.is_empty() {
+            section #workers {
+                div.heading { h2 { "Workers" span.count { (status.workers.len()) } } }
+                ul.panel.feed {
+                    @for WorkerStatus { card, runs } in &status.workers {
+                        li class=(if runs.is_empty() { "stopped" } else { "running" }) {
+                            p {
+                                strong { (clip(&card.name, 60)) }
+                                span.muted { " · " (card.slots) " slot(s)" @for label in &card.labels { " · " (label) } }
+                            }
+                            p.muted {
+                                @if runs.is_empty() { "Idle" }
+                                @for run in runs { a href=(format!("/runs/{run}")) { (run.as_str()) } " " }
+                            }
+                        }
+                    }
+                }
+            }
         }
     }
 }

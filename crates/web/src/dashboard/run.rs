@@ -89,6 +89,7 @@ fn heading(run: &RunStatus) -> Markup {
                 div { dt { "Merge request" } dd { @if run.mr.is_some() { (merge_request(run)) } @else { "None" } } }
                 div { dt { "Branch" } dd { code { (run.branch) } } }
                 div { dt { "Process" } dd { (run.process) } }
+                @if let Some(worker) = &run.worker { div { dt { "Worker" } dd { (clip(worker, 60)) } } }
                 div { dt { "Tokens" } dd { (amount(run.tokens)) } }
                 div { dt { "Started" } dd { (ago(run.started_at)) } }
             }

@@ -22,6 +22,7 @@ impl Estate {
             instructions: "From the vignoble.".into(),
             inputs: json!({}),
             earlier: vec![],
+            funded: false,
             already_done: vec![],
             actions: vec![action::Tool { name: "push".into(), description: String::new(), parameters: json!({}) }],
         };

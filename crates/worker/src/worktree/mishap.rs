@@ -7,7 +7,7 @@ use std::{fs::File, os::unix::fs::MetadataExt, time::Duration};
 use pinard_api::{Snapshot, TaskError, TaskErrorKind, TaskOutcome, Work};
 use pinard_git::{LEAST_ROOM, free_bytes, hints_at_damage};
 
-use super::{Known, Worktree, commits};
+use super::{Known, Worktree};
 use crate::site::io_error;
 
 /// A command that ran out of space often removes what it had half written, and so leaves some free.
@@ -60,7 +60,7 @@ impl Worktree<'_> {
     /// Fails if the mirror lacks a commit that came from GitLab. Says whether it lacks the last snapshot.
     pub(super) async fn check_mirror(&self, known: &mut Known) -> Result<bool, TaskError> {
         let last = known.snapshot.iter().map(|last| &last.state);
-        let wanted: Vec<_> = commits(self.checkout).chain(last).cloned().collect();
+        let wanted: Vec<_> = self.checkout.commits().chain(last).cloned().collect();
         let lost = self.mirror.lacks(&wanted).await.map_err(TaskError::blocked)?;
         if let Some(sha) =
             self.checkout.remote_branches.values().chain([&self.checkout.base]).find(|it| lost.contains(*it))

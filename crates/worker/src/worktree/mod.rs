@@ -207,14 +207,8 @@ fn check(checkout: &Checkout) -> Result<(), TaskError> {
     check_name("mirror's name", &checkout.mirror).map_err(TaskError::failed)?;
     let mut branches = checkout.remote_branches.keys().chain([&checkout.branch]);
     branches.try_for_each(|branch| check_branch(branch)).map_err(TaskError::failed)?;
-    match commits(checkout).find(|sha| sha.is_empty() || !sha.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+    match checkout.commits().find(|sha| sha.is_empty() || !sha.bytes().all(|byte| byte.is_ascii_hexdigit())) {
         Some(sha) => Err(TaskError::failed(format!("{sha:?} is not a commit id"))),
         None => Ok(()),
     }
-}
-
-/// The commits that a checkout names, all of which the mirror holds.
-fn commits(checkout: &Checkout) -> impl Iterator<Item = &String> {
-    let of_snapshot = checkout.snapshot.iter().flat_map(|snapshot| [&snapshot.head, &snapshot.state]);
-    checkout.remote_branches.values().chain([&checkout.base]).chain(of_snapshot)
 }

@@ -7,7 +7,7 @@ use pinard_git::GitError;
 use pinard_sandbox::Command;
 use tokio_util::sync::CancellationToken;
 
-use super::{DESTROYED, Known, Worktree, commits, destroyed};
+use super::{DESTROYED, Known, Worktree, destroyed};
 use crate::site::{failure, io_error};
 
 const SNAPSHOT: &str = concat!(include_str!("prelude.sh"), include_str!("snapshot.sh"));
@@ -30,7 +30,9 @@ impl Worktree<'_> {
             return Err(destroyed());
         }
         let unchanged = last.map(|last| format!("{} {}", last.head, last.state)).unwrap_or_default();
-        let held: BTreeSet<_> = commits(self.checkout)
+        let held: BTreeSet<_> = self
+            .checkout
+            .commits()
             .filter(|sha| !known.lost.contains(*sha))
             .chain(last.map(|last| &last.state))
             .collect();
@@ -61,10 +63,7 @@ impl Worktree<'_> {
         let (Some(head), Some(state)) = (refs.remove("HEAD"), refs.remove("refs/pinard/state")) else {
             return Err(GitError::BadBundle("it names no snapshot".into()));
         };
-        if head != state && !self.mirror.is_ancestor(&head, &state).await? {
-            return Err(GitError::BadBundle("its state does not rest on its HEAD".into()));
-        }
-        self.mirror.pin(self.run.as_str(), &format!("snapshots/{state}"), &state).await?;
+        self.mirror.keep_snapshot(self.run.as_str(), &head, &state).await?;
         Ok(Snapshot { head, state })
     }
 }

@@ -1,0 +1,139 @@
+//! Finding a worker for one task, and waiting for its outcome.
+
+use std::{
+    convert::Infallible,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use async_nats::jetstream::message::PublishMessage;
+use async_trait::async_trait;
+use pinard_api::{Booking, Broker, Executor, RunId, Stay, Task, TaskError, TaskOutcome, Wish};
+use tokio_util::sync::CancellationToken;
+
+use super::{Known, Shared, cargo, tickets::Ticket};
+use crate::{
+    lock,
+    names::Lane,
+    packs,
+    protocol::{Offer, Order},
+    unique,
+};
+
+/// How long a stopped task has to bring its snapshot. After that its work waits in the worktree for the next task.
+const TIME_TO_STOP: Duration = Duration::from_secs(10);
+
+/// Dropping it withdraws the ticket.
+struct Booked {
+    hub: Arc<Shared>,
+    ticket: Arc<Ticket>,
+    stay: String,
+    /// Where its offer stands in the queue.
+    sequence: OnceLock<u64>,
+}
+
+pub(super) async fn book(hub: &Arc<Shared>, run: &RunId, wish: Wish) -> Result<Booking, TaskError> {
+    let (lane, needs_slot, stay, ticket) = match wish {
+        Wish::Any { label } => (label.map_or(Lane::Any, Lane::Label), true, unique(), hub.tickets.issue(run, None)),
+        Wish::Same { stay: Stay { id, worker }, needs_slot } => {
+            // Issued under the lock, so that a roll call either ends the ticket or leaves the worker for the next.
+            let mut workers = lock(&hub.workers);
+            let known = workers.entry(worker.id.clone()).or_insert(Known { card: worker.clone(), has_called: false });
+            if !known.has_called {
+                hub.doubt.notify_one();
+            }
+            (Lane::Worker(worker.id.clone()), needs_slot, id, hub.tickets.issue(run, Some(worker.id)))
+        }
+    };
+    let booked = Booked { hub: hub.clone(), ticket, stay, sequence: OnceLock::new() };
+    let claimed = booked.ticket.until(|state| match &state.outcome {
+        Some(outcome) => Some(Err(outcome.result.clone().err().unwrap_or_else(TaskError::cancelled))),
+        None => state.holder.clone().map(Ok),
+    });
+    let worker = tokio::select! {
+        worker = claimed => worker?,
+        never = booked.offer(&lane, needs_slot) => match never {},
+    };
+    Ok(Booking { stay: Stay { id: booked.stay.clone(), worker }, executor: Arc::new(booked) })
+}
+
+impl Booked {
+    /// Keeps the ticket's offer in the queue, also when the server has lost it.
+    async fn offer(&self, lane: &Lane, needs_slot: bool) -> Infallible {
+        let (link, mut ready) = (&self.hub.link, self.hub.ready.subscribe());
+        let offer = serde_json::json!(Offer { ticket: self.ticket.id.clone(), needs_slot }).to_string();
+        loop {
+            let _ = ready.wait_for(|is_ready| *is_ready).await.map(drop);
+            link.until_up().await;
+            let message = PublishMessage::build().payload(offer.clone().into()).message_id(&self.ticket.id);
+            match async { link.jetstream.send_publish(link.names.lane(lane), message).await?.await }.await {
+                Ok(stored) => {
+                    self.sequence.get_or_init(|| stored.sequence);
+                    let _ = ready.changed().await;
+                }
+                Err(error) => {
+                    tracing::warn!("cannot queue a task, and will try again: {}", link.with_complaint(error));
+                    let _ = tokio::time::timeout(Duration::from_secs(5), ready.changed()).await;
+                }
+            }
+        }
+    }
+}
+
+#[async_trait]
+impl Executor for Booked {
+    async fn execute(&self, task: Task, broker: Arc<dyn Broker>, cancel: CancellationToken) -> TaskOutcome {
+        let loads = match cargo::loads(&self.hub.mirrors, &task).await {
+            Ok(_) if cancel.is_cancelled() => return Err(TaskError::cancelled()).into(),
+            Ok(loads) => loads,
+            Err(error) => return Err(error).into(),
+        };
+        let (ticket, order) = (&self.ticket, Order { task, stay: self.stay.clone(), loads });
+        ticket.state.send_modify(|state| state.work = Some((Arc::new(order), broker)));
+        let ended = || ticket.until(|state| state.outcome.clone());
+        if let Some(outcome) = cancel.run_until_cancelled(ended()).await {
+            return outcome;
+        }
+        ticket.state.send_modify(|state| state.is_stopped = true);
+        let stopping = async {
+            let holder = ticket.until(|state| state.holder.clone()).await;
+            self.hub.nudge(&holder.id).await;
+            ended().await
+        };
+        tokio::time::timeout(TIME_TO_STOP, stopping).await.unwrap_or_else(|_| Err(TaskError::cancelled()).into())
+    }
+
+    /// A worker removes a worktree when it hears that the stay is over.
+    async fn release(&self, _: &RunId) -> Result<(), TaskError> {
+        Ok(())
+    }
+}
+
+impl Drop for Booked {
+    fn drop(&mut self) {
+        let (holder, was_over, packs) = {
+            let state = self.ticket.state.borrow();
+            (state.holder.clone(), state.outcome.is_some(), state.packs.clone())
+        };
+        self.hub.tickets.withdraw(&self.ticket);
+        let (hub, offer) = (self.hub.clone(), self.sequence.get().copied().filter(|_| holder.is_none()));
+        let id = self.ticket.id.clone();
+        // Only tidiness: a worker that claims the ticket, or speaks of it, is told that it is over.
+        tokio::spawn(async move {
+            if let Some(holder) = holder.filter(|_| !was_over) {
+                hub.nudge(&holder.id).await;
+            }
+            // A server that has lost its streams numbers another offer the same.
+            if let Some(offer) = offer
+                && let Ok(queue) = hub.link.jetstream.get_stream_no_info(hub.link.names.task_stream()).await
+                && let Ok(queued) = queue.get_raw_message(offer).await
+                && serde_json::from_slice(&queued.payload).is_ok_and(|it: Offer| it.ticket == id)
+            {
+                let _ = queue.delete_message(offer).await;
+            }
+            for pack in packs {
+                packs::discard(&hub.link, &pack).await;
+            }
+        });
+    }
+}

@@ -1,0 +1,66 @@
+//! Taking offers from the work queue.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use async_nats::jetstream::{AckKind, Message, consumer::PullConsumer};
+use futures::StreamExt;
+
+use super::{Outpost, job};
+use crate::{
+    names::Lane,
+    protocol::{Call, Offer},
+};
+
+const LONGEST_PULL: Duration = Duration::from_secs(20);
+
+/// Takes from one lane for as long as it is polled.
+pub(super) async fn take_from(outpost: &Arc<Outpost>, lane: Lane) -> Infallible {
+    let mut last_problem = None;
+    loop {
+        outpost.link.until_up().await;
+        if let Some(Err(problem)) = outpost.link.on_this_connection(take_until_quiet(outpost, &lane)).await {
+            let problem = outpost.link.with_complaint(problem);
+            if outpost.link.is_up() && last_problem.replace(problem.clone()) != Some(problem.clone()) {
+                tracing::warn!("cannot take tasks, and will try again: {problem}");
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+}
+
+/// A consumer that is gone is as quiet as an empty one, so it is looked up again after each quiet spell.
+async fn take_until_quiet(outpost: &Arc<Outpost>, lane: &Lane) -> Result<(), async_nats::Error> {
+    let link = &outpost.link;
+    let find = async || link.jetstream.get_consumer_from_stream(lane.consumer(), link.names.task_stream()).await;
+    let consumer: PullConsumer = match find().await {
+        Ok(consumer) => consumer,
+        Err(_) => {
+            outpost.call::<()>(&Call::Equip { worker: outpost.card.clone() }).await?;
+            find().await?
+        }
+    };
+    loop {
+        let is_shared = !matches!(lane, Lane::Worker(_));
+        if is_shared {
+            // Not kept while waiting: the runs that are here already come first.
+            drop(outpost.slots.acquire().await?);
+        }
+        let mut batch = consumer.batch().max_messages(1).expires(LONGEST_PULL).messages().await?;
+        let Some(message) = batch.next().await.transpose()? else { return Ok(()) };
+        accept(outpost, message, is_shared).await?;
+    }
+}
+
+async fn accept(outpost: &Arc<Outpost>, message: Message, is_shared: bool) -> Result<(), async_nats::Error> {
+    let Ok(offer) = serde_json::from_slice::<Offer>(&message.payload) else { return message.ack().await };
+    if !is_shared {
+        // No other worker could take it. If this one dies, the daemon learns that from the roll.
+        job::start(outpost, offer, None, None);
+        return message.ack().await;
+    }
+    match outpost.slots.clone().try_acquire_owned() {
+        Ok(slot) => job::start(outpost, offer, Some(slot), Some(message)),
+        Err(_) => message.ack_with(AckKind::Nak(None)).await?,
+    }
+    Ok(())
+}

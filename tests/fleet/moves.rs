@@ -1,0 +1,105 @@
+//! What a run keeps when its worker, its daemon or NATS goes away.
+
+use pinard_sim::{Latch, Turn};
+use rustix::process::Signal;
+
+use super::{away, implementing};
+use crate::world::{
+    Estate, RUN,
+    audit::processes,
+    fleet::{Machine, Nats},
+};
+
+/// `implement` adds a line, is held, and adds another. So each attempt shows in the file.
+async fn held_halfway(nats: &Nats, latch: &Latch) -> (Estate, Machine) {
+    let script =
+        implementing([Turn::bash("echo begun >>NOTES.md"), Turn::bash("echo ended >>NOTES.md").held_by(latch)]);
+    let estate = Estate::on(nats, away(script), "").await;
+    let worker = nats.worker(&estate, "first", "").await;
+    estate.owners_issue().await;
+    estate.reaches(latch).await;
+    (estate, worker)
+}
+
+async fn notes(estate: &Estate) -> String {
+    estate.project.file(&estate.green_mr().await.view().source_branch, "NOTES.md").unwrap()
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_worker_that_is_stopped_hands_its_unfinished_work_to_another() {
+    let (nats, latch) = (Nats::start().await, Latch::new());
+    let (estate, mut first) = held_halfway(&nats, &latch).await;
+    first.signal(Signal::TERM);
+    first.end().await.succeeds();
+    estate.run_shows(RUN, "waiting_for", "a free worker").await;
+    latch.release();
+
+    let _second = nats.worker(&estate, "second", "").await;
+    assert_eq!(notes(&estate).await, "begun\nbegun\nended\n");
+    assert_eq!(estate.status().await["runs"][0]["worker"], "second");
+    assert_eq!(estate.model.tasks(), ["analyze-work", "implement", "implement"]);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_run_stays_on_its_worker_through_a_kill_of_the_daemon_with_its_worktree_as_it_was() {
+    let (nats, latch) = (Nats::start().await, Latch::new());
+    let (mut estate, first) = held_halfway(&nats, &latch).await;
+    let second = nats.worker(&estate, "second", "").await;
+    estate.kill().await;
+    estate.start().await;
+    estate.until("a second attempt", async || (latch.arrivals() == 2).then_some(())).await;
+    first.says("refuses this attempt").await;
+    latch.release();
+
+    assert_eq!(notes(&estate).await, "begun\nbegun\nended\n");
+    assert!(!second.log().contains(RUN), "{}", second.log());
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_task_goes_on_where_it_was_when_nats_comes_back_with_nothing() {
+    let (mut nats, latch) = (Nats::start().await, Latch::new());
+    let (estate, _worker) = held_halfway(&nats, &latch).await;
+    nats.kill().await;
+    nats.wipe();
+    latch.release();
+    nats.resume().await;
+    assert_eq!(notes(&estate).await, "begun\nended\n");
+    assert_eq!(estate.model.tasks(), ["analyze-work", "implement"]);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn stop_ends_a_remote_task_keeps_its_work_and_clears_the_worker() {
+    let nats = Nats::start().await;
+    let estate = Estate::on(&nats, away(implementing([Turn::bash("echo begun >NOTES.md; sleep 600")])), "").await;
+    let worker = nats.worker(&estate, "first", "").await;
+    estate.owners_issue().await;
+    estate.until("the task", async || worker.worktrees().join(RUN).join("NOTES.md").exists().then_some(())).await;
+
+    estate.aoc(&["stop", RUN]).await.succeeds();
+    estate.run_shows(RUN, "state", "stopped").await;
+    assert_eq!(estate.unpushed(RUN, "NOTES.md").await, "begun\n");
+    assert!(worker.is_left_with_no_worktree().await);
+    assert_eq!(processes::lasting_in(&worker.worktrees()).await, [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_rewind_takes_the_worktree_on_a_worker_back_too() {
+    let nats = Nats::start().await;
+    let plan = crate::world::Plan { vigne: "process: stages", ..away(Estate::script()) };
+    let estate = Estate::on(&nats, plan, "").await;
+    estate.home.write("vignes/pricing/processes/stages.js", include_str!("../processes/stages.js"));
+    let _worker = nats.worker(&estate, "first", "").await;
+    let (issue, run) = (estate.owners_issue().await, "pricing-stages-1");
+    estate.run_shows(run, "waiting_for", "comment").await;
+    estate.owner.comments_on(&issue, "@pinard there is more to add").await.unwrap();
+    estate.run_shows(run, "waiting_for", "Files: first second;").await;
+
+    estate.aoc(&["runs", "rewind", run, "--to", "3"]).await.succeeds();
+    let gates = async || estate.events_of("breakpoint").await.get(1).cloned();
+    assert_eq!(estate.until("the gate again", gates).await["question"], "Files: first second;");
+}

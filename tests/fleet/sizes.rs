@@ -1,0 +1,42 @@
+//! What is larger than a NATS message.
+
+use pinard_sim::{Script, Turn};
+use serde_json::json;
+
+use super::away;
+use crate::world::{Estate, fleet::Nats};
+
+const PROCESS: &str = "
+import { defineTask } from '@a5c-ai/babysitter-sdk';
+const look = defineTask('look', () => ({
+  kind: 'shell', shell: { command: 'cksum <large; head -c 5000000 /dev/urandom >made; cksum <made' },
+}));
+const write = defineTask('write', () => ({
+  kind: 'agent', agent: { prompt: 'Write a lot.', outputSchema: { type: 'object' } },
+}));
+export async function process(inputs, ctx) {
+  return { sums: (await ctx.task(look)).stdout, length: (await ctx.task(write)).text.length };
+}";
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs nats-server"]
+async fn a_repository_of_50_mb_and_a_result_of_5_mb_pass_a_server_that_takes_1_mb() {
+    let nats = Nats::start().await;
+    let script = Script::new().task("write", [Turn::submit(json!({"text": "grape ".repeat(900_000)}))]);
+    let estate = Estate::on(&nats, away(script), "").await;
+    let url = estate.url_for(&estate.owner);
+    let pushing = format!(
+        "git clone -q {url} ../clone && cd ../clone && head -c 52500000 /dev/urandom >large && git add large && \
+         git -c user.name=alice -c user.email=alice@example.com commit -qm Large && git push -q && cksum <large"
+    );
+    let sent = estate.home.sh(&pushing).await;
+    let _worker = nats.worker(&estate, "far", "").await;
+    estate.spawn_own(PROCESS).await;
+
+    let result = estate.own_result().await;
+    estate.run_shows("own", "state", "completed").await;
+    let kept = estate.home.sh("git -C .state/mirrors/pricing.git show refs/pinard/own/unpushed:made | cksum").await;
+    assert_eq!(result, json!({"sums": sent + &kept, "length": 5_400_000}));
+    assert_eq!(nats.client("listener").await.max_payload(), 1 << 20);
+    assert!(!nats.log().contains("Violation"), "{}", nats.log());
+}
