@@ -44,7 +44,7 @@ async fn the_same_two_kills_lose_nothing_in_the_sandbox() {
 }
 
 #[tokio::test]
-async fn a_kill_after_each_write_to_gitlab_repeats_none() {
+async fn a_kill_after_the_first_note_the_opening_and_the_merge_repeats_none() {
     let mut estate = Estate::new().await;
     let writes = [
         ("POST", "/projects/*/issues/*/notes"),

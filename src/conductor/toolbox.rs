@@ -12,7 +12,7 @@ use super::marking;
 use crate::link;
 
 /// These concern the whole vignoble, so a maître does not have them.
-const NOT_FOR_A_PARCELLE: [&str; 2] = ["pause", "resume"];
+const NOT_FOR_A_PARCELLE: [&str; 3] = ["pause", "resume", "list_capsules"];
 
 type Told<T> = Result<T, String>;
 
@@ -39,6 +39,7 @@ pub(super) fn only_reads(action: &Action) -> bool {
             | Action::ListWorkers(_)
             | Action::ListParcelles(_)
             | Action::ListCuvees(_)
+            | Action::ListCapsules(_)
             | Action::Inspect(_)
             | Action::DiffRun(_)
             | Action::GetEvents(_)

@@ -57,7 +57,7 @@ async fn a_task_fetches_a_persons_commit_and_cannot_force_over_it() {
     estate.green_mr().await;
 
     let told = told(&estate, "implement");
-    assert_has(&told[1], "others have pushed to the branch");
+    assert_has(&told[1], "others have changed the branch");
     assert_has(&told[2], "By bob");
     let files = ["theirs.txt", "NOTES.md"].map(|file| estate.project.file(BRANCH, file).unwrap());
     assert_eq!(files, ["By bob\n", "Notes\nNotes\n"]);

@@ -2,6 +2,7 @@
 //!
 //! A seed fixes every choice but not the machine's timing, so it brings back a failure often rather than always.
 
+mod crew;
 mod outcome;
 mod people;
 mod saboteur;
@@ -11,8 +12,10 @@ mod work;
 use std::{fs, sync::Arc, time::Duration};
 
 use fastrand::Rng;
+use tokio_util::sync::CancellationToken;
 
 use self::{
+    crew::Crew,
     people::People,
     saboteur::{Peer, Saboteur, Tally},
 };
@@ -33,20 +36,27 @@ const WRITES: [&str; 8] = [
 ];
 
 /// Plays one round on a new estate, and judges it.
-async fn round(seed: u64, kills: usize, with_silence: bool) -> Tally {
+async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> Tally {
     eprintln!("campaign: seed {seed}");
     let settings = "limits: {review_rounds: 1000, tokens_per_run: 1000M, tokens_per_day: 1000M}";
     let mut estate = Estate::not_started(Plan { script: work::script(seed), settings, ..Plan::default() }).await;
     estate.owner.pushes_to(&estate.project, "main", work::FILES, "Check for broken files").await.unwrap();
     let saboteur = Arc::new(Saboteur::new(seed, kills));
     reroute(&estate, &saboteur).await;
+    let mut crew = if with_crew { Some(Crew::join(&mut estate).await) } else { None };
 
     let mut people = People::new(&estate, Rng::with_seed(seed).fork());
     people.begin().await;
-    let storm = tokio::select! {
-        ended = saboteur.rage(&estate, with_silence) => ended,
-        never = people.bustle() => match never {},
+    let calm = CancellationToken::new();
+    let storm = async {
+        let _calm_afterwards = calm.drop_guard_ref();
+        tokio::select! {
+            ended = saboteur.rage(&estate, with_silence) => ended,
+            never = people.bustle() => match never {},
+        }
     };
+    let troubles = async { Some(crew.as_mut()?.trouble(&estate, Rng::with_seed(seed + 1).fork(), &calm).await) };
+    let (storm, troubles) = tokio::join!(storm, troubles);
     let hopes = people.hopes();
     estate.start().await;
     let mut breaches: Vec<_> = storm.err().into_iter().collect();
@@ -56,12 +66,14 @@ async fn round(seed: u64, kills: usize, with_silence: bool) -> Tally {
         let kept = format!("{}/campaign-{seed}", env!("CARGO_TARGET_TMPDIR"));
         let history: String = estate.gitlab.history().iter().map(|event| format!("{event:?}\n")).collect();
         fs::write(estate.home.root().join("history.log"), history).unwrap();
+        fs::write(estate.home.root().join("crew.log"), crew.as_ref().map(Crew::logs).unwrap_or_default()).unwrap();
         estate.home.sh(&format!("rm -rf '{kept}'; cp -R ~ '{kept}'")).await;
         panic!(
             "seed {seed} breaks a promise: {breaches:#?}\nIts files are in {kept}. CAMPAIGN_SEED={seed} plays it again."
         );
     }
     let mut tally = saboteur.tally();
+    tally.add(troubles.unwrap_or_default());
     tally.count("issues", hopes.len());
     tally.count("merges by the bot", outcome::merges(&estate));
     tally
@@ -83,7 +95,7 @@ fn setting(name: &str, default: u64) -> u64 {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_short_campaign_breaks_no_promise() {
-    let tally = round(setting("CAMPAIGN_SEED", 1), 30, false).await;
+    let tally = round(setting("CAMPAIGN_SEED", 1), 30, false, false).await;
     eprintln!("{tally}");
     assert!(tally.has_killed_around("POST issues/notes") && tally.has_killed_around("PUT issues"));
 }
@@ -94,12 +106,23 @@ async fn a_campaign_at_scale_breaks_no_promise() {
     let (first, kills) = (setting("CAMPAIGN_SEED", fastrand::u64(..1 << 32)), setting("CAMPAIGN_KILLS", 1000));
     let mut tally = Tally::default();
     for seed in (first..).take((kills as usize).div_ceil(KILLS_A_ROUND)) {
-        tally.add(round(seed, KILLS_A_ROUND, seed % 10 == 0).await);
+        tally.add(round(seed, KILLS_A_ROUND, seed % 10 == 0, false).await);
         eprintln!("campaign: {} kills so far", tally.kills());
     }
     eprintln!("{tally}");
     let spared: Vec<_> = WRITES.iter().filter(|write| !tally.has_killed_around(write)).collect();
     assert!(spared.is_empty() || kills < 500, "no kill fell before and after {spared:?}");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs nats-server, and ten minutes"]
+async fn a_campaign_on_workers_at_scale_breaks_no_promise() {
+    let (first, kills) = (setting("CAMPAIGN_SEED", fastrand::u64(..1 << 32)), setting("CAMPAIGN_KILLS", 200));
+    let mut tally = Tally::default();
+    for seed in (first..).take((kills as usize).div_ceil(KILLS_A_ROUND)) {
+        tally.add(round(seed, KILLS_A_ROUND, false, true).await);
+    }
+    eprintln!("{tally}");
 }
 
 /// A random time of up to `most`, for pacing what is done to the daemon. Nothing is awaited by it.

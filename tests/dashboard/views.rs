@@ -118,3 +118,15 @@ async fn an_answer_to_another_question_than_the_open_one_is_refused() {
         assert_eq!(code(answer.bearer_auth(&visitor.token)).await, expected);
     }
 }
+
+#[tokio::test]
+async fn the_workers_are_listed_with_their_runs_and_a_run_names_its_worker() {
+    let worker = json!({"id": "x", "name": "<b>cellar", "labels": ["gpu"], "slots": 3, "runs": ["api-swe-1"]});
+    let (visitor, _) = visit(vec![run(1, json!({"worker": "<b>cellar"}))], json!({"workers": [worker]})).await;
+    let page = visitor.view("/").await;
+    let panel = page.split("id=\"workers\"").nth(1).unwrap().split("</section>").next().unwrap();
+    for part in ["&lt;b&gt;cellar", "3 slot(s) · gpu", "href=\"/runs/api-swe-1\""] {
+        assert!(panel.contains(part), "{panel}");
+    }
+    assert!(visitor.view("/runs/api-swe-1").await.contains("<dt>Worker</dt><dd>&lt;b&gt;cellar</dd>"));
+}

@@ -24,7 +24,10 @@ struct Offer {
 
 impl Offer {
     async fn new(settings: &'static str, script: Script) -> Self {
-        let nats = Nats::start().await;
+        Self::on(Nats::start().await, settings, script).await
+    }
+
+    async fn on(nats: Nats, settings: &'static str, script: Script) -> Self {
         let estate = Estate::on(&nats, Plan { settings, ..Plan::default() }, "").await;
         let issue = estate.reviewer.opens_issue(&estate.project, "Add notes", "").await.unwrap();
         assert_eq!(estate.aoc(&["capsule", "offer", "--issue", "1"]).await.succeeds().stdout.trim(), CAPSULE);
@@ -159,4 +162,18 @@ async fn a_funder_is_told_of_a_wrong_id_or_key_and_cannot_take_anothers_name() {
     assert!(bob.end().await.fails_with(1).contains("OPENAI_API_KEY"));
     offer.estate.run_shows(RUN, "waiting_for", NO_FUNDS).await;
     assert!(offer.estate.model.requests().is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_funder_whose_replies_do_not_arrive_stops_paying_and_is_told_why() {
+    let nats = Nats::start_with(&Nats::configuration().replace("allow_responses: true", "")).await;
+    let offer = Offer::on(nats, "", Estate::script()).await;
+    let mut bob = offer.bob_funds("1M");
+    offer.accept(&bob).await;
+    offer.approve().await;
+    assert!(bob.end().await.fails_with(1).contains("that its NATS user has allow_responses"));
+    offer.estate.run_shows(RUN, "waiting_for", NO_FUNDS).await;
+    // A third may have been under way.
+    assert!((2..=3).contains(&offer.bobs_model.requests().len()));
 }

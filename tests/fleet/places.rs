@@ -61,6 +61,27 @@ async fn a_run_moves_with_its_files_only_when_a_task_asks_for_a_label_and_never_
     assert_eq!(estate.own_result().await, "daemon gpu gpu arm gpu");
 }
 
+/// Each task ends only once the other has begun.
+const SIDE_BY_SIDE: &str = "
+import { defineTask } from '@a5c-ai/babysitter-sdk';
+const sh = defineTask('sh', (command) => ({ kind: 'shell', shell: { command } }));
+const meet = (own, other) => `touch ${own}; until [ -e ${other} ]; do sleep 0.1; done`;
+export async function process(inputs, ctx) {
+  await Promise.all([ctx.task(sh, meet('left', 'right')), ctx.task(sh, meet('right', 'left'))]);
+  return 'met';
+}";
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn overlapping_tasks_of_a_run_share_one_worker_and_its_worktree() {
+    let nats = Nats::start().await;
+    let estate = Estate::on(&nats, away(Estate::script()), "").await;
+    let workers = [nats.worker(&estate, "one", "").await, nats.worker(&estate, "two", "").await];
+    estate.spawn_own(SIDE_BY_SIDE).await;
+    assert_eq!(estate.own_result().await, "met");
+    assert_eq!(workers.iter().filter(|worker| worker.log().contains("own: step")).count(), 1);
+}
+
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn a_worker_takes_what_the_daemons_machine_has_no_slot_for() {
@@ -113,12 +134,21 @@ async fn a_task_on_a_worker_pushes_through_the_broker_has_its_submodules_and_fin
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
-async fn a_worker_with_no_key_is_named_at_the_gate() {
+async fn a_worker_with_no_key_is_named_at_the_gate_and_leaves_the_next_runs_and_the_retry_to_others() {
     let nats = Nats::start().await;
     let estate = Estate::on(&nats, away(Estate::script()), "").await;
     let _worker = Machine::start(nats.home_of("worker"), "worker --vignoble-name work --name bare");
     estate.owners_issue().await;
     estate.run_shows(RUN, "waiting_for", "on the worker bare: the model key is missing: set MODEL_KEY").await;
+    estate.owners_issue().await;
+    estate.aoc(&["answer", RUN, "retry"]).await.succeeds();
+    for run in [RUN, "pricing-swe-2"] {
+        estate.run_shows(run, "waiting_for", "a free worker").await;
+    }
+    let _worker = nats.worker(&estate, "able", "").await;
+    for run in [RUN, "pricing-swe-2"] {
+        estate.run_shows(run, "worker", "able").await;
+    }
 }
 
 #[tokio::test]

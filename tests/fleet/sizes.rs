@@ -3,8 +3,8 @@
 use pinard_sim::{Script, Turn};
 use serde_json::json;
 
-use super::away;
-use crate::world::{Estate, fleet::Nats};
+use super::{away, implementing};
+use crate::world::{Estate, RUN, fleet::Nats};
 
 const PROCESS: &str = "
 import { defineTask } from '@a5c-ai/babysitter-sdk';
@@ -39,4 +39,30 @@ async fn a_repository_of_50_mb_and_a_result_of_5_mb_pass_a_server_that_takes_1_m
     assert_eq!(result, json!({"sums": sent + &kept, "length": 5_400_000}));
     assert_eq!(nats.client("listener").await.max_payload(), 1 << 20);
     assert!(!nats.log().contains("Violation"), "{}", nats.log());
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_snapshot_that_jetstream_has_no_room_for_opens_a_gate_keeps_its_worktree_and_holds_up_nobody_else() {
+    let nats =
+        Nats::start_with(&Nats::configuration().replace("jetstream {", "jetstream { max_file_store: 4MB,")).await;
+    let script = implementing([Turn::bash(
+        "echo Notes >NOTES.md; [ $BABYSITTER_RUN_ID != pricing-swe-1 ] || head -c 6000000 /dev/urandom >large",
+    )]);
+    let estate = Estate::on(&nats, away(script), "").await;
+    let worker = nats.worker(&estate, "far", "").await;
+    estate.owners_issue().await;
+    estate.run_shows(RUN, "waiting_for", "check that JetStream has room").await;
+
+    estate.aoc(&["stop", RUN]).await.succeeds();
+    let refuses = async || estate.status().await["problems"].to_string().contains("stop the worker far").then_some(());
+    estate.until("the stop to be held up", refuses).await;
+    let worktree = worker.worktrees().join(RUN);
+    std::fs::remove_file(worktree.join("large")).unwrap();
+    estate.run_shows(RUN, "state", "stopped").await;
+    assert_eq!(estate.unpushed(RUN, "NOTES.md").await, "Notes\n");
+
+    estate.owners_issue().await;
+    estate.green_mr().await;
+    assert!(!estate.log().contains("is gone"), "{}", estate.log());
 }

@@ -28,7 +28,11 @@ pub fn password(user: &str) -> String {
 impl Nats {
     /// With the permissions that the manual gives.
     pub async fn start() -> Self {
-        Self::start_with(&include_str!("../../packaging/nats.conf").replace("acme", VIGNOBLE)).await
+        Self::start_with(&Self::configuration()).await
+    }
+
+    pub fn configuration() -> String {
+        include_str!("../../packaging/nats.conf").replace("acme", VIGNOBLE)
     }
 
     /// Its address and its storage are given on the command line, which overrules `configuration`.
@@ -91,11 +95,16 @@ impl Nats {
         home
     }
 
-    /// Starts `aoc worker` with the model's key, and waits until it takes tasks.
-    pub async fn worker(&self, estate: &Estate, name: &str, flags: &str) -> Machine {
+    /// Starts `aoc worker` with the model's key.
+    pub fn start_worker(&self, estate: &Estate, name: &str, flags: &str) -> Machine {
         let mut home = self.home_of("worker");
         home.set("MODEL_KEY", estate.model.api_key());
-        let worker = Machine::start(home, &format!("worker --vignoble-name {VIGNOBLE} --name {name} {flags}"));
+        Machine::start(home, &format!("worker --vignoble-name {VIGNOBLE} --name {name} {flags}"))
+    }
+
+    /// The same, and waits until it takes tasks.
+    pub async fn worker(&self, estate: &Estate, name: &str, flags: &str) -> Machine {
+        let worker = self.start_worker(estate, name, flags);
         worker.says("takes tasks").await;
         worker
     }
@@ -111,8 +120,8 @@ impl Estate {
     }
 
     pub fn use_nats(&mut self, section: &str) {
-        let credentials = format!("owner: alice\ngitlab:\n  host: {}\nnats: {{{section}}}\n", self.gitlab.url());
-        self.home.write("../.config/pinard/credentials.yaml", &credentials);
+        let file = "../.config/pinard/credentials.yaml";
+        self.home.write(file, &format!("{}nats: {{{section}}}\n", self.home.read(file)));
         self.home.set("PINARD_NATS_PASSWORD", &password("daemon"));
         // A daemon that carries out no task needs no key.
         if self.home.read("vignes.yaml").contains("workers: 0") {

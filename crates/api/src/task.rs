@@ -254,6 +254,8 @@ pub enum TaskErrorKind {
     },
     /// The worker on another machine is gone. Nothing is journaled, and the step runs again from the last snapshot.
     Lost,
+    /// Like `Blocked`, on another machine that has no worktree of the run, so the next try may go to any.
+    Unfit,
     /// The task was stopped from outside. Nothing is journaled.
     Cancelled,
 }

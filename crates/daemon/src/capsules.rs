@@ -87,13 +87,16 @@ pub(crate) fn list(estate: &Estate) -> Result<Capsules> {
 pub(crate) fn hear(estate: &Arc<Estate>, capsule: &str, pledge: Option<Pledge>) -> Result<PledgeStanding> {
     change(estate, capsule, |capsule| {
         let accepted = pledge.as_ref().is_some_and(|pledge| capsule.accepted.contains(&pledge.funder));
+        let is_silent =
+            |known: &Pledge| known.state == PledgeState::Silent && pledge.as_ref().is_some_and(|it| it.id == known.id);
+        let was_silent = capsule.pledges.iter().any(is_silent);
         let state = match pledge {
             Some(pledge) => capsule.hear(pledge),
             None if capsule.stage == Stage::Offered => PledgeState::Open,
             None => PledgeState::Released,
         };
         let (url, model) = (capsule.url.clone(), estate.site(&capsule.vigne)?.vigne.model.clone());
-        Ok(PledgeStanding { url, model, accepted, state, spent_by_all: capsule.spent() })
+        Ok(PledgeStanding { url, model, accepted, state, was_silent, spent_by_all: capsule.spent() })
     })
 }
 

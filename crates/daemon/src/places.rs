@@ -20,12 +20,20 @@ use crate::{
 /// A free worker answers within this, so that only a real wait is shown.
 const MOMENT: Duration = Duration::from_millis(500);
 
-/// By run, what its tasks share and a move takes alone: overlapping tasks have one worktree.
+/// By run, for as long as one of its tasks has a machine or looks for one.
 #[derive(Default)]
-pub(crate) struct Tethers(Mutex<HashMap<RunId, Weak<RwLock<()>>>>);
+pub(crate) struct Tethers(Mutex<HashMap<RunId, Weak<Tether>>>);
+
+#[derive(Default)]
+struct Tether {
+    /// Shared by the tasks at work, which have one worktree, and taken alone by a move.
+    worktree: Arc<RwLock<()>>,
+    /// Only its holder asks for a move. A second asker would wait for the first one's whole task.
+    choosing: tokio::sync::Mutex<()>,
+}
 
 impl Tethers {
-    fn of(&self, run: &RunId) -> Arc<RwLock<()>> {
+    fn of(&self, run: &RunId) -> Arc<Tether> {
         let mut tethers = lock(&self.0);
         tethers.retain(|_, tether| tether.strong_count() > 0);
         let tether = tethers.get(run).and_then(Weak::upgrade).unwrap_or_default();
@@ -48,7 +56,7 @@ pub(crate) struct Seat<'a> {
     /// None for the daemon's own.
     booking: Option<Booking>,
     _slot: Option<Ticket<'a>>,
-    _tether: Option<OwnedRwLockReadGuard<()>>,
+    _tether: Option<(OwnedRwLockReadGuard<()>, Arc<Tether>)>,
 }
 
 impl<'a> Seat<'a> {
@@ -60,7 +68,7 @@ impl<'a> Seat<'a> {
         Self { booking: Some(booking), _slot: None, _tether: None }
     }
 
-    fn place(&self) -> Place {
+    pub fn place(&self) -> Place {
         self.booking.as_ref().map_or(Place::Here, |booking| Place::Away(booking.stay.clone()))
     }
 
@@ -114,21 +122,23 @@ async fn find<'a>(step: &'a Step, purpose: Purpose<'_>) -> Result<Seat<'a>> {
     let suitable = || Ok::<_, Error>(place(step)?.filter(|it| it.suits(label.filter(|_| needed), machines(estate))));
     let tether = estate.tethers.of(&step.at.run);
     loop {
-        let shared = tether.clone().read_owned().await;
+        let shared = tether.worktree.clone().read_owned().await;
         if let Some(place) = suitable()? {
             match stay(step, place, purpose).await? {
-                Some(seat) => return Ok(Seat { _tether: Some(shared), ..seat }),
+                Some(seat) => return Ok(Seat { _tether: Some((shared, tether)), ..seat }),
                 None => continue,
             }
         }
         drop(shared);
-        let alone = tether.clone().write_owned().await;
-        if suitable()?.is_none() {
-            release(estate, &step.at.run).await?;
-            if let Some(seat) = first_free(step, label, purpose).await? {
-                estate.update_run(&step.at.run, |run| run.place = Some(seat.place()))?;
-                return Ok(Seat { _tether: Some(alone.downgrade()), ..seat });
-            }
+        let _choosing = tether.choosing.lock().await;
+        if suitable()?.is_some() {
+            continue;
+        }
+        let alone = tether.worktree.clone().write_owned().await;
+        release(estate, &step.at.run).await?;
+        if let Some(seat) = first_free(step, label, purpose).await? {
+            estate.update_run(&step.at.run, |run| run.place = Some(seat.place()))?;
+            return Ok(Seat { _tether: Some((alone.downgrade(), tether.clone())), ..seat });
         }
     }
 }

@@ -97,7 +97,10 @@ impl Link {
             // A network that drops packets closes no connection, and only unanswered pings tell.
             .ping_interval(Duration::from_secs(5))
             .reconnect_delay_callback(|tries| Duration::from_millis(250 * tries.saturating_sub(1).min(8) as u64))
-            .event_callback(move |event| std::future::ready(note(event, &connected, &noted)));
+            .event_callback(move |event| {
+                note(event, &connected, &noted);
+                std::future::ready(())
+            });
         let client = options.connect(servers).await.map_err(|error| explain(&error, &url))?;
         Ok(Self { jetstream: jetstream::new(client.clone()), client, names, url, connections, complaint })
     }

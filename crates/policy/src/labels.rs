@@ -27,8 +27,9 @@ pub fn barring(labels: &[String]) -> Option<&'static str> {
 pub fn reserved<'a>(added: &'a [String], removed: &'a [String]) -> Option<&'a str> {
     // GitLab reads a comma as the start of another label.
     let each = |labels: &'a [String]| labels.iter().flat_map(|label| label.split(',')).map(str::trim);
-    let steers =
-        |label: &&str| ["pinard:", "target:", "parcelle:"].iter().any(|it| label.to_lowercase().starts_with(it));
+    let steers = |label: &&str| {
+        ["pinard:", "target:", "parcelle:", "capsule:"].iter().any(|it| label.to_lowercase().starts_with(it))
+    };
     each(added).chain(each(removed)).find(steers).or(each(removed).find(|label| label.eq_ignore_ascii_case(BLOCKED)))
 }
 
@@ -41,6 +42,7 @@ mod tests {
         let list = |label: &str| [label.to_owned()];
         assert_eq!(reserved(&list("bug, Pinard:discarded"), &[]), Some("Pinard:discarded"));
         assert_eq!(reserved(&list("target:main"), &[]), Some("target:main"));
+        assert_eq!(reserved(&[], &list(AWAITING_FUNDING)), Some(AWAITING_FUNDING));
         assert_eq!(reserved(&[], &list("blocked")), Some("blocked"));
         assert_eq!(reserved(&list("blocked"), &list("in-progress")), None);
     }

@@ -65,7 +65,7 @@ impl Args {
             .map_or_else(|| usual_dir(environment, vignoble), |dir| Ok(environment.current_dir.join(dir)))?;
         let _occupancy = occupy(&dir)?;
         let [mirrors, worktrees, homes] = ["mirrors", "worktrees", "homes"].map(|name| dir.join(name));
-        let folders = Managed { mirrors: mirrors.clone(), worktrees, homes, hidden: settings.secret_files() };
+        let folders = Managed { mirrors, worktrees, homes, hidden: settings.secret_files() };
         let mut environment = environment.clone();
         environment.variables.remove(&settings.password_env);
         let hands = Hands::new(folders, environment, self.restrictions).await?;
@@ -78,7 +78,7 @@ impl Args {
         self.labels.sort();
         self.labels.dedup();
         let slots = self.slots.get().min(u16::MAX.into());
-        let outpost = Outpost::new(link?, (name, self.labels, slots), mirrors, Arc::new(hands), stop);
+        let outpost = Outpost::new(link?, name, self.labels, slots, &dir, Arc::new(hands), stop);
         outpost.serve().await.map_err(Failure::usage)?;
         tracing::info!("stopped; its runs go on elsewhere");
         Ok(())

@@ -59,9 +59,7 @@ impl Call<'_> {
         if report.head != sha {
             return Err(Error::refused("only HEAD can be pushed; check that commit out first"));
         }
-        let behind = || {
-            Error::refused("others have changed the branch; take that in with the sync_branch action, or with git pull")
-        };
+        let behind = || Error::refused("others have changed the branch; take that in with the sync_branch action");
         if !report.incoming.is_empty() {
             return Err(behind());
         }

@@ -41,6 +41,7 @@ impl Host for RunHost {
                     tracing::warn!("{}: {lost}; step {} starts again from the last snapshot", self.run, step.at.step);
                     self.postpone(&Need::Shell, lost)
                 }
+                Error::Task(error) if error.kind == TaskErrorKind::Unfit => TaskError::blocked(error),
                 Error::Task(error) => error,
                 Error::Action(error) => TaskError::failed(error),
                 Error::GitLab(error) => TaskError::failed(error),

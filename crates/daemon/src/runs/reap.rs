@@ -83,15 +83,18 @@ async fn snapshot(estate: &Arc<Estate>, at: Attempt) -> Result<()> {
         step.task("snapshot", Work::Shell(ShellSpec { command: ":".into(), ..ShellSpec::default() })).await?;
     task.checkout.iter_mut().for_each(|checkout| checkout.setup = None);
     let outcome = match step.execute(&seat, task).await {
-        Err(Error::Task(error)) if error.kind == TaskErrorKind::Lost => return Ok(()),
+        Err(Error::Task(error)) if matches!(error.kind, TaskErrorKind::Lost | TaskErrorKind::Unfit) => return Ok(()),
         outcome => outcome?,
     };
     match outcome.result {
-        Err(error) if error.kind == TaskErrorKind::Blocked && !worktree.exists() => Ok(()),
-        Err(error) if error.kind == TaskErrorKind::Blocked => Err(Error::failed(format!(
-            "it cannot end before its work is kept: {error}. To end it anyway, move {} away",
-            worktree.display()
-        ))),
+        Err(error) if error.kind == TaskErrorKind::Blocked => {
+            let way_out = match seat.place().stay() {
+                Some(stay) => format!("stop the worker {}", stay.worker.name),
+                None if worktree.exists() => format!("move {} away", worktree.display()),
+                None => return Ok(()),
+            };
+            Err(Error::failed(format!("it cannot end before its work is kept: {error}. To end it anyway, {way_out}")))
+        }
         Err(error) if error.kind != TaskErrorKind::Failed => Err(error.into()),
         _ => Ok(()),
     }

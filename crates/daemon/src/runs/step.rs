@@ -146,7 +146,9 @@ impl Step {
             estate.update_run(&self.at.run, |run| run.snapshot.clone_from(&outcome.snapshot))?;
         }
         match outcome.result {
-            Err(lost) if lost.kind == TaskErrorKind::Lost => seat.give_up(estate, &self.at.run).and(Err(lost.into())),
+            Err(error) if matches!(error.kind, TaskErrorKind::Lost | TaskErrorKind::Unfit) => {
+                seat.give_up(estate, &self.at.run).and(Err(error.into()))
+            }
             _ => Ok(outcome),
         }
     }

@@ -68,11 +68,14 @@ impl Booked {
             let message = PublishMessage::build().payload(offer.clone().into()).message_id(&self.ticket.id);
             match async { link.jetstream.send_publish(link.names.lane(lane), message).await?.await }.await {
                 Ok(stored) => {
+                    self.ticket.state.send_modify(|state| state.unqueued = None);
                     self.sequence.get_or_init(|| stored.sequence);
                     let _ = ready.changed().await;
                 }
                 Err(error) => {
-                    tracing::warn!("cannot queue a task, and will try again: {}", link.with_complaint(error));
+                    let problem =
+                        format!("a task cannot be queued: {}; check JetStream's limits", link.with_complaint(error));
+                    self.ticket.state.send_modify(|state| state.unqueued = Some(problem));
                     let _ = tokio::time::timeout(Duration::from_secs(5), ready.changed()).await;
                 }
             }

@@ -4,6 +4,7 @@ mod booking;
 mod cargo;
 mod desk;
 mod streams;
+mod sweeper;
 mod tickets;
 
 use std::{
@@ -146,6 +147,7 @@ impl Fleet for Hub {
             never = workers.serve(Arc::new(WorkersDesk { hub: hub.clone(), daemon }), hub.timeout * 2) => never,
             never = funders.serve(Arc::new(funders_desk), Duration::ZERO) => never,
             never = hub.keep_house() => never,
+            never = sweeper::forever(hub) => never,
         }
     }
 
@@ -166,7 +168,7 @@ impl Fleet for Hub {
     }
 
     fn problem(&self) -> Option<String> {
-        self.0.link.outage().or_else(|| lock(&self.0.problem).clone())
+        self.0.link.outage().or_else(|| lock(&self.0.problem).clone()).or_else(|| self.0.tickets.problem())
     }
 
     async fn publish(&self, parcelle: Option<&str>, event: &Event) -> Result<(), String> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_nats::jetstream::{
     consumer::pull,
     kv,
-    stream::{Config, DiscardPolicy, RetentionPolicy},
+    stream::{Config, DiscardPolicy, RetentionPolicy, StorageType},
 };
 use bytes::Bytes;
 use pinard_api::{Event, WorkerCard};
@@ -27,7 +27,14 @@ pub(super) async fn set_up(link: &Link, timeout: Duration, is_first: bool) -> Re
         let name = config.name.clone();
         jetstream.get_or_create_stream(config).await.map_err(|error| failed(&name, error))
     };
-    let tasks = ensure(Config {
+    // These two are made anew from what the daemon and the workers know. In memory, a pack that fills the server's disk
+    // cannot stop them. Some accounts have no memory to use.
+    let ensure_in_memory =
+        async |config: Config| match ensure(Config { storage: StorageType::Memory, ..config.clone() }).await {
+            Err(_) => ensure(config).await,
+            made => made,
+        };
+    let tasks = ensure_in_memory(Config {
         name: names.task_stream(),
         subjects: vec![names.subject("tasks.>")],
         retention: RetentionPolicy::WorkQueue,
@@ -44,7 +51,7 @@ pub(super) async fn set_up(link: &Link, timeout: Duration, is_first: bool) -> Re
     let bucket = Config { allow_rollup: true, allow_direct: true, discard: DiscardPolicy::New, ..Config::default() };
     let subjects = ["C", "M"].map(|kind| format!("$O.{}.{kind}.>", names.packs())).into();
     ensure(Config { name: format!("OBJ_{}", names.packs()), subjects, max_age: PACKS_LAST, ..bucket.clone() }).await?;
-    let roll = ensure(Config {
+    let roll = ensure_in_memory(Config {
         name: format!("KV_{}", names.roll()),
         subjects: vec![names.roll_key(">")],
         max_messages_per_subject: 1,

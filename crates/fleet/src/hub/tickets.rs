@@ -28,6 +28,8 @@ pub(super) struct State {
     /// The first to claim it. No other ever does: a task that moves gets a new ticket.
     pub holder: Option<WorkerCard>,
     pub work: Option<(Arc<Order>, Arc<dyn Broker>)>,
+    /// Why its offer is not in the queue.
+    pub unqueued: Option<String>,
     pub is_stopped: bool,
     /// Once it is there, nothing that the worker says counts.
     pub outcome: Option<TaskOutcome>,
@@ -77,7 +79,7 @@ impl Tickets {
             lock(&self.0).get(id).filter(|it| it.meant_for.as_ref().is_none_or(|id| *id == worker.id))?.clone();
         let is_first = ticket.state.send_if_modified(|state| {
             let is_free = state.holder.is_none() && state.outcome.is_none();
-            is_free.then(|| state.holder = Some(worker.clone())).is_some()
+            is_free.then(|| (state.holder, state.unqueued) = (Some(worker.clone()), None)).is_some()
         });
         is_first.then_some(ticket)
     }
@@ -92,6 +94,16 @@ impl Tickets {
         let is_its =
             |ticket: &&Arc<Ticket>| ticket.is_held_by(&worker.id) || ticket.meant_for.as_ref() == Some(&worker.id);
         lock(&self.0).values().filter(is_its).for_each(|ticket| ticket.end(Err(TaskError::lost(&worker.name)).into()));
+    }
+
+    /// The objects that tickets have a use for.
+    pub fn packs(&self) -> Vec<String> {
+        lock(&self.0).values().flat_map(|ticket| ticket.state.borrow().packs.clone()).collect()
+    }
+
+    /// Why an offer is not in the queue, if one is not.
+    pub fn problem(&self) -> Option<String> {
+        lock(&self.0).values().find_map(|ticket| ticket.state.borrow().unqueued.clone())
     }
 
     pub fn runs_on(&self, worker: &str) -> Vec<RunId> {

@@ -128,6 +128,6 @@ async fn persist<F: Future<Output = Result<(), Snag>>>(line: &Line, attempt: imp
             let remedy = "check that JetStream has room for the repository, and the permissions in docs/fleet.md";
             return Err(TaskError::blocked(format!("commits do not get through NATS: {why}; {remedy}")));
         }
-        tokio::time::sleep(Duration::from_secs(failures.into())).await;
+        tokio::time::sleep(Duration::from_secs((1 << failures) / 2)).await;
     }
 }

@@ -4,12 +4,13 @@ use std::{
     collections::hash_map::Entry,
     panic::AssertUnwindSafe,
     sync::{Arc, OnceLock},
+    time::Duration,
 };
 
 use async_nats::jetstream::Message;
 use futures::FutureExt;
 use pinard_api::{RunId, TaskError, TaskErrorKind, TaskOutcome};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::{sync::OwnedSemaphorePermit, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 use super::{Outpost, cargo, line::Line, stays};
@@ -17,6 +18,9 @@ use crate::{
     lock,
     protocol::{Call, Offer, Order},
 };
+
+/// A worker that cannot even begin a run fails fast, and would else take the whole queue from the others.
+const REST: Duration = Duration::from_secs(60);
 
 pub(super) struct Job {
     pub ticket: String,
@@ -81,10 +85,10 @@ async fn see_through(line: &Line, order: &Order) {
     job.done.cancel();
     // Overlapping tasks report in turn, so that the daemon's last snapshot of a run is the newest.
     let _turn = outpost.stays.door(&task.at.run).await;
-    let outcome = with_the_workers_name(outpost, outcome.unwrap_or_else(|error| Err(error).into()));
+    let outcome = in_the_fleets_terms(line, outcome.unwrap_or_else(|error| Err(error).into()));
     if let Err(error) = cargo::report(line, order, &outcome).await {
         let outcome = TaskOutcome { result: Err(error), snapshot: None, usage: outcome.usage };
-        let _ = cargo::report(line, order, &with_the_workers_name(outpost, outcome)).await;
+        let _ = cargo::report(line, order, &in_the_fleets_terms(line, outcome)).await;
     }
     if job.over.is_cancelled() && !outpost.stop.is_cancelled() {
         tracing::warn!("{}: step {}: the daemon refuses this attempt, since it is over", task.at.run, task.at.step);
@@ -102,14 +106,19 @@ async fn carry_out(line: &Line, order: &Order) -> Result<TaskOutcome, TaskError>
 }
 
 /// What blocks a task has to be mended on this machine, and a task that the worker's own end has stopped has to move.
-fn with_the_workers_name(outpost: &Outpost, mut outcome: TaskOutcome) -> TaskOutcome {
-    let name = &outpost.card.name;
-    if let Err(error) = &mut outcome.result {
-        match error.kind {
-            TaskErrorKind::Blocked => error.message = format!("on the worker {name}: {}", error.message),
-            TaskErrorKind::Cancelled if outpost.stop.is_cancelled() => *error = TaskError::lost(name),
-            _ => {}
+fn in_the_fleets_terms(Line { outpost, job }: &Line, mut outcome: TaskOutcome) -> TaskOutcome {
+    let (name, Err(error)) = (&outpost.card.name, &mut outcome.result) else { return outcome };
+    match error.kind {
+        TaskErrorKind::Blocked => {
+            tracing::warn!("a task cannot run: {error}");
+            error.message = format!("on the worker {name}: {error}");
+            if job.run.get().is_some_and(|run| !outpost.worktrees.join(run.as_str()).exists()) {
+                error.kind = TaskErrorKind::Unfit;
+                *lock(&outpost.rests_until) = Instant::now() + REST;
+            }
         }
+        TaskErrorKind::Cancelled if outpost.stop.is_cancelled() => *error = TaskError::lost(name),
+        _ => {}
     }
     outcome
 }

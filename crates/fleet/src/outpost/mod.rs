@@ -9,7 +9,7 @@ mod stays;
 use std::{
     collections::HashMap,
     convert::Infallible,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -18,7 +18,10 @@ use async_nats::HeaderMap;
 use futures::{StreamExt, future::join_all};
 use pinard_api::{Executor, RunId, WorkerCard};
 use serde::de::DeserializeOwned;
-use tokio::sync::{Semaphore, watch};
+use tokio::{
+    sync::{Semaphore, watch},
+    time::Instant,
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{cargo::Mirrors, job::Job, stays::Stays};
@@ -40,6 +43,9 @@ pub struct Outpost {
     card: WorkerCard,
     executor: Arc<dyn Executor>,
     mirrors: Mirrors,
+    worktrees: PathBuf,
+    /// It takes no new run before then.
+    rests_until: Mutex<Instant>,
     stays: Stays,
     slots: Arc<Semaphore>,
     /// By ticket, from when it is taken from the queue.
@@ -51,11 +57,13 @@ pub struct Outpost {
 }
 
 impl Outpost {
-    /// `executor` has to find its mirrors in `mirrors`, and to have no worktrees yet.
+    /// `executor` has to keep `mirrors/` and `worktrees/` in `folder`, and to have no worktrees yet.
     pub fn new(
         link: Link,
-        (name, labels, slots): (String, Vec<String>, usize),
-        mirrors: PathBuf,
+        name: String,
+        labels: Vec<String>,
+        slots: usize,
+        folder: &Path,
         executor: Arc<dyn Executor>,
         stop: CancellationToken,
     ) -> Arc<Self> {
@@ -63,7 +71,9 @@ impl Outpost {
             link,
             card: WorkerCard { id: unique(), name, labels, slots },
             executor,
-            mirrors: Mirrors::new(mirrors),
+            mirrors: Mirrors::new(folder.join("mirrors")),
+            worktrees: folder.join("worktrees"),
+            rests_until: Mutex::new(Instant::now()),
             stays: Stays::default(),
             slots: Arc::new(Semaphore::new(slots)),
             jobs: Mutex::default(),

@@ -4,9 +4,11 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use async_nats::jetstream::{AckKind, Message, consumer::PullConsumer};
 use futures::StreamExt;
+use tokio::time::Instant;
 
 use super::{Outpost, job};
 use crate::{
+    lock,
     names::Lane,
     protocol::{Call, Offer},
 };
@@ -42,6 +44,8 @@ async fn take_until_quiet(outpost: &Arc<Outpost>, lane: &Lane) -> Result<(), asy
     loop {
         let is_shared = !matches!(lane, Lane::Worker(_));
         if is_shared {
+            let rested = *lock(&outpost.rests_until);
+            tokio::time::sleep_until(rested).await;
             // Not kept while waiting: the runs that are here already come first.
             drop(outpost.slots.acquire().await?);
         }
@@ -58,9 +62,10 @@ async fn accept(outpost: &Arc<Outpost>, message: Message, is_shared: bool) -> Re
         job::start(outpost, offer, None, None);
         return message.ack().await;
     }
+    let is_rested = *lock(&outpost.rests_until) <= Instant::now();
     match outpost.slots.clone().try_acquire_owned() {
-        Ok(slot) => job::start(outpost, offer, Some(slot), Some(message)),
-        Err(_) => message.ack_with(AckKind::Nak(None)).await?,
+        Ok(slot) if is_rested => job::start(outpost, offer, Some(slot), Some(message)),
+        _ => message.ack_with(AckKind::Nak(None)).await?,
     }
     Ok(())
 }
