@@ -102,3 +102,41 @@ async fn another_gitlab_or_account_takes_a_restart() {
     estate.home.write(file, &format!("{credentials}  token_env: OTHER\n"));
     problem(&estate, "the bot's account cannot change while the daemon runs").await;
 }
+
+#[tokio::test]
+async fn a_vigne_keeps_its_name_and_its_project_whatever_becomes_of_the_projects_path() {
+    let mut estate = Estate::new().await;
+    estate.owners_issue().await;
+    estate.green_mr().await;
+
+    edit(&estate, " pricing:", " prices:");
+    problem(&estate, "which it would repeat as prices; call it pricing again").await;
+    estate.stop().await;
+    assert_has(&estate.aoc(&["daemon"]).await.fails_with(2), "call it pricing again");
+    edit(&estate, " prices:", " pricing:");
+
+    estate.project.rename("cellar/prices");
+    let heir = estate.gitlab.add_project(sample::PROJECT, sample::FILES).await.unwrap();
+    heir.add_member(&estate.pinard, pinard_sim::Role::Developer);
+    edit(&estate, sample::PROJECT, "cellar/prices");
+    estate.start().await;
+    estate.owners_issue().await;
+    estate.run_shows("pricing-swe-2", "waiting_for", "an approval").await;
+    edit(&estate, "cellar/prices", sample::PROJECT);
+    problem(&estate, "give that one a new vigne name").await;
+}
+
+#[tokio::test]
+async fn an_edit_that_removes_a_vigne_takes_effect_by_itself_once_its_runs_have_ended() {
+    let estate = Estate::new().await;
+    let other = estate.gitlab.add_project("cellar/labels", sample::FILES).await.unwrap();
+    other.add_member(&estate.pinard, pinard_sim::Role::Developer);
+    estate.owners_issue().await;
+    estate.green_mr().await;
+
+    let text = estate.home.read("vignes.yaml").replace(sample::PROJECT, "cellar/labels");
+    estate.home.write("vignes.yaml", &text.replace(" pricing:", " labels:"));
+    problem(&estate, "its run pricing-swe-1 has not ended").await;
+    estate.aoc(&["stop", RUN]).await.succeeds();
+    estate.until("the edit", async || estate.log().contains("the edited settings are in force").then_some(())).await;
+}

@@ -61,6 +61,18 @@ impl Daemon {
         Err(self.failure(&format!("waited in vain for {what}")))
     }
 
+    /// Waits without asking the daemon anything.
+    pub async fn until_it_logs(&mut self, text: &str, pause: Duration) -> Result<()> {
+        let began = Instant::now();
+        while !self.log().contains(text) {
+            if began.elapsed() > PATIENCE || self.child.try_wait()?.is_some() {
+                return Err(self.failure(&format!("waited in vain for {text:?}")));
+            }
+            sleep(pause).await;
+        }
+        Ok(())
+    }
+
     fn failure(&self, what: &str) -> Box<dyn std::error::Error> {
         let log = self.log();
         let lines: Vec<_> = log.lines().collect();

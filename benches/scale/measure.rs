@@ -30,9 +30,9 @@ pub struct Costs {
 /// The times count from the start of the process.
 pub struct Restart {
     pub ready: Duration,
-    pub first_poll: Duration,
-    pub journals_checked: Duration,
-    /// Until all three were over.
+    /// Until the first poll is over, and the journals are checked.
+    pub caught_up: Duration,
+    /// Until then.
     pub cpu: Duration,
 }
 
@@ -72,15 +72,11 @@ pub async fn restart_and_idle(estate: &Estate, polls: usize) -> Result<(Costs, D
 async fn restart(estate: &Estate, daemon: &mut Daemon) -> Result<Restart> {
     let has_new_run = |daemon: &Daemon, status| (live(&status).count() > estate.runs).then(|| daemon.started.elapsed());
     let ready = daemon.until("the new issue's run", GLANCE, has_new_run).await?;
-    let (mut first_poll, mut journals_checked) = (None, None);
-    let both = |daemon: &Daemon, status: Status| {
-        let now = daemon.started.elapsed();
-        first_poll = first_poll.or(status.polled_at.map(|_| now));
-        journals_checked = journals_checked.or(daemon.log().contains("checked the journals").then_some(now));
-        first_poll.zip(journals_checked)
-    };
-    let (first_poll, journals_checked) = daemon.until("the first poll and the journals", LOOK, both).await?;
-    Ok(Restart { ready, first_poll, journals_checked, cpu: daemon.process.cpu()? })
+    // Asking for a longer status for a longer time would itself cost the daemon more than linearly.
+    daemon.until_it_logs("checked the journals", GLANCE).await?;
+    let polled = |daemon: &Daemon, status: Status| status.polled_at.map(|_| daemon.started.elapsed());
+    let caught_up = daemon.until("the first poll", LOOK, polled).await?;
+    Ok(Restart { ready, caught_up, cpu: daemon.process.cpu()? })
 }
 
 async fn idle(estate: &Estate, Daemon { process, .. }: &Daemon, polls: usize) -> Result<Idle> {

@@ -28,8 +28,7 @@ const ROWS: [Row; 10] = [
     row("Idle, % of a core", |it| it.idle.percent, Some(1.0), true),
     row("Idle, requests a poll", |it| it.idle.requests_a_poll, None, false),
     row("Restart: ready, s", |it| it.restart.ready.as_secs_f64(), Some(3.0), false),
-    row("Restart: first poll over, s", |it| it.restart.first_poll.as_secs_f64(), None, false),
-    row("Restart: journals checked, s", |it| it.restart.journals_checked.as_secs_f64(), None, false),
+    row("Restart: caught up, s", |it| it.restart.caught_up.as_secs_f64(), None, false),
     row("Restart: CPU for all that, s", |it| it.restart.cpu.as_secs_f64(), None, true),
     row("aoc status, ms", |it| it.status.as_secs_f64() * 1e3, Some(100.0), true),
 ];

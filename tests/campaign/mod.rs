@@ -7,6 +7,7 @@ mod outcome;
 mod people;
 mod saboteur;
 mod wire;
+mod witness;
 mod work;
 
 use std::{fs, sync::Arc, time::Duration};
@@ -18,6 +19,7 @@ use self::{
     crew::Crew,
     people::People,
     saboteur::{Peer, Saboteur, Tally},
+    witness::Witness,
 };
 use crate::world::{Estate, Plan, audit};
 
@@ -47,11 +49,11 @@ async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> 
 
     let mut people = People::new(&estate, Rng::with_seed(seed).fork());
     people.begin().await;
-    let calm = CancellationToken::new();
+    let (calm, mut witness) = (CancellationToken::new(), Witness::default());
     let storm = async {
         let _calm_afterwards = calm.drop_guard_ref();
         tokio::select! {
-            ended = saboteur.rage(&estate, with_silence) => ended,
+            ended = saboteur.rage(&estate, with_silence, &mut witness) => ended,
             never = people.bustle() => match never {},
         }
     };
@@ -61,6 +63,7 @@ async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> 
     estate.start().await;
     let mut breaches: Vec<_> = storm.err().into_iter().collect();
     breaches.extend(outcome::finish(&estate, &hopes).await);
+    breaches.extend(witness.misses(&estate));
     breaches.extend(audit::judge(&estate.facts().await).into_iter().map(|(rule, what)| format!("{rule:?}: {what}")));
     if !breaches.is_empty() {
         let kept = format!("{}/campaign-{seed}", env!("CARGO_TARGET_TMPDIR"));

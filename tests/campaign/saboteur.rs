@@ -11,6 +11,7 @@ use std::{
 use fastrand::Rng;
 use tokio::process::Child;
 
+use super::witness::Witness;
 use crate::world::{Estate, eventually};
 
 /// The longest that the daemon lives if no write gets it killed.
@@ -86,7 +87,7 @@ impl Saboteur {
     }
 
     /// Runs one daemon after another until the kills are used up. It fails if one ends in any other way.
-    pub async fn rage(&self, estate: &Estate, with_silence: bool) -> Result<(), String> {
+    pub async fn rage(&self, estate: &Estate, with_silence: bool, witness: &mut Witness) -> Result<(), String> {
         let mut dice = self.state().dice.fork();
         self.state().silence = if with_silence { Silence::Wanted } else { Silence::Over };
         while self.state().kills_left > 0 {
@@ -108,6 +109,7 @@ impl Saboteur {
                 self.state().kills_left = 0;
                 return Err(format!("the daemon ended by itself, with {code}"));
             }
+            witness.look(estate);
         }
         Ok(())
     }

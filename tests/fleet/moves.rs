@@ -3,9 +3,9 @@
 use pinard_sim::{Latch, Turn};
 use rustix::process::Signal;
 
-use super::{away, implementing};
+use super::{AWAY, away, implementing};
 use crate::world::{
-    Estate, RUN,
+    Estate, Plan, RUN,
     audit::processes,
     fleet::{Machine, Nats},
 };
@@ -90,7 +90,7 @@ async fn stop_ends_a_remote_task_keeps_its_work_and_clears_the_worker() {
 #[ignore = "needs nats-server"]
 async fn a_rewind_takes_the_worktree_on_a_worker_back_too() {
     let nats = Nats::start().await;
-    let plan = crate::world::Plan { vigne: "process: stages", ..away(Estate::script()) };
+    let plan = Plan { vigne: "process: stages", ..away(Estate::script()) };
     let estate = Estate::on(&nats, plan, "").await;
     estate.home.write("vignes/pricing/processes/stages.js", include_str!("../processes/stages.js"));
     let _worker = nats.worker(&estate, "first", "").await;
@@ -102,4 +102,42 @@ async fn a_rewind_takes_the_worktree_on_a_worker_back_too() {
     estate.aoc(&["runs", "rewind", run, "--to", "3"]).await.succeeds();
     let gates = async || estate.events_of("breakpoint").await.get(1).cloned();
     assert_eq!(estate.until("the gate again", gates).await["question"], "Files: first second;");
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_task_under_which_three_workers_die_opens_a_gate_and_spares_the_fourth() {
+    let (nats, latch) = (Nats::start().await, Latch::new());
+    let script = implementing([Turn::write("NOTES.md", "Notes\n").held_by(&latch)]);
+    let estate = Estate::on(&nats, away(script), "worker_timeout: 6s").await;
+    estate.owners_issue().await;
+    for (before, name) in ["first", "second", "third"].into_iter().enumerate() {
+        let worker = nats.worker(&estate, name, "").await;
+        estate.until("the task", async || (latch.arrivals() > before).then_some(())).await;
+        worker.signal(Signal::KILL);
+    }
+    let _fourth = nats.worker(&estate, "fourth", "").await;
+    estate.run_shows(RUN, "waiting_for", "third is gone, and this task has now lost 3 workers").await;
+    latch.release();
+    estate.aoc(&["answer", RUN, "retry"]).await.succeeds();
+    assert_eq!(notes(&estate).await, "Notes\n");
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_task_that_was_killed_with_the_daemon_takes_its_work_along_when_it_has_to_move() {
+    let (nats, latch) = (Nats::start().await, Latch::new());
+    let script =
+        implementing([Turn::bash("echo begun >>NOTES.md"), Turn::bash("echo ended >>NOTES.md").held_by(&latch)]);
+    let mut estate = Estate::on(&nats, Plan { script, ..Plan::default() }, "").await;
+    estate.owners_issue().await;
+    estate.reaches(&latch).await;
+    estate.kill().await;
+    latch.release();
+
+    estate.home.write("vignes.yaml", &format!("{AWAY}\n{}", estate.home.read("vignes.yaml")));
+    estate.start().await;
+    let _worker = nats.worker(&estate, "first", "").await;
+    assert_eq!(notes(&estate).await, "begun\nbegun\nended\n");
+    assert_eq!(estate.status().await["runs"][0]["worker"], "first");
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 use pinard_api::{
-    ManualClock,
+    Clock, ManualClock,
     action::{Action, Collect},
 };
 use pinard_sim::{CannedReply, Script, Turn};
@@ -57,5 +57,25 @@ async fn a_clock_set_back_prolongs_no_pause_and_one_set_forwards_ages_no_run() {
     could_go.await.unwrap();
     assert_eq!(collect(Collect::default()).await, json!([]));
     assert!(estate.journal(RUN).result().is_some());
+    daemon.stop().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_write_is_given_time_to_land_from_the_end_of_its_request_however_long_that_hung() {
+    let (estate, clock) = (Estate::not_started(Plan::default()).await, ManualClock::new(Timestamp::now()));
+    let issue = estate.reviewer.opens_issue(&estate.project, "Add notes", "").await.unwrap();
+    estate.reviewer.assigns(&issue, &estate.pinard).await.unwrap();
+    let note = estate.gitlab.on("POST", "/projects/*/issues/*/notes").hang_before();
+    let daemon = Clocked::start(&estate.home, &clock, |_| Some(WORK)).await;
+    note.reached().await;
+    clock.advance(Duration::from_secs(20));
+    daemon.stop().await;
+
+    let (gone_at, daemon) = (clock.now(), Clocked::start(&estate.home, &clock, |_| Some(WORK)).await);
+    let posted = eventually(async || {
+        clock.advance(Duration::from_millis(100));
+        issue.view().comments().len().eq(&1).then(|| clock.now())
+    });
+    assert!(posted.await.unwrap().duration_since(gone_at) >= SignedDuration::from_secs(5));
     daemon.stop().await;
 }

@@ -58,3 +58,11 @@ async fn work_survives_in_a_mirror_with_a_broken_config_and_in_the_worktree_of_a
     estate.start().await;
     stop_and_find_the_work(&estate).await;
 }
+
+#[tokio::test]
+async fn a_stop_keeps_the_work_when_the_mirror_has_its_commit_and_not_its_files() {
+    let estate = with_unpushed_work().await;
+    let blob = "objects/$(echo unpushed | git hash-object --stdin | sed 's,..,&/,')";
+    damage(&estate, &format!("blob={blob} && test -f $blob && echo junk >$blob")).await;
+    stop_and_find_the_work(&estate).await;
+}

@@ -4,6 +4,7 @@ mod clock;
 #[cfg(target_os = "linux")]
 mod disk;
 mod formats;
+mod journal;
 mod mirror;
 mod stopping;
 mod worktree;

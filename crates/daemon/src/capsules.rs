@@ -17,6 +17,7 @@ use pinard_policy::{
 use pinard_store::Transaction;
 
 use crate::{
+    bindings,
     cuvees::site,
     error::{Error, Result},
     estate::Estate,
@@ -38,6 +39,7 @@ pub(crate) async fn offer(
     if issue.state != "opened" {
         return Err(Error::refused(format!("{}#{iid} is closed; reopen it first", site.vigne.repo)));
     }
+    bindings::bind(estate, &site).await?;
     let id = CapsuleId { vignoble: estate.vignoble.name(), vigne: site.vigne.name.clone(), issue: iid };
     let status = estate.change(|state| {
         let mut capsule = state.capsule(&id.vigne, iid)?.unwrap_or(Capsule::new(id.clone(), issue.web_url.clone()));
@@ -87,16 +89,14 @@ pub(crate) fn list(estate: &Estate) -> Result<Capsules> {
 pub(crate) fn hear(estate: &Arc<Estate>, capsule: &str, pledge: Option<Pledge>) -> Result<PledgeStanding> {
     change(estate, capsule, |capsule| {
         let accepted = pledge.as_ref().is_some_and(|pledge| capsule.accepted.contains(&pledge.funder));
-        let is_silent =
-            |known: &Pledge| known.state == PledgeState::Silent && pledge.as_ref().is_some_and(|it| it.id == known.id);
-        let was_silent = capsule.pledges.iter().any(is_silent);
+        let misses = pledge.as_ref().map_or(0, |pledge| capsule.misses(pledge));
         let state = match pledge {
             Some(pledge) => capsule.hear(pledge),
             None if capsule.stage == Stage::Offered => PledgeState::Open,
             None => PledgeState::Released,
         };
         let (url, model) = (capsule.url.clone(), estate.site(&capsule.vigne)?.vigne.model.clone());
-        Ok(PledgeStanding { url, model, accepted, state, was_silent, spent_by_all: capsule.spent() })
+        Ok(PledgeStanding { url, model, accepted, state, misses, spent_by_all: capsule.spent() })
     })
 }
 
@@ -130,7 +130,7 @@ pub(crate) async fn ask(
             }
             _ => (None, pledge.spent, PledgeState::Silent),
         };
-        change(estate, &capsule.id().to_string(), |it| Ok(it.hear(Pledge { spent, state, ..pledge.clone() })))?;
+        change(estate, &capsule.id().to_string(), |it| Ok(it.hear_answer(Pledge { spent, state, ..pledge.clone() })))?;
         if reply.is_some() {
             return Ok(reply);
         }

@@ -5,6 +5,7 @@
 
 mod actions;
 mod answer;
+mod bindings;
 mod broker;
 mod budgets;
 mod capsules;
@@ -73,15 +74,11 @@ impl Daemon {
         Arc::new(control::Operator(self.0.clone()))
     }
 
-    /// Puts edited settings in force. If they are wrong, `status` says so and the old ones stay.
-    ///
-    /// False if GitLab was needed to check them and did not answer, so that they are worth offering again.
+    /// Puts edited settings in force. False if they are refused: then `status` says why, and the old ones stay.
     pub async fn adopt(&self, edited: Result<Settings, String>) -> bool {
         let adopted = async { settings::adopt(&self.0, edited.map_err(Error::Setup)?).await }.await;
-        let is_settled = !adopted.as_ref().is_err_and(Error::is_transient);
         let kept = |error| Error::Setup(format!("the old ones stay in force, because {error}"));
-        self.0.report(settings::PART, adopted.map_err(kept));
-        is_settled
+        self.0.report(settings::PART, adopted.map_err(kept)).is_some()
     }
 
     /// Works until `stop` fires, then ends the running tasks. They go on at the next start.

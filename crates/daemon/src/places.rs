@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{Booking, Executor, RunId, TaskError, TaskErrorKind, Wish};
+use pinard_api::{Attempt, Booking, Executor, RunId, TaskError, TaskErrorKind, Wish};
 use pinard_policy::place::{Machines, Place};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
@@ -39,6 +39,28 @@ impl Tethers {
         let tether = tethers.get(run).and_then(Weak::upgrade).unwrap_or_default();
         tethers.insert(run.clone(), Arc::downgrade(&tether));
         tether
+    }
+}
+
+/// A task that takes its machine down with it would else take down every worker in turn.
+const MOST_LOSSES: u32 = 3;
+
+/// How many workers have vanished under each step, since the daemon started or the step's last gate.
+#[derive(Default)]
+pub(crate) struct Losses(Mutex<HashMap<(RunId, u64), u32>>);
+
+impl Losses {
+    /// Gives `loss` back, or what opens a gate if it is one too many.
+    pub fn count(&self, at: &Attempt, loss: TaskError) -> TaskError {
+        let (mut losses, step) = (lock(&self.0), (at.run.clone(), at.step));
+        let count = losses.remove(&step).unwrap_or(0) + 1;
+        if count < MOST_LOSSES {
+            losses.insert(step, count);
+            return loss;
+        }
+        TaskError::blocked(format!(
+            "{loss}, and this task has now lost {count} workers; check that it does not use up their memory"
+        ))
     }
 }
 
@@ -135,6 +157,16 @@ async fn find<'a>(step: &'a Step, purpose: Purpose<'_>) -> Result<Seat<'a>> {
             continue;
         }
         let alone = tether.worktree.clone().write_owned().await;
+        // An attempt that was killed with the daemon has left work that no snapshot holds.
+        if step.at.attempt > 1
+            && let Some(seat) = seat_by_the_worktree(step).await?
+            && let Err(error) = step.snapshot(&seat).await?.result
+        {
+            if step.cancel.is_cancelled() {
+                return Err(error.into());
+            }
+            tracing::warn!("{} moves without the work of its interrupted task: {error}", step.at.run);
+        }
         release(estate, &step.at.run).await?;
         if let Some(seat) = first_free(step, label, purpose).await? {
             estate.update_run(&step.at.run, |run| run.place = Some(seat.place()))?;

@@ -7,10 +7,9 @@ use std::{collections::BTreeMap, sync::Arc};
 use pinard_api::{Clock, Executor, RunState, gitlab::User};
 use pinard_config::{Config, Credentials, Vignoble};
 use pinard_gitlab::Client;
-use pinard_store::Store;
 
 use crate::{
-    budgets,
+    bindings, budgets,
     error::{Error, Result},
     estate::Estate,
     notifier, runs,
@@ -49,24 +48,6 @@ impl Current {
         };
         Self { sites: config.vignes.iter().map(site).collect(), config, credentials, executor, gitlab }
     }
-
-    /// A vigne's runs are known by its name and their issues' numbers, which mean other issues in another project.
-    pub async fn check_repos(&self, store: &Store) -> Result<()> {
-        for (name, old) in store.read(|state| state.repos_of_runs())? {
-            let Some(site) = self.sites.get(&name).filter(|site| !site.vigne.repo.eq_ignore_ascii_case(&old)) else {
-                continue;
-            };
-            // The old path of a project that was renamed still finds it.
-            let (old, new) = (self.gitlab.find_project(&old).await?, self.gitlab.find_project(&site.vigne.repo).await?);
-            if let Some((old, new)) = old.zip(new).filter(|(old, new)| old.id != new.id) {
-                return Err(Error::Setup(format!(
-                    "the vigne {name} has had runs in {}, and {} is another project; give that one a new vigne name",
-                    old.path_with_namespace, new.path_with_namespace
-                )));
-            }
-        }
-        Ok(())
-    }
 }
 
 pub(crate) fn connect(credentials: &Credentials, clock: &Arc<dyn Clock>) -> Result<Client> {
@@ -92,12 +73,14 @@ pub(crate) async fn adopt(estate: &Arc<Estate>, settings: Settings) -> Result<()
         }
     }
     let current = Current::new(settings, gitlab, &estate.bot, &estate.vignoble, Some(&before));
-    current.check_repos(&estate.store).await?;
+    bindings::check(&current, &estate.store).await?;
+    bindings::check_none_is_left_behind(&before, &current, &estate.store)?;
     estate.current.send_replace(Arc::new(current));
     tracing::info!("the edited settings are in force");
 
     estate.forget_problems(|part| part.starts_with("vigne "));
     estate.paces.hasten_all();
+    estate.letters.notify_one();
     startup::check_owner(estate).await;
     notifier::prepare(estate)?;
     budgets::try_providers_again(estate);

@@ -16,7 +16,7 @@ use pinard_store::Store;
 use tokio::sync::watch;
 
 use crate::{
-    Setup,
+    Setup, bindings,
     error::{Error, Result},
     estate::Estate,
     settings::{self, Current, Settings},
@@ -66,7 +66,7 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
     let gitlab = settings::connect(credentials, &clock)?;
 
     // Where work has been done the address has been right before, so silence is an outage and not a typing error.
-    let has_work = !store.read(|state| state.repos_of_runs())?.is_empty();
+    let has_work = !store.read(|state| state.bindings())?.is_empty();
     let bot = loop {
         match sign_in(&gitlab, credentials).await {
             Err(Error::GitLab(error)) if error.is_outage() && (has_work || error.status().is_some()) => {
@@ -79,12 +79,13 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
     };
 
     let current = Current::new(settings, gitlab, &bot, &vignoble, None);
-    current.check_repos(&store).await?;
+    bindings::check(&current, &store).await?;
     let estate = Arc::new(Estate {
         gitlab_url: current.credentials.gitlab_url.clone(),
         current: watch::Sender::new(Arc::new(current)),
         workers: Default::default(),
         tethers: Default::default(),
+        losses: Default::default(),
         room: Default::default(),
         outages: Default::default(),
         supervisors: Default::default(),

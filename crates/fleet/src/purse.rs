@@ -33,8 +33,6 @@ pub struct Purse {
     /// Requests take turns, so that each is weighed against what is really left.
     turn: tokio::sync::Mutex<()>,
     pledge: Mutex<Pledge>,
-    /// The replies that were paid for since the daemon last missed one; none until it has.
-    paid_since_a_miss: Mutex<Option<u32>>,
     /// Why the funder's key or connection does not work.
     fault: Mutex<Option<String>>,
     changed: Notify,
@@ -54,8 +52,8 @@ impl Purse {
 
     pub fn new(funder: String, tokens: u64, model: Arc<dyn Model>, model_id: String) -> Arc<Self> {
         let pledge = Mutex::new(Pledge { id: unique(), funder, tokens, spent: 0, state: PledgeState::Open });
-        let (turn, paid_since_a_miss, fault, changed) = Default::default();
-        Arc::new(Self { model, model_id, turn, pledge, paid_since_a_miss, fault, changed })
+        let (turn, fault, changed) = Default::default();
+        Arc::new(Self { model, model_id, turn, pledge, fault, changed })
     }
 
     /// The pledge as it stands.
@@ -100,10 +98,11 @@ impl Purse {
             };
             show(&self.pledge(), standing.as_ref());
             // Each time that the daemon hears from us it asks again, and would so empty the pledge for nothing.
-            if standing.as_ref().is_some_and(|it| it.was_silent) && lock(&self.paid_since_a_miss).replace(0) == Some(1)
-            {
+            if standing.as_ref().is_some_and(|it| it.misses >= 2) {
                 let remedy = "check this machine's connection, and that its NATS user has allow_responses";
-                return Err(link.with_complaint(format!("two replies in a row have not reached the daemon; {remedy}")));
+                return Err(
+                    link.with_complaint(format!("the daemon has had no reply to two requests in a row; {remedy}"))
+                );
             }
             match standing.filter(|standing| standing.state.is_final()) {
                 Some(standing) => self.end(standing.state),
@@ -147,7 +146,6 @@ impl Purse {
             }
         };
         lock(&self.pledge).spent = spent.saturating_add(cost.total());
-        lock(&self.paid_since_a_miss).iter_mut().for_each(|count| *count += 1);
         Some(reply)
     }
 }

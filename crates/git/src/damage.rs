@@ -66,6 +66,20 @@ impl Mirror {
         Ok(is_sound)
     }
 
+    /// Whether all that the commit adds to the remote's branches can be read. If not, the mirror is suspect.
+    pub async fn has_intact(&self, sha: &str) -> Result<bool, GitError> {
+        let args = ["rev-list", "--objects", "--verify-objects", "--quiet", names::sha(sha)?, "--not", "--remotes"];
+        let ran = self.git(&args).run().await?;
+        match ran.code {
+            None => Err(ran.failure()),
+            Some(0) if ran.stderr.is_empty() => Ok(true),
+            Some(_) => {
+                suspect(self.path());
+                Ok(false)
+            }
+        }
+    }
+
     /// Those of the commits that the mirror does not hold.
     pub async fn lacks(&self, commits: impl IntoIterator<Item = &String>) -> Result<BTreeSet<String>, GitError> {
         let lines: Result<String, GitError> =

@@ -1,6 +1,6 @@
 //! An issue whose model calls colleagues pay for: whose pledges count, and when it shows that it needs more.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pinard_api::action::{CapsuleId, CapsuleStatus, Pledge, PledgeState};
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,8 @@ pub struct Capsule {
     pub accepted: BTreeSet<String>,
     /// Oldest first.
     pub pledges: Vec<Pledge>,
+    /// By pledge: how often it has fallen silent since its last reply.
+    misses: BTreeMap<String, u32>,
     /// How often the label has been set or taken off. It is on while this is odd.
     label_changes: u32,
 }
@@ -36,8 +38,8 @@ pub enum Stage {
 impl Capsule {
     /// One that nobody has pledged to.
     pub fn new(CapsuleId { vignoble, vigne, issue }: CapsuleId, url: String) -> Self {
-        let (accepted, pledges) = Default::default();
-        Self { vignoble, vigne, iid: issue, url, stage: Stage::Offered, accepted, pledges, label_changes: 0 }
+        let (accepted, pledges, misses) = Default::default();
+        Self { vignoble, vigne, iid: issue, url, stage: Stage::Offered, accepted, pledges, misses, label_changes: 0 }
     }
 
     pub fn id(&self) -> CapsuleId {
@@ -75,10 +77,26 @@ impl Capsule {
             return state;
         };
         known.spent = known.spent.max(heard.spent);
+        if known.state == PledgeState::Open && heard.state == PledgeState::Silent {
+            *self.misses.entry(heard.id).or_default() += 1;
+        }
         if !known.state.is_final() {
             known.state = heard.state;
         }
         known.state
+    }
+
+    /// How many requests in a row the pledge has left unanswered. Those that were under way together count once.
+    pub fn misses(&self, pledge: &Pledge) -> u32 {
+        self.misses.get(&pledge.id).copied().unwrap_or(0)
+    }
+
+    /// Takes note of what became of a request to a pledge.
+    pub fn hear_answer(&mut self, heard: Pledge) -> PledgeState {
+        if heard.state != PledgeState::Silent {
+            self.misses.remove(&heard.id);
+        }
+        self.hear(heard)
     }
 
     /// Lets its funders go. Whom the owner had accepted is forgotten only if the owner cancels it.
@@ -172,5 +190,18 @@ mod tests {
         capsule.close(Stage::Cancelled);
         capsule.close(Stage::Ended);
         assert!(!capsule.is_in_force());
+    }
+
+    #[test]
+    fn misses_are_counted_from_the_last_reply_and_those_of_one_silence_once() {
+        let (mut capsule, bob) = (capsule(), |state| pledge("bob", 0, state));
+        for misses in 1..=2 {
+            capsule.hear(bob(Open));
+            capsule.hear_answer(bob(Silent));
+            capsule.hear_answer(bob(Silent));
+            assert_eq!(capsule.misses(&bob(Open)), misses);
+        }
+        capsule.hear_answer(bob(Open));
+        assert_eq!(capsule.misses(&bob(Open)), 0);
     }
 }

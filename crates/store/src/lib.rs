@@ -2,6 +2,7 @@
 //!
 //! Calls block, for one sync at most, which is short enough to make them from async code.
 
+mod bindings;
 mod budgets;
 mod capsules;
 mod effects;
@@ -21,6 +22,7 @@ use std::{
     sync::{Mutex, PoisonError},
 };
 
+pub use bindings::Binding;
 pub use budgets::Spending;
 pub use effects::Changes;
 pub use outbox::{Letter, Receipt};

@@ -46,7 +46,7 @@ impl Transaction<'_> {
         self.letters("key >= ?1 AND key < ?1 || char(0x10ffff)", [prefix])
     }
 
-    /// Records when a request for the letter last left, and says whether the letter is still to be sent.
+    /// Records when the last request for the letter ended, and says whether the letter is still to be sent.
     pub fn mark_tried(&mut self, key: &str, at: Option<Timestamp>) -> Result<bool> {
         self.execute("UPDATE outbox SET tried = ? WHERE key = ? AND pending", [to_json(&at)?, key.to_owned()])
     }

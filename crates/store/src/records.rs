@@ -22,11 +22,6 @@ impl Transaction<'_> {
         self.records("SELECT record FROM runs WHERE NOT reaped ORDER BY seq", [])
     }
 
-    /// Each vigne that has had a run, with each path that its project had then.
-    pub fn repos_of_runs(&self) -> Result<Vec<(String, String)>> {
-        self.rows("SELECT DISTINCT vigne, record ->> 'repo' FROM runs", [], |row| Ok((row.get(0)?, row.get(1)?)))
-    }
-
     /// The newest run on an issue.
     pub fn run_of_issue(&self, vigne: &str, iid: u64) -> Result<Option<Run>> {
         let sql = "SELECT record FROM runs WHERE vigne = ? AND issue = ? ORDER BY seq DESC LIMIT 1";

@@ -4,7 +4,7 @@ use std::{
     convert::Infallible,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use pinard_agent::Launch;
@@ -20,6 +20,8 @@ use crate::{
 
 /// An edit counts once two looks have seen it, so that a file is not read while an editor is writing it.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+/// The longest wait before a refused edit is offered again.
+const MOST_BETWEEN_OFFERS: Duration = Duration::from_secs(60);
 
 pub struct Reader {
     vignoble: Vignoble,
@@ -39,14 +41,20 @@ impl Reader {
     }
 
     pub async fn read(&mut self) -> Outcome<Settings> {
-        self.seen = self.look();
+        let now = self.look();
+        let is_new = std::mem::replace(&mut self.seen, now) != self.seen;
+        let warn = |warning: &String| {
+            if is_new {
+                tracing::warn!("{warning}");
+            }
+        };
         let environment = &with_env_file(&self.inherited)?;
         let config = Config::load(&self.vignoble, environment)?;
         let mut warnings = config.warnings.clone();
         read_parcelles(&self.vignoble, &mut warnings)?;
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        warnings.iter().for_each(warn);
         let credentials = Credentials::load(environment, config.gitlab_host.as_deref())?;
-        credentials.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        credentials.warnings.iter().for_each(warn);
         check_passed_variables(&config, &credentials)?;
         check_machines(&config, &credentials)?;
         if config.vignes.is_empty() && config.agent == Harness::Builtin && config.limits.workers > 0 {
@@ -54,7 +62,7 @@ impl Reader {
         }
         let own = with_own_vignes(&config);
         check_agents(&own, environment)?;
-        check_sandbox(&own).await?.iter().for_each(|warning| tracing::warn!("{warning}"));
+        check_sandbox(&own).await?.iter().for_each(warn);
 
         let vignoble = self.vignoble.clone();
         let artifacts = move |run: &RunId| {
@@ -70,19 +78,20 @@ impl Reader {
         Ok(Settings { config, credentials, executor: self.worker.insert(Arc::new(worker)).clone() })
     }
 
-    /// Offers the daemon each edit.
+    /// Offers the daemon each edit. One that is refused is offered again, since the cause may lie outside the files.
     pub async fn watch(&mut self, daemon: &Daemon) -> Infallible {
-        let mut last = self.seen.clone();
+        let (mut last, mut refused) = (self.seen.clone(), None::<(Instant, Duration)>);
         loop {
             tokio::time::sleep(BETWEEN_LOOKS).await;
             let before = std::mem::replace(&mut last, self.look());
-            if last != self.seen && last == before {
-                let edited = self.read().await.map_err(|failure| failure.message().to_owned());
-                if !daemon.adopt(edited).await {
-                    self.seen.clear();
-                    tokio::time::sleep(Duration::from_secs(10)).await;
-                }
-            }
+            let pause = match refused {
+                _ if last != before => continue,
+                _ if last != self.seen => Duration::from_secs(1),
+                Some((at, pause)) if at.elapsed() >= pause => MOST_BETWEEN_OFFERS.min(pause * 2),
+                _ => continue,
+            };
+            let edited = self.read().await.map_err(|failure| failure.message().to_owned());
+            refused = (!daemon.adopt(edited).await).then(|| (Instant::now(), pause));
         }
     }
 

@@ -35,7 +35,7 @@ pub struct Restrictions {
     /// The longest that a task may take, such as 20m
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     task_timeout: Option<Duration>,
-    /// Send the model key only to this address, whatever `models.base_url` says
+    /// Ask the model at this address, whatever `models.base_url` says
     #[arg(long, value_name = "URL")]
     base_url: Option<url::Url>,
     /// The variable with this machine's model key, in place of `models.api_key_env`

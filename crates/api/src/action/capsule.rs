@@ -94,8 +94,8 @@ pub struct PledgeStanding {
     pub model: String,
     pub accepted: bool,
     pub state: PledgeState,
-    /// The daemon's last request to this pledge went unanswered.
-    pub was_silent: bool,
+    /// How many of the daemon's requests in a row this pledge has left unanswered.
+    pub misses: u32,
     /// What all the capsule's funders have paid.
     pub spent_by_all: u64,
 }

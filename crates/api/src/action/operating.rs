@@ -57,7 +57,7 @@ pub struct Workers {
     /// The other machines that take tasks.
     #[serde(default)]
     #[schemars(with = "Vec<Value>")]
-    pub machines: Vec<WorkerStatus>,
+    pub workers: Vec<WorkerStatus>,
     pub paused: bool,
     pub problems: Vec<String>,
 }

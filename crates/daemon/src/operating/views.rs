@@ -30,9 +30,9 @@ const LONGEST_PATCH: usize = 400_000;
 const PAGE_BYTES: u64 = 1 << 20;
 
 pub(crate) fn workers(status: Status, ListWorkers { parcelle, all }: ListWorkers) -> Workers {
-    let Status { mut runs, issues: waiting_issues, workers: machines, paused, problems, .. } = status;
+    let Status { mut runs, issues: waiting_issues, workers, paused, problems, .. } = status;
     runs.retain(|run| (all || run.ending.is_none()) && parcelle.as_ref().is_none_or(|name| run.parcelle == *name));
-    Workers { runs, waiting_issues, machines, paused, problems }
+    Workers { runs, waiting_issues, workers, paused, problems }
 }
 
 /// Those that have a file, those that are a vigne's own, and those that only a label has named.

@@ -11,6 +11,7 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
+use jiff::Timestamp;
 use pinard_policy::{Effect, Intent};
 use pinard_store::{Letter, Receipt};
 use tokio::sync::Semaphore;
@@ -25,6 +26,8 @@ const CONCURRENCY: usize = 8;
 const SETTLING_TIME: Duration = Duration::from_secs(5);
 /// A try that seems longer ago than this may have been just now, before the clock was set forwards.
 const CLOCK_JUMP: Duration = Duration::from_mins(30);
+/// The end of a try that is under way. It is found only after a kill, at a time that nobody noted.
+const STILL_TRYING: Timestamp = Timestamp::MAX;
 
 /// The only place where letters are sent, so no two requests for one letter are ever under way.
 pub(crate) async fn forever(estate: &Arc<Estate>) {
@@ -33,7 +36,9 @@ pub(crate) async fn forever(estate: &Arc<Estate>) {
     loop {
         let pending = estate.store.read(|state| state.pending_letters()).map_err(Error::from);
         let mut lanes = HashSet::new();
-        for letter in estate.report("the outbox", pending).unwrap_or_default() {
+        // Those of a vigne that was removed wait for its return.
+        let has_a_vigne = |letter: &Letter| estate.current().sites.contains_key(&letter.vigne);
+        for letter in estate.report("the outbox", pending).into_iter().flatten().filter(has_a_vigne) {
             let lane = lane_of(&letter);
             if busy.insert(lane.clone()) {
                 under_way.push(attempt(estate, &slots, letter, failures.get(&lane).copied().unwrap_or(0)));
@@ -58,7 +63,12 @@ pub(crate) async fn forever(estate: &Arc<Estate>) {
 async fn attempt(estate: &Arc<Estate>, slots: &Semaphore, letter: Letter, failures: u32) -> (String, u32) {
     let lane = lane_of(&letter);
     if let Some(tried_at) = letter.tried_at.filter(|_| letter.write.can_double() && letter.receipt.is_none()) {
-        let waited = Duration::try_from(estate.clock.now().duration_since(tried_at)).ok();
+        let now = estate.clock.now();
+        if tried_at > now {
+            // Else a daemon that keeps being killed would begin the wait anew each time.
+            estate.report("the outbox", estate.change(|state| state.mark_tried(&letter.key, Some(now))));
+        }
+        let waited = Duration::try_from(now.duration_since(tried_at)).ok();
         let waited = waited.filter(|waited| *waited < CLOCK_JUMP).unwrap_or_default();
         estate.clock.sleep(SETTLING_TIME.saturating_sub(waited)).await;
     }
@@ -76,22 +86,28 @@ fn lane_of(letter: &Letter) -> String {
 }
 
 async fn try_to_send(estate: &Arc<Estate>, letter: &Letter) -> Result<()> {
-    if !estate.change(|state| state.mark_tried(&letter.key, Some(estate.clock.now())))? {
+    if !estate.change(|state| state.mark_tried(&letter.key, Some(STILL_TRYING)))? {
         return Ok(());
     }
-    let outcome = match send::send(estate, letter).await {
+    let (sent, now) = (send::send(estate, letter).await, estate.clock.now());
+    let outcome = match sent {
         Err(Error::GitLab(error)) if error.is_bad_token() || error.status() == Some(429) => {
             // GitLab turned it away at the door, so this try has left nothing to look for.
-            estate.change(|state| state.mark_tried(&letter.key, letter.tried_at))?;
+            estate.change(|state| state.mark_tried(&letter.key, letter.tried_at.map(|at| at.min(now))))?;
             return Err(error.into());
         }
-        Err(error) if error.is_transient() => return Err(error),
+        Err(error) if error.is_transient() => {
+            return estate.change(|state| state.mark_tried(&letter.key, Some(now))).and(Err(error));
+        }
         outcome => outcome.map_err(|error| error.to_string()),
     };
     if let Err(refusal) = &outcome {
         tracing::warn!("{} is given up: {refusal}", letter.key);
     }
-    estate.change(|state| state.settle(letter, outcome))
+    estate.change(|state| {
+        state.mark_tried(&letter.key, Some(now))?;
+        state.settle(letter, outcome)
+    })
 }
 
 /// Queues a write and waits, through any outage, until GitLab has taken or refused it.

@@ -16,6 +16,7 @@ use pinard_policy::{
 
 use super::prepare;
 use crate::{
+    bindings,
     error::{Error, Result},
     estate::Estate,
     poll,
@@ -40,7 +41,7 @@ impl<'a> Order<'a> {
 }
 
 /// The run for an order, not yet stored. What a person has to mend first comes as [`Error::Action`].
-pub(crate) async fn plan(estate: &Estate, site: &Site, order: Order<'_>) -> Result<Run> {
+pub(crate) async fn plan(estate: &Arc<Estate>, site: &Site, order: Order<'_>) -> Result<Run> {
     let Order { issue, route, process, spawn } = order;
     let (vigne, iid, now) = (&site.vigne, issue.map(|issue| issue.iid), estate.clock.now());
     site.refresh().await?;
@@ -71,6 +72,7 @@ pub(crate) async fn plan(estate: &Estate, site: &Site, order: Order<'_>) -> Resu
             }
         }
     };
+    bindings::bind(estate, site).await?;
     Ok(Run {
         branch: vigne.branch(&id, iid),
         id,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use pinard_api::{Attempt, ShellSpec, TaskErrorKind, Work};
+use pinard_api::{Attempt, TaskErrorKind};
 use pinard_engine::StepKind;
 use pinard_policy::{Ending, Noteable, Phase, Run, capsule::Stage, texts};
 
@@ -38,7 +38,7 @@ pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending
         let (mirror, id) = (mirror?, run.id.as_str());
         // If the mirror has lost the work, the worktree that is about to go has the only copy.
         if let Some(sha) = unpushed_work(&estate.run(&run.id)?)
-            && !mirror.has(sha).await?
+            && !mirror.has_intact(sha).await?
         {
             snapshot(estate, Attempt { run: run.id.clone(), step: 0, attempt: 1 }).await?;
         }
@@ -79,10 +79,7 @@ async fn snapshot(estate: &Arc<Estate>, at: Attempt) -> Result<()> {
     let worktree = estate.vignoble.state("worktrees").join(at.run.as_str());
     let step = Step::new(estate, at, String::new(), BTreeMap::new(), estate.supervisors.stopping.clone());
     let Some(seat) = places::seat_by_the_worktree(&step).await? else { return Ok(()) };
-    let mut task =
-        step.task("snapshot", Work::Shell(ShellSpec { command: ":".into(), ..ShellSpec::default() })).await?;
-    task.checkout.iter_mut().for_each(|checkout| checkout.setup = None);
-    let outcome = match step.execute(&seat, task).await {
+    let outcome = match step.snapshot(&seat).await {
         Err(Error::Task(error)) if matches!(error.kind, TaskErrorKind::Lost | TaskErrorKind::Unfit) => return Ok(()),
         outcome => outcome?,
     };

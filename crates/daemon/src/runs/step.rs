@@ -10,7 +10,7 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, Attempt, Broker, Checkout, Errand, Identity, Task, TaskError, TaskErrorKind, TaskOutcome,
+    ActionError, Attempt, Broker, Checkout, Errand, Identity, ShellSpec, Task, TaskError, TaskErrorKind, TaskOutcome,
     TranscriptEntry, Work,
     action::{Action, Role},
     model::{ModelError, Reply, Request},
@@ -147,10 +147,21 @@ impl Step {
         }
         match outcome.result {
             Err(error) if matches!(error.kind, TaskErrorKind::Lost | TaskErrorKind::Unfit) => {
-                seat.give_up(estate, &self.at.run).and(Err(error.into()))
+                seat.give_up(estate, &self.at.run)?;
+                // A worker that was told to stop hands its task back with a snapshot.
+                let has_vanished = error.kind == TaskErrorKind::Lost && outcome.snapshot.is_none();
+                Err(if has_vanished { estate.losses.count(&self.at, error) } else { error }.into())
             }
             _ => Ok(outcome),
         }
+    }
+
+    /// Snapshots the worktree as it is.
+    pub async fn snapshot(&self, seat: &Seat<'_>) -> Result<TaskOutcome> {
+        let nothing = Work::Shell(ShellSpec { command: ":".into(), ..ShellSpec::default() });
+        let mut task = self.task("snapshot", nothing).await?;
+        task.checkout.iter_mut().for_each(|checkout| checkout.setup = None);
+        self.execute(seat, task).await
     }
 
     fn check_current(&self, at: &Attempt) -> Result<()> {

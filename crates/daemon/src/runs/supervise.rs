@@ -109,6 +109,13 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
         return Ok(until);
     }
     let (site, dir) = (&estate.site(&run.vigne)?, estate.run_dir(run));
+    if !dir.exists() && has_begun(estate, run)? {
+        // A new journal would repeat its tasks, and take its writes to GitLab for done.
+        return Err(Error::failed(format!(
+            "its journal in {} is missing; put it back, or stop the run",
+            dir.path().display()
+        )));
+    }
     let host = Arc::new(RunHost { estate: estate.clone(), run: run.id.clone(), refused: Default::default() });
     let cancel = estate.supervisors.stopping.child_token();
     let work = async {
@@ -144,6 +151,12 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
             Ok(summary.wake_at)
         }
     }
+}
+
+/// Whether any step has left a trace outside the journal.
+fn has_begun(estate: &Estate, run: &Run) -> Result<bool> {
+    let letters = estate.store.read(|state| state.letters_under(&format!("{}/step/", run.id)))?;
+    Ok(run.snapshot.is_some() || run.published.is_some() || !letters.is_empty())
 }
 
 /// Passes news on to a run that is at work.

@@ -2,18 +2,18 @@
 
 use std::{
     convert::Infallible,
-    sync::{Arc, OnceLock},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
-use async_nats::jetstream::message::PublishMessage;
+use async_nats::jetstream::stream::Stream;
 use async_trait::async_trait;
 use pinard_api::{Booking, Broker, Executor, RunId, Stay, Task, TaskError, TaskOutcome, Wish};
 use tokio_util::sync::CancellationToken;
 
 use super::{Known, Shared, cargo, tickets::Ticket};
 use crate::{
-    lock,
+    Link, lock,
     names::Lane,
     packs,
     protocol::{Offer, Order},
@@ -22,6 +22,7 @@ use crate::{
 
 /// How long a stopped task has to bring its snapshot. After that its work waits in the worktree for the next task.
 const TIME_TO_STOP: Duration = Duration::from_secs(10);
+const BETWEEN_LOOKS: Duration = Duration::from_secs(10);
 
 /// Dropping it withdraws the ticket.
 struct Booked {
@@ -29,7 +30,7 @@ struct Booked {
     ticket: Arc<Ticket>,
     stay: String,
     /// Where its offer stands in the queue.
-    sequence: OnceLock<u64>,
+    sequence: Mutex<Option<u64>>,
 }
 
 pub(super) async fn book(hub: &Arc<Shared>, run: &RunId, wish: Wish) -> Result<Booking, TaskError> {
@@ -45,7 +46,7 @@ pub(super) async fn book(hub: &Arc<Shared>, run: &RunId, wish: Wish) -> Result<B
             (Lane::Worker(worker.id.clone()), needs_slot, id, hub.tickets.issue(run, Some(worker.id)))
         }
     };
-    let booked = Booked { hub: hub.clone(), ticket, stay, sequence: OnceLock::new() };
+    let booked = Booked { hub: hub.clone(), ticket, stay, sequence: Mutex::default() };
     let claimed = booked.ticket.until(|state| match &state.outcome {
         Some(outcome) => Some(Err(outcome.result.clone().err().unwrap_or_else(TaskError::cancelled))),
         None => state.holder.clone().map(Ok),
@@ -58,29 +59,32 @@ pub(super) async fn book(hub: &Arc<Shared>, run: &RunId, wish: Wish) -> Result<B
 }
 
 impl Booked {
-    /// Keeps the ticket's offer in the queue, also when the server has lost it.
+    /// Keeps the ticket's offer in the queue, also when the server has lost it, or a worker took it and never called.
     async fn offer(&self, lane: &Lane, needs_slot: bool) -> Infallible {
         let (link, mut ready) = (&self.hub.link, self.hub.ready.subscribe());
         let offer = serde_json::json!(Offer { ticket: self.ticket.id.clone(), needs_slot }).to_string();
         loop {
             let _ = ready.wait_for(|is_ready| *is_ready).await.map(drop);
             link.until_up().await;
-            let message = PublishMessage::build().payload(offer.clone().into()).message_id(&self.ticket.id);
-            match async { link.jetstream.send_publish(link.names.lane(lane), message).await?.await }.await {
-                Ok(stored) => {
-                    self.ticket.state.send_modify(|state| state.unqueued = None);
-                    self.sequence.get_or_init(|| stored.sequence);
-                    let _ = ready.changed().await;
-                }
-                Err(error) => {
-                    let problem =
-                        format!("a task cannot be queued: {}; check JetStream's limits", link.with_complaint(error));
-                    self.ticket.state.send_modify(|state| state.unqueued = Some(problem));
-                    let _ = tokio::time::timeout(Duration::from_secs(5), ready.changed()).await;
-                }
+            let sequence = *lock(&self.sequence);
+            if queue_with(link, sequence, &self.ticket.id).await.is_none() {
+                let stored = async { link.jetstream.publish(link.names.lane(lane), offer.clone().into()).await?.await };
+                let stored = stored.await.map_err(|error| {
+                    format!("a task cannot be queued: {}; check JetStream's limits", link.with_complaint(error))
+                });
+                *lock(&self.sequence) = stored.as_ref().ok().map(|stored| stored.sequence);
+                self.ticket.state.send_modify(|state| state.unqueued = stored.err());
             }
+            let _ = tokio::time::timeout(BETWEEN_LOOKS, ready.changed()).await;
         }
     }
+}
+
+/// The queue, if it has the ticket's offer at that place. A server that has lost its streams numbers another the same.
+async fn queue_with(link: &Link, sequence: Option<u64>, ticket: &str) -> Option<Stream<()>> {
+    let queue = link.jetstream.get_stream_no_info(link.names.task_stream()).await.ok()?;
+    let queued: Offer = serde_json::from_slice(&queue.get_raw_message(sequence?).await.ok()?.payload).ok()?;
+    (queued.ticket == ticket).then_some(queue)
 }
 
 #[async_trait]
@@ -119,19 +123,14 @@ impl Drop for Booked {
             (state.holder.clone(), state.outcome.is_some(), state.packs.clone())
         };
         self.hub.tickets.withdraw(&self.ticket);
-        let (hub, offer) = (self.hub.clone(), self.sequence.get().copied().filter(|_| holder.is_none()));
+        let (hub, offer) = (self.hub.clone(), lock(&self.sequence).filter(|_| holder.is_none()));
         let id = self.ticket.id.clone();
         // Only tidiness: a worker that claims the ticket, or speaks of it, is told that it is over.
         tokio::spawn(async move {
             if let Some(holder) = holder.filter(|_| !was_over) {
                 hub.nudge(&holder.id).await;
             }
-            // A server that has lost its streams numbers another offer the same.
-            if let Some(offer) = offer
-                && let Ok(queue) = hub.link.jetstream.get_stream_no_info(hub.link.names.task_stream()).await
-                && let Ok(queued) = queue.get_raw_message(offer).await
-                && serde_json::from_slice(&queued.payload).is_ok_and(|it: Offer| it.ticket == id)
-            {
+            if let Some((queue, offer)) = queue_with(&hub.link, offer, &id).await.zip(offer) {
                 let _ = queue.delete_message(offer).await;
             }
             for pack in packs {

@@ -75,6 +75,17 @@ impl WorkersDesk {
 
     async fn deal_with(&self, ticket: &Ticket, matter: Matter) -> Option<Value> {
         let (order, broker) = ticket.state.borrow().work.clone()?;
+        // A worker that asks for something else is done with what it has fetched.
+        if !matches!(matter, Matter::Finish { .. }) {
+            let mut fetched = vec![];
+            ticket.state.send_if_modified(|state| {
+                fetched.append(&mut state.packs);
+                false
+            });
+            for pack in fetched {
+                packs::discard(&self.hub.link, &pack).await;
+            }
+        }
         Some(match matter {
             Matter::Fetch { load, known } => {
                 let load = order.loads.get(load)?;

@@ -60,7 +60,7 @@ CREATE TABLE outbox (
     vigne   TEXT NOT NULL,
     record  TEXT NOT NULL,
     pending INTEGER NOT NULL DEFAULT 1,
-    -- When a request last left that GitLab may have acted on.
+    -- When the last request ended that GitLab may have acted on.
     tried   TEXT,
     receipt TEXT,
     error   TEXT
