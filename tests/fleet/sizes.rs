@@ -66,3 +66,22 @@ async fn a_snapshot_that_jetstream_has_no_room_for_opens_a_gate_keeps_its_worktr
     estate.green_mr().await;
     assert!(!estate.log().contains("is gone"), "{}", estate.log());
 }
+
+const CHURN: &str = "
+import { defineTask } from '@a5c-ai/babysitter-sdk';
+const make = defineTask('make', () => ({ kind: 'shell', shell: { command: 'head -c 1500000 /dev/urandom >made' } }));
+export async function process(inputs, ctx) {
+  for (let round = 0; round < 5; round++) await ctx.task(make);
+  return 'made';
+}";
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn the_room_that_a_transfer_took_is_free_for_the_next() {
+    let nats =
+        Nats::start_with(&Nats::configuration().replace("jetstream {", "jetstream { max_file_store: 5MB,")).await;
+    let estate = Estate::on(&nats, away(Estate::script()), "").await;
+    let _worker = nats.worker(&estate, "far", "").await;
+    estate.spawn_own(CHURN).await;
+    assert_eq!(estate.own_result().await, "made");
+}

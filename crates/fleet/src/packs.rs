@@ -2,7 +2,12 @@
 
 use std::{collections::BTreeSet, path::Path, time::Duration};
 
-use async_nats::jetstream::object_store::{ObjectMetadata, ObjectStore};
+use async_nats::jetstream::{
+    consumer::{AckPolicy, pull},
+    object_store::{ObjectMetadata, ObjectStore},
+};
+use base64::{Engine, engine::general_purpose::URL_SAFE};
+use futures::TryStreamExt;
 use pinard_git::Mirror;
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -11,6 +16,8 @@ use crate::{Link, protocol::Snag, unique};
 
 /// How long a download may bring nothing.
 const STALL: Duration = Duration::from_secs(30);
+/// How many chunks are listed at a time.
+const PAGE: usize = 64;
 
 /// Stores what `wanted` has beyond `known`, and gives the object's name.
 pub(crate) async fn send(
@@ -46,11 +53,39 @@ pub(crate) async fn receive(link: &Link, mirror: &Mirror, name: &str) -> Result<
     Ok(pack)
 }
 
-/// One that stays expires.
-pub(crate) async fn discard(link: &Link, name: &str) {
-    if let Ok(bucket) = bucket(link).await {
-        let _ = bucket.delete(name).await;
+/// Removes objects in the background. What stays is swept up, or expires.
+pub(crate) fn discard(link: &Link, names: Vec<String>) {
+    for name in names {
+        let link = link.clone();
+        tokio::spawn(async move {
+            let object = bucket(&link).await.ok()?.info(&name).await.ok()?;
+            remove(&link, format!("$O.{}.M.{}", object.bucket, URL_SAFE.encode(name))).await.ok()?;
+            remove(&link, format!("$O.{}.C.{}", object.bucket, object.nuid)).await.ok()
+        });
     }
+}
+
+/// Removes a subject's messages one by one. The object store's own deletion is a purge by subject, whose bytes
+/// nats-server 2.9.10 goes on counting as used until it restarts.
+pub(crate) async fn remove(link: &Link, subject: String) -> Result<(), async_nats::Error> {
+    let stream = link.jetstream.get_stream_no_info(format!("OBJ_{}", link.names.packs())).await?;
+    let listing = pull::Config {
+        filter_subject: subject,
+        headers_only: true,
+        ack_policy: AckPolicy::None,
+        memory_storage: true,
+        inactive_threshold: STALL,
+        ..Default::default()
+    };
+    let consumer = stream.create_consumer(listing).await?;
+    for _ in 0..consumer.cached_info().num_pending.div_ceil(PAGE as u64) {
+        let page: Vec<_> = consumer.fetch().max_messages(PAGE).messages().await?.try_collect().await?;
+        for message in page {
+            stream.delete_message(message.info()?.stream_sequence).await?;
+        }
+    }
+    stream.delete_consumer(&consumer.cached_info().name).await?;
+    Ok(())
 }
 
 async fn bucket(link: &Link) -> Result<ObjectStore, Snag> {

@@ -123,6 +123,7 @@ impl Drop for Booked {
             (state.holder.clone(), state.outcome.is_some(), state.packs.clone())
         };
         self.hub.tickets.withdraw(&self.ticket);
+        packs::discard(&self.hub.link, packs);
         let (hub, offer) = (self.hub.clone(), lock(&self.sequence).filter(|_| holder.is_none()));
         let id = self.ticket.id.clone();
         // Only tidiness: a worker that claims the ticket, or speaks of it, is told that it is over.
@@ -132,9 +133,6 @@ impl Drop for Booked {
             }
             if let Some((queue, offer)) = queue_with(&hub.link, offer, &id).await.zip(offer) {
                 let _ = queue.delete_message(offer).await;
-            }
-            for pack in packs {
-                packs::discard(&hub.link, &pack).await;
             }
         });
     }

@@ -82,9 +82,7 @@ impl WorkersDesk {
                 fetched.append(&mut state.packs);
                 false
             });
-            for pack in fetched {
-                packs::discard(&self.hub.link, &pack).await;
-            }
+            packs::discard(&self.hub.link, fetched);
         }
         Some(match matter {
             Matter::Fetch { load, known } => {

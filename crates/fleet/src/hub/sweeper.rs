@@ -6,6 +6,7 @@ use std::{collections::BTreeMap, convert::Infallible, time::Duration};
 use futures::TryStreamExt;
 
 use super::Shared;
+use crate::packs;
 
 /// Longer than an upload waits for the server between two chunks.
 const BETWEEN_SWEEPS: Duration = Duration::from_secs(10);
@@ -37,7 +38,7 @@ async fn sweep(hub: &Shared, before: &Uploads) -> Result<Uploads, async_nats::Er
         }
     }
     for (subject, _) in still {
-        stream.purge().filter(subject).await?;
+        packs::remove(&hub.link, subject.clone()).await?;
     }
     Ok(now)
 }
