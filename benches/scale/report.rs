@@ -21,7 +21,7 @@ const fn row(name: &'static str, figure: fn(&Costs) -> f64, limit: Option<f64>, 
     Row { name, figure, limit, linear }
 }
 
-const ROWS: [Row; 10] = [
+const ROWS: [Row; 9] = [
     row("Child processes when idle", |it| it.idle.children as f64, Some(1.0), false),
     row("Resident when idle, MB", |it| it.idle.megabytes, Some(100.0), true),
     row("Resident at the peak, MB", |it| it.peak_megabytes, Some(100.0), true),
