@@ -19,6 +19,10 @@ use std::process::ExitCode;
 use clap::Parser;
 use failure::{Failure, Outcome};
 use pinard_config::Environment;
+use tokio::runtime::Builder;
+
+/// As much as the main thread has. In a debug build, an action from the sandbox takes about half of the default 2 MiB.
+const STACK_BYTES: usize = 8 << 20;
 
 fn main() -> ExitCode {
     match start() {
@@ -41,7 +45,8 @@ fn start() -> Outcome {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> Outcome<T> {
-    let runtime = tokio::runtime::Runtime::new().map_err(Failure::failed)?;
+    let runtime = Builder::new_multi_thread().enable_all().thread_stack_size(STACK_BYTES).build();
+    let runtime = runtime.map_err(Failure::failed)?;
     let value = runtime.block_on(work);
     // A thread may still be waiting for a line of input.
     runtime.shutdown_timeout(std::time::Duration::from_millis(200));

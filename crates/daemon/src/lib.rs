@@ -87,7 +87,7 @@ impl Daemon {
         notifier::prepare(estate)?;
         fleet::prepare(estate)?;
         runs::resume_all(estate)?;
-        let watching = async {
+        let watching = Box::pin(async {
             tokio::join!(
                 poll::forever(estate),
                 outbox::forever(estate),
@@ -96,7 +96,7 @@ impl Daemon {
                 schedules::forever(estate),
                 tmux::forever(estate)
             )
-        };
+        });
         let working = async {
             stop.run_until_cancelled(watching).await;
             estate.supervisors.stop_all().await;

@@ -76,7 +76,7 @@ impl Args {
             report.skip(&["sandbox", "agent", "model"], None, "vignes.yaml");
         }
         if let Some(nats) = credentials.as_ref().and_then(|credentials| credentials.nats.as_ref()) {
-            let checked = stop.run_until_cancelled(machine::check_nats(vignoble, nats)).await?;
+            let checked = stop.run_until_cancelled(Box::pin(machine::check_nats(vignoble, nats))).await?;
             report.note("nats", None, checked);
         }
         let schedules = check_schedules(vignoble, config.as_ref(), report);

@@ -71,7 +71,8 @@ impl Args {
         let hands = Hands::new(folders, environment, self.restrictions).await?;
 
         let address = nats::address(&settings);
-        let Some(link) = stop.run_until_cancelled(Link::open_patiently(&address, vignoble, &Role::Worker)).await else {
+        let opening = Box::pin(Link::open_patiently(&address, vignoble, &Role::Worker));
+        let Some(link) = stop.run_until_cancelled(opening).await else {
             return Ok(());
         };
         let name = self.name.unwrap_or_else(|| rustix::system::uname().nodename().to_string_lossy().into_owned());

@@ -42,7 +42,7 @@ impl Call<'_> {
     /// None if someone else moved the branch meanwhile.
     async fn try_to_push(&self, message: Option<&str>) -> Result<Option<Pushed>> {
         self.site.fetch().await?;
-        self.send(self.chore(Chore::Gather { message, target: None }).await?).await
+        Box::pin(self.send(self.chore(Chore::Gather { message, target: None }).await?)).await
     }
 
     /// What `git push` does in the sandbox. Unlike [`Self::push`], it neither commits nor takes anything in.
@@ -63,7 +63,7 @@ impl Call<'_> {
         if !report.incoming.is_empty() {
             return Err(behind());
         }
-        let pushed = self.send(report).await?.ok_or_else(behind)?;
+        let pushed = Box::pin(self.send(report)).await?.ok_or_else(behind)?;
         match pushed.status {
             PushStatus::Pushed | PushStatus::Unchanged => Ok(()),
             _ => Err(Error::refused(pushed.detail)),

@@ -88,7 +88,7 @@ pub(crate) async fn carry_out(step: &Step, deed: Deed) -> Result<Value> {
             pause = (pause * 2).min(Duration::from_secs(60));
         }
     };
-    step.cancel.run_until_cancelled(patiently).await.ok_or_else(TaskError::cancelled)?
+    step.cancel.run_until_cancelled(Box::pin(patiently)).await.ok_or_else(TaskError::cancelled)?
 }
 
 impl Call<'_> {
@@ -99,7 +99,7 @@ impl Call<'_> {
             Action::CreateIssue(args) => json!(self.create_issue(args).await?),
             Action::Push(args) => json!(self.push(args.message.as_deref()).await?),
             Action::SyncBranch(args) => json!(self.sync_branch(args).await?),
-            Action::OpenMr(args) => json!(self.open_mr(args).await?),
+            Action::OpenMr(args) => json!(Box::pin(self.open_mr(args)).await?),
             Action::Reply(args) => json!(self.reply(args).await?),
             Action::RetryJobs(_) => json!(self.retry_jobs().await?),
             Action::TrackMr(args) if args.run.as_ref().is_none_or(|run| *run == self.run.id) => {

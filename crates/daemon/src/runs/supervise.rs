@@ -52,7 +52,7 @@ pub(super) async fn round(
     let result = match &run.phase {
         Phase::Reaping(ending) => reap::reap_worker(estate, &run, ending).await.map(|()| None),
         _ if !has_room(estate, &run) => return later(),
-        _ => advance(estate, run.clone(), news, restarted).await,
+        _ => Box::pin(advance(estate, run.clone(), news, restarted)).await,
     };
     match result {
         _ if !has_room(estate, &run) => later(),

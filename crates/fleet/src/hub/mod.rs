@@ -85,7 +85,7 @@ impl Shared {
         loop {
             self.link.until_up().await;
             // The server that comes back may have lost all it had.
-            if let Some(Err(problem)) = self.link.on_this_connection(self.keep_house_until_it_fails()).await {
+            if let Some(Err(problem)) = self.link.on_this_connection(Box::pin(self.keep_house_until_it_fails())).await {
                 *lock(&self.problem) = Some(self.link.with_complaint(problem));
                 self.link.on_this_connection(tokio::time::sleep(Duration::from_secs(2))).await;
             }
