@@ -37,6 +37,12 @@ pub fn hints_at_damage(said: &str) -> bool {
     SIGNS.iter().any(|sign| said.contains(sign))
 }
 
+/// The first ref that git says it could not read.
+pub(crate) fn broken_ref(said: &str) -> Option<&str> {
+    let rest = ["bad object refs/", "broken ref refs/"].iter().find_map(|sign| said.split_once(sign))?.1;
+    rest.split_whitespace().next()
+}
+
 pub(crate) fn suspect(mirror: &Path) {
     // If this fails, the next complaint tries again.
     let _ = fs::write(mirror.join(SUSPECT), "");

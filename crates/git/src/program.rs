@@ -1,6 +1,7 @@
 //! One call of the `git` program, free of the user's configuration.
 
 use std::{
+    collections::BTreeSet,
     env,
     ffi::OsStr,
     io,
@@ -33,6 +34,8 @@ const SETTINGS: [(&str, &str); 9] = [
 /// These change nothing, so one that outlives a killed daemon does no harm.
 const READS: [&str; 8] =
     ["cat-file", "diff", "for-each-ref", "hash-object", "ls-tree", "merge-base", "rev-list", "rev-parse"];
+
+const MAX_STUMBLES: usize = 100;
 
 /// A call that is being put together.
 pub(crate) struct Git {
@@ -104,7 +107,24 @@ impl Git {
         self
     }
 
+    /// Git takes a ref that is deleted while it lists them for a broken one, and runs that share a mirror delete refs
+    /// at any time. So a call that stumbles over a ref is repeated, until it names the same one twice.
     pub async fn run(mut self) -> Result<Ran, GitError> {
+        let mut ran = self.run_once().await?;
+        let mut stumbles = BTreeSet::new();
+        while (self.name == "fetch" || READS.contains(&self.name.as_str()))
+            && stumbles.len() < MAX_STUMBLES
+            && damage::broken_ref(&ran.stderr).is_some_and(|name| stumbles.insert(name.to_owned()))
+        {
+            ran = self.run_once().await?;
+        }
+        if damage::hints_at_damage(&ran.stderr) {
+            damage::suspect(&self.mirror);
+        }
+        Ok(ran)
+    }
+
+    async fn run_once(&mut self) -> Result<Ran, GitError> {
         let mut watchdog = (!READS.contains(&self.name.as_str())).then(watchdog).transpose()?;
         let group = watchdog.as_ref().and_then(pid);
         self.command.process_group(group.map_or(0, |group| group.as_raw_nonzero().get()));
@@ -128,10 +148,8 @@ impl Git {
         }
         let output = output.map_err(GitError::io("git"))?;
         let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        if damage::hints_at_damage(&stderr) {
-            damage::suspect(&self.mirror);
-        }
-        Ok(Ran { code: output.status.code(), stdout: output.stdout, stderr, name: self.name, mirror: self.mirror })
+        let (name, mirror) = (self.name.clone(), self.mirror.clone());
+        Ok(Ran { code: output.status.code(), stdout: output.stdout, stderr, name, mirror })
     }
 
     /// The output of a call that must succeed.

@@ -89,6 +89,33 @@ async fn a_fetch_follows_the_branches_and_leaves_the_pins() {
 }
 
 #[tokio::test]
+async fn pins_that_vanish_during_a_walk_of_the_refs_are_no_damage() {
+    let site = Site::new().await;
+    let (mirror, base) = (&site.mirror, site.publish("echo 1 >a").await);
+    let tips = [base.clone()].into();
+    for walk in ["sound", "whole", "fetch"].repeat(3) {
+        fs::create_dir_all(mirror.path().join("refs/pinard/run")).unwrap();
+        (0..500).for_each(|pin| fs::write(mirror.path().join(format!("refs/pinard/run/{pin}")), &base).unwrap());
+        let reaping = tokio::spawn({
+            let mirror = mirror.clone();
+            async move { mirror.unpin_except("run", &[]).await.unwrap() }
+        });
+        while !reaping.is_finished() {
+            match walk {
+                "sound" => assert!(mirror.is_sound().await.unwrap()),
+                "whole" => assert!(mirror.has_whole(&tips).await.unwrap()),
+                _ => mirror.fetch(&site.remote).await.unwrap(),
+            }
+        }
+        reaping.await.unwrap();
+        assert!(!mirror.is_suspect(), "{walk}");
+    }
+
+    fs::write(mirror.path().join("refs/pinard/damaged"), "").unwrap();
+    assert!(!mirror.is_sound().await.unwrap());
+}
+
+#[tokio::test]
 async fn the_pins_of_run_1_are_not_those_of_run_12() {
     let site = Site::new().await;
     let sha = site.publish("echo 1 >a").await;
