@@ -98,3 +98,36 @@ async fn a_finished_issue_starts_again_only_on_a_retry_which_passes_the_gate_aga
     assert_eq!(runs(&estate).await, 3);
     assert_eq!(estate.journal("pricing-glance-1-3").result().unwrap()["issue"]["description"], "Mine some coins");
 }
+
+#[tokio::test]
+async fn a_list_from_before_the_issue_was_discarded_starts_no_run() {
+    let mut estate = quick_estate("").await;
+    estate.start().await;
+    let issue = estate.owners_issue().await;
+    estate.settle().await;
+
+    let list = estate.gitlab.on("GET", "/issues").hang_after();
+    estate.reaches(&list).await;
+    estate.reviewer.labels(&issue, "pinard:discarded").await.unwrap();
+    list.release();
+    estate.settle().await;
+    assert_eq!(estate.runs_on(&issue).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_list_from_before_the_label_was_removed_stops_no_run() {
+    let estate = Estate::new().await;
+    let issue = estate.owners_issue().await;
+    estate.green_mr().await;
+    estate.reviewer.labels(&issue, "pinard:discarded").await.unwrap();
+    estate.settle().await;
+
+    let list = estate.gitlab.on("GET", "/issues").hang_after();
+    estate.reaches(&list).await;
+    estate.reviewer.unlabels(&issue, "pinard:discarded").await.unwrap();
+    estate.aoc(&["spawn", "--project", "pricing", "--issue", "1"]).await.succeeds();
+    list.release();
+    estate.settle().await;
+    let endings: Vec<_> = estate.runs_on(&issue).await.iter().map(|run| run["ending"].clone()).collect();
+    assert_eq!(endings, ["the issue was discarded".into(), serde_json::Value::Null]);
+}

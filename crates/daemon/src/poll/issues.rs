@@ -99,23 +99,23 @@ async fn poll_one(estate: &Arc<Estate>, site: &Site, iid: u64, listed: Option<Is
     };
     let glance = Glance::from(&issue);
     if estate.paces.begin(vigne, item, &glance, began) {
-        let urgency = decide(estate, site, issue).await?;
+        let urgency = decide(estate, site, issue).await?.unwrap_or(Urgency::EveryPoll);
         estate.paces.finish(vigne, item, glance, urgency, began);
     }
     Ok(())
 }
 
-/// Reads an issue afresh, and commits what follows from it.
-pub(super) async fn decide(estate: &Arc<Estate>, site: &Site, issue: Issue) -> Result<Urgency> {
+/// Reads an issue afresh, and commits what follows from it. None if it is changing, so that nothing can be decided.
+pub(super) async fn decide(estate: &Arc<Estate>, site: &Site, issue: Issue) -> Result<Option<Urgency>> {
     // An assignment takes several requests, and what GitLab shows between them means nothing.
     let iid = issue.iid;
     let is_being_assigned = || estate.store.read(|state| state.is_being_assigned(&site.vigne.name, iid));
     if is_being_assigned()? {
-        return Ok(Urgency::EveryPoll);
+        return Ok(None);
     }
-    let Some(observed) = observe(estate, site, issue).await? else { return Ok(Urgency::EveryPoll) };
+    let Some(observed) = observe(estate, site, issue).await? else { return Ok(None) };
     if is_being_assigned()? {
-        return Ok(Urgency::EveryPoll);
+        return Ok(None);
     }
     let is_live = observed.run.as_ref().is_some_and(Run::is_live);
     let parcelles = if is_live { vec![] } else { parcelles(estate)? };
@@ -133,7 +133,7 @@ pub(super) async fn decide(estate: &Arc<Estate>, site: &Site, issue: Issue) -> R
     }
     let urgency = decision.urgency;
     estate.commit(decision.into_effects())?;
-    Ok(urgency)
+    Ok(Some(urgency))
 }
 
 /// The parcelles, whose files may be edited at any time.
@@ -141,7 +141,7 @@ fn parcelles(estate: &Estate) -> Result<Vec<Parcelle>> {
     Ok(read_parcelles(&estate.vignoble, &mut vec![])?)
 }
 
-/// The details of `issue`; none if it changed while they were read, so that text and notes may not fit together.
+/// The details of `issue`; none if it changed while they were read, so that the parts may not fit together.
 pub(crate) async fn observe(estate: &Estate, site: &Site, issue: Issue) -> Result<Option<Observed>> {
     let (api, vigne, iid) = (site.api().await?, &site.vigne.name, issue.iid);
     let (notes, label_events) = tokio::try_join!(api.notes(Thread::Issue(iid)), api.label_events(iid))?;
@@ -150,21 +150,19 @@ pub(crate) async fn observe(estate: &Estate, site: &Site, issue: Issue) -> Resul
 
     let Observed { seen, watch, run } = &observed;
     let roles = site.roles(seen.people_who_matter(watch.as_ref(), observed.context(estate, site, &[]))).await?;
+    let live = run.as_ref().filter(|run| run.is_live());
+    // The issue was read first, so it is older than its notes and than the run. That must start and stop nothing.
+    if (live.is_none() || seen.may_stop_its_run(&site.people))
+        && !api.issue(iid).await?.is_some_and(|now| seen.still_holds(&now))
+    {
+        return Ok(None);
+    }
     let mut merged = false;
-    match run.as_ref().filter(|run| run.is_live()) {
-        // A merge may close the issue, so the merge request is read after it.
-        Some(run) if !seen.asks_for_work(&site.people) => {
-            for mr in estate.store.read(|state| state.mrs_of(&run.id))? {
-                merged |=
-                    mr.is_merged() || api.mr(mr.iid).await?.is_some_and(|mr| matches!(&*mr.state, "merged" | "locked"));
-            }
-        }
-        Some(_) => {}
-        None => {
-            let same_text = |now: Issue| (&now.title, &now.description) == (&seen.issue.title, &seen.issue.description);
-            if !api.issue(iid).await?.is_some_and(same_text) {
-                return Ok(None);
-            }
+    // A merge may close the issue, so the merge request is read after it.
+    if let Some(run) = live.filter(|_| !seen.asks_for_work(&site.people)) {
+        for mr in estate.store.read(|state| state.mrs_of(&run.id))? {
+            merged |=
+                mr.is_merged() || api.mr(mr.iid).await?.is_some_and(|mr| matches!(&*mr.state, "merged" | "locked"));
         }
     }
     (observed.seen.roles, observed.seen.merged) = (roles, merged);

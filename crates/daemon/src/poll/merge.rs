@@ -65,8 +65,10 @@ pub(super) async fn merge(tracked: Tracked<'_>, permit: &MergePermit, mut decisi
     // A stop or a discard need not show in the list of issues.
     if let Some(issue) = &run.issue
         && let Some(issue) = api.issue(issue.iid).await?
+        && issues::decide(estate, site, issue).await?.is_none()
     {
-        issues::decide(estate, site, issue).await?;
+        estate.paces.hasten(&watch.vigne, Noteable::Mr(watch.iid));
+        return Ok(decision);
     }
     // The approvals were read after the comments, and a reviewer often gives both within a moment.
     if !watch.new_comments(&api.discussions(watch.iid).await?, &site.people).is_empty() {

@@ -7,6 +7,8 @@ mod waiting;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use pinard_api::{
     EventKind,
@@ -215,6 +217,20 @@ impl Seen {
     /// Whether the issue is open and assigned to the bot.
     pub fn asks_for_work(&self, people: &People) -> bool {
         self.issue.state == "opened" && is_assigned(&self.issue, people)
+    }
+
+    /// Whether the issue's own fields speak against a live run.
+    pub fn may_stop_its_run(&self, people: &People) -> bool {
+        !self.asks_for_work(people) || labels::has(&self.issue.labels, labels::DISCARDED)
+    }
+
+    /// Whether a later reading of the issue agrees with this one in all that starts or stops a run.
+    pub fn still_holds(&self, now: &Issue) -> bool {
+        fn essence(issue: &Issue) -> impl PartialEq {
+            let assignees: BTreeSet<_> = issue.assignees.iter().map(|user| user.id).collect();
+            (&issue.title, &issue.description, &issue.state, labels::barring(&issue.labels), assignees)
+        }
+        essence(&self.issue) == essence(now)
     }
 
     /// Whose roles a decision needs.
