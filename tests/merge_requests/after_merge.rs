@@ -50,6 +50,10 @@ async fn a_squashed_fast_forward_into_a_cuvee_is_watched_at_its_own_commit_and_n
     estate.owner.labels(&issue, "target:cuvee/autumn").await.unwrap();
     estate.owner.assigns(&issue, &estate.pinard).await.unwrap();
     let story = Story { mr: estate.green_mr().await, issue, estate };
+    // A single commit that is squashed within the second of its making comes out as the same commit.
+    story.bob_pushes("INDEX.md", "Notes\n").await;
+    story.green_mr().await;
+    story.settle().await;
     story.reviewer.approves(&story.mr).await.unwrap();
     story.ends_merged().await;
 
