@@ -1,6 +1,6 @@
 //! Only the change that was tested and approved is merged.
 
-use pinard_sim::{CannedReply, Edition, State, Work};
+use pinard_sim::{CannedReply, Discussable, Edition, State, Work};
 use serde_json::json;
 
 use super::{Story, plan_where, replying};
@@ -45,6 +45,25 @@ async fn on_ce_an_approval_and_a_push_between_two_polls_merge_nothing() {
 
     story.is_held_up_by(NEWEST_CHANGE).await;
     assert_eq!(story.mr.view().approvals.len(), 1);
+}
+
+#[tokio::test]
+async fn a_discard_just_before_the_merge_stops_it_though_the_issue_changes_again_while_it_is_read() {
+    let story = Story::green(Plan::default()).await;
+    story.is_held_up_by("an approval").await;
+    let evidence = story.gitlab.on("GET", &format!("{}/reviewers", story.mr.api_path())).hang_before();
+    story.reviewer.approves(&story.mr).await.unwrap();
+    story.reaches(&evidence).await;
+
+    story.owner.labels(&story.issue, "pinard:discarded").await.unwrap();
+    let last_look = story.gitlab.on("GET", &story.issue.api_path()).hang_after();
+    evidence.release();
+    story.reaches(&last_look).await;
+    story.owner.edits_description(&story.issue, "Not needed after all").await.unwrap();
+    last_look.release();
+
+    assert_eq!(story.ending().await, "the issue was discarded");
+    assert_eq!(story.mr.view().state, State::Opened);
 }
 
 #[tokio::test]
