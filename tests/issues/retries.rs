@@ -131,3 +131,19 @@ async fn a_list_from_before_the_label_was_removed_stops_no_run() {
     let endings: Vec<_> = estate.runs_on(&issue).await.iter().map(|run| run["ending"].clone()).collect();
     assert_eq!(endings, ["the issue was discarded".into(), serde_json::Value::Null]);
 }
+
+#[tokio::test]
+async fn a_list_from_before_the_bot_was_unassigned_stops_no_spawned_run() {
+    let estate = Estate::new().await;
+    let issue = estate.reviewer.opens_issue(&estate.project, "Unapproved", "").await.unwrap();
+    estate.reviewer.assigns(&issue, &estate.pinard).await.unwrap();
+    estate.settle().await;
+
+    let list = estate.gitlab.on("GET", "/issues").hang_after();
+    estate.reaches(&list).await;
+    estate.reviewer.unassigns(&issue).await.unwrap();
+    estate.aoc(&["spawn", "--project", "pricing", "--issue", "1"]).await.succeeds();
+    list.release();
+    estate.settle().await;
+    assert!(matches!(&estate.runs_on(&issue).await[..], [run] if run["state"] == "waiting"));
+}

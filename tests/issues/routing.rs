@@ -101,3 +101,20 @@ async fn two_runs_that_need_the_same_new_cuvee_both_start() {
         assert_eq!(run["state"], "completed", "{}", run["waiting_for"]);
     }
 }
+
+#[tokio::test]
+async fn a_label_that_comes_with_the_approval_during_a_poll_routes_the_run() {
+    let mut estate = quick_estate("").await;
+    estate.start().await;
+    let issue = estate.reviewer.opens_issue(&estate.project, "Later", "").await.unwrap();
+    estate.reviewer.assigns(&issue, &estate.pinard).await.unwrap();
+    estate.settle().await;
+
+    let list = estate.gitlab.on("GET", "/issues").hang_after();
+    estate.reaches(&list).await;
+    estate.owner.labels(&issue, "parcelle:autumn").await.unwrap();
+    estate.owner.comments_on(&issue, "@pinard approve").await.unwrap();
+    list.release();
+    estate.settle().await;
+    assert_eq!(estate.runs_on(&issue).await[0]["parcelle"], "autumn");
+}

@@ -18,6 +18,11 @@ pub fn has(labels: &[String], label: &str) -> bool {
     labels.iter().any(|candidate| candidate.eq_ignore_ascii_case(label))
 }
 
+/// Whether Pinard sets `label` itself, to show how the work stands.
+pub fn is_status(label: &str) -> bool {
+    [IN_PROGRESS, DONE, AWAITING_APPROVAL, AWAITING_FUNDING].iter().any(|status| status.eq_ignore_ascii_case(label))
+}
+
 /// The label among `labels` that prevents a run, if there is one.
 pub fn barring(labels: &[String]) -> Option<&'static str> {
     [DISCARDED, BLOCKED].into_iter().find(|label| has(labels, label))

@@ -152,7 +152,7 @@ pub(crate) async fn observe(estate: &Estate, site: &Site, issue: Issue) -> Resul
     let roles = site.roles(seen.people_who_matter(watch.as_ref(), observed.context(estate, site, &[]))).await?;
     let live = run.as_ref().filter(|run| run.is_live());
     // The issue was read first, so it is older than its notes and than the run. That must start and stop nothing.
-    if (live.is_none() || seen.may_stop_its_run(&site.people))
+    if (live.is_none() || seen.may_stop_its_run(watch.as_ref(), &site.people))
         && !api.issue(iid).await?.is_some_and(|now| seen.still_holds(&now))
     {
         return Ok(None);

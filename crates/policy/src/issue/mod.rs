@@ -219,16 +219,18 @@ impl Seen {
         self.issue.state == "opened" && is_assigned(&self.issue, people)
     }
 
-    /// Whether the issue's own fields speak against a live run.
-    pub fn may_stop_its_run(&self, people: &People) -> bool {
-        !self.asks_for_work(people) || labels::has(&self.issue.labels, labels::DISCARDED)
+    /// Whether the issue's own fields speak against a live run, or show an assignment whose end would stop it.
+    pub fn may_stop_its_run(&self, watch: Option<&IssueWatch>, people: &People) -> bool {
+        let newly_assigned = !watch.is_some_and(|watch| watch.assigned);
+        !self.asks_for_work(people) || newly_assigned || labels::has(&self.issue.labels, labels::DISCARDED)
     }
 
-    /// Whether a later reading of the issue agrees with this one in all that starts or stops a run.
+    /// Whether a later reading of the issue agrees with this one in all that starts, routes or stops a run.
     pub fn still_holds(&self, now: &Issue) -> bool {
         fn essence(issue: &Issue) -> impl PartialEq {
             let assignees: BTreeSet<_> = issue.assignees.iter().map(|user| user.id).collect();
-            (&issue.title, &issue.description, &issue.state, labels::barring(&issue.labels), assignees)
+            let labels: BTreeSet<_> = issue.labels.iter().filter(|label| !labels::is_status(label)).collect();
+            (&issue.title, &issue.description, &issue.state, labels, assignees)
         }
         essence(&self.issue) == essence(now)
     }
