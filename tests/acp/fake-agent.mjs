@@ -52,12 +52,13 @@ const ways = {
   silent: () => say('I think that I am done.'),
   wrong: () => call('submit_result', { seen: 7 }),
   async right() {
-    const kinds = ['reject_once', 'allow_always', 'allow_once'];
-    const options = kinds.map((kind, index) => ({ optionId: `option-${index}`, name: 'Yes', kind }));
-    const { outcome } = await client.ask('session/request_permission', { sessionId, toolCall: { toolCallId: 'a' }, options });
     const { MY_KEY, OTHER } = process.env;
     say(`My key is ${MY_KEY?.slice(0, 5)}`);
     say(`${MY_KEY?.slice(5)}.`);
+    // A call over MCP can overtake words, so a question on their own line comes between.
+    const kinds = ['reject_once', 'allow_always', 'allow_once'];
+    const options = kinds.map((kind, index) => ({ optionId: `option-${index}`, name: 'Yes', kind }));
+    const { outcome } = await client.ask('session/request_permission', { sessionId, toolCall: { toolCallId: 'a' }, options });
     await call('submit_result', { seen: `${outcome.optionId} ${MY_KEY?.length} ${OTHER}` });
   },
   busy() {
