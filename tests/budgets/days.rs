@@ -124,6 +124,8 @@ async fn a_gate_waits_three_days_across_restarts_with_no_process_and_no_worker()
         let daemon = Clocked::start(&estate.home, &clock, |_| None).await;
         all_runs(&daemon, runs, at_the_gate).await;
         assert_eq!(processes(&estate), [""; 0]);
+        // A note that a stop cuts off is tried again after some seconds, which never pass on this clock.
+        eventually(async || calls_for_the_owner(&estate).pop()).await.unwrap();
         daemon.stop().await;
         clock.advance(DAY);
     }
