@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pinard_agent::{GenaiModel, Provider, default_key_variable, guess_provider};
-use pinard_api::Model;
+use pinard_api::{Model, ModelSettings};
 use pinard_config::{Environment, Models, default_model};
 
 use crate::failure::{Failure, Outcome};
@@ -28,6 +28,7 @@ pub fn from_variables(model: Option<&str>, environment: &Environment) -> Models 
         worker: model.or(default_model(provider)).map(str::to_owned),
         api_key_env: None,
         base_url: base_url(provider),
+        settings: ModelSettings::default(),
     }
 }
 

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use pinard_api::{
     Clock, Model, TaskError, TranscriptEntry, Usage,
     action::Tool,
-    model::{Message, ModelError, Reply, Request, ToolCall, ToolResult},
+    model::{Image, Message, ModelError, Reply, Request, ToolCall, ToolResult},
 };
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -95,7 +95,7 @@ impl<'a> Conversation<'a> {
         let outage = self.outage.get_mut().take();
         let reply =
             reply.ok_or_else(|| outage.map_or_else(TaskError::cancelled, |why| TaskError::postponed(why, None)))?;
-        let Reply { text, calls, usage } = match reply {
+        let Reply { text, calls, usage, reasoning, .. } = match reply {
             Ok(reply) => reply,
             Err(ModelError::Garbled { message }) => return Ok(Turn::Garbled(message)),
             Err(error @ ModelError::Rejected { .. }) => return Err(TaskError::failed(error)),
@@ -110,7 +110,7 @@ impl<'a> Conversation<'a> {
         if has_spoken {
             self.transcript.record(TranscriptEntry::Said { text: text.clone() }).await;
         }
-        self.request.messages.push(Message::Assistant { text, calls: calls.clone() });
+        self.request.messages.push(Message::Assistant { text, calls: calls.clone(), reasoning });
         Ok(match (calls.is_empty(), has_spoken) {
             (false, _) => Turn::Calls(calls),
             (true, true) => Turn::Ended,
@@ -125,12 +125,18 @@ impl<'a> Conversation<'a> {
 
     /// Answers one call of the last turn, with what the tool gave or with what went wrong.
     pub async fn answer(&mut self, call: &ToolCall, answer: Result<String, String>) {
+        self.answer_with_images(call, answer, vec![]).await;
+    }
+
+    /// Like [`answer`](Self::answer), with pictures for the model to look at. The transcript only mentions them.
+    pub async fn answer_with_images(&mut self, call: &ToolCall, answer: Result<String, String>, images: Vec<Image>) {
         let is_error = answer.is_err();
         let text = bounded(&answer.unwrap_or_else(|error| format!("Error: {error}")), ANSWER_LIMIT);
-        self.transcript
-            .record(TranscriptEntry::ToolResult { name: call.name.clone(), text: text.clone(), is_error })
-            .await;
-        let result = ToolResult { call_id: call.id.clone(), text };
+        let mentions: String = images.iter().map(|image| format!("\n[a picture, {}]", image.media_type)).collect();
+        let entry =
+            TranscriptEntry::ToolResult { name: call.name.clone(), text: format!("{text}{mentions}"), is_error };
+        self.transcript.record(entry).await;
+        let result = ToolResult { call_id: call.id.clone(), text, images };
         match self.request.messages.last_mut() {
             Some(Message::Tool { results }) => results.push(result),
             _ => self.request.messages.push(Message::Tool { results: vec![result] }),
@@ -140,7 +146,7 @@ impl<'a> Conversation<'a> {
     /// For a server that reports no usage, so that budgets still hold.
     fn estimate(&self) -> Usage {
         let bytes = self.request.system.len() + compaction::size(&self.request.messages);
-        Usage { input_tokens: bytes.div_ceil(4) as u64, output_tokens: 0 }
+        Usage::new(bytes.div_ceil(4) as u64, 0)
     }
 
     async fn spend(&mut self, usage: Usage) {

@@ -1,7 +1,8 @@
 //! Which agent carries out a task.
 
-use std::{fmt, str::FromStr};
+use std::{fmt, str::FromStr, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::AgentSpec;
@@ -37,6 +38,47 @@ pub struct ModelService {
     /// With none, the provider's usual variable.
     pub key_variable: Option<String>,
     pub base_url: Option<String>,
+    #[serde(default)]
+    pub settings: ModelSettings,
+}
+
+/// How the built-in agent and the conductor use a model. What is not set is left to the provider's defaults, or ours.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ModelSettings {
+    /// The tokens of a request and its reply together.
+    pub context_window: Option<u64>,
+    pub max_output_tokens: Option<u64>,
+    pub reasoning_effort: Option<ReasoningEffort>,
+    /// How long the provider may send nothing.
+    pub idle_timeout: Option<Duration>,
+}
+
+impl ModelSettings {
+    /// Fails if no task could work with them.
+    pub fn check(self) -> Result<Self, String> {
+        match (self.context_window, self.max_output_tokens) {
+            (Some(..1024), _) => Err("the context window must be 1024 tokens or more".into()),
+            (_, Some(..16)) => Err("the output limit must be 16 tokens or more".into()),
+            (Some(window), Some(output)) if output >= window => {
+                Err("the output limit must be less than the context window, which holds the request too".into())
+            }
+            _ => Ok(self),
+        }
+    }
+}
+
+/// How much a model thinks before it answers. Each model takes only some of these.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum ReasoningEffort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    Xhigh,
+    Max,
 }
 
 impl AgentChoice {

@@ -4,7 +4,7 @@ use std::{ops::AddAssign, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::action::Tool;
 
@@ -13,6 +13,11 @@ use crate::action::Tool;
 pub trait Model: Send + Sync {
     /// The model's next turn.
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError>;
+
+    /// The tokens that a request may have, if the settings say.
+    fn room(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// A conversation so far.
@@ -22,6 +27,20 @@ pub struct Request {
     pub system: String,
     pub messages: Vec<Message>,
     pub tools: Vec<Tool>,
+}
+
+/// What a token is taken to be, where no provider has counted.
+pub const BYTES_PER_TOKEN: usize = 4;
+/// Providers scale a picture down, so it costs about this much whatever its file's size.
+const TOKENS_PER_IMAGE: usize = 1600;
+
+impl Request {
+    /// About how many tokens it has.
+    pub fn estimated_tokens(&self) -> u64 {
+        let tools = self.tools.iter().map(|it| it.name.len() + it.description.len() + it.parameters.to_string().len());
+        let messages = self.messages.iter().map(Message::size);
+        (self.system.len() + tools.chain(messages).sum::<usize>()).div_ceil(BYTES_PER_TOKEN) as u64
+    }
 }
 
 /// One turn of a conversation.
@@ -34,11 +53,35 @@ pub enum Message {
     Assistant {
         text: String,
         calls: Vec<ToolCall>,
+        /// See [`Reply::reasoning`].
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        reasoning: Option<Value>,
     },
     /// The answers to all calls of the turn before.
     Tool {
         results: Vec<ToolResult>,
     },
+}
+
+impl Message {
+    /// About how many bytes of text would take as much of the model's context.
+    pub fn size(&self) -> usize {
+        const FRAME: usize = 30;
+        let json = |text: &str| json!(text).to_string().len();
+        let call = |it: &ToolCall| FRAME + it.id.len() + it.name.len() + it.args.to_string().len();
+        let result = |it: &ToolResult| {
+            FRAME + it.call_id.len() + json(&it.text) + it.images.len() * TOKENS_PER_IMAGE * BYTES_PER_TOKEN
+        };
+        FRAME
+            + match self {
+                Self::User { text } => json(text),
+                Self::Assistant { text, calls, reasoning } => {
+                    let reasoning = reasoning.as_ref().map_or(0, |it| it.to_string().len());
+                    json(text) + reasoning + calls.iter().map(call).sum::<usize>()
+                }
+                Self::Tool { results } => results.iter().map(result).sum(),
+            }
+    }
 }
 
 /// The model's wish to use a tool.
@@ -57,25 +100,76 @@ pub struct ToolCall {
 pub struct ToolResult {
     pub call_id: String,
     pub text: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
 }
 
-/// The model's turn.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+/// A picture for the model to look at.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    /// Such as `image/png`.
+    pub media_type: String,
+    /// The file, in base64.
+    pub data: String,
+}
+
+/// The model's turn. Whatever was paid for is a reply, also one that is of no use: see `stop`.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reply {
     pub text: String,
     pub calls: Vec<ToolCall>,
     pub usage: Usage,
+    /// The id of the model that was asked. A funder asks their own, whatever the request names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// Opaque data that the provider needs to see again with this turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<Value>,
+    #[serde(default)]
+    pub stop: Stop,
+}
+
+/// Why a reply ends where it does. Each message gives the cause and the remedy.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Stop {
+    /// The model had finished.
+    #[default]
+    Finished,
+    /// It ran out of output tokens. A call that was cut has text for its arguments, which is not whole JSON.
+    OutputLimit { message: String },
+    /// The model or its provider's filter declined. The reply has no text and no calls.
+    Refused { message: String },
+    /// It broke off or made no sense. The reply has no text and no calls.
+    Failed { error: ModelError },
 }
 
 /// Tokens spent.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
-    /// Includes those that were read from a cache.
+    /// Includes those that were read from a cache or written to one.
     pub input_tokens: u64,
+    /// Includes the model's reasoning.
     pub output_tokens: u64,
+    /// The part of the input that was read from a cache.
+    #[serde(default)]
+    pub cache_read_tokens: u64,
+    /// The part of the input that was written to a cache.
+    #[serde(default)]
+    pub cache_write_tokens: u64,
 }
 
 impl Usage {
+    /// With no cache involved.
+    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
+        Self { input_tokens, output_tokens, ..Self::default() }
+    }
+
+    /// The input that was neither read from a cache nor written to one.
+    pub fn uncached_input_tokens(&self) -> u64 {
+        self.input_tokens.saturating_sub(self.cache_read_tokens).saturating_sub(self.cache_write_tokens)
+    }
+
     /// Input and output together.
     pub fn total(&self) -> u64 {
         self.input_tokens.saturating_add(self.output_tokens)
@@ -86,6 +180,8 @@ impl AddAssign for Usage {
     fn add_assign(&mut self, other: Self) {
         self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cache_read_tokens = self.cache_read_tokens.saturating_add(other.cache_read_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
     }
 }
 

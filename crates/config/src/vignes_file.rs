@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use pinard_api::{ModelSettings, ReasoningEffort};
 use pinard_policy::AccessLevel;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -96,13 +97,36 @@ pub(crate) struct NotifySection {
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub(crate) struct ModelsSection {
-    /// Such as `anthropic` or `gemini`. `openai` is chat completions at `base_url`.
+    /// Such as `anthropic` or `gemini`. With a `base_url`, `openai` is chat completions and `openai_resp` Responses.
     pub provider: Option<String>,
     pub worker: Option<Forms<ModelChoice>>,
     pub conductor: Option<Forms<ModelChoice>>,
     /// The name of the variable with the key; by default the provider's usual one.
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
+    /// The tokens of a request and its reply together. Older turns are summarised to stay within it.
+    #[schemars(range(min = 1024))]
+    context_window: Option<u64>,
+    /// The most tokens of one reply, its reasoning included.
+    #[schemars(range(min = 16))]
+    max_output_tokens: Option<u64>,
+    reasoning_effort: Option<ReasoningEffort>,
+    /// How long the provider may send nothing before it is asked again, such as `10m`.
+    idle_timeout: Option<Span>,
+}
+
+impl ModelsSection {
+    pub fn settings(&self) -> Result<ModelSettings, String> {
+        let Self { context_window, max_output_tokens, reasoning_effort, .. } = *self;
+        let idle_timeout = self.idle_timeout.map(|span| span.0);
+        if idle_timeout.is_some_and(|it| it.is_zero()) {
+            return Err("models.idle_timeout must be more than 0".into());
+        }
+        let settings = ModelSettings { context_window, max_output_tokens, reasoning_effort, idle_timeout };
+        settings
+            .check()
+            .map_err(|problem| format!("{problem}; change models.context_window or models.max_output_tokens"))
+    }
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

@@ -6,7 +6,9 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{AgentChoice, Harness, ModelService, RunId, SandboxSettings, check_branch, check_name, worker_label};
+use pinard_api::{
+    AgentChoice, Harness, ModelService, ModelSettings, RunId, SandboxSettings, check_branch, check_name, worker_label,
+};
 use pinard_policy::{AccessLevel, People, route};
 
 use crate::{
@@ -117,13 +119,14 @@ pub struct Models {
     /// With none, the provider's usual variable.
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
+    pub settings: ModelSettings,
 }
 
 impl Models {
     /// `harness`, with this service to use.
     pub fn serving(&self, harness: Harness) -> AgentChoice {
-        let Self { provider, api_key_env, base_url, .. } = self.clone();
-        AgentChoice { harness, service: ModelService { provider, key_variable: api_key_env, base_url } }
+        let Self { provider, api_key_env, base_url, settings, .. } = self.clone();
+        AgentChoice { harness, service: ModelService { provider, key_variable: api_key_env, base_url, settings } }
     }
 }
 
@@ -159,9 +162,9 @@ pub struct Vigne {
 /// The model to use when only a provider is known.
 pub fn default_model(provider: &str) -> Option<&'static str> {
     match provider {
-        "anthropic" => Some("claude-sonnet-4-5"),
-        "openai" => Some("gpt-5"),
-        "gemini" => Some("gemini-2.5-pro"),
+        "anthropic" => Some("claude-sonnet-5-5"),
+        "openai" | "openai_resp" => Some("gpt-6.2-sol"),
+        "gemini" => Some("gemini-3.8-flash"),
         _ => None,
     }
 }
@@ -188,11 +191,12 @@ impl Config {
     pub(crate) fn parse(path: &Path, text: &str, environment: &Environment) -> Result<Self, ConfigError> {
         let mut warnings = vec![];
         let mut file: VignesFile = yaml::parse(path, text, &mut warnings)?;
-        let ModelsSection { provider, worker, conductor, api_key_env, base_url } =
-            file.models.take().unwrap_or_default();
+        let section = file.models.take().unwrap_or_default();
+        let settings = section.settings().map_err(|problem| ConfigError::at(path, problem))?;
+        let ModelsSection { provider, worker, conductor, api_key_env, base_url, .. } = section;
         let provider = provider.map_or("anthropic".into(), |name| name.trim().to_lowercase());
         let model = model_id(worker).or(default_model(&provider).map(str::to_owned));
-        let models = Models { provider, worker: model, api_key_env, base_url };
+        let models = Models { provider, worker: model, api_key_env, base_url, settings };
         let agent = agent::harness(file.agent.as_ref()).map_err(|problem| ConfigError::at(path, problem))?;
 
         let mut vignes = BTreeMap::<String, Vigne>::new();

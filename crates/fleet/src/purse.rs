@@ -122,7 +122,7 @@ impl Purse {
     /// None if the pledge does not cover the request, which ends it.
     async fn pay_for(&self, request: Request) -> Option<Result<Reply, ModelError>> {
         let _turn = self.turn.lock().await;
-        let guess = Usage { input_tokens: json!(request).to_string().len().div_ceil(4) as u64, output_tokens: 0 };
+        let guess = Usage::new(request.estimated_tokens(), 0);
         let Pledge { tokens, spent, state, .. } = self.pledge();
         if state.is_final() || spent.saturating_add(guess.total()) > tokens {
             self.end(PledgeState::Spent);

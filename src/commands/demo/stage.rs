@@ -48,6 +48,7 @@ impl Stage {
             worker: Some("scripted".into()),
             api_key_env: Some(SCRIPTED_KEY.into()),
             base_url: Some(scripted.base_url()),
+            settings: Default::default(),
         });
 
         let root = folder.path().join("vignoble-demo");
@@ -104,7 +105,7 @@ impl Stage {
 }
 
 fn vignes(models: &Models, isolation: Isolation) -> String {
-    let Models { provider, worker, api_key_env, base_url } = models;
+    let Models { provider, worker, api_key_env, base_url, .. } = models;
     format!(
         "\
 auto_merge: true

@@ -99,8 +99,8 @@ impl Hands {
             && !work.funded
             && current.0.as_ref() != Some(&work.agent.service)
         {
-            let ModelService { provider, key_variable: api_key_env, base_url } = work.agent.service.clone();
-            let models = Models { provider, worker: None, api_key_env, base_url };
+            let ModelService { provider, key_variable: api_key_env, base_url, settings } = work.agent.service.clone();
+            let models = Models { provider, worker: None, api_key_env, base_url, settings };
             model::require_key(&models, &self.environment)?;
             let next =
                 worker(&self.folders, &self.environment, &self.program, model::connect(&models, &self.environment)?);

@@ -248,7 +248,7 @@ impl<'a> Session<'a> {
     /// Gives the turn's last words.
     async fn end_turn(&mut self, usage: Option<Usage>) -> Option<String> {
         let rounds = self.turn.take().map_or(0, |before| self.scribe.rounds - before);
-        let estimate = Usage { input_tokens: u64::from(rounds) * TOKENS_A_ROUND, output_tokens: 0 };
+        let estimate = Usage::new(u64::from(rounds) * TOKENS_A_ROUND, 0);
         let usage = usage.filter(|usage| usage.total() > 0).unwrap_or(estimate);
         let last_words = self.flush().await;
         let spent = (usage.total() > 0).then_some(TranscriptEntry::Spent { usage });

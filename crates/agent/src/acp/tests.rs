@@ -47,7 +47,7 @@ impl Machine {
     /// With a gateway in Anthropic's format as the service.
     fn prepare(&self, harness: Harness, model: &str) -> Result<Launch, String> {
         let (key_variable, base_url) = (Some("GATEWAY".into()), Some("http://127.0.0.1:9/v1".into()));
-        let service = ModelService { provider: "anthropic".into(), key_variable, base_url };
+        let service = ModelService { provider: "anthropic".into(), key_variable, base_url, ..ModelService::default() };
         Launch::prepare(&AgentChoice { harness, service }, model, &self.sandbox, &self.variables).map(Option::unwrap)
     }
 }

@@ -118,7 +118,7 @@ fn permit(options: &[acp::PermissionOption]) -> acp::RequestPermissionOutcome {
 /// Agents differ on whether the input count includes cached tokens, but the total always does.
 fn usage(told: acp::Usage) -> Usage {
     let input_tokens = told.total_tokens.saturating_sub(told.output_tokens).max(told.input_tokens);
-    Usage { input_tokens, output_tokens: told.output_tokens }
+    Usage::new(input_tokens, told.output_tokens)
 }
 
 fn event(update: acp::SessionUpdate) -> Option<Event> {

@@ -172,7 +172,7 @@ fn log(messages: &[Message], each: usize, user: usize) -> String {
     for message in messages {
         match message {
             Message::User { text } => lines.push(format!("User: {}", bounded(text, user))),
-            Message::Assistant { text, calls } => {
+            Message::Assistant { text, calls, .. } => {
                 lines.extend((!text.trim().is_empty()).then(|| format!("Agent: {}", bounded(text, each))));
                 lines.extend(
                     calls.iter().map(|it| format!("Call: {} {}", it.name, bounded(&it.args.to_string(), each))),

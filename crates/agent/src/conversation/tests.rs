@@ -31,9 +31,9 @@ impl Model for Narrow {
             return Err(ModelError::Rejected { message: "prompt is too long".into() });
         }
         self.answered.lock().unwrap().push(tokens);
-        let usage = Usage { input_tokens: tokens, output_tokens: 0 };
+        let usage = Usage::new(tokens, 0);
         if wants_notes {
-            return Ok(Reply { text: "The bug is in sum().".into(), calls: vec![], usage });
+            return Ok(Reply { text: "The bug is in sum().".into(), calls: vec![], usage, ..Reply::default() });
         }
         assert_eq!(request.messages[0], Message::User { text: FIRST.into() });
         let mut open = vec![];
@@ -48,7 +48,7 @@ impl Model for Narrow {
         assert!(open.is_empty());
         let call =
             |id| ToolCall { id: format!("{id}{tokens}"), name: "read".into(), args: json!({}), signatures: vec![] };
-        Ok(Reply { text: String::new(), calls: vec![call("a"), call("b")], usage })
+        Ok(Reply { text: String::new(), calls: vec![call("a"), call("b")], usage, ..Reply::default() })
     }
 }
 

@@ -88,7 +88,7 @@ async fn openai_is_chat_completions_with_the_model_id_unchanged() {
         assert_eq!(headers["authorization"], "Bearer made-up-key");
         assert_eq!(body.get("reasoning_effort"), None);
         assert_eq!(reply.calls[0].args, json!({"command": "ls"}));
-        assert_eq!(reply.usage, Usage { input_tokens: 7, output_tokens: 2 });
+        assert_eq!(reply.usage, Usage::new(7, 2));
     }
 }
 
@@ -103,10 +103,10 @@ async fn anthropic_gets_cache_marks_and_its_own_thinking_back() {
     let server = Server::answering(200, &[], json!({"content": content, "usage": usage})).await;
     for path in ["", "/", "/v1", "/v1/"] {
         let (model, mut request) = (server.model("anthropic", path), request("claude-x-max"));
-        let Reply { text, calls, usage } = model.complete(&request).await.unwrap();
-        assert_eq!(usage, Usage { input_tokens: 11, output_tokens: 2 });
-        let results = vec![ToolResult { call_id: "c1".into(), text: String::new() }];
-        request.messages.extend([Message::Assistant { text, calls }, Message::Tool { results }]);
+        let Reply { text, calls, usage, .. } = model.complete(&request).await.unwrap();
+        assert_eq!(usage, Usage::new(11, 2));
+        let results = vec![ToolResult { call_id: "c1".into(), text: String::new(), images: vec![] }];
+        request.messages.extend([Message::Assistant { text, calls, reasoning: None }, Message::Tool { results }]);
         model.complete(&request).await.unwrap();
 
         let (uri, headers, body) = server.seen();
@@ -133,14 +133,14 @@ async fn arguments_that_are_not_json_keep_their_call_and_its_cost() {
 /// arguments, an empty result and an empty reply.
 fn troubled_request(model: &str) -> Request {
     let call = |id: &str, name: &str, args| ToolCall { id: id.into(), name: name.into(), args, signatures: vec![] };
-    let result = |id: &str, text: &str| ToolResult { call_id: id.into(), text: text.into() };
+    let result = |id: &str, text: &str| ToolResult { call_id: id.into(), text: text.into(), images: vec![] };
     let calls = vec![call("c1", "bash", json!({"command": "true"})), call("c2", "bash<|x|>", json!("{"))];
     let mut request = request(model);
     request.messages.extend([
         Message::User { text: "Notes".into() },
-        Message::Assistant { text: String::new(), calls },
+        Message::Assistant { text: String::new(), calls, reasoning: None },
         Message::Tool { results: vec![result("c1", ""), result("c2", "Error")] },
-        Message::Assistant { text: " ".into(), calls: vec![] },
+        Message::Assistant { text: " ".into(), calls: vec![], reasoning: None },
         Message::User { text: "Go on".into() },
     ]);
     request
@@ -197,7 +197,7 @@ async fn gemini_is_sent_its_documented_format_and_its_own_signature_back() {
     let server = Server::answering(200, &[], json!({"candidates": [{"content": {"parts": [part]}}]})).await;
     let (model, mut request) = (server.model("gemini", "/v1beta"), troubled_request("m"));
     let Reply { text, calls, .. } = model.complete(&request).await.unwrap();
-    request.messages.push(Message::Assistant { text, calls });
+    request.messages.push(Message::Assistant { text, calls, reasoning: None });
     model.complete(&request).await.unwrap();
 
     let (uri, headers, body) = server.seen();

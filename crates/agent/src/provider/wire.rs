@@ -55,7 +55,7 @@ pub(super) fn request(kind: AdapterKind, request: &Request) -> ChatRequest {
                 let before = before.and_then(|message| message.content.into_joined_texts());
                 ChatMessage::user(before.map_or_else(|| text.clone(), |before| format!("{before}\n\n{text}")))
             }
-            Message::Assistant { text, calls } => {
+            Message::Assistant { text, calls, .. } => {
                 last_calls = calls;
                 ChatMessage::assistant(MessageContent::from_parts(assistant_parts(text, calls)))
             }
@@ -155,8 +155,8 @@ pub(super) fn reply(kind: AdapterKind, response: ChatResponse) -> Reply {
     }
     let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or(0);
     let (input, output) = (response.usage.prompt_tokens, response.usage.completion_tokens);
-    let usage = Usage { input_tokens: count(input), output_tokens: count(output) };
-    mended(Reply { text: texts.join("\n\n"), calls, usage }, is_cut_off)
+    let usage = Usage::new(count(input), count(output));
+    mended(Reply { text: texts.join("\n\n"), calls, usage, ..Reply::default() }, is_cut_off)
 }
 
 /// Gives each call an id of its own, and makes it plain where a reply stopped at the token limit.
@@ -195,7 +195,8 @@ pub(super) fn salvage(error: &genai::Error) -> Option<Reply> {
     let reply = Reply {
         text: message["content"].as_str().unwrap_or_default().into(),
         calls: calls.collect(),
-        usage: Usage { input_tokens: count("prompt_tokens"), output_tokens: count("completion_tokens") },
+        usage: Usage::new(count("prompt_tokens"), count("completion_tokens")),
+        ..Reply::default()
     };
     Some(mended(reply, body["choices"][0]["finish_reason"] == "length"))
 }

@@ -143,7 +143,7 @@ fn work() -> AgentWork {
 
 fn calls<const N: usize>(calls: [(&str, Value); N]) -> Step {
     let calls = calls.map(|(name, args)| ToolCall { id: name.into(), name: name.into(), args, signatures: vec![] });
-    Ok(Reply { text: "Well.".into(), calls: calls.into(), usage: Usage { input_tokens: 9, output_tokens: 1 } })
+    Ok(Reply { text: "Well.".into(), calls: calls.into(), usage: Usage::new(9, 1), ..Reply::default() })
 }
 
 fn done() -> Step {
@@ -270,7 +270,7 @@ async fn a_missing_or_invalid_result_is_explained_twice_and_then_fails_the_task(
 
 #[tokio::test]
 async fn useless_replies_are_no_missing_results_and_fail_the_task_only_in_a_row() {
-    let empty = || Ok(Reply { text: "\n".into(), calls: vec![], usage: Usage::default() });
+    let empty = || Ok(Reply { text: "\n".into(), calls: vec![], usage: Usage::default(), ..Reply::default() });
     let garbled = || Err(ModelError::Garbled { message: "nonsense".into() });
     let world = World::default();
     assert!(world.run([empty(), garbled(), empty(), garbled(), done()]).await.result.is_ok());

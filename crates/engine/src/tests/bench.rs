@@ -219,7 +219,7 @@ impl Host for TestHost {
         TaskOutcome {
             result: if script.is_empty() { usual } else { script.remove(0) },
             snapshot: Some(Snapshot { head: commit.clone(), state: commit }),
-            usage: Usage { input_tokens: 10, output_tokens: 1 },
+            usage: Usage::new(10, 1),
         }
     }
 

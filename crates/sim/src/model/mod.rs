@@ -150,7 +150,9 @@ async fn respond(
         player.requests.push(ModelRequest { wire, task, model: model.clone(), body, status: None });
         player.requests.len() - 1
     });
+    let (tokens, window) = (raw.len().div_ceil(4), player.read(|player| player.script.window.unwrap_or(usize::MAX)));
     let answer = match parsed {
+        Ok(_) if tokens > window => Err(Refusal::new(400, too_long(wire, tokens, window))),
         Ok(conversation) => player::play(player, conversation).await,
         Err(refusal) => Err(refusal),
     };
@@ -162,6 +164,19 @@ async fn respond(
     };
     player.change(|player| player.requests[index].status = Some(reply.status));
     reply.into_http()
+}
+
+fn too_long(wire: Wire, tokens: usize, window: usize) -> String {
+    match wire {
+        Wire::OpenAi => format!(
+            "This model's maximum context length is {window} tokens. However, your messages resulted in {tokens} tokens."
+        ),
+        Wire::Responses => "Your input exceeds the context window of this model.".into(),
+        Wire::Anthropic => format!("prompt is too long: {tokens} tokens > {window} maximum"),
+        Wire::Gemini => {
+            format!("The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window}).")
+        }
+    }
 }
 
 /// A token is about four bytes.

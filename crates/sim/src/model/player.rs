@@ -39,7 +39,7 @@ struct Session {
 }
 
 pub(super) struct Player {
-    script: Script,
+    pub script: Script,
     sessions: Vec<Session>,
     started: HashMap<Option<String>, usize>,
     pub requests: Vec<ModelRequest>,

@@ -12,6 +12,7 @@ use crate::{Conversation, Latch};
 #[derive(Clone, Default)]
 pub struct Script {
     tasks: HashMap<String, Vec<Vec<Turn>>>,
+    pub(super) window: Option<usize>,
 }
 
 impl Script {
@@ -30,6 +31,11 @@ impl Script {
     pub fn then(mut self, id: &str, turns: impl IntoIterator<Item = Turn>) -> Self {
         self.tasks.entry(id.into()).or_default().push(turns.into_iter().collect());
         self
+    }
+
+    /// Refuses a request of more tokens than this, in the provider's words. A token is four bytes of its body.
+    pub fn window(self, tokens: usize) -> Self {
+        Self { window: Some(tokens), ..self }
     }
 
     pub(super) fn turns(&self, id: &str, conversation: usize) -> Option<&[Turn]> {

@@ -202,7 +202,7 @@ impl Model for Scripted {
         let next = self.calls.lock().unwrap().pop_front();
         let Some((name, args)) = next else { return std::future::pending().await };
         let calls = vec![ToolCall { id: "call".into(), name: name.into(), args, signatures: vec![] }];
-        Ok(Reply { text: String::new(), calls, usage: Usage { input_tokens: 9, output_tokens: 1 } })
+        Ok(Reply { text: String::new(), calls, usage: Usage::new(9, 1), ..Reply::default() })
     }
 }
 
