@@ -26,6 +26,7 @@ pub fn from_variables(model: Option<&str>, environment: &Environment) -> Models 
     Models {
         provider: provider.to_owned(),
         worker: model.or(default_model(provider)).map(str::to_owned),
+        is_worker_named: model.is_some(),
         api_key_env: None,
         base_url: base_url(provider),
         settings: ModelSettings::default(),

@@ -3,16 +3,16 @@
 mod history;
 mod marking;
 mod news;
+mod terminal;
 mod toolbox;
 
 use std::{collections::VecDeque, time::Duration};
 
-use async_trait::async_trait;
 use console::style;
 pub use history::History;
-use pinard_agent::{Conversation, Transcript, Turn};
+use pinard_agent::{Conversation, EndedCall, Repeated, Repeats, Turn};
 use pinard_api::{
-    Clock, Model, TaskError, TranscriptEntry,
+    Clock, Model, TaskError,
     action::{Action, IssueText, ReadIssue, SpawnAgent},
     model::{Message, Request, ToolCall},
 };
@@ -21,11 +21,11 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 pub use toolbox::Toolbox;
 
-use self::news::News;
+use self::{news::News, terminal::Terminal};
 use crate::{failure::Outcome, lines, link, output};
 
 /// A turn that has not ended after this many replies is going round in circles.
-const MOST_REPLIES: usize = 30;
+const MOST_REPLIES: u64 = 30;
 /// Events come in bursts, and one turn should have them all.
 const GATHERING: Duration = Duration::from_millis(300);
 
@@ -69,7 +69,8 @@ pub async fn chat(
         messages.push(Message::User { text: format!("Task: conductor\n\nYou are {role}.") });
     }
     let request = Request { model: name, system: SYSTEM.into(), messages, tools: toolbox.tools() };
-    let conversation = Conversation::new(model, clock, &Terminal, request);
+    let terminal = Terminal(&toolbox.vignoble);
+    let conversation = Conversation::new(model, clock, &terminal, request);
     let mut chat =
         Chat { conversation, toolbox, typed: lines::typed(), typed_ahead: VecDeque::new(), is_the_operators: false };
     let mut news = News::new(toolbox, history.cursor).await;
@@ -109,24 +110,38 @@ pub async fn chat(
 
 impl Chat<'_> {
     async fn take_turn(&mut self) -> Result<(), TaskError> {
-        for _ in 0..MOST_REPLIES {
+        let mut repeats = Repeats::default();
+        for reply in 0..MOST_REPLIES {
             match self.conversation.ask(&CancellationToken::new()).await? {
                 Turn::Ended => return Ok(()),
                 Turn::Garbled(why) => return Err(TaskError::failed(why)),
-                Turn::Calls(calls) => {
-                    for call in &calls {
-                        self.conversation.begin(call).await;
-                        let answer = self.carry_out(call).await;
-                        self.conversation.answer(call, answer).await;
-                    }
-                }
+                Turn::Calls(calls) => self.answer_all(reply, &calls, &mut repeats).await?,
             }
         }
         Err(TaskError::failed(format!("the conductor was stopped after {MOST_REPLIES} replies; tell it how to go on")))
     }
 
+    /// Every call gets its answer even if the turn is stopped, since the history goes on.
+    async fn answer_all(&mut self, reply: u64, calls: &[ToolCall], repeats: &mut Repeats) -> Result<(), TaskError> {
+        let mut verdict = Ok(());
+        for call @ ToolCall { name, args, .. } in calls {
+            self.conversation.begin(call).await;
+            let mut answer = self.carry_out(call).await;
+            let (failed, Ok(text) | Err(text)) = (answer.is_err(), &mut answer);
+            match repeats.note(reply, EndedCall { name, args, answer: text, failed, had_effect: !failed }) {
+                Some(Repeated::Warn(warning)) => *text += &format!("\n\n{warning}"),
+                Some(Repeated::Stop(why)) => {
+                    verdict = Err(TaskError::failed(format!("the conductor was stopped: {why}")))
+                }
+                None => {}
+            }
+            self.conversation.answer(call, answer).await;
+        }
+        verdict
+    }
+
     async fn carry_out(&mut self, call: &ToolCall) -> Result<String, String> {
-        let action = self.toolbox.prepare(&call.name, call.args.clone()).await?;
+        let action = self.toolbox.prepare(&call.name, &call.args).await?;
         self.show_issue(&action).await?;
         if !self.is_the_operators && !toolbox::only_reads(&action) && !self.is_allowed(&action).await {
             return Err("the operator did not allow it".into());
@@ -159,19 +174,4 @@ impl Chat<'_> {
 fn prompt(text: &str) {
     // There is nowhere left to report that standard error is closed.
     let _ = console::Term::stderr().write_str(&format!("{} ", style(text).for_stderr().bold()));
-}
-
-struct Terminal;
-
-#[async_trait]
-impl Transcript for Terminal {
-    async fn record(&self, entry: TranscriptEntry) {
-        let aside = |text: String| output::tell(style(output::brief(&text, 160)).for_stderr().dim());
-        match entry {
-            TranscriptEntry::Said { text } => output::print(output::printable(text.trim())),
-            TranscriptEntry::ToolCall { name, args } => aside(format!("● {name} {args}")),
-            TranscriptEntry::ToolResult { text, is_error: true, .. } | TranscriptEntry::Notice { text } => aside(text),
-            _ => {}
-        }
-    }
 }

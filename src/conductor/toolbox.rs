@@ -55,9 +55,10 @@ impl Toolbox {
     }
 
     /// The action that a call stands for, held within the parcelle.
-    pub async fn prepare(&self, name: &str, mut args: Value) -> Told<Action> {
+    pub async fn prepare(&self, name: &str, args: &Value) -> Told<Action> {
         let tools = self.tools();
         let tool = tools.iter().find(|tool| tool.name == name).ok_or(format!("there is no tool {name:?}"))?;
+        let mut args = pinard_agent::read_arguments(tool, args)?;
         let parse = |args| Action::parse(Role::Conductor, name, args).map_err(|error| error.to_string());
         if let Value::Object(args) = &mut args {
             // In whose name a gate is answered is not a model's to say.

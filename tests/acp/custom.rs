@@ -8,7 +8,8 @@ use crate::world::{Estate, Home, Plan, Ran};
 /// Its input `wish` goes into the task's definition.
 const PROCESS: &str = "
 import { defineTask } from '@a5c-ai/babysitter-sdk';
-const outputSchema = { type: 'object', properties: { seen: { type: 'string' } }, required: ['seen'] };
+const properties = { seen: { type: 'string' }, sizes: { type: 'array', items: { type: 'integer' } } };
+const outputSchema = { type: 'object', properties, required: ['seen'] };
 const look = defineTask('look', (wish) => ({ kind: 'agent', agent: { prompt: 'Look.', outputSchema }, ...wish }));
 export const process = (inputs, ctx) => ctx.task(look, inputs.wish);
 ";
@@ -47,13 +48,49 @@ async fn an_agent_is_told_of_a_wrong_and_of_a_missing_result_and_all_is_written_
 #[ignore = "needs Node"]
 async fn an_agent_that_gives_no_result_fails_the_task_unless_its_provider_is_to_blame() {
     let mut endings = vec![];
-    for turns in ["silent", "wrong", "busy", "crash", "quota", "login"] {
-        let ran = run(&home(turns), json!({"maxTurns": 3})).await;
+    for turns in ["silent", "wrong", "busy", "crash", "quota", "login", "cut", "refuse", "stuck"] {
+        let ran = run(&home(turns), json!({"maxTurns": if turns == "busy" { 3 } else { 99 }})).await;
         let (code, message) = (ran.code, ran.stderr.rsplit_once("\nerror: ").unwrap().1.replace(FAKE_AGENT, "fake"));
         let cause = message.split("\nTo try that").next().unwrap().split("\n    at ").next().unwrap().trim_end();
         endings.push(format!("{turns} exits with {code}: {cause}"));
     }
     insta::assert_snapshot!(endings.join("\n"));
+}
+
+#[tokio::test]
+#[ignore = "needs Node"]
+async fn an_agent_that_works_between_its_misses_and_heeds_a_warning_goes_on() {
+    let home = home("cut, work, silent, work, silent, work, heedful, sloppy");
+    assert_eq!(run(&home, json!({})).await.succeeds().json(), json!({"seen": "all", "sizes": [1, 2]}));
+    let told: Vec<_> = transcripts(&home.path("runs/r")).into_iter().filter(|it| it["type"] == "prompt").collect();
+    assert!(told[1]["text"].as_str().unwrap().contains("cut off at the model's limit of tokens"), "{told:?}");
+    assert!(told[7]["text"].as_str().unwrap().contains("has now failed 3 times"), "{told:?}");
+    let shown = home.aoc(&["runs", "show", "r", "--runs-dir", "runs", "--json"]).await.succeeds().json();
+    let usage = json!({"model": null, "calls": 8, "estimated_calls": 0, "uncached_input_tokens": 80,
+        "cache_read_tokens": 720, "cache_write_tokens": 0, "output_tokens": 80});
+    assert_eq!(shown["by_model"], json!([usage]));
+}
+
+#[tokio::test]
+async fn an_agent_is_given_a_model_only_if_the_settings_the_command_or_the_task_name_one() {
+    let mut home = Home::new();
+    home.write("look.js", PROCESS);
+    home.write("bin/claude-agent-acp", "#!/bin/sh\necho \"<${ANTHROPIC_MODEL-none}>\" >&2\n");
+    home.sh("chmod +x bin/claude-agent-acp").await;
+    home.set("PATH", &format!("{}:{}", home.path("bin").display(), home.variables["PATH"]));
+    home.set("ANTHROPIC_API_KEY", "made-up");
+    let given = async |home: &Home, more: &[&str]| {
+        let ran = home.aoc(&[&["run", "look.js", "--agent", "claude", "--sandbox", "none"], more].concat()).await;
+        ran.fails_with(2).split(['<', '>']).nth(1).unwrap().to_owned()
+    };
+    assert_eq!(given(&home, &[]).await, "none");
+    assert_eq!(given(&home, &["--model", "claude-typed"]).await, "claude-typed");
+    assert_eq!(given(&home, &["--args", r#"{"wish": {"model": "claude-wished"}}"#]).await, "claude-wished");
+    home.set("AOC_CONFIG", "vignes.yaml");
+    for (models, model) in [("{provider: anthropic}", "none"), ("{worker: {id: claude-set}}", "claude-set")] {
+        home.write("vignes.yaml", &format!("models: {models}"));
+        assert_eq!(given(&home, &[]).await, model);
+    }
 }
 
 #[tokio::test]

@@ -46,6 +46,11 @@ const say = (text) => tell({ sessionUpdate: 'agent_message_chunk', content: { ty
 /** @param {string} name @param {object} args */
 const call = (name, args) => tools.ask('tools/call', { name, arguments: args });
 const forever = () => new Promise(() => {});
+let stopReason = 'end_turn';
+let ownCalls = 0;
+/** @param {string} command @param {'completed' | 'failed'} status */
+const run = (command, status) =>
+  tell({ sessionUpdate: 'tool_call', toolCallId: `own-${ownCalls++}`, title: 'shell', kind: 'execute', rawInput: { command }, status });
 
 /** @type {Record<string, () => unknown>} */
 const ways = {
@@ -60,6 +65,15 @@ const ways = {
     const options = kinds.map((kind, index) => ({ optionId: `option-${index}`, name: 'Yes', kind }));
     const { outcome } = await client.ask('session/request_permission', { sessionId, toolCall: { toolCallId: 'a' }, options });
     await call('submit_result', { seen: `${outcome.optionId} ${MY_KEY?.length} ${OTHER}` });
+  },
+  sloppy: () => call('submit_result', { seen: 'all', sizes: '[1, "2"]' }),
+  work: () => run(`edit ${ownCalls}`, 'completed'),
+  heedful: () => [1, 2, 3].forEach(() => run('make', 'failed')),
+  stuck: () => [1, 2].forEach(() => run('make', 'failed')),
+  cut: () => (stopReason = 'max_tokens'),
+  refuse() {
+    say('I will not.');
+    stopReason = 'refusal';
   },
   busy() {
     for (const toolCallId of 'abcd') tell({ sessionUpdate: 'tool_call', toolCallId, title: 'look', status: 'completed' });
@@ -92,7 +106,8 @@ const client = connect(process.stdin, process.stdout, {
     return { sessionId };
   },
   async 'session/prompt'() {
+    stopReason = 'end_turn';
     await ways[(turns.length > 1 && turns.shift()) || turns[0]]();
-    return { stopReason: 'end_turn', usage: { totalTokens: 110, inputTokens: 10, outputTokens: 10, cachedReadTokens: 90 } };
+    return { stopReason, usage: { totalTokens: 110, inputTokens: 10, outputTokens: 10, cachedReadTokens: 90 } };
   },
 });

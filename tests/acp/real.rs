@@ -31,6 +31,8 @@ async fn takes_an_issue_to_a_merged_mr(program: &str, plan: Plan, shell: Turn) {
     let count = |kind| entries.iter().filter(|entry| entry["type"] == kind).count();
     let text = format!("{:#}", json!(entries));
     assert_eq!(["prompt", "tool_call", "tool_result", "spent"].map(count), [2, 4, 4, 2], "{text}");
+    let shown = estate.aoc(&["runs", "show", RUN, "--json"]).await.succeeds().json();
+    assert_eq!((&shown["by_model"][0]["model"], &shown["by_model"][0]["calls"]), (&json!("scripted"), &json!(2)));
     assert!(text.contains("finished") && !text.contains(estate.model.api_key()), "{text}");
 }
 

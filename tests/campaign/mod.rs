@@ -5,6 +5,7 @@
 mod crew;
 mod outcome;
 mod people;
+mod restarts;
 mod saboteur;
 mod wire;
 mod witness;

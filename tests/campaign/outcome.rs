@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{
     people::{self, Expects, Hope},
+    restarts,
     work::GREETING,
 };
 use crate::world::Estate;
@@ -19,6 +20,7 @@ pub async fn finish(estate: &Estate, hopes: &[Hope]) -> Vec<String> {
     let mut breaches: Vec<_> = drain(estate, hopes).await.err().into_iter().collect();
     let events = estate.events().await;
     let alarms = events.iter().filter(|event| ["process_failed", "breakpoint"].iter().any(|it| event["type"] == *it));
+    let alarms = alarms.filter(|event| !restarts::is_justified(estate, event));
     breaches.extend(alarms.map(|event| format!("{} needed a person: {}", event["run"], event["message"])));
     breaches.extend(hopes.iter().flat_map(|hope| dashed(estate, hope, &events)));
     breaches.extend(estate.project.merge_requests().iter().flat_map(double_replies));
@@ -41,11 +43,13 @@ fn is_to_be_merged(estate: &Estate, hope: &Hope) -> bool {
 async fn drain(estate: &Estate, hopes: &[Hope]) -> Result<(), String> {
     let (mut commits, mut changed_at) = (0, Instant::now());
     loop {
+        restarts::retry(estate).await;
         estate.polls(2).await;
         let status = estate.status().await;
         let live: Vec<_> = status["runs"].as_array().unwrap().iter().filter(|run| run["ending"].is_null()).collect();
         let is_owed = |hope: &Hope| is_to_be_merged(estate, hope) && hope.issue.view().state == State::Opened;
-        if live.iter().all(|run| !run["gate"].is_null()) && (!live.is_empty() || !hopes.iter().any(is_owed)) {
+        let is_stuck = |run: &&Value| !run["gate"].is_null() && !restarts::is_at_the_gate(run);
+        if live.iter().all(is_stuck) && (!live.is_empty() || !hopes.iter().any(is_owed)) {
             estate.settle().await;
             return Ok(());
         }

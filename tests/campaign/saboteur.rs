@@ -110,6 +110,7 @@ impl Saboteur {
                 return Err(format!("the daemon ended by itself, with {code}"));
             }
             witness.look(estate);
+            super::restarts::retry(estate).await;
         }
         Ok(())
     }

@@ -57,7 +57,7 @@ impl Drop for Terminal<'_> {
 }
 
 /// Calls the control API, and gives the result or the refusal.
-async fn act(estate: &Estate, name: &str, args: Value) -> Value {
+pub async fn act(estate: &Estate, name: &str, args: Value) -> Value {
     let address: Value = serde_json::from_str(&estate.home.read(".state/control.json")).unwrap();
     let url = format!("{}/api/v1/actions/{name}", address["url"].as_str().unwrap());
     let request = reqwest::Client::builder().no_proxy().build().unwrap().post(url);

@@ -5,9 +5,12 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{AWAY, implementing};
-use crate::world::{
-    Estate, Home, Plan, RUN,
-    fleet::{Machine, Nats},
+use crate::{
+    usage,
+    world::{
+        Estate, Home, Plan, RUN,
+        fleet::{Machine, Nats},
+    },
 };
 
 const CAPSULE: &str = "work/pricing/1";
@@ -103,6 +106,9 @@ async fn a_capsule_is_spent_waits_is_topped_up_and_merged_with_no_call_on_the_ow
     assert_eq!([&capsule["spent"], &second["spent_by_all"], &status["runs"][0]["tokens"]], [all; 3]);
     assert_eq!([&capsule["pledges"][0]["state"], &capsule["pledges"][1]["state"]], ["spent", "released"]);
     assert_eq!(status["tokens_today"], 0);
+    let by_model = usage::shown(estate).await["by_model"].take();
+    assert_eq!(usage::calls(&by_model), [("bobs-choice", offer.bobs_model.requests().len() as u64)]);
+    assert_eq!(usage::tokens(&by_model), all);
     assert!(estate.model.requests().is_empty() && !issue.view().has_label(LABEL));
     assert!(offer.bobs_model.requests().iter().all(|request| request.model == "bobs-choice"));
     let key = offer.bobs_model.api_key();

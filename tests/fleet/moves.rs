@@ -116,8 +116,9 @@ async fn a_task_under_which_three_workers_die_opens_a_gate_and_spares_the_fourth
         estate.until("the task", async || (latch.arrivals() > before).then_some(())).await;
         worker.signal(Signal::KILL);
     }
+    let gate = "3 times: the worker first is gone; then the worker second is gone; then the worker third is gone";
     let _fourth = nats.worker(&estate, "fourth", "").await;
-    estate.run_shows(RUN, "waiting_for", "third is gone, and this task has now lost 3 workers").await;
+    estate.run_shows(RUN, "waiting_for", gate).await;
     latch.release();
     estate.aoc(&["answer", RUN, "retry"]).await.succeeds();
     assert_eq!(notes(&estate).await, "Notes\n");
@@ -140,4 +141,22 @@ async fn a_task_that_was_killed_with_the_daemon_takes_its_work_along_when_it_has
     let _worker = nats.worker(&estate, "first", "").await;
     assert_eq!(notes(&estate).await, "begun\nbegun\nended\n");
     assert_eq!(estate.status().await["runs"][0]["worker"], "first");
+}
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_reply_that_a_worker_gets_while_the_daemon_is_dead_is_still_counted() {
+    let (nats, latch) = (Nats::start().await, Latch::new());
+    let script = implementing([Turn::write("NOTES.md", "Notes\n").held_by(&latch)]);
+    let mut estate = Estate::on(&nats, away(script), "").await;
+    let _worker = nats.worker(&estate, "only", "").await;
+    estate.owners_issue().await;
+    estate.reaches(&latch).await;
+    estate.kill().await;
+    latch.release();
+    estate.model.until(|| estate.model.requests().iter().all(|it| it.status.is_some()).then_some(())).await;
+    estate.start().await;
+    assert_eq!(notes(&estate).await, "Notes\n");
+    let by_model = crate::usage::shown(&estate).await["by_model"].take();
+    assert_eq!(crate::usage::calls(&by_model), [("scripted", estate.model.requests().len() as u64)]);
 }

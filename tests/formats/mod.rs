@@ -119,6 +119,12 @@ async fn opens_and_resumes(archive: &str) {
     let mut tasks = estate.model.tasks();
     tasks.sort();
     assert_eq!(tasks, ["address-review", "implement", "implement"], "no finished task may run again");
+    // The calls from before the upgrade have no model on record, and those since then have.
+    let by_model = show(&estate, &format!("runs show {IN_REVIEW}")).await[0]["by_model"].take();
+    assert_eq!((&by_model[0]["model"], &by_model[1]["model"]), (&Value::Null, &json!("scripted")));
+    let all = estate.aoc(&["status", "--all", "--json"]).await.succeeds().json()["runs"].take();
+    let run = all.as_array().unwrap().iter().find(|it| it["id"] == IN_REVIEW);
+    assert_eq!(run.unwrap()["tokens"], crate::usage::tokens(&by_model));
     assert_eq!(estate.status().await["issues"][0]["iid"], ISSUES);
     assert_eq!((issues[0].view().state, estate.journal(MERGED).result().is_some()), (State::Closed, true));
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use pinard_api::{
-    Clock, Model, TaskError, TranscriptEntry, Usage,
+    Clock, Model, ModelCall, TaskError, TranscriptEntry, Usage,
     action::Tool,
     model::{Image, Message, ModelError, Reply, Request, ToolCall, ToolResult},
 };
@@ -105,7 +105,7 @@ impl<'a> Conversation<'a> {
             Err(error) => return Err(TaskError::blocked(error)),
         };
         self.gauge.count(&self.request, usage.input_tokens);
-        self.spend(if usage.total() > 0 { usage } else { self.estimate() }).await;
+        self.spend(usage).await;
         let has_spoken = !text.trim().is_empty();
         if has_spoken {
             self.transcript.record(TranscriptEntry::Said { text: text.clone() }).await;
@@ -150,8 +150,13 @@ impl<'a> Conversation<'a> {
     }
 
     async fn spend(&mut self, usage: Usage) {
-        self.usage += usage;
-        self.transcript.record(TranscriptEntry::Spent { usage }).await;
+        let model = Some(self.request.model.as_str());
+        let call = match usage.total() {
+            0 => ModelCall::estimated(model, self.estimate()),
+            _ => ModelCall::reported(model, usage),
+        };
+        self.usage += call.usage;
+        self.transcript.record(TranscriptEntry::Spent(call)).await;
     }
 
     /// Makes room when the context is nearly full, and again for as long as the provider finds it too long.

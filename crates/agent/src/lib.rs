@@ -5,17 +5,21 @@
 //! touches files goes through a [`Workspace`].
 
 mod acp;
+mod arguments;
 mod conversation;
 mod mcp;
 mod provider;
+mod repeats;
 mod retry;
 mod task;
 mod text;
 mod tools;
 
 pub use acp::{AcpAgent, Exit, Launch, Relay, Stage};
+pub use arguments::read_arguments;
 pub use conversation::{Conversation, Transcript, Turn};
 pub use mcp::serve_mcp;
 pub use provider::{GenaiModel, Provider, ProviderError, UnknownProvider, default_key_variable, guess_provider};
+pub use repeats::{EndedCall, Repeated, Repeats};
 pub use task::{Agent, Assignment};
 pub use tools::{CommandOutput, ToolError, Workspace};

@@ -12,6 +12,8 @@ use crate::AgentSpec;
 pub struct AgentChoice {
     pub harness: Harness,
     pub service: ModelService,
+    /// The model that the user has named. With none, an ACP agent chooses its own: it knows better than our default.
+    pub named_model: Option<String>,
 }
 
 /// The `agent` setting. All but the built-in agent speak the Agent Client Protocol.
@@ -85,7 +87,11 @@ impl AgentChoice {
     /// The agent for a task, where this is the vigne's. A task can only name one, and an unknown name chooses nothing.
     pub fn for_task(&self, spec: &AgentSpec) -> Self {
         let named = spec.harness.as_deref().and_then(|name| name.parse().ok());
-        Self { harness: named.unwrap_or_else(|| self.harness.clone()), service: self.service.clone() }
+        Self {
+            harness: named.unwrap_or_else(|| self.harness.clone()),
+            service: self.service.clone(),
+            named_model: spec.model.clone().or_else(|| self.named_model.clone()),
+        }
     }
 }
 

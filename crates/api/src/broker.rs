@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Attempt, Errand, TaskError, Usage,
+    Attempt, Errand, ModelCall, TaskError,
     model::{ModelError, Reply, Request},
 };
 
@@ -76,9 +76,7 @@ pub enum TranscriptEntry {
         is_error: bool,
     },
     /// What one model call cost.
-    Spent {
-        usage: Usage,
-    },
+    Spent(ModelCall),
     /// Something that Pinard did or waits for, such as a retry.
     Notice {
         text: String,

@@ -42,7 +42,7 @@ pub struct Status {
     pub problems: Vec<String>,
     /// Whether `aoc pause` holds.
     pub paused: bool,
-    /// What all runs have spent since midnight, UTC.
+    /// What all runs and the conductor have spent since midnight, UTC.
     pub tokens_today: u64,
     /// The limit on that, if the configuration can be read.
     pub tokens_per_day: Option<u64>,

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ActionError, Event, Executor, RunId, TaskError,
+    ActionError, Attempt, Event, Executor, ModelCall, RunId, TaskError,
     action::{Pledge, PledgeStanding},
     model::{ModelError, Reply, Request},
 };
@@ -41,6 +41,9 @@ pub trait Fleet: Send + Sync {
 pub trait Registry: Send + Sync {
     /// Whether a worker should still keep the worktree that it has for that stay.
     fn is_current(&self, run: &RunId, stay: &str) -> bool;
+
+    /// Takes note of a model call that a worker reports after its attempt is over. It was paid for all the same.
+    fn record_late_call(&self, at: &Attempt, call: ModelCall);
 
     /// Takes note of a pledge as its funder now reports it. With none, the funder only asks.
     fn pledge(&self, capsule: &str, pledge: Option<Pledge>) -> Result<PledgeStanding, ActionError>;

@@ -19,6 +19,7 @@ mod gate;
 mod ids;
 mod inputs;
 mod task;
+mod usage;
 
 pub use agent::*;
 pub use broker::{ActionError, Broker, TranscriptEntry};
@@ -35,3 +36,4 @@ pub use task::{
     AgentSpec, AgentWork, Cache, Checkout, Earlier, Executor, Identity, Isolation, SandboxSettings, ShellOutput,
     ShellSpec, Snapshot, Task, TaskError, TaskErrorKind, TaskOutcome, Work,
 };
+pub use usage::{ModelCall, ModelUsage};

@@ -251,6 +251,8 @@ pub enum TaskErrorKind {
     Postponed {
         /// How long the provider asked to be left alone.
         retry_after: Option<Duration>,
+        /// It did not turn the request down, but took too long over it.
+        timed_out: bool,
     },
     /// The worker on another machine is gone. Nothing is journaled, and the step runs again from the last snapshot.
     Lost,
@@ -273,7 +275,12 @@ impl TaskError {
 
     /// See [`TaskErrorKind::Postponed`].
     pub fn postponed(message: impl ToString, retry_after: Option<Duration>) -> Self {
-        Self { kind: TaskErrorKind::Postponed { retry_after }, message: message.to_string() }
+        Self { kind: TaskErrorKind::Postponed { retry_after, timed_out: false }, message: message.to_string() }
+    }
+
+    /// Postponed, because the provider took too long over a request.
+    pub fn timed_out(message: impl ToString) -> Self {
+        Self { kind: TaskErrorKind::Postponed { retry_after: None, timed_out: true }, message: message.to_string() }
     }
 
     /// See [`TaskErrorKind::Lost`].

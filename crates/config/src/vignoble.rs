@@ -116,6 +116,8 @@ pub struct Models {
     pub provider: String,
     /// The model of every vigne that names none of its own.
     pub worker: Option<String>,
+    /// Whether the user chose `worker`, and not [`default_model`].
+    pub is_worker_named: bool,
     /// With none, the provider's usual variable.
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
@@ -126,7 +128,8 @@ impl Models {
     /// `harness`, with this service to use.
     pub fn serving(&self, harness: Harness) -> AgentChoice {
         let Self { provider, api_key_env, base_url, settings, .. } = self.clone();
-        AgentChoice { harness, service: ModelService { provider, key_variable: api_key_env, base_url, settings } }
+        let service = ModelService { provider, key_variable: api_key_env, base_url, settings };
+        AgentChoice { harness, service, named_model: self.worker.clone().filter(|_| self.is_worker_named) }
     }
 }
 
@@ -195,8 +198,9 @@ impl Config {
         let settings = section.settings().map_err(|problem| ConfigError::at(path, problem))?;
         let ModelsSection { provider, worker, conductor, api_key_env, base_url, .. } = section;
         let provider = provider.map_or("anthropic".into(), |name| name.trim().to_lowercase());
-        let model = model_id(worker).or(default_model(&provider).map(str::to_owned));
-        let models = Models { provider, worker: model, api_key_env, base_url, settings };
+        let named = model_id(worker);
+        let (is_worker_named, worker) = (named.is_some(), named.or(default_model(&provider).map(str::to_owned)));
+        let models = Models { provider, worker, is_worker_named, api_key_env, base_url, settings };
         let agent = agent::harness(file.agent.as_ref()).map_err(|problem| ConfigError::at(path, problem))?;
 
         let mut vignes = BTreeMap::<String, Vigne>::new();
@@ -252,7 +256,9 @@ impl Vigne {
         let approvers = own.approvers.or(file.approvers.clone()).map(|forms| forms.0).unwrap_or_default();
         let sandboxes = file.sandbox.iter().chain(&own.sandbox).flat_map(|forms| &forms.0);
         let grace = own.post_merge_grace.or(file.post_merge_grace).map_or(Duration::from_mins(5), |span| span.0);
-        let model = model_id(own.model).or(models.worker.clone());
+        let agent = models.serving(agent::harness(own.agent.as_ref().or(file.agent.as_ref()))?);
+        let agent = AgentChoice { named_model: model_id(own.model).or(agent.named_model), ..agent };
+        let model = agent.named_model.clone().or(models.worker.clone());
         let vigne = Self {
             name: name.to_owned(),
             repo: repo_path(&own.repo, file.gitlab_group.as_deref())?,
@@ -262,7 +268,7 @@ impl Vigne {
             path,
             setup: own.setup,
             tests: own.tests.unwrap_or_default(),
-            agent: models.serving(agent::harness(own.agent.as_ref().or(file.agent.as_ref()))?),
+            agent,
             model: model.ok_or("no model is chosen; set `models: {worker: {id: ...}}`")?,
             mr: own.mr.unwrap_or_default(),
             auto_merge: own.auto_merge.or(file.auto_merge).unwrap_or(false),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use pinard_api::{
-    Funded,
+    Attempt, Funded, ModelCall,
     action::{
         AcceptFunder, CancelCapsule, CapsuleId, CapsuleStatus, Capsules, OfferCapsule, Pledge, PledgeStanding,
         PledgeState, funder_name,
@@ -14,14 +14,14 @@ use pinard_policy::{
     Noteable, Run, Write,
     capsule::{Capsule, Stage},
 };
-use pinard_store::Transaction;
+use pinard_store::{Caller, Transaction};
 
 use crate::{
     bindings,
     cuvees::site,
     error::{Error, Result},
     estate::Estate,
-    operating,
+    operating, usage,
 };
 
 /// The capsule is on record before the bot is assigned, so that no run can start on the owner's key in between.
@@ -113,9 +113,10 @@ pub(crate) fn follow(state: &mut Transaction, run: &Run, stage: Stage) -> pinard
 /// Has the run's funders answer a request, the oldest pledge first. None if none of them will.
 pub(crate) async fn ask(
     estate: &Arc<Estate>,
-    run: &Run,
+    at: &Attempt,
     request: &Request,
 ) -> Result<Option<std::result::Result<Reply, ModelError>>> {
+    let run = &estate.run(&at.run)?;
     while let Some(capsule) = estate.store.read(|state| state.capsule_of(run))?
         && let Some(pledge) = capsule.paying()
     {
@@ -130,7 +131,18 @@ pub(crate) async fn ask(
             }
             _ => (None, pledge.spent, PledgeState::Silent),
         };
-        change(estate, &capsule.id().to_string(), |it| Ok(it.hear_answer(Pledge { spent, state, ..pledge.clone() })))?;
+        let call = reply.iter().flatten().next().map(|reply| ModelCall::reported(reply.model.as_deref(), reply.usage));
+        estate.change(|store| {
+            if let Some(call) = &call {
+                store.record_call(Caller::FundedTask { at, funder: &pledge.funder }, call, estate.clock.now())?;
+            }
+            let Some(mut capsule) = store.capsule(&capsule.vigne, capsule.iid)? else { return Ok(()) };
+            capsule.hear_answer(Pledge { spent, state, ..pledge.clone() });
+            store.put_capsule(capsule)
+        })?;
+        if let Some(call) = call {
+            usage::transcribe(estate, at, call);
+        }
         if reply.is_some() {
             return Ok(reply);
         }

@@ -15,7 +15,7 @@ use crate::{
     actions, answer, budgets, capsules, cuvees,
     error::{Error, Result},
     estate::{Estate, live, lock},
-    memory, operating, retention, runs, schedules, status,
+    memory, operating, retention, runs, schedules, status, usage,
 };
 
 pub(crate) struct Operator(pub Arc<Estate>);
@@ -73,6 +73,7 @@ impl Operator {
             Action::DiffRun(args) => json!(operating::diff(estate, &args.run).await?),
             Action::GetEvents(args) => json!(operating::events(estate, args)?),
             Action::GetSpending(args) => json!(operating::spending(estate, args)?),
+            Action::RecordUsage(args) => json!(usage::record_for_conductor(estate, &args.call).map(|()| Done {})?),
             Action::SendMessage(args) => json!(operating::send_message(estate, args, self.operator())?),
             Action::Interrupt(args) => json!(operating::interrupt(estate, args, self.operator())?),
             Action::GetSchedules(_) => self.schedules(None, Ok)?,

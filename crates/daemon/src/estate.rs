@@ -17,7 +17,7 @@ use crate::{
     Builtins, Occupancy,
     budgets::Outages,
     error::{Error, Result},
-    places::{Losses, Tethers},
+    places::Tethers,
     poll::Paces,
     runs::{self, Supervisors},
     settings::Current,
@@ -42,7 +42,6 @@ pub(crate) struct Estate {
     /// The other machines, if NATS is on.
     pub fleet: Option<Arc<dyn Fleet>>,
     pub tethers: Tethers,
-    pub losses: Losses,
     pub room: crate::operating::Room,
     pub outages: Outages,
     /// Tells the outbox to look for work.

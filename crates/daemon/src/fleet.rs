@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use pinard_api::{
-    ActionError, Fleet, Registry, RunId,
+    ActionError, Attempt, Fleet, ModelCall, Registry, RunId,
     action::{Pledge, PledgeStanding},
 };
 
@@ -11,6 +11,7 @@ use crate::{
     capsules,
     error::{Error, Result},
     estate::Estate,
+    usage,
 };
 
 const READER: &str = "nats";
@@ -60,6 +61,10 @@ impl Registry for Records {
         run.map_or(true, |run| {
             run.and_then(|run| run.place).is_some_and(|it| it.stay().is_some_and(|it| it.id == stay))
         })
+    }
+
+    fn record_late_call(&self, at: &Attempt, call: ModelCall) {
+        self.0.report("budgets", usage::record(&self.0, at, call));
     }
 
     fn pledge(&self, capsule: &str, pledge: Option<Pledge>) -> std::result::Result<PledgeStanding, ActionError> {

@@ -28,6 +28,7 @@ mod site;
 mod startup;
 mod status;
 mod tmux;
+mod usage;
 mod workers;
 
 use std::{path::PathBuf, sync::Arc};

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{Attempt, Booking, Executor, RunId, TaskError, TaskErrorKind, Wish};
+use pinard_api::{Booking, Executor, RunId, TaskError, TaskErrorKind, Wish};
 use pinard_policy::place::{Machines, Place};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
@@ -39,28 +39,6 @@ impl Tethers {
         let tether = tethers.get(run).and_then(Weak::upgrade).unwrap_or_default();
         tethers.insert(run.clone(), Arc::downgrade(&tether));
         tether
-    }
-}
-
-/// A task that takes its machine down with it would else take down every worker in turn.
-const MOST_LOSSES: u32 = 3;
-
-/// How many workers have vanished under each step, since the daemon started or the step's last gate.
-#[derive(Default)]
-pub(crate) struct Losses(Mutex<HashMap<(RunId, u64), u32>>);
-
-impl Losses {
-    /// Gives `loss` back, or what opens a gate if it is one too many.
-    pub fn count(&self, at: &Attempt, loss: TaskError) -> TaskError {
-        let (mut losses, step) = (lock(&self.0), (at.run.clone(), at.step));
-        let count = losses.remove(&step).unwrap_or(0) + 1;
-        if count < MOST_LOSSES {
-            losses.insert(step, count);
-            return loss;
-        }
-        TaskError::blocked(format!(
-            "{loss}, and this task has now lost {count} workers; check that it does not use up their memory"
-        ))
     }
 }
 

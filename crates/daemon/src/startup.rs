@@ -85,7 +85,6 @@ pub(crate) async fn start(setup: Setup) -> Result<Arc<Estate>> {
         current: watch::Sender::new(Arc::new(current)),
         workers: Default::default(),
         tethers: Default::default(),
-        losses: Default::default(),
         room: Default::default(),
         outages: Default::default(),
         supervisors: Default::default(),

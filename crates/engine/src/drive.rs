@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use pinard_api::{Clock, TaskError, TaskErrorKind, TaskOutcome, Verdict};
+use pinard_api::{Clock, ModelUsage, TaskError, TaskErrorKind, TaskOutcome, Verdict};
 use tokio::{
     sync::{mpsc, oneshot},
     task::{JoinError, JoinSet},
@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    EngineError, Host, Summary,
+    EngineError, Host, StepWork, Summary,
     pool::Pool,
     run::{Answer, Effects, News, Run},
 };
@@ -42,7 +42,7 @@ pub struct Drive<'a> {
     stop: CancellationToken,
     /// Fires with `stop`, and by itself when the running tasks may finish but no other is to start.
     drain: CancellationToken,
-    running: JoinSet<(u64, TaskOutcome)>,
+    running: JoinSet<(u64, TaskOutcome, Vec<ModelUsage>)>,
     news: News,
     /// One for each answer in `news`.
     replies: Vec<Reply>,
@@ -113,7 +113,11 @@ impl<'a> Drive<'a> {
         }
         for request in effects.start.into_iter().filter(|_| !self.drain.is_cancelled()) {
             let (host, stop) = (self.host.clone(), self.stop.child_token());
-            self.running.spawn(async move { (request.at.step, host.perform(request, stop).await) });
+            self.running.spawn(async move {
+                let (step, is_agent) = (request.at.step, matches!(request.work, StepWork::Agent(_)));
+                let outcome = host.perform(request, stop).await;
+                (step, outcome, if is_agent { host.usage(step) } else { vec![] })
+            });
         }
         for (reply, verdict) in self.replies.drain(..).zip(effects.verdicts) {
             let _ = reply.send(verdict);
@@ -144,9 +148,9 @@ impl<'a> Drive<'a> {
         self.collect();
     }
 
-    fn note_outcome(&mut self, joined: Result<(u64, TaskOutcome), JoinError>) {
+    fn note_outcome(&mut self, joined: Result<(u64, TaskOutcome, Vec<ModelUsage>), JoinError>) {
         let unfinished = match joined {
-            Ok((_, TaskOutcome { result: Err(error), .. })) if error.kind != TaskErrorKind::Failed => error,
+            Ok((_, TaskOutcome { result: Err(error), .. }, _)) if error.kind != TaskErrorKind::Failed => error,
             Ok(finished) => return self.news.outcomes.push(finished),
             Err(crash) => TaskError::blocked(format!("a task crashed, which is a bug in Pinard: {crash}")),
         };

@@ -282,6 +282,7 @@ impl Step {
             started_at: request.at,
             finished_at: finished.as_ref().map(|finished| finished.at),
             usage: finished.as_ref().map(|finished| finished.usage).unwrap_or_default(),
+            by_model: finished.as_ref().map(|finished| finished.by_model.clone()).unwrap_or_default(),
             result: finished.map(|finished| finished.error.map_or(Ok(finished.result), Err)),
             cancelled,
         }

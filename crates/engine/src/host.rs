@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use pinard_api::{AgentSpec, Attempt, Earlier, Event, Gate, ShellSpec, Snapshot, TaskOutcome, Usage};
+use pinard_api::{AgentSpec, Attempt, Earlier, Event, Gate, ModelUsage, ShellSpec, Snapshot, TaskOutcome, Usage};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -14,6 +14,11 @@ use crate::StepKind;
 pub trait Host: Send + Sync {
     /// Carries out one step, and returns soon once `cancel` fires. Steps of one run may overlap.
     async fn perform(&self, step: StepRequest, cancel: CancellationToken) -> TaskOutcome;
+
+    /// What all attempts at an agent's step have cost so far. It is journaled with the step's outcome.
+    fn usage(&self, _step: u64) -> Vec<ModelUsage> {
+        vec![]
+    }
 
     /// The queued events, oldest first. The engine skips those that its journal holds.
     async fn inbox(&self) -> Vec<Event>;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt, time::Duration};
 
 use jiff::Timestamp;
-use pinard_api::{Gate, RunId, Snapshot, Usage};
+use pinard_api::{Gate, ModelUsage, RunId, Snapshot, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -72,7 +72,11 @@ pub struct StepSummary {
     pub result: Option<Result<Value, String>>,
     /// The step has no result, and nothing waits for one.
     pub cancelled: bool,
+    /// Of the attempt that gave the result.
     pub usage: Usage,
+    /// Of all attempts, once there is a result.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub by_model: Vec<ModelUsage>,
 }
 
 impl StepSummary {

@@ -13,6 +13,7 @@ mod operating;
 mod outbox;
 mod records;
 mod retention;
+mod usage;
 
 #[cfg(test)]
 mod tests;
@@ -23,11 +24,11 @@ use std::{
 };
 
 pub use bindings::Binding;
-pub use budgets::Spending;
 pub use effects::Changes;
 pub use outbox::{Letter, Receipt};
 use rusqlite::{Connection, Params, Row, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
+pub use usage::{Caller, Spending};
 
 /// The result of a call to the store.
 pub type Result<T> = std::result::Result<T, StoreError>;

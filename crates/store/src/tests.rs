@@ -1,4 +1,4 @@
-use pinard_api::EventKind;
+use pinard_api::{Attempt, EventKind, ModelCall, ModelUsage, Usage};
 use pinard_policy::{Effect, Ending, Intent, Noteable, Origin, Phase, Run, Write};
 use serde_json::json;
 
@@ -98,10 +98,48 @@ fn tokens_are_kept_by_day_and_no_report_overflows_them() {
     let (_dir, store, run) = with_run();
     let [evening, night] = ["2026-03-01T23:59:59Z", "2026-03-02T00:00:00Z"].map(|time| time.parse().unwrap());
     for (tokens, time) in [(3, evening), (4, evening), (u64::MAX, night), (u64::MAX, night)] {
-        store.write(|state| state.spend(&run.id, tokens, time)).unwrap();
+        let (at, call) = (attempt(&run, 1), ModelCall::reported(None, Usage::new(tokens, 0)));
+        store.write(|state| state.record_call(Caller::Task(&at), &call, time)).unwrap();
     }
     let [first, last] = [evening, night].map(pinard_policy::budget::day);
     let days = store.read(|state| state.spending(first, last)).unwrap();
-    assert_eq!(days[0], Spending { day: first, vigne: "api".into(), tokens: 7 });
+    assert_eq!(days[0], Spending { day: first, vigne: Some("api".into()), tokens: 7 });
     assert_eq!(store.read(|state| state.tokens_today(night)).unwrap(), 1 << 53);
+    let days = store.read(|state| state.usage_by_day(first, last)).unwrap();
+    let days: Vec<_> = days.iter().map(|(day, usage)| (*day, usage.uncached_input_tokens)).collect();
+    assert_eq!(days, [(first, 7), (last, 1 << 54)]);
+}
+
+fn attempt(run: &Run, attempt: u32) -> Attempt {
+    Attempt { run: run.id.clone(), step: 2, attempt }
+}
+
+#[test]
+fn a_call_counts_once_for_whoever_paid_and_outlasts_its_run() {
+    let (_dir, store, run) = with_run();
+    let (now, first, second) = (run.created_at, attempt(&run, 1), attempt(&run, 2));
+    let usage = Usage { input_tokens: 100, output_tokens: 1, cache_read_tokens: 70, cache_write_tokens: 20 };
+    let funded = Caller::FundedTask { at: &second, funder: "bob" };
+    let callers = [(Caller::Task(&first), "a"), (Caller::Task(&second), "a"), (funded, "b"), (Caller::Conductor, "c")];
+    for (caller, model) in callers {
+        let call = ModelCall::reported(Some(model), usage);
+        let record = || store.write(|state| state.record_call(caller, &call, now)).unwrap().0;
+        assert_eq!([record(), record()], [true, false]);
+    }
+    store.write(|state| state.remove_run(&run.id)).unwrap();
+
+    let sum = |model: &str, calls| ModelUsage {
+        model: Some(model.into()),
+        calls,
+        estimated_calls: 0,
+        uncached_input_tokens: 10 * calls,
+        cache_read_tokens: 70 * calls,
+        cache_write_tokens: 20 * calls,
+        output_tokens: calls,
+    };
+    let day = pinard_policy::budget::day(now);
+    assert_eq!(store.read(|state| state.usage_of_step(&run.id, 2)).unwrap(), [sum("a", 2), sum("b", 1)]);
+    assert_eq!(store.read(|state| state.usage_by_day(day, day)).unwrap(), [(day, sum("a", 2)), (day, sum("c", 1))]);
+    assert_eq!(store.read(|state| state.run(&run.id)).unwrap().unwrap().tokens, 303);
+    assert_eq!(store.read(|state| state.tokens_today(now)).unwrap(), 303);
 }

@@ -50,7 +50,7 @@ pub(crate) async fn run(
     timeout: Duration,
     with: Surroundings<'_>,
 ) -> TaskOutcome {
-    let launch = match Launch::prepare(&work.agent, &work.model, &task.sandbox, &with.user.variables) {
+    let launch = match Launch::prepare(&work.agent, &task.sandbox, &with.user.variables) {
         Ok(launch) => launch,
         Err(problem) => return Err(TaskError::blocked(problem)).into(),
     };

@@ -46,6 +46,7 @@ impl Stage {
         let models = real.unwrap_or(Models {
             provider: "anthropic".into(),
             worker: Some("scripted".into()),
+            is_worker_named: true,
             api_key_env: Some(SCRIPTED_KEY.into()),
             base_url: Some(scripted.base_url()),
             settings: Default::default(),

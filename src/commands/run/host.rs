@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, AgentChoice, AgentWork, Attempt, Broker, Event, Executor, Harness, Isolation, SandboxSettings,
-    SystemClock, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
+    ActionError, AgentChoice, AgentWork, Attempt, Broker, Event, Executor, Harness, Isolation, ModelUsage,
+    SandboxSettings, SystemClock, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
     action::{Action, Done, Role},
 };
 use pinard_config::{Config, Environment, Limits, Vignoble};
@@ -56,11 +56,12 @@ impl LocalHost {
             writable: vec![dir.path().join("artifacts")],
             hidden: vec![runs.to_owned(), credentials.with_file_name("env"), credentials],
         });
+        let agent = models.serving(agent.unwrap_or(usual_agent));
         Ok(Self {
             worker: Worker::new(folders, model::connect(&models, environment)?, Arc::new(SystemClock))
                 .with_program(inside::program()?),
             broker: Arc::new(LocalBroker { dir: dir.clone(), display: display.clone() }),
-            agent: models.serving(agent.unwrap_or(usual_agent)),
+            agent: AgentChoice { named_model: model.map(str::to_owned).or(agent.named_model), ..agent },
             model: model
                 .map(str::to_owned)
                 .or(models.worker)
@@ -105,6 +106,12 @@ impl Host for LocalHost {
             timeout: timeout.unwrap_or(Limits::default().task_timeout),
         };
         self.worker.execute(task, self.broker.clone(), cancel).await
+    }
+
+    fn usage(&self, step: u64) -> Vec<ModelUsage> {
+        let usage = self.broker.dir.transcribed_usage(|number| number == step);
+        let warn = |error: &_| self.display.show(Progress::Log { message: format!("the usage is unknown: {error}") });
+        usage.inspect_err(warn).unwrap_or_default().remove(&step).unwrap_or_default()
     }
 
     async fn inbox(&self) -> Vec<Event> {

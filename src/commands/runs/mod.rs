@@ -3,6 +3,7 @@
 mod list;
 mod repair;
 mod show;
+mod usage;
 
 use std::path::PathBuf;
 
@@ -49,7 +50,7 @@ impl Args {
         let environment = context.environment;
         match self {
             Self::List { runs } => list::list(&runs.all(environment), context.json),
-            Self::Show { run, runs } => show::show(&runs.find(&run, environment)?.dir.summary()?, context.json),
+            Self::Show { run, runs } => show::show(&runs.find(&run, environment)?.dir, context.json),
             Self::Rewind { run, to, runs } => repair::rewind(runs.find(&run, environment)?, &to, context).await,
             Self::Upgrade { run, file, runs } => {
                 repair::upgrade(runs.find(&run, environment)?, file, &runs, context).await

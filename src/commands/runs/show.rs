@@ -3,17 +3,19 @@
 use std::time::Duration;
 
 use console::style;
-use pinard_engine::{Ending, StepKind, StepSummary, Summary};
+use pinard_engine::{Ending, RunDir, StepKind, StepSummary, Summary};
 use serde_json::{Value, json};
 
-use super::state;
+use super::{state, usage::RunUsage};
 use crate::{failure::Outcome, output};
 
 const WIDTH: usize = 72;
 
-pub fn show(run: &Summary, json: bool) -> Outcome {
+pub fn show(dir: &RunDir, json: bool) -> Outcome {
+    let run = &dir.summary()?;
+    let usage = RunUsage::read(dir, run)?;
     if json {
-        output::print_json(&as_json(run));
+        output::print_json(&as_json(run, &usage));
         return Ok(());
     }
     let dry = if run.dry_run { ", a dry run" } else { "" };
@@ -42,6 +44,7 @@ pub fn show(run: &Summary, json: bool) -> Outcome {
     }
     rows.extend(logs.map(|log| log_row(&log.message)));
     output::table(["STEP", "TASK", "KIND", "TOOK", "TOKENS", "RESULT"], rows);
+    usage.print();
 
     match &run.ending {
         Some(Ending::Completed(result)) => output::print(format!("\nResult: {result:#}")),
@@ -54,7 +57,7 @@ pub fn show(run: &Summary, json: bool) -> Outcome {
 }
 
 /// Spelled out here, since this is a promise to users and the engine's types are not.
-fn as_json(run: &Summary) -> Value {
+fn as_json(run: &Summary, usage: &RunUsage) -> Value {
     let step = |step: &StepSummary| {
         let result = step.result.as_ref();
         json!({
@@ -62,7 +65,7 @@ fn as_json(run: &Summary) -> Value {
             "attempts": step.attempts, "started_at": step.started_at, "finished_at": step.finished_at,
             "duration_ms": step.duration().map(|took| took.as_millis() as u64), "tokens": step.usage.total(),
             "result": result.and_then(|it| it.as_ref().ok()), "error": result.and_then(|it| it.as_ref().err()),
-            "cancelled": step.cancelled,
+            "cancelled": step.cancelled, "by_model": usage.of_step(step.number),
         })
     };
     let (result, error) = match &run.ending {
@@ -78,7 +81,7 @@ fn as_json(run: &Summary) -> Value {
         "id": run.id, "process": run.process, "state": state(run), "dry_run": run.dry_run, "inputs": run.inputs,
         "started_at": run.started_at, "ended_at": run.ended_at, "tokens": run.usage.total(),
         "steps": run.steps.iter().map(step).collect::<Value>(), "gates": gates.collect::<Value>(),
-        "logs": logs.collect::<Value>(), "result": result, "error": error,
+        "logs": logs.collect::<Value>(), "result": result, "error": error, "by_model": usage.of_run(),
     })
 }
 

@@ -1,8 +1,9 @@
 //! What passes between a task and its agent, in no protocol's terms.
 
-use pinard_api::Usage;
 use serde_json::Value;
 use tokio::sync::oneshot;
+
+use super::usage::Report;
 
 /// What the agent is to do.
 pub(super) enum Order {
@@ -25,11 +26,21 @@ pub(super) enum Event {
         reply: oneshot::Sender<Result<String, String>>,
     },
     TurnEnded {
-        is_refusal: bool,
-        usage: Option<Usage>,
+        stop: Stop,
+        usage: Report,
     },
     /// The last event but for calls.
     Broke(Fault),
+}
+
+/// Why a turn ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Stop {
+    /// The model had finished, or was asked to.
+    Finished,
+    Refusal,
+    TokenLimit,
+    RequestLimit,
 }
 
 /// What is new about a tool call.
@@ -44,6 +55,7 @@ pub(super) struct ToolNews {
     /// Output to add to that.
     pub more_output: Option<String>,
     pub progress: Progress,
+    pub kind: Option<Kind>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -54,6 +66,15 @@ pub(super) enum Progress {
     Running,
     Done,
     Failed,
+}
+
+/// What a tool can change.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Kind {
+    Reads,
+    /// It changes nothing if it fails.
+    Edits,
+    Other,
 }
 
 /// Why the agent cannot go on.

@@ -2,8 +2,11 @@
 
 use pinard_api::{TaskError, model::UNTIL_FURTHER_NOTICE};
 
-use super::{Exit, Launch, event::Fault};
-use crate::text::bounded;
+use super::{
+    Exit, Launch,
+    event::{Fault, Stop},
+};
+use crate::{task::result::SUBMIT, text::bounded};
 
 const QUOTE_LIMIT: usize = 2000;
 
@@ -11,7 +14,8 @@ const QUOTA: &str = "quota|usage limit|usagelimitexceeded|hit your limit|credit 
 const BUSY: &str = "429|529|rate limit|ratelimit|too many requests|resource exhausted|overloaded|high demand";
 const LOGIN: &str = "401|403|api key|unauthorized|unauthenticated|authentication|authenticate";
 const OUTAGE: &str = "500|502|503|504|server error|service unavailable|stream disconnected|connection error|\
-    econnreset|timed out";
+    econnreset";
+const TIME_OUT: &str = "timed out|idle timeout";
 const WRONG_ADDRESS: &str = "404|model not found|econnrefused|connectionrefused|connection refused|enotfound|\
     fetch failed|unable to connect|cannot connect";
 
@@ -54,8 +58,34 @@ pub(super) fn of_the_provider(launch: &Launch, message: &str) -> Option<TaskErro
         Some(refused_key(launch, message))
     } else if has(WRONG_ADDRESS) {
         Some(TaskError::blocked(format!("{cause}\nCheck the model's id and the service's address")))
+    } else if has(TIME_OUT) {
+        Some(TaskError::timed_out(cause))
     } else {
         has(OUTAGE).then(|| TaskError::postponed(cause, None))
+    }
+}
+
+/// The error of the task `id`, which the model has declined.
+pub(super) fn refusal(id: &str, last_words: Option<&str>) -> TaskError {
+    let said = last_words.map(|words| format!(" Its last words: {}", bounded(words.trim(), QUOTE_LIMIT)));
+    TaskError::failed(format!(
+        "the model refused to go on with {id}. Reword the task, or use another model.{}",
+        said.unwrap_or_default()
+    ))
+}
+
+/// Why a turn that ended that way has no result, and what to add for the person who can help.
+pub(super) fn unfinished(stop: Stop) -> (String, &'static str) {
+    match stop {
+        Stop::TokenLimit => (
+            "the turn was cut off at the model's limit of tokens (max_tokens)".into(),
+            ". Raise the output limit in the agent's own settings, or split the task",
+        ),
+        Stop::RequestLimit => (
+            "the turn was cut off at the agent's limit of requests (max_turn_requests)".into(),
+            ". Raise that in the agent's own settings, or split the task",
+        ),
+        Stop::Finished | Stop::Refusal => (format!("the turn ended without a call of {SUBMIT}"), ""),
     }
 }
 

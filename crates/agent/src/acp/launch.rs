@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use pinard_api::{AgentChoice, Harness, ModelService, SandboxSettings};
+use pinard_api::{AgentChoice, Harness, SandboxSettings};
 
 use super::{
     profile::{self, Access, Profile},
@@ -25,6 +25,8 @@ pub struct Launch {
     /// What to show read-only, so that the program runs.
     pub shown: Vec<PathBuf>,
     pub(super) name: String,
+    /// The model that it is told to use, if any.
+    pub(super) model: Option<String>,
     pub(super) mode: Option<&'static str>,
     /// Completes "Check ..." when the key is refused.
     pub(super) key_source: String,
@@ -34,14 +36,13 @@ impl Launch {
     /// None for the built-in agent. The error gives the cause and the remedy.
     pub fn prepare(
         choice: &AgentChoice,
-        model: &str,
         sandbox: &SandboxSettings,
         variables: &Variables,
     ) -> Result<Option<Self>, String> {
         let (name, profile) = (choice.harness.to_string(), profile::of(&choice.harness));
         let mut launch = match (&choice.harness, profile) {
             (Harness::Custom { command, env }, _) => Self::custom(command, env, variables)?,
-            (_, Some(profile)) => Self::of_profile(&name, profile, &choice.service, model, sandbox, variables)?,
+            (_, Some(profile)) => Self::of_profile(&name, profile, choice, sandbox, variables)?,
             _ => return Ok(None),
         };
         if !sandbox.network {
@@ -72,8 +73,7 @@ impl Launch {
     fn of_profile(
         name: &str,
         profile: &Profile,
-        service: &ModelService,
-        model: &str,
+        AgentChoice { service, named_model, .. }: &AgentChoice,
         sandbox: &SandboxSettings,
         variables: &Variables,
     ) -> Result<Self, String> {
@@ -88,7 +88,7 @@ impl Launch {
             provider,
             key: key_variable.and_then(|name| value(variables, name)),
             base_url: set_up.and_then(|it| it.base_url.as_deref()).or(url_variable.and_then(|it| value(variables, it))),
-            model: Some(model).filter(|model| fits || guess_provider(model).as_deref() == Some(provider)),
+            model: named_model.as_deref().filter(|model| fits || guess_provider(model).as_deref() == Some(provider)),
         };
         let is_login = |given: &String| profile.logins.iter().any(|login| given.ends_with(login));
         let has_login = sandbox.env.iter().chain(&sandbox.home_files).any(is_login);
@@ -98,6 +98,7 @@ impl Launch {
         let key_source = key_variable.filter(|_| access.key.is_some());
         Ok(Self {
             key_source: key_source.map_or("its login".into(), |variable| format!("the key in {variable}")),
+            model: access.model.map(str::to_owned),
             ..(profile.launch)(&access)
         })
     }

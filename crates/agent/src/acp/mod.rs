@@ -12,6 +12,7 @@ mod scribe;
 mod session;
 #[cfg(test)]
 mod tests;
+mod usage;
 mod wire;
 
 use std::{

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use pinard_api::Harness;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Launch;
 
@@ -139,11 +139,11 @@ fn opencode(access: &Access) -> Launch {
     let (id, version) = match (access.provider, access.base_url) {
         ("anthropic", _) => ("anthropic".into(), "v1"),
         ("gemini", _) => ("google".into(), "v1beta"),
-        (_, Some(_)) => ("compatible".into(), "v1"),
-        (other, None) => (other.replace(['_', '-'], ""), "v1"),
+        // It knows no model of such a server, so with none named it has to choose among the provider's.
+        (_, Some(_)) if access.model.is_some() => ("compatible".into(), "v1"),
+        (other, _) => (other.replace(['_', '-'], ""), "v1"),
     };
-    let model = access.model.unwrap_or_default();
-    let mut provider = json!({"models": {model: {"tool_call": true}}, "options": {}});
+    let mut provider = json!({"options": {}});
     if access.key.is_some() {
         provider["options"]["apiKey"] = "{env:PINARD_MODEL_KEY}".into();
     }
@@ -153,11 +153,14 @@ fn opencode(access: &Access) -> Launch {
     if id == "compatible" {
         provider["npm"] = "@ai-sdk/openai-compatible".into();
     }
-    let model = format!("{id}/{model}");
-    let settings: Value = json!({
-        "autoupdate": false, "share": "disabled", "snapshot": false, "enabled_providers": [id], "model": model,
-        "small_model": model, "provider": {&id: provider},
-    });
+    let mut settings = json!({"autoupdate": false, "share": "disabled", "snapshot": false, "enabled_providers": [id]});
+    if let Some(model) = access.model {
+        provider["models"] = json!({model: {"tool_call": true}});
+        for key in ["model", "small_model"] {
+            settings[key] = format!("{id}/{model}").into();
+        }
+    }
+    settings["provider"] = json!({&id: provider});
     let settings = settings.to_string();
     let values = [("PINARD_MODEL_KEY", access.key), ("OPENCODE_CONFIG_CONTENT", Some(&settings))];
     command(&["opencode", "acp"], switches, &values)

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use pinard_api::TranscriptEntry;
 use serde_json::json;
 
-use super::event::{Progress, ToolNews};
-use crate::{mcp::SERVER, text::bounded};
+use super::event::{Kind, Progress, ToolNews};
+use crate::{EndedCall, Repeated, Repeats, mcp::SERVER, text::bounded};
 
 const TEXT_LIMIT: usize = 50_000;
 
@@ -17,6 +17,30 @@ pub(super) struct Scribe {
     calls: HashMap<String, Call>,
     /// How often a call began while no other was open, which is as near as the protocol comes to a model's turns.
     pub rounds: u32,
+    /// The agent's own call that the last news ended.
+    ended: Option<Ended>,
+}
+
+/// A call of one of the agent's own tools that is over.
+pub(super) struct Ended {
+    pub name: String,
+    known: ToolNews,
+    failed: bool,
+}
+
+impl Ended {
+    pub fn count(&self, repeats: &mut Repeats, turn: u64) -> Option<Repeated> {
+        let Self { name, known, failed } = self;
+        // Some agents give no arguments, and put them in the title.
+        let args = &known.args.clone().unwrap_or_else(|| json!(known.title));
+        let answer = known.output.as_deref().unwrap_or_default();
+        let had_effect = match known.kind {
+            Some(Kind::Reads) => false,
+            Some(Kind::Edits) => !failed,
+            Some(Kind::Other) | None => true,
+        };
+        repeats.note(turn, EndedCall { name, args, answer, failed: *failed, had_effect })
+    }
 }
 
 #[derive(Default)]
@@ -28,7 +52,7 @@ struct Call {
 
 impl Scribe {
     pub fn new(ours: Vec<String>) -> Self {
-        Self { ours, said: String::new(), calls: HashMap::new(), rounds: 0 }
+        Self { ours, said: String::new(), calls: HashMap::new(), rounds: 0, ended: None }
     }
 
     pub fn hear(&mut self, piece: &str) {
@@ -53,6 +77,7 @@ impl Scribe {
         let known = &mut call.known;
         known.name = news.name.or(known.name.take());
         known.title = news.title.or(known.title.take());
+        known.kind = news.kind.or(known.kind);
         known.args = news.args.or(known.args.take());
         known.output = news.output.or(known.output.take());
         if let Some(more) = news.more_output {
@@ -70,11 +95,18 @@ impl Scribe {
                 text: bounded(call.known.output.as_deref().unwrap_or_default(), TEXT_LIMIT),
                 is_error: news.progress == Progress::Failed,
             }));
+            let failed = news.progress == Progress::Failed;
+            self.ended = call.is_over.then(|| Ended { name: call.name(), known: call.known.clone(), failed });
         }
         if call.is_over {
             call.known = ToolNews::default();
         }
         entries
+    }
+
+    /// The agent's own call that the last news ended, if it ended one.
+    pub fn take_ended(&mut self) -> Option<Ended> {
+        self.ended.take()
     }
 
     /// Closes the calls that a turn left open, and gives those that were never written down.

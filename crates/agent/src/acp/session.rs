@@ -12,29 +12,29 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     AcpAgent, Exit,
-    event::{Event, Fault, Order},
+    event::{Event, Fault, Order, Stop},
     fault,
     scribe::Scribe,
+    usage::Report,
 };
 use crate::{
-    Assignment,
+    Assignment, EndedCall, Repeated, Repeats, read_arguments,
     task::{
+        misses::Misses,
         prompt,
         result::{ResultSchema, SUBMIT},
     },
     text::bounded,
 };
 
-const MAX_MISSES: u32 = 3;
+/// For an agent that makes some call in each turn, and so has no misses in a row, yet never gives a result.
+const MOST_REMINDERS: u32 = 50;
 const ANSWER_LIMIT: usize = 50_000;
 const TIME_TO_START: Duration = Duration::from_mins(2);
 /// Usage comes only with the end of a turn, so an agent is given time for that after its result.
 const TIME_TO_SIGN_OFF: Duration = Duration::from_mins(1);
 /// The same when it is interrupted, which also lets it end its own commands.
 const TIME_TO_STOP: Duration = Duration::from_secs(3);
-
-/// What a round of calls is taken to cost if the agent does not say. Else one that always breaks off would be free.
-const TOKENS_A_ROUND: u64 = 20_000;
 
 /// Why a session is over, other than for a result.
 pub(super) enum Halt {
@@ -54,8 +54,14 @@ pub(super) struct Session<'a> {
     is_ready: bool,
     /// While the agent has the turn: how many rounds of calls it had made before.
     turn: Option<u32>,
-    /// Results that were invalid or missing.
-    misses: u32,
+    tools: Vec<Tool>,
+    misses: Misses,
+    reminders: u32,
+    repeats: Repeats,
+    /// How many calls have ended. The protocol does not show which of them one reply of the model held.
+    calls: u64,
+    /// Of a call that keeps failing, for when the turn has ended.
+    warning: Option<String>,
     /// From an operator, for when the turn has ended.
     messages: Vec<String>,
     result: Option<Value>,
@@ -81,7 +87,12 @@ impl<'a> Session<'a> {
             deadline: Some(Instant::now() + TIME_TO_START),
             is_ready: false,
             turn: None,
-            misses: 0,
+            tools: tools.to_vec(),
+            misses: Misses::default(),
+            reminders: 0,
+            repeats: Repeats::default(),
+            calls: 0,
+            warning: None,
             messages: vec![],
             result: None,
             usage: Usage::default(),
@@ -105,7 +116,7 @@ impl<'a> Session<'a> {
 
     /// The outcome, now that the agent's process is gone.
     pub async fn conclude(mut self, ending: Result<Value, Halt>, exit: Result<Exit, TaskError>) -> TaskOutcome {
-        self.end_turn(None).await;
+        self.end_turn(Report::default()).await;
         let result = ending.map_err(|halt| match (halt, exit) {
             (Halt::Task(error), _) | (_, Err(error)) => error,
             (Halt::Agent(fault), Ok(exit)) => fault::judge(self.agent.launch, &fault, &exit, self.is_ready),
@@ -138,27 +149,25 @@ impl<'a> Session<'a> {
             Event::Tool(_) => {
                 self.write_down(event).await;
                 self.check_turns()?;
+                self.check_own_call()?;
                 self.heed_messages().await;
             }
-            Event::Call { name, args, reply } => {
-                self.record(TranscriptEntry::ToolCall { name: name.clone(), args: args.clone() }).await;
-                let answer = self.carry_out(&name, args, cancel).await;
-                let (Ok(text) | Err(text)) = answer.clone();
-                self.record(TranscriptEntry::ToolResult { name: name.clone(), text, is_error: answer.is_err() }).await;
-                if let (Err(why), SUBMIT, None) = (&answer, name.as_str(), &self.result) {
-                    self.miss(why.rsplit_once('\n').map_or(why, |(why, _remedy)| why))?;
-                }
-                let _ = reply.send(answer);
-            }
-            Event::TurnEnded { is_refusal, usage } => {
-                let did_nothing = self.turn == Some(self.scribe.rounds) && usage.is_none_or(|it| it.total() == 0);
+            Event::Call { name, args, reply } => _ = reply.send(self.answer(name, args, cancel).await?),
+            Event::TurnEnded { stop, usage } => {
+                let did_nothing = self.turn == Some(self.scribe.rounds) && usage.is_empty();
                 let last_words = self.end_turn(usage).await;
                 if self.result.is_some() {
                     return Ok(self.result.take());
                 }
-                match prompt::steering(&std::mem::take(&mut self.messages)) {
-                    Some(text) => self.say(text).await,
-                    None => self.remind(is_refusal, last_words.filter(|_| did_nothing)).await?,
+                if stop == Stop::Refusal {
+                    return Err(Halt::Task(fault::refusal(self.task.id, last_words.as_deref())));
+                }
+                let steering = prompt::steering(&std::mem::take(&mut self.messages));
+                let news: Vec<_> = self.warning.take().into_iter().chain(steering).collect();
+                if news.is_empty() {
+                    self.remind(stop, last_words.filter(|_| did_nothing)).await?;
+                } else {
+                    self.say(news.join("\n\n")).await;
                 }
             }
             Event::Broke(fault) => return Err(Halt::Agent(fault)),
@@ -177,23 +186,83 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// `excuse` is all that a turn brought. Some agents tell of a provider's error that way, as if the model had spoken.
-    async fn remind(&mut self, is_refusal: bool, excuse: Option<String>) -> Result<(), Halt> {
-        if is_refusal {
-            let message = format!("the model refused to go on with {}; see its transcript", self.task.id);
-            return Err(Halt::Task(TaskError::failed(message)));
+    /// An agent's own tool has no answer of ours to carry a warning, so that ends the turn too.
+    fn check_own_call(&mut self) -> Result<(), Halt> {
+        let Some(call) = self.scribe.take_ended().filter(|_| self.result.is_none()) else { return Ok(()) };
+        if !call.name.contains(SUBMIT) {
+            self.misses.reset();
         }
+        self.calls += 1;
+        let repeated = call.count(&mut self.repeats, self.calls);
+        if let Some(warning) = self.unless_stopped(repeated)?
+            && self.warning.replace(warning).is_none()
+        {
+            // If the agent is gone, an event says so.
+            let _ = self.orders.send(Order::EndTurn);
+        }
+        Ok(())
+    }
+
+    /// The warning to pass on, if there is one.
+    fn unless_stopped(&self, repeated: Option<Repeated>) -> Result<Option<String>, Halt> {
+        match repeated {
+            Some(Repeated::Stop(why)) => {
+                Err(Halt::Task(TaskError::failed(format!("{} was stopped: {why}", self.task.id))))
+            }
+            Some(Repeated::Warn(warning)) => Ok(Some(warning)),
+            None => Ok(None),
+        }
+    }
+
+    /// `excuse` is all that a turn brought. Some agents tell of a provider's error that way, as if the model had spoken.
+    async fn remind(&mut self, stop: Stop, excuse: Option<String>) -> Result<(), Halt> {
+        let excuse = excuse.filter(|_| stop == Stop::Finished);
         if let Some(error) = excuse.and_then(|excuse| fault::of_the_provider(self.agent.launch, excuse.trim())) {
             return Err(Halt::Task(error));
         }
-        let wrong = format!("the turn ended without a call of {SUBMIT}");
-        self.miss(&wrong)?;
+        let (wrong, remedy) = fault::unfinished(stop);
+        self.misses.count(self.task.id, &format!("{wrong}{remedy}")).map_err(Halt::Task)?;
+        self.reminders += 1;
+        if self.reminders > MOST_REMINDERS {
+            let message = format!("{} gave no result after {MOST_REMINDERS} reminders: {wrong}{remedy}", self.task.id);
+            return Err(Halt::Task(TaskError::failed(message)));
+        }
         self.agent.broker.may_spend(self.task.at).await.map_err(Halt::Task)?;
         self.say(prompt::reminder(&wrong)).await;
         Ok(())
     }
 
-    async fn carry_out(&mut self, name: &str, args: Value, cancel: &CancellationToken) -> Result<String, String> {
+    /// Carries out a call of one of our tools, and gives what the agent is told.
+    async fn answer(
+        &mut self,
+        name: String,
+        args: Value,
+        cancel: &CancellationToken,
+    ) -> Result<Result<String, String>, Halt> {
+        self.record(TranscriptEntry::ToolCall { name: name.clone(), args: args.clone() }).await;
+        let mut answer = self.carry_out(&name, &args, cancel).await;
+        let (failed, Ok(text) | Err(text)) = (answer.is_err(), &mut answer);
+        let mut verdict = Ok(None);
+        if self.result.is_none() {
+            self.calls += 1;
+            let call = EndedCall { name: &name, args: &args, answer: text, failed, had_effect: !failed };
+            let repeated = self.repeats.note(self.calls, call);
+            let missed = if name == SUBMIT {
+                self.misses.count(self.task.id, text.rsplit_once('\n').map_or(text, |(why, _remedy)| why))
+            } else {
+                self.misses.reset();
+                Ok(())
+            };
+            verdict = missed.map_err(Halt::Task).and(self.unless_stopped(repeated));
+        }
+        if let Ok(Some(warning)) = &verdict {
+            *text += &format!("\n\n{warning}");
+        }
+        self.record(TranscriptEntry::ToolResult { name, text: text.clone(), is_error: failed }).await;
+        verdict.map(|_| answer)
+    }
+
+    async fn carry_out(&mut self, name: &str, args: &Value, cancel: &CancellationToken) -> Result<String, String> {
         if self.result.is_some() {
             return Err("the task has its result already; end your turn".into());
         }
@@ -203,6 +272,8 @@ impl<'a> Session<'a> {
             self.deadline = Some(Instant::now() + TIME_TO_SIGN_OFF);
             return Ok("Accepted. The task is done: change nothing more, and end your turn.".into());
         }
+        let tool = self.tools.iter().find(|tool| tool.name == name).ok_or(format!("there is no tool {name:?}"))?;
+        let args = read_arguments(tool, args)?;
         match cancel.run_until_cancelled(self.agent.broker.call(self.task.at, name, args)).await {
             Some(Ok(value)) => Ok(bounded(&value.to_string(), ANSWER_LIMIT)),
             Some(Err(error)) => Err(error.to_string()),
@@ -246,14 +317,12 @@ impl<'a> Session<'a> {
     }
 
     /// Gives the turn's last words.
-    async fn end_turn(&mut self, usage: Option<Usage>) -> Option<String> {
+    async fn end_turn(&mut self, report: Report) -> Option<String> {
         let rounds = self.turn.take().map_or(0, |before| self.scribe.rounds - before);
-        let estimate = Usage::new(u64::from(rounds) * TOKENS_A_ROUND, 0);
-        let usage = usage.filter(|usage| usage.total() > 0).unwrap_or(estimate);
+        let calls = report.calls(self.agent.launch.model.as_deref(), rounds);
+        calls.iter().for_each(|call| self.usage += call.usage);
         let last_words = self.flush().await;
-        let spent = (usage.total() > 0).then_some(TranscriptEntry::Spent { usage });
-        self.usage += usage;
-        for entry in self.scribe.end_turn().into_iter().chain(spent) {
+        for entry in self.scribe.end_turn().into_iter().chain(calls.into_iter().map(TranscriptEntry::Spent)) {
             self.record(entry).await;
         }
         last_words
@@ -279,14 +348,5 @@ impl<'a> Session<'a> {
             )))),
             _ => Ok(()),
         }
-    }
-
-    fn miss(&mut self, why: &str) -> Result<(), Halt> {
-        self.misses += 1;
-        if self.misses < MAX_MISSES {
-            return Ok(());
-        }
-        let message = format!("{} gave no valid result in {MAX_MISSES} tries. The last time, {why}", self.task.id);
-        Err(Halt::Task(TaskError::failed(message)))
     }
 }

@@ -44,11 +44,13 @@ impl Machine {
         self.home.path().canonicalize().unwrap().join(name)
     }
 
-    /// With a gateway in Anthropic's format as the service.
+    /// With a gateway in Anthropic's format as the service. An empty `model` names none.
     fn prepare(&self, harness: Harness, model: &str) -> Result<Launch, String> {
         let (key_variable, base_url) = (Some("GATEWAY".into()), Some("http://127.0.0.1:9/v1".into()));
         let service = ModelService { provider: "anthropic".into(), key_variable, base_url, ..ModelService::default() };
-        Launch::prepare(&AgentChoice { harness, service }, model, &self.sandbox, &self.variables).map(Option::unwrap)
+        let named_model = Some(model.to_owned()).filter(|model| !model.is_empty());
+        Launch::prepare(&AgentChoice { harness, service, named_model }, &self.sandbox, &self.variables)
+            .map(Option::unwrap)
     }
 }
 
@@ -66,6 +68,14 @@ fn the_model_settings_serve_only_an_agent_that_fits_their_provider() {
 
     let opencode = machine.prepare(Harness::Opencode, "big").unwrap();
     assert!(opencode.env["OPENCODE_CONFIG_CONTENT"].contains(r#""model":"anthropic/big""#));
+}
+
+#[test]
+fn an_agent_chooses_its_own_model_if_none_is_named() {
+    let machine = Machine::with(&[("GATEWAY", "k")]);
+    assert_eq!(machine.prepare(Harness::Claude, "").unwrap().env.get("ANTHROPIC_MODEL"), None);
+    let settings = &machine.prepare(Harness::Opencode, "").unwrap().env["OPENCODE_CONFIG_CONTENT"];
+    assert!(settings.contains("baseURL") && !settings.contains("model"), "{settings}");
 }
 
 #[test]
@@ -108,7 +118,8 @@ fn a_providers_error_decides_whether_the_run_waits_asks_or_fails() {
         let fault = Fault::Error { wants_login: false, message: message.into() };
         fault::judge(&Launch::default(), &fault, &Exit { code: None, stderr: String::new() }, true).kind
     };
-    let later = TaskErrorKind::Postponed { retry_after: None };
+    let later = TaskErrorKind::Postponed { retry_after: None, timed_out: false };
+    assert_eq!(kind("Request timed out"), TaskErrorKind::Postponed { retry_after: None, timed_out: true });
     assert_eq!(kind("exceeded retry limit, last status: 429 Too Many Requests"), later);
     assert_eq!(kind(r#"Internal error: {"type":"rate_limit_error"} for this API key"#), later);
     assert_eq!(kind("API Error: 503 upstream"), later);

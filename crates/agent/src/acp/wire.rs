@@ -1,4 +1,4 @@
-//! The protocol itself. No other module knows its types.
+//! The protocol itself. No other module but `usage` knows its types.
 
 use std::path::Path;
 
@@ -8,7 +8,6 @@ use agent_client_protocol::{
     schema::ProtocolVersion,
     v1::{ConnectionTo, schema as acp},
 };
-use pinard_api::Usage;
 use serde_json::Value;
 use tokio::{
     io::DuplexStream,
@@ -18,7 +17,8 @@ use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use super::{
     Relay,
-    event::{Event, Fault, Order, Progress, ToolNews},
+    event::{Event, Fault, Kind, Order, Progress, Stop, ToolNews},
+    usage::Report,
 };
 use crate::mcp::SERVER;
 
@@ -98,8 +98,13 @@ async fn obey(
                 }
             }
         };
-        let is_refusal = ended.stop_reason == acp::StopReason::Refusal;
-        let _ = events.send(Event::TurnEnded { is_refusal, usage: ended.usage.map(usage) });
+        let stop = match ended.stop_reason {
+            acp::StopReason::Refusal => Stop::Refusal,
+            acp::StopReason::MaxTokens => Stop::TokenLimit,
+            acp::StopReason::MaxTurnRequests => Stop::RequestLimit,
+            _ => Stop::Finished,
+        };
+        let _ = events.send(Event::TurnEnded { stop, usage: Report::of(&ended) });
     }
     Ok(())
 }
@@ -113,12 +118,6 @@ fn permit(options: &[acp::PermissionOption]) -> acp::RequestPermissionOutcome {
         }
         None => acp::RequestPermissionOutcome::Cancelled,
     }
-}
-
-/// Agents differ on whether the input count includes cached tokens, but the total always does.
-fn usage(told: acp::Usage) -> Usage {
-    let input_tokens = told.total_tokens.saturating_sub(told.output_tokens).max(told.input_tokens);
-    Usage::new(input_tokens, told.output_tokens)
 }
 
 fn event(update: acp::SessionUpdate) -> Option<Event> {
@@ -145,6 +144,11 @@ fn news(acp::ToolCallUpdate { tool_call_id, fields, meta, .. }: acp::ToolCallUpd
         output: shown.or(fields.raw_output.map(plain)),
         // Codex sends a command's output nowhere else.
         more_output: meta.and_then(|meta| Some(meta.get("terminal_output_delta")?["data"].as_str()?.to_owned())),
+        kind: fields.kind.map(|kind| match kind {
+            acp::ToolKind::Read | acp::ToolKind::Search | acp::ToolKind::Fetch | acp::ToolKind::Think => Kind::Reads,
+            acp::ToolKind::Edit | acp::ToolKind::Delete | acp::ToolKind::Move => Kind::Edits,
+            _ => Kind::Other,
+        }),
         progress: match fields.status {
             Some(acp::ToolCallStatus::InProgress) => Progress::Running,
             Some(acp::ToolCallStatus::Completed) => Progress::Done,

@@ -1,5 +1,6 @@
 //! Carries one agent task to a result that passes its schema.
 
+pub(crate) mod misses;
 pub(crate) mod prompt;
 pub(crate) mod result;
 #[cfg(test)]
@@ -13,16 +14,17 @@ use pinard_api::{
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use self::result::{ResultSchema, SUBMIT};
-use crate::{Conversation, ToolError, Transcript, Turn, Workspace, tools};
+use self::{
+    misses::Misses,
+    result::{ResultSchema, SUBMIT},
+};
+use crate::{
+    Conversation, EndedCall, Repeated, Repeats, ToolError, Transcript, Turn, Workspace, read_arguments, tools,
+};
 
 const MAX_TURNS: u32 = 200;
-const MAX_MISSES: u32 = 3;
 /// How many replies in a row may be empty or make no sense.
 const MAX_GARBLED: u32 = 5;
-
-const CUT_OFF: &str =
-    "the arguments were cut off, so nothing was done. Send less at a time: write a long file in parts";
 
 /// The built-in agent, with all that it may use.
 pub struct Agent<'a> {
@@ -53,9 +55,11 @@ impl Agent<'_> {
         let tools = [tools::definitions(), task.work.actions.clone(), vec![schema.tool()]].concat();
         let request =
             Request { model: task.work.model.clone(), system: prompt::SYSTEM.into(), messages: vec![], tools };
-        let transcript = BrokerTranscript { broker: self.broker, at: task.at };
+        let transcript = BrokerTranscript { broker: self.broker, at: task.at, is_funded: task.work.funded };
         let conversation = Conversation::new(self.model, self.clock, &transcript, request);
-        let mut session = Session { agent: self, task, cancel, schema, conversation, misses: 0 };
+        let (misses, repeats) = Default::default();
+        let mut session =
+            Session { agent: self, task, cancel, schema, conversation, misses, repeats, has_called: false };
         let result = session.run().await;
         if let Err(error) = &result {
             transcript.record(TranscriptEntry::Notice { text: error.to_string() }).await;
@@ -70,8 +74,10 @@ struct Session<'a> {
     cancel: &'a CancellationToken,
     schema: ResultSchema,
     conversation: Conversation<'a>,
-    /// Results that were invalid or missing.
-    misses: u32,
+    misses: Misses,
+    repeats: Repeats,
+    /// Whether the model has called any tool at all.
+    has_called: bool,
 }
 
 impl Session<'_> {
@@ -79,7 +85,7 @@ impl Session<'_> {
         self.conversation.say(prompt::first_message(self.task)).await;
         let max_turns = self.task.work.spec.max_turns.unwrap_or(MAX_TURNS);
         let (id, mut garbled) = (self.task.id, 0);
-        for _ in 0..max_turns {
+        for number in 0..max_turns {
             self.agent.broker.may_spend(self.task.at).await?;
             if let Some(text) = prompt::steering(&self.agent.broker.take_messages(self.task.at).await) {
                 self.conversation.say(text).await;
@@ -87,13 +93,13 @@ impl Session<'_> {
             let turn = self.conversation.ask(self.cancel).await?;
             garbled = if matches!(turn, Turn::Garbled(_)) { garbled + 1 } else { 0 };
             let wrong = match turn {
-                Turn::Calls(calls) => match self.carry_out(&calls).await? {
+                Turn::Calls(calls) => match self.carry_out(number, &calls).await? {
                     Some(result) => return Ok(result),
                     None => continue,
                 },
                 Turn::Ended => {
                     let wrong = format!("the turn ended without a call of {SUBMIT}");
-                    self.miss(&wrong)?;
+                    self.misses.count(id, &wrong).map_err(|error| self.unless_it_never_called(error))?;
                     wrong
                 }
                 Turn::Garbled(why) if garbled < MAX_GARBLED => why,
@@ -112,41 +118,51 @@ impl Session<'_> {
     }
 
     /// Answers all calls of a turn, also those after a result, and gives the result if one was valid.
-    async fn carry_out(&mut self, calls: &[ToolCall]) -> Result<Option<Value>, TaskError> {
-        let mut result = None;
+    async fn carry_out(&mut self, turn: u32, calls: &[ToolCall]) -> Result<Option<Value>, TaskError> {
+        self.has_called = true;
+        let (mut result, mut missed, mut stop) = (None, None, None);
         for call in calls {
             self.conversation.begin(call).await;
-            if call.name != SUBMIT {
-                let answer = match self.use_tool(call).await {
+            let mut answer = if call.name == SUBMIT {
+                match self.schema.check(&call.args) {
+                    Ok(value) => {
+                        result = Some(value);
+                        Ok("Accepted.".into())
+                    }
+                    Err(why) => Err(format!("{}\nCorrect that, and call {SUBMIT} again.", missed.insert(why))),
+                }
+            } else {
+                self.misses.reset();
+                match self.use_tool(call).await {
                     Ok(text) => Ok(text),
                     Err(ToolError::Told(why)) => Err(why),
                     Err(ToolError::Fatal(error)) => return Err(error),
-                };
-                self.conversation.answer(call, answer).await;
-                continue;
-            }
-            match well_formed(call).and_then(|args| self.schema.check(args)) {
-                Ok(value) => {
-                    result = Some(value);
-                    self.conversation.answer(call, Ok("Accepted.".into())).await;
                 }
-                Err(why) => {
-                    self.conversation.answer(call, Err(format!("{why}\nCorrect that, and call {SUBMIT} again."))).await;
-                    if result.is_none() {
-                        self.miss(&why)?;
-                    }
+            };
+            match self.repeats.note(turn.into(), ended(call, &answer)) {
+                Some(Repeated::Warn(warning)) => {
+                    let (Ok(text) | Err(text)) = &mut answer;
+                    *text += &format!("\n\n{warning}");
                 }
+                Some(Repeated::Stop(why)) => stop = Some(why),
+                None => {}
             }
+            self.conversation.answer(call, answer).await;
         }
-        Ok(result)
+        match (&result, stop, missed) {
+            (None, Some(why), _) => Err(TaskError::failed(format!("{} was stopped: {why}", self.task.id))),
+            (None, None, Some(why)) => self.misses.count(self.task.id, &why).map(|()| None),
+            _ => Ok(result),
+        }
     }
 
     async fn use_tool(&self, call: &ToolCall) -> Result<String, ToolError> {
-        let names: Vec<_> = self.conversation.tools().iter().map(|tool| tool.name.as_str()).collect();
-        if !names.contains(&call.name.as_str()) {
+        let offered = self.conversation.tools();
+        let Some(tool) = offered.iter().find(|tool| tool.name == call.name) else {
+            let names: Vec<_> = offered.iter().map(|tool| tool.name.as_str()).collect();
             return Err(ToolError::Told(format!("there is no tool {:?}; use one of: {}", call.name, names.join(", "))));
-        }
-        let args = well_formed(call).map_err(ToolError::Told)?;
+        };
+        let args = read_arguments(tool, &call.args).map_err(ToolError::Told)?;
         if let Some(answer) = tools::call(self.agent.workspace, &call.name, &args).await {
             return answer;
         }
@@ -157,39 +173,44 @@ impl Session<'_> {
         }
     }
 
-    fn miss(&mut self, why: &str) -> Result<(), TaskError> {
-        self.misses += 1;
-        if self.misses < MAX_MISSES {
-            return Ok(());
+    /// A model that only talks has not forgotten its result: it, or its server, cannot call tools.
+    fn unless_it_never_called(&self, error: TaskError) -> TaskError {
+        if self.has_called {
+            return error;
         }
-        Err(TaskError::failed(format!(
-            "{} gave no valid result in {MAX_MISSES} tries. The last time, {why}",
-            self.task.id
-        )))
+        TaskError::failed(format!(
+            "{} gave no result, because the model {} answered only in words and never called a tool, not even \
+             {SUBMIT}. Use a model that can call tools, and check that its server has them switched on",
+            self.task.id, self.task.work.model
+        ))
     }
 }
 
-/// A call's arguments as an object. Some models send none, and some encode them twice.
-fn well_formed(call: &ToolCall) -> Result<Value, String> {
-    let args = match &call.args {
-        Value::Null => Value::Object(Default::default()),
-        Value::String(text) if text.trim().is_empty() => Value::Object(Default::default()),
-        Value::String(text) => serde_json::from_str(text).map_err(|error| {
-            if error.is_eof() { CUT_OFF.into() } else { format!("the arguments are not valid JSON ({error})") }
-        })?,
-        other => other.clone(),
-    };
-    if args.is_object() { Ok(args) } else { Err("the arguments must be a JSON object".into()) }
+/// A command that fails is no error of the tool's. Its answer then ends in a line that says so.
+fn ended<'a>(call: &'a ToolCall, answer: &'a Result<String, String>) -> EndedCall<'a> {
+    let (Ok(text) | Err(text)) = answer;
+    let says_so = |line: &str| line.starts_with("[exit code ") || line.starts_with("[stopped after ");
+    EndedCall {
+        name: &call.name,
+        args: &call.args,
+        answer: text,
+        failed: answer.is_err() || (call.name == "bash" && text.lines().next_back().is_some_and(says_so)),
+        had_effect: answer.is_ok() && !["read", "search"].contains(&call.name.as_str()),
+    }
 }
 
 struct BrokerTranscript<'a> {
     broker: &'a dyn Broker,
     at: &'a Attempt,
+    /// Then the daemon passes on each reply, and records its cost itself.
+    is_funded: bool,
 }
 
 #[async_trait]
 impl Transcript for BrokerTranscript<'_> {
     async fn record(&self, entry: TranscriptEntry) {
-        self.broker.record(self.at, entry).await;
+        if !(self.is_funded && matches!(entry, TranscriptEntry::Spent(_))) {
+            self.broker.record(self.at, entry).await;
+        }
     }
 }

@@ -4,7 +4,7 @@ use jsonschema::Validator;
 use pinard_api::action::Tool;
 use serde_json::{Map, Value, json};
 
-use crate::text::bounded;
+use crate::{arguments, text::bounded};
 
 pub(crate) const SUBMIT: &str = "submit_result";
 
@@ -47,12 +47,14 @@ impl ResultSchema {
     }
 
     /// The result in a call's arguments, or what is wrong with it.
-    pub fn check(&self, mut args: Value) -> Result<Value, String> {
+    pub fn check(&self, args: &Value) -> Result<Value, String> {
+        let mut args = arguments::as_object(args)?;
         let result = match args.get_mut("result").filter(|_| self.is_wrapped).map(Value::take) {
             Some(result) => result,
             None if !self.is_wrapped || (args != json!({}) && self.validator.is_valid(&args)) => args,
             None => return Err("the argument `result` is missing".into()),
         };
+        let result = arguments::convert(&self.schema, result);
         let errors = self.validator.iter_errors(&result).take(10).map(|error| {
             let path = error.instance_path().to_string();
             format!("\n- at {}: {}", if path.is_empty() { "the top" } else { &path }, bounded(&error.to_string(), 400))
@@ -111,8 +113,8 @@ mod tests {
         let schema = ResultSchema::new(&schema).unwrap();
         let offered = jsonschema::validator_for(&schema.tool().parameters).unwrap();
         assert!(offered.is_valid(&json!({"result": [1, [2]]})) && !offered.is_valid(&json!({"result": [["x"]]})));
-        assert_eq!(schema.check(json!({"result": [1, [2]]})), Ok(json!([1, [2]])));
-        assert_eq!(schema.check(json!({"value": [1]})).unwrap_err(), "the argument `result` is missing");
+        assert_eq!(schema.check(&json!({"result": [1, [2]]})), Ok(json!([1, [2]])));
+        assert_eq!(schema.check(&json!({"value": [1]})).unwrap_err(), "the argument `result` is missing");
     }
 
     #[test]
@@ -122,15 +124,15 @@ mod tests {
         let tool = schema.tool();
         assert_eq!(tool.parameters, json!({"type": "object", "properties": {"items": {"type": "array", "items": {}}}}));
         assert!(tool.description.ends_with(r#"{"anyOf":[{"required":["items"]}]}"#));
-        assert!(schema.check(json!({})).is_err());
+        assert!(schema.check(&json!({})).is_err());
     }
 
     #[test]
     fn a_schema_that_allows_anything_takes_the_result_wrapped_or_bare() {
         for schema in [json!({}), json!(true)] {
             let schema = ResultSchema::new(&schema).unwrap();
-            assert_eq!(schema.check(json!({"result": null})), Ok(Value::Null));
-            assert_eq!(schema.check(json!({"summary": "x"})), Ok(json!({"summary": "x"})));
+            assert_eq!(schema.check(&json!({"result": null})), Ok(Value::Null));
+            assert_eq!(schema.check(&json!({"summary": "x"})), Ok(json!({"summary": "x"})));
         }
     }
 }

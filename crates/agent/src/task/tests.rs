@@ -73,6 +73,7 @@ impl Broker for World {
 impl Workspace for World {
     async fn bash(&self, command: &str, _: Duration, _: usize) -> Result<CommandOutput, ToolError> {
         match command {
+            "hang" => Ok(CommandOutput { text: String::new(), exit_code: None }),
             "flood" => Ok(CommandOutput { text: "x".repeat(1 << 20), exit_code: Some(0) }),
             "break" => Err(ToolError::Fatal(TaskError::blocked("no sandbox"))),
             _ => Ok(CommandOutput { text: "red\n".into(), exit_code: Some(1) }),
@@ -128,7 +129,7 @@ fn work() -> AgentWork {
             output_schema,
             harness: None,
             model: None,
-            max_turns: Some(5),
+            max_turns: Some(30),
             timeout: None,
         },
         model: "scripted".into(),
@@ -282,9 +283,9 @@ async fn useless_replies_are_no_missing_results_and_fail_the_task_only_in_a_row(
 #[tokio::test]
 async fn turns_and_tool_output_are_bounded() {
     let world = World::default();
-    let outcome = world.run(vec![calls([("bash", json!({"command": "flood"}))]); 9]).await;
-    assert!(outcome.result.unwrap_err().message.contains("no result in 5 turns"));
-    assert_eq!(outcome.usage.total(), 50);
+    let outcome = world.run(vec![calls([("bash", json!({"command": "flood"}))]); 99]).await;
+    assert!(outcome.result.unwrap_err().message.contains("no result in 30 turns"));
+    assert_eq!(outcome.usage.total(), 300);
     assert!(world.told().iter().all(|text| text.len() < 51_000));
 }
 
@@ -323,4 +324,55 @@ async fn a_cause_outside_the_task_postpones_or_blocks_it() {
 async fn a_cancelled_task_still_reports_what_it_spent() {
     let outcome = World::default().run([calls([("bash", json!({"command": "test"}))])]).await;
     assert_eq!((outcome.result, outcome.usage.total()), (Err(TaskError::cancelled()), 10));
+}
+
+#[tokio::test]
+async fn slips_of_type_are_converted_for_the_file_tools_the_actions_and_the_result() {
+    let world = World::default();
+    world.files.lock().unwrap().insert("a".into(), "one\ntwo\n".into());
+    let turn = calls([
+        ("write", json!({"path": "b", "content": "[1]"})),
+        ("read", json!({"path": "a", "offset": "2", "limit": 5.0})),
+        ("read_issue", json!({"iid": "13.0"})),
+    ]);
+    let outcome = world.run([turn, calls([(SUBMIT, json!({"ok": "true"}))])]).await;
+    assert_eq!(outcome.result, Ok(json!({"ok": true})));
+    assert_eq!(
+        world.told()[1..].iter().map(|it| it.trim()).collect::<Vec<_>>(),
+        ["two", "Error: not this run's issue"]
+    );
+    assert_eq!(world.files.lock().unwrap()["b"], b"[1]");
+}
+
+#[tokio::test]
+async fn only_misses_in_a_row_fail_the_task() {
+    let work = |round: u32| calls([("write", json!({"path": "a", "content": round.to_string()}))]);
+    let invalid = || (SUBMIT, json!({"ok": "yes"}));
+    let rounds = (0..5).flat_map(|round| [calls([]), calls([invalid(), invalid(), invalid()]), work(round)]);
+    assert!(World::default().run(rounds.chain([done()])).await.result.is_ok());
+
+    let error = World::default().run([work(0), calls([]), calls([]), calls([]), done()]).await.result.unwrap_err();
+    assert!(error.message.contains("no valid result in 3 tries"), "{error}");
+    let error = World::default().run([calls([]), calls([]), calls([]), done()]).await.result.unwrap_err();
+    assert!(error.message.contains("the model scripted answered only in words"), "{error}");
+}
+
+#[tokio::test]
+async fn a_call_that_keeps_failing_is_warned_of_and_then_stops_the_task() {
+    let bash = |command| ("bash", json!({"command": command}));
+    for call in [bash("test"), bash("hang"), ("read", json!({"path": "absent"})), ("read_issue", json!({"iid": 13}))] {
+        let world = World::default();
+        let outcome = world.run(vec![calls([call.clone()]); 99]).await;
+        let error = outcome.result.unwrap_err();
+        assert_eq!((error.kind, outcome.usage.total()), (TaskErrorKind::Failed, 60));
+        assert!(error.message.contains(&format!("failed 6 times, despite warnings: {} {}", call.0, call.1)), "{error}");
+        let warned: Vec<_> = world.told().iter().map(|text| text.contains("Warning: this same call")).collect();
+        assert_eq!(warned, [false, false, true, true, true]);
+    }
+
+    let world = World::default();
+    let edit = |round: u32| ("write", json!({"path": "a", "content": round.to_string()}));
+    let rounds = (0..25).map(|round| calls([edit(round), bash("test")]));
+    assert!(world.run(rounds.chain([done()])).await.result.is_ok());
+    assert!(world.told().iter().all(|text| !text.contains("Warning")));
 }

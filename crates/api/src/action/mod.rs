@@ -126,7 +126,9 @@ catalogue! {
     "get_agent_events": GetEvents -> Events, [Operator, Conductor],
         "Read the newest events.";
     "get_spending": GetSpending -> Spending, [Operator, Conductor],
-        "Show the tokens spent on each day.";
+        "Show the tokens spent on each day, by vigne and by model.";
+    "record_usage": RecordUsage -> Done, [Operator],
+        "Put one of the conductor's model calls on record.";
     "send_message": SendMessage -> Done, [Operator, Conductor],
         "Tell a run's agent something. If none is at work, the next one is told.";
     "interrupt_worker": Interrupt -> Done, [Operator, Conductor],

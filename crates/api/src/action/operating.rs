@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::inputs::number;
-use crate::{Event, IssueStatus, RunId, RunStatus, TranscriptEntry, WorkerStatus};
+use crate::{Event, IssueStatus, ModelCall, ModelUsage, RunId, RunStatus, TranscriptEntry, WorkerStatus};
 
 /// Arguments of `spawn_agent`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -230,4 +230,17 @@ pub struct DaySpending {
     #[schemars(with = "String")]
     pub day: Date,
     pub by_vigne: BTreeMap<String, u64>,
+    /// The conductor's, which belong to no vigne.
+    #[serde(default)]
+    pub conductor: u64,
+    /// The tokens of the vignes and the conductor together.
+    #[serde(default)]
+    pub by_model: Vec<ModelUsage>,
+}
+
+/// Arguments of `record_usage`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct RecordUsage {
+    #[schemars(with = "Value")]
+    pub call: ModelCall,
 }

@@ -63,10 +63,18 @@ pub(crate) fn events(estate: &Estate, GetEvents { run, limit }: GetEvents) -> Re
 pub(crate) fn spending(estate: &Estate, GetSpending { days }: GetSpending) -> Result<Spending> {
     let (today, count) = (TimeZone::UTC.to_datetime(estate.clock.now()).date(), days.unwrap_or(14).clamp(1, 366));
     let first = today.saturating_sub(i32::from(count - 1).days());
-    let spent = estate.store.read(|state| state.spending(first, today))?;
-    let by_vigne = |day| spent.iter().filter(|it| it.day == day).map(|it| (it.vigne.clone(), it.tokens)).collect();
-    let days = first.series(1.day()).take(count.into());
-    Ok(Spending { days: days.map(|day| DaySpending { day, by_vigne: by_vigne(day) }).collect() })
+    let (spent, by_model) =
+        estate.store.read(|state| Ok((state.spending(first, today)?, state.usage_by_day(first, today)?)))?;
+    let of_day = |day| {
+        let spent = || spent.iter().filter(move |it| it.day == day);
+        DaySpending {
+            day,
+            by_vigne: spent().filter_map(|it| Some((it.vigne.clone()?, it.tokens))).collect(),
+            conductor: spent().find(|it| it.vigne.is_none()).map_or(0, |it| it.tokens),
+            by_model: by_model.iter().filter(|(of, _)| *of == day).map(|(_, usage)| usage.clone()).collect(),
+        }
+    };
+    Ok(Spending { days: first.series(1.day()).take(count.into()).map(of_day).collect() })
 }
 
 pub(crate) fn inspect(estate: &Estate, id: &RunId) -> Result<Inspected> {

@@ -4,14 +4,14 @@ use std::sync::{Arc, OnceLock, atomic::Ordering};
 
 use async_trait::async_trait;
 use pinard_api::{
-    AgentChoice, AgentSpec, AgentWork, Event, Harness, RunId, TaskError, TaskErrorKind, TaskOutcome, Work,
+    AgentChoice, AgentSpec, AgentWork, Event, Harness, ModelUsage, RunId, TaskError, TaskErrorKind, TaskOutcome, Work,
     action::{Action, Entry, Role},
 };
 use pinard_engine::{Host, Progress, StepRequest, StepWork};
-use pinard_policy::budget::{self, Need};
+use pinard_policy::budget::{self, Interruption, Need};
 use tokio_util::sync::CancellationToken;
 
-use super::{Step, activity};
+use super::{Step, activity, restarts};
 use crate::{
     actions, budgets,
     error::{Error, Result},
@@ -26,6 +26,8 @@ pub(super) struct RunHost {
     pub run: RunId,
     /// What the first task that was postponed needs.
     pub refused: OnceLock<Need>,
+    /// Why a step is not started again. That needs a person at once, whatever else the run would wait for.
+    pub given_up: OnceLock<String>,
 }
 
 #[async_trait]
@@ -35,7 +37,7 @@ impl Host for RunHost {
         let step = Step::new(&self.estate, request.at.clone(), title, request.env.clone(), cancel);
         let outcome = self.carry_out(&step, request).await;
         step.end();
-        outcome.unwrap_or_else(|error| {
+        let outcome = outcome.unwrap_or_else(|error| {
             let error = match error {
                 Error::Task(lost) if lost.kind == TaskErrorKind::Lost => {
                     tracing::warn!("{}: {lost}; step {} starts again from the last snapshot", self.run, step.at.step);
@@ -49,7 +51,23 @@ impl Host for RunHost {
                 other => TaskError::blocked(other),
             };
             Err(error).into()
-        })
+        });
+        match restarts::end(&step, &outcome) {
+            Err(Error::Task(refusal)) => {
+                self.given_up.get_or_init(|| refusal.message.clone());
+                Err(refusal).into()
+            }
+            // Trouble with the count is no reason to lose a result.
+            counted => {
+                self.report(counted);
+                outcome
+            }
+        }
+    }
+
+    fn usage(&self, step: u64) -> Vec<ModelUsage> {
+        let usage = self.estate.store.read(|state| state.usage_of_step(&self.run, step));
+        self.report(usage.map_err(Error::from)).unwrap_or_default()
     }
 
     async fn inbox(&self) -> Vec<Event> {
@@ -89,9 +107,11 @@ impl RunHost {
 
     async fn carry_out(&self, step: &Step, request: StepRequest) -> Result<TaskOutcome> {
         tracing::info!("{}: step {}: {}", self.run, request.at.step, step.title);
+        restarts::check(step)?;
         let work = match &request.work {
             StepWork::Action { name, args } => {
                 step.show(None)?;
+                restarts::begin(step)?;
                 let value = actions::perform(step, Action::parse(Role::Run, name, args.clone())?).await?;
                 return Ok(TaskOutcome { snapshot: step.run()?.snapshot, ..Ok(value).into() });
             }
@@ -104,6 +124,7 @@ impl RunHost {
             Work::Shell(_) => Need::Shell,
         };
         let seat = self.admit(step, &need, request.label.as_deref()).await?;
+        restarts::begin(step)?;
         let _at_work = AtWork::new(step);
         let outcome = step.execute(&seat, step.task(&request.task, work).await?).await?;
         self.settle(step, &need, outcome)
@@ -136,7 +157,10 @@ impl RunHost {
     fn settle(&self, step: &Step, need: &Need, mut outcome: TaskOutcome) -> Result<TaskOutcome> {
         let Need::Agent { provider } = need else { return Ok(outcome) };
         match &outcome.result {
-            Err(TaskError { kind: TaskErrorKind::Postponed { retry_after }, message }) => {
+            Err(error @ TaskError { kind: TaskErrorKind::Postponed { retry_after, .. }, message }) => {
+                if let Some(interruption) = Interruption::by_provider(error, outcome.usage.total()) {
+                    step.meter.interruption.get_or_init(|| interruption);
+                }
                 budgets::provider_failed(&self.estate, provider, &self.run, message, *retry_after);
                 outcome.result = Err(self.postpone(need, message));
             }

@@ -9,11 +9,13 @@ use pinard_api::{
     TaskError, TranscriptEntry,
     model::{ModelError, Reply, Request},
 };
+use pinard_policy::budget::Interruption;
 
 use super::Step;
 use crate::{
     budgets, capsules,
     error::{Error, Result},
+    usage,
 };
 
 /// What the budgets know of one attempt.
@@ -23,6 +25,8 @@ pub(super) struct Meter {
     pub scouts: OnceLock<String>,
     /// Whether a capsule pays for it, and not the owner.
     pub is_funded: AtomicBool,
+    /// What broke it off, if that counts against its step.
+    pub interruption: OnceLock<Interruption>,
     ran_out: AtomicBool,
 }
 
@@ -45,21 +49,16 @@ impl Meter {
 
     /// Fails once there are no funds left, which ends the attempt.
     pub async fn ask_funders(&self, step: &Step, request: &Request) -> Result<std::result::Result<Reply, ModelError>> {
-        capsules::ask(&step.estate, &step.run()?, request).await?.ok_or_else(|| {
+        capsules::ask(&step.estate, &step.at, request).await?.ok_or_else(|| {
             self.ran_out.store(true, Ordering::SeqCst);
             Error::refused("the capsule has no funds, so the task waits")
         })
     }
 
-    pub fn read(&self, step: &Step, entry: &TranscriptEntry) -> Result<()> {
+    pub fn read(&self, step: &Step, entry: TranscriptEntry) -> Result<()> {
         let estate = &step.estate;
         match (entry, self.scouts.get()) {
-            (TranscriptEntry::Spent { usage }, _) if self.is_funded.load(Ordering::SeqCst) => {
-                estate.update_run(&step.at.run, |run| run.tokens = run.tokens.saturating_add(usage.total())).map(drop)
-            }
-            (TranscriptEntry::Spent { usage }, _) => {
-                estate.change(|state| state.spend(&step.at.run, usage.total(), estate.clock.now()))
-            }
+            (TranscriptEntry::Spent(call), _) => usage::record(estate, &step.at, call),
             // Some agents pass a provider's error on as their own words, so only a call shows that a model is there.
             (TranscriptEntry::ToolCall { .. }, Some(provider)) => budgets::provider_answered(estate, provider),
             _ => Ok(()),

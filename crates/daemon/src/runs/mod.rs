@@ -10,6 +10,7 @@ mod plan;
 mod prepare;
 mod reap;
 mod repair;
+mod restarts;
 mod step;
 mod supervise;
 

@@ -74,5 +74,6 @@ pub(super) async fn reconcile(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     estate.update_run(&run.id, |run| {
         (run.snapshot, run.last_rewind, run.published) = (summary.snapshot, summary.last_rewind, published);
         (run.activity, run.answer, run.account.held) = (Activity::default(), None, None);
+        run.account.restarts = Default::default();
     })
 }

@@ -15,7 +15,7 @@ use pinard_api::{
     action::{Action, Role},
     model::{ModelError, Reply, Request},
 };
-use pinard_policy::Run;
+use pinard_policy::{Run, budget::Interruption};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -149,8 +149,10 @@ impl Step {
             Err(error) if matches!(error.kind, TaskErrorKind::Lost | TaskErrorKind::Unfit) => {
                 seat.give_up(estate, &self.at.run)?;
                 // A worker that was told to stop hands its task back with a snapshot.
-                let has_vanished = error.kind == TaskErrorKind::Lost && outcome.snapshot.is_none();
-                Err(if has_vanished { estate.losses.count(&self.at, error) } else { error }.into())
+                if error.kind == TaskErrorKind::Lost && outcome.snapshot.is_none() {
+                    self.meter.interruption.get_or_init(|| Interruption::WorkerLost(error.message.clone()));
+                }
+                Err(error.into())
             }
             _ => Ok(outcome),
         }
@@ -224,9 +226,13 @@ impl Broker for Step {
     }
 
     async fn record(&self, at: &Attempt, entry: TranscriptEntry) {
-        if *at == self.at {
-            self.estate.report("transcripts", self.transcribe(&entry));
-            self.estate.report("budgets", self.meter.read(self, &entry));
+        if *at != self.at {
+            return;
         }
+        // What a call cost reaches the transcript once it is on record.
+        if !matches!(entry, TranscriptEntry::Spent(_)) {
+            self.estate.report("transcripts", self.transcribe(&entry));
+        }
+        self.estate.report("budgets", self.meter.read(self, entry));
     }
 }

@@ -8,7 +8,7 @@ use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
 use pinard_git::{LEAST_ROOM, free_bytes};
 use pinard_policy::{
     Clearance, Effect, Ending, GivenAnswer, Noteable, Phase, Run,
-    budget::{Choice, Need},
+    budget::{Choice, Need, Restarts},
     clearance_gate,
     mr::MrWatch,
 };
@@ -116,7 +116,8 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
             dir.path().display()
         )));
     }
-    let host = Arc::new(RunHost { estate: estate.clone(), run: run.id.clone(), refused: Default::default() });
+    let (refused, given_up) = Default::default();
+    let host = Arc::new(RunHost { estate: estate.clone(), run: run.id.clone(), refused, given_up });
     let cancel = estate.supervisors.stopping.child_token();
     let work = async {
         if !dir.exists() && cancel.run_until_cancelled(prepare::prepare(estate, site, run)).await.transpose()?.is_none()
@@ -131,9 +132,10 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     };
     let Some(Driven { summary, blocked }) = driven.filter(|_| !cancel.is_cancelled()) else { return Ok(None) };
     match (blocked, &summary.ending) {
-        (Some(cause), _) => match host.refused.get() {
-            Some(need) => held::begin(estate, &run.id, need.clone()).map(|()| None),
-            None => Err(Error::failed(cause)),
+        (Some(cause), _) => match (host.given_up.get(), host.refused.get()) {
+            (Some(cause), _) => Err(Error::failed(cause)),
+            (None, Some(need)) => held::begin(estate, &run.id, need.clone()).map(|()| None),
+            (None, None) => Err(Error::failed(cause)),
         },
         (None, Some(ProcessEnding::Failed(cause))) => Err(Error::failed(cause)),
         (None, Some(ending)) => conclude(estate, run, &summary, ending).await.map(|()| None),
@@ -197,6 +199,9 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     }
     estate.update_run(&run.id, |run| {
         run.answer = None;
+        if step.is_none() && run.activity.state == RunState::Failed {
+            run.account.restarts = Restarts::default();
+        }
         if let Some(account) = topped_up {
             run.account = account;
         } else if verdict.approved && step.is_none() && run.activity.gate == Some(clearance_gate()) {

@@ -1,9 +1,10 @@
-//! The records of a journal. Their shapes are a stored format: a change needs a new format number.
+//! The records of a journal. Their shapes are a stored format: any change but a new optional field
+//! needs a new format number.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use pinard_api::{Gate, RunId, Snapshot, Usage};
+use pinard_api::{Gate, ModelUsage, RunId, Snapshot, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -126,15 +127,19 @@ pub struct Finished {
     pub error: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<Snapshot>,
+    /// Of the attempt that gave the outcome.
     #[serde(default, skip_serializing_if = "is_nothing")]
     pub usage: Usage,
+    /// Of all attempts at the step.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub by_model: Vec<ModelUsage>,
 }
 
 impl Finished {
     /// An outcome that changed no files and cost nothing.
     pub fn new(step: u64, at: Timestamp, outcome: Result<Value, String>) -> Self {
         let (result, error) = outcome.map_or_else(|message| (Value::Null, Some(message)), |value| (value, None));
-        Self { step, at, result, error, snapshot: None, usage: Usage::default() }
+        Self { step, at, result, error, snapshot: None, usage: Usage::default(), by_model: vec![] }
     }
 }
 

@@ -18,7 +18,7 @@ use digest::Digest;
 pub use dry::Answers;
 use dry::Rehearsal;
 use jiff::Timestamp;
-use pinard_api::{Clock, Event, TaskOutcome, Verdict, action::ProcessSource};
+use pinard_api::{Clock, Event, ModelUsage, TaskOutcome, Verdict, action::ProcessSource};
 use serde_json::{Value, json};
 
 use crate::{
@@ -67,7 +67,7 @@ impl Answer {
 #[derive(Default)]
 pub struct News {
     /// By step. Only outcomes that belong in the journal.
-    pub outcomes: Vec<(u64, TaskOutcome)>,
+    pub outcomes: Vec<(u64, TaskOutcome, Vec<ModelUsage>)>,
     pub answers: Vec<Answer>,
     /// Absent if it was not read.
     pub inbox: Option<Vec<Event>>,
@@ -145,7 +145,7 @@ impl Run {
     /// Takes in the news, and whatever is due.
     pub fn turn(&mut self, News { outcomes, answers, inbox }: News) -> Result<Effects, EngineError> {
         let mut moved = !outcomes.is_empty() || !answers.is_empty();
-        outcomes.into_iter().try_for_each(|(step, outcome)| self.accept(step, outcome))?;
+        outcomes.into_iter().try_for_each(|(step, outcome, by_model)| self.accept(step, outcome, by_model))?;
         for answer in answers {
             let verdict = match self.end {
                 Some(_) => Err(EngineError::Refused("the run has just ended, so it has no gate to answer".into())),
@@ -198,12 +198,13 @@ impl Run {
         self.journal.history().time(self.clock.now())
     }
 
-    fn accept(&mut self, step: u64, TaskOutcome { result, snapshot, usage }: TaskOutcome) -> Result<(), EngineError> {
+    fn accept(&mut self, step: u64, outcome: TaskOutcome, by_model: Vec<ModelUsage>) -> Result<(), EngineError> {
+        let TaskOutcome { result, snapshot, usage } = outcome;
         let mut result = result.map_err(|error| error.message);
         if let Some(schema) = self.expected.remove(&step) {
             result = result.and_then(|value| schema.check(&value).map(|()| value));
         }
-        self.finish(Finished { snapshot, usage, ..Finished::new(step, self.now(), result) })
+        self.finish(Finished { snapshot, usage, by_model, ..Finished::new(step, self.now(), result) })
     }
 
     /// The next outcome that needs no host. An event comes before a timeout, however late the run is woken.

@@ -139,7 +139,7 @@ fn next_news(summary: &Summary, running: &BTreeMap<u64, Value>, clock: &ManualCl
         _ => {
             let args = running[&step.number].clone();
             let outcome = if args["fail"] == true { Err(TaskError::failed("it broke")) } else { Ok(args) };
-            news.outcomes.push((step.number, outcome.into()));
+            news.outcomes.push((step.number, outcome.into(), vec![]));
         }
     }
     news

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pinard_api::{Registry, RunId, TaskOutcome};
+use pinard_api::{Registry, RunId, TaskOutcome, TranscriptEntry};
 use pinard_git::Mirror;
 use serde_json::{Value, json};
 
@@ -51,7 +51,12 @@ impl Handler for WorkersDesk {
             Call::About { worker, ticket, matter } => {
                 let answer = match hub.tickets.held_by(&ticket, &worker) {
                     Some(ticket) => self.deal_with(&ticket, *matter).await,
-                    None => None,
+                    None => {
+                        if let Matter::Record { at, entry: TranscriptEntry::Spent(call) } = *matter {
+                            self.daemon.record_late_call(&at, call);
+                        }
+                        None
+                    }
                 };
                 json!(answer.map_or(Heard::TooLate, Heard::Answer))
             }

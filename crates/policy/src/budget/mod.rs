@@ -3,6 +3,7 @@
 mod hold;
 mod outage;
 mod queue;
+mod restarts;
 
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ use jiff::{Timestamp, civil::Date, tz::Offset};
 pub use outage::Outage;
 use pinard_api::{Event, EventKind};
 pub use queue::Queue;
+pub use restarts::{Interruption, Restarts};
 use serde::{Deserialize, Serialize};
 
 use crate::{Ending, Run, capsule::Capsule, mr::MrWatch};
@@ -20,7 +22,7 @@ use crate::{Ending, Run, capsule::Capsule, mr::MrWatch};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Budgets {
     pub tokens_per_run: u64,
-    /// For all runs together, from midnight to midnight, UTC.
+    /// For all runs and the conductor together, from midnight to midnight, UTC.
     pub tokens_per_day: u64,
     /// How many times a run is handed comments.
     pub review_rounds: u64,
@@ -38,6 +40,7 @@ impl Default for Budgets {
 pub struct Account {
     /// What it was refused. Until that may be had, its process is not driven.
     pub held: Option<Need>,
+    pub restarts: Restarts,
     /// What it had spent when a person last allowed it more. The limits count from there.
     tokens_before: u64,
     rounds_before: u64,

@@ -79,7 +79,11 @@ async fn respond(work: impl Future<Output = Result<Value, ActionError>>) -> Resp
 async fn show_overview(State(daemon): State<Daemon>, Query(wish): Query<overview::Wish>) -> Response {
     respond(async {
         let status = daemon.status().await?;
-        let Spending { days } = ask(&daemon, Action::GetSpending(GetSpending::default())).await?;
+        let Spending { mut days } = ask(&daemon, Action::GetSpending(GetSpending::default())).await?;
+        for day in days.iter_mut().filter(|day| day.conductor > 0) {
+            // No vigne's name has a space.
+            day.by_vigne.insert("the conductor".into(), day.conductor);
+        }
         let Events { events } = ask(&daemon, Action::GetEvents(GetEvents { run: None, limit: Some(6) })).await?;
         Ok(json!({"html": overview::page(&status, &days, &events, &wish, Timestamp::now()).into_string()}))
     })
