@@ -1,20 +1,23 @@
 //! Choosing the model service, from vignes.yaml or from the variables that are set.
 
-use std::sync::Arc;
+use std::{fmt::Display, sync::Arc};
 
-use pinard_agent::{GenaiModel, Provider, default_key_variable, guess_provider};
+use pinard_agent::{HttpModel, Provider, TokenCommand, default_key_variable, guess_provider};
 use pinard_api::{Model, ModelSettings};
-use pinard_config::{Environment, Models, default_model};
+use pinard_config::{Environment, Models, default_model, parse_tokens};
 
 use crate::failure::{Failure, Outcome};
 
 /// The providers that are looked for when nothing names one.
 const USUAL: [&str; 3] = ["anthropic", "openai", "gemini"];
+/// Holds a command that prints a token for Vertex. It is no key of vignes.yaml, whose author may not own this machine.
+const TOKEN_COMMAND: &str = "VERTEX_TOKEN_COMMAND";
 
 /// The settings for `model`, or for whichever usual provider has its key set.
-pub fn from_variables(model: Option<&str>, environment: &Environment) -> Models {
-    let base_url =
-        |provider: &str| environment.get(&format!("{}_BASE_URL", provider.to_uppercase())).map(str::to_owned);
+pub fn from_variables(model: Option<&str>, environment: &Environment) -> Outcome<Models> {
+    let base_url = |provider: &str| {
+        environment.get(&format!("{}_BASE_URL", provider.trim_end_matches("_resp").to_uppercase())).map(str::to_owned)
+    };
     let has_key =
         |provider: &&str| matches!(default_key_variable(provider), Ok(Some(it)) if environment.get(it).is_some());
     let guessed = model.and_then(guess_provider);
@@ -23,14 +26,44 @@ pub fn from_variables(model: Option<&str>, environment: &Environment) -> Models 
     let gateway = USUAL.into_iter().find(|provider| base_url(provider).is_some() && has_key(provider));
     let provider =
         guessed.filter(has_key).or(gateway).or(guessed).or(USUAL.into_iter().find(has_key)).unwrap_or(USUAL[0]);
-    Models {
+    let named = environment.get("PINARD_MODEL_PROVIDER").map(str::to_lowercase);
+    let provider = named.as_deref().unwrap_or(provider);
+    default_key_variable(provider).map_err(|error| Failure::usage(format!("PINARD_MODEL_PROVIDER: {error}")))?;
+    Ok(Models {
         provider: provider.to_owned(),
         worker: model.or(default_model(provider)).map(str::to_owned),
         is_worker_named: model.is_some(),
         api_key_env: None,
         base_url: base_url(provider),
-        settings: ModelSettings::default(),
+        settings: settings_from_variables(environment).map_err(Failure::usage)?,
+    })
+}
+
+fn settings_from_variables(environment: &Environment) -> Result<ModelSettings, String> {
+    fn read<T, E: Display>(
+        from: &Environment,
+        name: &str,
+        parse: fn(&str) -> Result<T, E>,
+    ) -> Result<Option<T>, String> {
+        from.get(name).map(parse).transpose().map_err(|problem| format!("{name}: {problem}"))
     }
+    let settings = ModelSettings {
+        context_window: read(environment, "PINARD_CONTEXT_WINDOW", parse_tokens)?,
+        max_output_tokens: read(environment, "PINARD_MAX_OUTPUT_TOKENS", parse_tokens)?,
+        reasoning_effort: read(environment, "PINARD_REASONING_EFFORT", |it| serde_json::from_value(it.into()))?,
+        idle_timeout: read(environment, "PINARD_IDLE_TIMEOUT", humantime::parse_duration)?,
+    };
+    if settings.idle_timeout.is_some_and(|it| it.is_zero()) {
+        return Err("PINARD_IDLE_TIMEOUT must be more than 0".into());
+    }
+    settings.check().map_err(|problem| format!("{problem}; change PINARD_CONTEXT_WINDOW or PINARD_MAX_OUTPUT_TOKENS"))
+}
+
+/// A variable that is named for the key comes first, since a worker's owner may have named it to keep all else back.
+fn token_command(models: &Models, environment: &Environment) -> Option<TokenCommand> {
+    let script = environment.get(TOKEN_COMMAND).filter(|_| models.provider == "vertex" && models.api_key_env.is_none());
+    let (variable, variables) = (TOKEN_COMMAND.into(), environment.variables.clone());
+    Some(TokenCommand { variable, script: script?.into(), variables })
 }
 
 /// The variable that should hold the key; none for a provider that takes no key.
@@ -47,10 +80,15 @@ fn key_variable(models: &Models) -> Outcome<Option<String>> {
 
 /// Fails unless the key is there.
 pub fn require_key(models: &Models, environment: &Environment) -> Outcome {
-    let Some(variable) = key_variable(models)?.filter(|variable| environment.get(variable).is_none()) else {
+    let is_missing = |name: &String| environment.get(name).is_none() && token_command(models, environment).is_none();
+    let Some(variable) = key_variable(models)?.filter(is_missing) else {
         return Ok(());
     };
-    let keyless = if models.base_url.is_some() { " (any text will do for a server that needs none)" } else { "" };
+    let keyless = match &models.base_url {
+        _ if models.provider == "vertex" => " (or VERTEX_TOKEN_COMMAND to a command that prints a token)",
+        Some(_) => " (any text will do for a server that needs none)",
+        None => "",
+    };
     Err(Failure::usage(format!(
         "the model key is missing: set {variable} to your {} key{keyless}, in the environment or in {}",
         models.provider,
@@ -66,8 +104,13 @@ pub fn connect(models: &Models, environment: &Environment) -> Outcome<Arc<dyn Mo
         base_url: models.base_url.clone(),
         api_key: variable.as_deref().and_then(|variable| environment.secret(variable)),
         key_variable: variable.unwrap_or("the variable that models.api_key_env names".into()),
+        settings: models.settings,
     };
-    Ok(Arc::new(GenaiModel::new(provider).map_err(Failure::usage)?))
+    let model = HttpModel::new(provider).map_err(Failure::usage)?;
+    Ok(Arc::new(match token_command(models, environment) {
+        Some(command) => model.with_token_command(command),
+        None => model,
+    }))
 }
 
 #[cfg(test)]
@@ -78,12 +121,12 @@ mod tests {
     fn the_provider_follows_the_model_and_the_variables() {
         let chosen = |model, names: &[&str]| {
             let variables = names.iter().map(|&name| (name.to_owned(), "x".to_owned())).collect();
-            from_variables(model, &Environment { variables, ..Environment::default() }).provider
+            from_variables(model, &Environment { variables, ..Environment::default() }).ok().unwrap().provider
         };
         assert_eq!(chosen(None, &[]), "anthropic");
         assert_eq!(chosen(None, &["OPENAI_API_KEY"]), "openai");
-        assert_eq!(chosen(Some("gpt-5"), &["ANTHROPIC_API_KEY"]), "openai");
-        assert_eq!(chosen(Some("claude-sonnet-4-5"), &["OPENAI_API_KEY", "OPENAI_BASE_URL"]), "openai");
+        assert_eq!(chosen(Some("gpt-6.2-sol"), &["ANTHROPIC_API_KEY"]), "openai");
+        assert_eq!(chosen(Some("claude-sonnet-5-5"), &["OPENAI_API_KEY", "OPENAI_BASE_URL"]), "openai");
         assert_eq!(chosen(Some("my-own"), &["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENAI_BASE_URL"]), "openai");
     }
 }

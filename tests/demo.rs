@@ -42,7 +42,7 @@ async fn with_a_model_of_its_own_the_demo_asks_that_model_and_ends_with_its_figu
     let mut home = Home::new();
     home.set("TMPDIR", &home.root().display().to_string());
     // Under a script, --keep does not stay up.
-    let args = ["demo", "--json", "--keep", "--model", "gpt-5", "--sandbox", "none"];
+    let args = ["demo", "--json", "--keep", "--model", "gpt-4.1", "--sandbox", "none"];
     assert!(home.aoc(&args).await.fails_with(2).contains("set OPENAI_API_KEY"));
 
     home.set("OPENAI_API_KEY", model.api_key());
@@ -53,7 +53,7 @@ async fn with_a_model_of_its_own_the_demo_asks_that_model_and_ends_with_its_figu
         [&json!("merged"), &json!("completed"), &json!(4)]
     );
     assert!(std::path::Path::new(end["vignoble"].as_str().unwrap()).join("vignes.yaml").exists());
-    assert!(model.conversations().iter().map(|it| it.model.as_str()).eq(["gpt-5"; 4]));
+    assert!(model.conversations().iter().map(|it| it.model.as_str()).eq(["gpt-4.1"; 4]));
 }
 
 #[tokio::test]

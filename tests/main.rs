@@ -23,6 +23,7 @@ mod mishaps;
 mod operating;
 mod own_process;
 mod polling;
+mod providers;
 mod real_clients;
 mod repairs;
 mod restarts;

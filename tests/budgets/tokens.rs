@@ -89,6 +89,7 @@ async fn aoc_run_ends_at_a_spent_quota_and_says_how_to_go_on() {
     estate.home.write("../elsewhere/work.js", WORK);
     estate.home.set("OPENAI_API_KEY", estate.model.api_key());
     estate.home.set("OPENAI_BASE_URL", &estate.model.base_url());
+    estate.home.set("PINARD_MODEL_PROVIDER", "openai_resp");
     let run = async || {
         let mut command = estate.home.command(&["run", "work.js", "--run-id", "mine", "--sandbox", "none"]);
         command.current_dir(estate.home.path("../elsewhere"));

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pinard_agent::{GenaiModel, Provider};
+use pinard_agent::{HttpModel, Provider};
 use pinard_api::{Control, ManualClock};
 use pinard_config::{Config, Credentials, Environment, Vignoble};
 use pinard_daemon::{Daemon, Occupancy, Settings, Setup};
@@ -32,10 +32,11 @@ impl Clocked {
             base_url: Some(config.models.base_url.clone().expect("a story's model is on loopback")),
             api_key: environment.secret("MODEL_KEY"),
             key_variable: "MODEL_KEY".into(),
+            settings: config.models.settings,
         };
         let [mirrors, worktrees, homes] = ["mirrors", "worktrees", "homes"].map(|name| vignoble.state(name));
         let folders = Folders::Managed(Managed { mirrors, worktrees, homes, hidden: vec![] });
-        let executor = Arc::new(Worker::new(folders, Arc::new(GenaiModel::new(provider).unwrap()), clock.clone()));
+        let executor = Arc::new(Worker::new(folders, Arc::new(HttpModel::new(provider).unwrap()), clock.clone()));
         let setup = Setup {
             settings: Settings { config, credentials: Credentials::load(&environment, None).unwrap(), executor },
             engine: Engine::new(clock.clone()),

@@ -1,25 +1,27 @@
 //! The turns between a model and its tools, whatever they are for.
 
+mod asking;
 mod compaction;
 #[cfg(test)]
 mod tests;
-
-use std::time::Duration;
 
 use async_trait::async_trait;
 use pinard_api::{
     Clock, Model, ModelCall, TaskError, TranscriptEntry, Usage,
     action::Tool,
-    model::{Image, Message, ModelError, Reply, Request, ToolCall, ToolResult},
+    model::{BYTES_PER_TOKEN, Image, Message, ModelError, Reply, Request, Stop, ToolCall, ToolResult},
 };
-use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use self::compaction::Gauge;
-use crate::{retry, text::bounded};
+use crate::text::bounded;
 
 /// How much of one tool's answer the model sees, in bytes.
 pub(crate) const ANSWER_LIMIT: usize = 50_000;
+/// How many replies in a row may end at the output limit.
+const MOST_CUT_OFF: u32 = 3;
+
+const WITHHELD: &str = "[Taken out, because the model declined to answer it.]";
 
 /// Where a conversation is written down.
 #[async_trait]
@@ -50,7 +52,9 @@ pub struct Conversation<'a> {
     usage: Usage,
     gauge: Gauge,
     /// Why the provider is being waited for, while it is.
-    outage: Mutex<Option<String>>,
+    outage: Option<String>,
+    /// How many replies in a row ended at the output limit.
+    cut_off: u32,
 }
 
 impl<'a> Conversation<'a> {
@@ -62,8 +66,9 @@ impl<'a> Conversation<'a> {
             transcript,
             request,
             usage: Usage::default(),
-            gauge: Gauge::default(),
-            outage: Mutex::default(),
+            gauge: Gauge::new(model.room()),
+            outage: None,
+            cut_off: 0,
         }
     }
 
@@ -92,10 +97,10 @@ impl<'a> Conversation<'a> {
     pub async fn ask(&mut self, cancel: &CancellationToken) -> Result<Turn, TaskError> {
         let reply = cancel.run_until_cancelled(self.complete_in_context()).await;
         // A time limit that ends a wait for the provider is no fault of the task's.
-        let outage = self.outage.get_mut().take();
+        let outage = self.outage.take();
         let reply =
             reply.ok_or_else(|| outage.map_or_else(TaskError::cancelled, |why| TaskError::postponed(why, None)))?;
-        let Reply { text, calls, usage, reasoning, .. } = match reply {
+        let Reply { text, calls, usage, reasoning, stop, .. } = match reply {
             Ok(reply) => reply,
             Err(ModelError::Garbled { message }) => return Ok(Turn::Garbled(message)),
             Err(error @ ModelError::Rejected { .. }) => return Err(TaskError::failed(error)),
@@ -105,10 +110,25 @@ impl<'a> Conversation<'a> {
             Err(error) => return Err(TaskError::blocked(error)),
         };
         self.gauge.count(&self.request, usage.input_tokens);
-        self.spend(usage).await;
+        if let Stop::Refused { message } = stop {
+            self.withhold_the_newest();
+            return Err(TaskError::failed(message));
+        }
         let has_spoken = !text.trim().is_empty();
         if has_spoken {
             self.transcript.record(TranscriptEntry::Said { text: text.clone() }).await;
+        }
+        self.cut_off = if matches!(stop, Stop::OutputLimit { .. }) { self.cut_off + 1 } else { 0 };
+        if let Stop::OutputLimit { message } = stop {
+            if self.cut_off >= MOST_CUT_OFF {
+                let count = std::mem::take(&mut self.cut_off);
+                return Err(TaskError::failed(format!("{count} times in a row, {message}")));
+            }
+            self.notice(format!("No whole reply: {message}")).await;
+            if calls.is_empty() {
+                self.request.messages.push(Message::Assistant { text, calls, reasoning });
+                return Ok(Turn::Garbled(message));
+            }
         }
         self.request.messages.push(Message::Assistant { text, calls: calls.clone(), reasoning });
         Ok(match (calls.is_empty(), has_spoken) {
@@ -143,85 +163,34 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// For a server that reports no usage, so that budgets still hold.
-    fn estimate(&self) -> Usage {
-        let bytes = self.request.system.len() + compaction::size(&self.request.messages);
-        Usage::new(bytes.div_ceil(4) as u64, 0)
-    }
-
-    async fn spend(&mut self, usage: Usage) {
-        let model = Some(self.request.model.as_str());
-        let call = match usage.total() {
-            0 => ModelCall::estimated(model, self.estimate()),
-            _ => ModelCall::reported(model, usage),
+    /// For a server that reports no usage it is estimated, so that budgets still hold.
+    async fn spend(&mut self, estimated_input: u64, reply: &Reply) {
+        let written = reply.text.len() + reply.calls.iter().map(|call| call.args.to_string().len()).sum::<usize>();
+        let estimate = Usage::new(estimated_input, written.div_ceil(BYTES_PER_TOKEN) as u64);
+        let model = Some(reply.model.as_deref().unwrap_or(&self.request.model));
+        let call = match reply.usage.total() {
+            0 => ModelCall::estimated(model, estimate),
+            _ if reply.is_estimated => ModelCall::estimated(model, reply.usage),
+            _ => ModelCall::reported(model, reply.usage),
         };
         self.usage += call.usage;
         self.transcript.record(TranscriptEntry::Spent(call)).await;
     }
 
-    /// Makes room when the context is nearly full, and again for as long as the provider finds it too long.
-    async fn complete_in_context(&mut self) -> Result<Reply, ModelError> {
-        if self.gauge.is_full(&self.request) {
-            self.compact().await?;
-        }
-        loop {
-            let message = match self.complete(&self.request).await {
-                Err(ModelError::Rejected { message }) if compaction::is_too_long(&message) => message,
-                reply => return reply,
-            };
-            self.gauge.refused(&self.request);
-            if !self.compact().await? {
-                let remedy = "Nothing more can be dropped: shorten the prompt, or use a model with a larger context";
-                return Err(ModelError::Rejected { message: format!("{message}. {remedy}") });
-            }
-        }
-    }
-
-    /// Shortens the conversation, and says whether that was possible.
-    async fn compact(&mut self) -> Result<bool, ModelError> {
-        let Some(plan) = self.gauge.plan(&self.request) else { return Ok(false) };
-        let text = match plan.dropped() {
-            0 => "The context is full: the last message is shortened".into(),
-            count => format!("The context is full: notes take the place of {count} earlier messages"),
-        };
+    async fn notice(&self, text: String) {
         self.transcript.record(TranscriptEntry::Notice { text }).await;
-        let mut written = None;
-        if let Some(request) = plan.request_for_notes(&self.request) {
-            match self.complete(&request).await {
-                Ok(Reply { text, usage, .. }) => {
-                    self.spend(usage).await;
-                    written = Some(text);
-                }
-                Err(ModelError::Rejected { .. } | ModelError::Garbled { .. }) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        let notes = plan.notes(written);
-        if let Some(text) = notes.clone() {
-            self.transcript.record(TranscriptEntry::Prompt { text }).await;
-        }
-        let before = compaction::size(&self.request.messages);
-        self.request
-            .messages
-            .splice(1.., notes.map(|text| Message::User { text }).into_iter().chain(plan.into_recent()));
-        Ok(compaction::size(&self.request.messages) < before)
     }
 
-    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        let (mut retries, mut first_failure) = (0, None);
-        loop {
-            let reply = self.model.complete(request).await;
-            let Err(ModelError::Unavailable { message, retry_after, unreachable }) = &reply else { return reply };
-            let now = self.clock.now();
-            let waited = Duration::try_from(now.duration_since(*first_failure.get_or_insert(now))).unwrap_or_default();
-            let Some(pause) = retry::pause(retries, waited, *retry_after, *unreachable) else { return reply };
-            *self.outage.lock().await = Some(message.clone());
-            // Fixed before the notice, so that whoever reads it may move the clock.
-            let deadline = self.clock.after(pause);
-            let text = format!("Asking again in {} s: {message}", pause.as_secs_f32());
-            self.transcript.record(TranscriptEntry::Notice { text }).await;
-            self.clock.sleep_until(deadline).await;
-            retries += 1;
+    /// Takes out what the model was last told. Left in, it would get each later request refused too.
+    fn withhold_the_newest(&mut self) {
+        for message in self.request.messages.iter_mut().skip(1).rev() {
+            match message {
+                Message::User { text } => *text = WITHHELD.into(),
+                Message::Tool { results } => {
+                    results.iter_mut().for_each(|it| (it.text, it.images) = (WITHHELD.into(), vec![]));
+                }
+                Message::Assistant { .. } => break,
+            }
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Agents: the built-in tool loop around a model, and an [`AcpAgent`] in its place.
 //!
-//! [`GenaiModel`] speaks to a provider, a [`Conversation`] keeps the turns and waits out a provider's bad minutes, and
+//! [`HttpModel`] speaks to a provider, a [`Conversation`] keeps the turns and waits out a provider's bad minutes, and
 //! an [`Agent`] carries one task to a checked result. The loop holds the key and runs outside the sandbox; all that
 //! touches files goes through a [`Workspace`].
 
@@ -19,7 +19,9 @@ pub use acp::{AcpAgent, Exit, Launch, Relay, Stage};
 pub use arguments::read_arguments;
 pub use conversation::{Conversation, Transcript, Turn};
 pub use mcp::serve_mcp;
-pub use provider::{GenaiModel, Provider, ProviderError, UnknownProvider, default_key_variable, guess_provider};
+pub use provider::{
+    HttpModel, Provider, ProviderError, TokenCommand, UnknownProvider, default_key_variable, guess_provider,
+};
 pub use repeats::{EndedCall, Repeated, Repeats};
 pub use task::{Agent, Assignment};
 pub use tools::{CommandOutput, ToolError, Workspace};

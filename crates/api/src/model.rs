@@ -35,6 +35,12 @@ pub const BYTES_PER_TOKEN: usize = 4;
 const TOKENS_PER_IMAGE: usize = 1600;
 
 impl Request {
+    /// Whether a result in it has a picture.
+    pub fn has_pictures(&self) -> bool {
+        let has_one = |results: &[ToolResult]| results.iter().any(|result| !result.images.is_empty());
+        self.messages.iter().any(|message| matches!(message, Message::Tool { results } if has_one(results)))
+    }
+
     /// About how many tokens it has.
     pub fn estimated_tokens(&self) -> u64 {
         let tools = self.tools.iter().map(|it| it.name.len() + it.description.len() + it.parameters.to_string().len());
@@ -90,7 +96,7 @@ pub struct ToolCall {
     pub id: String,
     pub name: String,
     pub args: Value,
-    /// Opaque data that some providers need to see again with the call.
+    /// Opaque data that a provider needs to see again, in a saved conversation whose turns have no `reasoning`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub signatures: Vec<String>,
 }
@@ -119,6 +125,9 @@ pub struct Reply {
     pub text: String,
     pub calls: Vec<ToolCall>,
     pub usage: Usage,
+    /// The provider did not count all of `usage`, as when its stream broke off.
+    #[serde(default)]
+    pub is_estimated: bool,
     /// The id of the model that was asked. A funder asks their own, whatever the request names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,

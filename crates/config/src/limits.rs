@@ -60,9 +60,9 @@ impl LimitsSection {
 }
 
 /// A number of tokens, such as `2000000`, `2_000_000`, `2M` or `500k`.
-#[derive(Debug, JsonSchema)]
+#[derive(Debug, Clone, Copy, JsonSchema)]
 #[schemars(extend("type" = ["number", "string"]))]
-struct Tokens(u64);
+pub(crate) struct Tokens(pub u64);
 
 impl<'de> Deserialize<'de> for Tokens {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

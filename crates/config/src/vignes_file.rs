@@ -10,7 +10,7 @@ use serde::Deserialize;
 use crate::{
     agent::Agent,
     forms::{Forms, HasShortForm, Retention, Span},
-    limits::LimitsSection,
+    limits::{LimitsSection, Tokens},
     sandbox::Sandbox,
 };
 
@@ -105,11 +105,9 @@ pub(crate) struct ModelsSection {
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
     /// The tokens of a request and its reply together. Older turns are summarised to stay within it.
-    #[schemars(range(min = 1024))]
-    context_window: Option<u64>,
+    context_window: Option<Tokens>,
     /// The most tokens of one reply, its reasoning included.
-    #[schemars(range(min = 16))]
-    max_output_tokens: Option<u64>,
+    max_output_tokens: Option<Tokens>,
     reasoning_effort: Option<ReasoningEffort>,
     /// How long the provider may send nothing before it is asked again, such as `10m`.
     idle_timeout: Option<Span>,
@@ -117,8 +115,8 @@ pub(crate) struct ModelsSection {
 
 impl ModelsSection {
     pub fn settings(&self) -> Result<ModelSettings, String> {
-        let Self { context_window, max_output_tokens, reasoning_effort, .. } = *self;
-        let idle_timeout = self.idle_timeout.map(|span| span.0);
+        let [context_window, max_output_tokens] = [self.context_window, self.max_output_tokens].map(|it| Some(it?.0));
+        let (reasoning_effort, idle_timeout) = (self.reasoning_effort, self.idle_timeout.map(|span| span.0));
         if idle_timeout.is_some_and(|it| it.is_zero()) {
             return Err("models.idle_timeout must be more than 0".into());
         }

@@ -131,8 +131,8 @@ impl Purse {
         let mut reply = self.model.complete(&Request { model: self.model_id.clone(), ..request }).await;
         let cost = match &mut reply {
             Ok(Reply { usage, .. }) if usage.total() > 0 => *usage,
-            Ok(Reply { usage, .. }) => {
-                *usage = guess;
+            Ok(Reply { usage, is_estimated, .. }) => {
+                (*usage, *is_estimated) = (guess, true);
                 guess
             }
             // The provider has billed it all the same.

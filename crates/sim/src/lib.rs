@@ -24,7 +24,7 @@ pub use error::{Error, Result};
 pub use handles::{Discussable, GitLab, IssueRef, MrRef, Options, Person, Project, ThreadRef};
 pub use http::{CannedReply, Fault};
 pub use latch::Latch;
-pub use model::{Conversation, ModelRequest, ModelServer, Script, Turn, Wire};
+pub use model::{Conversation, Mishap, ModelRequest, ModelServer, Script, Turn, Wire};
 pub use world::chores::Work;
 pub use world::history::{Change, Event, RequestRecord};
 pub use world::records::{

@@ -50,7 +50,7 @@ impl Args {
         }
         // The key and its address come from this machine alone, so the owner cannot have it sent elsewhere.
         let model_id = self.model.unwrap_or(output::printable(&capsule.model));
-        let models: Models = model::from_variables(Some(&model_id), environment);
+        let models: Models = model::from_variables(Some(&model_id), environment)?;
         model::require_key(&models, environment)?;
         let purse = Purse::new(name, self.tokens, model::connect(&models, environment)?, model_id.clone());
         let (url, stop) = (output::printable(&capsule.url), signals::stop_on_signal()?);

@@ -47,7 +47,7 @@ pub struct Args {
 impl Args {
     pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
         let stop = signals::stop_on_signal()?;
-        let real = self.model.as_deref().map(|id| model::from_variables(Some(id), environment));
+        let real = self.model.as_deref().map(|id| model::from_variables(Some(id), environment)).transpose()?;
         real.iter().try_for_each(|models| model::require_key(models, environment))?;
         let (isolation, sandbox) = self.choose_sandbox().await?;
         let mut narrator = Narrator::new(json);

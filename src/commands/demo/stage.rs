@@ -106,7 +106,8 @@ impl Stage {
 }
 
 fn vignes(models: &Models, isolation: Isolation) -> String {
-    let Models { provider, worker, api_key_env, base_url, .. } = models;
+    let Models { provider, worker, api_key_env, base_url, settings, .. } = models;
+    let idle_timeout = settings.idle_timeout.map(|it| humantime::format_duration(it).to_string());
     format!(
         "\
 auto_merge: true
@@ -120,7 +121,9 @@ vignes:
     tests: {{command: {}}}
 ",
         json!(isolation),
-        json!({"provider": provider, "worker": {"id": worker}, "api_key_env": api_key_env, "base_url": base_url}),
+        json!({"provider": provider, "worker": {"id": worker}, "api_key_env": api_key_env, "base_url": base_url,
+            "context_window": settings.context_window, "max_output_tokens": settings.max_output_tokens,
+            "reasoning_effort": settings.reasoning_effort, "idle_timeout": idle_timeout}),
         sample::PROJECT,
         sample::TEST_COMMAND,
     )

@@ -1,21 +1,16 @@
 //! The checks that need no GitLab: the sandbox, tmux, the agents, the model and NATS.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
-use pinard_api::{
-    Harness, Isolation,
-    model::{Message, ModelError, Request},
-};
+use pinard_api::{Harness, Isolation};
 use pinard_config::{Config, Environment, Nats, Vignoble};
 use pinard_fleet::{Link, Role};
 
-use super::{Finding, Report, settings};
+use super::{Finding, Report, model, settings};
 use crate::{
     failure::{Failure, Outcome},
-    model, nats,
+    nats,
 };
-
-const MODEL_PATIENCE: Duration = Duration::from_secs(60);
 
 pub async fn check(config: &Config, environment: &Environment, report: &mut Report) {
     let own = settings::with_own_vignes(config);
@@ -45,7 +40,7 @@ pub async fn check(config: &Config, environment: &Environment, report: &mut Repo
         report.add("model", None, Finding::Skipped("no vigne has the built-in agent, and others ask their own".into()));
     }
     for id in models {
-        report.note("model", None, check_model(id, config, environment).await);
+        report.note("model", None, model::check(id, &config.models, environment).await);
     }
 }
 
@@ -71,24 +66,4 @@ async fn check_tmux() -> Finding {
             "tmux cannot be run; install it, for example with `sudo apt install tmux`, or set `tmux: false`",
         ),
     }
-}
-
-async fn check_model(id: &str, config: &Config, environment: &Environment) -> Outcome<Finding> {
-    model::require_key(&config.models, environment)?;
-    let service = model::connect(&config.models, environment)?;
-    let messages = vec![Message::User { text: "Say OK.".into() }];
-    let request = Request { model: id.to_owned(), system: "Answer in one word.".into(), messages, tools: vec![] };
-    Ok(match tokio::time::timeout(MODEL_PATIENCE, service.complete(&request)).await {
-        Ok(Ok(_)) => Finding::Ok(format!("{id} answers")),
-        Ok(Err(ModelError::Misconfigured { message } | ModelError::Unavailable { message, .. })) => {
-            Finding::Failed(message)
-        }
-        Ok(Err(error)) => Finding::Failed(format!(
-            "{}. If that does not pass, check `models` in vignes.yaml",
-            error.to_string().trim_end_matches('.')
-        )),
-        Err(_) => {
-            Finding::Failed(format!("{id} gave no answer in a minute; check `models` in vignes.yaml, and any proxy"))
-        }
-    })
 }

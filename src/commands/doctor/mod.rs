@@ -5,6 +5,7 @@
 mod accounts;
 mod build;
 mod machine;
+mod model;
 mod project;
 mod report;
 mod repository;

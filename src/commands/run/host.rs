@@ -47,7 +47,7 @@ impl LocalHost {
         // A vignes.yaml that merely lies around is not read: it could send any key to any address.
         let (models, usual_agent) = match environment.get("AOC_CONFIG") {
             Some(_) => Config::load(&Vignoble::find(environment)?, environment).map(|it| (it.models, it.agent))?,
-            None => (model::from_variables(model, environment), Harness::Builtin),
+            None => (model::from_variables(model, environment)?, Harness::Builtin),
         };
         let (here, credentials) = (&environment.current_dir, environment.credentials_path());
         let runs = dir.path().parent().filter(|runs| !here.starts_with(runs)).unwrap_or(dir.path());

@@ -86,7 +86,7 @@ impl Hands {
     /// Clears away what an earlier worker left: its runs have gone on elsewhere.
     pub async fn new(folders: Managed, environment: Environment, restrictions: Restrictions) -> Outcome<Self> {
         let program = inside::program()?;
-        let unused = model::connect(&model::from_variables(None, &Environment::default()), &Environment::default())?;
+        let unused = model::connect(&model::from_variables(None, &Environment::default())?, &Environment::default())?;
         let worker = worker(&folders, &environment, &program, unused);
         worker.release_all().await.map_err(Failure::failed)?;
         Ok(Self { folders, environment, restrictions, program, current: Mutex::new((None, Arc::new(worker))) })

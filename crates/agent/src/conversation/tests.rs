@@ -103,6 +103,30 @@ async fn an_extract_stands_in_for_notes_that_the_model_will_not_write() {
     assert!(model.converse(1000).await.unwrap().contains("Call: read {}"));
 }
 
+/// Reasons on each turn, and refuses to be shown that again.
+struct Forgetful;
+
+#[async_trait]
+impl Model for Forgetful {
+    async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
+        if request.messages.iter().any(|message| matches!(message, Message::Assistant { reasoning: Some(_), .. })) {
+            return Err(ModelError::Rejected { message: "The encrypted content could not be verified.".into() });
+        }
+        Ok(Reply { text: "Yes.".into(), reasoning: Some(json!("Hm.")), ..Reply::default() })
+    }
+}
+
+#[tokio::test]
+async fn reasoning_that_the_provider_no_longer_accepts_is_left_out() {
+    let request = Request { model: "m".into(), system: String::new(), messages: vec![], tools: vec![] };
+    let transcript = Narrow::default();
+    let mut conversation = Conversation::new(&Forgetful, &SystemClock, &transcript, request);
+    for _ in 0..2 {
+        conversation.say("Well?".into()).await;
+        assert_eq!(conversation.ask(&CancellationToken::new()).await, Ok(Turn::Ended));
+    }
+}
+
 #[tokio::test]
 async fn a_first_message_that_does_not_fit_fails_with_the_remedy() {
     let error = Narrow { window: 100, ..Narrow::default() }.converse(0).await.unwrap_err();

@@ -11,11 +11,15 @@ use std::{
 use genai::webc;
 use jiff::{Timestamp, fmt::rfc2822};
 use pinard_api::model::{ModelError, PATIENCE, UNTIL_FURTHER_NOTICE};
-use reqwest::header::{DATE, HeaderMap, RETRY_AFTER};
+use reqwest::{
+    Response,
+    header::{DATE, HeaderMap, RETRY_AFTER},
+};
 use serde_json::Value;
 
-/// How OpenAI and Anthropic say in a 400 or a 429 that an account is empty. Gemini's "quota" is often just a minute's.
-const SIGNS_OF_A_SPENT_QUOTA: [&str; 4] = ["insufficient_quota", "billing_hard_limit", "credit balance", "usage limit"];
+use super::{signs, transport::Broken};
+
+const LONGEST_REFUSAL: usize = 1 << 20;
 
 /// The servers that have answered this program. Their address is right, so a refused connection is an outage.
 fn known_servers() -> MutexGuard<'static, BTreeSet<String>> {
@@ -24,11 +28,16 @@ fn known_servers() -> MutexGuard<'static, BTreeSet<String>> {
 }
 
 /// What messages say about a request, and the key that they must not.
+#[derive(Default)]
 pub(super) struct Context<'a> {
     pub server: String,
     pub model: &'a str,
     pub key: Option<&'a str>,
     pub key_variable: &'a str,
+    pub key_expires: bool,
+    pub has_pictures: bool,
+    pub has_effort: bool,
+    pub idle_timeout: Duration,
 }
 
 impl Context<'_> {
@@ -37,99 +46,181 @@ impl Context<'_> {
         ModelError::Misconfigured { message: format!("there is no API key for {server}. Set {key_variable} to one") }
     }
 
+    /// The response, unless its status says that it is a refusal.
+    pub async fn successful(&self, mut response: Response) -> Result<Response, ModelError> {
+        if response.status().is_success() {
+            known_servers().insert(self.server.clone());
+            return Ok(response);
+        }
+        let mut body = Vec::new();
+        while body.len() < LONGEST_REFUSAL
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            body.extend_from_slice(&chunk);
+        }
+        Err(self.refusal(response.status().as_u16(), &String::from_utf8_lossy(&body), retry_after(response.headers())))
+    }
+
     pub fn explain(&self, error: &genai::Error) -> ModelError {
-        let server = &self.server;
         match error {
-            genai::Error::WebModelCall { webc_error, .. } => self.web_failure(webc_error),
-            genai::Error::ChatResponseGeneration { response_body, cause, .. } => {
-                let message = format!("the model's reply could not be understood ({})", self.quote(cause));
-                self.in_body(response_body).unwrap_or(ModelError::Garbled { message })
+            genai::Error::WebModelCall { webc_error, .. } => match webc_error {
+                webc::Error::ResponseFailedStatus { status, body, headers } => {
+                    self.refusal(status.as_u16(), body, retry_after(headers))
+                }
+                webc::Error::ResponseFailedNotJson { content_type, .. } => {
+                    self.broken(&Broken::NotJson(content_type.clone()))
+                }
+                webc::Error::Reqwest(error) => self.unanswered(error),
+                _ => self.broken(&Broken::CutOff),
+            },
+            genai::Error::ChatResponseGeneration { response_body: body, .. } if !body["error"].is_null() => {
+                self.in_body(body)
             }
-            other => ModelError::Misconfigured {
-                message: format!(
-                    "cannot ask {server}: {}. Check the `models` settings",
-                    self.quote(&other.to_string())
-                ),
+            genai::Error::ChatResponseGeneration { cause, .. } => self.broken(&Broken::Unreadable(cause.clone())),
+            other => {
+                let (server, cause) = (&self.server, self.quote(&other.to_string()));
+                ModelError::Misconfigured {
+                    message: format!("cannot ask {server}: {cause}. Check the `models` settings"),
+                }
+            }
+        }
+    }
+
+    /// The error in a reply that came as a success, from a gateway or from a stream that had begun.
+    pub fn in_body(&self, body: &Value) -> ModelError {
+        let error = &body["error"];
+        let given = error["code"].as_u64().and_then(|code| code.try_into().ok()).filter(|it| (400..600).contains(it));
+        let kind = format!("{} {} {}", error["type"], error["code"], error["error_type"]);
+        let is_the_requests = ["invalid_", "validation", "policy", "content_filter"].iter().any(|it| kind.contains(it));
+        self.refusal(given.unwrap_or(if is_the_requests { 400 } else { 502 }), &body.to_string(), None)
+    }
+
+    pub fn broken(&self, broken: &Broken) -> ModelError {
+        let server = &self.server;
+        match broken {
+            Broken::Connection(error) if error.is_timeout() => self.unanswered(error),
+            Broken::Connection(_) | Broken::CutOff => {
+                unavailable(format!("the reply of the model at {server} was cut off"))
+            }
+            Broken::Unreadable(why) => ModelError::Garbled {
+                message: format!("the model's reply could not be understood ({})", self.quote(why)),
+            },
+            Broken::NotJson(content_type) => ModelError::Misconfigured {
+                message: format!("{server} answered with {:?}, not JSON. Check base_url", self.quote(content_type)),
             },
         }
     }
 
-    /// The error in a reply that came as a success, as gateways send when what lies behind them fails.
-    pub fn in_body(&self, body: &Value) -> Option<ModelError> {
-        known_servers().insert(self.server.clone());
-        let error = body.get("error").filter(|error| error.is_object() || error.is_string())?;
-        let status =
-            error["code"].as_u64().and_then(|code| code.try_into().ok()).filter(|code| (400..600).contains(code));
-        Some(self.refusal(status.unwrap_or(502), &body.to_string(), None))
-    }
-
-    fn web_failure(&self, error: &webc::Error) -> ModelError {
-        let (server, variable) = (&self.server, self.key_variable);
-        let unavailable = |message, unreachable| ModelError::Unavailable { message, retry_after: None, unreachable };
-        match error {
-            webc::Error::ResponseFailedStatus { status, body, headers } => {
-                self.refusal(status.as_u16(), body, retry_after(headers))
-            }
-            webc::Error::ResponseFailedNotJson { content_type, .. } => ModelError::Misconfigured {
-                message: format!("{server} answered with {:?}, not JSON. Check base_url", self.quote(content_type)),
-            },
-            webc::Error::Reqwest(error) if error.is_builder() => ModelError::Misconfigured {
-                message: format!("no request to {server} can be made. Check {variable} for stray characters"),
-            },
-            webc::Error::Reqwest(error) if error.is_connect() && !known_servers().contains(server) => {
-                let cause = self.quote(&causes(error));
-                let remedy = "Check base_url and the network, and that the server is running";
-                unavailable(format!("cannot connect to the model at {server}: {cause}. {remedy}"), true)
-            }
-            webc::Error::Reqwest(error) => {
-                unavailable(format!("the model at {server} did not answer: {}", self.quote(&causes(error))), false)
-            }
-            _ => unavailable(format!("the reply of the model at {server} was cut off"), false),
+    pub fn unanswered(&self, error: &reqwest::Error) -> ModelError {
+        let (server, variable, cause) = (&self.server, self.key_variable, self.quote(&causes(error)));
+        if error.is_builder() {
+            let message = format!("no request to {server} can be made. Check {variable} for stray characters");
+            ModelError::Misconfigured { message }
+        } else if error.is_connect() && !known_servers().contains(server) {
+            let remedy = "Check base_url and the network, and that the server is running";
+            let message = format!("cannot connect to the model at {server}: {cause}. {remedy}");
+            ModelError::Unavailable { message, retry_after: None, unreachable: true }
+        } else if error.is_timeout() && !error.is_connect() {
+            let seconds = self.idle_timeout.as_secs_f32();
+            unavailable(format!(
+                "the model at {server} sent nothing for {seconds} s. If it is only slow, raise models.idle_timeout"
+            ))
+        } else {
+            unavailable(format!("the model at {server} did not answer: {cause}"))
         }
     }
 
     fn refusal(&self, status: u16, body: &str, retry_after: Option<Duration>) -> ModelError {
         let Self { server, model, key_variable, .. } = self;
-        let json: Value = serde_json::from_str(body).unwrap_or_default();
-        let said = ["/error/message", "/error", "/message"].iter().find_map(|path| json.pointer(path)?.as_str());
-        let said = self.quote(said.unwrap_or(body));
-        let what = if said.is_empty() { format!("HTTP {status}") } else { format!("HTTP {status}: {said}") };
-        // Gemini answers a wrong key with 400, and Anthropic an empty account.
-        let is_about = |signs: &[&str]| signs.iter().any(|sign| body.to_lowercase().contains(sign));
-        let is_400_about = |signs: &[&str]| status == 400 && is_about(signs);
+        let (said, code) = words(body);
+        let what = match self.quote(&said) {
+            said if said.is_empty() => format!("HTTP {status}"),
+            said => format!("HTTP {status}: {said}"),
+        };
+        // Only the provider's own words are searched, as the rest of a body may repeat the request.
+        let said = format!("{said} {code}").to_lowercase();
+        let is_400_about = |signs: &[&str]| status == 400 && signs.iter().any(|sign| said.contains(sign));
         let misconfigured = |message| ModelError::Misconfigured { message };
-        if status == 402 || (matches!(status, 400 | 429) && is_about(&SIGNS_OF_A_SPENT_QUOTA)) {
+        let rejected = |why: &str| ModelError::Rejected { message: format!("the model at {server} {why} ({what})") };
+        let may_be_about_size = !matches!(status, 401..=403 | 429) && !said.contains("throttl");
+        if status == 402 || (matches!(status, 400 | 429 | 502) && signs::is_a_spent_quota(&said)) {
             let message =
                 format!("the quota at {server} is spent ({what}). Top up the account of the key in {key_variable}");
             let retry_after = retry_after.filter(|wait| *wait > PATIENCE).or(Some(UNTIL_FURTHER_NOTICE));
             ModelError::Unavailable { message, retry_after, unreachable: false }
-        } else if matches!(status, 401 | 403) || is_400_about(&["api key", "api_key_invalid"]) {
+        } else if said.contains("request too large") || (may_be_about_size && signs::is_too_long(&said)) {
+            rejected("found the request too large")
+        } else if self.has_pictures && signs::is_about_pictures(&said) && !matches!(status, 401 | 429) {
+            rejected("cannot take a picture")
+        } else if matches!(status, 401 | 403) || is_400_about(&["api key", "api_key_invalid", "invalid_api_key"]) {
             misconfigured(match self.key {
+                Some(_) if self.key_expires && status == 401 => format!(
+                    "{server} refused the token ({what}). One lasts an hour: leave models.api_key_env out, and set \
+                     VERTEX_TOKEN_COMMAND to a command that prints a new one, such as `gcloud auth print-access-token`"
+                ),
                 Some(_) => {
                     format!("{server} refused the API key ({what}). Set {key_variable} to a key that may use {model}")
                 }
                 None => format!("{server} wants an API key ({what}). Set {key_variable} to one"),
             })
-        } else if matches!(status, 300..=399 | 404 | 405)
-            || is_400_about(&["model_not_found", "invalid model", "valid model id"])
-        {
+        } else if status < 500 && signs::needs_responses(&said) {
             misconfigured(format!(
-                "{server} does not serve the model {model:?} ({what}). Check the model's id, base_url (which often \
-                 ends in /v1), and that the key in {key_variable} may use that model"
+                "{model} calls tools only through OpenAI's Responses API ({what}). Set models.provider, or without a \
+                 vignes.yaml PINARD_MODEL_PROVIDER, to openai_resp"
             ))
+        } else if signs::is_about_old_reasoning(&said) && status < 500 {
+            rejected("turned the request down")
+        } else if matches!(status, 300..=399 | 404 | 405 | 410) || (status == 400 && signs::is_about_the_model(&said)) {
+            misconfigured(format!(
+                "{server} does not serve the model {model:?} ({what}). If it is retired or misspelt, name another in \
+                 models.worker.id (or in the vigne's model.id, models.conductor.id or --model, if that chose it). \
+                 Otherwise check base_url, which often ends in /v1, and that the key in {key_variable} may use it"
+            ))
+        } else if said.contains("error parsing tool call") || said.contains("tool_use_failed") {
+            ModelError::Garbled { message: format!("the model's tool call could not be understood ({what})") }
         } else if matches!(status, 408 | 409 | 425 | 429 | 500..) {
             let message = format!("the model at {server} is unavailable ({what})");
             ModelError::Unavailable { message, retry_after, unreachable: false }
+        } else if self.has_effort && signs::is_about_effort(&said) {
+            misconfigured(format!(
+                "{model} does not take that effort ({what}). Change or remove models.reasoning_effort"
+            ))
         } else {
-            ModelError::Rejected { message: format!("the model at {server} turned the request down ({what})") }
+            rejected("turned the request down")
         }
     }
 
     /// A server's words on one short line. Some repeat the key that they were sent.
-    fn quote(&self, text: &str) -> String {
+    pub fn quote(&self, text: &str) -> String {
         let text = self.key.map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"));
         text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(500).collect()
     }
+}
+
+fn unavailable(message: String) -> ModelError {
+    ModelError::Unavailable { message, retry_after: None, unreachable: false }
+}
+
+/// A refusal's message, and its codes.
+fn words(body: &str) -> (String, String) {
+    let json: Value = serde_json::from_str(body).unwrap_or_default();
+    // Google puts the error of a stream in a list.
+    let json = json.get(0).unwrap_or(&json);
+    let found = |paths: &[&str]| paths.iter().filter_map(|path| json.pointer(path)?.as_str()).collect::<Vec<_>>();
+    let said = found(&["/error/message", "/error", "/message"]).first().copied().unwrap_or(body);
+    // OpenRouter's own message is only "Provider returned error".
+    let said = [vec![said], found(&["/error/metadata/raw"])].concat().join(": ");
+    (said, found(&["/error/code", "/error/type", "/error/details/0/reason", "/code"]).join(" "))
+}
+
+/// A refusal that nothing here can get round, with the setting that it is about.
+pub(super) fn with_remedy(refusal: String) -> ModelError {
+    if signs::is_about_the_output_limit(&refusal) && !signs::is_too_long(&refusal) {
+        return ModelError::Misconfigured {
+            message: format!("{refusal}. Set models.max_output_tokens to what it takes"),
+        };
+    }
+    ModelError::Rejected { message: refusal }
 }
 
 /// Why a request failed. The error's own text is left out where it can be, since it is mostly the URL.
@@ -157,7 +248,13 @@ mod tests {
     use crate::retry;
 
     fn context(server: &str) -> Context<'static> {
-        Context { server: server.into(), model: "m", key: Some("sk-made-up"), key_variable: "KEY" }
+        Context {
+            server: server.into(),
+            model: "m",
+            key: Some("sk-made-up"),
+            key_variable: "KEY",
+            ..Context::default()
+        }
     }
 
     /// Whether the task gives way at the first such refusal.
@@ -186,10 +283,10 @@ mod tests {
     async fn a_refused_connection_is_an_outage_once_the_server_has_answered() {
         let closed = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
         let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let refused = webc::Error::Reqwest(client.get(format!("http://{closed}")).send().await.unwrap_err());
+        let refused = client.get(format!("http://{closed}")).send().await.unwrap_err();
         let context = context("a server of this test alone");
-        assert!(matches!(context.web_failure(&refused), ModelError::Unavailable { unreachable: true, .. }));
-        assert_eq!(context.in_body(&json!({"choices": []})), None);
-        assert!(matches!(context.web_failure(&refused), ModelError::Unavailable { unreachable: false, .. }));
+        assert!(matches!(context.unanswered(&refused), ModelError::Unavailable { unreachable: true, .. }));
+        context.successful(axum::http::Response::new("").into()).await.unwrap();
+        assert!(matches!(context.unanswered(&refused), ModelError::Unavailable { unreachable: false, .. }));
     }
 }

@@ -4,11 +4,12 @@ use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
 use super::conversation::{Conversation, identifier, items, text_of};
-use super::player::{Answer, Refusal, demand};
+use super::player::{Answer, End, Refusal, THOUGHT, Tokens, demand};
+use super::respond::Asked;
 
 const MAX_CACHE_MARKS: usize = 4;
 
-pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conversation, Refusal> {
+pub(super) fn parse(key: &str, headers: &HeaderMap, model: &str, body: &Value) -> Result<Conversation, Refusal> {
     match headers.get("x-api-key") {
         None => return Err(Refusal::new(401, "x-api-key header is required")),
         Some(given) if given != key => return Err(Refusal::new(401, "invalid x-api-key")),
@@ -16,7 +17,7 @@ pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conv
     }
     demand(headers.contains_key("anthropic-version"), "anthropic-version: header is required")?;
     demand(body.is_object(), "The request body is not valid JSON")?;
-    let (model, messages) = (body["model"].as_str().unwrap_or_default(), items(&body["messages"]));
+    let messages = items(&body["messages"]);
     demand(!model.is_empty(), "model: Field required")?;
     demand(body["max_tokens"].as_u64() > Some(0), "max_tokens: Field required")?;
     demand(!messages.is_empty(), "messages: at least one message is required")?;
@@ -122,19 +123,27 @@ fn read_user(
     all_answered(unanswered)
 }
 
-pub(super) fn render(answer: &Answer, model: &str, number: usize, input: usize, output: usize) -> Value {
-    let (block, stop_reason) = match answer {
-        Answer::Text(text) => (json!({ "type": "text", "text": text }), "end_turn"),
-        Answer::Call { id, name, arguments } => {
-            (json!({ "type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": arguments }), "tool_use")
-        }
+pub(super) fn render(answer: &Answer, asked: &Asked, number: usize, tokens: Tokens) -> Value {
+    let thought = answer.signature.iter().map(|it| json!({ "type": "thinking", "thinking": THOUGHT, "signature": it }));
+    let text = answer.said().map(|text| json!({ "type": "text", "text": text }));
+    let calls = answer.calls.iter().map(|call| {
+        let input = call.input(asked.is_streamed);
+        json!({ "type": "tool_use", "id": format!("toolu_{}", call.id), "name": call.name, "input": input })
+    });
+    let stop_reason = match answer.end {
+        End::OutputLimit => "max_tokens",
+        End::Refused => "refusal",
+        End::Finished if answer.calls.is_empty() => "end_turn",
+        End::Finished => "tool_use",
     };
+    let details = json!({ "type": "refusal", "category": "cyber", "explanation": "It could enable cyber harm." });
     json!({
-        "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": model, "content": [block],
-        "stop_reason": stop_reason, "stop_sequence": null,
+        "id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": asked.model,
+        "content": thought.chain(text).chain(calls).collect::<Vec<_>>(),
+        "stop_reason": stop_reason, "stop_sequence": null, "stop_details": (answer.end == End::Refused).then_some(details),
         "usage": {
-            "input_tokens": input, "output_tokens": output, "cache_creation_input_tokens": 0,
-            "cache_read_input_tokens": 0,
+            "input_tokens": tokens.uncached(), "output_tokens": tokens.output,
+            "cache_creation_input_tokens": tokens.written, "cache_read_input_tokens": tokens.read,
         },
     })
 }

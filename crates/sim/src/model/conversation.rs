@@ -19,6 +19,10 @@ pub struct Conversation {
     pub tools: Vec<String>,
     /// How many times the model has answered.
     pub turn: usize,
+    /// The base64 of each picture that it was shown.
+    pub pictures: Vec<String>,
+    /// How many of its signed pieces of reasoning have come back.
+    pub signatures: usize,
     pub(super) call_ids: Vec<String>,
 }
 

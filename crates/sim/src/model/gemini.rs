@@ -1,10 +1,10 @@
-//! Google's generateContent, as far as the Gemini CLI uses it.
+//! Google's generateContent.
 
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
 use super::conversation::{Conversation, items, text_of};
-use super::player::{Answer, Refusal, demand};
+use super::player::{Answer, End, Refusal, Tokens, demand};
 
 pub(super) fn parse(key: &str, headers: &HeaderMap, model: &str, body: &Value) -> Result<Conversation, Refusal> {
     let is_known = headers.get("x-goog-api-key").is_some_and(|given| given == key);
@@ -30,16 +30,34 @@ pub(super) fn parse(key: &str, headers: &HeaderMap, model: &str, body: &Value) -
     Ok(conversation)
 }
 
-pub(super) fn render(answer: &Answer, model: &str, number: usize, input: usize, output: usize) -> Value {
-    let part = match answer {
-        Answer::Text(text) => json!({ "text": text }),
-        Answer::Call { name, arguments, .. } => json!({ "functionCall": { "name": name, "args": arguments } }),
-    };
-    json!({
-        "candidates": [{ "index": 0, "content": { "role": "model", "parts": [part] }, "finishReason": "STOP" }],
-        "usageMetadata": { "promptTokenCount": input, "candidatesTokenCount": output, "totalTokenCount": input + output },
+/// It passes on only a call that it could parse, and signs the first.
+pub(super) fn render(answer: &Answer, model: &str, number: usize, tokens: Tokens) -> Value {
+    let calls = answer.calls.iter().filter(|call| call.is_whole());
+    let mut calls: Vec<_> =
+        calls.map(|it| json!({ "functionCall": { "name": it.name, "args": it.input(false) } })).collect();
+    if let Some((first, signature)) = calls.first_mut().zip(answer.signature.as_deref()) {
+        first["thoughtSignature"] = signature.into();
+    }
+    let parts: Vec<_> = answer.said().map(|text| json!({ "text": text })).into_iter().chain(calls).collect();
+    let mut reply = json!({
+        "usageMetadata": {
+            "promptTokenCount": tokens.input, "cachedContentTokenCount": tokens.read,
+            "candidatesTokenCount": tokens.output, "totalTokenCount": tokens.input + tokens.output,
+        },
         "modelVersion": model, "responseId": format!("response-{number}"),
-    })
+    });
+    let reason = match answer.end {
+        End::Finished => "STOP",
+        End::OutputLimit => "MAX_TOKENS",
+        End::Refused => "SAFETY",
+    };
+    if answer.end == End::Refused && answer.calls.is_empty() {
+        reply["promptFeedback"] = json!({ "blockReason": "PROHIBITED_CONTENT" });
+    } else {
+        reply["candidates"] =
+            json!([{ "index": 0, "content": { "role": "model", "parts": parts }, "finishReason": reason }]);
+    }
+    reply
 }
 
 pub(super) fn error(refusal: &Refusal) -> Value {

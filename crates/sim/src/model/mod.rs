@@ -1,40 +1,50 @@
-//! A model that plays a script, in the wire formats of OpenAI, Anthropic and Gemini.
+//! A model that plays a script, in the wire formats of OpenAI, Anthropic, Gemini, Bedrock and Ollama.
 
 mod anthropic;
+mod bedrock;
 mod conversation;
 mod gemini;
+mod ollama;
 mod openai;
 mod player;
+mod prefix;
+mod respond;
 mod responses;
+mod rules;
 mod script;
 mod stream;
 
 use axum::Router;
 use axum::body::Bytes;
 use axum::http::{HeaderMap, Uri};
-use axum::response::Response;
 use axum::routing::post;
 use serde_json::Value;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 pub use self::conversation::Conversation;
-use self::player::{Answer, Player, Refusal};
-pub use self::script::{Script, Turn};
+use self::player::Player;
+use self::respond::respond;
+pub use self::script::{Mishap, Script, Turn};
 use crate::observed::Observed;
-use crate::rest::Reply;
 use crate::{Result, http};
+
+const VERTEX: &str = "/v1/projects/{project}/locations/{location}/publishers";
 
 /// A provider's wire format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Wire {
     /// `POST /v1/chat/completions`
     OpenAi,
-    /// `POST /v1/messages`
+    /// `POST /v1/messages`, and Vertex's `:rawPredict` and `:streamRawPredict`
     Anthropic,
     /// `POST /v1/responses`
     Responses,
-    /// `POST /v1beta/models/<model>:generateContent`, and `:streamGenerateContent`
+    /// `POST /v1beta/models/<model>:generateContent`, and `:streamGenerateContent`, also on Vertex
     Gemini,
+    /// `POST /model/<model>/converse`, and `/converse-stream`
+    Bedrock,
+    /// `POST /api/chat`
+    Ollama,
 }
 
 /// A request that reached the model server, whether or not it was accepted.
@@ -67,18 +77,23 @@ impl ModelServer {
     /// Starts on this port, and accepts this key.
     pub async fn start_on(port: u16, api_key: &str, script: Script) -> Result<Self> {
         let (listener, url) = http::listen(port).await?;
-        let player = Observed::new(Player::new(script));
+        let player = Observed::new(Player::new(script, api_key));
         let route = |wire| {
-            let (player, key) = (player.clone(), api_key.to_owned());
+            let player = player.clone();
             post(move |uri: Uri, headers: HeaderMap, body: Bytes| async move {
-                respond(&player, wire, &key, uri.path(), &headers, &body).await
+                respond(&player, wire, uri.path(), headers, &body).await
             })
         };
         let router = Router::new()
             .route("/v1/chat/completions", route(Wire::OpenAi))
             .route("/v1/messages", route(Wire::Anthropic))
             .route("/v1/responses", route(Wire::Responses))
-            .route("/v1beta/models/{call}", route(Wire::Gemini));
+            .route("/v1beta/models/{call}", route(Wire::Gemini))
+            .route(&format!("{VERTEX}/anthropic/models/{{call}}"), route(Wire::Anthropic))
+            .route(&format!("{VERTEX}/google/models/{{call}}"), route(Wire::Gemini))
+            .route("/model/{model}/converse", route(Wire::Bedrock))
+            .route("/model/{model}/converse-stream", route(Wire::Bedrock))
+            .route("/api/chat", route(Wire::Ollama));
         let stop = CancellationToken::new();
         http::serve(listener, router, stop.clone());
         Ok(Self { player, url, api_key: api_key.into(), _stop: stop.drop_guard() })
@@ -94,9 +109,14 @@ impl ModelServer {
         format!("{}/v1", self.url)
     }
 
-    /// The one key that it accepts.
+    /// The one key that it accepts, until that expires.
     pub fn api_key(&self) -> &str {
         &self.api_key
+    }
+
+    /// Lets the key expire, as a token for Vertex does. From now on it accepts only this one.
+    pub fn renew_key(&self, key: &str) {
+        self.player.change(|player| player.key = key.into());
     }
 
     /// Replaces the script. Each task's next conversation is its first under the new one.
@@ -122,87 +142,5 @@ impl ModelServer {
     /// Calls `check` now and whenever a request arrives or is answered, until it gives a value.
     pub async fn until<T>(&self, check: impl FnMut() -> Option<T>) -> T {
         self.player.until(check).await
-    }
-}
-
-async fn respond(
-    player: &Observed<Player>,
-    wire: Wire,
-    key: &str,
-    path: &str,
-    headers: &HeaderMap,
-    raw: &[u8],
-) -> Response {
-    let body: Value = serde_json::from_slice(raw).unwrap_or_default();
-    // Gemini has in its path what the others have in the body.
-    let (model, is_streamed) = match path.rsplit('/').next().and_then(|call| call.split_once(':')) {
-        Some((model, method)) => (model.to_owned(), method == "streamGenerateContent"),
-        None => (body["model"].as_str().unwrap_or_default().to_owned(), body["stream"] == true),
-    };
-    let parsed = match wire {
-        Wire::OpenAi => openai::parse(key, headers, &body),
-        Wire::Anthropic => anthropic::parse(key, headers, &body),
-        Wire::Responses => responses::parse(key, headers, &body),
-        Wire::Gemini => gemini::parse(key, headers, &model, &body),
-    };
-    let task = parsed.as_ref().ok().and_then(|conversation| conversation.task.clone());
-    let index = player.change(|player| {
-        player.requests.push(ModelRequest { wire, task, model: model.clone(), body, status: None });
-        player.requests.len() - 1
-    });
-    let (tokens, window) = (raw.len().div_ceil(4), player.read(|player| player.script.window.unwrap_or(usize::MAX)));
-    let answer = match parsed {
-        Ok(_) if tokens > window => Err(Refusal::new(400, too_long(wire, tokens, window))),
-        Ok(conversation) => player::play(player, conversation).await,
-        Err(refusal) => Err(refusal),
-    };
-    let reply = match answer.map(|answer| render(wire, &answer, &model, index, raw.len())) {
-        Ok(whole) if is_streamed => Reply { body: stream::events(wire, &whole).into(), ..Reply::empty(200) }
-            .header("content-type", "text/event-stream"),
-        Ok(whole) => Reply::json(200, &whole),
-        Err(refusal) => refuse(wire, &refusal),
-    };
-    player.change(|player| player.requests[index].status = Some(reply.status));
-    reply.into_http()
-}
-
-fn too_long(wire: Wire, tokens: usize, window: usize) -> String {
-    match wire {
-        Wire::OpenAi => format!(
-            "This model's maximum context length is {window} tokens. However, your messages resulted in {tokens} tokens."
-        ),
-        Wire::Responses => "Your input exceeds the context window of this model.".into(),
-        Wire::Anthropic => format!("prompt is too long: {tokens} tokens > {window} maximum"),
-        Wire::Gemini => {
-            format!("The input token count ({tokens}) exceeds the maximum number of tokens allowed ({window}).")
-        }
-    }
-}
-
-/// A token is about four bytes.
-fn render(wire: Wire, answer: &Answer, model: &str, number: usize, request_bytes: usize) -> Value {
-    let said = match answer {
-        Answer::Text(text) => text.len(),
-        Answer::Call { name, arguments, .. } => name.len() + arguments.to_string().len(),
-    };
-    let (input, output) = (request_bytes.div_ceil(4), said.div_ceil(4));
-    match wire {
-        Wire::OpenAi => openai::render(answer, model, number, input, output),
-        Wire::Anthropic => anthropic::render(answer, model, number, input, output),
-        Wire::Responses => responses::render(answer, model, number, input, output),
-        Wire::Gemini => gemini::render(answer, model, number, input, output),
-    }
-}
-
-fn refuse(wire: Wire, refusal: &Refusal) -> Reply {
-    let body = match wire {
-        Wire::OpenAi | Wire::Responses => openai::error(refusal),
-        Wire::Anthropic => anthropic::error(refusal),
-        Wire::Gemini => gemini::error(refusal),
-    };
-    let reply = Reply::json(refusal.status, &body);
-    match refusal.retry_after {
-        Some(seconds) => reply.header("retry-after", seconds.to_string()),
-        None => reply,
     }
 }

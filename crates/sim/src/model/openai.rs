@@ -4,12 +4,15 @@ use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
 use super::conversation::{Conversation, identifier, items, text_of};
-use super::player::{Answer, Refusal, demand};
+use super::player::{Answer, End, Refusal, THOUGHT, Tokens, demand};
+
+pub(super) fn bearer(headers: &HeaderMap) -> Option<&str> {
+    headers.get("authorization")?.to_str().ok()?.strip_prefix("Bearer ")
+}
 
 /// Checks what each of OpenAI's routes checks, and gives the model.
 pub(super) fn admit(key: &str, headers: &HeaderMap, body: &Value) -> Result<String, Refusal> {
-    let given = headers.get("authorization").and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-    match given {
+    match bearer(headers) {
         None => {
             return Err(Refusal::new(
                 401,
@@ -106,6 +109,8 @@ fn read_message(
             let waiting = unanswered.iter().position(|id| message["tool_call_id"] == *id).ok_or_else(|| {
                 Refusal::new(400, "Invalid parameter: messages with role 'tool' must be a response to a preceeding message with 'tool_calls'.")
             })?;
+            let is_text = items(content).iter().all(|part| part["type"] == "text");
+            demand(is_text, "Image URLs are only allowed for messages with role 'user'.")?;
             unanswered.remove(waiting);
             conversation.tool_results.push(text_of(content));
         }
@@ -114,22 +119,45 @@ fn read_message(
     Ok(())
 }
 
-pub(super) fn render(answer: &Answer, model: &str, number: usize, input: usize, output: usize) -> Value {
-    let (message, finish_reason) = match answer {
-        Answer::Text(text) => (json!({ "role": "assistant", "content": text, "refusal": null }), "stop"),
-        Answer::Call { id, name, arguments } => {
-            let function = json!({ "name": name, "arguments": arguments.to_string() });
-            let call = json!({ "id": format!("call_{id}"), "type": "function", "function": function });
-            (json!({ "role": "assistant", "content": null, "refusal": null, "tool_calls": [call] }), "tool_calls")
+/// Each family of models has its reasoning in a field of its own.
+pub(super) fn render(answer: &Answer, model: &str, number: usize, tokens: Tokens) -> Value {
+    let mut message = json!({ "role": "assistant", "content": answer.said(), "refusal": null });
+    let calls = answer.calls.iter().map(|call| {
+        let function = json!({ "name": call.name, "arguments": call.arguments });
+        json!({ "id": format!("call_{}", call.id), "type": "function", "function": function })
+    });
+    if !answer.calls.is_empty() {
+        message["tool_calls"] = calls.collect();
+    }
+    match &answer.signature {
+        Some(signature) if model.contains("claude") => {
+            let format = "anthropic-claude-v1";
+            message["reasoning_details"] = json!([{ "type": "reasoning.text", "index": 0, "format": format, "text": THOUGHT, "signature": signature }]);
         }
+        Some(signature) if model.starts_with("deepseek") => message["reasoning_content"] = signature.as_str().into(),
+        Some(signature) if model.starts_with("gemini") && !answer.calls.is_empty() => {
+            message["tool_calls"][0]["extra_content"] = json!({ "google": { "thought_signature": signature } });
+        }
+        _ => {}
+    }
+    let finish_reason = match (answer.end, answer.calls.is_empty()) {
+        (End::OutputLimit, _) => "length",
+        (End::Refused, false) => "content_filter",
+        (End::Refused, true) => {
+            message["refusal"] = message["content"].take();
+            "stop"
+        }
+        (End::Finished, true) => "stop",
+        (End::Finished, false) => "tool_calls",
     };
+    let written = if model.contains("claude") { tokens.written } else { 0 };
     json!({
         "id": format!("chatcmpl-{number}"), "object": "chat.completion", "created": jiff::Timestamp::now().as_second(),
         "model": model, "choices": [{ "index": 0, "message": message, "logprobs": null,
         "finish_reason": finish_reason }],
         "usage": {
-            "prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output,
-            "prompt_tokens_details": { "cached_tokens": 0 },
+            "prompt_tokens": tokens.input, "completion_tokens": tokens.output, "total_tokens": tokens.input + tokens.output,
+            "prompt_tokens_details": { "cached_tokens": tokens.read, "cache_write_tokens": written },
         },
     })
 }

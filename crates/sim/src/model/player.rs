@@ -1,16 +1,77 @@
 //! Telling conversations apart, and finding each one's next turn.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::script::{self, Move};
+use super::script::{self, Mishap, Move};
 use crate::observed::Observed;
 use crate::{Conversation, ModelRequest, Script, Turn};
 
-pub(super) enum Answer {
-    Text(String),
-    Call { id: String, name: String, arguments: Value },
+/// What a model that reasons has thought.
+pub(super) const THOUGHT: &str = "Let me think.";
+
+#[derive(Default)]
+pub(super) struct Answer {
+    pub text: String,
+    pub calls: Vec<Call>,
+    pub end: End,
+    pub mishap: Option<Mishap>,
+    /// Of its reasoning, if it is a model that reasons.
+    pub signature: Option<String>,
+}
+
+pub(super) struct Call {
+    pub id: String,
+    pub name: String,
+    /// JSON, unless the output limit has cut it.
+    pub arguments: String,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum End {
+    #[default]
+    Finished,
+    OutputLimit,
+    Refused,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Tokens {
+    /// Includes those that were `read` from the cache and `written` to it.
+    pub input: usize,
+    pub output: usize,
+    pub read: usize,
+    pub written: usize,
+}
+
+impl Answer {
+    pub fn bytes(&self) -> usize {
+        self.text.len() + self.calls.iter().map(|call| call.name.len() + call.arguments.len()).sum::<usize>()
+    }
+
+    /// Its text, unless it only calls.
+    pub fn said(&self) -> Option<&str> {
+        (!self.text.is_empty() || self.calls.is_empty()).then_some(&self.text)
+    }
+}
+
+impl Call {
+    pub fn is_whole(&self) -> bool {
+        serde_json::from_str::<Value>(&self.arguments).is_ok()
+    }
+
+    /// The arguments as JSON. Of cut ones a stream has the start, and a whole reply nothing.
+    pub fn input(&self, is_streamed: bool) -> Value {
+        let cut = || if is_streamed { json!(self.arguments) } else { json!({}) };
+        serde_json::from_str(&self.arguments).unwrap_or_else(|_| cut())
+    }
+}
+
+impl Tokens {
+    pub fn uncached(&self) -> usize {
+        self.input - self.read - self.written
+    }
 }
 
 pub(super) struct Refusal {
@@ -43,11 +104,15 @@ pub(super) struct Player {
     sessions: Vec<Session>,
     started: HashMap<Option<String>, usize>,
     pub requests: Vec<ModelRequest>,
+    pub key: String,
+    /// The digests of the prefixes that are cached.
+    pub cache: HashSet<String>,
 }
 
 impl Player {
-    pub fn new(script: Script) -> Self {
-        Self { script, sessions: Vec::new(), started: HashMap::new(), requests: Vec::new() }
+    pub fn new(script: Script, key: &str) -> Self {
+        let (sessions, started, requests, cache) = Default::default();
+        Self { script, sessions, started, requests, key: key.into(), cache }
     }
 
     pub fn set_script(&mut self, script: Script) {
@@ -93,24 +158,35 @@ impl Player {
 pub(super) async fn play(player: &Observed<Player>, conversation: Conversation) -> Result<Answer, Refusal> {
     // Agents ask for titles and summaries on the side, with no tools. That is no step of a task.
     if conversation.tools.is_empty() {
-        return Ok(Answer::Text("OK".into()));
+        return Ok(Answer { text: "OK".into(), ..Answer::default() });
     }
     let session = player.change(|player| player.session_of(&conversation));
-    let mut turn = player.read(|player| player.turn(session))?;
-    loop {
-        turn = match turn.0 {
-            Move::Computed(compute) => compute(&conversation),
+    let (mut answer, mut turns) = (Answer::default(), vec![player.read(|player| player.turn(session))?]);
+    while let Some(turn) = turns.pop() {
+        match turn.0 {
+            Move::Computed(compute) => turns.push(compute(&conversation)),
             Move::Held(latch, turn) => {
                 latch.pass().await;
-                *turn
+                turns.push(*turn);
             }
-            Move::Say(text) => return Ok(Answer::Text(text)),
+            Move::Together(all) => turns.extend(all.into_iter().rev()),
+            Move::Refused(turn) => {
+                answer.end = End::Refused;
+                turns.push(*turn);
+            }
+            Move::Broken(mishap, turn, _) => {
+                player.change(|player| player.sessions[session].failed = true);
+                answer.mishap = Some(mishap);
+                turns.push(*turn);
+            }
+            Move::Say(text) => answer.text.push_str(&text),
             Move::Call { name, arguments } => {
                 let is_it =
                     |tool: &&String| tool.strip_suffix(&name).is_some_and(|prefix| prefix.ends_with(['_', '/']));
                 let prefixed = || conversation.tools.iter().find(is_it).cloned();
                 let name = if conversation.tools.contains(&name) { name } else { prefixed().unwrap_or(name) };
-                return Ok(Answer::Call { id: format!("{session}_{}", conversation.turn), name, arguments });
+                let id = format!("{session}_{}{}", conversation.turn, "b".repeat(answer.calls.len()));
+                answer.calls.push(Call { id, name, arguments: arguments.to_string() });
             }
             Move::Error { status, retry_after, .. } => {
                 player.change(|player| player.sessions[session].failed = true);
@@ -122,6 +198,7 @@ pub(super) async fn play(player: &Observed<Player>, conversation: Conversation) 
                 };
                 return Err(Refusal { retry_after, ..Refusal::new(status, message) });
             }
-        };
+        }
     }
+    Ok(answer)
 }

@@ -1,11 +1,12 @@
-//! OpenAI's responses, as far as Codex uses them.
+//! OpenAI's responses.
 
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
 use super::conversation::{Conversation, items, text_of};
 use super::openai;
-use super::player::{Answer, Refusal, demand};
+use super::player::{Answer, Call, End, Refusal, Tokens, demand};
+use super::respond::Asked;
 
 /// Stands between a namespace and a tool in it, and in no name.
 const IN_NAMESPACE: char = '/';
@@ -28,15 +29,18 @@ pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conv
     if let Some(text) = body["input"].as_str() {
         conversation.hear(text.into());
     }
-    let mut unanswered = Vec::new();
+    let (mut unanswered, mut was_the_models) = (Vec::new(), false);
     for item in items(&body["input"]) {
+        // One reply may have several items.
+        let is_the_models = item["role"] == "assistant" || item["type"] == "function_call";
+        conversation.turn += usize::from(is_the_models && !was_the_models);
+        was_the_models = is_the_models;
         let id = item["call_id"].as_str().unwrap_or_default();
         match (item["type"].as_str().unwrap_or("message"), item["role"].as_str()) {
             ("message", Some("user")) => conversation.hear(text_of(&item["content"])),
-            ("message", Some("assistant")) => conversation.turn += 1,
+            ("message", Some("assistant")) => {}
             ("message", _) => conversation.system.push_str(&text_of(&item["content"])),
             ("function_call", _) => {
-                conversation.turn += 1;
                 conversation.call_ids.push(id.into());
                 unanswered.push(id);
             }
@@ -55,29 +59,42 @@ pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conv
     Ok(conversation)
 }
 
-pub(super) fn render(answer: &Answer, model: &str, number: usize, input: usize, output: usize) -> Value {
-    let item = match answer {
-        Answer::Text(text) => json!({
-            "type": "message", "id": format!("msg_{number}"), "role": "assistant", "status": "completed",
-            "content": [{ "type": "output_text", "text": text, "annotations": [] }],
-        }),
-        Answer::Call { id, name, arguments } => {
-            let mut call = json!({
-                "type": "function_call", "id": format!("fc_{number}"), "call_id": format!("call_{id}"), "name": name,
-                "arguments": arguments.to_string(), "status": "completed",
-            });
-            if let Some((namespace, name)) = name.split_once(IN_NAMESPACE) {
-                (call["namespace"], call["name"]) = (namespace.into(), name.into());
-            }
-            call
+pub(super) fn render(answer: &Answer, asked: &Asked, number: usize, tokens: Tokens) -> Value {
+    let is_included = items(&asked.body["include"]).iter().any(|it| it == "reasoning.encrypted_content");
+    let thought = answer.signature.iter().map(|signature| {
+        let encrypted = is_included.then_some(signature);
+        json!({ "type": "reasoning", "id": format!("rs_{number}"), "summary": [], "encrypted_content": encrypted })
+    });
+    let is_declined = answer.end == End::Refused && answer.calls.is_empty();
+    let message = answer.said().map(|text| {
+        let said = json!({ "type": "output_text", "text": text, "annotations": [] });
+        let part = if is_declined { json!({ "type": "refusal", "refusal": text }) } else { said };
+        json!({ "type": "message", "id": format!("msg_{number}"), "role": "assistant", "status": "completed", "content": [part] })
+    });
+    let calls = answer.calls.iter().map(|Call { id, name, arguments }| {
+        let mut call = json!({
+            "type": "function_call", "id": format!("fc_{number}_{id}"), "call_id": format!("call_{id}"), "name": name,
+            "arguments": arguments, "status": "completed",
+        });
+        if let Some((namespace, name)) = name.split_once(IN_NAMESPACE) {
+            (call["namespace"], call["name"]) = (namespace.into(), name.into());
         }
+        call
+    });
+    let reason = match answer.end {
+        End::OutputLimit => Some("max_output_tokens"),
+        End::Refused if !is_declined => Some("content_filter"),
+        _ => None,
     };
     json!({
         "id": format!("resp_{number}"), "object": "response", "created_at": jiff::Timestamp::now().as_second(),
-        "model": model, "status": "completed", "output": [item],
+        "model": asked.model, "status": if reason.is_some() { "incomplete" } else { "completed" },
+        "incomplete_details": reason.map(|reason| json!({ "reason": reason })),
+        "output": thought.chain(message).chain(calls).collect::<Vec<_>>(),
         "usage": {
-            "input_tokens": input, "input_tokens_details": { "cached_tokens": 0 }, "output_tokens": output,
-            "output_tokens_details": { "reasoning_tokens": 0 }, "total_tokens": input + output,
+            "input_tokens": tokens.input, "output_tokens": tokens.output, "total_tokens": tokens.input + tokens.output,
+            "input_tokens_details": { "cached_tokens": tokens.read, "cache_write_tokens": tokens.written },
+            "output_tokens_details": { "reasoning_tokens": 0 },
         },
     })
 }

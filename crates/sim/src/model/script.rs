@@ -13,6 +13,9 @@ use crate::{Conversation, Latch};
 pub struct Script {
     tasks: HashMap<String, Vec<Vec<Turn>>>,
     pub(super) window: Option<usize>,
+    pub(super) tokens_per_minute: Option<usize>,
+    pub(super) most_output: Option<usize>,
+    pub(super) is_blind: bool,
 }
 
 impl Script {
@@ -38,6 +41,21 @@ impl Script {
         Self { window: Some(tokens), ..self }
     }
 
+    /// Answers a request of more tokens than this with the 429 that no waiting ends.
+    pub fn tokens_per_minute(self, tokens: usize) -> Self {
+        Self { tokens_per_minute: Some(tokens), ..self }
+    }
+
+    /// Refuses a request whose output limit is above this.
+    pub fn most_output(self, tokens: usize) -> Self {
+        Self { most_output: Some(tokens), ..self }
+    }
+
+    /// Refuses a request that has a picture.
+    pub fn blind(self) -> Self {
+        Self { is_blind: true, ..self }
+    }
+
     pub(super) fn turns(&self, id: &str, conversation: usize) -> Option<&[Turn]> {
         let all = self.tasks.get(id)?;
         all.get(conversation).or(all.last()).map(Vec::as_slice)
@@ -55,6 +73,20 @@ pub(super) enum Move {
     Computed(Arc<dyn Fn(&Conversation) -> Turn + Send + Sync>),
     Held(Latch, Box<Turn>),
     Error { status: u16, retry_after: Option<u64>, left: Arc<AtomicUsize> },
+    Together(Vec<Turn>),
+    Refused(Box<Turn>),
+    Broken(Mishap, Box<Turn>, Arc<AtomicUsize>),
+}
+
+/// What takes the place of a reply's end.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mishap {
+    /// The body ends, as if all were well.
+    End,
+    /// An event that says that the provider is overloaded.
+    Error,
+    /// Nothing, with the connection left open.
+    Silence,
 }
 
 impl Turn {
@@ -113,9 +145,24 @@ impl Turn {
         Self(Move::Held(latch.clone(), Box::new(self)))
     }
 
+    /// Says and calls all of these in one reply.
+    pub fn together(turns: impl IntoIterator<Item = Turn>) -> Self {
+        Self(Move::Together(turns.into_iter().collect()))
+    }
+
+    /// Sends this turn, and then the provider's word that it is refused. Gemini blocks the prompt if it has no call.
+    pub fn refused(self) -> Self {
+        Self(Move::Refused(Box::new(self)))
+    }
+
+    /// Sends this turn without its end, once. As after an error, the retry gets the turn after it.
+    pub fn broken_by(self, mishap: Mishap) -> Self {
+        Self(Move::Broken(mishap, Box::new(self), Arc::new(1.into())))
+    }
+
     fn errors_left(&self) -> Option<&AtomicUsize> {
         match &self.0 {
-            Move::Error { left, .. } => Some(left),
+            Move::Error { left, .. } | Move::Broken(_, _, left) => Some(left),
             Move::Held(_, turn) => turn.errors_left(),
             _ => None,
         }

@@ -32,6 +32,7 @@ pub fn script() -> Script {
         .task("implement", implement())
         .task("fix-pipeline", fix_pipeline())
         .task("address-review", address_review())
+        .task("doctor", [Turn::submit(json!({"ok": true}))])
 }
 
 fn original(path: &str) -> &'static str {

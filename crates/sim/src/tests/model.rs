@@ -17,7 +17,7 @@ impl<'a> Chat<'a> {
             _ => json!({ "name": "bash", "input_schema": { "type": "object" } }),
         };
         let body = json!({
-            "model": "m", "max_tokens": 99, "tools": [tool], "messages": [{ "role": "user", "content": prompt }],
+            "model": "m", "max_tokens": 4000, "tools": [tool], "messages": [{ "role": "user", "content": prompt }],
         });
         Self { server, wire, body }
     }
@@ -71,13 +71,17 @@ async fn a_streamed_reply_carries_the_call_and_the_usage() {
     ] {
         let mut body = Chat::new(&server, wire, "Task: work").body;
         body["stream"] = true.into();
+        if wire == Wire::OpenAi {
+            body["stream_options"] = json!({ "include_usage": true });
+        }
         let request = client().post(format!("{}/{path}", server.base_url())).json(&body).bearer_auth(server.api_key());
         let request = request.header("x-api-key", server.api_key()).header("anthropic-version", "2023-06-01");
         let text = request.send().await.unwrap().text().await.unwrap();
         let events: Vec<Value> =
             text.lines().filter_map(|line| serde_json::from_str(line.strip_prefix("data: ")?).ok()).collect();
         let first = |pointer| events.iter().find_map(|event| event.pointer(pointer)).unwrap();
-        assert_eq!(first(arguments), r#"{"command":"ls"}"#);
+        let pieces: String = events.iter().filter_map(|event| event.pointer(arguments)?.as_str()).collect();
+        assert_eq!(pieces, r#"{"command":"ls"}"#);
         assert!(first(usage).as_u64() > Some(0));
     }
 }

@@ -10,12 +10,14 @@ use axum::{
 use pinard_api::{
     Usage,
     action::Tool,
-    model::{Message, ToolCall, ToolResult},
+    model::{Stop, ToolCall, ToolResult},
 };
 use serde_json::{Value, json};
 use tokio::net::TcpListener;
 
 use super::*;
+
+mod streams;
 
 const KEY: &str = "made-up-key";
 
@@ -39,7 +41,7 @@ impl Server {
         Self { url, seen }
     }
 
-    fn model(&self, provider: &str, path: &str) -> GenaiModel {
+    fn model(&self, provider: &str, path: &str) -> HttpModel {
         model(provider, &format!("{}{path}", self.url), Some(KEY))
     }
 
@@ -54,11 +56,12 @@ fn provider(name: &str, url: &str, key: Option<&str>) -> Provider {
         base_url: Some(url.into()),
         api_key: key.map(Into::into),
         key_variable: "MY_KEY".into(),
+        settings: ModelSettings::default(),
     }
 }
 
-fn model(name: &str, url: &str, key: Option<&str>) -> GenaiModel {
-    GenaiModel::new(provider(name, url, key)).unwrap()
+fn model(name: &str, url: &str, key: Option<&str>) -> HttpModel {
+    HttpModel::new(provider(name, url, key)).unwrap()
 }
 
 fn request(model: &str) -> Request {
@@ -103,10 +106,10 @@ async fn anthropic_gets_cache_marks_and_its_own_thinking_back() {
     let server = Server::answering(200, &[], json!({"content": content, "usage": usage})).await;
     for path in ["", "/", "/v1", "/v1/"] {
         let (model, mut request) = (server.model("anthropic", path), request("claude-x-max"));
-        let Reply { text, calls, usage, .. } = model.complete(&request).await.unwrap();
-        assert_eq!(usage, Usage::new(11, 2));
+        let Reply { text, calls, usage, reasoning, .. } = model.complete(&request).await.unwrap();
+        assert_eq!(usage, Usage { cache_read_tokens: 10, ..Usage::new(11, 2) });
         let results = vec![ToolResult { call_id: "c1".into(), text: String::new(), images: vec![] }];
-        request.messages.extend([Message::Assistant { text, calls, reasoning: None }, Message::Tool { results }]);
+        request.messages.extend([Message::Assistant { text, calls, reasoning }, Message::Tool { results }]);
         model.complete(&request).await.unwrap();
 
         let (uri, headers, body) = server.seen();
@@ -174,7 +177,7 @@ async fn anthropic_is_sent_its_documented_format() {
     assert_eq!((reply.text.as_str(), reply.calls.len()), ("", 0));
     let (_, headers, body) = server.seen();
     let messages = json!([
-        {"role": "user", "content": "Hi\n\nNotes"},
+        {"role": "user", "content": [{"type": "text", "text": "Hi\n\nNotes"}]},
         {"role": "assistant", "content": [
             {"type": "tool_use", "id": "c1", "name": "bash", "input": {"command": "true"}},
             {"type": "tool_use", "id": "c2", "name": "invalid_name", "input": {}},
@@ -183,7 +186,7 @@ async fn anthropic_is_sent_its_documented_format() {
             {"type": "tool_result", "tool_use_id": "c1", "content": "(no output)"},
             {"type": "tool_result", "tool_use_id": "c2", "content": "Error"},
         ]},
-        {"role": "assistant", "content": "(no reply)"},
+        {"role": "assistant", "content": [{"type": "text", "text": "(no reply)"}]},
         {"role": "user", "content": [{"type": "text", "text": "Go on", "cache_control": {"type": "ephemeral"}}]},
     ]);
     assert_eq!(body["messages"], messages);
@@ -196,12 +199,15 @@ async fn gemini_is_sent_its_documented_format_and_its_own_signature_back() {
     let part = json!({"functionCall": {"id": "c3", "name": "bash", "args": {}}, "thoughtSignature": "sig"});
     let server = Server::answering(200, &[], json!({"candidates": [{"content": {"parts": [part]}}]})).await;
     let (model, mut request) = (server.model("gemini", "/v1beta"), troubled_request("m"));
-    let Reply { text, calls, .. } = model.complete(&request).await.unwrap();
-    request.messages.push(Message::Assistant { text, calls, reasoning: None });
+    let Reply { text, calls, reasoning, .. } = model.complete(&request).await.unwrap();
+    request.messages.push(Message::Assistant { text, calls, reasoning });
     model.complete(&request).await.unwrap();
 
     let (uri, headers, body) = server.seen();
-    assert_eq!((uri.as_str(), headers["x-goog-api-key"].to_str().unwrap()), ("/v1beta/models/m:generateContent", KEY));
+    assert_eq!(
+        (uri.as_str(), headers["x-goog-api-key"].to_str().unwrap()),
+        ("/v1beta/models/m:streamGenerateContent?alt=sse", KEY)
+    );
     let call = |id, name, args| json!({"functionCall": {"id": id, "name": name, "args": args}});
     let result = |id, name, text| {
         let response = json!({"name": name, "content": text});
@@ -232,7 +238,7 @@ async fn a_call_that_stopped_at_the_token_limit_is_not_taken_for_a_whole_one() {
 
     let body = json!({"choices": [{"message": {"content": "First"}, "finish_reason": "length"}]});
     let reply = Server::answering(200, &[], body).await.model("openai", "").complete(&request("m")).await.unwrap();
-    assert_eq!(reply.text, "First\n[cut off at the token limit]");
+    assert!(reply.text == "First" && matches!(reply.stop, Stop::OutputLimit { .. }));
 }
 
 #[tokio::test]
@@ -295,8 +301,59 @@ fn providers_are_known_by_name_and_guessed_from_a_model() {
     assert_eq!(default_key_variable("ollama"), Ok(None));
     assert!(default_key_variable("openrouter").is_ok());
     assert!(default_key_variable("antropic").unwrap_err().to_string().contains(", anthropic,"));
-    assert!(matches!(GenaiModel::new(provider("openai", "localhost:8080", None)), Err(ProviderError::BadUrl)));
-    for (id, provider) in [("claude-x", Some("anthropic")), ("gpt-5", Some("openai")), ("mine", None)] {
+    assert!(matches!(HttpModel::new(provider("openai", "localhost:8080", None)), Err(ProviderError::BadUrl)));
+    for (id, provider) in [("claude-x", Some("anthropic")), ("gpt-6.2-sol", Some("openai")), ("mine", None)] {
         assert_eq!(guess_provider(id).as_deref(), provider);
+    }
+}
+
+#[test]
+fn openai_is_responses_at_its_own_address_and_chat_completions_at_another() {
+    let format = |name, has_base_url| Format::of(names::kind(name).unwrap(), has_base_url, "gpt-6.2-sol");
+    let formats = [format("openai", false), format("openai", true), format("openai_resp", true)];
+    assert_eq!(formats, [Format::Responses, Format::Chat, Format::Responses]);
+}
+
+#[tokio::test]
+async fn the_query_of_a_base_url_is_kept() {
+    let server = Server::answering(200, &[], completion("{}")).await;
+    server.model("openai", "/deployments/d?api-version=1").complete(&request("m")).await.unwrap();
+    assert_eq!(server.seen().0, "/deployments/d/chat/completions?api-version=1");
+}
+
+#[tokio::test]
+async fn geminis_interactions_get_their_call_and_its_signature_back() {
+    let steps = json!([
+        {"type": "thought", "signature": "sig"},
+        {"type": "function_call", "id": "c1", "name": "bash", "arguments": {"command": "ls"}},
+    ]);
+    let usage = json!({"total_input_tokens": 7, "total_output_tokens": 2});
+    let body = json!({"id": "i", "status": "requires_action", "steps": steps, "usage": usage});
+    let server = Server::answering(200, &[], body).await;
+    let (model, mut request) = (server.model("gemini_ix", "/v1beta"), request("m"));
+    let Reply { text, calls, usage, reasoning, .. } = model.complete(&request).await.unwrap();
+    assert_eq!((&calls[0].args, usage), (&json!({"command": "ls"}), Usage::new(7, 2)));
+    let results = vec![ToolResult { call_id: "c1".into(), text: "a".into(), images: vec![] }];
+    request.messages.extend([Message::Assistant { text, calls, reasoning }, Message::Tool { results }]);
+    model.complete(&request).await.unwrap();
+    let (uri, _, body) = server.seen();
+    assert_eq!((uri.as_str(), &body["input"][1], &body["input"][2]), ("/v1beta/interactions", &steps[0], &steps[1]));
+}
+
+#[test]
+fn a_field_that_a_server_refuses_is_given_up_once() {
+    let (request, settings) = (request("m"), ModelSettings::default());
+    let usual = Dialect::usual(Format::Chat, "m", settings);
+    for (said, expected) in [
+        (
+            "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",
+            Dialect { says_completion_tokens: true, ..usual },
+        ),
+        ("Unrecognized request argument supplied: stream_options", Dialect { asks_for_usage: false, ..usual }),
+        ("Your organization must be verified to stream this model.", Dialect { is_streamed: false, ..usual }),
+        ("Encrypted content is not supported with this model.", Dialect { asks_for_reasoning: false, ..usual }),
+    ] {
+        assert_eq!(usual.after(said, &request, settings), Some(expected), "{said}");
+        assert_eq!(expected.after(said, &request, settings), None, "{said}");
     }
 }

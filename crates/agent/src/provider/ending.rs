@@ -1,0 +1,70 @@
+//! What a reply is worth, by how it ended.
+
+use pinard_api::model::{ModelError, Reply, Stop};
+
+use super::{
+    draft::{Draft, Ending},
+    failure::Context,
+    formats::Call,
+    transport::Broken,
+};
+
+/// The reply, if anything was paid for. Only one that came whole and was not refused keeps its text and calls.
+pub(super) fn conclude(
+    draft: Draft,
+    received: Result<(), Broken>,
+    call: &Call,
+    context: &Context,
+    [source, prefix]: [String; 2],
+) -> Result<Reply, ModelError> {
+    let Context { model, server, .. } = context;
+    let error = match (&draft.ending, received) {
+        (Some(Ending::Refused(why)), _) => {
+            let message = format!(
+                "{model} declined to answer ({}). Asking again would not help: reword the task, or use another model",
+                context.quote(why)
+            );
+            return Ok(only_its_cost(&draft, call, Stop::Refused { message }));
+        }
+        (Some(Ending::Error(body)), _) => context.in_body(body),
+        (_, Err(broken)) => context.broken(&broken),
+        _ if !draft.is_whole && draft.is_streamed => context.broken(&Broken::CutOff),
+        _ if !draft.is_whole => context.broken(&Broken::Unreadable("it is not in this provider's format".into())),
+        (Some(Ending::Malformed(why)), _) => context.broken(&Broken::Unreadable(why.clone())),
+        (Some(Ending::WindowFull), _) => {
+            ModelError::Rejected { message: format!("the reply of {model} at {server} filled its context window") }
+        }
+        (Some(Ending::OutputLimit), _) => {
+            let stop = Stop::OutputLimit { message: at_the_limit(call, draft.usage.output_tokens) };
+            return Ok(Reply { stop, ..draft.into_reply(source, prefix) });
+        }
+        (None, _) => return Ok(draft.into_reply(source, prefix)),
+    };
+    let has_begun = !draft.parts.is_empty() || draft.usage.total() > 0;
+    match error {
+        error @ ModelError::Misconfigured { .. } => Err(error),
+        error if has_begun || matches!(error, ModelError::Garbled { .. }) => {
+            Ok(only_its_cost(&draft, call, Stop::Failed { error }))
+        }
+        error => Err(error),
+    }
+}
+
+fn only_its_cost(draft: &Draft, call: &Call, stop: Stop) -> Reply {
+    let is_estimated = !draft.is_whole || draft.usage.total() == 0;
+    let usage = if is_estimated { draft.usage_so_far(call.request.estimated_tokens()) } else { draft.usage };
+    Reply { usage, is_estimated, stop, ..Reply::default() }
+}
+
+fn at_the_limit(call: &Call, written: u64) -> String {
+    match call.dialect.output_limit {
+        Some(limit) if written == 0 || written >= limit * 9 / 10 => format!(
+            "the reply was cut off at the output limit of {limit} tokens; raise models.max_output_tokens, or lower \
+             models.reasoning_effort"
+        ),
+        _ => format!(
+            "the reply was cut off at the output limit, after {written} tokens. The server chose that limit: give it \
+             a larger one and a larger context, and check models.max_output_tokens"
+        ),
+    }
+}

@@ -1,0 +1,65 @@
+//! Conversations that outgrow the model.
+
+use super::*;
+
+async fn is_compacted(service: Service, script: Script) -> Bench {
+    let bench = Bench::new(service, script).await;
+    bench.run().await.succeeds();
+    let answered = bench.statuses().into_iter().filter(|status| *status == 200).count();
+    assert!(bench.has_compacted() && bench.spent("input_tokens").len() == answered, "{service:?}");
+    bench
+}
+
+#[tokio::test]
+async fn each_formats_overflow_leads_to_a_compaction_whose_call_is_counted() {
+    for service in [CHAT, RESPONSES, BEDROCK, OLLAMA] {
+        is_compacted(service, long_work().window(14_000)).await;
+    }
+}
+
+#[tokio::test]
+async fn xais_overflow_leads_to_a_compaction() {
+    is_compacted(Service("xai", "grok-5", "/v1"), long_work().window(14_000)).await;
+}
+
+#[tokio::test]
+async fn tgis_overflow_leads_to_a_compaction_though_it_counts_the_output_limit() {
+    is_compacted(Service("openai", "tgi", "/v1"), long_work().window(16_000)).await;
+}
+
+#[tokio::test]
+async fn a_request_over_the_rate_limits_size_leads_to_a_compaction_and_not_to_waiting() {
+    let bench = is_compacted(CHAT, long_work().tokens_per_minute(14_000)).await;
+    assert!(bench.statuses().contains(&429) && !json!(bench.entries("notice")).to_string().contains("Asking again"));
+}
+
+#[tokio::test]
+async fn ollama_is_given_a_window_and_so_keeps_the_task() {
+    let bench = Bench::new(OLLAMA, long_work()).await;
+    bench.run().await.succeeds();
+    assert!(bench.model.requests().iter().all(|request| request.body["options"]["num_ctx"] == 32_768));
+}
+
+#[tokio::test]
+async fn with_the_window_set_no_request_is_too_long() {
+    for service in [CHAT, OLLAMA] {
+        let bench =
+            Bench::with(service, long_work().window(12_000), "api_key_env: MODEL_KEY, context_window: 12k").await;
+        bench.run().await.succeeds();
+        assert!(bench.has_compacted() && bench.statuses().iter().all(|status| *status == 200), "{service:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_first_message_that_is_too_large_fails_at_once_with_the_cause() {
+    for (script, settings, requests) in [
+        (work([done()]).window(8000), "", 1),
+        (work([done()]).tokens_per_minute(8000), "", 1),
+        (work([done()]), "context_window: 8000", 0),
+    ] {
+        let bench = Bench::with(CHAT, script, &format!("api_key_env: MODEL_KEY, {settings}")).await;
+        let said = bench.run_with(&["--args", r#"{"words": 50000}"#]).await.fails_with(1);
+        assert!(said.contains("the first message and the tools alone") && said.contains("8000"), "{said}");
+        assert_eq!(bench.statuses().len(), requests);
+    }
+}
