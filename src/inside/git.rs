@@ -52,10 +52,11 @@ pub(super) async fn converse(lobby: &Path) -> Outcome {
     Ok(())
 }
 
-fn list(Branches { tips, default }: Branches, with_head: bool) -> String {
+fn list(Branches { tips, default, tags }: Branches, with_head: bool) -> String {
     let head = (with_head && tips.contains_key(&default)).then(|| format!("@refs/heads/{default} HEAD\n"));
     let branches = tips.iter().map(|(name, sha)| format!("{sha} refs/heads/{name}\n"));
-    head.into_iter().chain(branches).collect::<String>() + "\n"
+    let tags = tags.iter().map(|(name, id)| format!("{id} refs/tags/{name}\n"));
+    head.into_iter().chain(branches).chain(tags).collect::<String>() + "\n"
 }
 
 async fn push(lobby: &Path, source: &str, target: &str) -> Outcome {

@@ -1,6 +1,9 @@
 //! The shell and file tools.
 
+mod files;
+mod pattern;
 mod search;
+mod text_file;
 
 use std::time::Duration;
 
@@ -9,11 +12,11 @@ use pinard_api::{TaskError, action::Tool};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+use self::files::READ_LINES;
 use crate::conversation::ANSWER_LIMIT;
 
 /// Leaves room for the line that follows a tool's output.
 const OUTPUT_LIMIT: usize = ANSWER_LIMIT - 1000;
-const READ_LINES: usize = 2000;
 const COMMAND_SECONDS: u64 = 600;
 /// Linux takes no argument over 128 KiB.
 const COMMAND_BYTES: usize = 120_000;
@@ -27,7 +30,7 @@ pub trait Workspace: Send + Sync {
     /// A whole file.
     async fn read(&self, path: &str) -> Result<Vec<u8>, ToolError>;
 
-    /// Creates or replaces a file, and the folders above it.
+    /// Creates a file and the folders above it, or replaces one whole or not at all.
     async fn write(&self, path: &str, content: &[u8]) -> Result<(), ToolError>;
 }
 
@@ -53,31 +56,6 @@ pub enum ToolError {
 struct Bash {
     command: String,
     timeout_seconds: Option<u64>,
-}
-
-#[derive(Deserialize)]
-struct Read {
-    #[serde(alias = "file_path")]
-    path: String,
-    offset: Option<usize>,
-    limit: Option<usize>,
-}
-
-#[derive(Deserialize)]
-struct Write {
-    #[serde(alias = "file_path")]
-    path: String,
-    content: String,
-}
-
-#[derive(Deserialize)]
-struct Edit {
-    #[serde(alias = "file_path")]
-    path: String,
-    #[serde(alias = "old_string")]
-    old: String,
-    #[serde(alias = "new_string")]
-    new: String,
 }
 
 pub(crate) fn definitions() -> Vec<Tool> {
@@ -110,13 +88,15 @@ pub(crate) fn definitions() -> Vec<Tool> {
         ),
         tool(
             "write",
-            "Create or replace a file. Missing folders are created.",
+            "Create or replace a file. Missing folders are created. A file that exists keeps its line endings and byte \
+             order mark.",
             json!({"path": path, "content": text}),
             &["path", "content"],
         ),
         tool(
             "edit",
-            "Replace `old` with `new` in a file. `old` must match exactly, whitespace included, and only once.",
+            "Replace `old` with `new` in a file. `old` must match exactly, whitespace included, and only once. \
+             Write line breaks as LF: the file keeps its own line endings and encoding.",
             json!({"path": path, "old": text, "new": text}),
             &["path", "old", "new"],
         ),
@@ -139,9 +119,9 @@ pub(crate) fn definitions() -> Vec<Tool> {
 pub(crate) async fn call(workspace: &dyn Workspace, name: &str, args: &Value) -> Option<Result<String, ToolError>> {
     Some(match name {
         "bash" => bash(workspace, args).await,
-        "read" => read(workspace, args).await,
-        "write" => write(workspace, args).await,
-        "edit" => edit(workspace, args).await,
+        "read" => files::read(workspace, args).await,
+        "write" => files::write(workspace, args).await,
+        "edit" => files::edit(workspace, args).await,
         "search" => search::search(workspace, args).await,
         _ => return None,
     })
@@ -152,106 +132,30 @@ fn parse<T: DeserializeOwned>(args: &Value) -> Result<T, ToolError> {
 }
 
 /// Runs a command, unless no shell could be started with it.
-async fn run(workspace: &dyn Workspace, command: &str, timeout: Duration) -> Result<CommandOutput, ToolError> {
+async fn run(
+    workspace: &dyn Workspace,
+    command: &str,
+    timeout: Duration,
+    limit: usize,
+) -> Result<CommandOutput, ToolError> {
     if command.contains('\0') {
         return Err(ToolError::Told("the arguments hold a NUL character; write it as an escape".into()));
     }
     if command.len() > COMMAND_BYTES {
         return Err(ToolError::Told("the command is too long; put its text in a file with write".into()));
     }
-    workspace.bash(command, timeout, OUTPUT_LIMIT).await
+    workspace.bash(command, timeout, limit).await
 }
 
 async fn bash(workspace: &dyn Workspace, args: &Value) -> Result<String, ToolError> {
     let Bash { command, timeout_seconds } = parse(args)?;
     let seconds = timeout_seconds.filter(|seconds| *seconds > 0).unwrap_or(COMMAND_SECONDS);
-    let CommandOutput { text, exit_code } = run(workspace, &command, Duration::from_secs(seconds)).await?;
+    let CommandOutput { text, exit_code } =
+        run(workspace, &command, Duration::from_secs(seconds), OUTPUT_LIMIT).await?;
     let ending = match exit_code {
         Some(0) => return Ok(text),
         Some(code) => format!("[exit code {code}]"),
         None => format!("[stopped after {seconds} s; set timeout_seconds if it needs longer]"),
     };
     Ok(format!("{}\n{ending}", text.trim_end()).trim_start_matches('\n').to_owned())
-}
-
-async fn read(workspace: &dyn Workspace, args: &Value) -> Result<String, ToolError> {
-    let Read { path, offset, limit } = parse(args)?;
-    let bytes = workspace.read(&path).await?;
-    if bytes.contains(&0) {
-        return Err(ToolError::Told(format!("{path} is a binary file of {} bytes", bytes.len())));
-    }
-    excerpt(&String::from_utf8_lossy(&bytes), offset.unwrap_or(1), limit.unwrap_or(READ_LINES)).map_err(ToolError::Told)
-}
-
-async fn write(workspace: &dyn Workspace, args: &Value) -> Result<String, ToolError> {
-    let Write { path, content } = parse(args)?;
-    workspace.write(&path, content.as_bytes()).await?;
-    Ok(format!("Wrote {} bytes to {path}.", content.len()))
-}
-
-async fn edit(workspace: &dyn Workspace, args: &Value) -> Result<String, ToolError> {
-    let Edit { path, old, new } = parse(args)?;
-    let text = String::from_utf8(workspace.read(&path).await?)
-        .map_err(|_| ToolError::Told(format!("{path} is not UTF-8 text; change it with bash")))?;
-    let edited =
-        replace_once(&text, &old, &new).map_err(|why| ToolError::Told(format!("{path} is unchanged: {why}")))?;
-    workspace.write(&path, edited.as_bytes()).await?;
-    Ok(format!("Edited {path}."))
-}
-
-/// Whole lines from `first` on, as many as fit, and how to get the rest.
-fn excerpt(text: &str, first: usize, limit: usize) -> Result<String, String> {
-    let (skipped, total) = (first.saturating_sub(1), text.split_inclusive('\n').count());
-    if skipped > 0 && skipped >= total {
-        return Err(format!("the file has only {total} lines"));
-    }
-    let (mut excerpt, mut last) = (String::new(), skipped);
-    for line in text.split_inclusive('\n').skip(skipped).take(limit.max(1)) {
-        if last > skipped && excerpt.len() + line.len() > OUTPUT_LIMIT {
-            break;
-        }
-        excerpt += line;
-        last += 1;
-    }
-    if last < total {
-        excerpt += &format!("[lines {} to {last} of {total}; go on with offset {}]", skipped + 1, last + 1);
-    }
-    Ok(excerpt)
-}
-
-fn replace_once(text: &str, old: &str, new: &str) -> Result<String, &'static str> {
-    match (text.find(old), text.rfind(old)) {
-        _ if old.is_empty() => Err("`old` is empty; use write to create a file"),
-        (Some(first), Some(last)) if first == last => Ok(text.replacen(old, new, 1)),
-        (Some(_), _) => Err("`old` occurs more than once; include more of the lines around it"),
-        // Models write LF whatever they have read.
-        _ if !old.contains('\r') && old.contains('\n') && text.contains("\r\n") => {
-            replace_once(text, &old.replace('\n', "\r\n"), &new.replace("\r\n", "\n").replace('\n', "\r\n"))
-        }
-        _ => Err("`old` does not occur in it; read the file again and copy the text exactly"),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_edit_needs_exactly_one_match() {
-        assert_eq!(replace_once("a b c", "b", "x").unwrap(), "a x c");
-        assert_eq!(replace_once("a\r\nb\r\n", "a\nb", "x\ny").unwrap(), "x\r\ny\r\n");
-        assert!(replace_once("aaa", "aa", "x").unwrap_err().contains("more than once"));
-        assert!(replace_once("a\r\n", "b\n", "x").unwrap_err().contains("does not occur"));
-        assert!(replace_once("", "", "x").unwrap_err().contains("empty"));
-    }
-
-    #[test]
-    fn a_partial_read_says_how_to_go_on() {
-        assert_eq!(excerpt("a\nb\nc", 1, 9).unwrap(), "a\nb\nc");
-        assert_eq!(excerpt("a\nb\nc", 2, 1).unwrap(), "b\n[lines 2 to 2 of 3; go on with offset 3]");
-        assert_eq!(excerpt("a\nb\nc", 4, 1).unwrap_err(), "the file has only 3 lines");
-        assert_eq!(excerpt("", 1, 9).unwrap(), "");
-        let wide = format!("{}\n", "x".repeat(20_000)).repeat(5);
-        assert!(excerpt(&wide, 1, 9).unwrap().ends_with("[lines 1 to 2 of 5; go on with offset 3]"));
-    }
 }

@@ -17,6 +17,8 @@ pub enum Errand {
     Push { branch: String, sha: String },
     /// Call GitLab's REST API. It gives an [`ApiReply`].
     Api(ApiRequest),
+    /// From the worker itself: tell people that these instruction files were left out, and why. It gives null.
+    UnreadInstructions { message: String },
 }
 
 /// Where a run's project is.
@@ -27,12 +29,15 @@ pub struct Whereabouts {
     pub repo: String,
 }
 
-/// The repository's branches.
+/// The repository's branches and tags.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Branches {
     /// Commits by branch name.
     pub tips: BTreeMap<String, String>,
     pub default: String,
+    /// Ids by tag name.
+    #[serde(default)]
+    pub tags: BTreeMap<String, String>,
 }
 
 /// A call of GitLab's REST API.

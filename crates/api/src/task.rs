@@ -69,7 +69,7 @@ pub struct AgentWork {
     pub model: String,
     /// A colleague pays: the built-in agent asks the broker for each reply, and no key of this machine is used.
     pub funded: bool,
-    /// The vignoble's instructions for this vigne. The worker adds the repository's VIGNE.md and AGENTS.md.
+    /// The vignoble's instructions for this vigne. The worker adds the repository's instruction files.
     pub instructions: String,
     /// The run's inputs.
     pub inputs: Value,
@@ -127,6 +127,9 @@ pub struct Checkout {
     pub base: String,
     /// Branch name to commit: what the worktree sees as `origin/<name>` during this task.
     pub remote_branches: BTreeMap<String, String>,
+    /// Tag name to id: the project's tags, as the worktree has them during this task.
+    #[serde(default)]
+    pub tags: BTreeMap<String, String>,
     /// The newest snapshot, restored only if the worktree is missing.
     pub snapshot: Option<Snapshot>,
     /// A command to run once in each new worktree.

@@ -79,7 +79,7 @@ impl Vignoble {
     /// The vigne's VIGNE.md; empty if there is none.
     pub fn instructions(&self, vigne: &str) -> Result<String, ConfigError> {
         let file = self.vigne_dir(vigne).join("VIGNE.md");
-        if file.exists() { yaml::read_text(&file) } else { Ok(String::new()) }
+        if file.exists() { Ok(yaml::read_text(&file)?.replace("\r\n", "\n")) } else { Ok(String::new()) }
     }
 
     /// The folder of one vigne's instructions and processes.

@@ -42,6 +42,10 @@ pub(crate) enum Matter {
         load: usize,
         known: BTreeSet<String>,
     },
+    /// The same for the project's branches and tags as they are now, which a task's `git fetch` has been told of.
+    FetchLatest {
+        known: BTreeSet<String>,
+    },
     /// It gives nothing or a [`Snag`]. `pack` is the object with the snapshot.
     Finish {
         outcome: TaskOutcome,

@@ -68,21 +68,22 @@ fn remote(url: String) -> Remote {
 }
 
 #[tokio::test]
-async fn a_fetch_follows_the_branches_and_leaves_the_pins() {
+async fn a_fetch_follows_the_branches_and_tags_and_leaves_the_pins() {
     let site = Site::new().await;
     let (mirror, remote) = (&site.mirror, &site.remote);
     mirror.fetch(remote).await.unwrap();
     let first = site.commit("echo 1 >a");
-    site.sh("git tag v1; git push -q origin main main:topic/x v1");
+    site.sh("git tag v1; git tag -m Key key HEAD:a; git push -q origin main main:topic/x v1 key");
     let clone = mirror.clone();
     tokio::try_join!(mirror.fetch(remote), clone.fetch(remote)).unwrap();
     assert_eq!(mirror.remote_tip("topic/x").await.unwrap(), Some(first.clone()));
     assert_eq!(mirror.remote_tip("topic").await.unwrap(), None);
-    assert!(mirror.refs("refs/tags").await.unwrap().is_empty());
+    assert_eq!(mirror.tags().await.unwrap(), [("v1".into(), first.clone())].into());
 
     mirror.pin("run", "base", &first).await.unwrap();
-    site.sh("git push -q origin :topic/x; git push -q origin main:topic");
+    site.sh("git push -q origin :topic/x :v1; git push -q origin main:topic main:refs/tags/v1/x");
     mirror.fetch(remote).await.unwrap();
+    assert_eq!(mirror.tags().await.unwrap(), [("v1/x".into(), first.clone())].into());
     assert_eq!(mirror.remote_tip("topic/x").await.unwrap(), None);
     assert_eq!(mirror.remote_tip("topic").await.unwrap(), Some(first));
     assert_eq!(mirror.pins("run").await.unwrap().len(), 1);

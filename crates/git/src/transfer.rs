@@ -32,10 +32,11 @@ impl Mirror {
         self.git(&FETCH).arg(checkout).arg(format!("+{TRACKING}/*:refs/seed/*")).bytes().await.map(drop)
     }
 
-    /// Brings `refs/remotes/origin/*` in line with the remote's branches.
+    /// Brings `refs/remotes/origin/*` in line with the remote's branches, and `refs/tags/*` with its tags.
     pub async fn fetch(&self, remote: &Remote) -> Result<(), GitError> {
         let _alone = self.transfers.write().await;
-        let ran = remote.run(self.fetch_from(remote).arg(format!("+refs/heads/*:{TRACKING}/*"))).await?;
+        let fetch = self.fetch_from(remote).arg(format!("+refs/heads/*:{TRACKING}/*"));
+        let ran = remote.run(fetch.arg("+refs/tags/*:refs/tags/*")).await?;
         if ran.code == Some(0) { Ok(()) } else { Err(remote.failure(ran)) }
     }
 
@@ -66,6 +67,18 @@ impl Mirror {
         let named =
             |(reference, sha): (String, String)| Some((reference.strip_prefix(TRACKING)?.get(1..)?.to_owned(), sha));
         Ok(self.refs(TRACKING).await?.into_iter().filter_map(named).collect())
+    }
+
+    /// The tags of the last fetch that lead to a commit. An annotated one has the id of its own object.
+    pub async fn tags(&self) -> Result<BTreeMap<String, String>, GitError> {
+        let mut tags = self.refs("refs/tags").await?;
+        if !tags.is_empty() {
+            let peeled: String = tags.values().map(|id| format!("{id}^{{}}\n")).collect();
+            let types = self.git(&["cat-file", "--batch-check=%(objecttype)"]).input(peeled).text().await?;
+            let mut types = types.lines();
+            tags.retain(|_, _| types.next() == Some("commit"));
+        }
+        Ok(tags.into_iter().filter_map(|(name, id)| Some((name.strip_prefix("refs/tags/")?.to_owned(), id))).collect())
     }
 
     /// Moves the remote's branch to `sha`, by force if need be, provided that it is at `expected` (None: absent).

@@ -1,39 +1,19 @@
 //! Agent tasks: the built-in agent with its tools in the sandbox, or an ACP agent.
 
 mod external;
+mod instructions;
+mod workspace;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pinard_agent::{Agent, Assignment, CommandOutput, Launch, ToolError, Workspace};
+use pinard_agent::{Agent, Assignment, Launch};
 use pinard_api::{
     AgentWork, Attempt, Broker, Clock, Model, Task, TaskError, TaskErrorKind, TaskOutcome,
     model::{ModelError, Reply, Request},
 };
-use pinard_sandbox::{Command, Ending, Output};
 
 use crate::{settings::User, site::Site};
-
-const INSTRUCTION_FILES: [&str; 2] = ["VIGNE.md", "AGENTS.md"];
-const FILE_LIMIT: usize = 16 << 20;
-
-/// Prints the start of each file under its name. The second is often a link to the first.
-const INSTRUCTIONS: &str = r#"for file do
-    [ -f "$file" ] && { [ "$file" = "$1" ] || ! [ "$file" -ef "$1" ]; } || continue
-    printf '## %s\n\n' "$file"; head -c 32000 "$file"
-    [ "$(wc -c <"$file")" -le 32000 ] || printf '\n[cut here: read the file for the rest]'
-    printf '\n\n'
-done"#;
-
-const BASH: &str = r#"exec 2>&1; command -v bash >/dev/null && exec bash -c -- "$1"; exec /bin/sh -c -- "$1""#;
-
-const READ: &str = r#"[ ! -e "$1" ] || [ -f "$1" ] || { echo "$1 is not a regular file" >&2; exit 1; }
-exec head -c "$2" -- "$1""#;
-
-/// The content must arrive whole before the file is touched: a kill of the daemon looks like the end of the input.
-const WRITE: &str = r#"[ ! -e "$1" ] || [ -f "$1" ] || { echo "$1 is not a regular file" >&2; exit 1; }
-staged=$(mktemp) || exit; trap 'rm -f "$staged"' EXIT
-cat >"$staged" && [ "$(wc -c <"$staged")" -eq "$2" ] && mkdir -p -- "$(dirname -- "$1")" && cat "$staged" >"$1""#;
 
 /// What an agent task needs besides its site.
 pub(crate) struct Surroundings<'a> {
@@ -56,7 +36,7 @@ pub(crate) async fn run(
     };
     let limited = Site { cancel: site.cancel.child_token(), ..site.clone() };
     let working = async {
-        let instructions = match instructions(&limited, &work.instructions).await {
+        let instructions = match instructions::load(&limited, &work.instructions, with.broker, &task.at).await {
             Ok(instructions) => instructions,
             Err(error) => return Err(error).into(),
         };
@@ -97,52 +77,5 @@ struct FundedModel<'a> {
 impl Model for FundedModel<'_> {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         self.broker.complete(self.at, request).await
-    }
-}
-
-/// It runs even when there is nothing to read, so that a broken sandbox is found before a token is spent.
-async fn instructions(site: &Site, given: &str) -> Result<String, TaskError> {
-    let output = site.run(site.script(INSTRUCTIONS, &INSTRUCTION_FILES)).await?;
-    Ok(format!("{}\n\n{}", given.trim(), output.stdout.text()).trim().to_owned())
-}
-
-impl Site {
-    async fn tool(&self, command: Command) -> Result<Output, ToolError> {
-        self.run(command).await.map_err(|error| match error.kind {
-            TaskErrorKind::Failed => ToolError::Told(error.message),
-            _ => ToolError::Fatal(error),
-        })
-    }
-
-    async fn file_tool(&self, path: &str, command: Command) -> Result<Output, ToolError> {
-        let output = self.tool(command).await?;
-        if output.success() {
-            return Ok(output);
-        }
-        Err(ToolError::Told(format!("cannot use {path}: {}", output.stderr.text().trim())))
-    }
-}
-
-#[async_trait]
-impl Workspace for Site {
-    async fn bash(&self, command: &str, timeout: Duration, limit: usize) -> Result<CommandOutput, ToolError> {
-        let command = self.command(&["/bin/sh", "-c", BASH, "sh", command]);
-        let output = self.tool(Command { timeout: Some(timeout), output_limit: limit, ..command }).await?;
-        let exit_code = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
-        Ok(CommandOutput { text: output.stdout.text(), exit_code })
-    }
-
-    async fn read(&self, path: &str) -> Result<Vec<u8>, ToolError> {
-        let command = self.script(READ, &[path, &(FILE_LIMIT + 1).to_string()]);
-        let output = self.file_tool(path, Command { output_limit: FILE_LIMIT, ..command }).await?;
-        output
-            .stdout
-            .whole()
-            .ok_or_else(|| ToolError::Told(format!("{path} is too large; look at parts of it with bash")))
-    }
-
-    async fn write(&self, path: &str, content: &[u8]) -> Result<(), ToolError> {
-        let command = self.script(WRITE, &[path, &content.len().to_string()]);
-        self.file_tool(path, Command { stdin: Some(content.to_vec()), ..command }).await.map(drop)
     }
 }

@@ -64,6 +64,9 @@ async fn answer(mut stream: UnixStream, at: &Attempt, broker: &dyn Broker) -> io
     BufReader::new((&mut stream).take(LARGEST_REQUEST)).read_until(b'\n', &mut line).await?;
     let reply = match serde_json::from_slice(&line) {
         Ok(Request::Action { name, args }) => broker.call(at, &name, args).await,
+        Ok(Request::Errand(Errand::UnreadInstructions { .. })) => {
+            Err(ActionError::Refused("only the worker itself may report that".into()))
+        }
         Ok(Request::Errand(errand)) => broker.run_errand(at, errand).await,
         Err(error) => Err(ActionError::Invalid(format!("the request is too large or malformed: {error}"))),
     };

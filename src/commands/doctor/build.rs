@@ -30,6 +30,7 @@ pub(super) async fn check(visit: &Visit<'_>, vigne: &Vigne, fetched: Fetched) ->
         mirror: vigne.name.clone(),
         origin: project.http_url_to_repo,
         remote_branches: mirror.remote_branches().await.map_err(Failure::failed)?,
+        tags: mirror.tags().await.map_err(Failure::failed)?,
         snapshot: None,
         setup: vigne.setup.clone(),
         identity: Identity { name: session.bot.username.clone(), email: "doctor@pinard.invalid".into() },

@@ -7,10 +7,12 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{CommandOutput, ToolError, Workspace, parse, run};
+use super::{CommandOutput, ToolError, Workspace, parse, pattern, run};
 
 const LINES: usize = 150;
 const LINE_WIDTH: usize = 300;
+/// More than the command can print.
+const OUTPUT_BYTES: usize = 1 << 20;
 const MAX_GLOBS: usize = 64;
 const TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -26,35 +28,79 @@ struct Search {
 }
 
 pub(super) async fn search(workspace: &dyn Workspace, args: &Value) -> Result<String, ToolError> {
-    let CommandOutput { text, exit_code } = run(workspace, &parse::<Search>(args)?.command(), TIMEOUT).await?;
+    let search: Search = parse(args)?;
+    let CommandOutput { text, exit_code } = run(workspace, &search.command(), TIMEOUT, OUTPUT_BYTES).await?;
     if exit_code.is_none() {
         return Err(ToolError::Told("the search ran out of time; narrow it with path or glob".into()));
     }
-    if let Some(why) = text.strip_prefix("fatal: ") {
-        return Err(ToolError::Told(why.trim_end().into()));
+    let mut parts = text.split('\0');
+    let [found, in_other_encodings, utf16] = [(); 3].map(|()| parts.next().unwrap_or_default());
+    if let Some(why) = found.strip_prefix("fatal: ") {
+        return Err(ToolError::Told(search.as_it_was_asked(why.trim_end())));
     }
-    let mut lines: Vec<_> = text.lines().collect();
-    if lines.len() > LINES {
-        lines.splice(LINES.., ["[there is more; narrow the search]"]);
+    let mut lines: Vec<_> = found.lines().chain(in_other_encodings.lines()).collect();
+    if !in_other_encodings.is_empty() {
+        lines.sort_by_key(|line| place(line));
+        lines.dedup();
     }
-    Ok(if lines.is_empty() { "Nothing found.".into() } else { lines.join("\n") })
+    let shorten = |line: &&str| line[..line.floor_char_boundary(LINE_WIDTH)].replacen(":1:\u{feff}", ":1:", 1);
+    let mut shown: Vec<_> = lines.iter().take(LINES).map(shorten).collect();
+    if lines.is_empty() {
+        shown.push("Nothing found.".into());
+    } else if lines.len() > LINES {
+        shown.push("[there is more; narrow the search]".into());
+    }
+    if !utf16.is_empty() {
+        let files = utf16.lines().collect::<Vec<_>>().join(", ");
+        shown.push(format!("[UTF-16 files such as {files} were not searched; use `iconv -f UTF-16 -t UTF-8` in bash]"));
+    }
+    Ok(shown.join("\n"))
+}
+
+/// The path and the number of a line that was found.
+fn place(line: &str) -> Option<(&str, u64)> {
+    line.match_indices(':').find_map(|(at, _)| Some((&line[..at], line[at + 1..].split_once(':')?.0.parse().ok()?)))
 }
 
 impl Search {
+    fn pattern(&self) -> Option<&str> {
+        self.pattern.as_deref().filter(|pattern| !pattern.is_empty())
+    }
+
+    /// Prints three lists with a NUL between them: what matches, what does so only as bytes, and some UTF-16 files.
     fn command(&self) -> String {
-        let grep = match self.pattern.as_deref().filter(|pattern| !pattern.is_empty()) {
-            // Not every git is built with Perl's expressions, which are the ones that models write.
-            Some(pattern) => format!(
-                "syntax=-P; {GREP} -Pq -e 'x+' -- .git/none 2>/dev/null; [ $? -le 1 ] || syntax=-E\n\
-                 {GREP} $syntax -nI {} -e {}",
-                if self.ignore_case == Some(true) { "-i" } else { "" },
-                quoted(pattern)
-            ),
+        let paths = self.pathspecs().iter().map(|pathspec| quoted(pathspec)).collect::<Vec<_>>().join(" ");
+        // With room for a whole character at the place of the cut.
+        let bounded = format!("head -n {} | LC_ALL=C cut -b 1-{}", LINES + 1, LINE_WIDTH + 4);
+        let Some(wanted) = self.pattern() else {
             // Every file lacks a match for this.
-            None => format!("{GREP} -LE -e 'x^'"),
+            return format!("{GREP} -LE -e 'x^' -- {paths} 2>&1 | {bounded}");
         };
-        let pathspecs: Vec<_> = self.pathspecs().iter().map(|pathspec| quoted(pathspec)).collect();
-        format!("{grep} -- {} 2>&1 | head -n {} | cut -c 1-{LINE_WIDTH}", pathspecs.join(" "), LINES + 1)
+        let grep = format!("{GREP} -nI{}", if self.ignore_case == Some(true) { "i" } else { "" });
+        let [perl, on_bytes, extended] =
+            [pattern::perl, pattern::perl_on_other_encodings, pattern::extended].map(|form| quoted(&form(wanted)));
+        // Not every git is built with Perl's expressions, which are the ones that models write.
+        format!(
+            r#"{GREP} -Pq -e 'x+' -- .git/none 2>/dev/null
+            if [ $? -le 1 ]; then {grep} -P -e {perl} -- {paths}; else {grep} -E -e {extended} -- {paths}; fi 2>&1 | {bounded}
+            printf '\0'; export LC_ALL=C
+            {grep} -P -e {on_bytes} -- {paths} 2>/dev/null | {bounded}
+            printf '\0'
+            {GREP} -anoE -e "$(printf '^(\377\376|\376\377)')" -- {paths} 2>/dev/null | sed -n 's/:1:..$//p' | head -n 5"#
+        )
+    }
+
+    /// Git's complaint, without what was added to the pattern.
+    fn as_it_was_asked(&self, complaint: &str) -> String {
+        match self.pattern().zip(complaint.strip_prefix("-e option, ")) {
+            Some((pattern, rest)) => {
+                format!(
+                    "the pattern {pattern:?} is invalid: {}",
+                    rest.rsplit_once("': ").map_or("check its syntax", |it| it.1)
+                )
+            }
+            None => complaint.into(),
+        }
     }
 
     fn pathspecs(&self) -> Vec<String> {
@@ -103,8 +149,13 @@ mod tests {
         async fn bash(&self, command: &str, _: Duration, _: usize) -> Result<CommandOutput, ToolError> {
             let script = format!("dir=$(mktemp -d) && cd $dir || exit\n{FILES}\n{}\n{command}\nrm -rf $dir", self.0);
             let mut shell = std::process::Command::new("sh");
-            let output = shell.env_clear().env("PATH", env!("PATH")).args(["-c", &script]).output().unwrap();
-            Ok(CommandOutput { text: String::from_utf8(output.stdout).unwrap(), exit_code: output.status.code() })
+            let output = shell
+                .env_clear()
+                .envs([("PATH", env!("PATH")), ("LANG", "C.UTF-8")])
+                .args(["-c", &script])
+                .output()
+                .unwrap();
+            Ok(CommandOutput { text: String::from_utf8_lossy(&output.stdout).into(), exit_code: output.status.code() })
         }
 
         async fn read(&self, _: &str) -> Result<Vec<u8>, ToolError> {
@@ -134,11 +185,46 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn line_endings_a_byte_order_mark_and_other_encodings_hide_no_line() {
+        let folder = Folder(
+            r"mkdir t; printf '\357\273\277one;\r\ntwo; \r\n\r\n' >t/dos; printf 'caf\351 noir;\r\none;\n' >t/latin
+            printf 'café noir;\n' >t/utf8; printf '\377\376o\0n\0e\0' >wide",
+        );
+        let latin = "t/latin:1:caf\u{fffd} noir;";
+        for (pattern, found) in [
+            ("^one;$", "t/dos:1:one;\nt/latin:2:one;"),
+            (r"\s+$", "t/dos:2:two; "),
+            ("^$", "t/dos:3:"),
+            ("^[^oc]", "t/dos:2:two; "),
+            (r"e;\r$", "t/dos:1:one;"),
+            ("^caf. noir;$", &format!("{latin}\nt/utf8:1:café noir;")),
+            ("caf\u{fffd} n", latin),
+            ("noir", &format!("{latin}\nt/utf8:1:café noir;")),
+            ("caf.. noir", "Nothing found."),
+        ] {
+            assert_eq!(
+                search(&folder, &json!({"pattern": pattern, "path": "t"})).await.as_deref(),
+                Ok(found),
+                "{pattern}"
+            );
+        }
+        let found = search(&folder, &json!({"pattern": "three"})).await.unwrap();
+        assert!(found.starts_with("Nothing found.\n[UTF-16 files such as wide were not searched"), "{found}");
+    }
+
+    #[tokio::test]
+    async fn a_long_line_is_cut_between_characters() {
+        let folder = Folder("for n in $(seq 200); do printf €; done >long");
+        assert_eq!(search(&folder, &json!({"pattern": "€"})).await, Ok(format!("long:1:{}", "€".repeat(97))));
+    }
+
+    #[tokio::test]
     async fn a_search_is_bounded_and_a_bad_one_is_explained() {
         let found = search(&Folder(""), &json!({"pattern": "[0-9]"})).await.unwrap();
         assert!(found.ends_with("numbers:150:150\n[there is more; narrow the search]"), "{found}");
-        for pattern in ["(", "a\0"] {
-            assert!(matches!(search(&Folder(""), &json!({"pattern": pattern})).await, Err(ToolError::Told(_))));
+        for (pattern, why) in [("(", "the pattern \"(\" is invalid: missing closing parenthesis"), ("a\0", "NUL")] {
+            let refused = search(&Folder(""), &json!({"pattern": pattern})).await;
+            assert!(matches!(&refused, Err(ToolError::Told(said)) if said.contains(why)), "{refused:?}");
         }
     }
 }

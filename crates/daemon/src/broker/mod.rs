@@ -30,9 +30,11 @@ pub(crate) async fn serve(step: &Step, errand: Errand) -> Result<Value> {
     Ok(match errand {
         Errand::Locate => json!(Whereabouts { host: step.estate.host().into(), repo: step.run()?.repo }),
         Errand::Fetch => {
-            let tips = site.fetch().await?.remote_branches().await?;
-            json!(Branches { tips, default: site.default_branch().await? })
+            let mirror = site.fetch().await?;
+            let (tips, tags) = (mirror.remote_branches().await?, mirror.tags().await?);
+            json!(Branches { tips, default: site.default_branch().await?, tags })
         }
+        Errand::UnreadInstructions { message } => json!(step.report_unread_instructions(message)?),
         Errand::Push { branch, sha } => actions::carry_out(step, Deed::PushHead { branch, sha }).await?,
         Errand::Api(request) => json!(call_api(step, &request).await.unwrap_or_else(refusal)),
     })

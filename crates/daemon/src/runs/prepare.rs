@@ -35,7 +35,7 @@ pub(super) async fn prepare(estate: &Arc<Estate>, site: &Site, run: &Run) -> Res
         None => first_process(estate, site, &run.process).await?,
     };
     let (id, process, mut inputs) = (run.id.clone(), run.process.clone(), inputs(estate, site, run));
-    if let Some(template) = mr_template(site, run).await? {
+    if let Some(template) = find_template(site, run).await?.transpose()? {
         inputs["mrTemplate"] = template.into();
     }
     let new = NewRun { id, process, source, inputs, env: Default::default(), dry_run: false };
@@ -65,12 +65,28 @@ pub(crate) async fn create_cuvee(site: &Site, mirror: &Mirror, cuvee: &str) -> R
 }
 
 /// The repository's template for a merge request's description, as it was when the run began.
+///
+/// One that is not text has stopped the run at its start, unless `mr.template` has changed since. The run's base is
+/// settled by now, so nobody could mend the file for it.
 pub(crate) async fn mr_template(site: &Site, run: &Run) -> Result<Option<String>> {
+    let template = find_template(site, run).await?;
+    Ok(template.and_then(|text| text.inspect_err(|error| tracing::warn!("{}: {error}", run.id)).ok()))
+}
+
+/// The inner error is for a template that is not text.
+async fn find_template(site: &Site, run: &Run) -> Result<Option<Result<String>>> {
     let (mirror, wanted) = (site.mirror().await?, site.vigne.mr.template.as_deref());
     let Some(base) = &run.base else { return Ok(None) };
     for path in description::template_paths(wanted) {
         if let Some(bytes) = mirror.read(base, &path).await? {
-            return Ok(Some(description::template(&String::from_utf8_lossy(&bytes), run)));
+            // UTF-16 with no mark passes for UTF-8, but for its zeros.
+            let text = str::from_utf8(&bytes).ok().filter(|text| !text.contains('\0'));
+            return Ok(Some(text.map(|text| description::template(text, run)).ok_or_else(|| {
+                Error::failed(format!(
+                    "the merge request template `{path}` is not UTF-8 text; save it as UTF-8 and push it to `{}`",
+                    run.target
+                ))
+            })));
         }
     }
     match wanted {

@@ -10,12 +10,12 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, Attempt, Broker, Checkout, Errand, Identity, ShellSpec, Task, TaskError, TaskErrorKind, TaskOutcome,
-    TranscriptEntry, Work,
+    ActionError, Attempt, Broker, Checkout, Errand, EventKind, Identity, ShellSpec, Task, TaskError, TaskErrorKind,
+    TaskOutcome, TranscriptEntry, Work,
     action::{Action, Role},
     model::{ModelError, Reply, Request},
 };
-use pinard_policy::{Run, budget::Interruption};
+use pinard_policy::{Effect, Run, budget::Interruption, digest};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -104,7 +104,8 @@ impl Step {
     /// The task that does `work` in the run's worktree.
     pub async fn task(&self, id: &str, work: Work) -> Result<Task> {
         let (estate, run, site) = (&self.estate, self.run()?, self.site()?);
-        let remote_branches = site.mirror().await?.remote_branches().await?;
+        let mirror = site.mirror().await?;
+        let (remote_branches, tags) = (mirror.remote_branches().await?, mirror.tags().await?);
         let base = run.base.ok_or_else(|| Error::failed("the run has no base commit; start it afresh"))?;
         let tips: Vec<_> = [&run.target, &run.branch].into_iter().filter_map(|it| remote_branches.get(it)).collect();
         match site.fetch_submodules(&base, &tips).await {
@@ -122,6 +123,7 @@ impl Step {
             branch: run.branch,
             base,
             remote_branches,
+            tags,
             snapshot: run.snapshot,
             setup: site.vigne.setup.clone(),
             identity: identity(estate),
@@ -164,6 +166,14 @@ impl Step {
         let mut task = self.task("snapshot", nothing).await?;
         task.checkout.iter_mut().for_each(|checkout| checkout.setup = None);
         self.execute(seat, task).await
+    }
+
+    /// Tells the operator and the readers, once for each run however many tasks find the same.
+    pub fn report_unread_instructions(&self, message: String) -> Result<()> {
+        let origin = self.estate.origin(&self.run()?)?;
+        let which = format!("unread-instructions/{}", digest(&message));
+        let event = Effect::Log(origin.event(&which, EventKind::Notification, &message));
+        self.estate.commit([event].into_iter().chain(origin.note(which, message)))
     }
 
     fn check_current(&self, at: &Attempt) -> Result<()> {

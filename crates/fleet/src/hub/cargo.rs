@@ -10,14 +10,14 @@ use crate::{
     protocol::{Load, Order, Snag},
 };
 
-/// The commits of the task's checkout, and those of every submodule. What the mirror has lost is left out, and the
-/// worker then says what that means for the task.
+/// The commits and tags of the task's checkout, and every submodule's commits. What the mirror has lost is left out,
+/// and the worker then says what that means for the task.
 pub(super) async fn loads(mirrors: &Path, task: &Task) -> Result<Vec<Load>, TaskError> {
     let checkout = task.checkout.as_ref().ok_or_else(|| TaskError::blocked("a worker needs a repository"))?;
     check_name("mirror's name", &checkout.mirror).map_err(TaskError::failed)?;
     let name = format!("{}.git", checkout.mirror);
     let mirror = Mirror::at(mirrors.join(&name));
-    let named: BTreeSet<_> = checkout.commits().cloned().collect();
+    let named: BTreeSet<_> = checkout.commits().chain(checkout.tags.values()).cloned().collect();
     let lost = mirror.lacks(&named).await.map_err(TaskError::blocked)?;
     let mut loads = vec![Load { mirror: name.clone(), commits: &named - &lost }];
     for module in mirror.modules() {
@@ -26,6 +26,13 @@ pub(super) async fn loads(mirrors: &Path, task: &Task) -> Result<Vec<Load>, Task
         loads.push(Load { mirror: format!("{name}/{}", within.display()), commits });
     }
     Ok(loads)
+}
+
+/// Packs the project's branches and tags as the mirror has them now. Other runs' snapshots stay behind.
+pub(super) async fn latest(link: &Link, mirror: &Mirror, known: &BTreeSet<String>) -> Result<String, Snag> {
+    let branches = mirror.remote_branches().await.map_err(Snag::blocked)?;
+    let tags = mirror.tags().await.map_err(Snag::blocked)?;
+    packs::send(link, mirror, &branches.into_values().chain(tags.into_values()).collect(), known).await
 }
 
 /// Takes a worker's snapshot into the mirror, with the checks that a local worktree's gets.

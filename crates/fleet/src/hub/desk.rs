@@ -97,6 +97,12 @@ impl WorkersDesk {
                 ticket.state.send_modify(|state| state.packs.extend(pack.as_ref().ok().cloned()));
                 json!(pack)
             }
+            Matter::FetchLatest { known } => {
+                let mirror = Mirror::at(self.hub.mirrors.join(&order.loads.first()?.mirror));
+                let pack = cargo::latest(&self.hub.link, &mirror, &known).await;
+                ticket.state.send_modify(|state| state.packs.extend(pack.as_ref().ok().cloned()));
+                json!(pack)
+            }
             Matter::Finish { outcome, pack } => json!(self.finish(ticket, &order, outcome, pack).await),
             Matter::Action { at, name, args } => json!(broker.call(&at, &name, args).await),
             Matter::Errand { at, errand } => json!(broker.run_errand(&at, errand).await),

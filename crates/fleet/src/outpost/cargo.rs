@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{RunId, TaskError, TaskOutcome};
+use pinard_api::{Branches, RunId, TaskError, TaskOutcome};
 use pinard_git::{Check, Mirror};
 
 use super::line::Line;
@@ -63,6 +63,22 @@ pub(super) async fn fetch(line: &Line, order: &Order) -> Result<(), TaskError> {
         }
     }
     Ok(())
+}
+
+/// Brings in what a task's `git fetch` is about to be told of, since git takes the objects from the mirror.
+pub(super) async fn fetch_latest(line: &Line, run: &RunId, listed: Branches) -> Result<(), TaskError> {
+    let Some(mirror) = lock(&line.outpost.mirrors.of_runs).get(run).cloned() else { return Ok(()) };
+    let wanted: BTreeSet<_> = listed.tips.into_values().chain(listed.tags.into_values()).collect();
+    persist(line, || async {
+        if mirror.has_whole(&wanted).await.map_err(Snag::blocked)? {
+            return Ok(());
+        }
+        let known = mirror.held().await.map_err(Snag::blocked)?;
+        let name = line.ask::<Result<String, Snag>>(Matter::FetchLatest { known }).await.map_err(Snag::Final)??;
+        let pack = packs::receive(&line.outpost.link, &mirror, &name).await?;
+        mirror.import_pack(pack.path(), &wanted, Check::Lenient).await.map_err(Snag::blocked)
+    })
+    .await
 }
 
 /// All that a damaged mirror held can be fetched again, so it is simply made anew.

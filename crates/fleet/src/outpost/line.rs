@@ -10,7 +10,7 @@ use pinard_api::{
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Outpost, job::Job};
+use super::{Outpost, cargo, job::Job};
 use crate::protocol::{Call, Heard, Matter};
 
 /// How long the report of what a model call cost goes on once its ticket is over, since the daemon still wants it.
@@ -62,7 +62,13 @@ impl Broker for Line {
     }
 
     async fn run_errand(&self, at: &Attempt, errand: Errand) -> Result<Value, ActionError> {
-        self.act(Matter::Errand { at: at.clone(), errand }).await
+        let is_a_fetch = errand == Errand::Fetch;
+        let reply = self.act(Matter::Errand { at: at.clone(), errand }).await?;
+        if is_a_fetch {
+            let listed = serde_json::from_value(reply.clone()).map_err(|it| ActionError::Failed(it.to_string()))?;
+            cargo::fetch_latest(self, &at.run, listed).await.map_err(|it| ActionError::Failed(it.message))?;
+        }
+        Ok(reply)
     }
 
     async fn may_spend(&self, at: &Attempt) -> Result<(), TaskError> {

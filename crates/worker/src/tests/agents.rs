@@ -80,8 +80,58 @@ under_both_kinds! {
         estate.sh("echo Use tabs. >VIGNE.md; yes | head -c 900000 >AGENTS.md").await;
         estate.agent([submit()]).await;
         let first = &estate.told()[0];
-        assert!(first.contains("From the vignoble.\n\n## VIGNE.md\n\nUse tabs.\n\n\n## AGENTS.md\n\ny\n"), "{first}");
+        assert!(first.contains("From the vignoble.\n\n## VIGNE.md\n\nUse tabs.\n\n## AGENTS.md\n\ny\n"), "{first}");
         assert!(first.contains("[cut here") && first.len() < 40_000);
+    }
+
+    async fn instruction_files_are_found_at_any_depth_but_not_in_ignored_folders(estate) {
+        let files = "mkdir -p .github .gitlab/duo 'a b/c' z out node_modules/x; echo out/ >>.gitignore
+            for file in AGENTS.md .github/copilot-instructions.md .gitlab/duo/chat-rules.md 'a b/c/AGENTS.md' z/AGENTS.md \
+                out/AGENTS.md node_modules/x/AGENTS.md; do echo \"Rule of $file\" >\"$file\"; done
+            ln -s AGENTS.md CLAUDE.md; printf 'R\\0u\\0' >VIGNE.md";
+        estate.sh(&format!("{files}; git add -f .")).await;
+        estate.on_host(&format!("mkdir plain; cd plain; {files}"));
+        for is_a_repository in [true, false] {
+            if !is_a_repository {
+                estate.work_in_place("plain");
+            }
+            estate.agent([submit()]).await;
+            let first = &estate.told()[0];
+            let rules: Vec<_> = first.lines().filter_map(|line| line.strip_prefix("Rule of ")).collect();
+            let top = ["AGENTS.md", ".github/copilot-instructions.md", ".gitlab/duo/chat-rules.md"];
+            assert_eq!(rules, [&top[..], &["z/AGENTS.md", "a b/c/AGENTS.md"]].concat());
+            assert!(first.contains("not UTF-8\n\nThese could not be loaded.\n\n- VIGNE.md"), "{first}");
+        }
+    }
+
+    async fn a_changed_file_keeps_its_mode_its_links_and_its_bytes(estate) {
+        estate.sh(r"mkdir d; printf 'caf\351\r\none\r\n' >d/run; chmod 750 d/run; ln -s d/run first; ln -s ../first d/second
+            ln -s absent dangling; ln -s loop loop; printf '\377\376a\0' >wide; git add -A").await;
+        estate.agent([
+            ("edit", json!({"path": "d/second", "old": "one", "new": "one\ntwo"})),
+            ("write", json!({"path": "dangling", "content": "\u{fffd}\n"})),
+            ("read", json!({"path": "first"})),
+            ("write", json!({"path": "first", "content": "caf\u{fffd}\n"})),
+            ("write", json!({"path": "wide", "content": "b"})),
+            ("write", json!({"path": "loop", "content": "b"})),
+            ("write", json!({"path": "new/", "content": "b"})),
+            submit(),
+        ]).await;
+        let told = estate.told();
+        assert!(told[2].contains("Warning: that put the replacement character"), "{told:?}");
+        assert!(told[3].starts_with("caf\u{fffd}\none\ntwo\n\n[first is not UTF-8"), "{told:?}");
+        assert!(told[4..].iter().all(|text| text.starts_with("Error: ") && text.contains("is unchanged")), "{told:?}");
+        assert_eq!(fs::read(estate.worktree().join("d/run")).unwrap(), b"caf\xe9\r\none\r\ntwo\r\n");
+        let state = "ls -l d/run | cut -c 1-10; git diff --name-status; git ls-files -o; find . -name '.pinard-*'";
+        assert_eq!(estate.sh(state).await, "-rwxr-x---\nM\td/run\nabsent");
+    }
+
+    async fn a_write_that_is_killed_leaves_the_file_and_nothing_to_commit(estate) {
+        let write = include_str!("../agent/write.sh");
+        let killed = r#"mkfifo ~/input; sh -c "$1" sh a 99 <~/input & exec 3>~/input; echo half >&3
+            until grep -qs half .pinard-*/.git; do sleep 0.01; done; kill -9 $!; git add -A; git status --short; cat a"#;
+        let args = ["-c", killed, "sh", write].map(String::from).into();
+        assert_eq!(output(estate.shell(ShellSpec { args: Some(args), ..script("sh") }).await).stdout, "ours\n");
     }
 
     async fn an_agent_that_runs_out_of_time_fails_and_is_snapshotted(estate) {

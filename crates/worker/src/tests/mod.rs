@@ -86,6 +86,7 @@ impl Estate {
             branch: "pinard/api-swe-1".into(),
             base: main.into(),
             remote_branches: [("main".into(), main.into()), ("theirs".into(), theirs.into())].into(),
+            tags: Default::default(),
             snapshot: None,
             setup: None,
             identity: Identity { name: "Pinard O'Bot".into(), email: "bot@example.com".into() },

@@ -100,6 +100,28 @@ under_both_kinds! {
         assert_eq!(estate.sh(list).await, "");
     }
 
+    async fn the_projects_tags_follow_it_and_a_tasks_own_stay(estate) {
+        let ids = estate.on_host("cd source; git tag -m One v1 main^; git push -q ../estate/mirrors/api.git v1; git rev-parse v1 main");
+        let (annotated, main) = ids.split_once('\n').unwrap();
+        let tags = |tags: &[(&str, &str)]| tags.iter().map(|(name, id)| (name.to_string(), id.to_string())).collect();
+        estate.checkout().tags = tags(&[("v1", annotated), ("gone", main), ("moved", main), ("-odd", main)]);
+        assert_eq!(estate.sh("git tag mine/x; git describe").await, format!("v1-1-g{}", &main[..7]));
+
+        estate.checkout().tags = tags(&[("v1", annotated), ("gone/x", main), ("moved", annotated), ("mine", main)]);
+        let list = "git for-each-ref --format='%(refname:lstrip=2) %(objecttype)' refs/tags";
+        assert_eq!(estate.sh(list).await, "gone/x commit\nmine/x commit\nmoved tag\nv1 tag");
+        fs::remove_dir_all(estate.worktree()).unwrap();
+        assert_eq!(estate.sh(list).await, "gone/x commit\nmine commit\nmoved tag\nv1 tag");
+    }
+
+    async fn what_package_managers_leave_is_ignored_unless_the_project_commits_its_like(estate) {
+        let files = |names: &str| format!("for file in {names}; do mkdir -p $(dirname $file); touch $file; done");
+        estate.sh(&format!("{}; git add -f .; git commit -qm more", files("Cargo.toml web/pom.xml old/node_modules/a"))).await;
+        fs::remove_dir_all(estate.worktree()).unwrap();
+        let made = files("target/a web/target/a src/target/a src/__pycache__/a x.egg-info/a node_modules/a");
+        assert_eq!(estate.sh(&format!("{made}; git status --short -uall")).await, "?? node_modules/a\n?? src/target/a");
+    }
+
     async fn overlapping_tasks_share_one_worktree_and_keep_each_others_locks(estate) {
         let first = estate.shell(script("touch .git/index.lock signal.log; while [ ! -e second ]; do sleep 0.01; done"));
         let (first, second) = tokio::join!(first, async {

@@ -14,6 +14,15 @@ printf '%s\n' "$objects" >.git/objects/info/alternates
 keep_lfs_pointers .
 git read-tree --reset -u "$state"
 git update-ref -m 'worktree made' HEAD "$head"
+
+# What a developer's own ignore file keeps out of commits. A project that commits such files is left to do so.
+for made in node_modules/ .nyc_output/ __pycache__/ '*.egg-info/' .venv/ .tox/ .pytest_cache/ .mypy_cache/; do
+    [ -n "$(git ls-files --cached --ignored --exclude="$made" | head -n 1)" ] || printf '%s\n' "$made"
+done >.git/info/exclude
+git -c core.quotePath=false ls-files -- ':(glob)**/Cargo.toml' ':(glob)**/pom.xml' | sed 's|[^/]*$|target/|' |
+    while IFS= read -r made; do
+        [ -e "$made" ] || printf '/%s\n' "$made"
+    done | sed 's/[][*?\\]/\\&/g' >>.git/info/exclude
 [ "$state" != "$head" ] || exit 0
 
 # shellcheck disable=SC2046 # One word for each parent.

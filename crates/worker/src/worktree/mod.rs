@@ -140,13 +140,15 @@ impl<'a> Worktree<'a> {
 
     /// False if the worktree is destroyed.
     async fn refresh(&self, known: &mut Known) -> Result<bool, TaskError> {
-        let Checkout { identity, origin, remote_branches, .. } = self.checkout;
+        let Checkout { identity, origin, remote_branches, tags, .. } = self.checkout;
         let flag = |on: bool| if on { "yes" } else { "" };
         let settings = Some((identity.clone(), origin.clone()));
         let is_new = known.settings != settings;
         let args = [&self.objects(), flag(known.is_idle()), flag(is_new), &identity.name, &identity.email, origin];
-        let refs: String =
-            remote_branches.iter().map(|(name, sha)| format!("refs/remotes/origin/{name} {sha}\n")).collect();
+        let branches = remote_branches.iter().map(|(name, sha)| format!("refs/remotes/origin/{name} {sha}\n"));
+        // A tag with a name that cannot be used is no reason to stop the work.
+        let tags = tags.iter().filter(|(name, _)| check_branch(name).is_ok());
+        let refs: String = branches.chain(tags.map(|(name, id)| format!("refs/tags/{name} {id}\n"))).collect();
         let site = self.offline(&self.layout.dir);
         let output = site.run(Command { stdin: Some(refs.into()), ..site.script(PREPARE, &args) }).await?;
         if output.success() {
@@ -207,7 +209,8 @@ fn check(checkout: &Checkout) -> Result<(), TaskError> {
     check_name("mirror's name", &checkout.mirror).map_err(TaskError::failed)?;
     let mut branches = checkout.remote_branches.keys().chain([&checkout.branch]);
     branches.try_for_each(|branch| check_branch(branch)).map_err(TaskError::failed)?;
-    match checkout.commits().find(|sha| sha.is_empty() || !sha.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+    let mut ids = checkout.commits().chain(checkout.tags.values());
+    match ids.find(|sha| sha.is_empty() || !sha.bytes().all(|byte| byte.is_ascii_hexdigit())) {
         Some(sha) => Err(TaskError::failed(format!("{sha:?} is not a commit id"))),
         None => Ok(()),
     }
