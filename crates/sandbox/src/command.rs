@@ -14,6 +14,8 @@ pub struct Command {
     pub cwd: PathBuf,
     /// Variables on top of the few that every command gets.
     pub env: BTreeMap<String, String>,
+    /// Folders within the private home that come before the machine's on the `PATH`.
+    pub home_programs: &'static [&'static str],
     /// With none, standard input is empty.
     pub stdin: Option<Vec<u8>>,
     /// A file of the host that takes all of standard output, which is then not captured.
@@ -31,6 +33,7 @@ impl Command {
             argv: argv.into_iter().map(Into::into).collect(),
             cwd: cwd.into(),
             env: BTreeMap::new(),
+            home_programs: &[],
             stdin: None,
             stdout_file: None,
             output_limit: 1 << 20,

@@ -177,7 +177,7 @@ fn launcher(
         Kind::None => process::Command::new("/bin/sh"),
         Kind::Bubblewrap => {
             let mut launcher = process::Command::new(host.bubblewrap.as_ref().ok_or_else(probe::not_installed)?);
-            launcher.args(bubblewrap::arguments(confinement, &host.shown, &cwd, bubblewrap::resolve));
+            launcher.args(bubblewrap::arguments(&host.lend_to(confinement), &host.shown, &cwd, bubblewrap::resolve));
             launcher.args(["--", "/bin/sh"]);
             launcher
         }
@@ -203,7 +203,7 @@ fn environment(
     let mut variables = host.variables.clone();
     let home = std::path::absolute(&confinement.home).map_err(SandboxError::io("find the private home"))?;
     let temporary = if confinement.kind == Kind::None { env::temp_dir() } else { "/tmp".into() };
-    variables.extend([("HOME".into(), home.into()), ("TMPDIR".into(), temporary.into())]);
+    variables.extend([("HOME".into(), home.clone().into()), ("TMPDIR".into(), temporary.into())]);
     for (name, value) in &command.env {
         let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         if !is_word || name.chars().next().is_none_or(|c| c.is_ascii_digit()) {
@@ -212,8 +212,10 @@ fn environment(
         }
         variables.insert(name.clone(), value.into());
     }
-    if let (Some(programs), Some(path)) = (&confinement.programs, variables.get_mut("PATH")) {
-        *path = [programs.as_os_str(), path].join(":".as_ref());
+    if let Some(path) = variables.get_mut("PATH") {
+        let installed = command.home_programs.iter().map(|folder| home.join(folder));
+        let first = confinement.programs.iter().cloned().chain(installed).map(OsString::from);
+        *path = first.chain([path.clone()]).collect::<Vec<_>>().join(":".as_ref());
     }
     Ok(variables)
 }

@@ -19,4 +19,5 @@ pub use capture::Captured;
 pub use command::{Command, Ending, Output};
 pub use confinement::{Confinement, Kind};
 pub use error::SandboxError;
+pub use host::{find_program, user_sites};
 pub use probe::probe;

@@ -44,7 +44,14 @@ impl Site {
     fn host(&self) -> Host {
         Host::detect(|name| match name {
             "HOME" => Some(self.path("user").into()),
-            "PATH" => std::env::var_os("PATH"),
+            // With none of the toolchains of whoever runs the tests.
+            "PATH" => {
+                let bubblewrap = Host::current().bubblewrap.and_then(|file| Some(file.parent()?.to_owned()));
+                std::env::join_paths(
+                    [self.path("user/project/venv/bin"), "/usr/bin".into()].into_iter().chain(bubblewrap),
+                )
+                .ok()
+            }
             "https_proxy" => Some("http://127.0.0.1:9".into()),
             _ => None,
         })
@@ -230,8 +237,38 @@ under_both_kinds! {
         fs::create_dir_all(site.path("user/.cargo/bin")).unwrap();
         std::os::unix::fs::symlink("/bin/sh", site.path("user/.cargo/bin/made-up-tool")).unwrap();
         assert_eq!(site.says("made-up-tool -c 'cat $RUSTUP_HOME/settings.toml'").await, "stable");
-        assert!(site.says("echo $PATH").await.ends_with("/v22.1.0/bin\n"));
+        let node = async || site.says("echo $PATH | sed 's|:/usr/bin.*||' | grep -o 'node/[^/]*'").await;
+        assert_eq!(node().await, "node/v22.1.0\n");
+        site.write("user/.nvm/alias/default", "lts/old\n");
+        site.write("user/.nvm/alias/lts/old", "9\n");
+        assert_eq!(node().await, "node/v9.0.0\n");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn the_users_own_programs_run_and_nothing_around_them_is_shown() {
+    let mut site = Site::new(Kind::Bubblewrap);
+    let install = r#"cd ../user; share=$PWD/.local/share; tool=$share/uv/tools/lint; python=$share/uv/python/cpython-3.12
+        program() { mkdir -p "${1%/*}"; printf '#!%s\n%s\n' "$2" "$3" >"$1"; chmod +x "$1"; }
+        mkdir -p .local/bin $tool/bin $tool/lib $python.1/bin $python.1/lib/python3.12 .ssh project/venv/lib
+        cp /bin/sh $python.1/bin/python3.12; ln -s cpython-3.12.1 $python; ln -s $python/bin/python3.12 $tool/bin/python
+        touch $tool/pyvenv.cfg project/venv/pyvenv.cfg; echo linted >$tool/lib/code; echo by python >$python/lib/python3.12/os
+        program $tool/bin/lint $tool/bin/python "cat $tool/lib/code $python/lib/python3.12/os"
+        program $share/app/v1 /bin/sh 'echo app'; program .local/bin/plain /bin/sh 'echo plain'
+        program project/venv/bin/in-venv /bin/sh 'echo in venv'
+        for file in .ssh/key .netrc $share/app/login $share/uv/credentials $tool/uv-receipt.toml project/.env \
+            project/venv/pip.conf project/venv/bin/activate; do echo made-up-secret >$file; done
+        ln -s $tool/bin/lint .local/bin; ln -s ../share/app/v1 .local/bin/app; ln -s ../../.ssh/key ../../.ssh .local/bin"#;
+    let unconfined = Confinement { kind: Kind::None, ..site.confinement.clone() };
+    assert!(launch::run(&site.host(), &unconfined, site.sh(install), None).await.unwrap().success());
+
+    assert_eq!(site.says("lint; app; plain; in-venv").await, "linted\nby python\napp\nplain\nin venv\n");
+    assert_eq!(site.says("grep -Rls made-up-secret ../user; touch ../user/.local/bin/new && echo written").await, "");
+
+    // As under `aoc run` in a project whose virtual environment is active.
+    site.confinement.writable.push(site.path("user/project"));
+    assert_eq!(site.says("touch ../user/project/venv/lib/new && echo written").await, "written\n");
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@ mod cache;
 pub mod desk;
 pub mod door;
 mod folders;
+mod home;
 mod in_place;
 mod mask;
 mod removal;

@@ -6,7 +6,7 @@ use pinard_api::TaskError;
 use pinard_sandbox::{Command, Confinement, Ending, Output, SandboxError};
 use tokio_util::sync::CancellationToken;
 
-use crate::door::Lobby;
+use crate::{door::Lobby, home};
 
 /// For the worker's own scripts, which a task can stall, say with a named pipe where a file should be.
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -26,13 +26,18 @@ pub(crate) struct Site {
 impl Site {
     /// One of the task's commands.
     pub fn command(&self, argv: &[&str]) -> Command {
-        Command { env: self.env.clone(), cancel: self.cancel.clone(), ..Command::new(argv, &self.dir) }
+        Command {
+            env: self.env.clone(),
+            home_programs: home::PROGRAMS,
+            cancel: self.cancel.clone(),
+            ..Command::new(argv, &self.dir)
+        }
     }
 
-    /// One of the worker's scripts, which the task's variables must not steer.
+    /// One of the worker's scripts, which the task's variables and programs must not steer.
     pub fn script(&self, script: &str, args: &[&str]) -> Command {
         let argv = [&["/bin/sh", "-c", script, "sh"], args].concat();
-        Command { env: BTreeMap::new(), timeout: Some(SCRIPT_TIMEOUT), ..self.command(&argv) }
+        Command { env: BTreeMap::new(), home_programs: &[], timeout: Some(SCRIPT_TIMEOUT), ..self.command(&argv) }
     }
 
     /// Runs a command. Its ending is never `Cancelled`, which is an error here.

@@ -17,7 +17,7 @@ use crate::{
     agent::{self, Surroundings},
     cache, desk,
     door::{self, Lobby},
-    in_place,
+    home, in_place,
     mask::{Mask, Masked},
     removal,
     settings::{self, HomeFiles, User},
@@ -55,6 +55,7 @@ struct Run {
 
 #[derive(Default)]
 struct State {
+    home: home::Prepared,
     home_files: HomeFiles,
     /// The cache that the private home leads to.
     cache: Option<PathBuf>,
@@ -128,7 +129,8 @@ impl Worker {
         let mut state = cancel.run_until_cancelled(run.state.lock()).await.ok_or_else(TaskError::cancelled)?;
         match (&self.folders, &task.checkout) {
             (Folders::InPlace(folders), None) => {
-                let site = self.borrow(folders, task, &mut state, cancel)?;
+                let mut site = self.borrow(folders, task, &mut state, cancel)?;
+                home::prepare(&mut site, &self.user, &mut state.home).await?;
                 state.home_files.install(&self.user, &task.sandbox, &site).await?;
                 drop(state);
                 Ok(self.work(&self.with_lobby(&site, &std::env::temp_dir())?, task, broker).await)
@@ -141,6 +143,7 @@ impl Worker {
                 let managed = folders.homes.join(".caches").join(&checkout.mirror);
                 let cache = cache::open(&mut worktree.site, &self.user, &task.sandbox.cache, managed)?;
                 worktree.prepare(&mut state.worktree).await?;
+                home::prepare(&mut worktree.site, &self.user, &mut state.home).await?;
                 state.home_files.install(&self.user, &task.sandbox, &worktree.site).await?;
                 if let Some(folder) = cache.filter(|folder| state.cache.as_ref() != Some(folder)) {
                     cache::link(&worktree.site, &folder).await?;

@@ -1,5 +1,8 @@
 //! What the machine lends to every command: system folders, toolchains, and a few variables.
 
+mod installations;
+mod toolchains;
+
 use std::{
     collections::BTreeMap,
     env,
@@ -7,6 +10,13 @@ use std::{
     fs,
     path::{Path, PathBuf},
 };
+
+pub use self::installations::user_sites;
+use self::{
+    installations::Installations,
+    toolchains::{SYSTEM_PATH, Toolchains, complete_path},
+};
+use crate::Confinement;
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /libx32 /opt /nix/store /run/current-system/sw
     /home/linuxbrew/.linuxbrew";
@@ -27,7 +37,9 @@ const CA_VARIABLES: &str = "SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_C
 const PLAIN_VARIABLES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
     TZ JAVA_HOME RUSTUP_TOOLCHAIN PYENV_VERSION";
 
-const DEFAULT_PATH: [&str; 5] = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];
+/// Where the user keeps single programs, and links to those that pipx, uv and their kin have installed.
+const OWN_PROGRAMS: [&str; 2] = [".local/bin", "go/bin"];
+
 const DEFAULT_LANG: &str = if cfg!(target_os = "macos") { "en_US.UTF-8" } else { "C.UTF-8" };
 
 /// What the machine lends to every command.
@@ -35,6 +47,7 @@ const DEFAULT_LANG: &str = if cfg!(target_os = "macos") { "en_US.UTF-8" } else {
 pub(crate) struct Host {
     /// Files and folders to show read-only, where they exist.
     pub shown: Vec<PathBuf>,
+    pub installations: Installations,
     pub variables: BTreeMap<String, OsString>,
     /// The `bwrap` program.
     pub bubblewrap: Option<PathBuf>,
@@ -62,37 +75,40 @@ impl Host {
         let mut path: Vec<_> = env::split_paths(&variable("PATH").unwrap_or_default()).collect();
         path.retain(|folder| folder.is_absolute());
         if path.is_empty() {
-            path.extend(DEFAULT_PATH.map(PathBuf::from));
+            path.extend(SYSTEM_PATH.map(PathBuf::from));
         }
         let bubblewrap = path.iter().map(|folder| folder.join("bwrap")).find(|file| file.is_file());
 
-        let toolchain = |name: &str, usual: &str| {
-            let usual = variable("HOME").map(|home| Path::new(&home).join(usual));
-            variable(name).map(PathBuf::from).or(usual).filter(|root| root.is_absolute() && root.is_dir())
-        };
-        let mut programs = Vec::new();
-        // CARGO_HOME is not passed on: cargo writes there, and it holds the registry tokens.
-        if let Some(root) = toolchain("CARGO_HOME", ".cargo") {
-            shown.push(root.join("bin"));
-            programs.push(root.join("bin"));
-        }
-        for (name, usual) in [("RUSTUP_HOME", ".rustup"), ("PYENV_ROOT", ".pyenv"), ("NVM_DIR", ".nvm")] {
-            let Some(root) = toolchain(name, usual) else { continue };
-            programs.extend([root.join("shims"), root.join("bin")]);
-            programs.extend(newest_node(&root));
-            variables.insert(name.to_owned(), root.clone().into());
-            shown.push(root);
-        }
-
-        // A service's PATH lacks what a login shell adds. These come last, so that the user's own choice stands.
-        for folder in DEFAULT_PATH.map(PathBuf::from).into_iter().chain(programs) {
-            if !path.contains(&folder) && folder.is_dir() {
-                path.push(folder);
-            }
-        }
-        variables.insert("PATH".into(), env::join_paths(path).unwrap_or(DEFAULT_PATH.join(":").into()));
-        Self { shown, variables, bubblewrap }
+        let home = variable("HOME").map(PathBuf::from).filter(|home| home.is_absolute());
+        let toolchains = Toolchains::find(variable, &path, home.as_deref());
+        let own: Vec<_> = home.iter().flat_map(|home| OWN_PROGRAMS.map(|folder| home.join(folder))).collect();
+        let path = complete_path(path, [toolchains.programs, own.clone()].concat());
+        shown.extend(toolchains.shown);
+        variables.extend(toolchains.variables);
+        variables.insert("PATH".into(), env::join_paths(&path).unwrap_or(SYSTEM_PATH.join(":").into()));
+        let installations = Installations::find(&path, &own, home.as_deref(), &shown);
+        Self { shown, installations, variables, bubblewrap }
     }
+
+    /// The confinement, with the user's installations. Within a folder that it names itself, its own word stands.
+    pub fn lend_to(&self, confinement: &Confinement) -> Confinement {
+        let Confinement { writable, read_only, hidden, .. } = confinement;
+        let named: Vec<_> =
+            writable.iter().chain(read_only).chain(hidden).filter_map(|it| it.canonicalize().ok()).collect();
+        let is_elsewhere = |path: &&PathBuf| {
+            !path.ancestors().filter_map(|folder| folder.canonicalize().ok()).any(|folder| named.contains(&folder))
+        };
+        let mut lent = confinement.clone();
+        lent.read_only.extend(self.installations.shown.iter().filter(is_elsewhere).cloned());
+        lent.hidden.extend(self.installations.hidden.iter().filter(is_elsewhere).cloned());
+        lent
+    }
+}
+
+/// The program of that name that a command finds, unless it has installed its own.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let host = Host::current();
+    env::split_paths(host.variables.get("PATH")?).map(|folder| folder.join(name)).find(|file| file.is_file())
 }
 
 fn system_paths() -> Vec<PathBuf> {
@@ -102,13 +118,6 @@ fn system_paths() -> Vec<PathBuf> {
     SYSTEM.split_whitespace().map(PathBuf::from).chain(of_etc).collect()
 }
 
-/// The programs of the newest Node under nvm's folder.
-fn newest_node(root: &Path) -> Option<PathBuf> {
-    let versions = root.join("versions/node");
-    let numbers = |name: &String| name.split(['v', '.']).filter_map(|part| part.parse().ok()).collect::<Vec<u32>>();
-    Some(versions.join(names_in(&versions).max_by_key(numbers)?).join("bin"))
-}
-
-fn names_in(folder: &Path) -> impl Iterator<Item = String> {
+fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok())
 }

@@ -1,0 +1,54 @@
+//! Finding and removing the logins in a package manager's settings.
+
+/// `text` without the user, the password and the query of any URL in it.
+pub(super) fn without_logins(text: &str) -> String {
+    let mut parts = text.split("://");
+    let mut clean = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let (url, rest) = part.split_at(part.find(char::is_whitespace).unwrap_or(part.len()));
+        let authority = url.split('/').next().unwrap_or_default();
+        // A path may have an @ too, but what follows a host's colon is a port, unless a password has a slash in it.
+        let is_cut_short = !authority.starts_with('[')
+            && authority.split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_err());
+        let login_end = authority.rfind('@').or(url.rfind('@').filter(|_| is_cut_short));
+        let url = &url[login_end.map_or(0, |at| at + 1)..];
+        let (address, query) = url.split_once('?').unwrap_or((url, ""));
+        // In a list such as GOPROXY, the next URL's scheme follows.
+        let next = query
+            .rfind([',', '|'])
+            .filter(|_| rest.is_empty() && query.ends_with("https"))
+            .map_or("", |at| &query[at..]);
+        clean.extend(["://", address, next, rest]);
+    }
+    clean
+}
+
+/// Whether a file of pip's or npm's settings holds a login.
+pub(super) fn has_login(text: &str) -> bool {
+    let is_secret =
+        |key: &str| key.trim() == "key" || ["_auth", "password", "token"].iter().any(|sign| key.contains(sign));
+    without_logins(text) != text
+        || text.lines().filter_map(|line| line.split_once('=')).any(|(key, _)| is_secret(&key.to_lowercase()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_loses_its_login_and_nothing_else() {
+        for (url, clean) in [
+            ("https://me:p@ss@host:8443/simple", "https://host:8443/simple"),
+            ("sparse+https://token@host/", "sparse+https://host/"),
+            ("https://me:a/b@host/simple", "https://host/simple"),
+            ("https://host/simple?token=a\nhttp://me:b@other", "https://host/simple\nhttp://other"),
+            ("https://a?key=b,https://me:c@d|direct", "https://a,https://d|direct"),
+            ("https://host:8443/feed@Local/", "https://host:8443/feed@Local/"),
+            ("http://[::1]:80/@scope/", "http://[::1]:80/@scope/"),
+        ] {
+            assert_eq!(without_logins(url), clean);
+            assert_eq!(has_login(url), url != clean);
+        }
+        assert!(has_login("//host/:_authToken=a") && !has_login("cafile=/etc/ca.pem"));
+    }
+}

@@ -1,0 +1,88 @@
+//! Readies a private home, so that package managers reach the machine's indexes and what they install can be run.
+
+mod indexes;
+mod logins;
+
+use std::path::PathBuf;
+
+use pinard_api::TaskError;
+use pinard_sandbox::{Kind, user_sites};
+
+use self::indexes::Indexes;
+use crate::{settings::User, site::Site};
+
+/// Where in the home pip, npm, cargo and go install programs, and where python.sh puts its own.
+pub(crate) const PROGRAMS: &[&str] = &[".local/bin", ".cargo/bin", "go/bin", ".local/share/pinard/python/bin"];
+
+const PREPARE: &str = concat!(include_str!("files.sh"), include_str!("python.sh"));
+
+/// Takes the place of npm's global settings. With `prefix` in a variable or in ~/.npmrc, nvm would refuse to work.
+const NPMRC: &str = ".local/share/pinard/npmrc";
+const PYENV_HOOKS: &str = ".local/share/pinard/pyenv.d";
+
+/// After each `pip install`, pyenv would try to write its shims, and fail the command since they are read-only.
+const NO_REHASH: &str = r#"if [[ "$PYENV_COMMAND $*" == *pip* ]]; then
+    pyenv-rehash() { :; }
+    export -f pyenv-rehash
+fi
+"#;
+
+/// The files that a private home was last given, as names and texts in turn.
+#[derive(Debug, Default)]
+pub(crate) struct Prepared(Vec<String>);
+
+/// Gives the site the variables and folders that go with those files, and writes the files if they are new.
+pub(crate) async fn prepare(site: &mut Site, user: &User, prepared: &mut Prepared) -> Result<(), TaskError> {
+    let (home, is_sandboxed) = (site.confinement.home.clone(), site.confinement.kind != Kind::None);
+    let Indexes { mut files, mut variables, global_npmrc, shown, hidden } =
+        Indexes::of(user, &system_files(), is_sandboxed);
+    let in_home = |name: &str| home.join(name).display().to_string();
+
+    files.insert(NPMRC.into(), global_npmrc + "prefix=${HOME}/.local\n");
+    variables.insert("NPM_CONFIG_GLOBALCONFIG".into(), in_home(NPMRC));
+    // An index that wants a login is then passed over, where pip would crash at its own prompt.
+    variables.insert("PIP_NO_INPUT".into(), "1".into());
+    if is_sandboxed {
+        // The system is read-only here, so pip can only install into the private home.
+        variables.insert("PIP_BREAK_SYSTEM_PACKAGES".into(), "1".into());
+        variables.insert("PYENV_HOOK_PATH".into(), in_home(PYENV_HOOKS));
+        files.insert(format!("{PYENV_HOOKS}/exec/no-rehash.bash"), NO_REHASH.into());
+    }
+    if let Some(users_home) = user.home() {
+        // Python looks for the packages of `pip install --user` in the home, which is now another.
+        for folder in user_sites(users_home) {
+            let Ok(name) = folder.strip_prefix(users_home) else { continue };
+            let quoted = serde_json::json!(folder.to_string_lossy());
+            files.insert(format!("{}/pinard.pth", name.display()), format!("import site; site.addsitedir({quoted})\n"));
+        }
+        // asdf's choice of versions.
+        let versions = std::fs::read_to_string(users_home.join(".tool-versions"));
+        files.extend(versions.map(|text| (".tool-versions".into(), text)));
+    }
+
+    // What the settings pass in stands, and npm reads its variables in either case.
+    variables.retain(|name, _| !site.env.keys().any(|own| own.eq_ignore_ascii_case(name)));
+    site.env.extend(variables);
+    site.confinement.read_only.extend(shown);
+    site.confinement.hidden.extend(hidden);
+
+    let flag = if is_sandboxed { "yes" } else { "" };
+    let args: Vec<_> = [flag.to_owned()].into_iter().chain(files.into_iter().flat_map(<[_; 2]>::from)).collect();
+    if prepared.0 != args {
+        let command = site.script(PREPARE, &args.iter().map(String::as_str).collect::<Vec<_>>());
+        site.require("prepare the private home", command).await?;
+        prepared.0 = args;
+    }
+    Ok(())
+}
+
+/// The settings that hold for every user of this machine, the weakest first.
+fn system_files() -> Vec<PathBuf> {
+    let mut files =
+        ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc"].map(PathBuf::from).to_vec();
+    let nodes =
+        pinard_sandbox::find_program("node").into_iter().flat_map(|node| [node.canonicalize().ok(), Some(node)]);
+    files.extend(nodes.flatten().filter_map(|node| Some(node.parent()?.parent()?.join("etc/npmrc"))));
+    files.dedup();
+    files
+}

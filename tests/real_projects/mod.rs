@@ -1,0 +1,206 @@
+//! Third-party projects go from issue to merge in the default sandbox, with their own tests and linters.
+//!
+//! scripts/tools downloads them. Their installs, by the agent and in CI, are all that leaves this machine.
+
+mod heck;
+mod indexes;
+mod inflection;
+mod minimist;
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use pinard_sim::{Script, Status, Turn, sample};
+use serde_json::{Value, json};
+
+use self::Step::{Edit, Run, Search, Write};
+use crate::{
+    broker::{assert_has, told},
+    world::{Estate, Plan, RUN, eventually},
+};
+
+/// A project, and the work that is done on it.
+struct Project {
+    /// Its folder in target/tools/projects, which ends in its version.
+    release: &'static str,
+    /// Packages come without one. It leaves out what every worktree ignores by itself.
+    gitignore: &'static str,
+    /// The lines of its CI job. `$CACHE` is a folder that the runner keeps between jobs.
+    ci: &'static [&'static str],
+    test_command: &'static str,
+    issue: &'static str,
+    /// It passes the tests, and not the linter.
+    implement: &'static [Step],
+    /// What the linter says of that.
+    complaint: &'static str,
+    fix_pipeline: &'static [Step],
+    /// The reviewer's comment: a file, how its line starts, and the words.
+    review: (&'static str, &'static str, &'static str),
+    address_review: &'static [Step],
+    /// What the tests print in the end.
+    passed: &'static str,
+}
+
+/// One call of a tool.
+#[derive(Clone, Copy)]
+enum Step {
+    /// A command that succeeds, and part of what it prints.
+    Run(&'static str, &'static str),
+    /// A pattern, and part of what is found.
+    Search(&'static str, &'static str),
+    Edit(&'static str, &'static str, &'static str),
+    Write(&'static str, &'static str),
+}
+
+impl Project {
+    fn tasks(&self) -> [(&str, &[Step]); 3] {
+        [("implement", self.implement), ("fix-pipeline", self.fix_pipeline), ("address-review", self.address_review)]
+    }
+
+    fn script(&self) -> Script {
+        let plan = Turn::submit(json!({"outcome": "change", "summary": self.issue}));
+        let endings = [
+            Turn::submit(json!({"title": self.issue, "summary": "With tests."})),
+            Turn::submit(json!({"summary": "Satisfy the linter"})),
+            Turn::with(|conversation| {
+                let replies =
+                    conversation.discussion_ids().into_iter().map(|id| json!({"discussion_id": id, "body": "Done."}));
+                Turn::submit(json!({"summary": "Follow the review", "replies": replies.collect::<Value>()}))
+            }),
+        ];
+        let turn = |step: &Step| match *step {
+            Run(command, _) => Turn::bash(command),
+            Search(pattern, _) => Turn::call("search", json!({"pattern": pattern})),
+            Edit(path, old, new) => Turn::edit(path, old, new),
+            Write(path, text) => Turn::write(path, text),
+        };
+        let script = Script::new().task("analyze-work", [Turn::bash("git describe"), plan]);
+        let tasks = self.tasks().into_iter().zip(endings);
+        tasks.fold(script, |script, ((id, steps), ending)| script.task(id, steps.iter().map(turn).chain([ending])))
+    }
+
+    /// Puts the release in the place of the sample's files, and gives its tag.
+    async fn import(&self, estate: &Estate, ci_variables: Value) -> String {
+        let release = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/projects").join(self.release);
+        assert!(release.is_dir(), "run scripts/tools, which downloads {}", self.release);
+        // Jobs that overlap take turns with the cache.
+        let script = [&["exec 9>\"$CACHE/lock\"", "flock 9"], self.ci].concat();
+        let ci = json!({"test": {"variables": ci_variables, "script": script, "except": ["tags"]}});
+        estate.home.write("../import/.gitlab-ci.yml", &format!("{ci:#}\n"));
+        estate.home.write("../import/.gitignore", self.gitignore);
+        let tag = format!("v{}", self.release.rsplit('-').next().unwrap());
+        let (url, release) = (estate.url_for(&estate.owner), release.display());
+        let import = format!(
+            "git clone -q --no-checkout -c user.name=alice -c user.email=alice@example.com {url} ~/clone && cd ~/clone && \
+             cp -R '{release}/.' ~/import/. . && git add -A && git commit -qm Import && git push -q && \
+             git tag -m Release {tag} && git push -q origin {tag}"
+        );
+        estate.home.sh(&import).await;
+        tag
+    }
+
+    /// The files that the steps change, as they should be in the end.
+    fn intended(&self, original: impl Fn(&str) -> String) -> BTreeMap<&str, String> {
+        let mut files = BTreeMap::new();
+        for step in self.tasks().into_iter().flat_map(|(_, steps)| steps) {
+            match *step {
+                Edit(path, old, new) => {
+                    let text = files.entry(path).or_insert_with(|| original(path));
+                    *text = text.replace(old, new);
+                }
+                Write(path, text) => _ = files.insert(path, text.to_owned()),
+                Run(..) | Search(..) => {}
+            }
+        }
+        files
+    }
+
+    async fn goes_from_issue_to_merge(&self) {
+        let gitlab = |options: &mut pinard_sim::Options| options.job_timeout = Duration::from_secs(600);
+        let mut estate = Estate::not_started(Plan { script: self.script(), gitlab, ..Plan::default() }).await;
+        let vignes = estate.home.read("vignes.yaml").replace("sandbox: none\n", "");
+        // The installs need the processor more than the polls do.
+        let vignes = vignes.replace("poll_interval: 100ms", "poll_interval: 500ms");
+        assert!(!vignes.contains("sandbox"));
+        estate.home.write("vignes.yaml", &vignes.replace(sample::TEST_COMMAND, self.test_command));
+        let ci_variables = indexes::pass_on(&mut estate.home);
+        let tag = self.import(&estate, ci_variables).await;
+        estate.start().await;
+
+        let (project, bob) = (&estate.project, &estate.reviewer);
+        let issue = estate.owner.opens_issue(project, self.issue, "With tests, please.").await.unwrap();
+        estate.owner.assigns(&issue, &estate.pinard).await.unwrap();
+        let mr = patiently(&estate, || project.merge_requests().pop()).await;
+        self.check_task(&estate, 0);
+        let has_ended = |status| mr.current_pipeline().filter(|it| it.status == status).map(drop);
+        patiently(&estate, || estate.model.tasks().contains(&"fix-pipeline".into()).then_some(())).await;
+        patiently(&estate, || has_ended(Status::Success)).await;
+        self.check_task(&estate, 1);
+
+        let (file, start, words) = self.review;
+        let text = project.file(&mr.view().source_branch, file).unwrap();
+        let line = text.lines().position(|line| line.trim_start().starts_with(start)).unwrap() + 1;
+        let thread = bob.comments_on_line(&mr, file, line.try_into().unwrap(), words).await.unwrap();
+        patiently(&estate, || thread.view().notes.into_iter().find(|it| it.author == "pinard" && !it.system)).await;
+        self.check_task(&estate, 2);
+        estate.green_mr().await;
+        bob.resolves(&thread).await.unwrap();
+        estate.approve_and_finish(&mr, &issue).await;
+
+        assert_eq!(estate.model.tasks(), ["analyze-work", "implement", "fix-pipeline", "address-review"]);
+        assert_eq!(told(&estate, "analyze-work")[0].trim(), tag);
+        assert_has(&estate.model.conversations()[2].prompt, self.complaint);
+        let journal = estate.journal(RUN);
+        let tested = journal.records("finished").find(|record| record["result"]["exitCode"].is_number()).unwrap();
+        assert_eq!(tested["result"]["success"], true, "{tested}");
+        assert_has(&last_log(&estate).await, self.passed);
+
+        let intended = self.intended(|path| project.file(&tag, path).unwrap());
+        let changed =
+            estate.home.sh(&format!("cd ~/clone && git fetch -q && git diff --name-only {tag} origin/main")).await;
+        assert_eq!(changed.lines().collect::<Vec<_>>(), intended.keys().copied().collect::<Vec<_>>());
+        for (path, text) in intended {
+            assert_eq!(project.file("main", path).unwrap(), text, "{path}");
+        }
+    }
+
+    /// Compares what the tools told the agent with what the steps expect.
+    fn check_task(&self, estate: &Estate, index: usize) {
+        let (id, steps) = self.tasks()[index];
+        let told = told(estate, id);
+        assert_eq!(told.len(), steps.len(), "{told:#?}");
+        for (step, text) in steps.iter().zip(&told) {
+            assert!(
+                !text.starts_with("Error: ") && !text.contains("[exit code") && !text.contains("[stopped"),
+                "{text}"
+            );
+            if let Run(_, part) | Search(_, part) = step {
+                assert_has(text, part);
+            }
+        }
+    }
+}
+
+/// An install from an empty cache may outlast one wait. A second red pipeline ends the waiting.
+async fn patiently<T>(estate: &Estate, probe: impl Fn() -> Option<T>) -> T {
+    let probe = || {
+        assert!(estate.model.tasks().len() <= 4 && !estate.log().contains("attempt 2"), "{}", estate.log());
+        probe()
+    };
+    for _ in 0..2 {
+        if let Some(found) = eventually(async || probe()).await {
+            return found;
+        }
+    }
+    estate.until("the next stage", async || probe()).await
+}
+
+/// The log of the newest job, which has run on the merged commit.
+async fn last_log(estate: &Estate) -> String {
+    let (project, pipeline) = (estate.project.id(), estate.project.pipelines().pop().unwrap());
+    assert_eq!((Some(&pipeline.sha), pipeline.status), (estate.project.tip("main").as_ref(), Status::Success));
+    let (_, jobs) =
+        estate.owner.api("GET", &format!("/projects/{project}/pipelines/{}/jobs", pipeline.id), Value::Null).await;
+    let url = format!("{}/api/v4/projects/{project}/jobs/{}/trace", estate.gitlab.url(), jobs[0]["id"]);
+    let client = reqwest::Client::builder().no_proxy().build().unwrap();
+    client.get(url).header("PRIVATE-TOKEN", estate.owner.token()).send().await.unwrap().text().await.unwrap()
+}
