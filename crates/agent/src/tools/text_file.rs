@@ -191,6 +191,8 @@ fn around_change(old: &[Line], new: &str) -> Result<Vec<u8>, &'static str> {
 mod tests {
     use super::*;
 
+    type Written = Result<&'static [u8], &'static str>;
+
     fn shown(bytes: Result<Vec<u8>, &str>) -> String {
         bytes.map_or_else(str::to_owned, |bytes| bytes.escape_ascii().to_string())
     }
@@ -241,7 +243,7 @@ mod tests {
 
     #[test]
     fn a_rewrite_keeps_the_files_conventions() {
-        let cases: [(&[u8], &str, Result<&[u8], &str>); 10] = [
+        let cases: [(&[u8], &str, Written); 10] = [
             (b"\xef\xbb\xbfa\r\nb\r\n", "x\ny\nz\n", Ok(b"\xef\xbb\xbfx\r\ny\r\nz\r\n")),
             (b"\xef\xbb\xbfa\r\n", "\u{feff}x\r\n", Ok(b"\xef\xbb\xbfx\r\n")),
             (b"a\nb\r\nc\n", "top\na\nb\nC\n", Ok(b"top\na\nb\r\nC\n")),
