@@ -171,10 +171,11 @@ impl Context<'_> {
         } else if signs::is_about_old_reasoning(&said) && status < 500 {
             rejected("turned the request down")
         } else if matches!(status, 300..=399 | 404 | 405 | 410) || (status == 400 && signs::is_about_the_model(&said)) {
+            let key = self.key.map(|_| format!(", and that the key in {key_variable} may use it")).unwrap_or_default();
             misconfigured(format!(
                 "{server} does not serve the model {model:?} ({what}). If it is retired or misspelt, name another in \
                  models.worker.id (or in the vigne's model.id, models.conductor.id or --model, if that chose it). \
-                 Otherwise check base_url, which often ends in /v1, and that the key in {key_variable} may use it"
+                 Otherwise check base_url, which often ends in /v1{key}"
             ))
         } else if said.contains("error parsing tool call") || said.contains("tool_use_failed") {
             ModelError::Garbled { message: format!("the model's tool call could not be understood ({what})") }
