@@ -2,17 +2,29 @@
 
 import { defineTask } from '@a5c-ai/babysitter-sdk';
 
-const implement = defineTask('implement', ({ prompt, issueId }) => ({
+const ACTIONS = [
+  ...['read_issue', 'read_discussion', 'read_upload', 'read_job_log', 'recall'],
+  ...['update_issue', 'create_issue', 'aoc_notify', 'mem_save'],
+];
+
+const implement = defineTask('implement', ({ prompt, refused }) => ({
   kind: 'agent',
-  title: 'Do what the prompt says',
+  title: refused ? 'Fix what was refused' : 'Do what the prompt says',
   agent: {
     prompt: {
-      task: prompt,
+      task: refused
+        ? 'Your work on the request below could not be committed or pushed. Mend what was refused: the files, the ' +
+          'title, which is the commit message, or both. Do not weaken, remove or skip a hook.'
+        : prompt || 'Do what the issue below asks.',
+      request: refused && prompt,
+      refused,
       instructions: [
-        ...(issueId ? ['This concerns an issue, which read_issue gives you.'] : []),
-        'Leave any changes in the working tree: Pinard commits, pushes and opens the merge request.',
+        'If you change anything, run the tests, and remove your scratch files.',
+        'Leave any changes uncommitted in the working tree: Pinard commits, pushes and opens the merge request.',
       ],
     },
+    include: { issue: true, results: false },
+    actions: ACTIONS,
     outputSchema: {
       type: 'object',
       properties: {
@@ -34,13 +46,17 @@ const openMr = defineTask('open-mr', (args) => ({
  * @param {import('@a5c-ai/babysitter-sdk').Inputs} inputs
  * @param {import('@a5c-ai/babysitter-sdk').ProcessContext} ctx
  */
-export async function process({ prompt, issueId, repo }, ctx) {
-  const { title, summary } = await ctx.task(implement, { prompt, issueId });
+export async function process({ prompt, repo }, ctx) {
+  let { title, summary } = await ctx.task(implement, { prompt });
   while (repo) {
     const mr = await ctx.task(openMr, { title, description: summary });
     if (mr.status === 'pushed' || mr.status === 'unchanged') return { summary, mr: mr.iid, url: mr.url };
     const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
-    if (!(await ctx.breakpoint({ question, options: ['Retry', 'Abort'] })).approved) break;
+    const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
+    if (!approved) break;
+    // With no words for an agent, the person has mended the cause themselves.
+    if (!response.trim()) continue;
+    ({ title, summary } = await ctx.task(implement, { prompt, refused: { title, summary, refusal: mr.detail } }));
   }
   return { summary };
 }

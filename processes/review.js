@@ -20,15 +20,26 @@ const readDiff = defineTask('read-diff', ({ base, branch }) => ({
   shell: { command: 'sh', args: ['-c', DIFF, 'diff', base, branch] },
 }));
 
-const review = defineTask('review', (context) => ({
+const review = defineTask('review', ({ base, branch, focus, diff }) => ({
   kind: 'agent',
   title: 'Review the change',
   agent: {
     prompt: {
       task: 'Review this change for faults, risks and missing tests. Read the code around it, and change no file.',
-      context,
-      instructions: ['Report only what you are sure of, the most serious first.'],
+      lookFor: focus,
+      instructions: [
+        branch
+          ? `The change is what ${branch} adds to ${base}. It is not checked out: read its files with git show, under ` +
+            'that name or with origin/ before it.'
+          : `The change is what the working tree adds to ${base}. Read each new file, which the diff only names.`,
+        'Report only what you are sure of, the most serious first, each with its line in the new file.',
+        'Choose request_changes only for a finding that has to be mended before a merge.',
+      ],
+      diff,
     },
+    include: { issue: true, results: false },
+    actions: ['read_issue', 'read_discussion', 'read_upload', 'recall'],
+    readOnly: true,
     outputSchema: {
       type: 'object',
       properties: {
@@ -64,7 +75,7 @@ export async function process(inputs, ctx) {
   if (!success) throw new Error(`there is no change to read; check the inputs base and branch: ${stderr.trim()}`);
   if (!diff) return { verdict: 'no_change', summary: `Nothing differs from ${range.base}.`, findings: [] };
 
-  const shown = diff.length > MAX_DIFF ? `${diff.slice(0, MAX_DIFF)}\n[Cut short: git diff gives the rest.]` : diff;
+  const shown = diff.length > MAX_DIFF ? `${diff.slice(0, MAX_DIFF).toWellFormed()}\n[Cut short: git diff gives the rest.]` : diff;
   /** @type {{verdict: string, summary: string, findings: {file: string, line?: number, problem: string}[]}} */
   const result = await ctx.task(review, { ...range, focus: inputs.prompt, diff: shown });
   if (inputs.issueId) {

@@ -7,12 +7,49 @@ import { defineTask } from '@a5c-ai/babysitter-sdk';
 /** @typedef {import('@a5c-ai/babysitter-sdk').ProcessContext} Context */
 /** @typedef {import('@a5c-ai/babysitter-sdk').Inputs} Inputs */
 
+/**
+ * What every task is told of the work.
+ * @typedef {object} Work
+ * @property {string} [prompt] What an operator asked for.
+ * @property {string[]} answers The questions that were asked, each with its answer.
+ * @property {string} [testCommand]
+ * @property {string} [change] What the implementation says of itself.
+ */
+
 const MAX_FIXES = 3;
-const LEAVE_GIT = 'Leave your changes in the working tree: Pinard commits, pushes and opens the merge request.';
+const LONGEST_TEXT = 12_000;
+const READING = ['read_issue', 'read_discussion', 'read_upload', 'recall'];
+const LEAVE_GIT = 'Leave your changes uncommitted in the working tree: Pinard commits, pushes and opens the merge request.';
 const LESSON = {
   type: 'string',
   description: 'Only if this taught you a rule or a trap of the repository that later work will meet: one sentence',
 };
+
+/**
+ * An agent task. Pinard adds the issue to its prompt, and what people have written at gates.
+ * @param {string} title
+ * @param {Work} work
+ * @param {import('@a5c-ai/babysitter-sdk').Prompt} prompt
+ * @param {object} result The result's `properties`, and which are `required`.
+ * @param {{actions: string[], readOnly?: boolean}} [tools]
+ */
+const agent = (title, work, { task, ...details }, result, tools = { actions: READING }) => ({
+  kind: 'agent',
+  title,
+  agent: {
+    prompt: {
+      task,
+      request: work.prompt,
+      answersToYourQuestions: work.answers.join('\n\n'),
+      yourChangeSoFar: work.change && `\`git diff HEAD\` shows what is uncommitted. In your words:\n${quote(work.change)}`,
+      testCommand: work.testCommand && quote(work.testCommand),
+      ...details,
+    },
+    include: { issue: true, results: false },
+    outputSchema: { type: 'object', ...result },
+    ...tools,
+  },
+});
 
 const fetchIssue = defineTask('fetch-issue', () => ({
   kind: 'action',
@@ -20,21 +57,25 @@ const fetchIssue = defineTask('fetch-issue', () => ({
   action: { name: 'read_issue' },
 }));
 
-const analyzeWork = defineTask('analyze-work', (request) => ({
-  kind: 'agent',
-  title: 'Plan the change',
-  agent: {
-    prompt: {
-      task: 'Read the request and the code that it concerns, and decide what to do. Change no file.',
-      context: request,
+const analyzeWork = defineTask('analyze-work', (work) =>
+  agent(
+    'Plan the change',
+    work,
+    {
+      task: 'Read the issue or request below and the code that it concerns, and decide what to do. Change no file.',
       instructions: [
-        'Choose "change" if you can do the work, and give the plan as the summary.',
-        'Choose "question" only if you cannot go on without an answer, and give the question as the summary.',
-        'Choose "no_change" if nothing needs changing, and give your finding as the summary.',
+        'Choose "change" if you can do the work, and give the plan as the summary. A fresh agent carries it out with ' +
+          'only the request and your plan, so name the files, the approach and the tests to add.',
+        'Choose "question" only if you cannot go on without an answer. The summary is the question, and is posted ' +
+          'for a person as it is.',
+        'Choose "no_change" if nothing needs changing. The summary is your finding, and is posted as it is.',
+        !work.testCommand &&
+          'Find the command that runs the tests, in the README, the build files or the CI configuration. Pinard ' +
+            'runs it in this folder after the change and goes by its exit code, so include any step that installs ' +
+            'what it needs.',
       ],
     },
-    outputSchema: {
-      type: 'object',
+    {
       properties: {
         outcome: { type: 'string', enum: ['change', 'question', 'no_change'] },
         summary: { type: 'string' },
@@ -42,28 +83,38 @@ const analyzeWork = defineTask('analyze-work', (request) => ({
       },
       required: ['outcome', 'summary'],
     },
-  },
-}));
+    { actions: READING, readOnly: true },
+  ),
+);
 
-const implement = defineTask('implement', (context) => ({
-  kind: 'agent',
-  title: 'Make the change',
-  agent: {
-    prompt: {
-      task: 'Carry out the plan, with tests, in the style of the code around it.',
-      context,
-      instructions: [LEAVE_GIT, 'If the inputs have an mrTemplate, give it filled in as the summary.'],
+const implement = defineTask('implement', ({ work, plan, template }) =>
+  agent(
+    'Make the change',
+    work,
+    {
+      task:
+        'Make the change that the issue or request below asks for, with tests, in the style of the code around it. ' +
+        'Follow the plan, unless the code shows it to be wrong.',
+      plan: quote(plan),
+      mergeRequestTemplate: template && quote(template),
+      instructions: [
+        'Install what the project needs, and run its tests before you finish.',
+        'Remove your scratch files: whatever git does not ignore is committed.',
+        LEAVE_GIT,
+        'Write the title as the commits in `git log` are written.',
+        template && 'Give the template, filled in, as the summary.',
+      ],
     },
-    outputSchema: {
-      type: 'object',
+    {
       properties: {
         title: { type: 'string', description: 'One line, for the commit and the merge request' },
         summary: { type: 'string', description: 'For reviewers: what changed and why, in Markdown' },
       },
       required: ['title', 'summary'],
     },
-  },
-}));
+    { actions: [...READING, 'update_issue', 'create_issue', 'aoc_notify'] },
+  ),
+);
 
 // In a worktree, the files that the tests leave behind are swept away, so that they are not committed.
 const SWEEPING = 'git add --all && sh -c "$1"; status=$?; git clean -fdq; exit $status';
@@ -74,22 +125,32 @@ const runTests = defineTask('run-tests', ({ command, sweep }) => ({
   shell: sweep ? { command: 'sh', args: ['-c', SWEEPING, 'tests', command] } : { command },
 }));
 
-const fixTests = defineTask('fix-tests', (context) => ({
-  kind: 'agent',
-  title: 'Fix what failed',
-  agent: {
-    prompt: {
-      task: 'This check fails after your change. Find the cause and mend it. Do not weaken or skip the check.',
-      context,
-      instructions: [LEAVE_GIT],
-    },
-    outputSchema: {
-      type: 'object',
-      properties: { summary: { type: 'string' }, lesson: LESSON },
-      required: ['summary'],
-    },
-  },
-}));
+const fixTests = defineTask('fix-tests', ({ work, failure, tried, refusal, title }) => {
+  const properties = { summary: { type: 'string', description: 'What the cause was, and what you did' }, lesson: LESSON };
+  if (refusal) {
+    const message = { type: 'string', description: 'The commit message to use, if it has to change' };
+    const prompt = {
+      task:
+        'Your change could not be committed or pushed. Mend what was refused: the files, the commit message, or ' +
+        'both. Do not weaken, remove or skip a hook.',
+      commitMessage: quote(title),
+      refusal: quote(refusal),
+      instructions: [LEAVE_GIT, "To change the commit message, give a title. Its first line is the merge request's too."],
+    };
+    return agent('Fix what was refused', work, prompt, { properties: { ...properties, title: message }, required: ['summary'] });
+  }
+  const prompt = {
+    task: 'The test command fails after your change. Find the cause and mend it. Do not weaken or skip a test.',
+    failure,
+    fixesThatWereNotEnough: tried,
+    instructions: [
+      'Run the command yourself, to see all its output and to check your fix.',
+      'If it fails without your change too, and for a cause that has nothing to do with it, change nothing and say so.',
+      LEAVE_GIT,
+    ],
+  };
+  return agent('Fix what failed', work, prompt, { properties, required: ['summary'] });
+});
 
 const saveLesson = defineTask('save-lesson', (args) => ({
   kind: 'action',
@@ -121,66 +182,85 @@ const openMr = defineTask('open-mr', (args) => ({
  */
 export async function process(inputs, ctx) {
   const issue = inputs.issueId ? await ctx.task(fetchIssue) : null;
-  const request = { issue, prompt: inputs.prompt, answers: /** @type {object[]} */ ([]) };
+  const runsTests = inputs.testStrategy !== 'none';
+  /** @type {Work} */
+  const work = { prompt: inputs.prompt, answers: [], testCommand: runsTests ? inputs.testCommand : '' };
 
-  let plan = await ctx.task(analyzeWork, request);
+  let plan = await ctx.task(analyzeWork, work);
   while (plan.outcome === 'question') {
     const answer = await ask(ctx, issue, plan.summary);
     if (answer === null) return { status: 'aborted' };
-    request.answers.push({ question: plan.summary, answer });
-    plan = await ctx.task(analyzeWork, request);
+    work.answers.push(`You asked:\n${quote(plan.summary)}\nThe answer:\n${quote(answer)}`);
+    plan = await ctx.task(analyzeWork, work);
   }
   if (plan.outcome === 'no_change') return noChange(ctx, issue, plan.summary);
+  if (runsTests) work.testCommand ||= plan.testCommand;
 
-  const change = await ctx.task(implement, { ...request, plan: plan.summary });
-  const command = inputs.testStrategy === 'none' ? '' : inputs.testCommand || plan.testCommand;
-  const tests = command ? await test(ctx, inputs, command) : 'not run';
-  if (tests === 'aborted') return { status: 'aborted' };
-  if (!inputs.repo && !issue) return { status: 'changed', ...change, tests };
+  const change = await ctx.task(implement, { work, plan: plan.summary, template: inputs.mrTemplate });
+  work.change = change.summary;
+  let tests = work.testCommand ? await test(ctx, inputs, work) : 'not run';
+  if (tests !== 'aborted' && !inputs.repo && !issue) return { status: 'changed', ...change, tests };
 
-  const description = `${change.summary}\n\nTests before the push: ${tests}.`;
-  for (let fixes = 0; ; fixes++) {
-    const mr = await ctx.task(openMr, { title: change.title, description });
-    if (mr.iid) return { status: 'opened', mr: mr.iid, url: mr.url };
-    if (mr.status === 'unchanged' || mr.status === 'pushed') return noChange(ctx, issue, change.summary);
-    if (mr.status === 'hook_failed' && fixes < MAX_FIXES) {
-      await fix(ctx, inputs, { check: "The repository's commit hooks", output: mr.detail });
-      continue;
+  let { title } = change;
+  let repair;
+  for (let fixes = 0; tests !== 'aborted'; fixes++) {
+    const mr = await ctx.task(openMr, { title, description: `${change.summary}\n\nTests before the push: ${tests}.` });
+    if (mr.iid) {
+      await learn(ctx, inputs, repair);
+      // tend.js gets the test command from here, if the settings name none.
+      return { status: 'opened', mr: mr.iid, url: mr.url, testCommand: work.testCommand };
     }
-    const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
-    if (!(await ctx.breakpoint({ question, options: ['Retry', 'Abort'] })).approved) return { status: 'aborted' };
+    if (mr.status === 'unchanged' || mr.status === 'pushed') return noChange(ctx, issue, change.summary);
+    if (mr.status !== 'hook_failed' || fixes >= MAX_FIXES) {
+      const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
+      const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
+      if (!approved) break;
+      // With no words for an agent, the person has mended the cause themselves.
+      if (!response.trim()) continue;
+    }
+    repair = await ctx.task(fixTests, { work, refusal: mr.detail || mr.status, title });
+    title = repair.title?.trim() || title;
+    if (tests === 'passed') tests = await test(ctx, inputs, work);
   }
+  return { status: 'aborted' };
 }
 
 /**
  * Runs the tests, and has them fixed a few times before it asks a person.
  * @param {Context} ctx
  * @param {Inputs} inputs
- * @param {string} command
+ * @param {Work} work
  * @returns {Promise<'passed' | 'failing' | 'aborted'>}
  */
-async function test(ctx, inputs, command) {
-  for (let fixes = 0; ; fixes++) {
-    const { success, stdout, stderr } = await ctx.task(runTests, { command, sweep: Boolean(inputs.repo) });
-    if (success) return 'passed';
-    if (fixes > 0 && fixes % MAX_FIXES === 0) {
-      const question = `\`${command}\` still fails after ${fixes} fixes.`;
+async function test(ctx, inputs, work) {
+  const command = work.testCommand;
+  /** @type {{summary: string, lesson?: string}[]} */
+  const fixes = [];
+  for (;;) {
+    const { success, exitCode, stdout, stderr } = await ctx.task(runTests, { command, sweep: Boolean(inputs.repo) });
+    if (success) {
+      await learn(ctx, inputs, fixes.at(-1));
+      return 'passed';
+    }
+    if (fixes.length > 0 && fixes.length % MAX_FIXES === 0) {
+      const question = `\`${command}\` still fails after ${fixes.length} fixes.`;
       const { option } = await ctx.breakpoint({ question, options: ['Retry', 'Skip tests', 'Abort'] });
       if (option !== 'Retry') return option === 'Abort' ? 'aborted' : 'failing';
     }
-    await fix(ctx, inputs, { check: command, stdout: stdout.slice(-8000), stderr: stderr.slice(-8000) });
+    const output = [stdout && `Its output:\n${quote(stdout)}`, stderr && `Its errors:\n${quote(stderr)}`];
+    const failure = [`It ended with exit code ${exitCode}.`, ...output].filter(Boolean).join('\n');
+    fixes.push(await ctx.task(fixTests, { work, failure, tried: fixes.slice(-MAX_FIXES).map((fix) => fix.summary) }));
   }
 }
 
 /**
- * Has a failing check mended, and saves the lesson for later runs if it can. Under `aoc run` there is no memory.
+ * Saves the lesson of the fix that has just worked, if it can. Under `aoc run` there is no memory.
  * @param {Context} ctx
  * @param {Inputs} inputs
- * @param {object} failure
+ * @param {{lesson?: string}} [fix]
  */
-async function fix(ctx, inputs, failure) {
-  const { lesson } = await ctx.task(fixTests, failure);
-  if (lesson?.trim() && inputs.repo) await ctx.task(saveLesson, { title: lesson }).catch(() => {});
+async function learn(ctx, inputs, fix) {
+  if (fix?.lesson?.trim() && inputs.repo) await ctx.task(saveLesson, { title: fix.lesson }).catch(() => {});
 }
 
 /**
@@ -212,4 +292,15 @@ async function ask(ctx, issue, question) {
 async function noChange(ctx, issue, finding) {
   if (issue) await ctx.task(comment, { comment: `I found nothing to change.\n\n${finding}` });
   return { status: 'no_change', finding };
+}
+
+/**
+ * A text in a fence that it cannot close. Of a long one, the start and the end.
+ * @param {string} text
+ */
+function quote(text) {
+  const half = LONGEST_TEXT / 2;
+  const shown = text.length > LONGEST_TEXT ? `${text.slice(0, half)}\n[... cut ...]\n${text.slice(-half)}` : text;
+  const fence = '`'.repeat((shown.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2) + 1);
+  return `${fence}\n${shown.toWellFormed().trimEnd()}\n${fence}`;
 }

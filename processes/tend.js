@@ -5,8 +5,16 @@ import { defineTask } from '@a5c-ai/babysitter-sdk';
 
 /** @typedef {import('@a5c-ai/babysitter-sdk').ProcessContext} Context */
 /** @typedef {import('@a5c-ai/babysitter-sdk').PinardEvent} Event */
+/** @typedef {import('@a5c-ai/babysitter-sdk').ReviewNote} Note */
 
 const MAX_FIXES = 3;
+/** Pinard cuts a comment in a prompt to this size too. */
+const LONGEST_TEXT = 12_000;
+/** How much of a review one task gets: bytes of new comments, and threads. */
+const BATCH = { bytes: 40_000, threads: 50 };
+const MOST_JOBS = 30;
+const MOST_COMMITS = 50;
+const READING = ['read_issue', 'read_discussion', 'read_upload', 'read_job_log', 'recall'];
 const WORK = ['review_comment', 'issues_comment', 'pipeline_failed', 'merge_conflict', 'main_pipeline_failed'];
 const ENDINGS = ['post_merge_done', 'mr_closed'];
 // Nothing is merged while the inbox holds an event, so even those that ask for nothing are read.
@@ -31,6 +39,14 @@ class Finished extends Error {}
 let followUp;
 /** Whether the first merge request's ending has come while the target was being mended. */
 let firstHasEnded = false;
+/** @type {string | undefined} What mending the target taught. It waits for the target to pass. */
+let followUpLesson;
+/** @type {string[]} What was tried against the pipeline's failures in a row. */
+let failedFixes = [];
+/** @type {string[]} The latest commits that people have put on the branch or taken off it, a line each. */
+let pushedByOthers = [];
+/** @type {import('@a5c-ai/babysitter-sdk').Inputs} */
+let inputs;
 
 /** @type {(event: Event) => boolean} With a follow-up, the first merge request's ending is not the last. */
 const isLast = (event) => ENDINGS.includes(event.type) && (followUp ?? event.mr) === event.mr;
@@ -38,18 +54,42 @@ const isLast = (event) => ENDINGS.includes(event.type) && (followUp ?? event.mr)
 /** @type {(id: string, title: string, name: string) => import('@a5c-ai/babysitter-sdk').Task} */
 const action = (id, title, name) => defineTask(id, (args) => ({ kind: 'action', title, action: { name, args } }));
 
-/** @type {(id: string, title: string, task: string, result: (context: any) => object) => ReturnType<action>} */
-const agent = (id, title, task, result) =>
-  defineTask(id, (context) => ({
-    kind: 'agent',
-    title,
-    agent: {
-      prompt: { task, context, instructions: ['Leave changes in the working tree: Pinard commits, pushes and posts.'] },
-      outputSchema: { type: 'object', ...result(context) },
+/**
+ * An agent task. Pinard adds the issue and the merge request to its prompt, and what people have written at gates.
+ * @param {string} title
+ * @param {import('@a5c-ai/babysitter-sdk').Prompt & {instructions: unknown[]}} prompt
+ * @param {object} result The result's `properties`, and which are `required`.
+ * @param {{actions?: string[], comments?: number[]}} [more] Its other actions, and the comments that it is about.
+ */
+const agent = (title, { task, instructions, ...details }, result, { actions = [], comments = [] } = {}) => ({
+  kind: 'agent',
+  title,
+  agent: {
+    prompt: {
+      task,
+      ...details,
+      whatPeopleDidToYourBranch: pushedByOthers,
+      originalRequest: inputs.prompt,
+      testCommand: inputs.testCommand && quote(inputs.testCommand),
+      instructions: [
+        ...instructions,
+        `\`git diff origin/${inputs.targetBranch}...HEAD\` shows the change so far.`,
+        inputs.testStrategy !== 'none' && 'If you change anything, run the tests.',
+        'Leave your changes uncommitted in the working tree, and no scratch files: Pinard commits and pushes.',
+      ],
     },
-  }));
+    include: { issue: true, mr: true, comments, results: false },
+    actions: [...READING, ...actions],
+    outputSchema: { type: 'object', ...result },
+  },
+});
 
 const nextEvent = defineTask('next-event', (types) => ({ kind: 'event', title: 'Tend the MR', event: { types } }));
+const queuedEvent = defineTask('queued-event', (types) => ({
+  kind: 'event',
+  title: 'Look for more news',
+  event: { types, timeout: 0 },
+}));
 const syncBranch = action('sync-branch', 'Bring the branch up to date', 'sync_branch');
 const push = action('push', 'Push', 'push');
 const reply = action('reply', 'Answer a comment', 'reply');
@@ -57,53 +97,91 @@ const comment = action('comment', 'Comment on the issue', 'update_issue');
 const notify = action('notify', 'Answer the operator', 'aoc_notify');
 const retryJobs = action('retry-jobs', 'Retry the failed jobs', 'retry_jobs');
 const openMr = action('open-follow-up', 'Open a follow-up merge request', 'open_mr');
-const saveLesson = action('save-lesson', 'Save the lesson', 'mem_save');
+const saveLesson = action('save-lesson', 'Save the lesson, if the pipeline passes', 'save_lesson');
+const saveNow = action('save-proven-lesson', 'Save the lesson', 'mem_save');
 
-const addressReview = agent(
-  'address-review',
-  'Address the review',
-  'People have commented on your change. Do what they ask and run the tests, or explain why not. ' +
-    'Give one reply for each thread that needs one. A comment that asks for nothing needs no change and no reply.',
-  (/** @type {{notes: {discussion_id: string}[]}} */ { notes }) => {
-    const discussion_id = { type: 'string', enum: [...new Set(notes.map((note) => note.discussion_id))] };
-    const properties = { discussion_id, body: { type: 'string' } };
-    const replies = { type: 'array', items: { type: 'object', properties, required: ['discussion_id', 'body'] } };
-    return { properties: { summary: SUMMARY, replies, lesson: LESSON }, required: ['replies'] };
-  },
-);
+const addressReview = defineTask('address-review', ({ threads, comments, message }) => {
+  const properties = { discussion_id: { type: 'string', enum: threads }, body: { type: 'string' } };
+  const replies = { type: 'array', items: { type: 'object', properties, required: ['discussion_id', 'body'] } };
+  const prompt = {
+    task: message
+      ? 'Someone has written to you about your merge request. Do what they ask, or explain why not. If that needs ' +
+        'an answer, give one reply, with discussion_id: issue.'
+      : 'People have reviewed your merge request. Deal with the comments that are marked NEW below, each in the ' +
+        'light of its whole thread: do what it asks, or explain why not. Give one reply for each of their threads ' +
+        'that needs one. The other threads are there for context.',
+    message,
+    instructions: [
+      'A comment that asks for nothing needs no change and no reply.',
+      'Pinard posts your replies after it has pushed. Say in them what you did, or why not.',
+      'If the title or the description of the merge request is no longer true, mend it with update_mr.',
+    ],
+  };
+  const actions = ['update_mr', 'retry_jobs', 'update_issue', 'create_issue'];
+  const result = { properties: { summary: SUMMARY, replies, lesson: LESSON }, required: ['replies'] };
+  return agent('Address the review', prompt, result, { actions, comments });
+});
 
-const fixPipeline = agent(
-  'fix-pipeline',
-  'Fix the pipeline',
-  'These checks failed on your change. Find the cause and mend it. Do not weaken or skip a check. ' +
-    'If your change is not the cause, change nothing.',
-  () => {
-    const retry = { type: 'boolean', description: 'True if running the jobs again should be enough' };
-    return { properties: { summary: SUMMARY, retry, lesson: LESSON }, required: ['summary'] };
-  },
-);
+const fixPipeline = defineTask('fix-pipeline', ({ situation, jobs, tried, refusal, message }) => {
+  if (refusal) {
+    const prompt = {
+      task:
+        'Your latest work could not be committed or pushed. Mend what was refused: the files, the commit message, ' +
+        'or both. Do not weaken, remove or skip a hook.',
+      commitMessage: quote(message),
+      refusal: quote(refusal),
+      instructions: ['To change the commit message, give a title.'],
+    };
+    const title = { type: 'string', description: 'The commit message to use, if it has to change' };
+    const summary = { type: 'string', description: 'What the cause was, and what you did' };
+    return agent('Fix what was refused', prompt, { properties: { summary, title, lesson: LESSON }, required: ['summary'] });
+  }
+  const prompt = {
+    task: `${situation} Find the cause and mend it. Do not weaken or skip a check.`,
+    failedJobs: describe(jobs),
+    fixesThatWereNotEnough: tried,
+    instructions: [
+      'read_job_log gives the lines that an excerpt leaves out. The CI configuration says how to run a job here.',
+      'If the change is not the cause, change nothing, and give the cause as the summary. Set retry if it may pass ' +
+        'by itself, as a network error may.',
+    ],
+  };
+  const retry = { type: 'boolean', description: 'True if running the jobs again should be enough' };
+  const result = { properties: { summary: SUMMARY, retry, lesson: LESSON }, required: ['summary'] };
+  return agent('Fix the pipeline', prompt, result, { actions: ['update_mr'] });
+});
 
-const resolveConflict = agent(
-  'resolve-conflict',
-  'Resolve a conflict',
-  'A merge left conflicts in these files. Resolve them so that both sides keep their intent, and run the tests.',
-  () => ({ properties: { summary: SUMMARY }, required: ['summary'] }),
-);
+const resolveConflict = defineTask('resolve-conflict', ({ conflicts }) => {
+  const prompt = {
+    task:
+      "Taking other people's commits into your branch has left conflicts. Resolve them so that both sides keep " +
+      'their intent.',
+    conflicts: quote(conflicts),
+    instructions: [
+      '`git status` shows the merge that is under way, and `git log --merge -p` what each side did.',
+      'Leave no conflict marker, and do not abort the merge.',
+    ],
+  };
+  return agent('Resolve a conflict', prompt, { properties: { summary: SUMMARY }, required: ['summary'] });
+});
 
 /**
- * @param {import('@a5c-ai/babysitter-sdk').Inputs} _inputs
+ * @param {import('@a5c-ai/babysitter-sdk').Inputs} given
  * @param {Context} ctx
  */
-export async function process(_inputs, ctx) {
+export async function process(given, ctx) {
+  inputs = given;
   try {
     for (;;) {
       /** @type {Event} */
       const event = await ctx.task(nextEvent, [...WORK, ...NEWS, ...ENDINGS]);
       if (isLast(event)) return { status: event.type };
-      if (event.type === 'review_comment' || event.type === 'issues_comment') await onComments(ctx, event);
+      if (event.type === 'review_comment') await onReview(ctx, event);
+      if (event.type === 'issues_comment') await onMessages(ctx, event);
       if (event.type === 'pipeline_failed') await onFailure(ctx, event);
       if (event.type === 'merge_conflict') await onConflict(ctx);
       if (event.type === 'main_pipeline_failed' && followUp === undefined) await onRedTarget(ctx, event);
+      if (event.type === 'main_pipeline_passed' && event.mr === followUp) await learn(ctx, followUpLesson, saveNow);
     }
   } catch (error) {
     if (error instanceof Finished) return { status: error.message };
@@ -115,24 +193,84 @@ export async function process(_inputs, ctx) {
  * @param {Context} ctx
  * @param {Event} event
  */
-async function onComments(ctx, event) {
-  const notes = event.notes?.map(({ discussion_id, author, body, file, line }) => ({
-    discussion_id,
-    author,
-    body,
-    file,
-    line,
-  })) ?? [{ discussion_id: 'issue', author: event.author, body: event.body }];
-  const pushedByOthers = await sync(ctx);
-  const { summary, replies } = await learnFrom(ctx, addressReview, { notes, pushedByOthers });
-  const tooLate = (await publish(ctx, summary || 'Address the review')).status === 'too_late';
-  for (const { discussion_id, body: words } of replies) {
-    if (!words.trim()) continue;
-    const body = tooLate ? `${words}\n\n**The merge request had ended, so this change was not pushed.**` : words;
-    if (event.notes) await ctx.task(reply, { discussion_id, body });
-    // An operator's message has no issue.
-    else await (event.iid ? ctx.task(comment, { comment: body }) : ctx.task(notify, { message: body }));
+async function onReview(ctx, { notes = [] }) {
+  for (const [number, batch] of batches(notes).entries()) {
+    if (number > 0) heedEnding(await ctx.task(queuedEvent, ENDINGS));
+    const threads = [...new Set(batch.map((note) => note.discussion_id))];
+    const comments = batch.map((note) => note.note_id);
+    for (const answer of await address(ctx, { threads, comments })) await ctx.task(reply, answer);
   }
+}
+
+/**
+ * Divides new comments among tasks, and keeps those of a thread together where they fit.
+ * @param {Note[]} notes
+ */
+function batches(notes) {
+  /** @type {Note[][]} */
+  const all = [];
+  let [bytes, threads] = [Infinity, 0];
+  for (const thread of Map.groupBy(notes, (note) => note.discussion_id).values()) {
+    for (const [place, note] of thread.entries()) {
+      // A thread's heading takes a little, and its hunk more.
+      const size = sizeOf(note.body) + (place > 0 ? 0 : note.file ? 1100 : 100);
+      if (bytes + size > BATCH.bytes || (place === 0 && threads === BATCH.threads)) {
+        all.push([]);
+        [bytes, threads] = [0, 0];
+      }
+      all[all.length - 1].push(note);
+      [bytes, threads] = [bytes + size, threads + (place === 0 ? 1 : 0)];
+    }
+  }
+  return all;
+}
+
+/**
+ * About how many bytes a comment takes in a prompt. A letter outside ASCII has up to three.
+ * @param {string} text
+ */
+function sizeOf(text) {
+  return Math.min(text.slice(0, LONGEST_TEXT).replace(/[\u0080-\uffff]/g, '...').length, LONGEST_TEXT) + 50;
+}
+
+/**
+ * Comments on the issue, and operators' messages, which have no issue. Those that are queued go to one task.
+ * @param {Context} ctx
+ * @param {Event} first
+ */
+async function onMessages(ctx, first) {
+  const events = [first];
+  while (events.length < BATCH.threads && events.reduce((sum, { body = '' }) => sum + sizeOf(body), 0) < BATCH.bytes) {
+    const next = await ctx.task(queuedEvent, ['issues_comment']);
+    if (next.type === 'timeout') break;
+    events.push(next);
+  }
+  for (const [isOnTheIssue, group] of Map.groupBy(events, (event) => Boolean(event.iid))) {
+    // An operator's message is nowhere else to be read, so it is not cut.
+    const limit = isOnTheIssue ? LONGEST_TEXT : Infinity;
+    const message = group.map(({ author, body = '' }) => {
+      const rest = body.length > limit ? '\nread_discussion with on: "issue" has all of it.' : '';
+      return `${author} wrote:\n${quote(body, limit)}${rest}`;
+    });
+    for (const { body } of await address(ctx, { threads: ['issue'], message: message.join('\n\n') })) {
+      await (isOnTheIssue ? ctx.task(comment, { comment: body }) : ctx.task(notify, { message: body }));
+    }
+  }
+}
+
+/**
+ * Has comments dealt with, pushes what came of it, and gives the replies to post.
+ * @param {Context} ctx
+ * @param {object} about
+ */
+async function address(ctx, about) {
+  await sync(ctx);
+  /** @type {{summary?: string, replies: {discussion_id: string, body: string}[], lesson?: string}} */
+  const { summary, replies, lesson } = await ctx.task(addressReview, about);
+  const tooLate = (await publish(ctx, summary || 'Address the review')).status === 'too_late';
+  if (!tooLate) await learn(ctx, lesson);
+  const caveat = tooLate ? '\n\n**The merge request had ended, so this change was not pushed.**' : '';
+  return replies.filter(({ body }) => body.trim()).map(({ discussion_id, body }) => ({ discussion_id, body: body + caveat }));
 }
 
 /**
@@ -140,17 +278,20 @@ async function onComments(ctx, event) {
  * @param {Event} event
  */
 async function onFailure(ctx, { jobs, attempt, max, sha }) {
-  const pushedByOthers = await sync(ctx);
+  await sync(ctx);
+  const situation = `The pipeline of your merge request has failed (failure ${attempt} of ${max}; at ${max} in a row, Pinard gives up).`;
+  if (attempt === 1) failedFixes = [];
   for (;;) {
-    const fix = await learnFrom(ctx, fixPipeline, { jobs, attempt: `${attempt} of ${max}`, pushedByOthers });
+    const fix = await ctx.task(fixPipeline, { situation, jobs, tried: failedFixes });
+    failedFixes = [...failedFixes, fix.summary].slice(-MAX_FIXES);
     let pushed = await publish(ctx, fix.summary);
     if (pushed.still_red && fix.retry) {
       await ctx.task(retryJobs);
       pushed = await publish(ctx, fix.summary);
     }
-    if (pushed.sha !== sha || !pushed.still_red) return;
+    if (pushed.sha !== sha || !pushed.still_red) return learn(ctx, pushed.status === 'too_late' ? '' : fix.lesson);
     const question = `The pipeline failed, and I changed nothing: ${fix.summary}`;
-    const option = await gate(ctx, question, ['Run the jobs again', 'Retry', 'Wait']);
+    const { option } = await gate(ctx, question, ['Run the jobs again', 'Retry', 'Wait']);
     if (option === 'Run the jobs again') await ctx.task(retryJobs);
     if (option !== 'Retry') return;
   }
@@ -170,8 +311,11 @@ async function onConflict(ctx) {
 async function onRedTarget(ctx, { jobs, mr }) {
   followUp = 0;
   await sync(ctx, { target: true });
-  const note = 'Your change is merged, and the target failed.';
-  const { summary } = await learnFrom(ctx, fixPipeline, { jobs, note });
+  const situation =
+    'Your merge request is merged, and the pipeline of the target branch has failed. You are on a new branch from ' +
+    'the target, and what you change becomes a follow-up merge request.';
+  const { summary, lesson } = await ctx.task(fixPipeline, { situation, jobs });
+  followUpLesson = lesson;
   await publish(ctx, summary);
   const description = `The pipeline failed after !${mr} was merged.`;
   followUp = (await ctx.task(openMr, { title: summary, description })).iid;
@@ -179,27 +323,32 @@ async function onRedTarget(ctx, { jobs, mr }) {
 }
 
 /**
- * Runs an agent task, and saves its lesson for later runs if it can.
+ * Saves a lesson for later runs, if it can.
  * @param {Context} ctx
- * @param {ReturnType<action>} task
- * @param {object} context
+ * @param {string | undefined} lesson
  */
-async function learnFrom(ctx, task, context) {
-  const result = await ctx.task(task, context);
-  if (result.lesson?.trim()) await ctx.task(saveLesson, { title: result.lesson }).catch(() => {});
-  return result;
+async function learn(ctx, lesson, save = saveLesson) {
+  if (lesson?.trim()) await ctx.task(save, { title: lesson }).catch(() => {});
 }
 
 /**
- * Takes in what others pushed, and gives their commits.
+ * Takes in what others pushed.
  * @param {Context} ctx
  * @param {{target?: boolean}} [options]
- * @returns {Promise<string[]>}
  */
 async function sync(ctx, options = {}) {
-  const { incoming, conflicts } = await ctx.task(syncBranch, options);
-  if (conflicts.length > 0) await ctx.task(resolveConflict, { conflicts, pushedByOthers: incoming });
-  return incoming;
+  const { incoming, conflicts } = await ctx.task(syncBranch, options).catch(async () => {
+    // A hook may have refused the commit of a merge. Any other cause comes up again.
+    await publish(ctx, 'Take in what others pushed');
+    return ctx.task(syncBranch, options);
+  });
+  noteCommits(incoming);
+  if (conflicts.length > 0) await ctx.task(resolveConflict, { conflicts: conflicts.join('\n') });
+}
+
+/** @param {string[]} commits */
+function noteCommits(commits) {
+  pushedByOthers = [...new Set([...pushedByOthers, ...commits.filter(Boolean)])].slice(-MOST_COMMITS);
 }
 
 /**
@@ -209,15 +358,23 @@ async function sync(ctx, options = {}) {
  * @returns {Promise<{status: 'pushed' | 'unchanged' | 'too_late', sha: string, still_red: boolean}>}
  */
 async function publish(ctx, message) {
+  let repair;
   for (let fixes = 0; ; fixes++) {
     const { status, sha, detail, still_red } = await ctx.task(push, { message });
+    if (status === 'pushed' || status === 'unchanged') noteCommits(detail.split('\n'));
+    if (status === 'pushed') await learn(ctx, repair?.lesson);
     if (['pushed', 'unchanged', 'too_late'].includes(status)) return { status, sha, still_red };
     if (status === 'rejected' || fixes >= MAX_FIXES) {
-      await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
+      const { response } = await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
+      // With no words for an agent, the person has mended the cause themselves.
+      if (status === 'rejected' && !response.trim()) continue;
     }
-    if (status === 'conflict') await ctx.task(resolveConflict, { conflicts: detail });
-    const jobs = [{ name: 'commit hooks', excerpt: detail }];
-    if (status === 'hook_failed') await learnFrom(ctx, fixPipeline, { jobs });
+    if (status === 'conflict') {
+      await ctx.task(resolveConflict, { conflicts: detail });
+    } else {
+      repair = await ctx.task(fixPipeline, { refusal: detail || status, message });
+      message = repair.title?.trim() || message;
+    }
   }
 }
 
@@ -226,14 +383,40 @@ async function publish(ctx, message) {
  * @param {Context} ctx
  * @param {string} question
  * @param {string[]} options
- * @returns {Promise<string>}
+ * @returns {Promise<import('@a5c-ai/babysitter-sdk').Verdict>}
  */
 async function gate(ctx, question, options) {
   const asked = ctx.breakpoint({ question, options: [...options, 'Abort'] });
   for (;;) {
     const first = await Promise.race([asked, ctx.task(nextEvent, ENDINGS)]);
-    if (first.approved) return first.option;
-    if (!first.type || isLast(first)) throw new Finished(first.type ?? 'aborted');
-    firstHasEnded = true;
+    if (first.approved) return first;
+    if (!first.type) throw new Finished('aborted');
+    heedEnding(first);
   }
+}
+
+/** @param {Event} event One that was taken from the inbox in the middle of other work. */
+function heedEnding(event) {
+  if (isLast(event)) throw new Finished(event.type);
+  firstHasEnded ||= ENDINGS.includes(event.type);
+}
+
+/** @param {import('@a5c-ai/babysitter-sdk').FailedJob[]} jobs */
+function describe(jobs) {
+  const shown = jobs.slice(0, MOST_JOBS).map(({ id, name, failure_reason, excerpt }) => {
+    const heading = `${id ? `Job ${id}, ` : ''}${JSON.stringify(name)}: ${failure_reason}`;
+    return excerpt ? `${heading}\n${quote(excerpt, Infinity)}` : heading;
+  });
+  return [...shown, jobs.length > MOST_JOBS ? `And ${jobs.length - MOST_JOBS} more.` : ''].join('\n\n');
+}
+
+/**
+ * A text in a fence that it cannot close. Of a long one, the start and the end.
+ * @param {string} text
+ */
+function quote(text, limit = LONGEST_TEXT) {
+  const half = limit / 2;
+  const shown = text.length > limit ? `${text.slice(0, half)}\n[... cut ...]\n${text.slice(-half)}` : text;
+  const fence = '`'.repeat((shown.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2) + 1);
+  return `${fence}\n${shown.toWellFormed().trimEnd()}\n${fence}`;
 }

@@ -23,7 +23,7 @@ impl Args {
         let tools = toolbox.tools();
         let call = move |name: String, args| {
             let toolbox = toolbox.clone();
-            async move { toolbox.call(toolbox.prepare(&name, &args).await?).await }
+            async move { toolbox.call(toolbox.prepare(&name, &args).await?).await.map(Into::into) }
         };
         pinard_agent::serve_mcp(tools, call, tokio::io::stdin(), tokio::io::stdout()).await.map_err(Failure::failed)
     }

@@ -43,6 +43,7 @@ async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> 
     eprintln!("campaign: seed {seed}");
     let settings = "limits: {review_rounds: 1000, tokens_per_run: 1000M, tokens_per_day: 1000M}";
     let mut estate = Estate::not_started(Plan { script: work::script(seed), settings, ..Plan::default() }).await;
+    estate.offer_more_actions();
     estate.owner.pushes_to(&estate.project, "main", work::FILES, "Check for broken files").await.unwrap();
     let saboteur = Arc::new(Saboteur::new(seed, kills));
     reroute(&estate, &saboteur).await;

@@ -43,13 +43,13 @@ pub fn script(seed: u64) -> Script {
                 "echo {n} >>review-$BABYSITTER_RUN_ID.txt; git add -A; git commit -qm Mend; git push"
             )),
         }),
-        turn(|conversation, n| match threads(conversation).first().filter(|_| n % 2 == 0) {
+        turn(|conversation, n| match conversation.discussion_ids().first().filter(|_| n % 2 == 0) {
             Some(id) => Turn::call("reply", json!({"discussion_id": id, "body": format!("On it ({n})")})),
             None => Turn::bash("true"),
         }),
         turn(|conversation, n| {
             let reply = |id| json!({"discussion_id": id, "body": format!("Done ({n}).\n/merge")});
-            Turn::submit(json!({"replies": threads(conversation).into_iter().map(reply).collect::<Vec<_>>()}))
+            Turn::submit(json!({"replies": conversation.discussion_ids().into_iter().map(reply).collect::<Vec<_>>()}))
         }),
     ];
     let mend = turn(|_, n| Turn::bash(&format!("rm -f broken-*; echo {n} >>fix-$BABYSITTER_RUN_ID.txt")));
@@ -60,10 +60,4 @@ pub fn script(seed: u64) -> Script {
         .task("address-review", address_review)
         .task("fix-pipeline", [mend, done("Mend the pipeline")])
         .task("resolve-conflict", [Turn::bash(keep_both), done("Keep both")])
-}
-
-/// The threads that the task is about, without those in the results of earlier steps.
-fn threads(conversation: &Conversation) -> Vec<String> {
-    let task = conversation.prompt.split("\n# Inputs").next().unwrap();
-    conversation.discussion_ids().into_iter().filter(|id| task.contains(id)).collect()
 }

@@ -1,6 +1,7 @@
 //! The side of the loop: what starts a run, what it is told, and what ends it.
 
 mod comments;
+mod links;
 mod outages;
 mod outcomes;
 mod owner_gate;

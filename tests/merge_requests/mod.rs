@@ -2,10 +2,13 @@
 
 mod after_merge;
 mod auto_merge;
+mod background;
 mod branches;
 mod endings;
 mod opening;
 mod pipelines;
+mod prompts;
+mod refusals;
 mod reviews;
 
 use std::ops::{Deref, DerefMut};
@@ -157,10 +160,9 @@ fn by_pinard(notes: Vec<Note>) -> Vec<String> {
 /// The end of `address-review`, with the same words for each thread.
 fn replying(body: &'static str) -> Turn {
     Turn::with(move |conversation| {
-        // The results of earlier steps name threads that are not this task's.
-        let mut task = conversation.clone();
-        task.prompt.truncate(task.prompt.find("# Results of earlier steps").unwrap_or(task.prompt.len()));
-        let replies = task.discussion_ids().into_iter().map(|id| json!({"discussion_id": id, "body": body}));
+        let mut ids = conversation.discussion_ids();
+        ids.extend(conversation.prompt.contains("discussion_id: issue").then(|| "issue".into()));
+        let replies = ids.into_iter().map(|id| json!({"discussion_id": id, "body": body}));
         Turn::submit(json!({"summary": "Follow the review", "replies": replies.collect::<Value>()}))
     })
 }

@@ -6,11 +6,12 @@ use serde_json::json;
 use super::{BRANCH, Story, by_pinard, estate_with_files, plan_where, replying, summing_up, thinking};
 use crate::world::{Estate, Plan, RUN};
 
+const ONE_JOB: (&str, &str) = (".gitlab-ci.yml", "check: {script: [test ! -e BROKEN]}");
 const WITH_A_CHILD: &str = "child: {trigger: {include: child.yml, strategy: depend}}";
 
 /// A story whose first jobs fail for these reasons. Its pipeline has one job.
 async fn failing(plan: Plan, reasons: &[&str]) -> Story {
-    let estate = estate_with_files(plan, &[(".gitlab-ci.yml", "check: {script: [test ! -e BROKEN]}")]).await;
+    let estate = estate_with_files(plan, &[ONE_JOB]).await;
     reasons.iter().for_each(|reason| estate.gitlab.fail_next_job(reason));
     Story::opened_in(estate).await
 }
@@ -101,7 +102,10 @@ async fn an_agent_that_retries_or_pushes_by_itself_gets_no_gate() {
         .task("fix-pipeline", [retry(), thinking(&failed_again), summing_up("Flaky")])
         .then("fix-pipeline", [Turn::write("FIX", "1\n"), Turn::call("push", json!({})), summing_up("Mended")])
         .then("fix-pipeline", [retry(), summing_up("Flaky after all")]);
-    let story = failing(Plan { script, ..Plan::default() }, &["script_failure"; 3]).await;
+    let estate = estate_with_files(Plan { script, ..Plan::default() }, &[ONE_JOB]).await;
+    estate.offer_more_actions();
+    (0..3).for_each(|_| estate.gitlab.fail_next_job("script_failure"));
+    let story = Story::opened_in(estate).await;
     story.event("pipeline_failed", 2).await;
     failed_again.release();
 

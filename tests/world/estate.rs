@@ -117,6 +117,17 @@ impl Estate {
         Self { daemon: None, gitlab, model, sample, home, excused: vec![], lulls: Mutex::default() }
     }
 
+    /// Gives the vigne copies of `swe` and `tend` whose agents can also do what those processes do for them.
+    pub fn offer_more_actions(&self) {
+        let (usual, more) = ("const READING = [", "'push', 'open_mr', 'reply', 'retry_jobs', 'mem_save', ");
+        let swe = ("swe", include_str!("../../processes/swe.js"));
+        for (name, source) in [swe, ("tend", include_str!("../../processes/tend.js"))] {
+            assert!(source.contains(usual));
+            self.home
+                .write(&format!("vignes/pricing/processes/{name}.js"), &source.replace(usual, &[usual, more].concat()));
+        }
+    }
+
     /// Starts the daemon, and waits until it listens.
     pub async fn start(&mut self) {
         self.start_as(self.home.command(&["daemon"])).await;

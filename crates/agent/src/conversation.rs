@@ -28,6 +28,9 @@ const WITHHELD: &str = "[Taken out, because the model declined to answer it.]";
 pub trait Transcript: Send + Sync {
     /// Adds one entry.
     async fn record(&self, entry: TranscriptEntry);
+
+    /// Lets people know that the model goes on without a picture.
+    async fn report_unseen_picture(&self) {}
 }
 
 /// What the model did with its turn.

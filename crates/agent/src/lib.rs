@@ -5,6 +5,7 @@
 //! touches files goes through a [`Workspace`].
 
 mod acp;
+mod answer;
 mod arguments;
 mod conversation;
 mod mcp;
@@ -16,6 +17,7 @@ mod text;
 mod tools;
 
 pub use acp::{AcpAgent, Exit, Launch, Relay, Stage};
+pub use answer::Answer;
 pub use arguments::read_arguments;
 pub use conversation::{Conversation, Transcript, Turn};
 pub use mcp::serve_mcp;
@@ -23,5 +25,8 @@ pub use provider::{
     HttpModel, Provider, ProviderError, TokenCommand, UnknownProvider, default_key_variable, guess_provider,
 };
 pub use repeats::{EndedCall, Repeated, Repeats};
-pub use task::{Agent, Assignment};
+pub use task::{
+    Agent, Assignment,
+    prompt::{first_message, first_message_limit, shortened},
+};
 pub use tools::{CommandOutput, ToolError, Workspace};

@@ -14,6 +14,8 @@ use rmcp::{
 use serde_json::Value;
 use tokio::io::{AsyncRead, AsyncWrite};
 
+use crate::Answer;
+
 /// The server's name, which clients put before the names of its tools.
 pub(crate) const SERVER: &str = "pinard";
 
@@ -27,7 +29,7 @@ pub async fn serve_mcp<F>(
     output: impl AsyncWrite + Send + Unpin + 'static,
 ) -> io::Result<()>
 where
-    F: Future<Output = Result<String, String>> + Send + 'static,
+    F: Future<Output = Result<Answer, String>> + Send + 'static,
 {
     let running = Server { tools, handler }.serve((input, output)).await.map_err(io::Error::other)?;
     running.waiting().await.map(drop).map_err(io::Error::other)
@@ -41,7 +43,7 @@ struct Server<H> {
 impl<H, F> ServerHandler for Server<H>
 where
     H: Fn(String, Value) -> F + Send + Sync + 'static,
-    F: Future<Output = Result<String, String>> + Send + 'static,
+    F: Future<Output = Result<Answer, String>> + Send + 'static,
 {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
@@ -70,7 +72,10 @@ where
             return Err(ErrorData::invalid_params(message, None));
         }
         let result = match (self.handler)(call.name.into(), call.arguments.unwrap_or_default().into()).await {
-            Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
+            Ok(Answer { text, images }) => {
+                let images = images.into_iter().map(|image| ContentBlock::image(image.data, image.media_type));
+                CallToolResult::success([ContentBlock::text(text)].into_iter().chain(images).collect())
+            }
             Err(why) => CallToolResult::error(vec![ContentBlock::text(why)]),
         };
         Ok(result.into())

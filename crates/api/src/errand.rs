@@ -19,6 +19,8 @@ pub enum Errand {
     Api(ApiRequest),
     /// From the worker itself: tell people that these instruction files were left out, and why. It gives null.
     UnreadInstructions { message: String },
+    /// From the built-in agent: tell people that its model did not take a picture. It gives null.
+    UnseenPicture,
 }
 
 /// Where a run's project is.

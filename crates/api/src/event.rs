@@ -120,8 +120,11 @@ pub struct ReviewNote {
 /// A job that made a pipeline fail.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FailedJob {
+    /// None if the pipeline failed with no job.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<u64>,
     pub name: String,
     pub failure_reason: String,
-    /// The telling part of its log.
+    /// The part of its log that shows the failure.
     pub excerpt: String,
 }

@@ -115,6 +115,12 @@ pub struct Position {
     /// None on a removed line.
     pub new_line: Option<u64>,
     pub old_line: Option<u64>,
+    /// The two ends of the diff that was commented on.
+    pub base_sha: Option<String>,
+    pub head_sha: Option<String>,
+    /// Its `start` and `end`, for a comment on several lines. GitLab keeps them in whichever shape a client sent.
+    #[serde(default)]
+    pub line_range: serde_json::Value,
 }
 
 /// A thread, or with `individual_note` a plain comment.
@@ -160,6 +166,15 @@ pub struct MergeRequest {
     pub web_url: String,
     /// Absent from lists. It stays on an older commit until the head has a pipeline.
     pub head_pipeline: Option<Pipeline>,
+}
+
+/// What a merge request says about itself. A poll has no use for it.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct MrText {
+    pub title: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub description: String,
+    pub author: User,
 }
 
 /// One push to a merge request.

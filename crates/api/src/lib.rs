@@ -7,6 +7,7 @@
 pub mod action;
 pub mod gitlab;
 pub mod model;
+pub mod text;
 
 mod agent;
 mod broker;
@@ -33,7 +34,7 @@ pub use ids::{Attempt, BadName, RunId, check_branch, check_name};
 pub use inputs::Inputs;
 pub use model::{Model, Usage};
 pub use task::{
-    AgentSpec, AgentWork, Cache, Checkout, Earlier, Executor, Identity, Isolation, SandboxSettings, ShellOutput,
-    ShellSpec, Snapshot, Task, TaskError, TaskErrorKind, TaskOutcome, Work,
+    AgentSpec, AgentWork, Cache, Checkout, Earlier, Executor, GateResponse, Identity, Include, Isolation,
+    SandboxSettings, ShellOutput, ShellSpec, Snapshot, Task, TaskError, TaskErrorKind, TaskOutcome, Work,
 };
 pub use usage::{ModelCall, ModelUsage};

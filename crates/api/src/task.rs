@@ -1,13 +1,16 @@
 //! Work that needs a worktree, and the seam that carries it out.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::{AgentChoice, Attempt, Broker, RunId, Usage, action::Tool};
+use crate::{
+    AgentChoice, Attempt, Broker, RunId, Usage, Verdict,
+    action::{Entry, Tool, is_a_write},
+};
 
 /// Carries out agent and shell tasks, here or on another machine.
 #[async_trait]
@@ -45,7 +48,7 @@ pub enum Work {
 }
 
 /// An agent task as the process defined it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct AgentSpec {
     pub name: Option<String>,
     /// The prompt as text; the engine renders one that was given as an object.
@@ -57,6 +60,39 @@ pub struct AgentSpec {
     pub model: Option<String>,
     pub max_turns: Option<u32>,
     pub timeout: Option<Duration>,
+    /// The names of the actions to offer as tools. With none, all.
+    pub actions: Option<Vec<String>>,
+    /// It gets no tool that writes a file, and may change nothing in GitLab.
+    pub read_only: bool,
+    pub include: Include,
+}
+
+impl AgentSpec {
+    /// Whether the agent gets that action as a tool.
+    pub fn is_offered(&self, action: &Entry) -> bool {
+        let is_named = self.actions.as_ref().is_none_or(|names| names.iter().any(|name| name == action.name));
+        is_named && !(self.read_only && is_a_write(action.name))
+    }
+}
+
+/// What an agent is given besides its prompt.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Include {
+    /// The run's issue as it was approved, with its comments.
+    pub issue: bool,
+    /// The run's merge request, with its threads.
+    pub mr: bool,
+    /// The ids of the comments there that the task is about. They are marked, and their threads come first.
+    pub comments: Vec<u64>,
+    /// The results of earlier steps.
+    pub results: bool,
+}
+
+impl Default for Include {
+    fn default() -> Self {
+        Self { issue: false, mr: false, comments: vec![], results: true }
+    }
 }
 
 /// An agent task with its whole context: an agent remembers nothing else.
@@ -73,6 +109,10 @@ pub struct AgentWork {
     pub instructions: String,
     /// The run's inputs.
     pub inputs: Value,
+    /// The issue and the merge request as Markdown, if the spec asks for them.
+    pub background: String,
+    /// What people wrote when they answered the run's gates, oldest first.
+    pub responses: Vec<GateResponse>,
     /// A bounded digest of the run's results so far, oldest first.
     pub earlier: Vec<Earlier>,
     /// What earlier attempts at this step already did in GitLab, a sentence each.
@@ -88,6 +128,32 @@ pub struct AgentWork {
 pub struct Earlier {
     pub task: String,
     pub result: String,
+}
+
+/// An answer to a gate that came with words.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateResponse {
+    /// The first line of what was asked.
+    pub question: String,
+    pub option: String,
+    pub response: String,
+    pub by: String,
+}
+
+impl GateResponse {
+    /// None if the answer has no words.
+    pub fn new(question: &str, verdict: &Verdict) -> Option<Self> {
+        let question = question.lines().next().unwrap_or_default().chars().take(300).collect();
+        let Verdict { option, response, responded_by: by, .. } = verdict.clone();
+        (!response.trim().is_empty()).then_some(Self { question, option, response, by })
+    }
+}
+
+impl fmt::Display for GateResponse {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { question, option, response, by } = self;
+        write!(f, "Asked \"{question}\", {by} chose {option} and wrote:\n{}", response.trim())
+    }
 }
 
 /// A command to run in the worktree.

@@ -5,6 +5,7 @@
 
 mod actions;
 mod answer;
+mod background;
 mod bindings;
 mod broker;
 mod budgets;

@@ -1,14 +1,11 @@
 //! What runs have saved for later ones, and who may read and write it.
 
-use std::path::Path;
+use std::{path::Path, sync::Arc};
 
 use jiff::Timestamp;
-use pinard_api::{
-    AgentSpec,
-    action::{Action, Done, Forget, MemSave, Memory, Recall, Recalled, Scope},
-};
+use pinard_api::action::{Action, Done, Forget, MemSave, Memory, Recall, Recalled, Scope};
 use pinard_config::{Config, Vignoble};
-use pinard_policy::Run;
+use pinard_policy::{Lesson, Run};
 use pinard_store::Store;
 use serde_json::{Value, json};
 
@@ -31,10 +28,22 @@ pub(crate) fn act(estate: &Estate, run: Option<&Run>, action: Action) -> Result<
     Call { store: &estate.store, config: &estate.current().config, run, now: estate.clock.now() }.act(action)
 }
 
+/// Moves lessons from their run to the memory. Saving one again after a crash changes nothing.
+pub(crate) fn save_lessons(estate: &Arc<Estate>, run: &Run, lessons: &[Lesson]) -> Result<()> {
+    for lesson in lessons {
+        match act(estate, Some(run), Action::MemSave(MemSave { title: lesson.title.clone(), ..MemSave::default() })) {
+            Err(Error::Action(refusal)) => tracing::info!("{}: a lesson is dropped: {refusal}", run.id),
+            saved => _ = saved?,
+        }
+        estate.update_run(&run.id, |run| run.lessons.retain(|other| other != lesson))?;
+    }
+    Ok(())
+}
+
 /// The entries that bear on a task, a line each: the best matches for its prompt, then the newest.
-pub(crate) fn index(estate: &Estate, run: &Run, spec: &AgentSpec) -> Result<Vec<String>> {
+pub(crate) fn index(estate: &Estate, run: &Run, prompt: String) -> Result<Vec<String>> {
     let newest = Recall { limit: Some(INDEXED), ..seen_by(run) };
-    let best = Recall { query: Some(spec.prompt.clone()), limit: Some(MATCHED), ..seen_by(run) };
+    let best = Recall { query: Some(prompt), limit: Some(MATCHED), ..seen_by(run) };
     let entries = estate.store.read(|state| Ok([state.recall(&best, false)?, state.recall(&newest, false)?]))?;
     let mut lines = Vec::new();
     for line in entries.iter().flatten().map(|entry| format!("{}: {}", entry.id, entry.title)) {

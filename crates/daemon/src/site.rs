@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use pinard_api::gitlab::{Project, User};
+use pinard_api::gitlab::{Note, Project, User};
 use pinard_config::{Credentials, Vigne, Vignoble};
 use pinard_git::{Mirror, Remote};
 use pinard_gitlab::{Client, ProjectClient};
@@ -101,6 +101,12 @@ impl Site {
             // The first commit may have come since the project was read.
             None => self.refresh().await?.default_branch.ok_or_else(empty),
         }
+    }
+
+    /// The [roles](Self::roles) of those who wrote these comments.
+    pub async fn roles_of(&self, notes: &[Note]) -> Result<Roles> {
+        let authors = notes.iter().filter(|note| !note.system).map(|note| note.author.clone()).collect();
+        self.roles(authors).await
     }
 
     /// The roles of those among `users` whose names do not settle who they are.

@@ -35,6 +35,18 @@ declare module '@a5c-ai/babysitter-sdk' {
     [part: string]: unknown;
   }
 
+  /** What Pinard adds to an agent's prompt. The issue and the merge request are read when the task starts. */
+  export interface Include {
+    /** The run's issue as it was approved, with its comments. */
+    issue?: boolean;
+    /** The run's merge request, with its threads. */
+    mr?: boolean;
+    /** The `note_id`s of the comments there that the task is about. They are marked, and their threads come first. */
+    comments?: readonly number[];
+    /** The results of earlier steps. True by default. */
+    results?: boolean;
+  }
+
   /** What a task does: `kind` names the field that says how. */
   export interface TaskDefinition {
     kind: 'agent' | 'shell' | 'action' | 'event' | 'breakpoint' | 'sleep' | (string & {});
@@ -51,6 +63,11 @@ declare module '@a5c-ai/babysitter-sdk' {
       harness?: 'builtin' | 'claude' | 'codex' | 'gemini' | 'opencode' | (string & {});
       model?: string;
       maxTurns?: number;
+      /** The names of the actions that the agent is offered as tools. By default all. */
+      actions?: readonly string[];
+      /** True offers no tool that writes a file, and refuses every change in GitLab. */
+      readOnly?: boolean;
+      include?: Include;
       timeout?: Timeout;
       [field: string]: unknown;
     };
@@ -150,6 +167,8 @@ declare module '@a5c-ai/babysitter-sdk' {
   }
 
   export interface FailedJob {
+    /** For `read_job_log`. Absent if the pipeline failed with no job. */
+    id?: number;
     name: string;
     failure_reason: string;
     excerpt: string;

@@ -3,7 +3,9 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use pinard_api::{AgentSpec, Attempt, Earlier, Event, Gate, ModelUsage, ShellSpec, Snapshot, TaskOutcome, Usage};
+use pinard_api::{
+    AgentSpec, Attempt, Earlier, Event, Gate, GateResponse, ModelUsage, ShellSpec, Snapshot, TaskOutcome, Usage,
+};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -46,6 +48,8 @@ pub struct StepRequest {
     pub env: BTreeMap<String, String>,
     /// For an agent: the latest results, shortened, oldest first.
     pub earlier: Vec<Earlier>,
+    /// For an agent: the latest answers to gates that came with words, oldest first.
+    pub responses: Vec<GateResponse>,
     /// The newest in the journal.
     pub snapshot: Option<Snapshot>,
 }
@@ -53,7 +57,7 @@ pub struct StepRequest {
 /// What a step does.
 #[derive(Debug, Clone, PartialEq)]
 pub enum StepWork {
-    Agent(AgentSpec),
+    Agent(Box<AgentSpec>),
     Shell(ShellSpec),
     Action { name: String, args: Value },
 }

@@ -51,6 +51,13 @@ impl Mirror {
         self.git(&["diff", "--no-ext-diff", "--no-textconv", &since_merge_base(target, head)?, "--"]).text().await
     }
 
+    /// One file's diff between two commits, with all its other lines as context. `paths` are its old and new names.
+    pub async fn file_diff(&self, base: &str, head: &str, [old, new]: &[String; 2]) -> Result<String, GitError> {
+        let (base, head, options) = (names::sha(base)?, names::sha(head)?, ["--no-ext-diff", "--no-textconv"]);
+        let args = [&["diff", "--find-renames=1%", "--unified=10000000"], &options[..], &[base, head, "--", old, new]];
+        self.git(&args.concat()).text().await
+    }
+
     /// An id for what `head` changed since its merge base with `target`, which a clean rebase keeps. None if nothing.
     ///
     /// As with `git patch-id --verbatim`, whitespace counts and line numbers do not. The ids are not that command's,

@@ -4,7 +4,12 @@ use pinard_api::gitlab::{Job, Pipeline};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::{ProjectClient, Result, client::encode, error::optional, job_log::Excerpt};
+use crate::{
+    Error, ProjectClient, Result,
+    client::encode,
+    error::optional,
+    job_log::{Entry, Excerpt, Splitter},
+};
 
 /// More child pipelines than this are not followed, since triggers across projects can form a ring.
 const MAX_PIPELINES: usize = 50;
@@ -73,18 +78,32 @@ impl ProjectClient {
         }
     }
 
-    /// The telling part of a job's log, which may have 100 MB and is never held whole.
-    pub async fn log_excerpt(&self, job: u64) -> Result<String> {
+    /// The part of a job's log that shows its failure. None if the log is hidden or gone.
+    pub async fn log_excerpt(&self, job: u64) -> Result<Option<String>> {
+        Ok(self.fold_log(job, Excerpt::default, Excerpt::take).await?.map(Excerpt::finish))
+    }
+
+    /// Gives a reader each line of a job's log, as the excerpt counts them. None if the log is hidden or gone.
+    pub async fn read_log<T>(&self, job: u64, new: impl Fn() -> T, push: impl Fn(&mut T, &str)) -> Result<Option<T>> {
+        self.fold_log(job, new, |reader, entry| entry.text().into_iter().for_each(|line| push(reader, line))).await
+    }
+
+    /// A log may have 100 MB, and is never held whole.
+    async fn fold_log<T>(&self, job: u64, new: impl Fn() -> T, take: impl Fn(&mut T, Entry)) -> Result<Option<T>> {
         let route = &self.route(format!("jobs/{job}/trace"));
         let read = || async {
-            let mut response = self.client.send(Method::GET, route, None).await?;
-            let mut excerpt = Excerpt::default();
+            let mut response = self.client.download(route).await?;
+            let (mut splitter, mut reader) = (Splitter::default(), new());
             while let Some(chunk) = response.chunk().await.map_err(|error| self.client.unreachable(&error))? {
-                excerpt.feed(&chunk);
+                splitter.feed(&chunk, &mut |entry| take(&mut reader, entry));
             }
-            Ok(excerpt.finish())
+            splitter.finish(&mut |entry| take(&mut reader, entry));
+            Ok(Some(reader))
         };
-        or_empty(self.client.retrying(read).await)
+        match self.client.retrying(read).await {
+            Err(Error::FileStore { .. }) => Ok(None),
+            read => or_empty(read),
+        }
     }
 
     /// Runs one job again.

@@ -10,10 +10,7 @@ use std::{
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pinard_api::Clock;
-use reqwest::{
-    Method, Response,
-    header::{HeaderMap, HeaderValue},
-};
+use reqwest::{Method, Response, header::HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -32,6 +29,7 @@ const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
+    token: HeaderValue,
     url: String,
     clock: Arc<dyn Clock>,
     limit: Arc<Mutex<Limit>>,
@@ -71,10 +69,7 @@ impl Client {
         let mut token = HeaderValue::from_str(token.expose_secret())
             .map_err(|_| Error::Setup("the GitLab token holds a character that no token has; copy it again".into()))?;
         token.set_sensitive(true);
-        let mut headers = HeaderMap::new();
-        headers.insert("private-token", token);
         let http = reqwest::Client::builder()
-            .default_headers(headers)
             .user_agent(concat!("pinard/", env!("CARGO_PKG_VERSION")))
             // A redirect must not carry the token to another host.
             .redirect(reqwest::redirect::Policy::none())
@@ -84,7 +79,7 @@ impl Client {
             .tls_certs_merge(ca_file.map(certificates).transpose()?.unwrap_or_default())
             .build()
             .map_err(|error| Error::Setup(format!("HTTPS cannot be set up: {}", root_cause(&error))))?;
-        Ok(Self { http, url: url.to_owned(), clock, limit: Arc::default(), answered_at: Arc::default() })
+        Ok(Self { http, token, url: url.to_owned(), clock, limit: Arc::default(), answered_at: Arc::default() })
     }
 
     /// The project with that number.
@@ -146,7 +141,20 @@ impl Client {
         read().await
     }
 
-    pub(crate) async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
+    /// Asks for a file. GitLab may send its caller on to an object store, whose address is signed and gets no token.
+    pub(crate) async fn download(&self, route: &str) -> Result<Response> {
+        let response = self.send_once(Method::GET, route, None).await?;
+        let location = header::<String>(&response, "location").filter(|_| response.status().is_redirection());
+        let Some(location) = location.and_then(|location| response.url().join(&location).ok()) else {
+            return checked(&Method::GET, route, response).await;
+        };
+        // Trouble with the store is none of GitLab's, and must not be waited out as an outage or a dead token.
+        let failed = |cause| Error::FileStore { cause };
+        let stored = self.http.get(location).send().await.map_err(|error| failed(root_cause(&error)))?;
+        if stored.status().is_success() { Ok(stored) } else { Err(failed(stored.status().to_string())) }
+    }
+
+    async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
         let mut response = self.send_once(method.clone(), route, body).await?;
         // A renamed project's old path redirects, to the instance's own idea of its address.
         if method == Method::GET
@@ -156,20 +164,15 @@ impl Client {
         {
             response = self.send_once(Method::GET, &format!("/{moved}"), None).await?;
         }
-        let status = response.status();
-        if status.is_success() {
-            return Ok(response);
-        }
-        let body = response.bytes().await.unwrap_or_default();
-        let message = message_of(&body, status.canonical_reason().unwrap_or_default());
-        Err(Error::Status { request: format!("{method} {}", path_of(route)), status: status.as_u16(), message })
+        checked(&method, route, response).await
     }
 
     async fn send_once(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
         while let Some(until) = self.paused_until() {
             self.clock.sleep_until(until).await;
         }
-        let mut request = self.http.request(method, format!("{}/api/v4{route}", self.url));
+        let mut request =
+            self.http.request(method, format!("{}/api/v4{route}", self.url)).header("private-token", &self.token);
         if let Some(body) = body {
             request = request.json(body);
         }
@@ -216,6 +219,16 @@ impl ProjectClient {
 pub fn encode(name: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(name, RESERVED).to_string()
+}
+
+async fn checked(method: &Method, route: &str, response: Response) -> Result<Response> {
+    let status = response.status();
+    if status.is_success() {
+        return Ok(response);
+    }
+    let body = response.bytes().await.unwrap_or_default();
+    let message = message_of(&body, status.canonical_reason().unwrap_or_default());
+    Err(Error::Status { request: format!("{method} {}", path_of(route)), status: status.as_u16(), message })
 }
 
 fn certificates(file: &Path) -> Result<Vec<reqwest::Certificate>> {

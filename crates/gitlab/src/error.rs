@@ -19,6 +19,8 @@ pub enum Error {
         "GitLab's answer to {request} could not be read ({cause}); check that `gitlab.host` is GitLab's own address"
     )]
     Garbled { request: String, cause: String },
+    #[error("the store in which GitLab keeps its files did not give this one ({cause})")]
+    FileStore { cause: String },
     /// The client could not be made.
     #[error("{0}")]
     Setup(String),
@@ -39,7 +41,7 @@ impl Error {
             Self::Status { status: 409, message, .. } => message.contains("Resource lock"),
             Self::Status { status, .. } => matches!(status, 408 | 429 | 500..),
             Self::Unreachable { .. } | Self::Garbled { .. } => true,
-            Self::Setup(_) => false,
+            Self::FileStore { .. } | Self::Setup(_) => false,
         }
     }
 

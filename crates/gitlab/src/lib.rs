@@ -10,6 +10,7 @@ mod notes;
 mod projects;
 mod raw;
 mod safe_text;
+mod uploads;
 
 #[cfg(test)]
 mod tests;

@@ -1,8 +1,8 @@
 //! Merge requests. There is no call here that approves one.
 
-use pinard_api::gitlab::{Approvals, MergeRequest, Reviewer, Version};
+use pinard_api::gitlab::{Approvals, MergeRequest, MrText, Reviewer, Version};
 use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use crate::{Client, ProjectClient, Result, SafeText, client::encode, error::optional};
 
@@ -71,16 +71,16 @@ impl ProjectClient {
         self.client.write(Method::POST, &self.route("merge_requests"), body).await
     }
 
-    /// A merge request's description as it is now.
-    pub async fn mr_description(&self, iid: u64) -> Result<String> {
-        let mr: Value = self.client.get(&self.route(format!("merge_requests/{iid}"))).await?;
-        Ok(mr["description"].as_str().unwrap_or_default().to_owned())
+    /// A merge request's title and description as they are now.
+    pub async fn mr_text(&self, iid: u64) -> Result<MrText> {
+        self.client.get(&self.route(format!("merge_requests/{iid}"))).await
     }
 
-    /// Replaces a merge request's description.
-    pub async fn describe_mr(&self, iid: u64, description: &SafeText) -> Result<MergeRequest> {
-        let body = json!({"description": description});
-        self.client.write(Method::PUT, &self.route(format!("merge_requests/{iid}")), body).await
+    /// Replaces a merge request's title, its description, or both.
+    pub async fn reword_mr(&self, iid: u64, title: Option<SafeText>, description: Option<SafeText>) -> Result<MrText> {
+        let fields = [("title", title), ("description", description)];
+        let body: Map<_, _> = fields.into_iter().filter_map(|(key, text)| Some((key.into(), json!(text?)))).collect();
+        self.client.write(Method::PUT, &self.route(format!("merge_requests/{iid}")), body.into()).await
     }
 
     /// Closes a merge request.

@@ -6,7 +6,7 @@ use pinard_api::gitlab::{Discussion, Note};
 use reqwest::Method;
 use serde_json::json;
 
-use crate::{ProjectClient, Result, SafeText, client::encode};
+use crate::{ProjectClient, Result, SafeText, client::encode, error::optional};
 
 /// The conversation under an issue or a merge request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -35,6 +35,11 @@ impl ProjectClient {
     /// Every note of a merge request, by thread.
     pub async fn discussions(&self, mr: u64) -> Result<Vec<Discussion>> {
         self.client.list(&self.route(format!("merge_requests/{mr}/discussions"))).await
+    }
+
+    /// One thread of a merge request.
+    pub async fn discussion(&self, mr: u64, id: &str) -> Result<Option<Discussion>> {
+        optional(self.client.get(&self.route(format!("merge_requests/{mr}/discussions/{}", encode(id)))).await)
     }
 
     /// Posts a plain comment.

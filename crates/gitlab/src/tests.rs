@@ -42,6 +42,20 @@ async fn answering(answers: impl Into<VecDeque<Answer>>) -> Canned {
 }
 
 #[tokio::test]
+async fn an_upload_is_followed_to_its_store_without_the_token() {
+    let store =
+        Router::new().fallback(async |request: Request| format!("{:?}", request.headers().get("private-token")));
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = format!("http://{}/bucket?signature=1", listener.local_addr().unwrap()).leak();
+    tokio::spawn(axum::serve(listener, store).into_future());
+    let gitlab = answering([(302, vec![("location", &*address)], ""), (200, vec![], "12345")]).await;
+    let project = gitlab.client.project(7);
+    assert_eq!(project.upload("ab", "%C3%A9 1.png", 4).await.unwrap().unwrap(), b"None");
+    assert_eq!(project.upload("ab", "x", 4).await.unwrap(), None);
+    assert_eq!(gitlab.asked.lock().unwrap()[0], "/prefix/api/v4/projects/7/uploads/ab/%C3%A9%201.png");
+}
+
+#[tokio::test]
 async fn a_list_goes_on_past_an_empty_page_and_drops_rows_that_shifted() {
     let next = |page| vec![("x-next-page", page)];
     let gitlab = answering([

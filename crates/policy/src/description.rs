@@ -2,13 +2,14 @@
 
 use std::sync::LazyLock;
 
-use pinard_api::gitlab::Project;
+use pinard_api::gitlab::{MrText, Project};
 use regex::Regex;
 
-use crate::Run;
+use crate::{Run, digest};
 
 const TEMPLATES: &str = ".gitlab/merge_request_templates";
 const WARNING: &str = "> **This changes the CI configuration or Pinard's own processes:** ";
+const SIGNATURE: &str = "Opened by Pinard, run ";
 const LONGEST_TEMPLATE: usize = 8000;
 
 /// Where to look for the template that `mr.template` names, or for the default one.
@@ -32,7 +33,61 @@ pub fn template(text: &str, run: &Run) -> String {
 pub fn of_run(run: &Run, body: &str, template: Option<&str>, warning: &str) -> String {
     let issue = run.issue.as_ref().map(|issue| format!("Related to #{}. ", issue.iid)).unwrap_or_default();
     let unused = template.filter(|template| !follows(body, template)).unwrap_or_default();
-    paragraphs([warning, body, unused, &format!("{issue}Opened by Pinard, run `{}`.", run.id)])
+    paragraphs([warning, body, unused, &format!("{issue}{SIGNATURE}`{}`.", run.id)])
+}
+
+/// A text of the bot's without the hidden marker at its end.
+pub(crate) fn without_marker(text: &str) -> &str {
+    text.rsplit_once("<!-- pinard:").map_or(text, |(words, _)| words).trim_end()
+}
+
+/// A description without the lines that Pinard adds to it.
+pub fn words_of(description: &str) -> String {
+    let is_added = |line: &&str| {
+        let is_signature =
+            line.starts_with(SIGNATURE) || (line.starts_with("Related to #") && line.contains(SIGNATURE));
+        is_signature || line.starts_with(WARNING) || (line.starts_with("<!-- pinard:") && line.ends_with("-->"))
+    };
+    description.lines().filter(|line| !is_added(line)).collect::<Vec<_>>().join("\n").trim().to_owned()
+}
+
+/// Tells two texts of a merge request apart, unless they differ only in being a draft or in what Pinard adds.
+pub fn version(text: &MrText) -> String {
+    digest(&format!("{}\0{}", split_draft(&text.title).1, words_of(&text.description)))
+}
+
+/// A model's description in place of `current`. Only the lines that are there already may close an issue.
+pub fn rewritten(run: &Run, words: &str, current: &str) -> String {
+    let is_there = |line: &str| current.lines().any(|it| it.trim() == line.trim());
+    let words = words_of(words);
+    let lines = words.lines().map(|line| if is_there(line) { line.to_owned() } else { without_closings(line) });
+    of_run(run, &lines.collect::<Vec<_>>().join("\n"), None, "")
+}
+
+/// `description` under the warning that `current` has, if it has one.
+pub fn keeping_warning(description: &str, current: &str) -> String {
+    paragraphs([current.lines().find(|line| line.starts_with(WARNING)).unwrap_or_default(), description, "", ""])
+}
+
+/// `title`, as a draft if and only if `current` is one: that is for a person to change.
+pub fn keeping_draft(title: &str, current: &str) -> String {
+    format!("{}{}", split_draft(current).0, split_draft(title.trim()).1)
+}
+
+/// What marks a title as a draft's, and the rest.
+fn split_draft(title: &str) -> (&str, &str) {
+    #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
+    static MARKS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)^((draft:|\[draft\]|\(draft\))\s*)*").unwrap());
+    title.split_at(MARKS.find(title).map_or(0, |marks| marks.end()))
+}
+
+/// The title for the work on a confidential issue. Of the `wanted` one it keeps only a type such as `feat: `, which
+/// says nothing of the issue, and which a commit-msg hook may insist on.
+pub fn neutral_title(iid: u64, wanted: &str) -> String {
+    const TYPES: [&str; 11] =
+        ["build", "chore", "ci", "docs", "feat", "fix", "perf", "refactor", "revert", "style", "test"];
+    let kind = wanted.trim().split_once([':', '(', '!']).map(|(kind, _)| kind).filter(|kind| TYPES.contains(kind));
+    kind.map_or(format!("Address confidential issue {iid}"), |kind| format!("{kind}: address confidential issue {iid}"))
 }
 
 /// The description of a cuvée's merge request, which gathers those numbered `merged`.
@@ -91,6 +146,21 @@ mod tests {
     fn a_models_words_close_no_issue() {
         let words = "Closes #1. It fixes: issue g/p#2, resolved https://x/-/issues/3; fix the prefix #4";
         assert_eq!(without_closings(words), "re #1. It re g/p#2, re https://x/-/issues/3; fix the prefix #4");
+    }
+
+    #[test]
+    fn a_rewritten_text_keeps_the_draft_the_warning_and_what_a_person_made_it_close() {
+        let warning = warning(&[".gitlab-ci.yml".into()], &Project::default());
+        let current = of_run(&run(), "Old\n\nCloses #4", None, &warning) + "\n\n<!-- pinard:ab -->";
+        let new = keeping_warning(&rewritten(&run(), &current.replace("Old", "Fixes #5"), &current), &current);
+        assert_eq!(new, of_run(&run(), "re #5\n\nCloses #4", None, &warning));
+        assert_eq!([keeping_draft("New", "[Draft] Old"), keeping_draft("Draft: New", "Old")], ["[Draft] New", "New"]);
+    }
+
+    #[test]
+    fn a_neutral_title_keeps_a_type_and_nothing_else() {
+        assert_eq!(neutral_title(7, "fix(margaux)!: hide it"), "fix: address confidential issue 7");
+        assert_eq!(neutral_title(7, "margaux: hide it"), "Address confidential issue 7");
     }
 
     #[test]

@@ -76,6 +76,7 @@ pub enum Write {
         labels: Vec<String>,
     },
     OpenMr(NewMr),
+    UpdateMr(MrUpdate),
     /// Put this warning at the top of a merge request's description, in place of an older one.
     Warn {
         mr: u64,
@@ -104,6 +105,7 @@ impl Write {
             Self::Note { on, .. } => Some(*on),
             Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => Some(Noteable::Issue(*iid)),
             Self::Reply { mr, .. } | Self::Warn { mr, .. } => Some(Noteable::Mr(*mr)),
+            Self::UpdateMr(update) => Some(Noteable::Mr(update.mr)),
             Self::CreateIssue { .. } | Self::OpenMr(_) | Self::CloseMr { .. } | Self::RetryJobs { .. } => None,
         }
     }
@@ -121,6 +123,7 @@ impl Write {
             Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => format!("You changed issue #{iid}."),
             Self::CreateIssue { title, .. } => format!("You created the issue {title:?}."),
             Self::OpenMr(mr) => format!("You opened the merge request {:?}.", mr.title),
+            Self::UpdateMr(update) => format!("You changed the title or the description of !{}.", update.mr),
             Self::Warn { mr, .. } => format!("Your push put a warning at the top of !{mr}."),
             Self::CloseMr { branch } => format!("You closed the merge request from {branch}."),
             Self::RetryJobs { pipeline, .. } => format!("You retried the jobs of pipeline {pipeline}."),
@@ -190,6 +193,17 @@ pub struct NewMr {
     pub labels: Vec<String>,
     pub squash: Option<bool>,
     pub remove_source_branch: bool,
+}
+
+/// A new title or description for a merge request.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct MrUpdate {
+    pub mr: u64,
+    pub title: Option<String>,
+    /// Without the warning, which stays as it is.
+    pub description: Option<String>,
+    /// The [`version`](crate::description::version) of the text that this replaces. A later one is not overwritten.
+    pub replaces: String,
 }
 
 /// What events and writes are about. It gives them their common fields, and ids that cannot collide.

@@ -80,6 +80,7 @@ pub fn run() -> Run {
         tokens: 1200,
         account: Default::default(),
         place: None,
+        lessons: vec![],
     }
 }
 

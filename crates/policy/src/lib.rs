@@ -3,12 +3,15 @@
 //! Each decision takes what was remembered and what GitLab shows now, and gives what to remember next and the
 //! [`Effect`]s to commit with it.
 
+pub mod background;
 pub mod budget;
 pub mod capsule;
 pub mod description;
 pub mod issue;
 pub mod labels;
+pub mod links;
 pub mod mr;
+pub mod page;
 pub mod place;
 pub mod route;
 pub mod schedule;
@@ -16,19 +19,23 @@ pub mod texts;
 
 mod effect;
 mod instruction;
+mod lesson;
 mod pace;
 mod people;
 mod run;
 mod system_note;
+mod unread;
 
 #[cfg(test)]
 mod examples;
 #[cfg(test)]
 mod histories;
 
-pub use effect::{Effect, Intent, IssueChange, NewMr, Noteable, Origin, Write, digest};
+pub use effect::{Effect, Intent, IssueChange, MrUpdate, NewMr, Noteable, Origin, Write, digest};
+pub use lesson::Lesson;
 pub use pace::{Glance, Pace, Urgency};
 pub use people::{AccessLevel, People, Roles};
 pub use run::{
     Activity, Clearance, Ending, GivenAnswer, OpenGate, Phase, ProcessFrom, Run, RunIssue, clearance_gate, failure_gate,
 };
+pub use unread::Unread;

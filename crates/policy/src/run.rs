@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Effect, Intent, IssueChange, Noteable, Origin, People, Write, budget::Account, labels, mr::MrWatch, place::Place,
-    texts,
+    Effect, Intent, IssueChange, Lesson, Noteable, Origin, People, Write, budget::Account, labels, mr::MrWatch,
+    place::Place, texts,
 };
 
 /// One vendangeur.
@@ -57,6 +57,9 @@ pub struct Run {
     pub account: Account,
     /// Where its worktree is. It is recorded only while there are several machines to choose from.
     pub place: Option<Place>,
+    /// What it has learned that no pipeline has borne out yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lessons: Vec<Lesson>,
 }
 
 /// Where a run's first process came from, and so where a newer version of it is.

@@ -82,6 +82,16 @@ pub(crate) fn is_gate(body: &str) -> bool {
     body.lines().next().is_some_and(|line| line.ends_with(GATE))
 }
 
+/// Whether a note of the bot's is about the running of Pinard, and says nothing about the work.
+pub(crate) fn is_routine(body: &str) -> bool {
+    body.starts_with("**Pinard") || is_gate(body) || body.contains(" approve`")
+}
+
+/// That an agent asked for something in vain. `why` is a clause.
+pub(crate) fn unread(what: &str, why: &str) -> String {
+    format!("I could not read {what}: {why}. I am going on without it. If it matters, put what I need in a comment.")
+}
+
 /// A process's question on its issue.
 pub fn question(question: &str, people: &People) -> String {
     format!("{}I have a question before I go on.\n\n{question}\n\nAnswer in a comment here.", call(people))
@@ -185,6 +195,7 @@ mod tests {
             question("Which currency?", &people),
             gate(&run, &failure_gate("the disk is full").gate, &people),
             gate(&run, &crate::clearance_gate().gate, &people),
+            unread("#7", "it was edited after the link to it was approved"),
             ANSWERED_ON_THE_ISSUE.into(),
             reply_aside(3, "It is the Margaux."),
             breaker(3, 5, &people),

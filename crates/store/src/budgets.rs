@@ -27,7 +27,7 @@ impl Transaction<'_> {
         let Some(run) = self.run(id)? else { return Ok(None) };
         let taken =
             self.records("SELECT record FROM inbox JOIN events ON id = event WHERE run = ? AND taken", [id.as_str()])?;
-        let rounds = taken.into_iter().filter(budget::is_a_round).count() as u64;
+        let rounds = budget::rounds(&taken);
         let (tokens_today, paused, capsule) = (self.tokens_today(now)?, self.is_paused()?, self.capsule_of(&run)?);
         Ok(Some(Ledger { run, budgets, rounds, tokens_today, paused, capsule, now }))
     }

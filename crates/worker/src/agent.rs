@@ -2,6 +2,7 @@
 
 mod external;
 mod instructions;
+mod oversize;
 mod workspace;
 
 use std::time::Duration;
@@ -40,7 +41,12 @@ pub(crate) async fn run(
             Ok(instructions) => instructions,
             Err(error) => return Err(error).into(),
         };
-        let work = AgentWork { instructions, ..work.clone() };
+        // The settings say nothing of another agent's model, or a funder's.
+        let room = with.model.room().filter(|_| launch.is_none() && !work.funded);
+        let work = match oversize::fit(&limited, task, AgentWork { instructions, ..work.clone() }, room).await {
+            Ok(work) => work,
+            Err(error) => return Err(error).into(),
+        };
         let assignment = Assignment { at: &task.at, id: &task.id, work: &work };
         if let Some(launch) = &launch {
             let outcome = external::run(&limited, launch, assignment, with.broker).await;

@@ -84,9 +84,11 @@ impl Host for LocalHost {
                 let work = AgentWork {
                     model: spec.model.clone().unwrap_or(self.model.clone()),
                     agent: self.agent.for_task(&spec),
-                    spec,
+                    spec: *spec,
                     instructions: String::new(),
                     inputs: (*step.inputs).clone(),
+                    background: String::new(),
+                    responses: step.responses,
                     earlier: step.earlier,
                     funded: false,
                     already_done: vec![],

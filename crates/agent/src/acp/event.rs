@@ -23,7 +23,7 @@ pub(super) enum Event {
     Call {
         name: String,
         args: Value,
-        reply: oneshot::Sender<Result<String, String>>,
+        reply: oneshot::Sender<Result<crate::Answer, String>>,
     },
     TurnEnded {
         stop: Stop,

@@ -18,7 +18,7 @@ use super::{
     usage::Report,
 };
 use crate::{
-    Assignment, EndedCall, Repeated, Repeats, read_arguments,
+    Answer, Assignment, EndedCall, Repeated, Repeats, read_arguments,
     task::{
         misses::Misses,
         prompt,
@@ -238,9 +238,9 @@ impl<'a> Session<'a> {
         name: String,
         args: Value,
         cancel: &CancellationToken,
-    ) -> Result<Result<String, String>, Halt> {
+    ) -> Result<Result<Answer, String>, Halt> {
         self.record(TranscriptEntry::ToolCall { name: name.clone(), args: args.clone() }).await;
-        let mut answer = self.carry_out(&name, &args, cancel).await;
+        let (mut answer, images) = Answer::split(self.carry_out(&name, &args, cancel).await);
         let (failed, Ok(text) | Err(text)) = (answer.is_err(), &mut answer);
         let mut verdict = Ok(None);
         if self.result.is_none() {
@@ -259,10 +259,10 @@ impl<'a> Session<'a> {
             *text += &format!("\n\n{warning}");
         }
         self.record(TranscriptEntry::ToolResult { name, text: text.clone(), is_error: failed }).await;
-        verdict.map(|_| answer)
+        verdict.map(|_| answer.map(|text| Answer { text, images }))
     }
 
-    async fn carry_out(&mut self, name: &str, args: &Value, cancel: &CancellationToken) -> Result<String, String> {
+    async fn carry_out(&mut self, name: &str, args: &Value, cancel: &CancellationToken) -> Result<Answer, String> {
         if self.result.is_some() {
             return Err("the task has its result already; end your turn".into());
         }
@@ -270,12 +270,15 @@ impl<'a> Session<'a> {
             let checked = self.schema.check(args);
             self.result = Some(checked.map_err(|why| format!("{why}\nCorrect that, and call {SUBMIT} again."))?);
             self.deadline = Some(Instant::now() + TIME_TO_SIGN_OFF);
-            return Ok("Accepted. The task is done: change nothing more, and end your turn.".into());
+            return Ok(String::from("Accepted. The task is done: change nothing more, and end your turn.").into());
         }
         let tool = self.tools.iter().find(|tool| tool.name == name).ok_or(format!("there is no tool {name:?}"))?;
         let args = read_arguments(tool, args)?;
         match cancel.run_until_cancelled(self.agent.broker.call(self.task.at, name, args)).await {
-            Some(Ok(value)) => Ok(bounded(&value.to_string(), ANSWER_LIMIT)),
+            Some(Ok(value)) => {
+                let answer = Answer::of_action(value);
+                Ok(Answer { text: bounded(&answer.text, ANSWER_LIMIT), ..answer })
+            }
             Some(Err(error)) => Err(error.to_string()),
             None => Err(TaskError::cancelled().message),
         }

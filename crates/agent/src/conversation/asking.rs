@@ -32,6 +32,7 @@ impl Conversation<'_> {
                 self.notice(format!("Asking again without the model's earlier reasoning: {message}")).await;
             } else if self.drop_newest_pictures() {
                 self.notice(format!("Asking again without a picture: {message}")).await;
+                self.transcript.report_unseen_picture().await;
             } else {
                 return Err(ModelError::Rejected { message });
             }

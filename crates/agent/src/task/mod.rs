@@ -19,7 +19,7 @@ use self::{
     result::{ResultSchema, SUBMIT},
 };
 use crate::{
-    Conversation, EndedCall, Repeated, Repeats, ToolError, Transcript, Turn, Workspace, read_arguments, tools,
+    Answer, Conversation, EndedCall, Repeated, Repeats, ToolError, Transcript, Turn, Workspace, read_arguments, tools,
 };
 
 const MAX_TURNS: u32 = 200;
@@ -52,7 +52,8 @@ impl Agent<'_> {
                 return Err(TaskError::failed(format!("the outputSchema of {} is invalid: {why}", task.id))).into();
             }
         };
-        let tools = [tools::definitions(), task.work.actions.clone(), vec![schema.tool()]].concat();
+        let mut tools = [tools::definitions(), task.work.actions.clone(), vec![schema.tool()]].concat();
+        tools.retain(|tool| !(task.work.spec.read_only && matches!(tool.name.as_str(), "write" | "edit")));
         let request =
             Request { model: task.work.model.clone(), system: prompt::SYSTEM.into(), messages: vec![], tools };
         let transcript = BrokerTranscript { broker: self.broker, at: task.at, is_funded: task.work.funded };
@@ -123,22 +124,22 @@ impl Session<'_> {
         let (mut result, mut missed, mut stop) = (None, None, None);
         for call in calls {
             self.conversation.begin(call).await;
-            let mut answer = if call.name == SUBMIT {
+            let (mut answer, images) = Answer::split(if call.name == SUBMIT {
                 match self.schema.check(&call.args) {
                     Ok(value) => {
                         result = Some(value);
-                        Ok("Accepted.".into())
+                        Ok(String::from("Accepted.").into())
                     }
                     Err(why) => Err(format!("{}\nCorrect that, and call {SUBMIT} again.", missed.insert(why))),
                 }
             } else {
                 self.misses.reset();
                 match self.use_tool(call).await {
-                    Ok(text) => Ok(text),
+                    Ok(answer) => Ok(answer),
                     Err(ToolError::Told(why)) => Err(why),
                     Err(ToolError::Fatal(error)) => return Err(error),
                 }
-            };
+            });
             match self.repeats.note(turn.into(), ended(call, &answer)) {
                 Some(Repeated::Warn(warning)) => {
                     let (Ok(text) | Err(text)) = &mut answer;
@@ -147,7 +148,7 @@ impl Session<'_> {
                 Some(Repeated::Stop(why)) => stop = Some(why),
                 None => {}
             }
-            self.conversation.answer(call, answer).await;
+            self.conversation.answer_with_images(call, answer, images).await;
         }
         match (&result, stop, missed) {
             (None, Some(why), _) => Err(TaskError::failed(format!("{} was stopped: {why}", self.task.id))),
@@ -156,7 +157,7 @@ impl Session<'_> {
         }
     }
 
-    async fn use_tool(&self, call: &ToolCall) -> Result<String, ToolError> {
+    async fn use_tool(&self, call: &ToolCall) -> Result<Answer, ToolError> {
         let offered = self.conversation.tools();
         let Some(tool) = offered.iter().find(|tool| tool.name == call.name) else {
             let names: Vec<_> = offered.iter().map(|tool| tool.name.as_str()).collect();
@@ -164,10 +165,10 @@ impl Session<'_> {
         };
         let args = read_arguments(tool, &call.args).map_err(ToolError::Told)?;
         if let Some(answer) = tools::call(self.agent.workspace, &call.name, &args).await {
-            return answer;
+            return answer.map(Answer::from);
         }
         match self.cancel.run_until_cancelled(self.agent.broker.call(self.task.at, &call.name, args)).await {
-            Some(Ok(value)) => Ok(value.to_string()),
+            Some(Ok(value)) => Ok(Answer::of_action(value)),
             Some(Err(error)) => Err(ToolError::Told(error.to_string())),
             None => Err(ToolError::Fatal(TaskError::cancelled())),
         }
@@ -195,7 +196,7 @@ fn ended<'a>(call: &'a ToolCall, answer: &'a Result<String, String>) -> EndedCal
         args: &call.args,
         answer: text,
         failed: answer.is_err() || (call.name == "bash" && text.lines().next_back().is_some_and(says_so)),
-        had_effect: answer.is_ok() && !["read", "search"].contains(&call.name.as_str()),
+        had_effect: answer.is_ok() && !call.name.starts_with("read") && call.name != "search",
     }
 }
 
@@ -208,6 +209,11 @@ struct BrokerTranscript<'a> {
 
 #[async_trait]
 impl Transcript for BrokerTranscript<'_> {
+    async fn report_unseen_picture(&self) {
+        // The transcript has a notice too, for a broker that refuses this.
+        let _ = self.broker.run_errand(self.at, pinard_api::Errand::UnseenPicture).await;
+    }
+
     async fn record(&self, entry: TranscriptEntry) {
         if !(self.is_funded && matches!(entry, TranscriptEntry::Spent(_))) {
             self.broker.record(self.at, entry).await;

@@ -13,7 +13,7 @@ use crate::RunId;
 pub struct ReadIssue {
     /// The vigne's name. A run leaves it out, since it can reach only its own.
     pub project: Option<String>,
-    /// The issue's number. Leave it out for the run's own.
+    /// The issue's number. A run leaves it out for its own, and can also read those that its own links to.
     #[serde(default, deserialize_with = "number", alias = "issue", alias = "issueId", alias = "issue_iid")]
     pub iid: Option<u64>,
 }
@@ -78,6 +78,22 @@ pub struct OpenMr {
     pub title: Option<String>,
     /// What changed and why, in Markdown.
     pub description: Option<String>,
+}
+
+/// Arguments of `update_mr`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct UpdateMr {
+    /// The new title. A draft stays a draft.
+    pub title: Option<String>,
+    /// The whole new description, in Markdown. Keep what people have added to it.
+    pub description: Option<String>,
+}
+
+/// Arguments of `save_lesson`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct SaveLesson {
+    /// The lesson, in one sentence.
+    pub title: String,
 }
 
 /// Arguments of `track_mr`.

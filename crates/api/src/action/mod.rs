@@ -7,6 +7,7 @@ mod inputs;
 mod memory;
 mod operating;
 mod outputs;
+mod reading;
 mod retention;
 mod schedule;
 
@@ -15,6 +16,7 @@ pub use inputs::*;
 pub use memory::*;
 pub use operating::*;
 pub use outputs::*;
+pub use reading::*;
 pub use retention::*;
 pub use schedule::*;
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -83,6 +85,12 @@ macro_rules! catalogue {
 catalogue! {
     "read_issue": ReadIssue -> IssueText, [Run, Operator, Conductor],
         "Read an issue, with the comments of trusted people.";
+    "read_discussion": ReadDiscussion -> Page, [Run],
+        "Read the whole text and comments of the run's issue, a linked issue or the merge request, a page at a time.";
+    "read_upload": ReadUpload -> Upload, [Run],
+        "Read a text file or look at a picture that is attached to the issue or to a comment.";
+    "read_job_log": ReadJobLog -> Page, [Run],
+        "Read or search the whole log of a CI job, a page at a time.";
     "update_issue": UpdateIssue -> IssueLink, [Run, Operator, Conductor],
         "Comment on an issue, or change its labels, state or assignee.";
     "create_issue": CreateIssue -> IssueLink, [Run, Operator, Conductor],
@@ -91,6 +99,8 @@ catalogue! {
         "Commit what is uncommitted, take in what others pushed to the run's branch, and push it.";
     "open_mr": OpenMr -> MrOpened, [Run],
         "Push the run's branch, open its merge request and track it. If it is open already, only push.";
+    "update_mr": UpdateMr -> MrLink, [Run],
+        "Change the title or the description of the run's merge request.";
     "track_mr": TrackMr -> MrLink, [Run, Operator, Conductor],
         "Have the daemon watch an open merge request from the run's branch.";
     "reply": Reply -> Replied, [Run],
@@ -103,6 +113,8 @@ catalogue! {
         "Send a message to the people who operate Pinard.";
     "mem_save": MemSave -> Memory, [Run, Operator, Conductor],
         "Save something that later runs should know, such as a convention or a trap.";
+    "save_lesson": SaveLesson -> Done, [Run],
+        "Save a lesson for later runs, but only if the pipeline passes on the commit that was pushed last.";
     "recall": Recall -> Recalled, [Run, Operator, Conductor],
         "Read what earlier runs saved: one entry by its id, those that match some words, or the newest.";
     "forget_memory": Forget -> Done, [Operator],
@@ -169,6 +181,11 @@ catalogue! {
         "Remove the files of the runs that ended longer ago than the retention.";
     "kill_worker": Stop -> Done, [Operator, Conductor],
         "Stop a run and reap it. Unpushed work is kept in the mirror.";
+}
+
+/// Whether a run's action of that name changes its branch, or anything in GitLab.
+pub fn is_a_write(name: &str) -> bool {
+    !name.starts_with("read_") && !matches!(name, "recall" | "mem_save" | "save_lesson" | "aoc_notify")
 }
 
 impl Action {

@@ -1,15 +1,13 @@
-//! The actions on issues.
+//! The actions that change issues.
 
-use pinard_api::action::{CreateIssue, IssueLink, IssueState, IssueText, ReadIssue, UpdateIssue};
-use pinard_gitlab::Thread;
+use pinard_api::action::{CreateIssue, IssueLink, IssueState, UpdateIssue};
 use pinard_policy::{IssueChange, Noteable, RunIssue, Write, labels, mr::Stage, texts};
 
 use super::Call;
 use crate::error::{Error, Result};
 
 impl Call<'_> {
-    /// Nobody approved the text of any other issue.
-    fn own_issue(&self, iid: Option<u64>) -> Result<&RunIssue> {
+    pub(super) fn own_issue(&self, iid: Option<u64>) -> Result<&RunIssue> {
         let issue =
             self.run.issue.as_ref().ok_or_else(|| Error::refused("this run has no issue; spawn it with --issue"))?;
         match iid {
@@ -18,27 +16,6 @@ impl Call<'_> {
             }
             _ => Ok(issue),
         }
-    }
-
-    pub(super) async fn read_issue(&self, args: ReadIssue) -> Result<IssueText> {
-        let RunIssue { iid, title, description, url, confidential } = self.own_issue(args.iid)?.clone();
-        let api = self.site.api().await?;
-        let now = api.issue(iid).await?.ok_or_else(|| Error::failed(format!("issue #{iid} has been deleted")))?;
-        let notes = api.notes(Thread::Issue(iid)).await?;
-        let (comments, withheld) = self.step.estate.screen_comments(&self.run, &notes).await?;
-        let (author, labels) = (now.author.username, now.labels);
-        Ok(IssueText {
-            iid,
-            title,
-            description,
-            author,
-            labels,
-            url,
-            confidential,
-            comments,
-            withheld,
-            screening: None,
-        })
     }
 
     pub(super) async fn update_issue(&self, args: UpdateIssue) -> Result<IssueLink> {

@@ -5,6 +5,7 @@
 mod branch;
 mod issues;
 mod mrs;
+mod reading;
 mod worktree;
 
 use std::time::Duration;
@@ -12,9 +13,9 @@ use std::time::Duration;
 pub(crate) use mrs::track;
 use pinard_api::{
     EventKind, TaskError,
-    action::{Action, Done},
+    action::{Action, Done, is_a_write},
 };
-use pinard_policy::{Effect, Intent, Run, Write, description};
+use pinard_policy::{Effect, Intent, Noteable, Run, Write, description};
 use pinard_store::Receipt;
 use serde_json::{Value, json};
 
@@ -70,17 +71,30 @@ pub(crate) async fn perform(step: &Step, action: Action) -> Result<Value> {
 /// The same for any deed.
 pub(crate) async fn carry_out(step: &Step, deed: Deed) -> Result<Value> {
     let (name, target) = deed.name_and_target();
+    if step.is_read_only && is_a_write(name) {
+        return Err(Error::refused("this task only reads; put what you found in its result"));
+    }
     let key = &step.next_key(name, target);
+    let attempt = || async {
+        let call = Call { step, site: &*step.site()?, run: step.run()?, key };
+        match deed.clone() {
+            Deed::Action(action) => call.dispatch(*action).await,
+            Deed::CommentOnMr(body) => call.comment_on_mr(body).await.map(|replied| json!(replied)),
+            Deed::PushHead { branch, sha } => call.push_head(&branch, &sha).await.map(|()| Value::Null),
+        }
+    };
+    through_outages(step, attempt).await
+}
+
+/// Repeats `attempt` for as long as GitLab is unwell, and shows that in the run's status.
+pub(crate) async fn through_outages<T, F: Future<Output = Result<T>>>(
+    step: &Step,
+    attempt: impl Fn() -> F,
+) -> Result<T> {
     let patiently = async {
         let mut pause = Duration::from_secs(1);
         loop {
-            let call = Call { step, site: &*step.site()?, run: step.run()?, key };
-            let result = match deed.clone() {
-                Deed::Action(action) => call.dispatch(*action).await,
-                Deed::CommentOnMr(body) => call.comment_on_mr(body).await.map(|replied| json!(replied)),
-                Deed::PushHead { branch, sha } => call.push_head(&branch, &sha).await.map(|()| Value::Null),
-            };
-            match result {
+            match attempt().await {
                 Err(error) if error.is_transient() => step.show(Some(format!("GitLab to work again: {error}")))?,
                 result => return step.show(None).and(result),
             }
@@ -94,7 +108,12 @@ pub(crate) async fn carry_out(step: &Step, deed: Deed) -> Result<Value> {
 impl Call<'_> {
     async fn dispatch(&self, action: Action) -> Result<Value> {
         Ok(match action {
-            Action::ReadIssue(args) => json!(self.read_issue(args).await?),
+            Action::ReadIssue(args) => json!(Box::pin(self.read_issue(args)).await?),
+            Action::ReadDiscussion(args) => json!(Box::pin(self.read_discussion(args)).await?),
+            Action::ReadUpload(args) => json!(Box::pin(self.read_upload(args)).await?),
+            Action::ReadJobLog(args) => json!(Box::pin(self.read_job_log(args)).await?),
+            Action::UpdateMr(args) => json!(self.update_mr(args).await?),
+            Action::SaveLesson(args) => json!(self.save_lesson(args.title).await?),
             Action::UpdateIssue(args) => json!(self.update_issue(args).await?),
             Action::CreateIssue(args) => json!(self.create_issue(args).await?),
             Action::Push(args) => json!(Box::pin(self.push(args.message.as_deref())).await?),
@@ -106,13 +125,11 @@ impl Call<'_> {
                 json!(track(&self.step.estate, &self.run, args.mr).await?)
             }
             Action::Notify(args) => json!(self.notify(args.message)?),
-            Action::MemSave(_) if !self.is_confidential() && self.confidential_issue().await?.is_some() => {
-                self.update_run(|run| run.issue.iter_mut().for_each(|issue| issue.confidential = true))?;
+            Action::MemSave(_) => {
+                self.notice_confidentiality().await?;
                 memory::act(&self.step.estate, Some(&self.step.run()?), action)?
             }
-            action @ (Action::MemSave(_) | Action::Recall(_)) => {
-                memory::act(&self.step.estate, Some(&self.run), action)?
-            }
+            Action::Recall(_) => memory::act(&self.step.estate, Some(&self.run), action)?,
             other => return Err(Error::refused(format!("a run cannot use {} on another run", other.name()))),
         })
     }
@@ -129,7 +146,8 @@ impl Call<'_> {
     /// Only the agent can tell whether it has reworded what an earlier attempt wrote, or means something new.
     fn check_is_no_other(&self, Intent { key, write, .. }: &Intent) -> Result<()> {
         let earlier = self.step.estate.store.read(|state| state.letter(key))?.filter(|letter| letter.error.is_none());
-        match earlier.filter(|_| write.can_double() || matches!(write, Write::UpdateIssue { .. })) {
+        match earlier.filter(|_| write.can_double() || matches!(write, Write::UpdateIssue { .. } | Write::UpdateMr(_)))
+        {
             Some(letter) if letter.write != *write => Err(Error::refused(format!(
                 "this was not sent, since it may repeat what you did before you were interrupted. Only if it is \
                  something else, ask again. {}",
@@ -145,6 +163,23 @@ impl Call<'_> {
         estate.commit([Effect::Log(event)]).map(|()| Done {})
     }
 
+    /// The poll that sees the pipeline pass moves it to the memory.
+    async fn save_lesson(&self, title: String) -> Result<Done> {
+        let mr = self.own_mr()?;
+        self.notice_confidentiality().await?;
+        self.update_run(|run| run.learn(title))?;
+        self.step.estate.paces.hasten(&self.run.vigne, Noteable::Mr(mr.iid));
+        Ok(Done {})
+    }
+
+    /// Records it if the issue has turned confidential.
+    async fn notice_confidentiality(&self) -> Result<()> {
+        if !self.is_confidential() && self.confidential_issue().await?.is_some() {
+            self.update_run(|run| run.issue.iter_mut().for_each(|issue| issue.confidential = true))?;
+        }
+        Ok(())
+    }
+
     fn update_run(&self, change: impl FnOnce(&mut Run)) -> Result<()> {
         self.step.estate.update_run(&self.run.id, change).map(drop)
     }
@@ -153,7 +188,9 @@ impl Call<'_> {
     fn public_title(&self, wanted: Option<&str>) -> String {
         let prompt = self.run.prompt.lines().next();
         let title = match &self.run.issue {
-            Some(issue) if issue.confidential => return format!("Address confidential issue {}", issue.iid),
+            Some(issue) if issue.confidential => {
+                return description::neutral_title(issue.iid, wanted.unwrap_or_default());
+            }
             Some(issue) => Some(issue.title.as_str()),
             None => prompt,
         };

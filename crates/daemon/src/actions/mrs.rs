@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use pinard_api::action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried};
-use pinard_policy::{Effect, NewMr, Noteable, Run, Write, description, mr::MrWatch, texts};
+use pinard_api::action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried, UpdateMr};
+use pinard_policy::{Effect, MrUpdate, NewMr, Noteable, Run, Write, description, mr::MrWatch, texts};
 
 use super::Call;
 use crate::{
@@ -59,7 +59,28 @@ impl Call<'_> {
         Ok(MrOpened { push, iid: Some(link.iid), url: Some(link.url) })
     }
 
-    fn own_mr(&self) -> Result<MrWatch> {
+    pub(super) async fn update_mr(&self, UpdateMr { title, description: words }: UpdateMr) -> Result<MrLink> {
+        let [title, words] = [title, words].map(|text| text.filter(|text| !text.trim().is_empty()));
+        if title.is_none() && words.is_none() {
+            return Err(Error::invalid("update_mr needs a title, a description, or both"));
+        }
+        if self.confidential_issue().await?.is_some() {
+            return Err(Error::refused("the issue is confidential, so its merge request keeps its neutral words"));
+        }
+        let (MrWatch { iid, url, .. }, api) = (self.own_mr()?, self.site.api().await?);
+        let current = api.mr_text(iid).await?;
+        let update = MrUpdate {
+            mr: iid,
+            title: title.as_deref().map(description::without_closings),
+            description: words.map(|words| description::rewritten(&self.run, &words, &current.description)),
+            replaces: self.step.mr_as_read().unwrap_or_else(|| description::version(&current)),
+        };
+        self.write("text", Write::UpdateMr(update)).await?;
+        self.step.has_read_mr(description::version(&api.mr_text(iid).await?));
+        Ok(MrLink { iid, url })
+    }
+
+    pub(super) fn own_mr(&self) -> Result<MrWatch> {
         self.step
             .estate
             .mr_of(&self.run)?

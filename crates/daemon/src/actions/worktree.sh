@@ -33,7 +33,8 @@ commit_leftovers() {
     elif [ -f "$git_dir/MERGE_HEAD" ]; then
         if marked_files | conflicts; then exit 0; fi
         git add --all
-        git commit --quiet --no-edit --cleanup=strip || refused
+        # A commit-msg hook may refuse the merge's own message, and a repair can change only the one that is given.
+        git commit --quiet --no-edit --cleanup=strip || git commit --quiet -m "$1" || refused
     else
         git add --all
         if ! git diff --cached --quiet; then

@@ -9,15 +9,15 @@ mod screen;
 
 use pinard_api::{
     ActionError, ApiReply, ApiRequest, Branches, Errand, Whereabouts,
-    action::{Action, IssueLink, MrOpened, Replied, Reply, RetryJobs, UpdateIssue},
+    action::{Action, IssueLink, MrLink, MrOpened, Replied, Reply, RetryJobs, UpdateIssue},
 };
-use pinard_policy::Noteable;
+use pinard_policy::{Noteable, Unread};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use self::{
     reading::Reader,
-    routes::{Own, Read, Route},
+    routes::{Ci, Own, Read, Route},
 };
 use crate::{
     actions::{self, Deed},
@@ -35,22 +35,35 @@ pub(crate) async fn serve(step: &Step, errand: Errand) -> Result<Value> {
             json!(Branches { tips, default: site.default_branch().await?, tags })
         }
         Errand::UnreadInstructions { message } => json!(step.report_unread_instructions(message)?),
+        Errand::UnseenPicture => json!(step.report_unread(&Unread::picture())?),
         Errand::Push { branch, sha } => actions::carry_out(step, Deed::PushHead { branch, sha }).await?,
         Errand::Api(request) => json!(call_api(step, &request).await.unwrap_or_else(refusal)),
     })
 }
 
-async fn call_api(step: &Step, request: &ApiRequest) -> Result<ApiReply> {
+/// Fails unless the job is one whose log the run may read.
+pub(crate) async fn check_job(step: &Step, job: u64) -> Result<()> {
     let (run, site) = (step.run()?, step.site()?);
-    let (project, mrs) = (site.project().await?, step.estate.store.read(|state| state.mrs_of(&run.id))?);
-    let own = Own {
+    let reader =
+        Reader { estate: &step.estate, site: &site, api: site.api().await?, run: &run, own: &own(step).await? };
+    reader.read(Read::Ci { of: Ci::Job(job), part: None }).await.map(drop)
+}
+
+async fn own(step: &Step) -> Result<Own> {
+    let run = step.run()?;
+    let (project, mrs) = (step.site()?.project().await?, step.estate.store.read(|state| state.mrs_of(&run.id))?);
+    Ok(Own {
         project: [project.id.to_string(), project.path_with_namespace, run.repo.clone()],
         issue: run.issue.as_ref().map(|issue| issue.iid),
         mrs: mrs.iter().map(|mr| mr.iid).collect(),
         branch: run.branch.clone(),
         target: run.target.clone(),
         bot: step.estate.bot.clone(),
-    };
+    })
+}
+
+async fn call_api(step: &Step, request: &ApiRequest) -> Result<ApiReply> {
+    let (run, site, own) = (step.run()?, step.site()?, own(step).await?);
     let route = routes::route(request, &own)?;
     let reader = Reader { estate: &step.estate, site: &site, api: site.api().await?, run: &run, own: &own };
     let read = match route {
@@ -81,6 +94,9 @@ async fn call_api(step: &Step, request: &ApiRequest) -> Result<ApiReply> {
             }
             MrOpened { push, .. } => return Err(Error::invalid(format!("the branch is not pushed: {}", push.detail))),
         },
+        Route::UpdateMr(update) => {
+            Read::Mr { iid: act::<MrLink>(step, Action::UpdateMr(update)).await?.iid, part: None }
+        }
         Route::Retry(ci) => {
             reader.check_is_of_the_mr(ci).await?;
             act::<Value>(step, Action::RetryJobs(RetryJobs {})).await?;

@@ -111,7 +111,7 @@ impl Reader<'_> {
         }
         Ok(match (of, part) {
             (_, None) => whole,
-            (Ci::Job(id), Some(_)) => self.api.log_excerpt(id).await?.into(),
+            (Ci::Job(id), Some(_)) => self.api.log_excerpt(id).await?.unwrap_or_default().into(),
             (Ci::Pipeline(id), Some(part)) => self.api.list_json(&format!("pipelines/{id}/{part}")).await?.into(),
         })
     }

@@ -6,7 +6,7 @@ mod tests;
 use percent_encoding::percent_decode_str;
 use pinard_api::{
     ActionError, ApiRequest,
-    action::{CreateIssue, IssueState, OpenMr, UpdateIssue},
+    action::{CreateIssue, IssueState, OpenMr, UpdateIssue, UpdateMr},
     gitlab::User,
 };
 use pinard_gitlab::encode;
@@ -40,6 +40,7 @@ pub(super) enum Route {
     UpdateIssue(UpdateIssue),
     CreateIssue(CreateIssue),
     OpenMr(OpenMr),
+    UpdateMr(UpdateMr),
     Retry(Ci),
 }
 
@@ -97,7 +98,7 @@ pub(super) fn route(request: &ApiRequest, own: &Own) -> Judged<Route> {
         }
         Some(route) => Ok(route),
         None => refuse(format!(
-            "{} {} is not open to a task. It can read and comment on its own issue and merge request, open that merge \
+            "{} {} is not open to a task. It can read and comment on its own issue and merge request, open and reword that merge \
              request, and read and retry its pipelines. Merging, approving and resolving threads are for people",
             request.method, request.path
         )),
@@ -155,7 +156,17 @@ impl Call<'_> {
         Ok(Some(match (self.method, path) {
             ("GET", []) => Route::Read(Read::Mr { iid, part: None }),
             ("GET", [name]) if part(name).is_some() => Route::Read(Read::Mr { iid, part: part(name) }),
-            ("POST", _) if self.own.mrs.last() != Some(&iid) => return refuse(format!("this run has left !{iid}")),
+            ("POST" | "PUT", _) if self.own.mrs.last() != Some(&iid) => {
+                return refuse(format!("this run has left !{iid}"));
+            }
+            ("PUT", []) => match self.params.keys().find(|name| !matches!(name.as_str(), "title" | "description")) {
+                Some(name) => {
+                    return refuse(format!(
+                        "a task cannot set a merge request's {name}; it can set title, description"
+                    ));
+                }
+                None => Route::UpdateMr(UpdateMr { title: self.text("title"), description: self.text("description") }),
+            },
             ("POST", ["discussions", id, "notes"]) => {
                 Route::Reply { mr: iid, discussion_id: (*id).to_owned(), body: self.required("body")? }
             }

@@ -13,7 +13,7 @@ pub(crate) use issues::{comment_mr, create_issue, find_issue, read_issue, spawn_
 use pinard_api::Attempt;
 use pinard_policy::{Intent, Write};
 use pinard_store::Receipt;
-pub(crate) use steering::{AtWork, interrupt, messages, send_message};
+pub(crate) use steering::{AtWork, interrupt, message_for, messages, send_message};
 use tokio_util::sync::CancellationToken;
 pub(crate) use views::{diff, events, inspect, parcelles, spending, transcript, workers};
 

@@ -9,7 +9,7 @@ use pinard_api::{
     Attempt, Event, EventKind,
     action::{Done, Interrupt, SendMessage},
 };
-use pinard_policy::{Effect, Origin};
+use pinard_policy::{Effect, Origin, Run};
 
 use crate::{
     error::{Error, Result},
@@ -44,11 +44,16 @@ pub(crate) fn send_message(
     if message.trim().is_empty() {
         return Err(Error::invalid("the message is empty"));
     }
+    estate.commit([message_for(estate, &live(estate.run(&run)?)?, by, message)?]).map(|()| Done {})
+}
+
+/// The effect that leaves a message in the run's inbox.
+pub(crate) fn message_for(estate: &Estate, run: &Run, by: String, message: String) -> Result<Effect> {
     // It was not written on the issue, so an answer does not belong there.
-    let origin = Origin { scope: SCOPE.into(), iid: None, ..estate.origin(&live(estate.run(&run)?)?)? };
-    let said = format!("{by} told {run}: {message}");
+    let origin = Origin { scope: SCOPE.into(), iid: None, ..estate.origin(run)? };
+    let said = format!("{by} told {}: {message}", run.id);
     let kind = EventKind::IssuesComment { author: by, trusted: true, body: message };
-    estate.commit([Effect::Deliver(origin.event(super::unique(estate), kind, said))]).map(|()| Done {})
+    Ok(Effect::Deliver(origin.event(super::unique(estate), kind, said)))
 }
 
 /// All messages for the step, those that an earlier attempt heard included.

@@ -2,7 +2,7 @@
 
 use pinard_api::gitlab::{MergeRequest, Note};
 use pinard_gitlab::{IssueUpdate, Marker, MrDraft, ProjectClient, SafeText, Thread};
-use pinard_policy::{IssueChange, NewMr, Noteable, Write, description, digest};
+use pinard_policy::{IssueChange, MrUpdate, NewMr, Noteable, Write, description, digest};
 use pinard_store::{Letter, Receipt};
 
 use super::{assign::assign, draft};
@@ -28,6 +28,7 @@ pub(super) async fn send(estate: &Estate, letter: &Letter) -> Result<Receipt> {
         Write::Assign { iid, text, as_owner } => assign(estate, letter, *iid, text, *as_owner).await,
         Write::CreateIssue { title, description, labels } => sending.create_issue(title, description, labels).await,
         Write::OpenMr(mr) => sending.open_mr(mr).await.map(|mr| Receipt { id: Some(mr.iid), url: mr.web_url }),
+        Write::UpdateMr(update) => sending.update_mr(update).await,
         Write::Warn { mr, warning } => sending.warn(*mr, warning).await,
         Write::CloseMr { branch } => sending.close_mr(branch).await,
         Write::RetryJobs { pipeline, jobs } => sending.retry_jobs(*pipeline, jobs).await,
@@ -71,7 +72,14 @@ impl Sending<'_> {
     }
 
     async fn reply(&self, mr: u64, discussion: &str, body: &str) -> Result<Receipt> {
-        let discussions = self.api.discussions(mr).await?;
+        let draft = draft::of(self.estate, self.letter, discussion)?.map(|key| Marker::new(&digest(&key)));
+        // The list has a page for every hundred threads. It is needed to find an earlier answer to a plain comment.
+        let is_first = self.letter.tried_at.is_none() && draft.is_none();
+        let thread = if is_first { self.api.discussion(mr, discussion).await? } else { None };
+        let discussions = match thread {
+            Some(thread) => vec![thread],
+            None => self.api.discussions(mr).await?,
+        };
         if let Some(note) = discussions.iter().flat_map(|thread| &thread.notes).find(|note| self.is_this_letter(note)) {
             return Ok(made(note.id));
         }
@@ -84,7 +92,6 @@ impl Sending<'_> {
             Some(author) => self.safe(&format!("@{author}\n\n{body}"), &people),
             None => self.safe(body, &people),
         };
-        let draft = draft::of(self.estate, self.letter, discussion)?.map(|key| Marker::new(&digest(&key)));
         let is_draft = |note: &&Note| {
             note.author.id == self.estate.bot.id && draft.as_ref().is_some_and(|it| it.is_in(&note.body))
         };
@@ -156,9 +163,26 @@ impl Sending<'_> {
         }
     }
 
+    async fn update_mr(&self, MrUpdate { mr, title, description: words, replaces }: &MrUpdate) -> Result<Receipt> {
+        let current = self.api.mr_text(*mr).await?;
+        let title = title.as_ref().map(|it| SafeText::title(&description::keeping_draft(it, &current.title)));
+        let words = words.as_ref().map(|it| self.safe(&description::keeping_warning(it, &current.description), &[]));
+        let is_done = title.as_ref().is_none_or(|it| it.as_str() == current.title)
+            && (words.is_none() || self.marker.is_in(&current.description));
+        if !is_done && description::version(&current) != *replaces {
+            return Err(Error::refused(format!(
+                "someone has edited !{mr} since you read it; read it again with read_discussion, and keep their edit"
+            )));
+        }
+        if !is_done {
+            self.api.reword_mr(*mr, title, words).await?;
+        }
+        Ok(made(*mr))
+    }
+
     async fn warn(&self, mr: u64, warning: &str) -> Result<Receipt> {
-        if let Some(text) = description::with_warning(&self.api.mr_description(mr).await?, warning) {
-            self.api.describe_mr(mr, &SafeText::body(&text, &[], None)).await?;
+        if let Some(text) = description::with_warning(&self.api.mr_text(mr).await?.description, warning) {
+            self.api.reword_mr(mr, None, Some(SafeText::body(&text, &[], None))).await?;
         }
         Ok(made(mr))
     }

@@ -49,8 +49,7 @@ impl Estate {
     /// The comments that the run's agents may read, and how many they may not, which its status note then shows.
     pub async fn screen_comments(self: &Arc<Self>, run: &Run, notes: &[Note]) -> Result<(Vec<Comment>, u64)> {
         let site = self.site(&run.vigne)?;
-        let authors = notes.iter().filter(|note| !note.system).map(|note| note.author.clone());
-        let (comments, withheld) = issue::readable_comments(notes, &site.people, &site.roles(authors.collect()).await?);
+        let (comments, withheld) = issue::readable_comments(notes, &site.people, &site.roles_of(notes).await?);
         // The poll and `read_issue` both count, and the older list may arrive last.
         self.update_run(&run.id, |run| run.withheld = run.withheld.max(withheld))?;
         Ok((comments, withheld))

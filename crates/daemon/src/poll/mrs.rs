@@ -9,7 +9,7 @@ use pinard_policy::{
 };
 
 use super::{after_merge, merge, pipelines};
-use crate::{error::Result, estate::Estate, site::Site};
+use crate::{error::Result, estate::Estate, memory, site::Site};
 
 /// A tracked merge request with its surroundings.
 #[derive(Clone, Copy)]
@@ -68,7 +68,9 @@ impl Tracked<'_> {
             return Ok(());
         }
         let glance = Glance::from(listed.as_ref().unwrap_or(&mr));
+        let head = mr.sha.clone();
         let decision = self.decide(mr).await?;
+        memory::save_lessons(estate, self.run, &decision.proven_lessons(self.run, &head))?;
         let urgency = decision.urgency;
         estate.commit(decision.into_effects())?;
         estate.paces.finish(&watch.vigne, item, glance, urgency, began);

@@ -52,13 +52,22 @@ pub(super) async fn failure(
         }
     }
     for (number, (project, job)) in located.into_iter().enumerate() {
-        let excerpt = if number < MAX_LOGS { project.log_excerpt(job.id).await? } else { String::new() };
-        failure.reports.push(FailedJob { name: job.name, failure_reason: job.failure_reason, excerpt });
+        let excerpt = if number < MAX_LOGS { project.log_excerpt(job.id).await? } else { Some(String::new()) };
+        // A job that never ran, such as a trigger that failed, has no log to miss.
+        failure.unread.extend(Some(job.id).filter(|_| excerpt.is_none() && job.failure_reason == "script_failure"));
+        let excerpt = excerpt.unwrap_or("[GitLab shows no log of this job.]".into());
+        failure.reports.push(FailedJob {
+            id: Some(job.id),
+            name: job.name,
+            failure_reason: job.failure_reason,
+            excerpt,
+        });
     }
     for (pipeline, _) in failure.jobs.iter().filter(|(_, jobs)| jobs.is_empty()) {
         let errors = api.pipeline(*pipeline).await?.and_then(|pipeline| pipeline.yaml_errors);
         let excerpt = errors.unwrap_or("The pipeline failed, and GitLab shows no failed job.".into());
         failure.reports.push(FailedJob {
+            id: None,
             name: ".gitlab-ci.yml".into(),
             failure_reason: "config_error".into(),
             excerpt,

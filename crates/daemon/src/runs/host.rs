@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Step, activity, restarts};
 use crate::{
-    actions, budgets,
+    actions, background, budgets,
     error::{Error, Result},
     estate::Estate,
     memory,
@@ -108,7 +108,7 @@ impl RunHost {
     async fn carry_out(&self, step: &Step, request: StepRequest) -> Result<TaskOutcome> {
         tracing::info!("{}: step {}: {}", self.run, request.at.step, step.title);
         restarts::check(step)?;
-        let work = match &request.work {
+        let mut work = match &request.work {
             StepWork::Action { name, args } => {
                 step.show(None)?;
                 restarts::begin(step)?;
@@ -123,6 +123,10 @@ impl RunHost {
             Work::Agent(work) => Need::Agent { provider: format!("{} with {}", work.agent.harness, work.model) },
             Work::Shell(_) => Need::Shell,
         };
+        if let Work::Agent(work) = &mut work {
+            self.check(step, &need)?;
+            add_background(step, work).await?;
+        }
         let seat = self.admit(step, &need, request.label.as_deref()).await?;
         restarts::begin(step)?;
         let _at_work = AtWork::new(step);
@@ -183,7 +187,7 @@ impl RunHost {
         TaskError::postponed(why, None)
     }
 
-    /// Everything that the agent is to know.
+    /// What the agent is to know, but for its background.
     fn brief(&self, step: &Step, spec: &AgentSpec, request: &StepRequest) -> Result<AgentWork> {
         let vigne = &step.site()?.vigne;
         let letters = self.estate.store.read(|state| state.letters_under(&step.key_prefix()))?;
@@ -198,14 +202,26 @@ impl RunHost {
             model: spec.model.clone().unwrap_or(vigne.model.clone()),
             instructions: self.estate.vignoble.instructions(&vigne.name)?,
             inputs: (*request.inputs).clone(),
+            background: String::new(),
+            responses: request.responses.clone(),
             earlier: request.earlier.clone(),
             already_done: letters
                 .iter()
                 .filter(|it| it.error.is_none())
                 .map(|letter| letter.write.recalled())
                 .collect(),
-            memory: memory::index(&self.estate, &step.run()?, spec)?,
-            actions: Entry::all(Role::Run).map(Entry::tool).collect(),
+            memory: vec![],
+            actions: Entry::all(Role::Run).filter(|action| spec.is_offered(action)).map(Entry::tool).collect(),
         })
     }
+}
+
+/// Adds what has to be read from GitLab, and the memory that bears on all of it.
+async fn add_background(step: &Step, work: &mut AgentWork) -> Result<()> {
+    let include = &work.spec.include;
+    if include.issue || include.mr {
+        work.background = actions::through_outages(step, || background::for_prompt(step, include)).await?;
+    }
+    work.memory = memory::index(&step.estate, &step.run()?, format!("{}\n{}", work.spec.prompt, work.background))?;
+    Ok(())
 }

@@ -98,6 +98,7 @@ pub(crate) async fn plan(estate: &Arc<Estate>, site: &Site, order: Order<'_>) ->
         phase: Phase::Live,
         activity: Activity::default(),
         place: None,
+        lessons: vec![],
         clearance: Clearance::NotAsked,
         failures: 0,
         answer: None,

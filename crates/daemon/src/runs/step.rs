@@ -15,7 +15,7 @@ use pinard_api::{
     action::{Action, Role},
     model::{ModelError, Reply, Request},
 };
-use pinard_policy::{Effect, Run, budget::Interruption, digest};
+use pinard_policy::{Effect, Run, Unread, budget::Interruption, digest};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -40,10 +40,14 @@ pub(crate) struct Step {
     pub serves_agent: bool,
     /// A task that is at work is the caller.
     pub is_within_a_task: bool,
+    /// The caller may change nothing.
+    pub is_read_only: bool,
     pub(super) meter: Arc<Meter>,
     env: BTreeMap<String, String>,
     /// How many of the operators' messages this attempt has been given.
     heard: Arc<AtomicUsize>,
+    /// The version of the merge request's text that this attempt was last shown.
+    mr_as_read: Arc<Mutex<Option<String>>>,
     /// How many writes this attempt has made, by action and target.
     ordinals: Arc<Mutex<HashMap<String, u32>>>,
 }
@@ -63,6 +67,8 @@ impl Step {
             cancel: stop.child_token(),
             serves_agent: false,
             is_within_a_task: false,
+            is_read_only: false,
+            mr_as_read: Arc::default(),
             meter: Arc::default(),
             heard: Arc::default(),
             env,
@@ -86,6 +92,18 @@ impl Step {
     /// Shows the step in the run's status.
     pub fn show(&self, waiting_for: Option<String>) -> Result<()> {
         activity::work(&self.estate, &self.at.run, &self.title, waiting_for)
+    }
+
+    pub fn report_unread(&self, unread: &Unread) -> Result<()> {
+        self.estate.commit(unread.note(&self.estate.origin(&self.run()?)?))
+    }
+
+    pub fn has_read_mr(&self, version: String) {
+        *lock(&self.mr_as_read) = Some(version);
+    }
+
+    pub fn mr_as_read(&self) -> Option<String> {
+        lock(&self.mr_as_read).clone()
     }
 
     /// What the outbox keys of this step start with, whatever the attempt.
@@ -142,7 +160,8 @@ impl Step {
     /// Has the task carried out, and remembers its snapshot however it ends.
     pub async fn execute(&self, seat: &Seat<'_>, task: Task) -> Result<TaskOutcome> {
         let (estate, serves_agent) = (&self.estate, matches!(task.work, Work::Agent(_)));
-        let broker = Arc::new(Self { serves_agent, is_within_a_task: true, ..self.clone() });
+        let is_read_only = matches!(&task.work, Work::Agent(work) if work.spec.read_only);
+        let broker = Arc::new(Self { serves_agent, is_read_only, is_within_a_task: true, ..self.clone() });
         let outcome = seat.executor(estate).execute(task, broker, self.cancel.clone()).await;
         if outcome.snapshot.is_some() {
             estate.update_run(&self.at.run, |run| run.snapshot.clone_from(&outcome.snapshot))?;

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use pinard_api::{EventKind, RunId, RunState};
+use pinard_api::{EventKind, GateResponse, RunId, RunState};
 use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
 use pinard_git::{LEAST_ROOM, free_bytes};
 use pinard_policy::{
@@ -12,6 +12,7 @@ use pinard_policy::{
     clearance_gate,
     mr::MrWatch,
 };
+use serde_json::Value;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
@@ -25,6 +26,7 @@ use crate::{
     budgets,
     error::{Error, Result},
     estate::Estate,
+    operating,
 };
 
 /// The process that takes over a merge request.
@@ -197,7 +199,12 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
         estate.engine.retry(&dir).await?;
         repair::reconcile(estate, run.clone()).await?;
     }
-    estate.update_run(&run.id, |run| {
+    // The journal keeps what was written at a process's gate. At one of the daemon's own, it becomes a message.
+    let asked =
+        run.activity.gate.as_ref().filter(|_| step.is_none() && verdict.approved && choice != Some(Choice::Stop));
+    let response = asked.and_then(|open| GateResponse::new(&open.gate.question, verdict));
+    let message = response.map(|it| operating::message_for(estate, &run, it.by.clone(), it.to_string())).transpose()?;
+    let take = |run: &mut Run| {
         run.answer = None;
         if step.is_none() && run.activity.state == RunState::Failed {
             run.account.restarts = Restarts::default();
@@ -210,7 +217,18 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
         if run.activity.gate.as_ref().is_some_and(|open| open.step == *step) {
             run.activity = Default::default();
         }
-    })
+    };
+    estate.change(|state| state.apply(message).and_then(|()| state.update_run(&run.id, take)))?;
+    estate.run(&run.id)
+}
+
+/// The run's inputs, with the test command that its process has found if they have none.
+fn inputs_for_tend(summary: &Summary) -> Value {
+    let mut inputs = summary.inputs.clone();
+    if let (Some(ProcessEnding::Completed(result)), Some("")) = (&summary.ending, inputs["testCommand"].as_str()) {
+        inputs["testCommand"] = result["testCommand"].as_str().unwrap_or_default().into();
+    }
+    inputs
 }
 
 /// After a process has ended: `tend` takes over a merge request that is still tracked, and else the run is reaped.
@@ -227,7 +245,7 @@ async fn conclude(estate: &Arc<Estate>, run: &Run, summary: &Summary, ending: &P
         let search = estate.supervisors.stopping.run_until_cancelled(prepare::find_process(estate, site, TEND));
         let Some(source) = search.await.transpose()? else { return Ok(()) };
         estate.commit([completed])?;
-        estate.engine.hand_over(&estate.run_dir(run), TEND, source, summary.inputs.clone()).await?;
+        estate.engine.hand_over(&estate.run_dir(run), TEND, source, inputs_for_tend(summary)).await?;
         super::wake(estate, &run.id);
         return Ok(());
     }

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use pinard_api::AgentSpec;
+use pinard_api::{
+    AgentSpec,
+    action::{Entry, Role},
+};
+use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{
@@ -28,6 +32,10 @@ pub fn job(definition: &Value, args: &Value, schemas: &mut Schemas) -> Job {
     let fields = fields_of(definition);
     let schema = schemas.get(fields.get(&["outputSchema"]));
     let (timeout, flaw) = fields.work_timeout();
+    let (given, wrongly_given) = match given(&definition["agent"]) {
+        Ok(given) => (given, None),
+        Err(flaw) => (AgentSpec::default(), Some(flaw)),
+    };
     let spec = AgentSpec {
         name: text(&definition["agent"]).or_else(|| fields.text(&["name"])),
         prompt: prompt_of(definition, &fields, args),
@@ -36,8 +44,27 @@ pub fn job(definition: &Value, args: &Value, schemas: &mut Schemas) -> Job {
         model: fields.text(&["model"]),
         max_turns: fields.text(&["maxTurns"]).and_then(|turns| turns.parse().ok()).filter(|&turns| turns > 0),
         timeout,
+        ..given
     };
-    Job { work: StepWork::Agent(spec), schema: Some(schema), label: None, flaw }
+    Job { work: StepWork::Agent(spec.into()), schema: Some(schema), label: None, flaw: flaw.or(wrongly_given) }
+}
+
+/// The part of the spec that says which tools and texts the agent is given.
+fn given(agent: &Value) -> Result<AgentSpec, String> {
+    fn field<T: DeserializeOwned>(agent: &Value, name: &str) -> Result<Option<T>, String> {
+        serde_json::from_value(agent[name].clone()).map_err(|error| format!("its `agent.{name}` is wrong: {error}"))
+    }
+    let actions: Option<Vec<String>> = field(agent, "actions")?;
+    for name in actions.iter().flatten() {
+        Entry::find(Role::Run, name).map_err(|error| format!("its `agent.actions` is wrong: {error}"))?;
+    }
+    let (read_only, include) = (field(agent, "readOnly")?, field(agent, "include")?);
+    Ok(AgentSpec {
+        actions,
+        read_only: read_only.unwrap_or_default(),
+        include: include.unwrap_or_default(),
+        ..AgentSpec::default()
+    })
 }
 
 /// The result's schema, wherever a definition of any kind has put it.

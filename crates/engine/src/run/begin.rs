@@ -109,11 +109,13 @@ impl Run {
         } else {
             let checked = job.schema.filter(|_| matches!(job.work, StepWork::Agent(_)));
             self.expected.extend(checked.map(|schema| (at.step, schema)));
+            let agent = if let StepWork::Agent(spec) = &job.work { Some(spec) } else { None };
             self.effects.start.push(StepRequest {
                 at,
                 task,
                 title,
-                earlier: if matches!(job.work, StepWork::Agent(_)) { self.digest.results() } else { vec![] },
+                earlier: if agent.is_some_and(|spec| spec.include.results) { self.digest.results() } else { vec![] },
+                responses: if agent.is_some() { self.digest.responses() } else { vec![] },
                 work: job.work,
                 label: job.label,
                 inputs: self.inputs.clone(),

@@ -143,7 +143,7 @@ fn over(base: Value, top: Value) -> Value {
 }
 
 fn made_up_event(name: &str, step: u64, now: Timestamp) -> Value {
-    let jobs = json!([{"name": "x", "failure_reason": "script_failure", "excerpt": "x"}]);
+    let jobs = json!([{"id": 100, "name": "x", "failure_reason": "script_failure", "excerpt": "x"}]);
     let own = match name {
         "review_comment" => json!({"notes": [{
             "note_id": 100, "discussion_id": "x", "author": "x", "body": "x", "file": "x", "line": 100,

@@ -10,7 +10,7 @@ use crate::StepWork;
 
 async fn agent(call: &str) -> AgentSpec {
     match Bench::new(&format!("await {call};")).await.work().await {
-        StepWork::Agent(spec) => spec,
+        StepWork::Agent(spec) => *spec,
         other => panic!("{call} gave {other:?}"),
     }
 }

@@ -8,6 +8,8 @@ mod restarts;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 pub use hold::{Choice, Hold};
 use jiff::{Timestamp, civil::Date, tz::Offset};
 pub use outage::Outage;
@@ -116,9 +118,15 @@ pub fn day(time: Timestamp) -> Date {
     Offset::UTC.to_datetime(time).date()
 }
 
-/// Whether handing this event to a run is a round of review.
+/// Whether handing this event to a run is part of a round of review.
 pub fn is_a_round(event: &Event) -> bool {
     matches!(event.kind, EventKind::ReviewComment { .. } | EventKind::IssuesComment { .. })
+}
+
+/// How many rounds of review these events are. What one poll found on one issue or merge request is one.
+pub fn rounds(taken: &[Event]) -> u64 {
+    let polls = taken.iter().filter(|event| is_a_round(event)).map(|event| (event.timestamp, event.mr));
+    polls.collect::<BTreeSet<_>>().len() as u64
 }
 
 /// How a held run ends, if its merge request has meanwhile come to an end that leaves nothing to do.

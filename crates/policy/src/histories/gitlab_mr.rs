@@ -195,5 +195,5 @@ pub fn failure<'a>(builds: impl IntoIterator<Item = &'a Build>) -> Option<Failur
         (build.pipeline.id, vec![Job { id: build.job, failure_reason, ..Job::default() }])
     };
     let jobs: Vec<_> = builds.into_iter().filter(|build| build.pipeline.status == "failed").map(jobs).collect();
-    (!jobs.is_empty()).then_some(Failure { jobs, reports: vec![] })
+    (!jobs.is_empty()).then_some(Failure { jobs, ..Failure::default() })
 }

@@ -14,6 +14,7 @@ use pinard_api::{
     EventKind,
     action::Comment,
     gitlab::{Issue, LabelEvent, Note, User},
+    text::bounded,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +25,9 @@ use crate::{
     route::{Parcelle, Route},
     texts,
 };
+
+/// The most bytes of comments in one result, so that it stays within what a process can take.
+const ALL_COMMENTS: usize = 2 << 20;
 
 /// What is remembered of an issue between polls.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -123,6 +127,11 @@ pub fn decide(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Deci
 }
 
 impl IssueWatch {
+    /// When the text of its run was approved. None if an operator started the run.
+    pub fn approved_at(&self) -> Option<Timestamp> {
+        self.gate.approved_at
+    }
+
     /// Lets an issue whose run has ended start again, once it passes the gate.
     pub fn for_a_retry(self) -> Self {
         Self { retry: true, ..self }
@@ -201,7 +210,8 @@ impl Decision {
 
 /// The decision for an issue that an operator starts a run on: no gate, and its past holds no news.
 pub fn take_over(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Decision {
-    let decided = decide(watch, seen, context);
+    let mut decided = decide(watch, seen, context);
+    decided.watch.gate.approved_at = None;
     let waiting_label = watch.map_or(0, |watch| watch.waiting_label);
     let effects = decided.effects.into_iter().filter(|effect| matches!(effect, Effect::Log(_))).collect();
     Decision { watch: IssueWatch { waiting_label, ..decided.watch }, effects, ..decided }
@@ -254,7 +264,9 @@ impl Seen {
 pub fn readable_comments(notes: &[Note], people: &People, roles: &Roles) -> (Vec<Comment>, u64) {
     let comments = notes.iter().filter(|note| !note.system && !people.is_bot(&note.author));
     let (trusted, withheld): (Vec<_>, Vec<_>) = comments.partition(|note| people.may_show(note, roles));
-    let comment = |note: &Note| Comment { author: note.author.username.clone(), body: note.body.clone() };
+    let is_too_much = trusted.iter().map(|note| note.body.len()).sum::<usize>() > ALL_COMMENTS;
+    let share = if is_too_much { ALL_COMMENTS / trusted.len() } else { usize::MAX };
+    let comment = |note: &Note| Comment { author: note.author.username.clone(), body: bounded(&note.body, share) };
     (trusted.into_iter().map(comment).collect(), withheld.len() as u64)
 }
 

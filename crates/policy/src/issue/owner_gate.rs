@@ -1,6 +1,7 @@
 //! Whether an approver stands behind an issue's text as it is now.
 
-use pinard_api::gitlab::Issue;
+use jiff::Timestamp;
+use pinard_api::gitlab::{Issue, Note};
 use serde::{Deserialize, Serialize};
 
 use super::{Seen, is_unedited};
@@ -20,6 +21,8 @@ pub(super) struct Memory {
     approved_text: Option<String>,
     /// The text changed with no note to say who did it, at some time before the note after this one.
     silent_edit: Option<u64>,
+    /// When an approver last stood behind the approved text, by GitLab's clock.
+    pub(super) approved_at: Option<Timestamp>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -102,6 +105,9 @@ impl Memory {
         }
         if approval.is_some() {
             self.approved_text = Some(text_of(issue));
+            // While an approval stands, every edit after it is an approver's.
+            let counts = |note: &&Note| Some(note.id) == approval || change(note) == Some(Change::Edited);
+            self.approved_at = notes.iter().filter(counts).map(|note| note.created_at).chain([issue.created_at]).max();
         }
         if self.approved_text == Some(text_of(issue)) { Ruling::Approved } else { Ruling::Waiting { voided, doubtful } }
     }

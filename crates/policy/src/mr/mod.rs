@@ -25,7 +25,7 @@ pub use pipelines::{Ci, Failure, MAX_FAILURES, latest_per_ref};
 pub use post_merge::{AfterMerge, after_merge};
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Ending, Origin, People, Roles, Run, Urgency};
+use crate::{Effect, Ending, Lesson, Origin, People, Roles, Run, Urgency};
 
 /// What is remembered of a tracked merge request between polls.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -241,6 +241,11 @@ impl Decision {
     /// Everything to commit.
     pub fn into_effects(self) -> Vec<Effect> {
         std::iter::once(Effect::WatchMr(self.watch)).chain(self.effects).collect()
+    }
+
+    /// The run's lessons that the merge request, whose head this is, has borne out.
+    pub fn proven_lessons(&self, run: &Run, head: &str) -> Vec<Lesson> {
+        run.proven_lessons(head, self.watch.ci, self.watch.is_merged())
     }
 
     /// Goes on from a merge request that is merged, closed, or locked for its merge.

@@ -10,7 +10,7 @@ use pinard_api::{
 use serde::{Deserialize, Serialize};
 
 use super::{Decision, MrWatch, Seen};
-use crate::{Effect, Ending, People, Urgency, Write, digest, texts};
+use crate::{Effect, Ending, People, Unread, Urgency, Write, digest, texts};
 
 /// The failure in a row that trips the circuit breaker.
 pub const MAX_FAILURES: u32 = 5;
@@ -106,6 +106,8 @@ pub struct Failure {
     pub jobs: Vec<(u64, Vec<Job>)>,
     /// What the run is told. Logs are read only for a failure that is new.
     pub reports: Vec<FailedJob>,
+    /// The jobs whose logs GitLab does not show.
+    pub unread: Vec<u64>,
 }
 
 impl Failure {
@@ -196,6 +198,7 @@ impl Decision {
         self.watch.fail_count += 1;
         let attempt = self.watch.fail_count;
         if attempt < MAX_FAILURES {
+            self.effects.extend(failure.unread.first().and_then(|job| Unread::log(*job).note(&self.origin)));
             let kind = EventKind::PipelineFailed { attempt, max: MAX_FAILURES, jobs: failure.reports.clone() };
             self.deliver(
                 failure.key(),

@@ -8,6 +8,9 @@ use pinard_api::{
 use super::{Context, Decision, MrWatch, Seen};
 use crate::People;
 
+/// The most bytes of comments in one event. As JSON they can take six times that, and a process takes 16 MiB.
+const EVENT_BYTES: usize = 2 << 20;
+
 impl MrWatch {
     /// People's comments that have not been handled, each with its thread.
     pub fn new_comments<'a>(&self, discussions: &'a [Discussion], people: &People) -> Vec<(&'a Discussion, &'a Note)> {
@@ -18,7 +21,7 @@ impl MrWatch {
 }
 
 impl Decision {
-    /// Sends all new trusted comments as one event.
+    /// Sends all new trusted comments as one event, or as several if a process could not take so much at once.
     pub(super) fn pass_on_reviews(&mut self, seen: &Seen, context: Context) {
         let mut notes = vec![];
         for (thread, note) in self.watch.new_comments(&seen.discussions, context.people) {
@@ -30,12 +33,20 @@ impl Decision {
             }
         }
         notes.sort_by_key(|note| note.note_id);
-        let message = match &notes[..] {
-            [] => return,
-            [note] => format!("{} commented on !{}", note.author, seen.mr.iid),
-            _ => format!("{} new comments on !{}", notes.len(), seen.mr.iid),
-        };
-        self.deliver(notes[0].note_id, EventKind::ReviewComment { notes }, message);
+        while !notes.is_empty() {
+            let mut bytes = 0;
+            let is_past_the_limit = |note: &ReviewNote| {
+                bytes += note.body.len();
+                bytes > EVENT_BYTES
+            };
+            let count = notes.iter().position(is_past_the_limit).unwrap_or(notes.len()).max(1);
+            let notes: Vec<_> = notes.drain(..count).collect();
+            let message = match &notes[..] {
+                [note] => format!("{} commented on !{}", note.author, seen.mr.iid),
+                _ => format!("{} new comments on !{}", notes.len(), seen.mr.iid),
+            };
+            self.deliver(notes[0].note_id, EventKind::ReviewComment { notes }, message);
+        }
     }
 }
 

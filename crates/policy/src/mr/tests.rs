@@ -13,7 +13,7 @@ fn thread(notes: impl IntoIterator<Item = Note>) -> Discussion {
 
 fn failure(job: u64, reason: &str) -> Option<Failure> {
     let job = Job { id: job, failure_reason: reason.into(), ..Job::default() };
-    Some(Failure { jobs: vec![(1, vec![job])], reports: vec![] })
+    Some(Failure { jobs: vec![(1, vec![job])], ..Failure::default() })
 }
 
 /// A merge request at commit B that meets every condition.

@@ -2,6 +2,7 @@
 
 use super::{IssueRef, MrRef, Person};
 use crate::observed::Observed;
+use crate::world::access::unique_hex;
 use crate::world::{ProjectState, World};
 use crate::{Commit, Pipeline, Role, Settings};
 
@@ -61,6 +62,13 @@ impl Project {
     /// Moves the project. Its old path redirects.
     pub fn rename(&self, path: &str) {
         self.change(|project| project.old_paths.push(std::mem::replace(&mut project.path, path.into())));
+    }
+
+    /// Attaches a file, and gives the link for an issue or a comment.
+    pub fn upload(&self, name: &str, content: &[u8]) -> String {
+        let secret = unique_hex(self.id())[..32].to_owned();
+        self.change(|project| project.uploads.insert((secret.clone(), name.into()), content.into()));
+        format!("/uploads/{secret}/{name}")
     }
 
     /// Every issue, oldest first.

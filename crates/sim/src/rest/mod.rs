@@ -71,7 +71,8 @@ fn route(world: &mut World, request: &Request) -> Outcome<Reply> {
 
 impl Call<'_> {
     fn project_routes(&mut self, name: &str, path: &[&str]) -> Outcome<Reply> {
-        const PARTS: [&str; 7] = ["issues", "merge_requests", "pipelines", "pipeline", "jobs", "repository", "members"];
+        const PARTS: [&str; 8] =
+            ["issues", "merge_requests", "pipelines", "pipeline", "jobs", "repository", "members", "uploads"];
         require(
             path.first().is_none_or(|part| PARTS.contains(part) || *part == "protected_branches"),
             Failure::no_route,
@@ -87,6 +88,11 @@ impl Call<'_> {
         match path {
             ["issues", rest @ ..] => self.issue_routes(project, rest),
             [] | ["members", ..] => self.membership_routes(project, path),
+            ["uploads", secret, name] if self.method == "GET" => {
+                let file = self.world.projects[project].uploads.get(&((*secret).into(), (*name).into()));
+                let body = file.ok_or_else(|| Failure::missing("Upload"))?.clone();
+                Ok(Reply { body, ..Reply::empty(200) }.header("content-type", "application/octet-stream"))
+            }
             _ if !self.world.reads_code(self.user, project) => Err(Failure::forbidden()),
             ["merge_requests", rest @ ..] => self.mr_routes(project, rest),
             ["repository" | "protected_branches", ..] => self.repository_routes(project, path),

@@ -68,6 +68,8 @@ pub(crate) struct ProjectState {
     pub issues: Vec<Issuable>,
     pub mrs: Vec<MergeRequest>,
     pub pipelines: Vec<Pipeline>,
+    /// Attached files, by secret and name.
+    pub uploads: HashMap<(String, String), Vec<u8>>,
 }
 
 pub(crate) struct Tag {
@@ -160,6 +162,7 @@ impl World {
             issues: Vec::new(),
             mrs: Vec::new(),
             pipelines: Vec::new(),
+            uploads: HashMap::new(),
         });
         Ok(self.projects.len() - 1)
     }

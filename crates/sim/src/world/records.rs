@@ -85,9 +85,10 @@ impl Issuable {
     }
 
     pub(crate) fn discussions(&self) -> Vec<Thread> {
-        let mut threads: Vec<Thread> = Vec::new();
+        let (mut threads, mut places) = (Vec::<Thread>::new(), std::collections::HashMap::new());
         for note in &self.notes {
-            match threads.iter_mut().rfind(|thread| thread.id == note.discussion_id) {
+            let place = *places.entry(&note.discussion_id).or_insert(threads.len());
+            match threads.get_mut(place) {
                 Some(thread) => thread.notes.push(note.clone()),
                 None => threads.push(Thread { id: note.discussion_id.clone(), notes: vec![note.clone()] }),
             }

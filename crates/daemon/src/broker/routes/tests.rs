@@ -73,6 +73,16 @@ fn an_issues_text_is_not_a_tasks_to_change() {
 }
 
 #[test]
+fn only_the_words_of_a_merge_request_are_a_tasks_to_change() {
+    let update = |mr, params| judge(&format!("PUT projects/7/merge_requests/{mr}"), params);
+    let expected = UpdateMr { title: Some("New".into()), description: None };
+    assert_eq!(update(4, json!({"title": "New"})), Ok(Route::UpdateMr(expected)));
+    for (mr, params) in [(3, json!({"title": "New"})), (4, json!({"title": "New", "target_branch": "x"}))] {
+        assert!(matches!(update(mr, params), Err(ActionError::Refused(_))));
+    }
+}
+
+#[test]
 fn only_known_filters_reach_gitlab() {
     let route = judge("GET projects/7/pipelines", json!({"ref": "a&sudo=root", "sudo": "root", "page": 2}));
     assert_eq!(route, Ok(Route::Read(Read::Pipelines("ref=a%26sudo%3Droot&page=2".into()))));

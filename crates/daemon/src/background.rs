@@ -1,0 +1,81 @@
+//! Reads a run's issue and merge request for its agent.
+//!
+//! None of it is journaled. It is read when a task starts, so a comment that was edited or deleted counts as it is now.
+
+use std::collections::HashMap;
+
+use pinard_api::Include;
+use pinard_gitlab::Thread;
+use pinard_policy::{
+    RunIssue,
+    background::{Anchor, Extent, IssueView, MrView},
+    description,
+};
+
+use crate::{error::Result, runs::Step, site::Site};
+
+/// Each costs a call of git.
+const MOST_DIFFS: usize = 100;
+
+/// What `include` asks for, within the size of a prompt.
+pub(crate) async fn for_prompt(step: &Step, include: &Include) -> Result<String> {
+    let (run, extent, mut parts) = (step.run()?, Extent::Prompt(&include.comments), vec![]);
+    if let Some(approved) = run.issue.as_ref().filter(|_| include.issue) {
+        parts.push(issue(step, approved, extent).await?);
+    }
+    if let Some(watch) = step.estate.mr_of(&run)?.filter(|_| include.mr) {
+        parts.push(mr(step, watch.iid, extent).await?);
+    }
+    Ok(parts.join("\n\n"))
+}
+
+/// The run's issue as it was approved, with its comments as they are.
+pub(crate) async fn issue(step: &Step, approved: &RunIssue, extent: Extent<'_>) -> Result<String> {
+    let site = step.site()?;
+    let notes = match site.api().await?.notes(Thread::Issue(approved.iid)).await {
+        // The run is about to be stopped, unless its merge request is merged.
+        Err(error) if error.status() == Some(404) => vec![],
+        notes => notes?,
+    };
+    let roles = site.roles_of(&notes).await?;
+    Ok(IssueView::new(approved, &notes, &site.people, &roles, extent).render(extent))
+}
+
+/// One of the run's merge requests, with its threads.
+pub(crate) async fn mr(step: &Step, iid: u64, extent: Extent<'_>) -> Result<String> {
+    let site = step.site()?;
+    let api = site.api().await?;
+    let text = match api.mr_text(iid).await {
+        Err(error) if error.status() == Some(404) => return Ok(format!("# Merge request !{iid}\n\nIt was deleted.")),
+        text => text?,
+    };
+    // Read after the text, so that they tell of every edit that it has.
+    let discussions = api.discussions(iid).await?;
+    let notes = discussions.iter().flat_map(|thread| &thread.notes);
+    let authors = notes.map(|note| note.author.clone()).chain([text.author.clone()]).collect();
+    let roles = site.roles(authors).await?;
+    if !matches!(extent, Extent::Comment(_)) {
+        step.has_read_mr(description::version(&text));
+    }
+    let mut view = MrView::new(iid, text, &discussions, &site.people, &roles, extent);
+    let anchors = view.threads.iter_mut().rev().filter_map(|thread| thread.anchor.as_mut()).collect();
+    add_hunks(&site, anchors).await?;
+    Ok(view.render(extent))
+}
+
+async fn add_hunks(site: &Site, anchors: Vec<&mut Anchor>) -> Result<()> {
+    let mut by_diff: HashMap<_, Vec<_>> = HashMap::new();
+    for anchor in anchors {
+        let key = (anchor.base.clone(), anchor.head.clone(), anchor.paths.clone());
+        if by_diff.len() < MOST_DIFFS || by_diff.contains_key(&key) {
+            by_diff.entry(key).or_default().push(anchor);
+        }
+    }
+    for ((base, head, paths), anchors) in by_diff {
+        // A commit that was forced off the branch before any fetch is not in the mirror. Its thread has no hunk.
+        if let Ok(diff) = site.mirror().await?.file_diff(&base, &head, &paths).await {
+            anchors.into_iter().for_each(|anchor| anchor.find_hunk(&diff));
+        }
+    }
+    Ok(())
+}

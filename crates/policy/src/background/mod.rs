@@ -1,0 +1,150 @@
+//! An issue and a merge request as Markdown for an agent: whole, or shortened to fit a prompt.
+//!
+//! Only what [`People::may_show`] allows gets this far, along with the bot's own words. Whatever is left out is
+//! counted, with the way to read it.
+
+mod anchor;
+mod thread;
+
+#[cfg(test)]
+mod tests;
+
+pub use anchor::Anchor;
+use pinard_api::{
+    gitlab::{Discussion, MrText, Note},
+    text::{bounded_with, fenced},
+};
+pub use thread::{Comment, Thread};
+
+use crate::{
+    People, Roles, RunIssue, description,
+    system_note::{Change, change},
+    texts,
+};
+
+/// The most bytes of each part in a prompt. Together they take about a quarter of a window of 128,000 tokens.
+const ISSUE_TEXT: usize = 20_000;
+const ISSUE_COMMENTS: usize = 16_000;
+const MR_TEXT: usize = 8_000;
+const MR_THREADS: usize = 60_000;
+
+/// How much to show.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Extent<'a> {
+    /// What fits a prompt. The comments with these ids are marked as new, and never left out.
+    Prompt(&'a [u64]),
+    /// The comment with that id, uncut.
+    Comment(u64),
+    Whole,
+}
+
+/// An issue, and what may be read under it.
+#[derive(Debug)]
+pub struct IssueView<'a> {
+    issue: &'a RunIssue,
+    comments: Thread,
+}
+
+/// A merge request, and what may be read under it.
+#[derive(Debug)]
+pub struct MrView {
+    iid: u64,
+    /// None if someone who is not trusted has written any of it.
+    text: Option<MrText>,
+    /// In the order of their first comments.
+    pub threads: Vec<Thread>,
+    /// Threads of which nothing is shown for want of room.
+    left_out: usize,
+}
+
+impl<'a> IssueView<'a> {
+    /// The issue with those of its notes that `extent` has room for.
+    pub fn new(issue: &'a RunIssue, notes: &[Note], people: &People, roles: &Roles, extent: Extent) -> Self {
+        let said = notes.iter().filter(|note| !people.is_bot(&note.author) || !texts::is_routine(&note.body));
+        let mut comments = Thread::of_notes(said, people, roles);
+        comments.shorten("issue", extent);
+        if let Extent::Prompt(_) = extent {
+            comments.fit(ISSUE_COMMENTS);
+        }
+        Self { issue, comments }
+    }
+
+    /// The Markdown, for the same `extent`.
+    pub fn render(&self, extent: Extent) -> String {
+        let RunIssue { iid, title, description, confidential, .. } = self.issue;
+        let secrecy = confidential.then(|| {
+            "This issue is confidential, and the branch and the merge request are not. Keep its details out of code, \
+             comments, tests and commit messages."
+                .to_owned()
+        });
+        let comments = self.comments.render("issue");
+        paragraphs([
+            Some(format!("# Issue #{iid}: {title}")),
+            secrecy,
+            body(description, ISSUE_TEXT, "issue", extent),
+            (!comments.is_empty()).then(|| format!("## Comments on the issue, oldest first\n\n{comments}")),
+        ])
+    }
+}
+
+impl MrView {
+    /// The merge request with those of its threads that `extent` has room for, still without their hunks.
+    pub fn new(
+        iid: u64,
+        text: MrText,
+        discussions: &[Discussion],
+        people: &People,
+        roles: &Roles,
+        extent: Extent,
+    ) -> Self {
+        let edits = discussions.iter().flat_map(|it| &it.notes).filter(|note| change(note) == Some(Change::Edited));
+        let is_trusted = edits
+            .map(|note| &note.author)
+            .chain([&text.author])
+            .all(|user| people.is_bot(user) || people.is_trusted(user, roles));
+        let mut threads: Vec<_> = discussions.iter().map(|it| Thread::of_discussion(it, people, roles)).collect();
+        threads.iter_mut().for_each(|thread| thread.shorten("mr", extent));
+        threads.retain(|thread| !thread.comments.is_empty());
+        let all = threads.len();
+        if let Extent::Prompt(_) = extent {
+            threads = thread::fit_all(threads, MR_THREADS);
+        }
+        Self { iid, text: is_trusted.then_some(text), left_out: all - threads.len(), threads }
+    }
+
+    /// The Markdown, for the same `extent`.
+    pub fn render(&self, extent: Extent) -> String {
+        let iid = self.iid;
+        let head = match &self.text {
+            Some(MrText { title, description, .. }) => paragraphs([
+                Some(format!("# Merge request !{iid}: {title}")),
+                body(&description::words_of(description), MR_TEXT, "mr", extent),
+            ]),
+            None => format!(
+                "# Merge request !{iid}\n\nIts title and description are withheld, since someone without a trusted \
+                 role has edited them."
+            ),
+        };
+        let left_out = (self.left_out > 0).then(|| {
+            format!("[{} more threads are left out; read_discussion with on: \"mr\" has them all.]", self.left_out)
+        });
+        let threads =
+            self.threads.iter().map(|thread| Some(format!("{}\n\n{}", thread.heading(), thread.render("mr"))));
+        paragraphs([Some(head), left_out].into_iter().chain(threads))
+    }
+}
+
+fn body(text: &str, limit: usize, on: &str, extent: Extent) -> Option<String> {
+    match extent {
+        Extent::Comment(_) => None,
+        _ if text.trim().is_empty() => Some("It has no description.".into()),
+        Extent::Prompt(_) => {
+            Some(fenced(&bounded_with(text, limit, &format!("read_discussion with on: \"{on}\" has them"))))
+        }
+        Extent::Whole => Some(fenced(text)),
+    }
+}
+
+fn paragraphs(parts: impl IntoIterator<Item = Option<String>>) -> String {
+    parts.into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+}
