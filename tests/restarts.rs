@@ -1,7 +1,7 @@
 //! A step that is broken off again and again asks for a person, and one that only waits never does.
 
 use pinard_sim::{Latch, Script, Turn};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::world::{Estate, Plan, RUN};
 
@@ -73,11 +73,46 @@ async fn stops_of_the_daemon_and_interrupts_spend_no_attempts() {
 async fn a_quota_that_ends_in_mid_task_again_and_again_spends_no_attempts() {
     let mut estate = working([Turn::bash("true"), Turn::errors(4, 402, None), Turn::submit(json!({}))]).await;
     estate.start().await;
-    // Whoever resumes has the provider tried at once.
-    let completed = async || {
-        estate.aoc(&["resume"]).await.succeeds();
-        (estate.status().await["runs"][0]["state"] == "completed").then_some(())
-    };
-    estate.until("the run's end", completed).await;
+    hurry_until(&estate, "completed").await;
     assert_eq!((estate.model.tasks().len(), estate.events_of("breakpoint").await.len()), (5, 0));
+}
+
+/// Waits for the run's `state`, and meanwhile cuts short each wait for the provider, which whoever resumes has tried at once.
+async fn hurry_until(estate: &Estate, state: &str) -> Value {
+    let reached = async || {
+        estate.aoc(&["resume"]).await.succeeds();
+        Some(estate.status().await["runs"][0].take()).filter(|run| run["state"] == state)
+    };
+    estate.until(state, reached).await
+}
+
+#[tokio::test]
+async fn a_provider_that_hangs_opens_a_gate_that_says_so() {
+    let latch = Latch::new();
+    let mut estate = working([Turn::submit(json!({})).held_by(&latch)]).await;
+    let settings = estate.home.read("vignes.yaml");
+    estate.home.write("vignes.yaml", &settings.replace("models: {", "models: {idle_timeout: 1s, "));
+    estate.start().await;
+    let question = hurry_until(&estate, "failed").await["gate"]["question"].to_string();
+    assert!(question.contains("broken off 3 times: each time, the model at"), "{question}");
+    assert!(question.contains("sent nothing for 1 s. If it is only slow, raise models.idle_timeout"), "{question}");
+    assert_eq!(estate.journal(RUN).starts().len(), 3);
+
+    estate.stop().await;
+    estate.home.write("vignes.yaml", &settings);
+    latch.release();
+    estate.aoc(&["answer", RUN, "Retry"]).await.succeeds();
+    estate.start().await;
+    hurry_until(&estate, "completed").await;
+}
+
+#[tokio::test]
+async fn an_outage_counts_only_against_an_attempt_that_had_done_work() {
+    // The second wait is too short for a spent quota, and too long for a task that has waited already.
+    let down = |attempts| (0..attempts).flat_map(|_| [Turn::error(503, Some(1)), Turn::error(503, Some(180))]);
+    let mut estate = working(down(4).chain([Turn::bash("true")]).chain(down(3))).await;
+    estate.start().await;
+    let question = hurry_until(&estate, "failed").await["gate"]["question"].to_string();
+    assert!(question.contains("broken off 3 times") && question.contains("503"), "{question}");
+    assert_eq!(estate.journal(RUN).starts().len(), 7);
 }

@@ -55,7 +55,7 @@ pub struct Conversation<'a> {
     usage: Usage,
     gauge: Gauge,
     /// Why the provider is being waited for, while it is.
-    outage: Option<String>,
+    outage: Option<TaskError>,
     /// How many replies in a row ended at the output limit.
     cut_off: u32,
 }
@@ -101,13 +101,13 @@ impl<'a> Conversation<'a> {
         let reply = cancel.run_until_cancelled(self.complete_in_context()).await;
         // A time limit that ends a wait for the provider is no fault of the task's.
         let outage = self.outage.take();
-        let reply =
-            reply.ok_or_else(|| outage.map_or_else(TaskError::cancelled, |why| TaskError::postponed(why, None)))?;
+        let reply = reply.ok_or_else(|| outage.unwrap_or_else(TaskError::cancelled))?;
         let Reply { text, calls, usage, reasoning, stop, .. } = match reply {
             Ok(reply) => reply,
             Err(ModelError::Garbled { message }) => return Ok(Turn::Garbled(message)),
             Err(error @ ModelError::Rejected { .. }) => return Err(TaskError::failed(error)),
-            Err(ModelError::Unavailable { message, retry_after, unreachable: false }) => {
+            Err(ModelError::Unavailable { message, timed_out: true, .. }) => return Err(TaskError::timed_out(message)),
+            Err(ModelError::Unavailable { message, retry_after, unreachable: false, .. }) => {
                 return Err(TaskError::postponed(message, retry_after));
             }
             Err(error) => return Err(TaskError::blocked(error)),

@@ -212,6 +212,9 @@ pub enum ModelError {
         /// No connection was made at all, which more often means a wrong address than an outage.
         #[serde(default)]
         unreachable: bool,
+        /// The provider took the request, and then sent nothing for too long.
+        #[serde(default)]
+        timed_out: bool,
     },
     /// No request will work until a person mends the key, the address or the model's name.
     #[error("{message}")]

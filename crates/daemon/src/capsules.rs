@@ -131,7 +131,10 @@ pub(crate) async fn ask(
             }
             _ => (None, pledge.spent, PledgeState::Silent),
         };
-        let call = reply.iter().flatten().next().map(|reply| ModelCall::reported(reply.model.as_deref(), reply.usage));
+        let call = reply.iter().flatten().next().map(|reply| ModelCall {
+            estimated: reply.is_estimated,
+            ..ModelCall::reported(reply.model.as_deref(), reply.usage)
+        });
         estate.change(|store| {
             if let Some(call) = &call {
                 store.record_call(Caller::FundedTask { at, funder: &pledge.funder }, call, estate.clock.now())?;

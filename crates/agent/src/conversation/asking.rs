@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use pinard_api::{
-    TranscriptEntry,
+    TaskError, TranscriptEntry,
     model::{Message, ModelError, Reply, Request, Stop},
 };
 
 use super::{Conversation, compaction};
 use crate::{provider::signs, retry};
 
+/// A request that times out may be paid for, so it is not repeated as often as one that is turned down.
+const MOST_TIME_OUTS: u32 = 3;
 const UNSEEN: &str = "this model cannot take it. Go on without it, and say so if it mattered";
 
 impl Conversation<'_> {
@@ -98,7 +100,7 @@ impl Conversation<'_> {
 
     /// Asks for the conversation's next turn, or for something `aside`, and records each reply that was paid for.
     async fn complete(&mut self, aside: Option<&Request>) -> Result<Reply, ModelError> {
-        let (mut retries, mut first_failure) = (0, None);
+        let (mut retries, mut time_outs, mut first_failure) = (0, 0, None);
         loop {
             let error = match self.model.complete(aside.unwrap_or(&self.request)).await {
                 Ok(reply) => {
@@ -111,11 +113,18 @@ impl Conversation<'_> {
                 }
                 Err(error) => error,
             };
-            let ModelError::Unavailable { message, retry_after, unreachable } = &error else { return Err(error) };
+            let ModelError::Unavailable { message, retry_after, unreachable, timed_out } = &error else {
+                return Err(error);
+            };
+            time_outs += u32::from(*timed_out);
+            if time_outs >= MOST_TIME_OUTS {
+                return Err(error);
+            }
             let now = self.clock.now();
             let waited = Duration::try_from(now.duration_since(*first_failure.get_or_insert(now))).unwrap_or_default();
             let Some(pause) = retry::pause(retries, waited, *retry_after, *unreachable) else { return Err(error) };
-            self.outage = Some(message.clone());
+            self.outage =
+                Some(if *timed_out { TaskError::timed_out(message) } else { TaskError::postponed(message, None) });
             // Fixed before the notice, so that whoever reads it may move the clock.
             let deadline = self.clock.after(pause);
             self.notice(format!("Asking again in {} s: {message}", pause.as_secs_f32())).await;

@@ -119,12 +119,12 @@ impl Context<'_> {
         } else if error.is_connect() && !known_servers().contains(server) {
             let remedy = "Check base_url and the network, and that the server is running";
             let message = format!("cannot connect to the model at {server}: {cause}. {remedy}");
-            ModelError::Unavailable { message, retry_after: None, unreachable: true }
+            ModelError::Unavailable { message, retry_after: None, unreachable: true, timed_out: false }
         } else if error.is_timeout() && !error.is_connect() {
             let seconds = self.idle_timeout.as_secs_f32();
-            unavailable(format!(
-                "the model at {server} sent nothing for {seconds} s. If it is only slow, raise models.idle_timeout"
-            ))
+            let remedy = "If it is only slow, raise models.idle_timeout";
+            let message = format!("the model at {server} sent nothing for {seconds} s. {remedy}");
+            ModelError::Unavailable { message, retry_after: None, unreachable: false, timed_out: true }
         } else {
             unavailable(format!("the model at {server} did not answer: {cause}"))
         }
@@ -147,7 +147,7 @@ impl Context<'_> {
             let message =
                 format!("the quota at {server} is spent ({what}). Top up the account of the key in {key_variable}");
             let retry_after = retry_after.filter(|wait| *wait > PATIENCE).or(Some(UNTIL_FURTHER_NOTICE));
-            ModelError::Unavailable { message, retry_after, unreachable: false }
+            ModelError::Unavailable { message, retry_after, unreachable: false, timed_out: false }
         } else if said.contains("request too large") || (may_be_about_size && signs::is_too_long(&said)) {
             rejected("found the request too large")
         } else if self.has_pictures && signs::is_about_pictures(&said) && !matches!(status, 401 | 429) {
@@ -181,7 +181,7 @@ impl Context<'_> {
             ModelError::Garbled { message: format!("the model's tool call could not be understood ({what})") }
         } else if matches!(status, 408 | 409 | 425 | 429 | 500..) {
             let message = format!("the model at {server} is unavailable ({what})");
-            ModelError::Unavailable { message, retry_after, unreachable: false }
+            ModelError::Unavailable { message, retry_after, unreachable: false, timed_out: false }
         } else if self.has_effort && signs::is_about_effort(&said) {
             misconfigured(format!(
                 "{model} does not take that effort ({what}). Change or remove models.reasoning_effort"
@@ -199,7 +199,7 @@ impl Context<'_> {
 }
 
 fn unavailable(message: String) -> ModelError {
-    ModelError::Unavailable { message, retry_after: None, unreachable: false }
+    ModelError::Unavailable { message, retry_after: None, unreachable: false, timed_out: false }
 }
 
 /// A refusal's message, and its codes.

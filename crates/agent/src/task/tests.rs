@@ -150,6 +150,7 @@ fn unavailable(retry_after: Option<u64>, unreachable: bool) -> Step {
         message: "busy".into(),
         retry_after: retry_after.map(Duration::from_secs),
         unreachable,
+        timed_out: false,
     })
 }
 

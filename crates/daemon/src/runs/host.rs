@@ -8,7 +8,7 @@ use pinard_api::{
     action::{Action, Entry, Role},
 };
 use pinard_engine::{Host, Progress, StepRequest, StepWork};
-use pinard_policy::budget::{self, Interruption, Need};
+use pinard_policy::budget::{self, Need};
 use tokio_util::sync::CancellationToken;
 
 use super::{Step, activity, restarts};
@@ -162,9 +162,7 @@ impl RunHost {
         let Need::Agent { provider } = need else { return Ok(outcome) };
         match &outcome.result {
             Err(error @ TaskError { kind: TaskErrorKind::Postponed { retry_after, .. }, message }) => {
-                if let Some(interruption) = Interruption::by_provider(error, outcome.usage.total()) {
-                    step.meter.interruption.get_or_init(|| interruption);
-                }
+                step.meter.provider_failed(error, outcome.usage);
                 budgets::provider_failed(&self.estate, provider, &self.run, message, *retry_after);
                 outcome.result = Err(self.postpone(need, message));
             }

@@ -6,7 +6,7 @@ use std::sync::{
 };
 
 use pinard_api::{
-    TaskError, TranscriptEntry,
+    TaskError, TranscriptEntry, Usage,
     model::{ModelError, Reply, Request},
 };
 use pinard_policy::budget::Interruption;
@@ -27,6 +27,7 @@ pub(super) struct Meter {
     pub is_funded: AtomicBool,
     /// What broke it off, if that counts against its step.
     pub interruption: OnceLock<Interruption>,
+    has_called_a_tool: AtomicBool,
     ran_out: AtomicBool,
 }
 
@@ -34,6 +35,14 @@ impl Meter {
     /// Whether the attempt was cancelled for want of tokens.
     pub fn ran_out(&self) -> bool {
         self.ran_out.load(Ordering::SeqCst)
+    }
+
+    /// Takes note that the provider has ended the attempt.
+    pub fn provider_failed(&self, error: &TaskError, usage: Usage) {
+        let has_called_a_tool = self.has_called_a_tool.load(Ordering::SeqCst);
+        if let Some(interruption) = Interruption::by_provider(error, has_called_a_tool, usage.output_tokens) {
+            self.interruption.get_or_init(|| interruption);
+        }
     }
 
     /// A reply that is paid for is still used, since it may hold the result. Only the next request is refused.
@@ -57,6 +66,7 @@ impl Meter {
 
     pub fn read(&self, step: &Step, entry: TranscriptEntry) -> Result<()> {
         let estate = &step.estate;
+        self.has_called_a_tool.fetch_or(matches!(entry, TranscriptEntry::ToolCall { .. }), Ordering::SeqCst);
         match (entry, self.scouts.get()) {
             (TranscriptEntry::Spent(call), _) => usage::record(estate, &step.at, call),
             // Some agents pass a provider's error on as their own words, so only a call shows that a model is there.

@@ -8,6 +8,8 @@ use pinard_api::{TaskError, TaskErrorKind, model::PATIENCE};
 use serde::{Deserialize, Serialize};
 
 const MOST_INTERRUPTIONS: usize = 3;
+/// An overloaded provider may begin each reply before it gives up. This much output is no work yet.
+const FALSE_START_TOKENS: u64 = 200;
 
 /// Why an attempt at a step ended with no outcome, though nobody asked for that.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,12 +21,13 @@ pub enum Interruption {
 }
 
 impl Interruption {
-    /// What counts against a step whose agent ended with `error`, after using that many tokens.
-    pub fn by_provider(error: &TaskError, tokens: u64) -> Option<Self> {
+    /// What counts against a step whose agent ended with `error`, given what the attempt had done by then.
+    pub fn by_provider(error: &TaskError, has_called_a_tool: bool, output_tokens: u64) -> Option<Self> {
         let TaskErrorKind::Postponed { retry_after, timed_out } = error.kind else { return None };
         let is_quota = retry_after.is_some_and(|wait| wait > PATIENCE);
+        let has_worked = has_called_a_tool || output_tokens > FALSE_START_TOKENS;
         // A request that times out may be paid for, and may do so again however long the run waits.
-        (timed_out || (tokens > 0 && !is_quota)).then(|| Self::ProviderFailed(error.message.clone()))
+        (timed_out || (has_worked && !is_quota)).then(|| Self::ProviderFailed(error.message.clone()))
     }
 
     fn cause(&self) -> &str {
@@ -38,10 +41,7 @@ impl Interruption {
         match self {
             Self::DaemonDied => "See the daemon's log, and check that this step does not use up the machine's memory",
             Self::WorkerLost(_) => "Check that this step does not use up the workers' memory",
-            Self::ProviderFailed(_) => {
-                "Check the provider, and give a slow one more time with `models.idle_timeout` \
-                                        and `limits.task_timeout`"
-            }
+            Self::ProviderFailed(_) => "Check the provider, or choose another model",
         }
     }
 }
@@ -104,11 +104,13 @@ mod tests {
 
     #[test]
     fn a_provider_counts_only_if_it_timed_out_or_wasted_work_and_never_for_a_quota() {
-        let counts = |error, tokens| Interruption::by_provider(&error, tokens).is_some();
-        assert!(counts(TaskError::timed_out("silent"), 0) && counts(TaskError::postponed("503", None), 10));
-        assert!(!counts(TaskError::postponed("503", None), 0) && !counts(TaskError::cancelled(), 10));
+        let counts = |error, has_called, tokens| Interruption::by_provider(&error, has_called, tokens).is_some();
+        let down = || TaskError::postponed("503", None);
+        assert!(counts(TaskError::timed_out("silent"), false, 0));
+        assert!(counts(down(), true, 10) && counts(down(), false, 5000));
+        assert!(!counts(down(), false, 10) && !counts(TaskError::cancelled(), true, 10));
         for wait in [UNTIL_FURTHER_NOTICE, Duration::from_hours(5)] {
-            assert!(!counts(TaskError::postponed("quota", Some(wait)), 10));
+            assert!(!counts(TaskError::postponed("quota", Some(wait)), true, 5000));
         }
     }
 
