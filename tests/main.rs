@@ -15,6 +15,7 @@ mod first_steps;
 mod fleet;
 mod formats;
 mod issues;
+mod llama;
 mod main_job;
 mod manual;
 mod memory;

@@ -6,6 +6,7 @@ use std::{
     path::{Path, PathBuf},
     process::Stdio,
     sync::Mutex,
+    time::Duration,
 };
 
 use serde_json::Value;
@@ -106,8 +107,12 @@ impl Home {
         self.finish(self.program("sh", &["-c", script])).await.succeeds().stdout
     }
 
-    pub async fn finish(&self, mut command: Command) -> Ran {
-        let output = tokio::time::timeout(super::PATIENCE, command.output()).await;
+    pub async fn finish(&self, command: Command) -> Ran {
+        self.finish_within(command, super::PATIENCE).await
+    }
+
+    pub async fn finish_within(&self, mut command: Command, patience: Duration) -> Ran {
+        let output = tokio::time::timeout(patience, command.output()).await;
         let output = output.unwrap_or_else(|_| panic!("{command:?} did not end")).unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         let stderr = text(output.stderr).replace(self.root().to_str().unwrap(), "~");
