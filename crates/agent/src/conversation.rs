@@ -10,11 +10,11 @@ use pinard_api::{
     Clock, Model, ModelCall, TaskError, TranscriptEntry, Usage,
     action::Tool,
     model::{BYTES_PER_TOKEN, Image, Message, ModelError, Reply, Request, Stop, ToolCall, ToolResult},
+    text::bounded,
 };
 use tokio_util::sync::CancellationToken;
 
 use self::compaction::Gauge;
-use crate::text::bounded;
 
 /// How much of one tool's answer the model sees, in bytes.
 pub(crate) const ANSWER_LIMIT: usize = 50_000;

@@ -13,7 +13,6 @@ mod provider;
 mod repeats;
 mod retry;
 mod task;
-mod text;
 mod tools;
 
 pub use acp::{AcpAgent, Exit, Launch, Relay, Stage};

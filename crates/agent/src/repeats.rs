@@ -8,9 +8,8 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
+use pinard_api::text::bounded;
 use serde_json::Value;
-
-use crate::text::bounded;
 
 const WARN_AT: u32 = 3;
 const STOP_AT: u32 = 6;

@@ -1,12 +1,12 @@
 //! What an agent's error means for the run. The protocol has a code only for a missing login, so words must tell.
 
-use pinard_api::{TaskError, model::UNTIL_FURTHER_NOTICE};
+use pinard_api::{TaskError, model::UNTIL_FURTHER_NOTICE, text::bounded};
 
 use super::{
     Exit, Launch,
     event::{Fault, Stop},
 };
-use crate::{task::result::SUBMIT, text::bounded};
+use crate::task::result::SUBMIT;
 
 const QUOTE_LIMIT: usize = 2000;
 

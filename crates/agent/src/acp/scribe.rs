@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use pinard_api::TranscriptEntry;
+use pinard_api::{TranscriptEntry, text::bounded};
 use serde_json::json;
 
 use super::event::{Kind, Progress, ToolNews};
-use crate::{EndedCall, Repeated, Repeats, mcp::SERVER, text::bounded};
+use crate::{EndedCall, Repeated, Repeats, mcp::SERVER};
 
 const TEXT_LIMIT: usize = 50_000;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pinard_api::{TaskError, TaskOutcome, TranscriptEntry, Usage, action::Tool};
+use pinard_api::{TaskError, TaskOutcome, TranscriptEntry, Usage, action::Tool, text::bounded};
 use serde_json::Value;
 use tokio::{
     sync::mpsc::{UnboundedReceiver, UnboundedSender},
@@ -24,7 +24,6 @@ use crate::{
         prompt,
         result::{ResultSchema, SUBMIT},
     },
-    text::bounded,
 };
 
 /// For an agent that makes some call in each turn, and so has no misses in a row, yet never gives a result.

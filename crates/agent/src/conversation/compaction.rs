@@ -3,9 +3,10 @@
 //! No provider says how large a window is until a request exceeds it. Unless the settings do, a large one is assumed.
 //! Each refusal lowers the size at which to make room. The first message is never touched; the history is all after it.
 
-use pinard_api::model::{BYTES_PER_TOKEN, Message, Request, ToolResult};
-
-use crate::text::bounded;
+use pinard_api::{
+    model::{BYTES_PER_TOKEN, Message, Request, ToolResult},
+    text::bounded,
+};
 
 /// Leaves room for a reply in a window of 128,000 tokens.
 const FULL_TOKENS: u64 = 100_000;

@@ -41,9 +41,9 @@ pub(super) struct Context<'a> {
 }
 
 impl Context<'_> {
-    pub fn missing_key(&self) -> ModelError {
-        let Self { server, key_variable, .. } = self;
-        ModelError::Misconfigured { message: format!("there is no API key for {server}. Set {key_variable} to one") }
+    pub fn missing_key(&self, provider: &str) -> ModelError {
+        let key_variable = self.key_variable;
+        ModelError::Misconfigured { message: format!("there is no API key for {provider}. Set {key_variable} to one") }
     }
 
     /// The response, unless its status says that it is a refusal.

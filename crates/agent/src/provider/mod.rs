@@ -150,7 +150,7 @@ impl HttpModel {
                 idle_timeout: self.settings.idle_timeout.unwrap_or(IDLE_TIMEOUT),
             };
             if key.is_none() && self.base_url.is_none() && self.kind.default_key_env_name().is_some() {
-                return Err(context.missing_key());
+                return Err(context.missing_key(self.kind.as_lower_str()));
             }
             let mut draft = Draft::default();
             let received = if self.kind == AdapterKind::GeminiIx {

@@ -1,10 +1,10 @@
 //! A task's schema, as a tool for the model and as the judge of what it submits.
 
 use jsonschema::Validator;
-use pinard_api::action::Tool;
+use pinard_api::{action::Tool, text::bounded};
 use serde_json::{Map, Value, json};
 
-use crate::{arguments, text::bounded};
+use crate::arguments;
 
 pub(crate) const SUBMIT: &str = "submit_result";
 
