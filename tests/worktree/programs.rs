@@ -27,7 +27,8 @@ const PACKAGES: &str = r#"mkdir -p ~/packages/wheel/hello-1.dist-info ~/packages
 
 const ONE_PYTHON: &str = r#"{ pip -V; pip3 -V; python -m pip -V; python3 -m pip -V; } 2>&1 | uniq | wc -l"#;
 
-/// An estate whose user has pip and npm set to an index of their own, with a login. It gives the logins that come.
+/// An estate whose user has pip and npm set to an open index of their own, and to others with a login. It gives the
+/// logins that come.
 async fn with_an_index() -> (Estate, Arc<Mutex<Vec<String>>>) {
     let mut estate = Estate::not_started(Plan { sandbox: "bubblewrap", ..Plan::default() }).await;
     for name in ["RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR"] {
@@ -52,10 +53,10 @@ async fn with_an_index() -> (Estate, Arc<Mutex<Vec<String>>>) {
         .route("/hello", get(axum::Json(package)))
         .route("/hello.tgz", file("hello.tgz"));
     tokio::spawn(async { axum::serve(listener, index).await });
-    estate
-        .home
-        .write("../.config/pip/pip.conf", &format!("[global]\nindex-url = http://me:{PASSWORD}@{host}/simple\n"));
-    estate.home.write("../.npmrc", &format!("registry=http://{host}/\n//{host}/:_authToken={PASSWORD}\n"));
+    let pip =
+        format!("[global]\nindex-url = http://{host}/simple\nextra-index-url = http://me:{PASSWORD}@{host}/ours\n");
+    estate.home.write("../.config/pip/pip.conf", &pip);
+    estate.home.write("../.npmrc", &format!("registry=http://{host}/\n//{host}/ours/:_authToken={PASSWORD}\n"));
     (estate, logins)
 }
 

@@ -28,4 +28,4 @@ pub use task::{
     Agent, Assignment,
     prompt::{first_message, first_message_limit, shortened},
 };
-pub use tools::{CommandOutput, ToolError, Workspace};
+pub use tools::{CommandOutput, ToolError, Workspace, Written};

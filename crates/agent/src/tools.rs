@@ -27,11 +27,18 @@ pub trait Workspace: Send + Sync {
     /// Runs a shell command, and keeps `limit` bytes of its output: the start and the end.
     async fn bash(&self, command: &str, timeout: Duration, limit: usize) -> Result<CommandOutput, ToolError>;
 
-    /// A whole file.
-    async fn read(&self, path: &str) -> Result<Vec<u8>, ToolError>;
+    /// A whole file. None if there is no such file.
+    async fn read(&self, path: &str) -> Result<Option<Vec<u8>>, ToolError>;
 
     /// Creates a file and the folders above it, or replaces one whole or not at all.
-    async fn write(&self, path: &str, content: &[u8]) -> Result<(), ToolError>;
+    async fn write(&self, path: &str, content: &[u8]) -> Result<Written, ToolError>;
+}
+
+/// What is known of a file that has been written.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Written {
+    /// Git ignores it by a rule of this clone's, which the project's own files do not show.
+    pub is_excluded: bool,
 }
 
 /// What a shell command gave.

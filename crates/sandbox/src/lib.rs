@@ -19,5 +19,5 @@ pub use capture::Captured;
 pub use command::{Command, Ending, Output};
 pub use confinement::{Confinement, Kind};
 pub use error::SandboxError;
-pub use host::{find_program, user_sites};
+pub use host::{find_program, has_login, user_sites, variable_in, without_logins};
 pub use probe::probe;

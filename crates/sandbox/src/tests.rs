@@ -237,11 +237,13 @@ under_both_kinds! {
         fs::create_dir_all(site.path("user/.cargo/bin")).unwrap();
         std::os::unix::fs::symlink("/bin/sh", site.path("user/.cargo/bin/made-up-tool")).unwrap();
         assert_eq!(site.says("made-up-tool -c 'cat $RUSTUP_HOME/settings.toml'").await, "stable");
-        let node = async || site.says("echo $PATH | sed 's|:/usr/bin.*||' | grep -o 'node/[^/]*'").await;
-        assert_eq!(node().await, "node/v22.1.0\n");
-        site.write("user/.nvm/alias/default", "lts/old\n");
-        site.write("user/.nvm/alias/lts/old", "9\n");
-        assert_eq!(node().await, "node/v9.0.0\n");
+        site.write("user/.nvm/alias/default", "9\n");
+        assert_eq!(site.says("echo $PATH | grep -o 'node/[^/]*'").await, "node/v22.1.0\n");
+
+        fs::create_dir_all(site.path("user/.pyenv/shims")).unwrap();
+        fs::create_dir_all(site.path("user/.local/bin")).unwrap();
+        let order = site.says("echo $PATH | tr : '\\n' | grep -oE '^/usr/bin|[.](pyenv|nvm|cargo|local)/' | uniq").await;
+        assert_eq!(order, ".pyenv/\n/usr/bin\n.nvm/\n.cargo/\n.local/\n");
     }
 }
 
@@ -269,6 +271,36 @@ async fn the_users_own_programs_run_and_nothing_around_them_is_shown() {
     // As under `aoc run` in a project whose virtual environment is active.
     site.confinement.writable.push(site.path("user/project"));
     assert_eq!(site.says("touch ../user/project/venv/lib/new && echo written").await, "written\n");
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn an_installation_has_its_data_and_none_of_its_logins() {
+    let site = Site::new(Kind::Bubblewrap);
+    let shown = "project/venv/ssl/cert.pem project/venv/share/zoneinfo/UTC maven/lib/a maven/boot/a
+        project/venv/x86_64-conda-linux-gnu/sysroot/a maven/conf/logging/a .pyenv/versions/3.13/pip.conf";
+    let shown = shown.replace('\n', " ");
+    let secret =
+        ".rbenv/vars .nodenv/versions/22/etc/npmrc .nvm/versions/node/v22/etc/npmrc .pyenv/versions/3.12/pip.conf
+        .asdf/installs/nodejs/22/etc/npmrc maven/conf/settings.xml .local/share/a .local/lib/a share/a lib/a";
+    shown.split_whitespace().for_each(|name| site.write(&format!("user/{name}"), "x"));
+    secret.split_whitespace().for_each(|name| site.write(&format!("user/{name}"), "_authToken=made-up-secret"));
+    let install = "cd ../user; mkdir -p bin .local/bin maven/bin project/venv/bin project/venv/conda-meta
+        for file in bin/own maven/bin/mvn; do touch $file; chmod +x $file; ln -s $PWD/$file .local/bin; done";
+    let unconfined = Confinement { kind: Kind::None, ..site.confinement.clone() };
+    assert!(launch::run(&site.host(), &unconfined, site.sh(install), None).await.unwrap().success());
+
+    assert_eq!(site.says(&format!("cd ../user; cat {shown}; grep -Rls made-up-secret .; :")).await, "xxxxxxx");
+}
+
+#[test]
+fn mavens_settings_are_left_out_if_they_hold_a_password() {
+    let site = Site::new(Kind::None);
+    site.write("maven/m2.conf", "");
+    site.write("maven/settings.xml", "<settings/>");
+    assert_eq!(host::maven_settings(&site.path("maven")), [site.path("maven")]);
+    site.write("maven/settings.xml", "<password>made-up</password>");
+    assert_eq!(host::maven_settings(&site.path("maven")), [site.path("maven/m2.conf")]);
 }
 
 #[tokio::test]

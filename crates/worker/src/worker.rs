@@ -130,7 +130,7 @@ impl Worker {
         match (&self.folders, &task.checkout) {
             (Folders::InPlace(folders), None) => {
                 let mut site = self.borrow(folders, task, &mut state, cancel)?;
-                home::prepare(&mut site, &self.user, &mut state.home).await?;
+                home::prepare(&mut site, &self.user, &task.sandbox, &mut state.home).await?;
                 state.home_files.install(&self.user, &task.sandbox, &site).await?;
                 drop(state);
                 Ok(self.work(&self.with_lobby(&site, &std::env::temp_dir())?, task, broker).await)
@@ -143,7 +143,7 @@ impl Worker {
                 let managed = folders.homes.join(".caches").join(&checkout.mirror);
                 let cache = cache::open(&mut worktree.site, &self.user, &task.sandbox.cache, managed)?;
                 worktree.prepare(&mut state.worktree).await?;
-                home::prepare(&mut worktree.site, &self.user, &mut state.home).await?;
+                home::prepare(&mut worktree.site, &self.user, &task.sandbox, &mut state.home).await?;
                 state.home_files.install(&self.user, &task.sandbox, &worktree.site).await?;
                 if let Some(folder) = cache.filter(|folder| state.cache.as_ref() != Some(folder)) {
                     cache::link(&worktree.site, &folder).await?;

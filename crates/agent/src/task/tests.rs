@@ -80,13 +80,13 @@ impl Workspace for World {
         }
     }
 
-    async fn read(&self, path: &str) -> Result<Vec<u8>, ToolError> {
-        self.files.lock().unwrap().get(path).cloned().ok_or(ToolError::Told("no such file".into()))
+    async fn read(&self, path: &str) -> Result<Option<Vec<u8>>, ToolError> {
+        Ok(self.files.lock().unwrap().get(path).cloned())
     }
 
-    async fn write(&self, path: &str, content: &[u8]) -> Result<(), ToolError> {
+    async fn write(&self, path: &str, content: &[u8]) -> Result<crate::Written, ToolError> {
         self.files.lock().unwrap().insert(path.into(), content.into());
-        Ok(())
+        Ok(crate::Written::default())
     }
 }
 
@@ -241,7 +241,7 @@ async fn a_wrong_call_is_answered_and_the_task_goes_on() {
     Error: wrong arguments: missing field `command`
     Error: the arguments were cut off, so nothing was done. Send less at a time: write a long file in parts
     Error: the arguments are not valid JSON (key must be a string at line 1 column 2)
-    Error: no such file
+    Error: cannot read absent: there is no such file
     Error: not this run's issue
     "#);
 }

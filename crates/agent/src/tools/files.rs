@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{OUTPUT_LIMIT, ToolError, Workspace, parse, text_file::TextFile};
+use super::{OUTPUT_LIMIT, ToolError, Workspace, Written, parse, text_file::TextFile};
 
 pub(super) const READ_LINES: usize = 2000;
 
@@ -34,7 +34,7 @@ struct Edit {
 
 pub(super) async fn read(workspace: &dyn Workspace, args: &Value) -> Result<String, ToolError> {
     let Read { path, offset, limit } = parse(args)?;
-    let bytes = workspace.read(&path).await?;
+    let bytes = existing(workspace, &path).await?;
     let file = TextFile::new(&bytes).map_err(|why| ToolError::Told(format!("{path} {why}")))?;
     let excerpt = excerpt(&file.text(), offset.unwrap_or(1), limit.unwrap_or(READ_LINES)).map_err(ToolError::Told)?;
     if file.is_utf8 || !excerpt.contains(char::REPLACEMENT_CHARACTER) {
@@ -48,25 +48,35 @@ pub(super) async fn read(workspace: &dyn Workspace, args: &Value) -> Result<Stri
 pub(super) async fn write(workspace: &dyn Workspace, args: &Value) -> Result<String, ToolError> {
     let Write { path, content } = parse(args)?;
     let before = match workspace.read(&path).await {
-        // Mostly there is no such file. If it is something else, the write says what.
-        Err(ToolError::Told(_)) => vec![],
-        read => read?,
+        Err(ToolError::Told(why)) => return Err(unchanged(&path, &why)),
+        read => read?.unwrap_or_default(),
     };
     let after = open(&path, &before)?.rewrite(&content).map_err(|why| unchanged(&path, why))?;
-    workspace.write(&path, &after).await?;
+    let written = workspace.write(&path, &after).await?;
     let kept = if after == content.as_bytes() { "" } else { ", in keeping with its line endings and byte order mark" };
-    Ok(format!("Wrote {} bytes to {path}{kept}.{}", after.len(), warning(&before, &after)))
+    Ok(format!("Wrote {} bytes to {path}{kept}.{}{}", after.len(), warning(&before, &after), reminder(written)))
 }
 
 pub(super) async fn edit(workspace: &dyn Workspace, args: &Value) -> Result<String, ToolError> {
     let Edit { path, old, new } = parse(args)?;
-    let before = workspace.read(&path).await?;
+    let before = existing(workspace, &path).await?;
     let after = open(&path, &before)?.edit(&old, &new).map_err(|why| unchanged(&path, why))?;
     if after == before && old != new {
         return Err(unchanged(&path, "edit keeps line endings and the byte order mark; change those with bash"));
     }
-    workspace.write(&path, &after).await?;
-    Ok(format!("Edited {path}.{}", warning(&before, &after)))
+    let written = workspace.write(&path, &after).await?;
+    Ok(format!("Edited {path}.{}{}", warning(&before, &after), reminder(written)))
+}
+
+async fn existing(workspace: &dyn Workspace, path: &str) -> Result<Vec<u8>, ToolError> {
+    workspace.read(path).await?.ok_or_else(|| ToolError::Told(format!("cannot read {path}: there is no such file")))
+}
+
+fn reminder(written: Written) -> &'static str {
+    if !written.is_excluded {
+        return "";
+    }
+    " Warning: .git/info/exclude ignores this file, so it will not be committed unless you run `git add -f` on it."
 }
 
 fn open<'a>(path: &str, bytes: &'a [u8]) -> Result<TextFile<'a>, ToolError> {

@@ -158,11 +158,11 @@ mod tests {
             Ok(CommandOutput { text: String::from_utf8_lossy(&output.stdout).into(), exit_code: output.status.code() })
         }
 
-        async fn read(&self, _: &str) -> Result<Vec<u8>, ToolError> {
+        async fn read(&self, _: &str) -> Result<Option<Vec<u8>>, ToolError> {
             unreachable!()
         }
 
-        async fn write(&self, _: &str, _: &[u8]) -> Result<(), ToolError> {
+        async fn write(&self, _: &str, _: &[u8]) -> Result<crate::Written, ToolError> {
             unreachable!()
         }
     }

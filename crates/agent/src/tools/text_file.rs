@@ -1,7 +1,7 @@
 //! Changes to a text file that leave its byte order mark, its line endings and all other bytes as they were.
 //!
 //! A model sees U+FFFD for bytes that are not UTF-8, and writes LF whatever it has read. So a change is worked out on
-//! that view of the file, and only the lines that differ there are written anew.
+//! that view of the file, and only what differs there, within the text that is replaced, is written anew.
 
 use std::time::{Duration, Instant};
 
@@ -14,6 +14,8 @@ const DIFF_TIME: Duration = Duration::from_secs(2);
 
 const WOULD_LOSE_BYTES: &str = "it is not UTF-8, and each \u{fffd} stands for bytes that this would lose. Use edit, \
     with one small change for each call, and leave those characters outside the part that changes";
+const UNCLEAR: &str = "it is not UTF-8, and it is unclear which \u{fffd} of `old` are to stay, though they stand for \
+    different bytes. Leave those that stay out of `old` and `new`, or use bash";
 const WOULD_MIX: &str = "it is not UTF-8, so new characters beyond ASCII would give it two encodings. Write them as \
     escapes, or with bash in the file's own encoding (see `file` and `iconv`)";
 
@@ -26,12 +28,38 @@ pub(super) struct TextFile<'a> {
     pub is_utf8: bool,
 }
 
+/// A line, or a part of one.
+#[derive(Clone)]
 struct Line<'a> {
     body: &'a [u8],
     /// Empty for a last line that has none.
     ending: &'static str,
     /// As a model would write it.
     view: String,
+}
+
+impl<'a> Line<'a> {
+    /// Each character of the view, with the bytes that it stands for. The ending is LF in both.
+    fn characters(&self) -> impl Iterator<Item = (char, &'a [u8])> + use<'a> {
+        let body = self.body.utf8_chunks().flat_map(|chunk| {
+            let (valid, invalid) = (chunk.valid(), chunk.invalid());
+            let known = valid.char_indices().map(move |(at, c)| (c, &valid.as_bytes()[at..at + c.len_utf8()]));
+            known.chain((!invalid.is_empty()).then_some((UNREADABLE, invalid)))
+        });
+        body.chain((!self.ending.is_empty()).then_some(('\n', &b"\n"[..])))
+    }
+
+    /// What comes before this offset in the view, and the rest.
+    fn split_at(&self, at: usize) -> (Self, Self) {
+        let (before, rest) = self.view.split_at(at);
+        let length: usize = self.characters().take(before.chars().count()).map(|(_, bytes)| bytes.len()).sum();
+        let bodies = self.body.split_at(length.min(self.body.len()));
+        let endings = if rest.is_empty() { (self.ending, "") } else { ("", self.ending) };
+        (
+            Self { body: bodies.0, ending: endings.0, view: before.into() },
+            Self { body: bodies.1, ending: endings.1, view: rest.into() },
+        )
+    }
 }
 
 impl<'a> TextFile<'a> {
@@ -83,11 +111,30 @@ impl<'a> TextFile<'a> {
             (Some(_), _) => return Err("`old` occurs more than once; include more of the lines around it"),
             _ => return Err("`old` does not occur in it; read the file again and copy the text exactly"),
         };
-        let end = start + old.len();
-        let from = text[..start].rfind('\n').map_or(0, |at| at + 1);
-        let to = text[end..].find('\n').map_or(text.len(), |at| end + at + 1);
-        let lines = text[..from].matches('\n').count()..text[..to].split_inclusive('\n').count();
-        self.splice(lines, &[&text[from..start], &new, &text[end..to]].concat())
+        // With its ending, the match's last line compares as a whole line.
+        if !old.ends_with('\n') && text[start + old.len()..].starts_with('\n') {
+            old.push('\n');
+            new.push('\n');
+        }
+        let first = text[..start].matches('\n').count();
+        let after = first + old.split_inclusive('\n').count();
+        let (head, rest) = self.lines[first].split_at(start - text[..start].rfind('\n').map_or(0, |at| at + 1));
+        let mut matched = [&[rest], &self.lines[first + 1..after]].concat();
+        let last = matched.len() - 1;
+        let (inside, tail) = matched[last].split_at(old.split_inclusive('\n').next_back().map_or(0, str::len));
+        matched[last] = inside;
+        if !self.is_utf8 && is_unclear(&matched, &new) {
+            return Err(UNCLEAR);
+        }
+        let parts: [&[u8]; 6] = [
+            self.bom(),
+            &bytes_of(&self.lines[..first]),
+            head.body,
+            &self.replace(first, &matched, &new)?,
+            &bytes_of(&[tail]),
+            &bytes_of(&self.lines[after..]),
+        ];
+        Ok(parts.concat())
     }
 
     /// The file with `content` in place of all its text.
@@ -104,7 +151,11 @@ impl<'a> TextFile<'a> {
         {
             content.pop();
         }
-        self.splice(0..self.lines.len(), &content)
+        Ok([self.bom(), &self.replace(0, &self.lines, &content)?].concat())
+    }
+
+    fn bom(&self) -> &'static [u8] {
+        if self.has_bom { BOM.as_bytes() } else { &[] }
     }
 
     fn view_of(&self, text: &str) -> String {
@@ -116,35 +167,30 @@ impl<'a> TextFile<'a> {
         }
     }
 
-    /// The file with `text` in place of those lines.
-    fn splice(&self, range: std::ops::Range<usize>, text: &str) -> Result<Vec<u8>, &'static str> {
-        let keep = |bytes: &mut Vec<u8>, lines: &[Line]| {
-            bytes.extend(lines.iter().flat_map(|line| line.body.iter().chain(line.ending.as_bytes())));
-        };
-        let mut bytes = if self.has_bom { BOM.into() } else { vec![] };
-        keep(&mut bytes, &self.lines[..range.start]);
-        let before: Vec<_> = self.lines[range.clone()].iter().map(|line| line.view.as_str()).collect();
+    /// The bytes that `text` has in place of `lines`, which start in the file's line `first`.
+    fn replace(&self, first: usize, lines: &[Line], text: &str) -> Result<Vec<u8>, &'static str> {
+        let mut bytes = vec![];
+        let before: Vec<_> = lines.iter().map(|line| line.view.as_str()).collect();
         let after: Vec<_> = text.split_inclusive('\n').collect();
         for change in capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(Instant::now() + DIFF_TIME))
         {
             let (tag, old, new) = change.as_tag_tuple();
-            let first = range.start + old.start;
-            let old = &self.lines[first..first + old.len()];
             if tag == DiffTag::Equal {
-                keep(&mut bytes, old);
+                bytes.extend(bytes_of(&lines[old]));
                 continue;
             }
-            for (index, line) in self.encode(old, &after[new])?.split_inclusive(|byte| *byte == b'\n').enumerate() {
-                // A line ends as the one that it replaces, or else as the one above it.
-                let model = old.get(index).or(old.last()).or(self.lines.get(first.saturating_sub(1)));
-                let ending = model.map(|line| line.ending).filter(|it| !it.is_empty()).or(self.usual_ending);
-                match line.strip_suffix(b"\n").zip(ending) {
+            let encoded = self.encode(&lines[old.clone()], &after[new.clone()])?;
+            for (index, line) in encoded.split_inclusive(|byte| *byte == b'\n').enumerate() {
+                // A line ends as the one that it replaces, the last as the last, or else as the one above it.
+                let last = (first + old.end).saturating_sub(1);
+                let model = if index + 1 == new.len() { last } else { last.min(first + old.start + index) };
+                let ending = self.lines.get(model).map(|line| line.ending).filter(|it| !it.is_empty());
+                match line.strip_suffix(b"\n").zip(ending.or(self.usual_ending)) {
                     Some((body, ending)) => bytes.extend(body.iter().chain(ending.as_bytes())),
                     None => bytes.extend(line),
                 }
             }
         }
-        keep(&mut bytes, &self.lines[range.end..]);
         Ok(bytes)
     }
 
@@ -161,18 +207,27 @@ impl<'a> TextFile<'a> {
     }
 }
 
+fn bytes_of(lines: &[Line]) -> Vec<u8> {
+    lines.iter().flat_map(|line| line.body.iter().chain(line.ending.as_bytes())).copied().collect()
+}
+
+/// Whether `new` keeps only some of the unreadable characters of `old`, and nothing tells which. A line that stays as
+/// it is tells, unless another looks the same.
+fn is_unclear(old: &[Line], new: &str) -> bool {
+    let unreadable: Vec<_> = old.iter().flat_map(Line::characters).filter(|(c, _)| *c == UNREADABLE).collect();
+    if new.matches(UNREADABLE).count() >= unreadable.len() || unreadable.iter().all(|it| *it == unreadable[0]) {
+        return false;
+    }
+    new.split_inclusive('\n').filter(|line| line.contains(UNREADABLE)).any(|kept| {
+        let mut alike = old.iter().filter(|line| line.view == kept);
+        alike.next().is_none_or(|first| alike.any(|other| other.body != first.body))
+    })
+}
+
 /// `new` in the encoding of `old`, which is not known: their common start and end keep their bytes, and the rest has
 /// to be ASCII.
 fn around_change(old: &[Line], new: &str) -> Result<Vec<u8>, &'static str> {
-    let mut known: Vec<(char, &[u8])> = vec![];
-    for line in old {
-        for chunk in line.body.utf8_chunks() {
-            let valid = chunk.valid();
-            known.extend(valid.char_indices().map(|(at, c)| (c, &valid.as_bytes()[at..at + c.len_utf8()])));
-            known.extend((!chunk.invalid().is_empty()).then_some((UNREADABLE, chunk.invalid())));
-        }
-        known.extend((!line.ending.is_empty()).then_some(('\n', &b"\n"[..])));
-    }
+    let known: Vec<_> = old.iter().flat_map(Line::characters).collect();
     let new: Vec<char> = new.chars().collect();
     let is_same = |((old, _), new): &(&(char, &[u8]), &char)| old == *new;
     let start = known.iter().zip(&new).take_while(is_same).count();
@@ -199,7 +254,15 @@ mod tests {
 
     #[test]
     fn an_edit_changes_no_byte_outside_its_change() {
-        let cases: [(&[u8], &str, &str, &[u8]); 16] = [
+        let cases: [(&[u8], &str, &str, &[u8]); 24] = [
+            (b"['\xe9', '\xe8', '\xe0']", "['\u{fffd}', ", "[", b"['\xe8', '\xe0']"),
+            (b"x\na\xe9\na\xe8\n", "x\na\u{fffd}\n", "x\n", b"x\na\xe8\n"),
+            (b"a\xe9\na\xe8\nx\n", "a\u{fffd}\nx", "x", b"a\xe9\nx\n"),
+            (b"a\xe9\nb\xe8\n", "a\u{fffd}\nb\u{fffd}", "b\u{fffd}", b"b\xe8\n"),
+            (b"\xe9 \xe9 \xe8!", "\u{fffd} \u{fffd} ", "\u{fffd} ", b"\xe9 \xe8!"),
+            (b"x\na\r\na\n", "x\na\n", "x\n", b"x\na\n"),
+            (b"a\r\nb\nc\n", "a\nb", "a", b"a\r\nc\n"),
+            (b"a\r\nb\nc\r\n", "a\nb", "x", b"x\nc\r\n"),
             (b"a b c", "b", "x", b"a x c"),
             (b"a\r\nb\r\n", "a\nb", "x\ny", b"x\r\ny\r\n"),
             (b"a\r\nb\r\n", "a", "a\nnew", b"a\r\nnew\r\nb\r\n"),
@@ -224,7 +287,10 @@ mod tests {
 
     #[test]
     fn an_edit_that_is_unclear_or_would_do_damage_is_refused() {
-        let cases: [(&[u8], &str, &str, &str); 6] = [
+        let cases: [(&[u8], &str, &str, &str); 9] = [
+            (b"[\xe9, \xe8]", "[\u{fffd}, \u{fffd}]", "[\u{fffd}]", "unclear"),
+            (b"a\xe9 b\xe8 c\xe0", "a\u{fffd} b\u{fffd} c\u{fffd}", "b\u{fffd}", "unclear"),
+            (b"a\xe9\na\xe8\n", "a\u{fffd}\na\u{fffd}\n", "a\u{fffd}\n", "unclear"),
             (b"aaa", "aa", "x", "more than once"),
             (b"a\r\n", "b\n", "x", "does not occur"),
             (b"", "", "x", "empty"),

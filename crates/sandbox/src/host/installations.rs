@@ -11,7 +11,11 @@ use std::{
 use super::names_in;
 
 /// An installation's code. Beside it lie settings that may hold a login: pip.conf, .condarc, uv-receipt.toml, etc/npmrc.
-const CODE: [&str; 7] = ["bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg", "ssl/cacert.pem"];
+const CODE: &str =
+    "bin lib lib64 libexec include share pyvenv.cfg ssl/cacert.pem ssl/cert.pem ssl/certs ssl/openssl.cnf
+    boot conf/logging conf/logging.properties conf/security";
+/// How the folder with the headers and libraries of conda's compilers ends.
+const SYSROOT: &str = "-conda-linux-gnu";
 /// How many links and interpreters are followed from one program.
 const MOST_HOPS: usize = 10;
 
@@ -19,7 +23,7 @@ const MOST_HOPS: usize = 10;
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Installations {
     pub shown: BTreeSet<PathBuf>,
-    /// Scripts that activate a virtual environment, where people export their secrets.
+    /// Files with secrets, such as the scripts that activate a virtual environment, where people export theirs.
     pub hidden: BTreeSet<PathBuf>,
 }
 
@@ -28,7 +32,7 @@ impl Installations {
     pub(super) fn find(path: &[PathBuf], own: &[PathBuf], home: Option<&Path>, known: &[PathBuf]) -> Self {
         let mut search = Search { home, known, found: Self::default() };
         for folder in path {
-            search.add_installation(folder);
+            search.add_installation(folder, false);
         }
         for folder in own.iter().filter(|folder| folder.is_dir()) {
             search.found.shown.insert(folder.clone());
@@ -59,10 +63,15 @@ impl Search<'_> {
     }
 
     /// Adds what a program in `bin` needs, if that folder is part of a Python, Node, conda or Go installation.
-    fn add_installation(&mut self, bin: &Path) {
+    /// Where a program of the user's leads there, a `lib` beside it is sign enough.
+    fn add_installation(&mut self, bin: &Path, is_linked: bool) {
         let Some(prefix) = bin.parent().filter(|_| bin.ends_with("bin")) else { return };
         // These hold much besides programs.
-        let is_shared = self.home.is_some_and(|home| home.starts_with(prefix)) || prefix.ends_with(".local");
+        let real = |path: &Path| path.canonicalize().unwrap_or(path.to_owned());
+        let is_shared = prefix.ends_with(".local")
+            || self
+                .home
+                .is_some_and(|home| [home, &home.join(".local")].iter().any(|it| real(it).starts_with(real(prefix))));
         if is_shared || self.is_known(bin) || self.found.shown.contains(bin) {
             return;
         }
@@ -70,8 +79,16 @@ impl Search<'_> {
         let has_python = || names_in(&prefix.join("lib")).any(|name| name.starts_with("python"));
         if has("pkg/tool") && has("VERSION") {
             self.found.shown.insert(prefix.to_owned());
-        } else if has("pyvenv.cfg") || has("conda-meta") || has("lib/node_modules") || has_python() {
-            self.found.shown.extend(CODE.into_iter().filter(|name| has(name)).map(|name| prefix.join(name)));
+        } else if has("pyvenv.cfg")
+            || has("conda-meta")
+            || has("lib/node_modules")
+            || has_python()
+            || (is_linked && has("lib"))
+        {
+            self.found.shown.extend(CODE.split_whitespace().filter(|name| has(name)).map(|name| prefix.join(name)));
+            self.found
+                .shown
+                .extend(names_in(prefix).filter(|name| name.ends_with(SYSROOT)).map(|name| prefix.join(name)));
             let scripts = names_in(bin).filter(|name| name.to_lowercase().contains("activate"));
             self.found.hidden.extend(scripts.map(|name| bin.join(name)));
             self.follow(&bin.join("python"));
@@ -85,7 +102,7 @@ impl Search<'_> {
         let hops =
             std::iter::successors(Some(program.to_owned()), |file| link_target(file).or_else(|| interpreter(file)));
         for file in hops.take(MOST_HOPS).take_while(|file| is_a_program(file)) {
-            file.parent().into_iter().for_each(|bin| self.add_installation(bin));
+            file.parent().into_iter().for_each(|bin| self.add_installation(bin, true));
             if !self.is_known(&file) && !file.ancestors().any(|folder| self.found.shown.contains(folder)) {
                 let packages = file.ancestors().filter(|folder| folder.ends_with("node_modules")).last();
                 self.found.shown.insert(packages.unwrap_or(&file).to_owned());

@@ -1,6 +1,7 @@
 //! What the machine lends to every command: system folders, toolchains, and a few variables.
 
 mod installations;
+mod logins;
 mod toolchains;
 
 use std::{
@@ -11,10 +12,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub use self::installations::user_sites;
 use self::{
     installations::Installations,
     toolchains::{SYSTEM_PATH, Toolchains, complete_path},
+};
+pub use self::{
+    installations::user_sites,
+    logins::{has_login, variable_in, without_logins},
 };
 use crate::Confinement;
 
@@ -26,7 +30,7 @@ const ETC: &str = "ssl/certs ssl/cert.pem ssl/ca-bundle.pem ssl/openssl.cnf ca-c
     pki/ca-trust pki/java pki/tls/certs pki/tls/cert.pem pki/tls/openssl.cnf
     resolv.conf hosts host.conf nsswitch.conf gai.conf services protocols passwd group
     alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime timezone os-release debian_version mime.types fonts
-    npmrc pip.conf maven perl php R clang";
+    npmrc pip.conf perl php R clang";
 
 /// Entries of `/etc` whose names go on with a version.
 const ETC_PREFIXES: [&str; 2] = ["java", "python"];
@@ -82,11 +86,12 @@ impl Host {
         let home = variable("HOME").map(PathBuf::from).filter(|home| home.is_absolute());
         let toolchains = Toolchains::find(variable, &path, home.as_deref());
         let own: Vec<_> = home.iter().flat_map(|home| OWN_PROGRAMS.map(|folder| home.join(folder))).collect();
-        let path = complete_path(path, [toolchains.programs, own.clone()].concat());
+        let path = complete_path(path, toolchains.leading, [toolchains.programs, own.clone()].concat());
         shown.extend(toolchains.shown);
         variables.extend(toolchains.variables);
         variables.insert("PATH".into(), env::join_paths(&path).unwrap_or(SYSTEM_PATH.join(":").into()));
-        let installations = Installations::find(&path, &own, home.as_deref(), &shown);
+        let mut installations = Installations::find(&path, &own, home.as_deref(), &shown);
+        installations.hidden.extend(toolchains.hidden);
         Self { shown, installations, variables, bubblewrap }
     }
 
@@ -115,7 +120,14 @@ fn system_paths() -> Vec<PathBuf> {
     let etc = Path::new("/etc");
     let versioned = names_in(etc).filter(|name| ETC_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
     let of_etc = ETC.split_whitespace().map(str::to_owned).chain(versioned).map(|name| etc.join(name));
-    SYSTEM.split_whitespace().map(PathBuf::from).chain(of_etc).collect()
+    SYSTEM.split_whitespace().map(PathBuf::from).chain(of_etc).chain(maven_settings(&etc.join("maven"))).collect()
+}
+
+/// The folder, or what it has besides logins. Maven does without a file that is missing, but stops at one that is hidden.
+pub(crate) fn maven_settings(folder: &Path) -> Vec<PathBuf> {
+    let is_secret = |file: &PathBuf| file.ends_with("settings-security.xml") || logins::holds_login(file);
+    let (secret, plain): (Vec<_>, _) = names_in(folder).map(|name| folder.join(name)).partition(is_secret);
+    if secret.is_empty() { vec![folder.to_owned()] } else { plain }
 }
 
 fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {

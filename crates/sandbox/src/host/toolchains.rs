@@ -1,13 +1,12 @@
-//! The user's version managers, and the `PATH` that a login shell would have with them.
+//! The user's version managers, and their places on the `PATH`.
 
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    fs,
     path::{Path, PathBuf},
 };
 
-use super::names_in;
+use super::{logins::holds_login, names_in};
 
 pub(super) const SYSTEM_PATH: [&str; 5] = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];
 
@@ -24,8 +23,12 @@ const WITH_SHIMS: [(&str, &str); 5] = [
 #[derive(Debug, Default)]
 pub(super) struct Toolchains {
     pub shown: Vec<PathBuf>,
+    /// The files in those folders that hold secrets.
+    pub hidden: Vec<PathBuf>,
     pub variables: BTreeMap<String, OsString>,
-    /// Folders for the `PATH`.
+    /// Folders for the `PATH`, before the system's.
+    pub leading: Vec<PathBuf>,
+    /// Folders for the end of the `PATH`.
     pub programs: Vec<PathBuf>,
 }
 
@@ -41,14 +44,16 @@ impl Toolchains {
         let mut found = Self::default();
         for (name, usual) in WITH_SHIMS {
             if let Some(root) = root(name, usual) {
-                found.programs.extend([root.join("shims"), root.join("bin")]);
+                // Behind the system, pyenv would supply `python`, which Debian lacks, and Debian `python3` and `pip`.
+                let folders = if name == "PYENV_ROOT" { &mut found.leading } else { &mut found.programs };
+                folders.extend([root.join("shims"), root.join("bin")]);
                 found.add(name, root);
             }
         }
         if let Some(root) = root("NVM_DIR", ".nvm") {
             // A second version would lend its global packages to the first.
             if !path.iter().any(|folder| folder.starts_with(&root)) {
-                found.programs.extend(default_node(&root));
+                found.programs.extend(newest_node(&root));
             }
             found.add("NVM_DIR", root);
         }
@@ -65,30 +70,32 @@ impl Toolchains {
 
     fn add(&mut self, variable: &str, root: PathBuf) {
         self.variables.insert(variable.to_owned(), root.clone().into());
+        // The plugins rbenv-vars and nodenv-vars export what this file says.
+        self.hidden.extend(Some(root.join("vars")).filter(|file| file.is_file()));
+        let inside = |folder: PathBuf| names_in(&folder).map(move |name| folder.join(name));
+        let versions = inside(root.join("versions"))
+            .chain(inside(root.join("versions/node")))
+            .chain(inside(root.join("installs")).flat_map(inside));
+        let settings = versions.flat_map(|version| ["etc/npmrc", "pip.conf"].map(|name| version.join(name)));
+        self.hidden.extend(settings.filter(|file| holds_login(file)));
         self.shown.push(root);
     }
 }
 
-/// A service's `PATH` lacks what a login shell adds. That goes before the system's folders, as it does there: behind
-/// them, pyenv would supply `python`, which Debian lacks, and Debian `python3` and `pip`.
-pub(super) fn complete_path(mut path: Vec<PathBuf>, mut added: Vec<PathBuf>) -> Vec<PathBuf> {
+/// A service's `PATH` lacks what a login shell adds. `trailing` comes last, so that it takes the place of no program.
+pub(super) fn complete_path(mut path: Vec<PathBuf>, mut leading: Vec<PathBuf>, trailing: Vec<PathBuf>) -> Vec<PathBuf> {
     let system = SYSTEM_PATH.map(PathBuf::from);
-    added.retain(|folder| !path.contains(folder) && folder.is_dir());
+    leading.retain(|folder| !path.contains(folder) && folder.is_dir());
     let at = path.iter().position(|folder| system.contains(folder)).unwrap_or(path.len());
-    path.splice(at..at, added);
-    let missing: Vec<_> = system.into_iter().filter(|folder| !path.contains(folder) && folder.is_dir()).collect();
+    path.splice(at..at, leading);
+    let missing: Vec<_> =
+        system.into_iter().chain(trailing).filter(|folder| !path.contains(folder) && folder.is_dir()).collect();
     [path, missing].concat()
 }
 
-/// The programs of the Node that nvm's alias `default` leads to, or else of the newest.
-fn default_node(root: &Path) -> Option<PathBuf> {
-    let alias = |name: &String| Some(fs::read_to_string(root.join("alias").join(name)).ok()?.trim().to_owned());
-    let wanted = std::iter::successors(Some("default".to_owned()), alias).take(10).last()?;
-    if wanted == "system" {
-        return None;
-    }
+/// The programs of the newest Node under nvm's folder.
+fn newest_node(root: &Path) -> Option<PathBuf> {
     let versions = root.join("versions/node");
     let numbers = |name: &String| name.split(['v', '.']).filter_map(|part| part.parse().ok()).collect::<Vec<u32>>();
-    let best = names_in(&versions).max_by_key(|name| (numbers(name).starts_with(&numbers(&wanted)), numbers(name)))?;
-    Some(versions.join(best).join("bin"))
+    Some(versions.join(names_in(&versions).max_by_key(numbers)?).join("bin"))
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pinard_agent::{CommandOutput, ToolError, Workspace};
+use pinard_agent::{CommandOutput, ToolError, Workspace, Written};
 use pinard_api::TaskErrorKind;
 use pinard_sandbox::{Command, Ending, Output};
 
@@ -13,7 +13,9 @@ const FILE_LIMIT: usize = 16 << 20;
 
 const BASH: &str = r#"exec 2>&1; command -v bash >/dev/null && exec bash -c -- "$1"; exec /bin/sh -c -- "$1""#;
 
-const READ: &str = r#"[ ! -e "$1" ] || [ -f "$1" ] || { echo "$1 is not a regular file" >&2; exit 1; }
+const NO_SUCH_FILE: i32 = 66;
+const READ: &str = r#"[ -e "$1" ] || exit 66
+[ -f "$1" ] || { echo "$1 is not a regular file" >&2; exit 1; }
 exec head -c "$2" -- "$1""#;
 
 const WRITE: &str = include_str!("write.sh");
@@ -25,14 +27,13 @@ impl Site {
             _ => ToolError::Fatal(error),
         })
     }
+}
 
-    async fn file_tool(&self, failure: &str, command: Command) -> Result<Output, ToolError> {
-        let output = self.tool(command).await?;
-        if output.success() {
-            return Ok(output);
-        }
-        Err(ToolError::Told(format!("{failure}: {}", output.stderr.text().trim())))
+fn succeeded(failure: &str, output: Output) -> Result<Output, ToolError> {
+    if output.success() {
+        return Ok(output);
     }
+    Err(ToolError::Told(format!("{failure}: {}", output.stderr.text().trim())))
 }
 
 #[async_trait]
@@ -44,23 +45,20 @@ impl Workspace for Site {
         Ok(CommandOutput { text: output.stdout.text(), exit_code })
     }
 
-    async fn read(&self, path: &str) -> Result<Vec<u8>, ToolError> {
+    async fn read(&self, path: &str) -> Result<Option<Vec<u8>>, ToolError> {
         let command = self.script(READ, &[path, &(FILE_LIMIT + 1).to_string()]);
-        let output =
-            self.file_tool(&format!("cannot read {path}"), Command { output_limit: FILE_LIMIT, ..command }).await?;
-        output
-            .stdout
-            .whole()
-            .ok_or_else(|| ToolError::Told(format!("{path} is too large; look at parts of it with bash")))
+        let output = self.tool(Command { output_limit: FILE_LIMIT, ..command }).await?;
+        if output.ending == Ending::Exited(NO_SUCH_FILE) {
+            return Ok(None);
+        }
+        let bytes = succeeded(&format!("cannot read {path}"), output)?.stdout.whole();
+        bytes.map(Some).ok_or_else(|| ToolError::Told(format!("{path} is too large for this tool; use bash")))
     }
 
-    async fn write(&self, path: &str, content: &[u8]) -> Result<(), ToolError> {
+    async fn write(&self, path: &str, content: &[u8]) -> Result<Written, ToolError> {
         let command = self.script(WRITE, &[path, &content.len().to_string()]);
-        self.file_tool(
-            &format!("{path} is unchanged, since it cannot be written"),
-            Command { stdin: Some(content.to_vec()), ..command },
-        )
-        .await
-        .map(drop)
+        let output = self.tool(Command { stdin: Some(content.to_vec()), ..command }).await?;
+        let output = succeeded(&format!("{path} is unchanged, since it cannot be written"), output)?;
+        Ok(Written { is_excluded: output.stdout.text() == "excluded\n" })
     }
 }

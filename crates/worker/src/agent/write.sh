@@ -1,4 +1,5 @@
-# Makes the file $1 hold the $2 bytes of standard input, or leaves it as it was.
+# Makes the file $1 hold the $2 bytes of standard input, or leaves it as it was. Prints "excluded" if it is ignored
+# by a rule in .git/info/exclude.
 fail() {
     printf '%s\n' "$1" >&2
     exit 1
@@ -28,4 +29,10 @@ staged=$folder/.git
 cat >"$staged" || exit
 # A kill of the daemon looks like the end of the input.
 [ "$(wc -c <"$staged")" -eq "$2" ] || fail 'the content did not arrive whole'
-mv -f "$staged" "$file"
+mv -f "$staged" "$file" || exit
+
+rule=$(git -C "${file%/*}/" -c core.fsmonitor=false check-ignore --verbose -- "./${file##*/}" 2>/dev/null)
+case $rule in
+    .git/info/exclude:*:!*) ;;
+    .git/info/exclude:*) echo excluded ;;
+esac

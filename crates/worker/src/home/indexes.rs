@@ -8,9 +8,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use pinard_sandbox::{has_login, without_logins};
 use toml::{Table, Value};
 
-use super::logins::{has_login, without_logins};
+use super::access::{Locked, Passed, Token, in_variable, npm_login_for, settle_cargo, settle_uv};
 use crate::settings::User;
 
 /// A `*` stands for any text.
@@ -47,8 +48,8 @@ pub(super) struct Indexes {
 
 impl Indexes {
     /// `system` has the machine's own pip.conf, uv.toml and npmrc files, the weakest first.
-    pub fn of(user: &User, system: &[PathBuf], is_sandboxed: bool) -> Self {
-        let mut reader = Reader { home: user.home(), found: Self::default() };
+    pub fn of(user: &User, system: &[PathBuf], is_sandboxed: bool, passed: &Passed) -> Self {
+        let mut reader = Reader { home: user.home(), passed, found: Self::default() };
         let named = |name: &str| {
             let found = user.variables.iter().find(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_empty());
             found.map(|(_, value)| PathBuf::from(value))
@@ -56,48 +57,89 @@ impl Indexes {
         let in_home = |name: &str| user.home().map(|home| home.join(name));
         let in_config = |name: &str| Some(named("XDG_CONFIG_HOME").or(in_home(".config"))?.join(name));
         let of_system = |name: &str| system.iter().filter(|file| file.ends_with(name)).cloned().collect::<Vec<_>>();
+        let stays_behind = |name: &str| user.variables.contains_key(name) && !passed.has_variable(name);
+
+        let npmrc = named("NPM_CONFIG_USERCONFIG").or(in_home(".npmrc")).map(read).unwrap_or_default();
+        let of_npm = Locked::by_npmrc(if passed.has_home_file(".npmrc") { "" } else { &npmrc }, passed);
+        let netrc = named("NETRC").or(in_home(".netrc")).filter(|_| !passed.has_home_file(".netrc"));
+        let (of_netrc, of_cargo) = (Locked::by_netrc(&netrc.map(read).unwrap_or_default()), Locked::default());
 
         for (name, value) in &user.variables {
-            if is_listed(VARIABLES, &name.to_uppercase()) || is_listed(GO, name) {
-                let value = reader.clean(name, value);
+            let upper = name.to_uppercase();
+            if is_listed(VARIABLES, &upper) || is_listed(GO, name) {
+                let locked = match upper.split('_').next() {
+                    Some("NPM" | "YARN" | "COREPACK") => &of_npm,
+                    Some("CARGO") => &of_cargo,
+                    _ => &of_netrc,
+                };
+                let value = reader.clean(name, value, Some(locked));
                 reader.found.variables.extend(value.map(|value| (name.clone(), value)));
             }
         }
-        // With no sandbox, pip and uv read the system's files themselves.
-        let if_sandboxed = |name: &str| if is_sandboxed { of_system(name) } else { vec![] };
-        let own = [in_home(".pip/pip.conf"), in_config("pip/pip.conf"), named("PIP_CONFIG_FILE")];
-        reader.pip(if_sandboxed("pip.conf").into_iter().chain(own.into_iter().flatten()));
-        let uv = if_sandboxed("uv.toml").into_iter().chain(in_config("uv/uv.toml")).chain(named("UV_CONFIG_FILE"));
-        reader.toml(".config/uv/uv.toml", UV, uv);
-        let cargo = named("CARGO_HOME").or(in_home(".cargo"));
-        reader.toml(
-            ".cargo/config.toml",
-            CARGO,
-            cargo.iter().flat_map(|it| [it.join("config.toml"), it.join("config")]),
-        );
-        let own = [
-            (".npmrc", NPM, named("NPM_CONFIG_USERCONFIG").or(in_home(".npmrc"))),
-            (".config/go/env", GO, in_config("go/env")),
-        ];
-        for (name, keys, file) in own {
-            let text = reader.lines(keys, &file.map(read).unwrap_or_default());
+        // With no sandbox, or where a file is passed in, pip and uv read the system's files themselves.
+        let to_copy = |name: &str| {
+            of_system(name).into_iter().filter(|file| is_sandboxed && !passed.shows(file)).map(|file| (file, None))
+        };
+        let own = |file: Option<PathBuf>| Some((file?, Some(&of_netrc)));
+        let pip = [in_home(".pip/pip.conf"), in_config("pip/pip.conf"), named("PIP_CONFIG_FILE")];
+        reader.pip(to_copy("pip.conf").chain(pip.into_iter().filter_map(own)));
+
+        let uv = [in_config("uv/uv.toml"), named("UV_CONFIG_FILE")];
+        let mut uv = reader.toml(UV, to_copy("uv.toml").chain(uv.into_iter().filter_map(own)));
+        settle_uv(&mut uv, stays_behind);
+        reader.add_file(".config/uv/uv.toml", uv.to_string());
+
+        let cargo_home = named("CARGO_HOME").or(in_home(".cargo"));
+        let of_cargo_home = |name: &str| {
+            cargo_home.iter().flat_map(|it| [it.join(format!("{name}.toml")), it.join(name)]).collect::<Vec<_>>()
+        };
+        let mut cargo = reader.toml(CARGO, of_cargo_home("config").into_iter().map(|file| (file, Some(&of_cargo))));
+        let has_token = |file: &str, name: &str| {
+            let tables = of_cargo_home(file).into_iter().filter_map(|file| read(file).parse::<Table>().ok());
+            let mut entries = tables.filter_map(|table| table.get("registries")?.get(name).cloned());
+            entries.any(|entry| entry.get("token").or(entry.get("credential-provider")).is_some())
+        };
+        let variable = |name: &str, key: &str| format!("CARGO_REGISTRIES_{}_{key}", in_variable(name));
+        let has_credentials =
+            [".cargo/credentials.toml", ".cargo/credentials"].iter().any(|it| passed.has_home_file(it));
+        let token = |name: &str| {
+            let (variable, is_stored) = (variable(name, "TOKEN"), has_token("credentials", name));
+            if passed.has_variable(&variable) || (is_stored && has_credentials) {
+                Token::Passed
+            } else if is_stored || has_token("config", name) || stays_behind(&variable) {
+                Token::Missing
+            } else {
+                Token::NotNeeded
+            }
+        };
+        let is_set =
+            |variable: String| reader.found.variables.contains_key(&variable) || passed.has_variable(&variable);
+        settle_cargo(&mut cargo, token, |name| is_set(variable(name, "INDEX")));
+        reader.add_file(".cargo/config.toml", cargo.to_string());
+
+        let go = in_config("go/env").map(read).unwrap_or_default();
+        for (name, keys, text, locked) in [(".npmrc", NPM, &npmrc, &of_npm), (".config/go/env", GO, &go, &of_netrc)] {
+            let text = reader.lines(keys, text, Some(locked));
             reader.add_file(name, text);
         }
 
+        let is_hidden = |file: &PathBuf| has_login(&read(file)) && !passed.shows(file);
         for file in of_system("npmrc") {
             let text = read(&file);
-            let listed = reader.lines(NPM, &text);
-            reader.found.global_npmrc += &if is_sandboxed && has_login(&text) { listed } else { text + "\n" };
+            let listed = reader.lines(NPM, &text, None);
+            reader.found.global_npmrc += &if is_sandboxed && is_hidden(&file) { listed } else { text + "\n" };
         }
-        let text = reader.lines(NPM, &named("NPM_CONFIG_GLOBALCONFIG").map(read).unwrap_or_default());
+        let text = named("NPM_CONFIG_GLOBALCONFIG").map(read).unwrap_or_default();
+        let text = reader.lines(NPM, &text, Some(&Locked::by_npmrc(&text, passed)));
         reader.found.global_npmrc += &text;
-        reader.found.hidden = system.iter().filter(|file| has_login(&read(file))).cloned().collect();
+        reader.found.hidden = system.iter().filter(|file| is_hidden(file)).cloned().collect();
         reader.found
     }
 }
 
 struct Reader<'a> {
     home: Option<&'a Path>,
+    passed: &'a Passed,
     found: Indexes,
 }
 
@@ -109,11 +151,17 @@ impl Reader<'_> {
     }
 
     /// The value as a task may see it. What it names on this machine is shown.
-    fn clean(&mut self, key: &str, value: &str) -> Option<String> {
+    ///
+    /// With `locked`, an index that needs a login is left out. The system's settings have none: they hold for every
+    /// task, and a public index in their place could serve a stranger's package under a private name.
+    fn clean(&mut self, key: &str, value: &str, locked: Option<&Locked>) -> Option<String> {
         // Without its login, it would only take the place of the proxy variables, which have theirs.
         if key.ends_with("proxy") && value.contains('@') {
             return None;
         }
+        let is_locked = |word: &str| locked.is_some_and(|locked| locked.covers(word));
+        let open: Vec<_> = value.split_whitespace().filter(|word| !is_locked(word)).collect();
+        let value = if is_locked(value) { &Some(open.join(" ")).filter(|it| !it.is_empty())? } else { value };
         let value = match value.strip_prefix("~/").zip(self.home) {
             Some((rest, home)) => home.join(rest).display().to_string(),
             None => without_logins(value),
@@ -131,24 +179,31 @@ impl Reader<'_> {
     }
 
     /// The listed `key=value` lines.
-    fn lines(&mut self, keys: &str, text: &str) -> String {
+    fn lines(&mut self, keys: &str, text: &str, locked: Option<&Locked>) -> String {
         let entries =
             text.lines().filter_map(|line| line.split_once('=')).map(|(key, value)| (key.trim(), value.trim()));
-        let kept = entries.filter(|(key, _)| is_listed(keys, key)).filter_map(|(key, value)| {
+        let kept = entries.filter_map(|(key, value)| {
+            if npm_login_for(key).is_some() && self.passed.fills(value) {
+                return Some(format!("{key}={value}\n"));
+            }
+            if !is_listed(keys, key) {
+                return None;
+            }
             // A certificate's own text needs its quotes, and a comment may be about anything.
             if key.starts_with("ca") && key != "cafile" {
                 return Some(format!("{key}={value}\n"));
             }
             let value = value.split([';', '#']).next()?.trim().trim_matches(['"', '\'']);
-            Some(format!("{key}={}\n", self.clean(key, value)?))
+            Some(format!("{key}={}\n", self.clean(key, value, locked)?))
         });
         kept.collect()
     }
 
     /// pip's files have sections, and values that go on in indented lines.
-    fn pip(&mut self, files: impl Iterator<Item = PathBuf>) {
-        let mut sections = BTreeMap::<String, BTreeMap<String, String>>::new();
-        for text in files.map(read) {
+    fn pip<'l>(&mut self, files: impl Iterator<Item = (PathBuf, Option<&'l Locked>)>) {
+        let mut kept = BTreeMap::<String, BTreeMap<String, String>>::new();
+        for (file, locked) in files {
+            let (text, mut sections) = (read(file), BTreeMap::<String, BTreeMap<String, String>>::new());
             let (mut section, mut last) = (String::new(), None::<(String, usize)>);
             for line in text.lines().filter(|line| !line.trim().is_empty() && !line.trim().starts_with(['#', ';'])) {
                 let (indent, line) = (line.len() - line.trim_start().len(), line.trim());
@@ -163,50 +218,54 @@ impl Reader<'_> {
                     last = Some((key, indent));
                 }
             }
+            for (section, entries) in sections.into_iter().filter(|(section, _)| !section.is_empty()) {
+                for (key, value) in entries.into_iter().filter(|(key, _)| is_listed(PIP, key)) {
+                    let Some(value) = self.clean(&key, &value, locked) else { continue };
+                    kept.entry(section.clone()).or_default().insert(key, value);
+                }
+            }
         }
         let mut text = String::new();
-        for (section, entries) in sections.iter().filter(|(section, _)| !section.is_empty()) {
-            let listed = entries.iter().filter(|(key, _)| is_listed(PIP, key));
-            let lines: String =
-                listed.filter_map(|(key, value)| Some(format!("{key} = {}\n", self.clean(key, value)?))).collect();
-            if !lines.is_empty() {
-                text.extend([section, "\n", &lines]);
-            }
+        for (section, entries) in kept {
+            text.extend([section, "\n".into()]);
+            text.extend(entries.iter().map(|(key, value)| format!("{key} = {value}\n")));
         }
         // The weakest of a user's files, so that one from `home_files` stands.
         self.add_file(".pip/pip.conf", text);
     }
 
-    fn toml(&mut self, name: &str, keys: &str, files: impl Iterator<Item = PathBuf>) {
+    fn toml<'l>(&mut self, keys: &str, files: impl Iterator<Item = (PathBuf, Option<&'l Locked>)>) -> Table {
         let mut kept = Table::new();
-        for file in files {
+        for (file, locked) in files {
             let (table, base) = (read(&file).parse::<Table>().unwrap_or_default(), file.ancestors().nth(2));
-            if let Some(Value::Table(table)) = self.listed(keys, "", Value::Table(table), base.unwrap_or(&file)) {
+            if let Some(Value::Table(table)) = self.listed(keys, "", Value::Table(table), base.unwrap_or(&file), locked)
+            {
                 kept.extend(table);
             }
         }
-        self.add_file(name, kept.to_string());
+        kept
     }
 
     /// What is listed of the value that has this dotted key.
-    fn listed(&mut self, keys: &str, key: &str, value: Value, base: &Path) -> Option<Value> {
+    fn listed(&mut self, keys: &str, key: &str, value: Value, base: &Path, locked: Option<&Locked>) -> Option<Value> {
         match value {
             Value::Table(table) => {
                 let kept = table.into_iter().filter_map(|(name, value)| {
-                    let value = self.listed(keys, format!("{key}.{name}").trim_start_matches('.'), value, base)?;
+                    let value =
+                        self.listed(keys, format!("{key}.{name}").trim_start_matches('.'), value, base, locked)?;
                     Some((name, value))
                 });
                 Some(kept.collect::<Table>()).filter(|table| !table.is_empty()).map(Value::Table)
             }
             Value::Array(items) => {
-                let kept = items.into_iter().filter_map(|item| self.listed(keys, key, item, base));
+                let kept = items.into_iter().filter_map(|item| self.listed(keys, key, item, base, locked));
                 Some(kept.collect::<Vec<_>>()).filter(|items| !items.is_empty()).map(Value::Array)
             }
             _ if !is_listed(keys, key) => None,
             Value::String(path) if is_listed(CARGO_PATHS, key) => {
-                self.clean(key, base.join(path).to_str()?).map(Value::String)
+                self.clean(key, base.join(path).to_str()?, locked).map(Value::String)
             }
-            Value::String(text) => self.clean(key, &text).map(Value::String),
+            Value::String(text) => self.clean(key, &text, locked).map(Value::String),
             other => Some(other),
         }
     }
@@ -226,68 +285,4 @@ fn read(file: impl AsRef<Path>) -> String {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn indexes_and_certificates_are_taken_and_no_login() {
-        let root = tempfile::tempdir().unwrap();
-        let path = |name: &str| root.path().join(name);
-        for (name, text) in [
-            ("etc/pip.conf", "[global]\nindex-url = https://me:SECRET@old/simple\ntimeout = 9\n"),
-            ("etc/npmrc", "fund=false\nstrict-ssl=true\n_auth=SECRET\n"),
-            ("node/npmrc", "nodedir=/usr"),
-            ("home/ca.pem", "certificate"),
-            ("home/both.pem", "certificate and PRIVATE KEY"),
-            (
-                "home/.config/pip/pip.conf",
-                "[global]\r\nindex_url: https://pypi/simple\r\nclient-cert = /SECRET\r\ncert = ~/ca.pem\r\n\
-                 proxy = me:SECRET@proxy\r\n[install]\r\nextra-index-url =\r\n  https://SECRET@a\r\n  https://b\r\n",
-            ),
-            (
-                "home/.npmrc",
-                "registry=\"https://npm/\" ; SECRET\n@us:registry=https://us/\n//us/:_authToken=SECRET\ncafile=~/both.pem",
-            ),
-            (
-                "home/.cargo/config.toml",
-                "registry.token = 'SECRET'\nenv.KEY = 'SECRET'\nsource.crates-io.replace-with = 'ours'\n\
-                 registries.ours = {index = 'sparse+https://me:SECRET@crates/', token = 'SECRET'}\nhttp.cainfo = 'ca.pem'",
-            ),
-            (
-                "home/.config/uv/uv.toml",
-                "password = 'SECRET'\n[[index]]\nurl = 'https://me:SECRET@uv/'\ndefault = true",
-            ),
-            ("home/.config/go/env", "GOPROXY=https://me:SECRET@go,direct\nGOAUTH=SECRET"),
-        ] {
-            fs::create_dir_all(path(name).parent().unwrap()).unwrap();
-            fs::write(path(name), text).unwrap();
-        }
-        let home = path("home").display().to_string();
-        let variables = [
-            ("HOME", home.as_str()),
-            ("PIP_FIND_LINKS", &home),
-            ("npm_config_registry", "https://me:SECRET@npm/"),
-            ("CARGO_REGISTRIES_OURS_TOKEN", "SECRET"),
-            ("UV_INDEX_OURS_PASSWORD", "SECRET"),
-        ];
-        let user = User { variables: variables.map(|(name, value)| (name.into(), value.into())).into() };
-        let found = Indexes::of(&user, &["etc/pip.conf", "etc/npmrc", "node/npmrc"].map(path), true);
-
-        assert!(!format!("{found:?}").contains("SECRET"), "{found:#?}");
-        let file = |name: &str| found.files[name].replace(&home, "~");
-        assert_eq!(
-            file(".pip/pip.conf"),
-            "[global]\ncert = ~/ca.pem\nindex-url = https://pypi/simple\ntimeout = 9\n\
-             [install]\nextra-index-url = \n    https://a\n    https://b\n"
-        );
-        assert_eq!(file(".npmrc"), "registry=https://npm/\n@us:registry=https://us/\ncafile=~/both.pem\n");
-        let cargo = "http.cainfo = '~/ca.pem'\nregistries.ours.index = 'sparse+https://crates/'\nsource.crates-io.replace-with = 'ours'";
-        assert_eq!(file(".cargo/config.toml").parse::<Table>().unwrap(), cargo.parse::<Table>().unwrap());
-        assert_eq!(file(".config/uv/uv.toml"), "[[index]]\ndefault = true\nurl = \"https://uv/\"\n");
-        assert_eq!(file(".config/go/env"), "GOPROXY=https://go,direct\n");
-        assert_eq!(found.variables["npm_config_registry"], "https://npm/");
-        assert_eq!(found.global_npmrc, "strict-ssl=true\nnodedir=/usr\n");
-        assert!(!found.shown.is_empty() && found.shown.iter().all(|it| *it == path("home/ca.pem")), "{found:?}");
-        assert_eq!(found.hidden, ["etc/pip.conf", "etc/npmrc"].map(path));
-    }
-}
+mod tests;

@@ -1,14 +1,14 @@
 //! Readies a private home, so that package managers reach the machine's indexes and what they install can be run.
 
+mod access;
 mod indexes;
-mod logins;
 
 use std::path::PathBuf;
 
-use pinard_api::TaskError;
+use pinard_api::{SandboxSettings, TaskError};
 use pinard_sandbox::{Kind, user_sites};
 
-use self::indexes::Indexes;
+use self::{access::Passed, indexes::Indexes};
 use crate::{settings::User, site::Site};
 
 /// Where in the home pip, npm, cargo and go install programs, and where python.sh puts its own.
@@ -32,10 +32,20 @@ fi
 pub(crate) struct Prepared(Vec<String>);
 
 /// Gives the site the variables and folders that go with those files, and writes the files if they are new.
-pub(crate) async fn prepare(site: &mut Site, user: &User, prepared: &mut Prepared) -> Result<(), TaskError> {
+pub(crate) async fn prepare(
+    site: &mut Site,
+    user: &User,
+    settings: &SandboxSettings,
+    prepared: &mut Prepared,
+) -> Result<(), TaskError> {
     let (home, is_sandboxed) = (site.confinement.home.clone(), site.confinement.kind != Kind::None);
+    let passed = Passed {
+        variables: site.env.keys().cloned().collect(),
+        home_files: settings.home_files.iter().filter_map(|name| Some(user.home_file(name)?.0)).collect(),
+        read_only: site.confinement.read_only.clone(),
+    };
     let Indexes { mut files, mut variables, global_npmrc, shown, hidden } =
-        Indexes::of(user, &system_files(), is_sandboxed);
+        Indexes::of(user, &system_files(), is_sandboxed, &passed);
     let in_home = |name: &str| home.join(name).display().to_string();
 
     files.insert(NPMRC.into(), global_npmrc + "prefix=${HOME}/.local\n");
@@ -85,4 +95,30 @@ fn system_files() -> Vec<PathBuf> {
     files.extend(nodes.flatten().filter_map(|node| Some(node.parent()?.parent()?.join("etc/npmrc"))));
     files.dedup();
     files
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Who answers to `python` and to `pip`, with these folders first on the `PATH`.
+    fn answers(folders: &str) -> String {
+        let script = r#"program() { mkdir -p "${1%/*}"; printf '#!/bin/sh\n%s\n' "$2" >"$1"; chmod +x "$1"; }
+            program link/python '[ "$1" != -c ] && echo linked'
+            program dead/python 'exit 127'; program dead/pip 'exit 127'; program dead/python3 'echo system'
+            for name in python python3 pip pip3; do program whole/$name 'echo whole'; done
+            for folder in $2; do first=$first$HOME/$folder:; done
+            PATH=$first$PATH; sh -c "$1" sh '' >/dev/null
+            PATH=$HOME/.local/share/pinard/python/bin:$PATH; python; pip"#;
+        let home = tempfile::tempdir().unwrap();
+        let mut shell = std::process::Command::new("sh");
+        shell.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", home.path()).current_dir(home.path());
+        String::from_utf8(shell.args(["-c", script, "sh", PREPARE, folders]).output().unwrap().stdout).unwrap()
+    }
+
+    #[test]
+    fn python_and_pip_follow_python3_past_a_dead_shim_or_a_lone_link() {
+        assert_eq!(answers("dead"), "system\nsystem\n");
+        assert_eq!(answers("link whole"), "whole\nwhole\n");
+    }
 }

@@ -1,14 +1,18 @@
-# Makes python, python3, pip and pip3 one installation that a task can install into: the first on the PATH.
+# Makes python, python3, pip and pip3 one installation that a task can install into: that of the first python3.
 # What it adds goes in $layer/bin, which is near the front of a task's PATH. A Python that does not work is left alone.
 # shellcheck disable=SC2154 # files.sh sets the variables.
 layer=$own/python
 [ ! -e "$layer/ready" ] || exit 0
 rm -rf "$layer"
-folder=$(printf '%s\n' "$PATH" | tr : '\n' | while IFS= read -r folder; do
-    if [ -x "$folder/python" ] || [ -x "$folder/python3" ]; then printf %s "$folder" && break; fi
+python3=$(command -v python3) && "$python3" -c '' 2>/dev/null || exit 0
+folder=${python3%/*}
+# Where python is Python 2 and comes first, as in a virtual environment of that age, that is what the user has chosen.
+first=$(printf '%s\n' "$PATH" | tr : '\n' | while IFS= read -r it; do
+    if [ -x "$it/python" ] || [ -x "$it/python3" ]; then printf %s "$it" && break; fi
 done)
-python3=$folder/python3
-[ "$folder" ] && [ -x "$python3" ] || exit 0
+if [ "$first" != "$folder" ] && "$first/python" -c 'import sys; sys.exit(sys.version_info[0] != 2)' 2>/dev/null; then
+    exit 0
+fi
 
 # A read-only virtual environment takes no packages and has no user site, so a new one is laid over it.
 over_venv='
@@ -37,13 +41,20 @@ if [ "$is_sandboxed" ] && { [ -f "$folder/../pyvenv.cfg" ] || [ "${folder##*/}" 
     if "$python3" -Ic "$over_venv" "$layer" >&2; then folder=$layer/bin && : >"$layer/ready"; else rm -rf "$layer"; fi
 fi
 
+python=$folder/python has_dead_shims=
+if ! "$python" -c '' 2>/dev/null; then
+    # pyenv has a shim for what any of its versions has, whether or not the chosen one does.
+    [ ! -e "$python" ] || has_dead_shims=yes
+    python=$folder/python3
+fi
+
 # Usage: supply NAME PROGRAM ARGUMENTS
 supply() {
-    [ "$(command -v "$1")" != "$folder/$1" ] && [ ! -e "$layer/bin/$1" ] || return 0
+    [ ! -e "$layer/bin/$1" ] || return 0
+    [ "$has_dead_shims" ] || [ "$(command -v "$1")" != "$folder/$1" ] || return 0
     mkdir -p "$layer/bin" &&
         printf '#!/bin/sh\nexec '\''%s'\'' %s "$@"\n' "$(printf %s "$2" | sed "s/'/'\\\\''/g")" "$3" >"$layer/bin/$1" &&
         chmod +x "$layer/bin/$1"
 }
-python=$folder/python
-[ -x "$python" ] || python=$folder/python3
-supply python "$python" '' && supply pip "$python" '-m pip' && supply pip3 "$folder/python3" '-m pip'
+# Not to a shim of the same name, which may look on the PATH and find this again.
+supply python "$folder/python3" '' && supply pip "$python" '-m pip' && supply pip3 "$folder/python3" '-m pip'

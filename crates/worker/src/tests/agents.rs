@@ -120,6 +120,29 @@ under_both_kinds! {
         assert_eq!(estate.sh(state).await, "-rwxr-x---\nM\td/run\nabsent");
     }
 
+    async fn a_file_too_large_to_check_is_not_overwritten(estate) {
+        estate.sh("head -c 17000000 /dev/zero >big.log").await;
+        estate.agent([("write", json!({"path": "big.log", "content": "x"})), submit()]).await;
+        assert!(estate.told()[1].contains("is unchanged: big.log is too large"), "{:?}", estate.told());
+        assert_eq!(fs::metadata(estate.worktree().join("big.log")).unwrap().len(), 17_000_000);
+    }
+
+    async fn fixtures_are_kept_and_the_agent_is_told_of_a_file_that_only_the_worktree_ignores(estate) {
+        let write = |path: &str| ("write", json!({"path": path, "content": "x"}));
+        estate.agent([
+            write("lib/node_modules/x/index.js"),
+            ("edit", json!({"path": "lib/node_modules/x/index.js", "old": "x", "new": "y"})),
+            write("test/fixtures/node_modules/x/index.js"),
+            write("tests/data/foo.egg-info/PKG-INFO"),
+            write("by-the-project.log"),
+            submit(),
+        ]).await;
+        let warned: Vec<_> = estate.told()[1..].iter().map(|text| text.contains("`git add -f`")).collect();
+        assert_eq!(warned, [true, true, false, false, false]);
+        let new = estate.sh("git ls-files --others --exclude-standard").await;
+        assert_eq!(new, "test/fixtures/node_modules/x/index.js\ntests/data/foo.egg-info/PKG-INFO");
+    }
+
     async fn a_write_that_is_killed_leaves_the_file_and_nothing_to_commit(estate) {
         let write = include_str!("../agent/write.sh");
         let killed = r#"mkfifo ~/input; sh -c "$1" sh a 99 <~/input & exec 3>~/input; echo half >&3

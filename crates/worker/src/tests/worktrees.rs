@@ -116,7 +116,7 @@ under_both_kinds! {
 
     async fn what_package_managers_leave_is_ignored_unless_the_project_commits_its_like(estate) {
         let files = |names: &str| format!("for file in {names}; do mkdir -p $(dirname $file); touch $file; done");
-        estate.sh(&format!("{}; git add -f .; git commit -qm more", files("Cargo.toml web/pom.xml old/node_modules/a"))).await;
+        estate.sh(&format!("{}; git add -f .; git commit -qm more", files("Cargo.toml web/pom.xml old/node_modules/a testdata/x.egg-info/a"))).await;
         fs::remove_dir_all(estate.worktree()).unwrap();
         let made = files("target/a web/target/a src/target/a src/__pycache__/a x.egg-info/a node_modules/a");
         assert_eq!(estate.sh(&format!("{made}; git status --short -uall")).await, "?? node_modules/a\n?? src/target/a");

@@ -16,9 +16,21 @@ git read-tree --reset -u "$state"
 git update-ref -m 'worktree made' HEAD "$head"
 
 # What a developer's own ignore file keeps out of commits. A project that commits such files is left to do so.
+rules_for() {
+    printf '%s\n' "$1"
+    case $1 in node_modules/ | *.egg-info/)
+        # Among a test's inputs, these are somebody's work.
+        for inputs in fixtures __fixtures__ testdata 'test[-_]data' 'test*/data'; do
+            printf '!**/%s/**/%s\n' "$inputs" "$1"
+        done
+        ;;
+    esac
+}
 for made in node_modules/ .nyc_output/ __pycache__/ '*.egg-info/' .venv/ .tox/ .pytest_cache/ .mypy_cache/; do
-    [ -n "$(git ls-files --cached --ignored --exclude="$made" | head -n 1)" ] || printf '%s\n' "$made"
+    rules_for "$made" >.git/pinard-rules
+    [ -n "$(git ls-files --cached --ignored --exclude-from=.git/pinard-rules | head -n 1)" ] || cat .git/pinard-rules
 done >.git/info/exclude
+rm .git/pinard-rules
 git -c core.quotePath=false ls-files -- ':(glob)**/Cargo.toml' ':(glob)**/pom.xml' | sed 's|[^/]*$|target/|' |
     while IFS= read -r made; do
         [ -e "$made" ] || printf '/%s\n' "$made"

@@ -1,7 +1,12 @@
 //! Finding and removing the logins in a package manager's settings.
 
+use std::{fs, path::Path};
+
+/// In the comments of the settings.xml that Maven comes with.
+const MAVEN_SAMPLES: [&str; 4] = ["proxypass", "repopwd", "optional; leave empty if not used.", "dev"];
+
 /// `text` without the user, the password and the query of any URL in it.
-pub(super) fn without_logins(text: &str) -> String {
+pub fn without_logins(text: &str) -> String {
     let mut parts = text.split("://");
     let mut clean = parts.next().unwrap_or_default().to_owned();
     for part in parts {
@@ -23,12 +28,28 @@ pub(super) fn without_logins(text: &str) -> String {
     clean
 }
 
-/// Whether a file of pip's or npm's settings holds a login.
-pub(super) fn has_login(text: &str) -> bool {
+/// Whether a file of pip's, npm's or Maven's settings holds a login.
+pub fn has_login(text: &str) -> bool {
     let is_secret =
         |key: &str| key.trim() == "key" || ["_auth", "password", "token"].iter().any(|sign| key.contains(sign));
+    let in_lines =
+        text.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| is_secret(&key.to_lowercase()));
+    // A `value` is that of an HTTP header, which is how GitLab takes a token.
+    let tags = ["<password>", "<passphrase>", "<value>"];
+    let in_tags = tags.into_iter().flat_map(|tag| text.split(tag).skip(1)).filter_map(|rest| rest.split("</").next());
+    let mut values = in_lines.map(|(_, value)| value).chain(in_tags).map(str::trim);
     without_logins(text) != text
-        || text.lines().filter_map(|line| line.split_once('=')).any(|(key, _)| is_secret(&key.to_lowercase()))
+        || values.any(|value| !value.is_empty() && variable_in(value).is_none() && !MAVEN_SAMPLES.contains(&value))
+}
+
+/// The name in a value that is only `${NAME}`.
+pub fn variable_in(value: &str) -> Option<&str> {
+    let name = value.trim().trim_matches(['"', '\'']).strip_prefix("${")?.strip_suffix('}')?.trim_end_matches('?');
+    name.chars().all(|c| c.is_ascii_alphanumeric() || "_.".contains(c)).then_some(name)
+}
+
+pub(super) fn holds_login(file: &Path) -> bool {
+    file.is_file() && fs::read(file).is_ok_and(|bytes| has_login(&String::from_utf8_lossy(&bytes)))
 }
 
 #[cfg(test)]
@@ -50,5 +71,8 @@ mod tests {
             assert_eq!(has_login(url), url != clean);
         }
         assert!(has_login("//host/:_authToken=a") && !has_login("cafile=/etc/ca.pem"));
+        assert!(!has_login("//host/:_authToken=${NPM_TOKEN}\n") && has_login("_auth=${A}b${C}"));
+        assert!(has_login("<password>\n a </password>") && has_login("<name>Private-Token</name><value>a</value>"));
+        assert!(!has_login("<!-- <password>repopwd</password> --><password>${env.WORD}</password>"));
     }
 }
