@@ -63,3 +63,16 @@ async fn a_first_message_that_is_too_large_fails_at_once_with_the_cause() {
         assert_eq!(bench.statuses().len(), requests);
     }
 }
+
+#[tokio::test]
+async fn a_request_that_fits_is_not_failed_or_compacted_for_the_default_output_limit() {
+    let script = || work([Turn::bash("yes | head -2000"), done()]);
+    for (service, script, words) in [
+        (RESPONSES, script().tokens_per_minute(30_000), 8000),
+        (Service("openai", "tgi", "/v1"), script().window(32_768), 16_000),
+    ] {
+        let bench = Bench::new(service, script).await;
+        bench.run_with(&["--args", &json!({"words": words}).to_string()]).await.succeeds();
+        assert_eq!(bench.entries("notice"), [] as [Value; 0], "{service:?}");
+    }
+}

@@ -6,6 +6,7 @@ mod compaction;
 mod tests;
 
 use async_trait::async_trait;
+use futures::future::{BoxFuture, FutureExt, Shared};
 use pinard_api::{
     Clock, Model, ModelCall, TaskError, TranscriptEntry, Usage,
     action::Tool,
@@ -58,6 +59,8 @@ pub struct Conversation<'a> {
     outage: Option<TaskError>,
     /// How many replies in a row ended at the output limit.
     cut_off: u32,
+    /// The recording of the last call's cost. A cancellation must neither drop it nor have it sent again.
+    report: Option<Shared<BoxFuture<'a, ()>>>,
 }
 
 impl<'a> Conversation<'a> {
@@ -72,6 +75,7 @@ impl<'a> Conversation<'a> {
             gauge: Gauge::new(model.room()),
             outage: None,
             cut_off: 0,
+            report: None,
         }
     }
 
@@ -99,6 +103,9 @@ impl<'a> Conversation<'a> {
     /// Gives the model its turn.
     pub async fn ask(&mut self, cancel: &CancellationToken) -> Result<Turn, TaskError> {
         let reply = cancel.run_until_cancelled(self.complete_in_context()).await;
+        if let Some(report) = self.report.take() {
+            report.await;
+        }
         // A time limit that ends a wait for the provider is no fault of the task's.
         let outage = self.outage.take();
         let reply = reply.ok_or_else(|| outage.unwrap_or_else(TaskError::cancelled))?;
@@ -177,7 +184,9 @@ impl<'a> Conversation<'a> {
             _ => ModelCall::reported(model, reply.usage),
         };
         self.usage += call.usage;
-        self.transcript.record(TranscriptEntry::Spent(call)).await;
+        let report = self.transcript.record(TranscriptEntry::Spent(call)).shared();
+        self.report = Some(report.clone());
+        report.await;
     }
 
     async fn notice(&self, text: String) {

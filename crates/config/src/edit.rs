@@ -45,14 +45,18 @@ impl Starter<'_> {
     pub fn text(&self, file: &Path, environment: &Environment) -> Result<String, ConfigError> {
         let provider = self.provider.trim().to_lowercase();
         let unnamed = || ConfigError(format!("{provider} has no default model; name one with --model"));
+        // An ACP agent is given any model that is named, in place of its own choice.
+        let worker = match self.model {
+            Some(id) => format!("worker:\n    id: {}", scalar(id)),
+            None => format!("# worker: {{id: {}}}", default_model(&provider).ok_or_else(unnamed)?),
+        };
         let text = format!(
             "{}\
 {:<24} # with none, only the environment is cleared
 
 models:
-  {:<22} # openai is any endpoint that speaks chat completions
-  worker:
-    id: {}
+  {:<22} # openai with a base_url is any server that speaks chat completions
+  {worker}
   {}
 
 # Add one with: aoc add vigne NAME --repo GROUP/PROJECT
@@ -61,7 +65,6 @@ vignes:
             starter_vignes(self.host, self.group),
             if self.sandbox == Isolation::None { "sandbox: none" } else { "sandbox: bubblewrap" },
             format!("provider: {}", scalar(&provider)),
-            scalar(self.model.or(default_model(&provider)).ok_or_else(unnamed)?),
             self.base_url
                 .map_or("# base_url: http://127.0.0.1:8080/v1".into(), |it| format!("base_url: {}", scalar(it))),
         );
@@ -158,4 +161,29 @@ fn with_vigne(text: &str, vigne: &NewVigne) -> Option<String> {
     lines.splice(end..end, std::iter::once(format!("{indent}{}:", scalar(&vigne.name))).chain(settings));
     let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
     Some(lines.join(newline) + newline)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_starter_names_a_model_only_if_the_user_did() {
+        for model in [None, Some("claude-sonnet-5-5")] {
+            let (file, environment) = (Path::new("vignes.yaml"), Environment::default());
+            let starter = Starter {
+                host: Some("127.0.0.1:1"),
+                group: None,
+                sandbox: Isolation::None,
+                provider: "anthropic",
+                model,
+                base_url: None,
+                repo: Some("g/api"),
+                test_command: None,
+            };
+            let config = Config::parse(file, &starter.text(file, &environment).unwrap(), &environment).unwrap();
+            let vigne = &config.vignes["api"];
+            assert_eq!((vigne.agent.named_model.as_deref(), &*vigne.model), (model, "claude-sonnet-5-5"));
+        }
+    }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use pinard_api::{
+    ModelSettings,
     action::Tool,
     model::{Message, ModelError, Reply, Request, Stop},
 };
@@ -18,12 +19,19 @@ const TOOL: &str = "submit_result";
 pub async fn check(id: &str, models: &Models, environment: &Environment) -> Outcome<Finding> {
     model::require_key(models, environment)?;
     let service = model::connect(models, environment)?;
-    Ok(match tokio::time::timeout(PATIENCE, service.complete(&request(id))).await {
+    let patience = patience(models.settings);
+    Ok(match tokio::time::timeout(patience, service.complete(&request(id))).await {
         Ok(reply) => judge(id, reply),
-        Err(_) => {
-            Finding::Failed(format!("{id} gave no answer in a minute; check `models` in vignes.yaml, and any proxy"))
-        }
+        Err(_) => Finding::Failed(format!(
+            "{id} gave no answer in {} s; check `models` in vignes.yaml, and any proxy. If it is only slow, raise \
+             models.idle_timeout",
+            patience.as_secs()
+        )),
     })
+}
+
+fn patience(settings: ModelSettings) -> Duration {
+    settings.idle_timeout.unwrap_or_default().max(PATIENCE)
 }
 
 fn request(id: &str) -> Request {
@@ -63,4 +71,18 @@ fn judge(id: &str, reply: Result<Reply, ModelError>) -> Finding {
             format!("{}. If that does not pass, check `models` in vignes.yaml", message.trim_end_matches('.'))
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_model_has_a_minute_or_its_longer_idle_timeout() {
+        let seconds = [None, Some(5), Some(1200)].map(|seconds| {
+            patience(ModelSettings { idle_timeout: seconds.map(Duration::from_secs), ..ModelSettings::default() })
+                .as_secs()
+        });
+        assert_eq!(seconds, [60, 60, 1200]);
+    }
 }

@@ -6,7 +6,7 @@ use super::{
     Exit, Launch,
     event::{Fault, Stop},
 };
-use crate::task::result::SUBMIT;
+use crate::{provider::signs::is_about_the_model, task::result::SUBMIT};
 
 const QUOTE_LIMIT: usize = 2000;
 
@@ -16,8 +16,9 @@ const LOGIN: &str = "401|403|api key|unauthorized|unauthenticated|authentication
 const OUTAGE: &str = "500|502|503|504|server error|service unavailable|stream disconnected|connection error|\
     econnreset";
 const TIME_OUT: &str = "timed out|idle timeout";
-const WRONG_ADDRESS: &str = "404|model not found|econnrefused|connectionrefused|connection refused|enotfound|\
-    fetch failed|unable to connect|cannot connect";
+const WRONG_MODEL: &str = "404|model not found|issue with the selected model|entity was not found";
+const WRONG_ADDRESS: &str = "econnrefused|connectionrefused|connection refused|enotfound|fetch failed|\
+    unable to connect|cannot connect";
 
 /// The task's error for a fault. Before `is_ready` nothing was tried, so the set-up is to blame.
 pub(super) fn judge(launch: &Launch, fault: &Fault, exit: &Exit, is_ready: bool) -> TaskError {
@@ -27,6 +28,8 @@ pub(super) fn judge(launch: &Launch, fault: &Fault, exit: &Exit, is_ready: bool)
         Fault::Error { wants_login: true, message } => return refused_key(launch, &quote(message)),
         Fault::Error { message, .. } => match of_the_provider(launch, &quote(message)) {
             Some(error) => return error,
+            // These signs are too loose for what the model itself may have said.
+            None if is_about_the_model(message) => return unknown_model(launch, &quote(message)),
             None => quote(message),
         },
         Fault::Gone => {
@@ -56,8 +59,10 @@ pub(super) fn of_the_provider(launch: &Launch, message: &str) -> Option<TaskErro
         Some(TaskError::postponed(cause, None))
     } else if has(LOGIN) {
         Some(refused_key(launch, message))
+    } else if has(WRONG_MODEL) {
+        Some(unknown_model(launch, message))
     } else if has(WRONG_ADDRESS) {
-        Some(TaskError::blocked(format!("{cause}\nCheck the model's id and the service's address")))
+        Some(TaskError::blocked(format!("{cause}\nCheck the service's address, and that it is running")))
     } else if has(TIME_OUT) {
         Some(TaskError::timed_out(cause))
     } else {
@@ -91,4 +96,13 @@ pub(super) fn unfinished(stop: Stop) -> (String, &'static str) {
 
 fn refused_key(launch: &Launch, message: &str) -> TaskError {
     TaskError::blocked(format!("the agent {} is not let in: {message}\nCheck {}", launch.name, launch.key_source))
+}
+
+fn unknown_model(launch: &Launch, message: &str) -> TaskError {
+    TaskError::blocked(format!(
+        "the agent {} cannot use its model: {message}\nIf that is retired or misspelt, name another in \
+         models.worker.id (or in the task, the vigne's model.id or --model, if that chose it). Otherwise check the \
+         service's address",
+        launch.name
+    ))
 }

@@ -8,7 +8,7 @@ use super::{
     profile::{self, Access, Profile},
     program,
 };
-use crate::{default_key_variable, guess_provider};
+use crate::{default_key_variable, guess_provider, provider::usual_spelling};
 
 /// The worker's own variables.
 pub(super) type Variables = BTreeMap<String, String>;
@@ -77,8 +77,10 @@ impl Launch {
         sandbox: &SandboxSettings,
         variables: &Variables,
     ) -> Result<Self, String> {
-        let provider = profile.provider.unwrap_or(&service.provider);
-        let fits = provider == service.provider;
+        let chosen = usual_spelling(&service.provider);
+        let provider = profile.provider.unwrap_or(chosen);
+        let fits =
+            provider == chosen || matches!((provider, chosen), ("openai", "openai_resp") | ("gemini", "gemini_ix"));
         // A key and an address belong together, so both come from the settings or both from the agent's variables.
         let set_up = Some(service).filter(|it| fits && (it.key_variable.is_some() || it.base_url.is_some()));
         let usual = default_key_variable(provider).ok().flatten();

@@ -138,7 +138,9 @@ fn opencode(access: &Access) -> Launch {
         OPENCODE_DISABLE_EXTERNAL_SKILLS OPENCODE_DISABLE_PROJECT_CONFIG";
     let (id, version) = match (access.provider, access.base_url) {
         ("anthropic", _) => ("anthropic".into(), "v1"),
-        ("gemini", _) => ("google".into(), "v1beta"),
+        ("gemini" | "gemini_ix", _) => ("google".into(), "v1beta"),
+        // Its client for OpenAI speaks Responses, at any address.
+        ("openai_resp", _) => ("openai".into(), "v1"),
         // It knows no model of such a server, so with none named it has to choose among the provider's.
         (_, Some(_)) if access.model.is_some() => ("compatible".into(), "v1"),
         (other, _) => (other.replace(['_', '-'], ""), "v1"),

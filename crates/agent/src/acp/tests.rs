@@ -71,6 +71,38 @@ fn the_model_settings_serve_only_an_agent_that_fits_their_provider() {
 }
 
 #[test]
+fn a_gateway_that_speaks_responses_serves_codex_and_opencode() {
+    let machine = Machine::with(&[("GATEWAY", "k1"), ("OPENAI_API_KEY", "k2")]);
+    for provider in ["openai_resp", "OpenAI-Resp"] {
+        let prepare = |harness| {
+            let (key_variable, base_url) = (Some("GATEWAY".into()), Some("http://127.0.0.1:9/v1".into()));
+            let service = ModelService { provider: provider.into(), key_variable, base_url, ..ModelService::default() };
+            let choice = AgentChoice { harness, service, named_model: Some("big".into()) };
+            Launch::prepare(&choice, &machine.sandbox, &machine.variables).unwrap().unwrap()
+        };
+        let codex = prepare(Harness::Codex);
+        assert_eq!((&*codex.env["OPENAI_API_KEY"], codex.model.as_deref()), ("k1", Some("big")));
+        assert!(codex.files[0].1.contains(r#"base_url = "http://127.0.0.1:9/v1""#));
+        let settings = &prepare(Harness::Opencode).env["OPENCODE_CONFIG_CONTENT"];
+        assert!(settings.contains(r#""model":"openai/big""#) && settings.contains("127.0.0.1:9/v1"), "{settings}");
+    }
+}
+
+#[test]
+fn an_unknown_or_retired_model_names_its_setting() {
+    for said in [
+        "API Error: 404 model: claude-x",
+        "There's an issue with the selected model (claude-x). It may not exist.",
+        "This model models/gemini-x is no longer available.",
+    ] {
+        let fault = Fault::Error { wants_login: false, message: said.into() };
+        let error = fault::judge(&Launch::default(), &fault, &Exit { code: None, stderr: String::new() }, true);
+        assert!(error.kind == TaskErrorKind::Blocked && error.message.contains("models.worker.id"), "{error}");
+    }
+    assert_eq!(fault::of_the_provider(&Launch::default(), "The User model is deprecated."), None);
+}
+
+#[test]
 fn an_agent_chooses_its_own_model_if_none_is_named() {
     let machine = Machine::with(&[("GATEWAY", "k")]);
     assert_eq!(machine.prepare(Harness::Claude, "").unwrap().env.get("ANTHROPIC_MODEL"), None);

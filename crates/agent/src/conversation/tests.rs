@@ -132,3 +132,33 @@ async fn a_first_message_that_does_not_fit_fails_with_the_remedy() {
     let error = Narrow { window: 100, ..Narrow::default() }.converse(0).await.unwrap_err();
     assert!(error.message.ends_with("use a model with a larger context"), "{error}");
 }
+
+/// Is cancelled while it takes in an entry.
+#[derive(Default)]
+struct Distant {
+    cancel: CancellationToken,
+    steps: Mutex<Vec<&'static str>>,
+}
+
+#[async_trait]
+impl Transcript for Distant {
+    async fn record(&self, entry: TranscriptEntry) {
+        if matches!(entry, TranscriptEntry::Spent(_)) {
+            self.steps.lock().unwrap().push("sent");
+            self.cancel.cancel();
+            for _ in 0..3 {
+                tokio::task::yield_now().await;
+            }
+            self.steps.lock().unwrap().push("taken");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_paid_reply_is_recorded_once_though_the_task_is_cancelled_meanwhile() {
+    let request = Request { model: "m".into(), system: String::new(), messages: vec![], tools: vec![] };
+    let transcript = Distant::default();
+    let mut conversation = Conversation::new(&Forgetful, &SystemClock, &transcript, request);
+    assert_eq!(conversation.ask(&transcript.cancel).await, Err(TaskError::cancelled()));
+    assert_eq!(*transcript.steps.lock().unwrap(), ["sent", "taken"]);
+}

@@ -1,6 +1,9 @@
 //! The choices in a request on which servers of one format differ, and how a server's refusal corrects them.
 
-use pinard_api::{ModelSettings, model::Request};
+use pinard_api::{
+    ModelSettings,
+    model::{BYTES_PER_TOKEN, Message, Request},
+};
 
 use super::{formats::Format, signs};
 
@@ -16,6 +19,15 @@ pub(super) struct Dialect {
     pub asks_for_usage: bool,
     /// Whether to ask for encrypted reasoning.
     pub asks_for_reasoning: bool,
+    /// Set once the server has counted the output limit against its window or its rate limit.
+    pub share: Option<Share>,
+}
+
+/// An output limit, and the estimated tokens of the request that it had to make room for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Share {
+    input: u64,
+    output: u64,
 }
 
 impl Dialect {
@@ -29,14 +41,22 @@ impl Dialect {
             says_completion_tokens: ["gpt-5", "gpt-6", "o1", "o3", "o4"].iter().any(|it| model.starts_with(it)),
             asks_for_usage: true,
             asks_for_reasoning: true,
+            share: None,
         }
     }
 
-    /// What to try after `refusal`, if that is about one of these choices. Each step gives something up for good.
+    /// With the output limit that there is room for beside `request`. A shorter request gets back what a long one took.
+    pub fn fitted(self, request: &Request, settings: ModelSettings) -> Self {
+        let tokens = request.estimated_tokens();
+        let in_the_window = settings.context_window.map_or(u64::MAX, |window| window.saturating_sub(tokens));
+        let in_the_share = self.share.map_or(u64::MAX, |it| it.output + it.input.saturating_sub(tokens));
+        Self { output_limit: self.output_limit.map(|limit| limit.min(in_the_window).min(in_the_share)), ..self }
+    }
+
+    /// What to try after `refusal`, if that is about one of these choices. Each step gives something up.
     pub fn after(self, refusal: &str, request: &Request, settings: ModelSettings) -> Option<Self> {
         let said = refusal.to_lowercase();
         let mentions = |words: &[&str]| words.iter().any(|word| said.contains(word));
-        let is_too_long = signs::is_too_long(refusal);
         let next = if mentions(&["max_completion_tokens' instead", "use max_completion_tokens"]) {
             Self { says_completion_tokens: true, ..self }
         } else if mentions(&["stream_options", "include_usage"]) {
@@ -46,16 +66,98 @@ impl Dialect {
         } else if signs::is_about_streaming(refusal) {
             Self { is_streamed: false, ..self }
         } else {
-            let limit = self.output_limit.filter(|it| settings.max_output_tokens.is_none() && *it > LEAST_OUTPUT)?;
-            // Some servers count the limit against the window. Where the request is most of the sum, that must shrink.
-            let is_counted = said.contains(&limit.to_string()) || request.messages.len() == 1;
-            let is_to_blame = if is_too_long {
-                is_counted && limit > request.estimated_tokens() / 2
+            let sent = self.fitted(request, settings).output_limit;
+            let limit = sent.filter(|it| settings.max_output_tokens.is_none() && *it > LEAST_OUTPUT)?;
+            let half = (limit / 2).max(LEAST_OUTPUT);
+            if signs::is_too_long(refusal) {
+                let share = Share { input: request.estimated_tokens(), output: half };
+                is_in_the_way(limit, refusal, request).then_some(Self { share: Some(share), ..self })?
             } else {
-                signs::is_about_the_output_limit(refusal)
-            };
-            Self { output_limit: Some(if is_to_blame { limit / 2 } else { limit }), ..self }
+                signs::is_about_the_output_limit(refusal).then_some(Self { output_limit: Some(half), ..self })?
+            }
         };
         (next != self).then_some(next)
+    }
+}
+
+/// Whether to answer a refusal as too long with a lower output limit, and not with a shorter history.
+fn is_in_the_way(limit: u64, refusal: &str, request: &Request) -> bool {
+    let history = (request.messages.iter().skip(1).map(Message::size).sum::<usize>() / BYTES_PER_TOKEN) as u64;
+    let is_large = limit > history / 4;
+    if let Some((rate, requested)) = signs::rate_and_requested(refusal) {
+        return is_large
+            && requested.checked_sub(limit).is_some_and(|input| input.saturating_add(LEAST_OUTPUT) <= rate);
+    }
+    let is_named = signs::is_about_the_output_limit(refusal) || refusal.replace(',', "").contains(&limit.to_string());
+    if is_named || signs::is_about_a_rate(refusal) {
+        return is_large;
+    }
+    // A server may count it without saying so, which is worth trying where there is next to no history to drop.
+    history < LEAST_OUTPUT && limit > request.estimated_tokens() / 2 && !signs::is_about_the_input_alone(refusal)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn request(tokens: &[usize]) -> Request {
+        let messages = tokens.iter().map(|it| Message::User { text: "word".repeat(*it) }).collect();
+        Request { model: "m".into(), system: String::new(), messages, tools: vec![] }
+    }
+
+    fn rate(input: u64, limit: u64) -> String {
+        let sum = input + limit;
+        format!("Request too large for m on tokens per min (TPM): Limit 32768, Requested {sum}. Reduce the tokens.")
+    }
+
+    fn window(input: u64, limit: u64) -> String {
+        format!("The maximum context length is 32768 tokens ({input} in the messages, {limit} in the completion)")
+    }
+
+    /// The limit with which a server takes the request, if input and limit together may have 32,768 tokens.
+    fn settle(dialect: &mut Dialect, tokens: &[usize], refusal: fn(u64, u64) -> String) -> Option<u64> {
+        let (request, settings, mut tried) = (request(tokens), ModelSettings::default(), *dialect);
+        loop {
+            let (input, limit) = (request.estimated_tokens(), tried.fitted(&request, settings).output_limit?);
+            if input + limit <= 32_768 {
+                *dialect = tried;
+                return Some(limit);
+            }
+            tried = tried.after(&refusal(input, limit), &request, settings)?;
+        }
+    }
+
+    #[test]
+    fn a_limit_that_is_counted_with_the_input_gives_way_until_the_history_is_the_better_thing_to_cut() {
+        for refusal in [rate, window] {
+            let usual = Dialect::usual(Format::Responses, "m", ModelSettings::default());
+            for (tokens, expected) in [
+                (&[1200, 10][..], Some(16_000)),
+                (&[26_000], Some(4000)),
+                (&[26_000, 300], Some(4000)),
+                (&[31_500, 10], Some(1000)),
+                (&[1000, 24_000], Some(4000)),
+                (&[1000, 30_000], None),
+                (&[33_000], None),
+            ] {
+                assert_eq!(settle(&mut { usual }, tokens, refusal), expected, "{tokens:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn the_limit_follows_the_size_of_later_requests() {
+        for refusal in [rate, window] {
+            let mut dialect = Dialect::usual(Format::Chat, "m", ModelSettings::default());
+            let limits = [&[700][..], &[700, 100], &[30_000], &[2000]].map(|it| settle(&mut dialect, it, refusal));
+            assert_eq!(limits, [32_000, 16_000, 2000, 30_000].map(Some));
+        }
+    }
+
+    #[test]
+    fn an_overflow_that_does_not_count_the_limit_leaves_it_alone() {
+        let (settings, said) =
+            (ModelSettings::default(), "found the request too large (it exceeds the context window)");
+        assert_eq!(Dialect::usual(Format::Chat, "m", settings).after(said, &request(&[100, 9000]), settings), None);
     }
 }

@@ -16,6 +16,10 @@ pub(super) struct Draft {
     /// Where in `parts` each of the stream's indices is.
     slots: HashMap<u64, usize>,
     pub usage: Usage,
+    /// Input and output together, if the provider says. Some say nothing else.
+    pub total_tokens: u64,
+    /// The output was counted only when the reply began.
+    pub is_output_provisional: bool,
     /// Why the model stopped, once the provider has said.
     pub ending: Option<Ending>,
     /// The provider has marked the end, so nothing is missing.
@@ -114,18 +118,30 @@ impl Draft {
         (self.is_whole, self.is_closed) = (true, true);
     }
 
-    /// What a reply that broke off has cost. Most providers count only at the end, and bill it all the same.
-    pub fn usage_so_far(&self, estimated_input: u64) -> Usage {
+    /// What the reply has cost, and whether any of that is an estimate.
+    ///
+    /// Most providers count only at the end, and bill a reply that broke off all the same.
+    pub fn cost(&self, estimated_input: u64) -> (Usage, bool) {
         let bytes = self.parts.iter().map(|part| match part {
             Part::Text(text) | Part::Signed { text, .. } | Part::Call { args: text, .. } => text.len(),
             Part::Opaque(block) => block.to_string().len(),
         });
         let written = bytes.sum::<usize>().div_ceil(BYTES_PER_TOKEN) as u64;
-        let input_tokens = if self.usage.input_tokens > 0 { self.usage.input_tokens } else { estimated_input };
-        Usage { input_tokens, output_tokens: self.usage.output_tokens.max(written), ..self.usage }
+        let (mut usage, rest) = (self.usage, |side: u64| self.total_tokens.checked_sub(side).filter(|it| *it > 0));
+        let lacks_input = usage.input_tokens == 0;
+        let lacks_output = !self.is_whole || self.is_output_provisional || (usage.output_tokens == 0 && written > 0);
+        if lacks_output {
+            let counted = rest(usage.input_tokens).filter(|_| !lacks_input && self.is_whole);
+            usage.output_tokens = counted.unwrap_or(usage.output_tokens.max(written));
+        }
+        if lacks_input {
+            let cached = usage.cache_read_tokens.saturating_add(usage.cache_write_tokens);
+            usage.input_tokens = rest(usage.output_tokens).unwrap_or(estimated_input).max(cached);
+        }
+        (usage, lacks_input || lacks_output)
     }
 
-    /// The reply's content. `source` and `prefix` say who wrote it after what.
+    /// The reply's content, without its cost. `source` and `prefix` say who wrote it after what.
     pub fn into_reply(mut self, source: String, prefix: String) -> Reply {
         let is_cut_off = self.ending == Some(Ending::OutputLimit);
         self.parts.retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
@@ -160,7 +176,7 @@ impl Draft {
         let is_plain = parts.iter().all(|part| matches!(part, KeptPart::Text(_) | KeptPart::Call(Value::Null)));
         let is_empty = said.trim().is_empty() && calls.is_empty();
         let reasoning = (!is_plain && !is_empty).then(|| json!(Kept { source, prefix, parts }));
-        Reply { text: said.trim_end().to_owned(), calls, usage: self.usage, reasoning, ..Reply::default() }
+        Reply { text: said.trim_end().to_owned(), calls, reasoning, ..Reply::default() }
     }
 }
 

@@ -18,13 +18,19 @@ pub(super) fn conclude(
     [source, prefix]: [String; 2],
 ) -> Result<Reply, ModelError> {
     let Context { model, server, .. } = context;
+    let (usage, is_estimated) = draft.cost(call.request.estimated_tokens());
+    let only_its_cost = |stop| Reply { usage, is_estimated, stop, ..Reply::default() };
+    let received = match received {
+        Err(Broken::Connection(_) | Broken::CutOff) if draft.is_whole => Ok(()),
+        other => other,
+    };
     let error = match (&draft.ending, received) {
         (Some(Ending::Refused(why)), _) => {
             let message = format!(
                 "{model} declined to answer ({}). Asking again would not help: reword the task, or use another model",
                 context.quote(why)
             );
-            return Ok(only_its_cost(&draft, call, Stop::Refused { message }));
+            return Ok(only_its_cost(Stop::Refused { message }));
         }
         (Some(Ending::Error(body)), _) => context.in_body(body),
         (_, Err(broken)) => context.broken(&broken),
@@ -35,25 +41,18 @@ pub(super) fn conclude(
             ModelError::Rejected { message: format!("the reply of {model} at {server} filled its context window") }
         }
         (Some(Ending::OutputLimit), _) => {
-            let stop = Stop::OutputLimit { message: at_the_limit(call, draft.usage.output_tokens) };
-            return Ok(Reply { stop, ..draft.into_reply(source, prefix) });
+            let counted = if draft.is_output_provisional { 0 } else { draft.usage.output_tokens };
+            let stop = Stop::OutputLimit { message: at_the_limit(call, counted) };
+            return Ok(Reply { usage, is_estimated, stop, ..draft.into_reply(source, prefix) });
         }
-        (None, _) => return Ok(draft.into_reply(source, prefix)),
+        (None, _) => return Ok(Reply { usage, is_estimated, ..draft.into_reply(source, prefix) }),
     };
     let has_begun = !draft.parts.is_empty() || draft.usage.total() > 0;
     match error {
         error @ ModelError::Misconfigured { .. } => Err(error),
-        error if has_begun || matches!(error, ModelError::Garbled { .. }) => {
-            Ok(only_its_cost(&draft, call, Stop::Failed { error }))
-        }
+        error if has_begun || matches!(error, ModelError::Garbled { .. }) => Ok(only_its_cost(Stop::Failed { error })),
         error => Err(error),
     }
-}
-
-fn only_its_cost(draft: &Draft, call: &Call, stop: Stop) -> Reply {
-    let is_estimated = !draft.is_whole || draft.usage.total() == 0;
-    let usage = if is_estimated { draft.usage_so_far(call.request.estimated_tokens()) } else { draft.usage };
-    Reply { usage, is_estimated, stop, ..Reply::default() }
 }
 
 fn at_the_limit(call: &Call, written: u64) -> String {

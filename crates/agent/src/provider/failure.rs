@@ -20,6 +20,8 @@ use serde_json::Value;
 use super::{signs, transport::Broken};
 
 const LONGEST_REFUSAL: usize = 1 << 20;
+/// A shorter key is a stand-in for a server that wants none, and hiding it would garble the server's words.
+const SHORTEST_SECRET: usize = 8;
 
 /// The servers that have answered this program. Their address is right, so a refused connection is an outage.
 fn known_servers() -> MutexGuard<'static, BTreeSet<String>> {
@@ -168,7 +170,7 @@ impl Context<'_> {
                 "{model} calls tools only through OpenAI's Responses API ({what}). Set models.provider, or without a \
                  vignes.yaml PINARD_MODEL_PROVIDER, to openai_resp"
             ))
-        } else if signs::is_about_old_reasoning(&said) && status < 500 {
+        } else if signs::is_about_streaming(&said) || (signs::is_about_old_reasoning(&said) && status < 500) {
             rejected("turned the request down")
         } else if matches!(status, 300..=399 | 404 | 405 | 410) || (status == 400 && signs::is_about_the_model(&said)) {
             let key = self.key.map(|_| format!(", and that the key in {key_variable} may use it")).unwrap_or_default();
@@ -193,7 +195,8 @@ impl Context<'_> {
 
     /// A server's words on one short line. Some repeat the key that they were sent.
     pub fn quote(&self, text: &str) -> String {
-        let text = self.key.map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"));
+        let secret = self.key.filter(|key| key.len() >= SHORTEST_SECRET);
+        let text = secret.map_or_else(|| text.to_owned(), |key| text.replace(key, "[key]"));
         text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(500).collect()
     }
 }

@@ -26,6 +26,7 @@ use genai::{
     resolver::{AuthData, Endpoint},
 };
 pub use key::TokenCommand;
+pub(crate) use names::usual_spelling;
 pub use names::{UnknownProvider, default_key_variable, guess_provider};
 use pinard_api::{
     Model, ModelSettings,
@@ -189,6 +190,9 @@ impl HttpModel {
         if format == Format::Anthropic && self.kind != AdapterKind::Vertex {
             post = post.header("anthropic-version", "2023-06-01");
         }
+        if self.kind == AdapterKind::GithubCopilot {
+            post = post.header("accept", "application/vnd.github+json");
+        }
         post.send().await.map_err(|error| context.unanswered(&error))
     }
 
@@ -211,14 +215,14 @@ impl HttpModel {
         Ok(())
     }
 
-    /// What the window leaves for a reply. Some servers would cut a longer request without a word.
-    fn left_for_the_reply(&self, request: &Request) -> Result<u64, ModelError> {
+    /// The window must leave room for a reply. Some servers would cut a longer request without a word.
+    fn check_size(&self, request: &Request) -> Result<(), ModelError> {
         let (tokens, window) = (request.estimated_tokens(), self.settings.context_window.unwrap_or(u64::MAX));
         // A funded task does not know the window, and makes room only when it is refused.
         let history = request.messages.iter().skip(1).map(Message::size).sum::<usize>() / BYTES_PER_TOKEN;
         let should_shrink = self.room().is_some_and(|room| tokens > room) && history as u64 > tokens / 2;
         match window.saturating_sub(tokens) {
-            left if left >= LEAST_REPLY && !should_shrink => Ok(left),
+            left if left >= LEAST_REPLY && !should_shrink => Ok(()),
             _ => Err(ModelError::Rejected {
                 message: format!("a request of about {tokens} tokens is too much for a context window of {window}"),
             }),
@@ -229,13 +233,12 @@ impl HttpModel {
 #[async_trait]
 impl Model for HttpModel {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
-        let (format, left) =
-            (Format::of(self.kind, self.base_url.is_some(), &request.model), self.left_for_the_reply(request)?);
+        self.check_size(request)?;
+        let format = Format::of(self.kind, self.base_url.is_some(), &request.model);
         let known = self.dialects.lock().await.get(&request.model).copied();
         let mut dialect = known.unwrap_or_else(|| Dialect::usual(format, &request.model, self.settings));
         loop {
-            let fitted = Dialect { output_limit: dialect.output_limit.map(|limit| limit.min(left)), ..dialect };
-            match self.ask(format, request, fitted).await {
+            match self.ask(format, request, dialect.fitted(request, self.settings)).await {
                 Ok(reply) => {
                     if known != Some(dialect) {
                         self.dialects.lock().await.insert(request.model.clone(), dialect);

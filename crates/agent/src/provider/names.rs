@@ -17,6 +17,11 @@ pub(super) fn kind(provider: &str) -> Result<AdapterKind, UnknownProvider> {
     found.copied().ok_or_else(|| UnknownProvider(provider.into()))
 }
 
+/// The one spelling of a provider's name that others are compared with. An unknown name stays as it is.
+pub(crate) fn usual_spelling(provider: &str) -> &str {
+    kind(provider).map_or(provider, |kind| kind.as_lower_str())
+}
+
 /// The variable that usually holds a provider's key. None if it needs no key.
 pub fn default_key_variable(provider: &str) -> Result<Option<&'static str>, UnknownProvider> {
     kind(provider).map(|kind| kind.default_key_env_name())

@@ -35,6 +35,26 @@ pub(crate) fn is_too_long(refusal: &str) -> bool {
     has_any(refusal, &signs) || (has_any(refusal, &["`inputs` tokens"]) && has_any(refusal, &["max new tokens"]))
 }
 
+/// The tokens that a rate limit lets through at once, and those that it counted for the request.
+pub(super) fn rate_and_requested(refusal: &str) -> Option<(u64, u64)> {
+    let refusal = refusal.to_lowercase().replace(',', "");
+    let (_, figures) = refusal.split_once("tokens per ")?;
+    let after = |word: &str| {
+        let rest = figures.split_once(word)?.1.trim_start_matches([' ', ':', '~']);
+        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+    };
+    after("limit").zip(after("requested"))
+}
+
+/// The input is too long, whatever the output limit.
+pub(super) fn is_about_the_input_alone(refusal: &str) -> bool {
+    has_any(refusal, &["messages resulted in", "prompt is too long", "maximum prompt length", "input token count"])
+}
+
+pub(super) fn is_about_a_rate(refusal: &str) -> bool {
+    has_any(refusal, &["tokens per min", "tokens per day"])
+}
+
 /// Reasoning that was sent back is not accepted, as when another account's key made it.
 pub(crate) fn is_about_old_reasoning(refusal: &str) -> bool {
     let signs = [
@@ -73,7 +93,7 @@ pub(super) fn is_about_effort(refusal: &str) -> bool {
 }
 
 /// The model is unknown or retired.
-pub(super) fn is_about_the_model(refusal: &str) -> bool {
+pub(crate) fn is_about_the_model(refusal: &str) -> bool {
     let gone = ["decommissioned", "deprecated", "retired", "end of its life", "no longer available", "not exist"];
     let unknown =
         ["model not found", "invalid model", "valid model id", "model identifier is invalid", "unknown model"];

@@ -107,7 +107,7 @@ fn take(event: &Value, format: Format, draft: &mut Draft) {
 
 async fn receive_events(response: Response, format: Format, draft: &mut Draft) -> Result<(), Broken> {
     draft.is_streamed = true;
-    let (mut bytes, mut unreadable) = (0, None);
+    let (mut bytes, mut unreadable, mut read) = (0, None, Ok(()));
     let chunks = response.bytes_stream().map(|chunk| {
         let chunk = chunk?;
         bytes += chunk.len();
@@ -118,10 +118,14 @@ async fn receive_events(response: Response, format: Format, draft: &mut Draft) -
     while !draft.is_closed
         && let Some(event) = events.next().await
     {
-        let event = event.map_err(|error| match error {
-            sse_stream::Error::Body(cause) => cause.downcast().map_or(Broken::CutOff, |broken| *broken),
-            other => Broken::Unreadable(other.to_string()),
-        })?;
+        let event = match event {
+            Ok(event) => event,
+            Err(sse_stream::Error::Body(cause)) => {
+                read = Err(cause.downcast().map_or(Broken::CutOff, |broken| *broken));
+                break;
+            }
+            Err(other) => return Err(Broken::Unreadable(other.to_string())),
+        };
         let (data, is_error) =
             (event.data.as_deref().unwrap_or_default().trim(), event.event.as_deref() == Some("error"));
         match serde_json::from_str::<Value>(data) {
@@ -130,12 +134,14 @@ async fn receive_events(response: Response, format: Format, draft: &mut Draft) -
             Err(_) if is_error => take(&json!({"error": data}), format, draft),
             Err(_) if data == "[DONE]" && format == Format::Chat => draft.close(),
             Err(_) if data.is_empty() || data == "[DONE]" || event.event.as_deref() == Some("ping") => {}
+            // Only the count of tokens comes after the end, and that can be estimated.
+            Err(_) if draft.is_whole => {}
             Err(error) => unreadable = Some(error.to_string()),
         }
     }
     match unreadable {
         Some(why) if draft.is_whole => Err(Broken::Unreadable(why)),
-        _ => Ok(()),
+        _ => read,
     }
 }
 

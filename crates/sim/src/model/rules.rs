@@ -68,9 +68,10 @@ pub(super) fn check(asked: &Asked, conversation: &Conversation, script: &Script)
             _ => Refusal::new(400, "This model does not support image inputs."),
         });
     }
-    if let Some(rate) = script.tokens_per_minute.filter(|rate| tokens > rate) {
+    let requested = tokens + limit;
+    if let Some(rate) = script.tokens_per_minute.filter(|rate| requested > *rate) {
         let message = format!(
-            "Request too large for {model} on tokens per min (TPM): Limit {rate}, Requested {tokens}. The input or \
+            "Request too large for {model} on tokens per min (TPM): Limit {rate}, Requested {requested}. The input or \
              output tokens must be reduced in order to run successfully."
         );
         return Err(Refusal::new(429, message));

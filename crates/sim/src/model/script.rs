@@ -41,7 +41,7 @@ impl Script {
         Self { window: Some(tokens), ..self }
     }
 
-    /// Answers a request of more tokens than this with the 429 that no waiting ends.
+    /// Answers a request of more tokens than this, its output limit included, with the 429 that no waiting ends.
     pub fn tokens_per_minute(self, tokens: usize) -> Self {
         Self { tokens_per_minute: Some(tokens), ..self }
     }

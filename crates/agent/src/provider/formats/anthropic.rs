@@ -72,7 +72,10 @@ fn result(Answer { id, text, images, .. }: &Answer) -> Value {
 pub(super) fn read(event: &Value, draft: &mut Draft) {
     let (index, delta) = (count(&event["index"]), &event["delta"]);
     match text(&event["type"]) {
-        "message_start" => read_usage(&event["message"]["usage"], draft),
+        "message_start" => {
+            read_usage(&event["message"]["usage"], draft);
+            draft.is_output_provisional = true;
+        }
         "content_block_start" => draft.open(index, part(&event["content_block"])),
         "content_block_delta" => match (draft.at(index), text(&delta["type"])) {
             (Some(Part::Text(said)), "text_delta") => said.push_str(text(&delta["text"])),
@@ -91,7 +94,9 @@ pub(super) fn read(event: &Value, draft: &mut Draft) {
         },
         "message_delta" => {
             read_usage(&event["usage"], draft);
-            draft.ending = ending(delta);
+            draft.is_output_provisional &= count(&event["usage"]["output_tokens"]) == 0 && !draft.parts.is_empty();
+            draft.ending = draft.ending.take().or_else(|| ending(delta));
+            draft.is_whole |= !text(&delta["stop_reason"]).is_empty();
         }
         "message_stop" => draft.close(),
         _ if event["content"].is_array() => {

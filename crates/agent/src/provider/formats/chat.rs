@@ -18,7 +18,8 @@ pub(super) fn write(call: &Call) -> (String, Value) {
     let mut messages: Vec<Value> = system.into_iter().collect();
     call.turns.iter().for_each(|turn| add(turn, &mut messages));
     // Once it reasons, DeepSeek wants the field in every turn of the model's.
-    if *kind == AdapterKind::DeepSeek || messages.iter().any(|message| message["reasoning_content"].is_string()) {
+    let is_deepseek = *kind == AdapterKind::DeepSeek || request.model.to_lowercase().contains("deepseek");
+    if is_deepseek || messages.iter().any(|message| message["reasoning_content"].is_string()) {
         let bare = messages.iter_mut().filter(|it| it["role"] == "assistant" && it["reasoning_content"].is_null());
         bare.for_each(|message| message["reasoning_content"] = " ".into());
     }
@@ -28,8 +29,10 @@ pub(super) fn write(call: &Call) -> (String, Value) {
         messages.last_mut().into_iter().for_each(mark_for_the_cache);
     }
     let effort = call.settings.reasoning_effort;
+    let is_short = *kind == AdapterKind::Fireworks && !request.model.contains('/');
+    let model = format!("{}{}", if is_short { "accounts/fireworks/models/" } else { "" }, request.model);
     let mut body = json!({
-        "model": request.model, "stream": dialect.is_streamed, "tools": listed(request.tools.iter().map(tool)),
+        "model": model, "stream": dialect.is_streamed, "tools": listed(request.tools.iter().map(tool)),
         "messages": messages, "prompt_cache_key": cache_key(call),
         "stream_options": (dialect.is_streamed && dialect.asks_for_usage).then(|| json!({"include_usage": true})),
         "reasoning_effort": effort.filter(|_| !is_open_router),
@@ -101,6 +104,7 @@ pub(super) fn read(event: &Value, draft: &mut Draft) {
     // Kimi has it in the choice, and Groq in a field of its own.
     let told = [&event["usage"], &choice["usage"], &event["x_groq"]["usage"]].into_iter().find(|it| it.is_object());
     draft.usage = told.map(usage).filter(|usage| usage.total() > 0).unwrap_or(draft.usage);
+    draft.total_tokens = told.map_or(0, |told| count(&told["total_tokens"])).max(draft.total_tokens);
 
     let message = &choice[if draft.is_streamed { "delta" } else { "message" }];
     read_reasoning(message, draft);
@@ -165,10 +169,11 @@ fn read_call(call: &Value, draft: &mut Draft) {
 fn usage(told: &Value) -> Usage {
     let first = |paths: &[&str]| paths.iter().find_map(|path| told.pointer(path)?.as_u64()).unwrap_or(0);
     let input_tokens = count(&told["prompt_tokens"]);
+    // xAI and Gemini count the reasoning only in the total.
+    let rest = if input_tokens > 0 { count(&told["total_tokens"]).saturating_sub(input_tokens) } else { 0 };
     Usage {
         input_tokens,
-        // xAI and Gemini count the reasoning only in the total.
-        output_tokens: count(&told["completion_tokens"]).max(count(&told["total_tokens"]).saturating_sub(input_tokens)),
+        output_tokens: count(&told["completion_tokens"]).max(rest),
         cache_read_tokens: first(&[
             "/prompt_tokens_details/cached_tokens",
             "/prompt_cache_hit_tokens",

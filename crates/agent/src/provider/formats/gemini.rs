@@ -94,7 +94,8 @@ pub(super) fn read(event: &Value, draft: &mut Draft) {
             (None, None) => draft.say(text(&part["text"])),
         }
     }
-    if told["promptTokenCount"].is_u64() {
+    draft.total_tokens = draft.total_tokens.max(count(&told["totalTokenCount"]));
+    if told["promptTokenCount"].is_u64() || told["candidatesTokenCount"].is_u64() {
         let sum = |one: &str, other: &str| count(&told[one]).saturating_add(count(&told[other]));
         draft.usage = Usage {
             input_tokens: sum("promptTokenCount", "toolUsePromptTokenCount"),

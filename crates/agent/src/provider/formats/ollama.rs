@@ -73,7 +73,10 @@ pub(super) fn read(event: &Value, draft: &mut Draft) {
     // One line of a stream looks like a whole reply.
     draft.is_streamed |= event["done"] == false;
     if event["done"] == true {
-        draft.usage = Usage::new(count(&event["prompt_eval_count"]), count(&event["eval_count"]));
+        draft.usage = Usage {
+            cache_read_tokens: count(&event["prompt_eval_cached_count"]),
+            ..Usage::new(count(&event["prompt_eval_count"]), count(&event["eval_count"]))
+        };
         draft.ending = (event["done_reason"] == "length").then_some(Ending::OutputLimit);
         draft.close();
     }

@@ -99,6 +99,7 @@ fn read_end(response: &Value, draft: &mut Draft) {
         cache_read_tokens: count(&details["cached_tokens"]),
         cache_write_tokens: count(&details["cache_write_tokens"]),
     };
+    draft.total_tokens = count(&told["total_tokens"]);
     let ending = match (text(&response["status"]), text(&response["incomplete_details"]["reason"])) {
         (_, "max_output_tokens") => Some(Ending::OutputLimit),
         (_, word @ "content_filter") => Some(Ending::Refused(word.into())),

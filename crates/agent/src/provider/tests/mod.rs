@@ -17,6 +17,7 @@ use tokio::net::TcpListener;
 
 use super::*;
 
+mod quirks;
 mod streams;
 
 const KEY: &str = "made-up-key";

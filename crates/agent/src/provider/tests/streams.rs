@@ -78,3 +78,64 @@ async fn an_event_that_is_not_json_spoils_the_reply() {
     let Reply { text, stop, usage, .. } = streamed("openai", body).await.unwrap();
     assert!(text.is_empty() && usage.total() > 0 && matches!(stop, Stop::Failed { error: ModelError::Garbled { .. } }));
 }
+
+/// Eight tokens by the estimate.
+const SAID: &str = "This reply has thirty-two bytes.";
+
+fn chat_reply(usage: Value) -> String {
+    events(&[json!({"choices": [{"delta": {"content": SAID}, "finish_reason": "stop"}], "usage": usage})])
+}
+
+/// All but `message_stop`.
+fn claude_reply(last_usage: Value) -> String {
+    events(&[
+        json!({"type": "message_start", "message": {"usage": {"input_tokens": 100, "output_tokens": 1}}}),
+        json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": SAID}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": last_usage}),
+    ])
+}
+
+#[tokio::test]
+async fn each_side_that_the_provider_does_not_count_is_estimated() {
+    let input = request("m").estimated_tokens();
+    for (provider, body, expected) in [
+        ("openai", chat_reply(json!({"completion_tokens": 5})), Usage::new(input, 5)),
+        ("openai", chat_reply(json!({"prompt_tokens": 100})), Usage::new(100, 8)),
+        ("openai", chat_reply(json!({"total_tokens": 100})), Usage::new(92, 8)),
+        ("openai", chat_reply(json!({"completion_tokens": 5, "total_tokens": 100})), Usage::new(95, 5)),
+        ("openai", chat_reply(Value::Null) + "data: {\"usa", Usage::new(input, 8)),
+        ("anthropic", claude_reply(Value::Null), Usage::new(100, 8)),
+    ] {
+        let reply = streamed(provider, body.clone()).await.unwrap();
+        assert_eq!((&*reply.text, reply.usage, reply.is_estimated), (SAID, expected, true), "{body}");
+    }
+}
+
+/// The connection closes before the body has the length that was announced.
+async fn broken_after(provider: &str, body: String) -> Reply {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(async move {
+        let (mut socket, _) = listener.accept().await.unwrap();
+        socket.read_u8().await.unwrap();
+        let head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: 99999\r\n\r\n";
+        socket.write_all(format!("{head}{body}").as_bytes()).await.unwrap();
+        socket.shutdown().await.unwrap();
+        socket.read_to_end(&mut Vec::new()).await.ok();
+    });
+    model(provider, &url, Some(KEY)).complete(&request("m")).await.unwrap()
+}
+
+#[tokio::test]
+async fn a_connection_that_breaks_spoils_only_a_reply_that_is_not_whole() {
+    let whole = chat_reply(json!({"prompt_tokens": 100, "completion_tokens": 5}));
+    for (provider, body) in [("openai", whole.clone()), ("anthropic", claude_reply(json!({"output_tokens": 5})))] {
+        let Reply { text, usage, is_estimated, stop, .. } = broken_after(provider, body).await;
+        assert_eq!((&*text, usage, is_estimated, stop), (SAID, Usage::new(100, 5), false, Stop::Finished));
+    }
+    for body in [events(&[delta(json!({"content": "Hi"}))]), format!("data: {{\"choi\n\n{whole}")] {
+        let reply = broken_after("openai", body).await;
+        assert!(reply.text.is_empty() && matches!(reply.stop, Stop::Failed { .. }), "{reply:?}");
+    }
+}
