@@ -52,16 +52,19 @@ async fn with_the_window_set_no_request_is_too_long() {
 
 #[tokio::test]
 async fn a_first_message_that_is_too_large_fails_at_once_with_the_cause() {
-    for (script, settings, requests) in [
-        (work([done()]).window(8000), "", 1),
-        (work([done()]).tokens_per_minute(8000), "", 1),
-        (work([done()]), "context_window: 8000", 0),
-    ] {
-        let bench = Bench::with(CHAT, script, &format!("api_key_env: MODEL_KEY, {settings}")).await;
+    for script in [work([done()]).window(8000), work([done()]).tokens_per_minute(8000)] {
+        let bench = Bench::new(CHAT, script).await;
         let said = bench.run_with(&["--args", r#"{"words": 50000}"#]).await.fails_with(1);
         assert!(said.contains("the first message and the tools alone") && said.contains("8000"), "{said}");
-        assert_eq!(bench.statuses().len(), requests);
+        assert_eq!(bench.statuses().len(), 1);
     }
+}
+
+#[tokio::test]
+async fn with_the_window_set_a_first_message_is_cut_to_fit() {
+    let bench = Bench::with(CHAT, work([done()]).window(8000), "api_key_env: MODEL_KEY, context_window: 8000").await;
+    bench.run_with(&["--args", r#"{"words": 50000}"#]).await.succeeds();
+    assert_eq!(bench.statuses(), [200]);
 }
 
 #[tokio::test]
