@@ -47,16 +47,17 @@ const openMr = defineTask('open-mr', (args) => ({
  * @param {import('@a5c-ai/babysitter-sdk').ProcessContext} ctx
  */
 export async function process({ prompt, repo }, ctx) {
-  let { title, summary } = await ctx.task(implement, { prompt });
+  const { summary, ...first } = await ctx.task(implement, { prompt });
+  let { title } = first;
   while (repo) {
-    const mr = await ctx.task(openMr, { title, description: summary });
+    const mr = await ctx.task(openMr, { title, description: summary, reword: title !== first.title });
     if (mr.status === 'pushed' || mr.status === 'unchanged') return { summary, mr: mr.iid, url: mr.url };
     const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
     const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
     if (!approved) break;
     // With no words for an agent, the person has mended the cause themselves.
     if (!response.trim()) continue;
-    ({ title, summary } = await ctx.task(implement, { prompt, refused: { title, summary, refusal: mr.detail } }));
+    ({ title } = await ctx.task(implement, { prompt, refused: { title, summary, refusal: mr.detail } }));
   }
   return { summary };
 }

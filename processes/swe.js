@@ -203,14 +203,20 @@ export async function process(inputs, ctx) {
 
   let { title } = change;
   let repair;
+  let reword = false;
   for (let fixes = 0; tests !== 'aborted'; fixes++) {
-    const mr = await ctx.task(openMr, { title, description: `${change.summary}\n\nTests before the push: ${tests}.` });
+    const description = `${change.summary}\n\nTests before the push: ${tests}.`;
+    /** @type {{status: string, detail: string, iid: number | null, url: string | null}} */
+    const mr = await ctx.task(openMr, { title, description, reword });
     if (mr.iid) {
       await learn(ctx, inputs, repair);
       // tend.js gets the test command from here, if the settings name none.
       return { status: 'opened', mr: mr.iid, url: mr.url, testCommand: work.testCommand };
     }
     if (mr.status === 'unchanged' || mr.status === 'pushed') return noChange(ctx, issue, change.summary);
+    repair = undefined;
+    // The refused commit may be one that an agent made, which a new title alone would not change.
+    reword ||= mr.status === 'rejected' && /commit message/i.test(mr.detail);
     if (mr.status !== 'hook_failed' || fixes >= MAX_FIXES) {
       const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
       const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
@@ -218,8 +224,9 @@ export async function process(inputs, ctx) {
       // With no words for an agent, the person has mended the cause themselves.
       if (!response.trim()) continue;
     }
-    repair = await ctx.task(fixTests, { work, refusal: mr.detail || mr.status, title });
-    title = repair.title?.trim() || title;
+    const fix = await ctx.task(fixTests, { work, refusal: mr.detail || mr.status, title });
+    reword ||= mr.status === 'rejected' && Boolean(fix.title?.trim());
+    [repair, title] = [fix, fix.title?.trim() || title];
     if (tests === 'passed') tests = await test(ctx, inputs, work);
   }
   return { status: 'aborted' };

@@ -10,7 +10,7 @@ import { defineTask } from '@a5c-ai/babysitter-sdk';
 const MAX_FIXES = 3;
 /** Pinard cuts a comment in a prompt to this size too. */
 const LONGEST_TEXT = 12_000;
-/** How much of a review one task gets: bytes of new comments, and threads. */
+/** How much of a review one task gets: bytes, and threads. */
 const BATCH = { bytes: 40_000, threads: 50 };
 const MOST_JOBS = 30;
 const MOST_COMMITS = 50;
@@ -59,9 +59,10 @@ const action = (id, title, name) => defineTask(id, (args) => ({ kind: 'action', 
  * @param {string} title
  * @param {import('@a5c-ai/babysitter-sdk').Prompt & {instructions: unknown[]}} prompt
  * @param {object} result The result's `properties`, and which are `required`.
- * @param {{actions?: string[], comments?: number[]}} [more] Its other actions, and the comments that it is about.
+ * @param {{actions?: string[], comments?: number[], diff?: string}} [more] Its other actions, the comments that it is
+ *   about, and the command that shows the change.
  */
-const agent = (title, { task, instructions, ...details }, result, { actions = [], comments = [] } = {}) => ({
+const agent = (title, { task, instructions, ...details }, result, { actions = [], comments = [], diff } = {}) => ({
   kind: 'agent',
   title,
   agent: {
@@ -73,7 +74,7 @@ const agent = (title, { task, instructions, ...details }, result, { actions = []
       testCommand: inputs.testCommand && quote(inputs.testCommand),
       instructions: [
         ...instructions,
-        `\`git diff origin/${inputs.targetBranch}...HEAD\` shows the change so far.`,
+        `\`${diff ?? `git diff origin/${inputs.targetBranch}...HEAD`}\` shows your change${diff ? ' at its top' : ''}.`,
         inputs.testStrategy !== 'none' && 'If you change anything, run the tests.',
         'Leave your changes uncommitted in the working tree, and no scratch files: Pinard commits and pushes.',
       ],
@@ -122,7 +123,7 @@ const addressReview = defineTask('address-review', ({ threads, comments, message
   return agent('Address the review', prompt, result, { actions, comments });
 });
 
-const fixPipeline = defineTask('fix-pipeline', ({ situation, jobs, tried, refusal, message }) => {
+const fixPipeline = defineTask('fix-pipeline', ({ situation, jobs, tried, merged, refusal, message }) => {
   if (refusal) {
     const prompt = {
       task:
@@ -130,7 +131,7 @@ const fixPipeline = defineTask('fix-pipeline', ({ situation, jobs, tried, refusa
         'or both. Do not weaken, remove or skip a hook.',
       commitMessage: quote(message),
       refusal: quote(refusal),
-      instructions: ['To change the commit message, give a title.'],
+      instructions: ['`git diff HEAD` shows what is not committed yet.', 'To change the commit message, give a title.'],
     };
     const title = { type: 'string', description: 'The commit message to use, if it has to change' };
     const summary = { type: 'string', description: 'What the cause was, and what you did' };
@@ -142,10 +143,14 @@ const fixPipeline = defineTask('fix-pipeline', ({ situation, jobs, tried, refusa
     fixesThatWereNotEnough: tried,
     instructions: [
       'read_job_log gives the lines that an excerpt leaves out. The CI configuration says how to run a job here.',
-      'If the change is not the cause, change nothing, and give the cause as the summary. Set retry if it may pass ' +
-        'by itself, as a network error may.',
+      'If the change is not the cause, change nothing, and give the cause as the summary, which people are then told.',
+      !merged && 'Set retry if the job may pass by itself, as after a network error.',
     ],
   };
+  if (merged) {
+    const diff = `git log --patch --first-parent ${merged}`;
+    return agent('Fix the target', prompt, { properties: { summary: SUMMARY, lesson: LESSON }, required: ['summary'] }, { diff });
+  }
   const retry = { type: 'boolean', description: 'True if running the jobs again should be enough' };
   const result = { properties: { summary: SUMMARY, retry, lesson: LESSON }, required: ['summary'] };
   return agent('Fix the pipeline', prompt, result, { actions: ['update_mr'] });
@@ -209,17 +214,19 @@ async function onReview(ctx, { notes = [] }) {
 function batches(notes) {
   /** @type {Note[][]} */
   const all = [];
-  let [bytes, threads] = [Infinity, 0];
+  let [bytes, fresh, threads] = [Infinity, 0, 0];
   for (const thread of Map.groupBy(notes, (note) => note.discussion_id).values()) {
     for (const [place, note] of thread.entries()) {
-      // A thread's heading takes a little, and its hunk more.
-      const size = sizeOf(note.body) + (place > 0 ? 0 : note.file ? 1100 : 100);
-      if (bytes + size > BATCH.bytes || (place === 0 && threads === BATCH.threads)) {
+      // With its first new comment a thread brings its heading, its hunk and its past.
+      const size = sizeOf(note.body) + (place > 0 ? 0 : (note.file ? 1100 : 100) + note.earlier_bytes);
+      // A long past alone is no reason to answer a thread twice.
+      const isFull = place === 0 ? bytes + size > BATCH.bytes || threads === BATCH.threads : fresh + size > BATCH.bytes;
+      if (isFull) {
         all.push([]);
-        [bytes, threads] = [0, 0];
+        [bytes, fresh, threads] = [0, 0, 0];
       }
       all[all.length - 1].push(note);
-      [bytes, threads] = [bytes + size, threads + (place === 0 ? 1 : 0)];
+      [bytes, fresh, threads] = [bytes + size, fresh + sizeOf(note.body), threads + (place === 0 ? 1 : 0)];
     }
   }
   return all;
@@ -308,18 +315,21 @@ async function onConflict(ctx) {
  * @param {Context} ctx
  * @param {Event} event
  */
-async function onRedTarget(ctx, { jobs, mr }) {
+async function onRedTarget(ctx, { jobs, mr, sha, iid }) {
   followUp = 0;
   await sync(ctx, { target: true });
   const situation =
     'Your merge request is merged, and the pipeline of the target branch has failed. You are on a new branch from ' +
     'the target, and what you change becomes a follow-up merge request.';
-  const { summary, lesson } = await ctx.task(fixPipeline, { situation, jobs });
+  const { summary, lesson } = await ctx.task(fixPipeline, { situation, jobs, merged: sha });
   followUpLesson = lesson;
   await publish(ctx, summary);
   const description = `The pipeline failed after !${mr} was merged.`;
   followUp = (await ctx.task(openMr, { title: summary, description })).iid;
-  if (followUp === null && firstHasEnded) throw new Finished('post_merge_done');
+  if (followUp !== null) return;
+  const finding = `I opened no follow-up to !${mr}, since I found nothing to change: ${summary}`;
+  await (iid ? ctx.task(comment, { comment: finding }) : ctx.task(notify, { message: finding })).catch(() => {});
+  if (firstHasEnded) throw new Finished('post_merge_done');
 }
 
 /**
@@ -355,15 +365,20 @@ function noteCommits(commits) {
  * Pushes, mending what stands in the way.
  * @param {Context} ctx
  * @param {string} message
- * @returns {Promise<{status: 'pushed' | 'unchanged' | 'too_late', sha: string, still_red: boolean}>}
+ * @returns {Promise<{status: string, sha: string, still_red: boolean}>} The status is pushed, unchanged or too_late.
  */
 async function publish(ctx, message) {
   let repair;
+  let reword = false;
   for (let fixes = 0; ; fixes++) {
-    const { status, sha, detail, still_red } = await ctx.task(push, { message });
+    /** @type {{status: string, sha: string, detail: string, still_red: boolean}} */
+    const { status, sha, detail, still_red } = await ctx.task(push, { message, reword });
     if (status === 'pushed' || status === 'unchanged') noteCommits(detail.split('\n'));
     if (status === 'pushed') await learn(ctx, repair?.lesson);
     if (['pushed', 'unchanged', 'too_late'].includes(status)) return { status, sha, still_red };
+    repair = undefined;
+    // The refused commit may be a merge, or an agent's own, which a new message alone would not change.
+    reword ||= status === 'rejected' && /commit message/i.test(detail);
     if (status === 'rejected' || fixes >= MAX_FIXES) {
       const { response } = await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
       // With no words for an agent, the person has mended the cause themselves.
@@ -373,6 +388,7 @@ async function publish(ctx, message) {
       await ctx.task(resolveConflict, { conflicts: detail });
     } else {
       repair = await ctx.task(fixPipeline, { refusal: detail || status, message });
+      reword ||= status === 'rejected' && Boolean(repair.title?.trim());
       message = repair.title?.trim() || message;
     }
   }

@@ -81,7 +81,7 @@ async fn a_quota_that_ends_in_mid_task_again_and_again_spends_no_attempts() {
 async fn hurry_until(estate: &Estate, state: &str) -> Value {
     let reached = async || {
         estate.aoc(&["resume"]).await.succeeds();
-        Some(estate.status().await["runs"][0].take()).filter(|run| run["state"] == state)
+        estate.status().await["runs"].get(0).cloned().filter(|run| run["state"] == state)
     };
     estate.until(state, reached).await
 }

@@ -16,6 +16,7 @@ async fn at_work(limits: &str) -> (Estate, Vec<TcpStream>) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     estate.home.set("PULSE", &listener.local_addr().unwrap().port().to_string());
     prefer_tools(&mut estate.home);
+    estate.offer_more_actions();
     estate.start().await;
     estate.owners_issue().await;
     let mut pulses = vec![];

@@ -4,7 +4,7 @@ use pinard_sim::{Script, Turn};
 use serde_json::json;
 
 use super::{away, implementing};
-use crate::world::{Estate, RUN, fleet::Nats};
+use crate::world::{Estate, Plan, RUN, fleet::Nats};
 
 const PROCESS: &str = "
 import { defineTask } from '@a5c-ai/babysitter-sdk';
@@ -23,7 +23,9 @@ export async function process(inputs, ctx) {
 async fn a_repository_of_50_mb_and_a_result_of_5_mb_pass_a_server_that_takes_1_mb() {
     let nats = Nats::start().await;
     let script = Script::new().task("write", [Turn::submit(json!({"text": "grape ".repeat(900_000)}))]);
-    let estate = Estate::on(&nats, away(script), "").await;
+    // The worker has to be given this setting, or the model cuts its reply off.
+    let provider = "openai, max_output_tokens: 2000000";
+    let estate = Estate::on(&nats, Plan { provider, ..away(script) }, "").await;
     let url = estate.url_for(&estate.owner);
     let pushing = format!(
         "git clone -q {url} ../clone && cd ../clone && head -c 52500000 /dev/urandom >large && git add large && \

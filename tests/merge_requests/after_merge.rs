@@ -134,6 +134,7 @@ async fn a_red_target_that_the_change_did_not_cause_gets_no_follow_up_and_the_ow
     assert_eq!((story.project.branches(), story.project.merge_requests().len()), (vec!["main".into()], 1));
     let issue = story.issue.view();
     assert!(by_pinard(issue.comments())[1].starts_with("@alice !1 is merged, but the pipeline of `main` has failed"));
+    assert!(by_pinard(issue.comments())[2].contains("nothing to change: Not my doing"));
     assert_eq!((issue.state, issue.labels.len(), story.later_tasks().len()), (State::Opened, 0, 1));
 }
 

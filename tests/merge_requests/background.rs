@@ -227,7 +227,7 @@ async fn the_agent_rewords_its_merge_request_but_not_over_a_persons_edit() {
 #[tokio::test]
 async fn comments_on_the_issue_that_come_together_go_to_one_task_and_are_one_round() {
     let plan = plan_where("address-review", [replying("All noted.")]);
-    let story = Story::green(Plan { settings: "limits: {review_rounds: 2}", ..plan }).await;
+    let story = Story::green(Plan { settings: "limits: {review_rounds: 1}", ..plan }).await;
     let comments = async {
         for number in 1..=20 {
             story.reviewer.comments_on(&story.issue, &format!("@pinard mind point {number}.")).await.unwrap();
@@ -249,4 +249,42 @@ async fn people_are_told_of_a_log_that_gitlab_does_not_show() {
     story.is_held_up_by("an approval").await;
     assert!(story.last_prompt().contains("GitLab shows no log of this job"));
     assert!(by_pinard(story.issue.view().comments())[1].starts_with("I could not read the log of job "));
+}
+
+#[tokio::test]
+async fn a_second_review_of_many_long_threads_shows_each_of_them_whole() {
+    let script = Estate::script().task("address-review", [Turn::submit(json!({"replies": []}))]);
+    let story = Story::green(Plan { script, ..Plan::default() }).await;
+    let question = |number| format!("Question {number}: {}", "either (a) or (b)? ".repeat(400));
+    let first_review = async {
+        for number in 0..12 {
+            story.reviewer.comments_on_line(&story.mr, "NOTES.md", 1, &question(number)).await.unwrap();
+        }
+    };
+    story.between_polls(first_review).await;
+    story.settle().await;
+    let second_review = async {
+        for (number, thread) in story.mr.threads().iter().enumerate() {
+            story.reviewer.replies_to(thread, &format!("For {number}, (a) after all.")).await.unwrap();
+        }
+    };
+    story.between_polls(second_review).await;
+    story.settle().await;
+
+    for number in 0..12 {
+        let new = format!("NEW):\n```\nFor {number}, (a)");
+        let told = story.conversations_of("address-review").into_iter().find(|it| it.prompt.contains(&new)).unwrap();
+        assert!(told.prompt.contains(question(number).trim_end()), "{number}");
+    }
+}
+
+#[tokio::test]
+async fn a_description_that_the_agent_has_seen_only_in_part_is_not_replaced() {
+    let turns = [Turn::call("update_mr", json!({"description": "Short."})), replying("Done.")];
+    let story = Story::green(plan_where("address-review", turns)).await;
+    let long = "A person wrote all this. ".repeat(600).trim_end().to_owned();
+    story.owner.edits_description(&story.mr, &long).await.unwrap();
+    story.reply_in(&story.reviewer.starts_thread(&story.mr, "Tidy up").await.unwrap()).await;
+    assert!(story.model.conversations().pop().unwrap().tool_results[0].contains("not seen the whole description"));
+    assert_eq!(story.mr.view().description, long);
 }

@@ -1,6 +1,6 @@
 //! What a hook or GitLab refuses is repaired, with what people say at the gates, and teaches a lesson only if it works.
 
-use pinard_sim::{Turn, Work};
+use pinard_sim::{Discussable, Turn, Work};
 use serde_json::{Value, json};
 
 use super::{BRANCH, Story, estate_with_files, replying, summing_up};
@@ -50,12 +50,17 @@ async fn a_commit_msg_hook_gets_the_title_that_it_wants_for_the_change_a_review_
 async fn a_response_at_a_push_gate_goes_to_a_repair_and_to_every_later_task() {
     let script = Estate::script()
         .task("fix-tests", [retitling("WINE-7 Add notes")])
-        .task("address-review", [Turn::write("NOTES.md", "Better\n"), replying("Done.")])
+        .task("address-review", [Turn::bash("echo Better > NOTES.md; git commit -qam Mine"), replying("Done.")])
         .task("fix-pipeline", [retitling("WINE-8 Say it better")]);
     let estate = Estate::with(Plan { script, ..Plan::default() }).await;
     estate.project.configure(|settings| settings.commit_message_regex = Some("^WINE-[0-9]+ ".into()));
     let issue = estate.owners_issue().await;
     estate.run_shows(RUN, "waiting_for", "does not follow the pattern").await;
+    let internal = json!({"body": "@pinard answer Retry\nThe customer is bankrupt", "internal": true});
+    estate.settle().await;
+    estate.owner.api("POST", &format!("{}/notes", issue.api_path()), internal).await;
+    estate.settle().await;
+    assert!(issue.view().comments().pop().unwrap().body.contains("which reads no internal note"));
     estate.aoc(&["answer", RUN, "Retry", "--response", "The ticket is WINE-7"]).await.succeeds();
     let story = Story { mr: estate.green_mr().await, issue, estate };
     assert!(story.last_prompt().contains("alice chose Retry and wrote:\nThe ticket is WINE-7"));

@@ -119,7 +119,8 @@ impl Estate {
 
     /// Gives the vigne copies of `swe` and `tend` whose agents can also do what those processes do for them.
     pub fn offer_more_actions(&self) {
-        let (usual, more) = ("const READING = [", "'push', 'open_mr', 'reply', 'retry_jobs', 'mem_save', ");
+        let (usual, more) =
+            ("const READING = [", "'push', 'open_mr', 'reply', 'retry_jobs', 'mem_save', 'aoc_notify', ");
         let swe = ("swe", include_str!("../../processes/swe.js"));
         for (name, source) in [swe, ("tend", include_str!("../../processes/tend.js"))] {
             assert!(source.contains(usual));

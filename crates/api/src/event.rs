@@ -113,6 +113,9 @@ pub struct ReviewNote {
     pub body: String,
     pub file: Option<String>,
     pub line: Option<u64>,
+    /// About how much the comments before it in its thread take up in a prompt.
+    #[serde(default)]
+    pub earlier_bytes: usize,
     /// The `glab api` call that answers in the thread.
     pub reply_command: String,
 }

@@ -9,10 +9,13 @@ use pinard_gitlab::Thread;
 use pinard_policy::{
     RunIssue,
     background::{Anchor, Extent, IssueView, MrView},
-    description,
 };
 
-use crate::{error::Result, runs::Step, site::Site};
+use crate::{
+    error::{Error, Result},
+    runs::Step,
+    site::Site,
+};
 
 /// Each costs a call of git.
 const MOST_DIFFS: usize = 100;
@@ -24,7 +27,15 @@ pub(crate) async fn for_prompt(step: &Step, include: &Include) -> Result<String>
         parts.push(issue(step, approved, extent).await?);
     }
     if let Some(watch) = step.estate.mr_of(&run)?.filter(|_| include.mr) {
-        parts.push(mr(step, watch.iid, extent).await?);
+        match mr(&*step.site()?, watch.iid, extent).await {
+            // It was deleted, and the run is about to hear of that.
+            Err(Error::GitLab(error)) if error.status() == Some(404) => {}
+            view => {
+                let view = view?;
+                step.has_read_mr(view.version_shown(extent));
+                parts.push(view.render(extent));
+            }
+        }
     }
     Ok(parts.join("\n\n"))
 }
@@ -41,26 +52,19 @@ pub(crate) async fn issue(step: &Step, approved: &RunIssue, extent: Extent<'_>) 
     Ok(IssueView::new(approved, &notes, &site.people, &roles, extent).render(extent))
 }
 
-/// One of the run's merge requests, with its threads.
-pub(crate) async fn mr(step: &Step, iid: u64, extent: Extent<'_>) -> Result<String> {
-    let site = step.site()?;
+/// One of the run's merge requests, with its threads and their hunks.
+pub(crate) async fn mr(site: &Site, iid: u64, extent: Extent<'_>) -> Result<MrView> {
     let api = site.api().await?;
-    let text = match api.mr_text(iid).await {
-        Err(error) if error.status() == Some(404) => return Ok(format!("# Merge request !{iid}\n\nIt was deleted.")),
-        text => text?,
-    };
+    let text = api.mr_text(iid).await?;
     // Read after the text, so that they tell of every edit that it has.
     let discussions = api.discussions(iid).await?;
     let notes = discussions.iter().flat_map(|thread| &thread.notes);
     let authors = notes.map(|note| note.author.clone()).chain([text.author.clone()]).collect();
     let roles = site.roles(authors).await?;
-    if !matches!(extent, Extent::Comment(_)) {
-        step.has_read_mr(description::version(&text));
-    }
     let mut view = MrView::new(iid, text, &discussions, &site.people, &roles, extent);
     let anchors = view.threads.iter_mut().rev().filter_map(|thread| thread.anchor.as_mut()).collect();
-    add_hunks(&site, anchors).await?;
-    Ok(view.render(extent))
+    add_hunks(site, anchors).await?;
+    Ok(view)
 }
 
 async fn add_hunks(site: &Site, anchors: Vec<&mut Anchor>) -> Result<()> {

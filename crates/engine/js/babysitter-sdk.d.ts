@@ -163,6 +163,8 @@ declare module '@a5c-ai/babysitter-sdk' {
     body: string;
     file: string | null;
     line: number | null;
+    /** About how much the comments before it in its thread take up in a prompt. */
+    earlier_bytes: number;
     reply_command: string;
   }
 

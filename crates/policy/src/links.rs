@@ -15,7 +15,7 @@ use crate::{
 #[expect(clippy::unwrap_used, reason = "the patterns are constants")]
 static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     let hidden = r"(?s)<!--.*?(-->|$)";
-    let issue = r"(?<project>[\w./:&-]*?)(?<sign>#|/-/issues/|/-/work_items/)(?<iid>[0-9]+)(?-u:\b)";
+    let issue = r"(?<project>[A-Za-z0-9_./:-]*?)(?<sign>#|/-/issues/|/-/work_items/)(?<iid>[0-9]+)(?-u:\b)";
     let upload = r"uploads/(?<secret>[0-9a-f]{10,32})/(?<name>[\w.%+-]*[\w+-])";
     [hidden, issue, upload].map(|pattern| Regex::new(pattern).unwrap())
 });
@@ -56,7 +56,9 @@ impl Links {
         for found in PATTERNS[1].captures_iter(&text) {
             let (project, Ok(iid)) = (&found["project"], found["iid"].parse()) else { continue };
             let is_own = match &found["sign"] {
-                "#" => project.is_empty() || ends_in(repo, project),
+                "#" if project.contains("://") => false,
+                // What ends in a mark, as in "see:#7" or "#7/#8", names no project.
+                "#" => !project.ends_with(|c: char| c.is_alphanumeric() || c == '_') || ends_in(repo, project),
                 _ => ends_in(project, repo),
             };
             if is_own {
@@ -151,10 +153,10 @@ mod tests {
     #[test]
     fn an_issue_of_the_same_project_is_found_however_it_is_written() {
         let text = "#1, (#2) api#3 Shop/API#4 [it](https://git.example/shop/api/-/issues/5#note_9)\n\
-                    https://git.example/gl/shop/api/-/work_items/6 **#7**\n\n\
-                    web#20 other/api#21 https://git.example/shop/my-api/-/issues/22 #23a";
+                    https://git.example/gl/shop/api/-/work_items/6 **#7** 详见#8 see:#9/#10-#11\n\n\
+                    web#20 other/api#21 https://git.example/shop/my-api/-/issues/22 #23a https://example.com/#24";
         let links = Links::of(text, "shop/api");
-        assert_eq!(links.issues, [1, 2, 3, 4, 5, 6, 7]);
+        assert_eq!(links.issues, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]);
         assert!(links.has_foreign("web", 20) && links.has_foreign("shop/my-api", 22) && !links.has_foreign("web", 21));
     }
 

@@ -3,7 +3,7 @@
 use pinard_api::action::{Page, Paging};
 
 /// Leaves room for JSON's escapes in what an agent is shown of a tool's answer.
-const PAGE_BYTES: usize = 24_000;
+pub(crate) const PAGE_BYTES: usize = 24_000;
 /// A longer line counts as several, so that all of it can be reached.
 const LONGEST_LINE: usize = 4096;
 

@@ -27,7 +27,7 @@ impl Transaction<'_> {
         let Some(run) = self.run(id)? else { return Ok(None) };
         let taken =
             self.records("SELECT record FROM inbox JOIN events ON id = event WHERE run = ? AND taken", [id.as_str()])?;
-        let rounds = budget::rounds(&taken);
+        let rounds = budget::rounds(&taken, &self.inbox(id)?);
         let (tokens_today, paused, capsule) = (self.tokens_today(now)?, self.is_paused()?, self.capsule_of(&run)?);
         Ok(Some(Ledger { run, budgets, rounds, tokens_today, paused, capsule, now }))
     }

@@ -146,7 +146,10 @@ async fn each_rule_fails_on_a_history_that_breaks_it() {
 async fn a_story_fails_by_itself_when_it_ends_with_work_lost() {
     let mid_task = Latch::new();
     let script = Estate::script()
-        .task("analyze-work", [Turn::write("a.txt", "A"), Turn::submit(json!({"outcome": "change", "summary": "Go"}))])
+        .task(
+            "analyze-work",
+            [Turn::bash("echo A >a.txt"), Turn::submit(json!({"outcome": "change", "summary": "Go"}))],
+        )
         .task("implement", [Turn::say("...").held_by(&mid_task)]);
     let estate = Estate::with(Plan { script, ..Plan::default() }).await;
     estate.owners_issue().await;

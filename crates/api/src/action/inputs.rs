@@ -69,6 +69,9 @@ pub struct CreateIssue {
 pub struct Push {
     /// The commit message for uncommitted changes.
     pub message: Option<String>,
+    /// True to make one commit with that message of all that GitLab does not have yet, as after a push rule's refusal.
+    #[serde(default)]
+    pub reword: bool,
 }
 
 /// Arguments of `open_mr`.
@@ -78,6 +81,9 @@ pub struct OpenMr {
     pub title: Option<String>,
     /// What changed and why, in Markdown.
     pub description: Option<String>,
+    /// True to make one commit with that title of all that GitLab does not have yet, as after a push rule's refusal.
+    #[serde(default)]
+    pub reword: bool,
 }
 
 /// Arguments of `update_mr`.

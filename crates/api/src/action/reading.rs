@@ -17,6 +17,13 @@ pub struct Paging {
     pub search: Option<String>,
 }
 
+impl Paging {
+    /// Whether this asks for the first page, with nothing left out.
+    pub fn is_the_start(&self) -> bool {
+        self.offset.unwrap_or(1) <= 1 && self.search.as_deref().unwrap_or_default().is_empty()
+    }
+}
+
 /// Arguments of `read_discussion`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ReadDiscussion {

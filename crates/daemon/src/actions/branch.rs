@@ -24,7 +24,7 @@ use crate::{
 const MAX_RACES: u32 = 5;
 
 impl Call<'_> {
-    pub(super) async fn push(&self, message: Option<&str>) -> Result<Pushed> {
+    pub(super) async fn push(&self, message: Option<&str>, reword: bool) -> Result<Pushed> {
         self.check_cleared().await?;
         // Nobody has seen the branch yet, so it can still follow a template that was mended after a rejection.
         if self.run.published.is_none() && self.step.estate.mr_of(&self.run)?.is_none() {
@@ -32,7 +32,7 @@ impl Call<'_> {
             self.update_run(|run| run.branch = branch)?;
         }
         for _ in 0..MAX_RACES {
-            if let Some(pushed) = self.try_to_push(message).await? {
+            if let Some(pushed) = self.try_to_push(message, reword).await? {
                 return Ok(pushed);
             }
         }
@@ -40,9 +40,9 @@ impl Call<'_> {
     }
 
     /// None if someone else moved the branch meanwhile.
-    async fn try_to_push(&self, message: Option<&str>) -> Result<Option<Pushed>> {
+    async fn try_to_push(&self, message: Option<&str>, reword: bool) -> Result<Option<Pushed>> {
         self.site.fetch().await?;
-        Box::pin(self.send(self.chore(Chore::Gather { message, target: None }).await?)).await
+        Box::pin(self.send(self.chore(Chore::Gather { message, reword, target: None }).await?)).await
     }
 
     /// What `git push` does in the sandbox. Unlike [`Self::push`], it neither commits nor takes anything in.
@@ -163,7 +163,9 @@ impl Call<'_> {
             return self.start_follow_up(&merged).await;
         }
         let is_linear = matches!(self.site.project().await?.merge_method.as_str(), "ff" | "rebase_merge");
-        let report = self.chore(Chore::Gather { message: None, target: args.target.then_some(is_linear) }).await?;
+        let report = self
+            .chore(Chore::Gather { message: None, reword: false, target: args.target.then_some(is_linear) })
+            .await?;
         match report.refused_commit {
             Some(output) => {
                 Err(Error::failed(format!("the uncommitted changes could not be committed first:\n{output}")))

@@ -116,7 +116,7 @@ impl Call<'_> {
             Action::SaveLesson(args) => json!(self.save_lesson(args.title).await?),
             Action::UpdateIssue(args) => json!(self.update_issue(args).await?),
             Action::CreateIssue(args) => json!(self.create_issue(args).await?),
-            Action::Push(args) => json!(Box::pin(self.push(args.message.as_deref())).await?),
+            Action::Push(args) => json!(Box::pin(self.push(args.message.as_deref(), args.reword)).await?),
             Action::SyncBranch(args) => json!(Box::pin(self.sync_branch(args)).await?),
             Action::OpenMr(args) => json!(Box::pin(self.open_mr(args)).await?),
             Action::Reply(args) => json!(self.reply(args).await?),

@@ -21,7 +21,7 @@ impl Call<'_> {
         {
             watch(estate, &self.run, mr.iid, mr.web_url)?;
         }
-        let push = self.push(args.title.as_deref()).await?;
+        let push = self.push(args.title.as_deref(), args.reword).await?;
         let run = self.step.run()?;
         if let Some(open) = estate.mr_of(&run)?.filter(|mr| mr.branch == run.branch) {
             return Ok(MrOpened { push, iid: Some(open.iid), url: Some(open.url) });
@@ -68,15 +68,23 @@ impl Call<'_> {
             return Err(Error::refused("the issue is confidential, so its merge request keeps its neutral words"));
         }
         let (MrWatch { iid, url, .. }, api) = (self.own_mr()?, self.site.api().await?);
-        let current = api.mr_text(iid).await?;
+        let (current, as_read) = (api.mr_text(iid).await?, self.step.mr_as_read());
+        if self.step.serves_agent && words.is_some() && as_read.is_none() {
+            return Err(Error::refused(
+                "you have not seen the whole description, and people may have added to it. Read it with \
+                 read_discussion; if it is withheld there, or longer than a page, leave it to a person",
+            ));
+        }
         let update = MrUpdate {
             mr: iid,
             title: title.as_deref().map(description::without_closings),
             description: words.map(|words| description::rewritten(&self.run, &words, &current.description)),
-            replaces: self.step.mr_as_read().unwrap_or_else(|| description::version(&current)),
+            replaces: as_read.clone().unwrap_or_else(|| description::version(&current)),
         };
         self.write("text", Write::UpdateMr(update)).await?;
-        self.step.has_read_mr(description::version(&api.mr_text(iid).await?));
+        if as_read.is_some() {
+            self.step.has_read_mr(Some(description::version(&api.mr_text(iid).await?)));
+        }
         Ok(MrLink { iid, url })
     }
 

@@ -76,7 +76,13 @@ impl Call<'_> {
         // Models fill in what they should leave out: nothing has the number 0.
         let extent = args.comment.filter(|id| *id > 0).map_or(Extent::Whole, Extent::Comment);
         let text = match (args.on, args.iid.filter(|iid| *iid > 0 && !self.is_own_issue(*iid))) {
-            (Subject::Mr, _) => background::mr(self.step, self.own_mr()?.iid, extent).await?,
+            (Subject::Mr, _) => {
+                let view = background::mr(self.site, self.own_mr()?.iid, extent).await?;
+                if let Some(version) = view.version_shown(extent).filter(|_| args.paging.is_the_start()) {
+                    self.step.has_read_mr(Some(version));
+                }
+                view.render(extent)
+            }
             (Subject::Issue, None) => background::issue(self.step, self.own_issue(None)?, extent).await?,
             (Subject::Issue, Some(iid)) => {
                 let Linked { issue, notes, roles } = self.linked_issue(iid).await?;
@@ -211,7 +217,8 @@ impl Call<'_> {
         }
         // An agent can write its merge request's description, but cannot guess an upload's secret.
         if let Some(mr) = self.step.estate.mr_of(&self.run)?
-            && let Some(upload) = find(&Links::of(&self.site.api().await?.mr_text(mr.iid).await?.description, ""))
+            && let Some(text) = background::mr(self.site, mr.iid, Extent::Comment(0)).await?.text()
+            && let Some(upload) = find(&Links::of(&text.description, &self.run.repo))
         {
             return Ok(Some(upload));
         }

@@ -13,7 +13,8 @@ const SCRIPT: &str = include_str!("worktree.sh");
 #[derive(Clone, Copy)]
 pub(super) enum Chore<'a> {
     /// Commit what is uncommitted, and take in the remote branch. With `target` take that in too, by rebase if true.
-    Gather { message: Option<&'a str>, target: Option<bool> },
+    /// With `reword`, all that GitLab lacks becomes one commit with the message.
+    Gather { message: Option<&'a str>, reword: bool, target: Option<bool> },
     /// Change nothing, and list what people have added to the remote branch or taken off it.
     Inspect,
     /// Undo the last commit and keep its changes, so that the next try commits them with a new message.
@@ -43,7 +44,7 @@ impl Call<'_> {
         let message =
             |title: &str| self.site.vigne.commit_message(&run.id, run.issue.as_ref().map(|issue| issue.iid), title);
         let args = match chore {
-            Chore::Gather { message: wanted, target } => vec![
+            Chore::Gather { message: wanted, reword, target } => vec![
                 "gather".into(),
                 run.branch.clone(),
                 run.published.clone().unwrap_or_default(),
@@ -51,7 +52,7 @@ impl Call<'_> {
                 message(&format!("Merge {}", if target.is_some() { &run.target } else { &run.branch })),
                 target.map_or("", |rebase| if rebase { "rebase" } else { "merge" }).into(),
                 run.target.clone(),
-                if self.is_confidential() { "yes" } else { "" }.into(),
+                if reword || self.is_confidential() { "yes" } else { "" }.into(),
             ],
             Chore::Inspect => vec!["inspect".into(), run.branch.clone(), run.published.clone().unwrap_or_default()],
             Chore::Uncommit => vec!["uncommit".into()],

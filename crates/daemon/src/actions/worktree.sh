@@ -133,7 +133,7 @@ hide_messages() {
 }
 
 gather() {
-    message=$3 merge_message=$4 method=$5 target=refs/remotes/origin/$6 confidential=$7
+    message=$3 merge_message=$4 method=$5 target=refs/remotes/origin/$6 reword=$7
     undo_own_rebase
     commit_leftovers "$message"
 
@@ -150,7 +150,7 @@ gather() {
     if [ -n "$method" ] && ! contains HEAD "$target"; then
         { [ "$method" = rebase ] && replay "$target" "$target"; } || merge "$target" "$merge_message"
     fi
-    [ -z "$confidential" ] || hide_messages "$message"
+    [ -z "$reword" ] || hide_messages "$message"
 }
 
 inspect() {

@@ -209,7 +209,7 @@ impl Call<'_> {
         if differs("source_branch", branch) || differs("target_branch", target) || self.has("target_project_id") {
             return refuse(format!("this run's merge request has to go from `{branch}` to `{target}`"));
         }
-        Ok(OpenMr { title: self.text("title"), description: self.text("description") })
+        Ok(OpenMr { title: self.text("title"), description: self.text("description"), reword: false })
     }
 
     fn issue_update(&self) -> Judged<UpdateIssue> {

@@ -46,7 +46,7 @@ pub(crate) struct Step {
     env: BTreeMap<String, String>,
     /// How many of the operators' messages this attempt has been given.
     heard: Arc<AtomicUsize>,
-    /// The version of the merge request's text that this attempt was last shown.
+    /// The version of the merge request's text that this attempt was last shown whole.
     mr_as_read: Arc<Mutex<Option<String>>>,
     /// How many writes this attempt has made, by action and target.
     ordinals: Arc<Mutex<HashMap<String, u32>>>,
@@ -98,8 +98,8 @@ impl Step {
         self.estate.commit(unread.note(&self.estate.origin(&self.run()?)?))
     }
 
-    pub fn has_read_mr(&self, version: String) {
-        *lock(&self.mr_as_read) = Some(version);
+    pub fn has_read_mr(&self, version: Option<String>) {
+        *lock(&self.mr_as_read) = version;
     }
 
     pub fn mr_as_read(&self) -> Option<String> {

@@ -147,7 +147,7 @@ fn made_up_event(name: &str, step: u64, now: Timestamp) -> Value {
     let own = match name {
         "review_comment" => json!({"notes": [{
             "note_id": 100, "discussion_id": "x", "author": "x", "body": "x", "file": "x", "line": 100,
-            "reply_command": "x",
+            "earlier_bytes": 0, "reply_command": "x",
         }]}),
         "pipeline_failed" => json!({"attempt": 1, "max": 5, "jobs": jobs}),
         "main_pipeline_failed" => json!({"jobs": jobs}),

@@ -52,7 +52,7 @@ async fn an_action_is_checked_as_in_a_real_run_and_gives_a_result_of_its_shape()
     let call =
         |name: &str, args| format!("return once(ctx, {{kind: 'action', action: {{name: '{name}', args: {args}}}}});");
     for entry in Entry::all(Role::Run) {
-        let args = "{title: 't', discussion_id: 'd', body: 'b', message: 'm'}";
+        let args = "{title: 't', discussion_id: 'd', body: 'b', message: 'm', on: 'mr', url: 'u', job: 1}";
         let result = dry(&call(entry.name, args), json!({})).await;
         assert!(jsonschema::is_valid(&(entry.output_schema)(), &result), "{}: {result}", entry.name);
     }

@@ -37,8 +37,8 @@ type Line = (u64, String);
 #[derive(Default)]
 pub(crate) struct Excerpt {
     number: u64,
-    /// How many sections are open. A script can open its own inside the runner's.
-    depth: usize,
+    /// The name of the runner's section that is open. Those that a script opens inside it make no difference.
+    open: Option<String>,
     /// Counts the runner's sections, and the stretches between them.
     section: u64,
     /// The last section that can have failed. It stays 0 in a log that has none.
@@ -99,18 +99,16 @@ impl Block {
 impl Excerpt {
     pub fn take(&mut self, entry: Entry) {
         match entry {
-            Entry::SectionStart(name) => {
-                self.depth += 1;
-                self.section += u64::from(self.depth == 1);
-                if self.depth == 1 && !EPILOGUE.iter().any(|it| name.starts_with(it)) {
+            Entry::SectionStart(name) if self.open.is_none() => {
+                (self.section, self.open) = (self.section + 1, Some(name.into()));
+                if !EPILOGUE.iter().any(|it| name.starts_with(it)) {
                     self.failed_section = self.section;
                 }
             }
-            Entry::SectionEnd(name) => {
-                // A script that fails leaves its own sections open.
-                self.depth = if name.ends_with("_script") { 0 } else { self.depth.saturating_sub(1) };
-                self.section += u64::from(self.depth == 0);
+            Entry::SectionEnd(name) if self.open.as_deref() == Some(name) => {
+                (self.section, self.open) = (self.section + 1, None);
             }
+            Entry::SectionStart(_) | Entry::SectionEnd(_) => {}
             Entry::Command(text) => self.add(text, self.section == self.failed_section),
             Entry::Line(text) => self.add(text, false),
             Entry::Continuation(text) if ERROR.is_match(text) => self.add(text, false),

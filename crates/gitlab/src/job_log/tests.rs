@@ -73,7 +73,9 @@ fn a_job_that_fails_before_or_after_its_script_shows_that_section() {
 #[test]
 fn the_scripts_own_sections_and_the_runners_timestamps_change_nothing() {
     let cause = noise(50, "the cause");
-    let script = section("tests[collapsed=true]", &command("make test", &cause)) + &command("exit $status", "");
+    let script = section("before_script", "Set up\n")
+        + &section("tests[collapsed=true]", &command("make test", &cause))
+        + &command("exit $status", "");
     let log = section("step_script", &script) + &section("after_script", &noise(3000, "FATAL"));
     let stamped: String = log.lines().map(|line| format!("2026-05-14T11:19:20.000001Z 01O {line}\n")).collect();
     assert!(excerpt(log.as_bytes(), 100).contains(&cause));

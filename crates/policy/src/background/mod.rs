@@ -14,10 +14,11 @@ use pinard_api::{
     gitlab::{Discussion, MrText, Note},
     text::{bounded_with, fenced},
 };
+pub(crate) use thread::size_in_prompt;
 pub use thread::{Comment, Thread};
 
 use crate::{
-    People, Roles, RunIssue, description,
+    People, Roles, RunIssue, description, page,
     system_note::{Change, change},
     texts,
 };
@@ -51,7 +52,7 @@ pub struct MrView {
     iid: u64,
     /// None if someone who is not trusted has written any of it.
     text: Option<MrText>,
-    /// In the order of their first comments.
+    /// In the order of their first comments, but those with a new one last.
     pub threads: Vec<Thread>,
     /// Threads of which nothing is shown for want of room.
     left_out: usize,
@@ -110,6 +111,21 @@ impl MrView {
             threads = thread::fit_all(threads, MR_THREADS);
         }
         Self { iid, text: is_trusted.then_some(text), left_out: all - threads.len(), threads }
+    }
+
+    /// The title and the description, unless they are withheld.
+    pub fn text(&self) -> Option<&MrText> {
+        self.text.as_ref()
+    }
+
+    /// The [version](description::version) of those, if a reader is shown all of them in a prompt or on a first page.
+    pub fn version_shown(&self, extent: Extent) -> Option<String> {
+        let room = match extent {
+            Extent::Prompt(_) => MR_TEXT,
+            Extent::Whole => page::PAGE_BYTES - 1000,
+            Extent::Comment(_) => return None,
+        };
+        self.text().filter(|text| description::words_of(&text.description).len() <= room).map(description::version)
     }
 
     /// The Markdown, for the same `extent`.

@@ -124,6 +124,11 @@ impl Thread {
     }
 }
 
+/// About how many bytes a note takes in a prompt.
+pub(crate) fn size_in_prompt(note: &Note) -> usize {
+    if note.system { 0 } else { note.body.len().min(COMMENT) + COMMENT_OVERHEAD }
+}
+
 impl Comment {
     fn size(&self) -> usize {
         self.body.len() + COMMENT_OVERHEAD
@@ -135,7 +140,7 @@ impl Comment {
     }
 }
 
-/// The threads that `room` holds, in their order. Those with a new comment stay, and share it. Of the others, the open
+/// The threads that `room` holds. Those with a new comment stay, and share it. Of the others, the open
 /// ones go before the rest, and then the latest.
 pub(super) fn fit_all(threads: Vec<Thread>, mut room: usize) -> Vec<Thread> {
     let (mut kept, mut others): (Vec<_>, Vec<_>) = threads.into_iter().enumerate().partition(|(_, it)| it.is_new());
@@ -154,6 +159,7 @@ pub(super) fn fit_all(threads: Vec<Thread>, mut room: usize) -> Vec<Thread> {
             kept.push((place, thread));
         }
     }
-    kept.sort_by_key(|(place, _)| *place);
+    // A prompt that is still too long for its model keeps its start and its end.
+    kept.sort_by_key(|(place, thread)| (thread.is_new(), *place));
     kept.into_iter().map(|(_, thread)| thread).collect()
 }

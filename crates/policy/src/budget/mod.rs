@@ -123,10 +123,13 @@ pub fn is_a_round(event: &Event) -> bool {
     matches!(event.kind, EventKind::ReviewComment { .. } | EventKind::IssuesComment { .. })
 }
 
-/// How many rounds of review these events are. What one poll found on one issue or merge request is one.
-pub fn rounds(taken: &[Event]) -> u64 {
-    let polls = taken.iter().filter(|event| is_a_round(event)).map(|event| (event.timestamp, event.mr));
-    polls.collect::<BTreeSet<_>>().len() as u64
+/// How many rounds of review a run has had. What one poll found on one issue or merge request is one, once it is all
+/// taken.
+pub fn rounds(taken: &[Event], inbox: &[Event]) -> u64 {
+    let polls = |events: &[Event]| -> BTreeSet<_> {
+        events.iter().filter(|event| is_a_round(event)).map(|event| (event.timestamp, event.mr)).collect()
+    };
+    polls(taken).difference(&polls(inbox)).count() as u64
 }
 
 /// How a held run ends, if its merge request has meanwhile come to an end that leaves nothing to do.

@@ -26,6 +26,9 @@ impl Decision {
             Instruction::Answer { .. } | Instruction::Retry if before_the_gate => {
                 refuse("it was written before the question that is open now; write it again if it holds")
             }
+            Instruction::Answer { response, .. } if note.internal && !response.trim().is_empty() => {
+                refuse("its words would go to an agent, which reads no internal note; write it as a plain comment")
+            }
             Instruction::Answer { option, response } => {
                 answer(&option, &response).map_or_else(|problem: String| refuse(&problem), Some)
             }

@@ -6,7 +6,7 @@ use pinard_api::{
 };
 
 use super::{Context, Decision, MrWatch, Seen};
-use crate::People;
+use crate::{People, background};
 
 /// The most bytes of comments in one event. As JSON they can take six times that, and a process takes 16 MiB.
 const EVENT_BYTES: usize = 2 << 20;
@@ -63,6 +63,7 @@ fn review_note(mr: &MergeRequest, thread: &Discussion, note: &Note, host: &str) 
         body: note.body.clone(),
         file: position.and_then(|at| at.new_path.clone().or(at.old_path.clone())),
         line: position.and_then(|at| at.new_line.or(at.old_line)),
+        earlier_bytes: thread.notes.iter().take_while(|it| it.id != note.id).map(background::size_in_prompt).sum(),
         reply_command: format!(
             "glab api{hostname} -X POST projects/{}/merge_requests/{}/{route} -f body='<reply>'",
             mr.project_id, mr.iid
