@@ -77,7 +77,8 @@ fn forcing(mut request: Value, tool: &str, args: &Value) -> Value {
     let parameters = json!({"type": "object", "properties": properties, "required": Vec::from_iter(args.keys())});
     request["tools"] = json!([{"type": "function", "function": {"name": tool, "parameters": parameters}}]);
     request["tool_choice"] = "required".into();
-    request["parallel_tool_calls"] = false.into();
+    // The grammar allows a call again and again, whatever `parallel_tool_calls` says.
+    request["stop"] = json!(["</tool_call>"]);
     request["messages"].as_array_mut().unwrap().push(json!({"role": "assistant", "content": "<tool_call>"}));
     request
 }

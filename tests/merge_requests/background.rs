@@ -97,7 +97,7 @@ async fn two_thousand_notes_are_dealt_with_in_batches_as_one_round_and_each_is_n
         Turn::submit(json!({"replies": [{"discussion_id": it.discussion_ids()[0], "body": "Noted."}]}))
     });
     let plan = with_a_usual_window(Estate::script().task("address-review", [answer_one]));
-    let story = Story::green(Plan { settings: "limits: {review_rounds: 1}", ..plan }).await;
+    let story = Story::green(Plan { settings: "limits: {review_rounds: 1}", poll_interval: "3s", ..plan }).await;
     let remark = |number| format!("Remark {number}: {}", "please look at this again. ".repeat(12));
     let review = async {
         for first in (0..2000).step_by(10) {

@@ -21,6 +21,8 @@ pub struct Plan {
     pub provider: &'static str,
     pub sandbox: &'static str,
     pub auto_merge: bool,
+    /// Longer in a story that takes minutes or has much to read, whose polls would take the processor from it.
+    pub poll_interval: &'static str,
     /// More lines at the top of vignes.yaml.
     pub settings: &'static str,
     /// More keys of the vigne, as in a flow map.
@@ -36,6 +38,7 @@ impl Default for Plan {
             provider: "openai",
             sandbox: "none",
             auto_merge: true,
+            poll_interval: "100ms",
             settings: "",
             vigne: "",
             gitlab: |_| {},
@@ -98,7 +101,7 @@ impl Estate {
     }
 
     pub async fn not_started(plan: Plan) -> Self {
-        let Plan { script, provider, sandbox, auto_merge, settings, vigne, gitlab: adjust } = plan;
+        let Plan { script, provider, sandbox, auto_merge, poll_interval, settings, vigne, gitlab: adjust } = plan;
         let mut home = Home::new();
         let mut options = Options::new(home.root().join("gitlab"));
         adjust(&mut options);
@@ -109,7 +112,7 @@ impl Estate {
         home.write("../.config/pinard/credentials.yaml", &format!("owner: alice\ngitlab:\n  host: {}\n", gitlab.url()));
         let (url, repo, tests) = (model.base_url(), sample::PROJECT, sample::TEST_COMMAND);
         let vignes = format!(
-            "{settings}\nauto_merge: {auto_merge}\npoll_interval: 100ms\npost_merge_grace: 500ms\nsandbox: {sandbox}\n\
+            "{settings}\nauto_merge: {auto_merge}\npoll_interval: {poll_interval}\npost_merge_grace: 500ms\nsandbox: {sandbox}\n\
              models: {{provider: {provider}, worker: {{id: scripted}}, api_key_env: MODEL_KEY, base_url: '{url}'}}\n\
              vignes:\n  pricing: {{repo: {repo}, tests: {{command: {tests}}}, {vigne}}}\n"
         );
