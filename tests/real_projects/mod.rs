@@ -116,10 +116,9 @@ impl Project {
 
     async fn goes_from_issue_to_merge(&self) {
         let gitlab = |options: &mut pinard_sim::Options| options.job_timeout = Duration::from_secs(600);
-        let mut estate = Estate::not_started(Plan { script: self.script(), gitlab, ..Plan::default() }).await;
+        let plan = Plan { script: self.script(), gitlab, poll_interval: "1s", ..Plan::default() };
+        let mut estate = Estate::not_started(plan).await;
         let vignes = estate.home.read("vignes.yaml").replace("sandbox: none\n", "");
-        // The installs need the processor more than the polls do.
-        let vignes = vignes.replace("poll_interval: 100ms", "poll_interval: 500ms");
         assert!(!vignes.contains("sandbox"));
         estate.home.write("vignes.yaml", &vignes.replace(sample::TEST_COMMAND, self.test_command));
         let ci_variables = indexes::pass_on(&mut estate.home);
