@@ -1,6 +1,7 @@
 //! Reads a job's log as it streams in: its lines as a terminal would show them, and the runner's sections.
 
 mod excerpt;
+mod stamps;
 #[cfg(test)]
 mod tests;
 
@@ -8,6 +9,7 @@ use std::sync::LazyLock;
 
 pub(crate) use excerpt::Excerpt;
 use regex::Regex;
+use stamps::Stamps;
 
 /// A longer line comes in pieces of about this many bytes.
 const LONGEST_PIECE: usize = 4096;
@@ -15,11 +17,10 @@ const LONGEST_PIECE: usize = 4096;
 const ECHO: &str = "\x1b[32;1m$ ";
 
 #[expect(clippy::unwrap_used, reason = "the patterns are constants")]
-static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     let colour = r"\x1b\[[0-9;?]*[A-Za-z]";
-    let timestamp = r"^[0-9]{4}-[0-9-]+T[0-9:.]+Z [0-9a-f]{2}[OE][ +]";
-    let section = r"section_(start|end):[0-9]+:([^\r\[]*)[^\r]*\r";
-    [colour, timestamp, section].map(|pattern| Regex::new(pattern).unwrap())
+    let section = r"section_(start|end):[0-9]+:([a-zA-Z0-9_.-]+)(?:\[[^\r\]]*\])?\r";
+    [colour, section].map(|pattern| Regex::new(pattern).unwrap())
 });
 
 /// One thing in a log. Empty lines are none.
@@ -46,30 +47,46 @@ impl<'a> Entry<'a> {
 /// Turns a log's chunks into entries.
 #[derive(Default)]
 pub(crate) struct Splitter {
-    partial: Vec<u8>,
-    is_continuation: bool,
+    stamps: Stamps,
+    line: Line,
 }
 
 impl Splitter {
     pub fn feed(&mut self, chunk: &[u8], take: &mut impl FnMut(Entry)) {
         for &byte in chunk {
-            let begins_a_character = byte & 0xc0 != 0x80;
-            if byte == b'\n' {
-                self.finish(take);
-                continue;
-            }
-            if self.partial.len() >= LONGEST_PIECE + if begins_a_character { 0 } else { 3 } {
-                self.finish(take);
-                self.is_continuation = true;
-            }
-            self.partial.push(byte);
+            self.stamps.feed(byte, &mut |byte| self.line.push(byte, take));
         }
     }
 
-    /// Ends the line.
+    /// Ends the log.
     pub fn finish(&mut self, take: &mut impl FnMut(Entry)) {
-        let ([_, timestamp, section], raw) = (&*PATTERNS, String::from_utf8_lossy(&self.partial));
-        let raw = timestamp.replace(&raw, "");
+        self.stamps.finish(&mut |byte| self.line.push(byte, take));
+        self.line.finish(take);
+    }
+}
+
+/// The line that is being read.
+#[derive(Default)]
+struct Line {
+    partial: Vec<u8>,
+    is_continuation: bool,
+}
+
+impl Line {
+    fn push(&mut self, byte: u8, take: &mut impl FnMut(Entry)) {
+        let begins_a_character = byte & 0xc0 != 0x80;
+        if byte == b'\n' {
+            return self.finish(take);
+        }
+        if self.partial.len() >= LONGEST_PIECE + if begins_a_character { 0 } else { 3 } {
+            self.finish(take);
+            self.is_continuation = true;
+        }
+        self.partial.push(byte);
+    }
+
+    fn finish(&mut self, take: &mut impl FnMut(Entry)) {
+        let ([_, section], raw) = (&*PATTERNS, String::from_utf8_lossy(&self.partial));
         let mut rest = &*raw;
         while let Some(marker) = section.captures(rest) {
             let place = marker.get_match().range();

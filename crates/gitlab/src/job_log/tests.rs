@@ -83,6 +83,18 @@ fn the_scripts_own_sections_and_the_runners_timestamps_change_nothing() {
 }
 
 #[test]
+fn a_line_that_the_runner_broke_is_whole_again() {
+    let lines = ["01O 10%\r", "01O+100%\r", "01O+done", "01O error: the ca", "01O+use", "01E+apart", "01O 2026"];
+    let log: String = lines.iter().map(|line| format!("2026-05-14T11:19:20.000001Z {line}\n")).collect();
+    for chunk in [1, 7, 1000] {
+        assert_eq!(
+            excerpt(format!("{log}2026-05").as_bytes(), chunk),
+            "done\nerror: the cause\napart\n2026\n2026-05\n"
+        );
+    }
+}
+
+#[test]
 fn every_byte_of_a_long_line_is_in_some_piece() {
     let (line, mut splitter, mut pieces) = ("aé€".repeat(5000), Splitter::default(), vec![]);
     splitter.feed(format!("{line}\n").as_bytes(), &mut |entry| pieces.extend(entry.text().map(str::to_owned)));
