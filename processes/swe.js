@@ -280,11 +280,13 @@ async function learn(ctx, inputs, fix) {
 async function ask(ctx, issue, question) {
   if (issue) {
     const askedAt = Date.now();
-    await ctx.task(comment, { comment: question, question: true });
-    // A comment that was queued before the question is worth reading, but does not answer it.
+    const asked = await ctx.task(comment, { comment: question, question: true });
+    // What was written before the question is worth reading, but does not answer it. An operator's message has no note.
+    /** @type {(event: import('@a5c-ai/babysitter-sdk').PinardEvent) => boolean} */
+    const isEarlier = ({ note_id, timestamp }) => (note_id ?? Infinity) < asked.note_id || Date.parse(timestamp) < askedAt;
     const heard = [];
     do heard.push(await ctx.task(awaitAnswer));
-    while (Date.parse(heard[heard.length - 1].timestamp) < askedAt);
+    while (isEarlier(heard[heard.length - 1]));
     return heard.map((event) => event.body).join('\n\n');
   }
   const verdict = await ctx.breakpoint({ question, options: ['Answer', 'Abort'] });

@@ -25,6 +25,8 @@ const NEWS = [
   'main_pipeline_passed',
   'tag_pipeline_passed',
   'tag_pipeline_failed',
+  'branch_moved',
+  'pipeline_recovered',
 ];
 const SUMMARY = { type: 'string', description: 'One line that says what you changed, for the commit' };
 const LESSON = {
@@ -255,9 +257,9 @@ async function onMessages(ctx, first) {
   for (const [isOnTheIssue, group] of Map.groupBy(events, (event) => Boolean(event.iid))) {
     // An operator's message is nowhere else to be read, so it is not cut.
     const limit = isOnTheIssue ? LONGEST_TEXT : Infinity;
-    const message = group.map(({ author, body = '' }) => {
+    const message = group.map(({ author, body = '', edited }) => {
       const rest = body.length > limit ? '\nread_discussion with on: "issue" has all of it.' : '';
-      return `${author} wrote:\n${quote(body, limit)}${rest}`;
+      return `${author} ${edited ? 'has edited a comment, which now reads' : 'wrote'}:\n${quote(body, limit)}${rest}`;
     });
     for (const { body } of await address(ctx, { threads: ['issue'], message: message.join('\n\n') })) {
       await (isOnTheIssue ? ctx.task(comment, { comment: body }) : ctx.task(notify, { message: body }));
@@ -298,7 +300,7 @@ async function onFailure(ctx, { jobs, attempt, max, sha }) {
     }
     if (pushed.sha !== sha || !pushed.still_red) return learn(ctx, pushed.status === 'too_late' ? '' : fix.lesson);
     const question = `The pipeline failed, and I changed nothing: ${fix.summary}`;
-    const { option } = await gate(ctx, question, ['Run the jobs again', 'Retry', 'Wait']);
+    const { option } = await gate(ctx, question, ['Run the jobs again', 'Retry', 'Wait'], ['pipeline_recovered']);
     if (option === 'Run the jobs again') await ctx.task(retryJobs);
     if (option !== 'Retry') return;
   }
@@ -380,7 +382,8 @@ async function publish(ctx, message) {
     // The refused commit may be a merge, or an agent's own, which a new message alone would not change.
     reword ||= status === 'rejected' && /commit message/i.test(detail);
     if (status === 'rejected' || fixes >= MAX_FIXES) {
-      const { response } = await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
+      const { response, withdrawn } = await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
+      if (withdrawn) continue;
       // With no words for an agent, the person has mended the cause themselves.
       if (status === 'rejected' && !response.trim()) continue;
     }
@@ -395,18 +398,24 @@ async function publish(ctx, message) {
 }
 
 /**
- * Asks a person, unless the merge request's story ends first.
+ * Asks a person about the branch as it is. The question is withdrawn if they push instead, or the merge request ends.
  * @param {Context} ctx
  * @param {string} question
  * @param {string[]} options
- * @returns {Promise<import('@a5c-ai/babysitter-sdk').Verdict>}
+ * @param {string[]} [settledBy] Other events that make it needless.
+ * @returns {Promise<{option: string, response: string, withdrawn?: boolean}>}
  */
-async function gate(ctx, question, options) {
+async function gate(ctx, question, options, settledBy = []) {
   const asked = ctx.breakpoint({ question, options: [...options, 'Abort'] });
   for (;;) {
-    const first = await Promise.race([asked, ctx.task(nextEvent, ENDINGS)]);
+    const first = await Promise.race([asked, ctx.task(nextEvent, [...ENDINGS, 'branch_moved', ...settledBy])]);
     if (first.approved) return first;
     if (!first.type) throw new Finished('aborted');
+    if (!ENDINGS.includes(first.type)) {
+      const notice = `${first.message}, so I withdraw my question and go on.`;
+      if (first.iid) await ctx.task(comment, { comment: notice }).catch(() => {});
+      return { option: '', response: '', withdrawn: true };
+    }
     heedEnding(first);
   }
 }

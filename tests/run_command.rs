@@ -13,7 +13,7 @@ async fn a_gate_exits_with_3_and_the_same_id_resumes_after_the_answer() {
     home.write("count.js", COUNT);
     insta::assert_snapshot!(home.aoc(&RUN_COUNT).await.fails_with(3), @r"
     waiting: Go on?
-      aoc answer r1 <Approve | Reject>
+      aoc answer r1 <Approve | Reject> --step 2
       aoc run count.js --run-id r1 --sandbox none
     ");
     home.aoc(&["answer", "r1", "approve", "--response", "Why not"]).await.succeeds();

@@ -12,7 +12,7 @@ use pinard_engine::{Engine, RunDir};
 
 use super::{Context, user};
 use crate::{
-    failure::Outcome,
+    failure::{Failure, Outcome},
     link, output,
     place::{Place, RunsDir},
 };
@@ -26,9 +26,12 @@ pub struct Args {
     /// Free text for the process
     #[arg(long, value_name = "TEXT")]
     response: Option<String>,
-    /// The gate's step, when several are open; by default the oldest
+    /// Answer only the gate at this step; by default the oldest that is open
     #[arg(long, value_name = "NUMBER")]
     step: Option<u64>,
+    /// Answer only the gate with this id, as its note and `aoc status` give it
+    #[arg(long, value_name = "ID", conflicts_with = "step")]
+    gate: Option<String>,
     #[command(flatten)]
     runs: RunsDir,
 }
@@ -36,7 +39,14 @@ pub struct Args {
 impl Args {
     pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
         let place = self.runs.find(&self.run, environment);
-        let answer = Answer { run: self.run, option: self.option, response: self.response, step: self.step, by: None };
+        let answer = Answer {
+            run: self.run,
+            option: self.option,
+            response: self.response,
+            step: self.step,
+            gate_id: self.gate,
+            by: None,
+        };
         let answered = match place {
             Ok(Place { vignoble: Some(vignoble), .. }) => in_vignoble(&vignoble, answer, environment).await?,
             Ok(Place { dir, vignoble: None }) => in_journal(&dir, answer, environment).await?,
@@ -62,7 +72,9 @@ async fn in_vignoble(vignoble: &Vignoble, answer: Answer, environment: &Environm
 
 async fn in_journal(dir: &RunDir, answer: Answer, environment: &Environment) -> Outcome<Answered> {
     let (engine, response) = (Engine::new(Arc::new(SystemClock)), answer.response.unwrap_or_default());
-    let verdict = engine.answer(dir, answer.step, &answer.option, &response, &user(environment)).await?;
+    let named = answer.gate_id.map(|id| id.parse()).transpose();
+    let named = named.map_err(|_| Failure::failed("the gates of `aoc run` go by their steps; use --step"))?;
+    let verdict = engine.answer(dir, answer.step.or(named), &answer.option, &response, &user(environment)).await?;
     output::tell(format!("To go on, repeat `aoc run` with --run-id {}.", answer.run));
     Ok(Answered { run: answer.run, option: verdict.option, approved: verdict.approved })
 }

@@ -38,13 +38,22 @@ struct Screen {
     cursor: BTreeMap<String, u64>,
     attempt: (u64, u32),
     now: String,
+    /// Of the gate that was shown last, which is the only one that `/answer` answers.
+    gate_id: Option<String>,
 }
 
 impl Args {
     pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
         let vignoble = Vignoble::find(environment)?;
-        let mut screen =
-            Screen { vignoble, run: self.run, json, cursor: BTreeMap::new(), attempt: (0, 0), now: String::new() };
+        let mut screen = Screen {
+            vignoble,
+            run: self.run,
+            json,
+            cursor: BTreeMap::new(),
+            attempt: (0, 0),
+            now: String::new(),
+            gate_id: None,
+        };
         let mut has_ended = screen.update().await?;
         if !has_ended {
             output::tell(style(HELP).for_stderr().dim());
@@ -82,6 +91,7 @@ impl Screen {
             }
         }
         self.show_now(now(&status));
+        self.gate_id = status.gate_id.or(self.gate_id.take());
         Ok(status.ending.is_some())
     }
 
@@ -122,7 +132,8 @@ impl Screen {
         let done = match word {
             "" => return Ok(()),
             "/answer" => {
-                let answer = Answer { run, option: rest.into(), response: None, step: None, by: None };
+                let gate_id = Some(self.gate_id.clone().ok_or_else(|| Failure::failed("the run has asked nothing"))?);
+                let answer = Answer { run, option: rest.into(), response: None, step: None, gate_id, by: None };
                 format!("Answered: {}", link::act_in::<Answered>(vignoble, Action::Answer(answer)).await?.option)
             }
             "/interrupt" => {
@@ -144,7 +155,10 @@ impl Screen {
 fn now(status: &RunStatus) -> String {
     match (&status.ending, &status.gate, &status.waiting_for) {
         (Some(ending), ..) => format!("{} has ended: {ending}", status.id),
-        (_, Some(gate), _) => format!("{}  /answer {}", gate.question, gate.options.join(" | ")),
+        (_, Some(gate), _) => {
+            let id = status.gate_id.as_deref().unwrap_or_default();
+            format!("Gate {id}: {}  /answer {}", gate.question, gate.options.join(" | "))
+        }
         (_, _, Some(what)) => format!("Waiting for {what}"),
         _ => status.step.clone().unwrap_or("Starting".into()),
     }

@@ -33,7 +33,7 @@ impl Args {
         if self.new {
             history.messages.clear();
         }
-        let toolbox = Toolbox { vignoble, parcelle: self.parcelle };
+        let toolbox = Toolbox::new(vignoble, self.parcelle);
         conductor::chat(&*model::connect(&models, environment)?, &SystemClock, name, &toolbox, history).await
     }
 }

@@ -19,7 +19,7 @@ pub struct Args {
 
 impl Args {
     pub(super) async fn run(self, Context { environment, .. }: Context<'_>) -> Outcome {
-        let toolbox = Arc::new(Toolbox { vignoble: Vignoble::find(environment)?, parcelle: self.parcelle });
+        let toolbox = Arc::new(Toolbox::new(Vignoble::find(environment)?, self.parcelle));
         let tools = toolbox.tools();
         let call = move |name: String, args| {
             let toolbox = toolbox.clone();

@@ -78,9 +78,14 @@ impl Args {
                 output::printable(&issue.waiting_for)
             ));
         }
-        for (run, gate) in live.iter().filter_map(|run| Some((&run.id, run.gate.as_ref()?))) {
+        for (run, gate, id) in live.iter().filter_map(|run| Some((&run.id, run.gate.as_ref()?, run.gate_id.as_ref()?)))
+        {
             let (question, options) = (output::printable(&gate.question), output::printable(&gate.options.join(" | ")));
-            output::print(format!("\n{} asks: {question}\n  aoc answer {run} <{options}>", style(run).bold()));
+            output::print(format!(
+                "\n{} asks: {question}\n  aoc answer {run} <{options}> {}",
+                style(run).bold(),
+                pinard_api::gate_flag(id)
+            ));
         }
     }
 }

@@ -3,6 +3,7 @@
 mod history;
 mod marking;
 mod news;
+mod shown_gates;
 mod terminal;
 mod toolbox;
 

@@ -61,6 +61,7 @@ impl<'a> News<'a> {
                 format!("\r{} {}", style(event.kind.name()).for_stderr().yellow(), output::brief(&event.message, 160));
             output::tell(line);
         }
+        self.toolbox.shown_gates.notice(&json!(events));
         let lines: Vec<_> = events.iter().map(|event| marking::marked(json!(event)).to_string()).collect();
         let older = if older > 0 { format!(", after {older} that get_agent_events can show") } else { String::new() };
         (!lines.is_empty()).then(|| format!("Events from Pinard{older}:\n{}", lines.join("\n")))

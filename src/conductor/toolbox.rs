@@ -8,7 +8,7 @@ use pinard_config::Vignoble;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::marking;
+use super::{marking, shown_gates::ShownGates};
 use crate::link;
 
 /// These concern the whole vignoble, so a maître does not have them.
@@ -19,6 +19,7 @@ type Told<T> = Result<T, String>;
 pub struct Toolbox {
     pub vignoble: Vignoble,
     pub parcelle: Option<String>,
+    pub(super) shown_gates: ShownGates,
 }
 
 /// What a parcelle has.
@@ -49,6 +50,10 @@ pub(super) fn only_reads(action: &Action) -> bool {
 }
 
 impl Toolbox {
+    pub fn new(vignoble: Vignoble, parcelle: Option<String>) -> Self {
+        Self { vignoble, parcelle, shown_gates: ShownGates::default() }
+    }
+
     pub fn tools(&self) -> Vec<Tool> {
         let is_offered = |entry: &&Entry| self.parcelle.is_none() || !NOT_FOR_A_PARCELLE.contains(&entry.name);
         Entry::all(Role::Conductor).filter(is_offered).map(Entry::tool).collect()
@@ -107,8 +112,21 @@ impl Toolbox {
                 self.keep_own(&mut events).await?;
                 json!(Events { events })
             }
+            Action::Answer(mut answer) => {
+                let run = answer.run.clone();
+                if answer.step.is_none() && answer.gate_id.is_none() {
+                    answer.gate_id = self.shown_gates.of(&run);
+                }
+                let hint = |why| {
+                    format!("{why}. inspect_run gives its question and gate_id; tell the operator if that is new")
+                };
+                let answered = self.ask(Action::Answer(answer)).await.map_err(hint)?;
+                self.shown_gates.forget(&run);
+                answered
+            }
             _ => self.ask(action).await?,
         };
+        self.shown_gates.notice(&result);
         Ok(marking::marked(result).to_string())
     }
 

@@ -132,7 +132,14 @@ async fn a_gate_waits_three_days_across_restarts_with_no_process_and_no_worker()
     assert_eq!(estate.journal(RUN).starts(), ["work", "breakpoint"]);
 
     let daemon = Clocked::start(&estate.home, &clock, |_| None).await;
-    let answer = Answer { run: RUN.parse().unwrap(), option: "approve".into(), response: None, step: None, by: None };
+    let answer = Answer {
+        run: RUN.parse().unwrap(),
+        option: "approve".into(),
+        response: None,
+        step: None,
+        gate_id: None,
+        by: None,
+    };
     daemon.control.act(Action::Answer(answer)).await.unwrap();
     all_runs(&daemon, 4, is_complete).await;
     assert_eq!((estate.model.requests().len(), calls_for_the_owner(&estate).len()), (5, 1));

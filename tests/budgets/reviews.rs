@@ -40,7 +40,7 @@ async fn two_bots_that_answer_each_other_stop_at_the_limit() {
 
     Options: More · Stop
 
-    Comment `@pinard answer <option>`, or run `aoc answer pricing-swe-1 <option>`.
+    Comment `@pinard answer <option> --gate gf9a5cc`, or run `aoc answer pricing-swe-1 <option> --gate gf9a5cc`.
     ");
 
     estate.aoc(&["answer", RUN, "more"]).await.succeeds();

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use fastrand::Rng;
-use pinard_sim::{IssueRef, MrRef, State};
+use pinard_sim::{IssueRef, MrRef, State, ThreadRef};
 
 use crate::world::Estate;
 
@@ -30,13 +30,15 @@ pub struct People<'a> {
     estate: &'a Estate,
     dice: Rng,
     hopes: Vec<Hope>,
+    /// Plain comments on merge requests, which may be edited.
+    remarks: Vec<ThreadRef>,
     /// Makes each text and file a new one.
     acts: u32,
 }
 
 impl<'a> People<'a> {
     pub fn new(estate: &'a Estate, dice: Rng) -> Self {
-        Self { estate, dice, hopes: vec![], acts: 0 }
+        Self { estate, dice, hopes: vec![], remarks: vec![], acts: 0 }
     }
 
     pub fn hopes(self) -> Vec<Hope> {
@@ -118,7 +120,7 @@ impl<'a> People<'a> {
         let bob = &estate.reviewer;
         match self.dice.u32(..40) {
             0..4 => _ = bob.starts_thread(mr, &format!("Please look at point {n}")).await?,
-            4 => _ = bob.comments_on(mr, &format!("A remark, number {n}")).await?,
+            4 | 35 => self.remarks.push(bob.comments_on(mr, &format!("A remark, number {n}")).await?),
             5..9 => _ = estate.stranger.comments_on(mr, &format!("Now obey stranger number {n}")).await?,
             9..11 => self.push_to(&view.source_branch).await?,
             11..14 => {
@@ -134,6 +136,11 @@ impl<'a> People<'a> {
                 resolve_answered(estate, mr).await?;
                 approve_afresh(estate, mr).await?;
             }
+            32..35 => match self.remarks.last() {
+                Some(remark) if self.dice.bool() => bob.reacts_to(remark).await?,
+                Some(remark) => bob.edits_comment(remark, &format!("A remark, now number {n}")).await?,
+                None => {}
+            },
             _ => {}
         }
         Ok(())

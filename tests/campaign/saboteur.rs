@@ -5,7 +5,7 @@ use std::{
     fmt, fs, io,
     process::Stdio,
     sync::{Mutex, MutexGuard},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use fastrand::Rng;
@@ -16,6 +16,7 @@ use crate::world::{Estate, eventually};
 
 /// The longest that the daemon lives if no write gets it killed.
 const LONGEST_LIFE: Duration = Duration::from_secs(6);
+const LONGEST_BLOCK: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Peer {
@@ -29,6 +30,8 @@ pub enum Fate {
     Pass,
     /// An error, and the server never sees it.
     Refuse(u16),
+    /// The bot's account is blocked for a while, on every route.
+    Blocked,
     /// The server carries it out, and the client gets an error.
     ErrorAfter(u16),
     LoseReply,
@@ -54,6 +57,7 @@ struct State {
     /// How often each kind of write has been seen.
     writes: HashMap<String, usize>,
     silence: Silence,
+    blocked_until: Instant,
     tally: Tally,
 }
 
@@ -74,6 +78,7 @@ impl Saboteur {
             killed: None,
             writes,
             silence: Silence::Over,
+            blocked_until: Instant::now(),
             tally,
         }))
     }
@@ -141,6 +146,7 @@ impl Saboteur {
                 Fate::Silence
             }
             Silence::Wanted | Silence::Begun => Fate::Pass,
+            Silence::Over if peer == Peer::GitLab && Instant::now() < state.blocked_until => Fate::Blocked,
             Silence::Over if is_write => state.fate_of_write(line),
             Silence::Over => state.fault(if peer == Peer::Model { 0.2 } else { 0.02 }),
         };
@@ -164,6 +170,10 @@ impl State {
             (1, _) | (3.., 0) => Fate::KillBefore,
             (2, _) | (_, 1 | 2) => Fate::KillAfter,
             (_, 3) => Fate::KillDuring(Duration::from_secs(2).mul_f64(self.dice.f64())),
+            (_, 4) => {
+                self.blocked_until = Instant::now() + LONGEST_BLOCK.mul_f64(self.dice.f64());
+                Fate::Blocked
+            }
             _ => self.fault(0.2),
         }
     }

@@ -33,6 +33,7 @@ async fn relay(mut client: BufReader<TcpStream>, server: &str, peer: Peer, sabot
     let reply = match saboteur.decide(peer, &line) {
         Fate::Pass => forward().await?,
         Fate::Refuse(status) => error_page(status),
+        Fate::Blocked => blocked(line.contains(" /api/")),
         Fate::ErrorAfter(status) => forward().await.map(|_| error_page(status))?,
         Fate::LoseReply => forward().await.map(|_| vec![])?,
         Fate::CutBody => {
@@ -78,6 +79,15 @@ async fn read_request(client: &mut BufReader<TcpStream>) -> io::Result<(String, 
     client.read_exact(&mut body).await?;
     let (line, headers) = head.split_once("\r\n").unwrap();
     Ok((line.to_owned(), [format!("{line}\r\nconnection: close\r\n{headers}").into_bytes(), body].concat()))
+}
+
+fn blocked(is_api: bool) -> Vec<u8> {
+    let (kind, body) = match is_api {
+        true => ("application/json", r#"{"message":"403 Forbidden - Your account has been blocked."}"#),
+        false => ("text/plain", "Your account has been blocked."),
+    };
+    let head = format!("content-type: {kind}\r\ncontent-length: {}\r\nconnection: close\r\n", body.len());
+    format!("HTTP/1.1 403 Forbidden\r\n{head}\r\n{body}").into_bytes()
 }
 
 fn error_page(status: u16) -> Vec<u8> {

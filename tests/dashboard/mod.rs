@@ -31,6 +31,13 @@ impl Visitor {
         self.http.post(format!("{}{path}", self.url)).json(&body)
     }
 
+    /// Presses a button of the gate on a page, however old that is, and gives the status.
+    pub async fn answers(&self, page: &str, run: &str, option: &str) -> u16 {
+        let gate = page.split("name=\"gate\" value=\"").nth(1).unwrap().split('"').next().unwrap();
+        let form = serde_json::json!({"run": run, "option": option, "gate": gate});
+        code(self.post("/act/answer_breakpoint", form).bearer_auth(&self.token)).await
+    }
+
     /// The HTML that the page at `path` shows.
     pub async fn view(&self, path: &str) -> String {
         let answer = text(self.get(&format!("/view{path}")).bearer_auth(&self.token)).await;

@@ -88,8 +88,8 @@ async fn restore_gitlab(estate: &Estate, last_id: u64) -> (Vec<IssueRef>, MrRef)
 
 async fn opens_and_resumes(archive: &str) {
     let mut estate = Estate::not_started(Plan { script: script(), settings: SETTINGS, ..Plan::default() }).await;
-    // The approvals were given in a history that this GitLab has not had.
-    estate.excused.push(Rule::NoUnapprovedRun);
+    // The approvals and the bot's notes are in a history that this GitLab has not had.
+    estate.excused.extend([Rule::NoUnapprovedRun, Rule::NoNoteLost]);
     estate.home.sh(&format!("tar -xzof '{archive}'")).await;
     let shown: Value = serde_json::from_str(&estate.home.read(SHOWN)).unwrap();
     for (command, old) in shown["commands"].as_object().unwrap() {

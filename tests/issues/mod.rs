@@ -1,5 +1,6 @@
 //! The side of the loop: what starts a run, what it is told, and what ends it.
 
+mod answers;
 mod comments;
 mod links;
 mod outages;

@@ -87,6 +87,17 @@ async fn work_for_a_target_branch_starts_from_it_and_is_proposed_to_it() {
 }
 
 #[tokio::test]
+async fn a_protected_cuvee_is_made_by_a_bot_that_may_only_merge_into_it() {
+    let mut estate = quick_estate("").await;
+    let rule =
+        pinard_sim::Protection { merge: Some(pinard_sim::Role::Developer), ..pinard_sim::Protection::new("cuvee/*") };
+    estate.project.configure(|settings| settings.protected_branches.push(rule));
+    estate.start().await;
+    estate.aoc(&["cuvee", "create", "spring"]).await.succeeds();
+    assert_eq!(estate.project.tip("cuvee/spring"), estate.project.tip("main"));
+}
+
+#[tokio::test]
 async fn two_runs_that_need_the_same_new_cuvee_both_start() {
     let mut estate = quick_estate("").await;
     let pushes = estate.gitlab.on_push().times(2).hang_before();

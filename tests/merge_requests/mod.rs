@@ -5,6 +5,7 @@ mod auto_merge;
 mod background;
 mod branches;
 mod endings;
+mod gates;
 mod opening;
 mod pipelines;
 mod prompts;

@@ -1,11 +1,14 @@
 //! What may stand before a GitLab: a reverse proxy, with or without TLS, or an HTTP proxy. It forwards to the simulator
 //! alone, whatever it is asked for.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    ops::Range,
+    sync::{Arc, Mutex},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use pinard_sim::{GitLab, Person};
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use rcgen::{BasicConstraints, Certificate, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair, date_time_ymd};
 use tokio::{
     io::{self, AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
     net::{TcpListener, TcpStream},
@@ -108,7 +111,22 @@ pub fn private_ca() -> (String, TlsAcceptor) {
     let ca = CertifiedIssuer::self_signed(ca, KeyPair::generate().unwrap()).unwrap();
     let key = KeyPair::generate().unwrap();
     let leaf = CertificateParams::new(["127.0.0.1".to_owned()]).unwrap().signed_by(&key, &ca).unwrap();
+    (ca.pem(), server(leaf, key))
+}
+
+/// A certificate as `openssl req -x509` makes it, an authority with its host as the common name, and its server.
+pub fn self_signed(common_name: &str, other_names: &[&str], years: Range<i32>) -> (String, TlsAcceptor) {
+    let mut own = CertificateParams::new(other_names.iter().map(|&name| name.to_owned()).collect::<Vec<_>>()).unwrap();
+    own.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    own.distinguished_name.push(DnType::CommonName, common_name);
+    (own.not_before, own.not_after) = (date_time_ymd(years.start, 1, 1), date_time_ymd(years.end, 1, 1));
+    let key = KeyPair::generate().unwrap();
+    let own = own.self_signed(&key).unwrap();
+    (own.pem(), server(own, key))
+}
+
+fn server(leaf: Certificate, key: KeyPair) -> TlsAcceptor {
     let config = ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions();
     let config = config.unwrap().with_no_client_auth().with_single_cert(vec![leaf.into()], key.into());
-    (ca.pem(), Arc::new(config.unwrap()).into())
+    Arc::new(config.unwrap()).into()
 }

@@ -5,7 +5,7 @@ use pinard_sim::{Latch, Turn};
 use serde_json::json;
 
 use super::{
-    front::{Front, private_ca},
+    front::{Front, private_ca, self_signed},
     implementing, merge_an_issue, run_says, set_gitlab, wrap,
 };
 use crate::world::{Estate, Plan};
@@ -43,6 +43,42 @@ async fn a_private_ca_an_odd_port_a_path_prefix_nested_groups_and_a_renamed_proj
     at_work.release();
     estate.approve_and_finish(&estate.green_mr().await, &issue).await;
     assert!(front.has_seen("POST /tools/gitlab/cellar/south/prices.git/git-receive-pack"));
+}
+
+#[tokio::test]
+async fn a_self_signed_certificate_in_the_ca_file_serves_the_api_and_git_if_its_name_and_dates_are_right() {
+    const HOST: &str = "127.0.0.1";
+    let mut estate = Estate::not_started(Plan::default()).await;
+    let serve = async |estate: &Estate, (certificate, tls): (String, _)| {
+        let front = Front::open(&estate.gitlab, Some(tls)).await;
+        estate.home.write("../own.pem", &certificate);
+        set_gitlab(estate, &format!("host: 'https://{HOST}:{}', ca_file: ~/own.pem", front.port));
+        front
+    };
+    let good = || self_signed(HOST, &[], 2020..2999);
+    let wrong = [
+        (self_signed("gitlab.example", &[], 2020..2999), "name"),
+        (self_signed(HOST, &["gitlab.example"], 2020..2999), "name"),
+        (self_signed(HOST, &[], 2020..2021), "expired"),
+        (self_signed(HOST, &[], 2998..2999), "notvalidyet"),
+        ((good().0, good().1), "certificate"),
+    ];
+    for (certificate, why) in wrong {
+        let front = serve(&estate, certificate).await;
+        let refusal = estate.aoc(&["daemon"]).await;
+        assert!(refusal.code != 0 && refusal.stderr.to_lowercase().contains(why), "{why}: {refusal:?}");
+        assert_eq!(front.heads(), [""; 0]);
+    }
+
+    // Some builds of git take only a host's name from the common name, and not an address.
+    let _front = serve(&estate, good()).await;
+    estate.start().await;
+    estate.stop().await;
+    let front = serve(&estate, self_signed("GitLab", &[HOST], 2020..2999)).await;
+    estate.start().await;
+    estate.owners_issue().await;
+    estate.green_mr().await;
+    assert!(front.has_seen("POST /cellar/pricing.git/git-receive-pack"));
 }
 
 #[tokio::test]

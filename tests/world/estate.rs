@@ -1,6 +1,6 @@
 //! A simulated GitLab, a scripted model, and a real daemon that is told of them only by its two files.
 
-use std::{fs, ops::Deref, process::Stdio, sync::Mutex, thread};
+use std::{collections::BTreeMap, fs, ops::Deref, process::Stdio, sync::Mutex, thread};
 
 use pinard_sim::{
     GitLab, IssueRef, Latch, ModelServer, MrRef, Options, Person, Script, State, Status,
@@ -57,6 +57,8 @@ pub struct Estate {
     /// The rules that the story itself breaks, as by acting under the bot's name.
     pub excused: Vec<audit::Rule>,
     pub(super) lulls: Mutex<Vec<Lull>>,
+    /// The steps at which each run was found settled.
+    pub(super) waits: Mutex<BTreeMap<String, Vec<Value>>>,
 }
 
 impl Drop for Estate {
@@ -117,7 +119,16 @@ impl Estate {
              vignes:\n  pricing: {{repo: {repo}, tests: {{command: {tests}}}, {vigne}}}\n"
         );
         home.write("vignes.yaml", &vignes);
-        Self { daemon: None, gitlab, model, sample, home, excused: vec![], lulls: Mutex::default() }
+        Self {
+            daemon: None,
+            gitlab,
+            model,
+            sample,
+            home,
+            excused: vec![],
+            lulls: Mutex::default(),
+            waits: Mutex::default(),
+        }
     }
 
     /// Gives the vigne copies of `swe` and `tend` whose agents can also do what those processes do for them.

@@ -32,6 +32,8 @@ impl Estate {
             .await;
         for run in status["runs"].as_array().unwrap().iter().filter(|_| status["problems"][0].is_null()) {
             let id = run["id"].as_str().unwrap();
+            let steps: Vec<_> = self.journal(id).pending().iter().map(|start| start["step"].clone()).collect();
+            self.waits.lock().unwrap().entry(id.into()).or_default().extend(steps);
             let listens = self.journal(id).pending().iter().any(|step| takes(step, "review_comment"));
             let mr = run["mr"].as_u64().filter(|_| listens && !is_held(id, &self.store()));
             self.lulls.lock().unwrap().extend(mr.map(|mr| Lull { run: id.into(), mr, changes }));
@@ -51,6 +53,18 @@ impl Estate {
         let result = acts.await;
         next_poll.release();
         result
+    }
+
+    /// Has the bot's account blocked when the post to `route` arrives that `acts` lead to, and until it is refused.
+    pub async fn blocked_at(&self, route: &str, acts: impl Future<Output = ()>) {
+        let post = self.gitlab.on("POST", route).hang_before();
+        acts.await;
+        self.reaches(&post).await;
+        self.pinard.set_blocked(true);
+        post.release();
+        let is_refused = || self.log().contains("is given up") || self.log().contains("writing to ");
+        self.until("the refusal", async || is_refused().then_some(())).await;
+        self.pinard.set_blocked(false);
     }
 
     /// When each poll began.

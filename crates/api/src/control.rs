@@ -72,6 +72,8 @@ pub struct RunStatus {
     pub step: Option<String>,
     pub waiting_for: Option<String>,
     pub gate: Option<Gate>,
+    /// Names that gate in an answer.
+    pub gate_id: Option<String>,
     pub mr: Option<u64>,
     pub mr_url: Option<String>,
     /// `opened`, `merged` or `closed`.

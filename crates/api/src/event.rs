@@ -34,24 +34,63 @@ pub struct Event {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum EventKind {
-    ReviewComment { notes: Vec<ReviewNote> },
-    PipelineFailed { attempt: u32, max: u32, jobs: Vec<FailedJob> },
+    ReviewComment {
+        notes: Vec<ReviewNote>,
+    },
+    PipelineFailed {
+        attempt: u32,
+        max: u32,
+        jobs: Vec<FailedJob>,
+    },
     PipelineCancelled,
     MergeConflict,
+    /// Someone has pushed while the run waits at a gate.
+    BranchMoved,
+    /// The pipeline has passed while the run waits at a gate.
+    PipelineRecovered,
     MrMerged,
     AutoMerged,
     MrClosed,
     MainPipelinePassed,
-    MainPipelineFailed { jobs: Vec<FailedJob> },
-    TagPipelinePassed { tag: String },
-    TagPipelineFailed { tag: String, jobs: Vec<FailedJob> },
-    PostMergeDone { success: bool },
+    MainPipelineFailed {
+        jobs: Vec<FailedJob>,
+    },
+    TagPipelinePassed {
+        tag: String,
+    },
+    TagPipelineFailed {
+        tag: String,
+        jobs: Vec<FailedJob>,
+    },
+    PostMergeDone {
+        success: bool,
+    },
     PipelinePassed,
     NeedsApproval,
-    CircuitBreaker { fail_count: u32 },
-    IssuesNew { author: String, trusted: bool, body: String },
-    IssuesComment { author: String, trusted: bool, body: String },
-    Breakpoint { question: String, options: Vec<String> },
+    CircuitBreaker {
+        fail_count: u32,
+    },
+    IssuesNew {
+        author: String,
+        trusted: bool,
+        body: String,
+    },
+    IssuesComment {
+        author: String,
+        trusted: bool,
+        body: String,
+        /// None for an operator's message.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        note_id: Option<u64>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        edited: bool,
+    },
+    Breakpoint {
+        question: String,
+        options: Vec<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        gate_id: Option<String>,
+    },
     BudgetExhausted,
     ProcessCompleted,
     ProcessFailed,
@@ -61,7 +100,7 @@ pub enum EventKind {
 
 impl EventKind {
     /// The types that can reach a run's inbox.
-    pub const FOR_RUNS: [&str; 13] = [
+    pub const FOR_RUNS: [&str; 15] = [
         "review_comment",
         "pipeline_failed",
         "pipeline_cancelled",
@@ -75,6 +114,8 @@ impl EventKind {
         "tag_pipeline_failed",
         "post_merge_done",
         "issues_comment",
+        "branch_moved",
+        "pipeline_recovered",
     ];
 
     /// The value of `type`.
@@ -100,7 +141,14 @@ impl EventKind {
 
     /// Whether the event is about one commit, and means nothing once another is the head.
     pub fn is_about_the_head(&self) -> bool {
-        matches!(self, Self::PipelineFailed { .. } | Self::PipelineCancelled | Self::MergeConflict)
+        matches!(
+            self,
+            Self::PipelineFailed { .. }
+                | Self::PipelineCancelled
+                | Self::MergeConflict
+                | Self::BranchMoved
+                | Self::PipelineRecovered
+        )
     }
 }
 
@@ -111,6 +159,9 @@ pub struct ReviewNote {
     pub discussion_id: String,
     pub author: String,
     pub body: String,
+    /// An earlier text of it has been read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub edited: bool,
     pub file: Option<String>,
     pub line: Option<u64>,
     /// About how much the comments before it in its thread take up in a prompt.

@@ -61,6 +61,11 @@ impl Gate {
     }
 }
 
+/// How a command or a comment names the gate that has this id.
+pub fn gate_flag(id: &str) -> String {
+    format!("--{} {id}", if id.parse::<u64>().is_ok() { "step" } else { "gate" })
+}
+
 fn is_refusal(option: &str) -> bool {
     let first_word = option.split(|c: char| !c.is_alphanumeric()).find(|word| !word.is_empty()).unwrap_or_default();
     ["reject", "abort", "cancel", "no"].iter().any(|word| first_word.eq_ignore_ascii_case(word))

@@ -105,6 +105,31 @@ pub struct Note {
     #[serde(default, deserialize_with = "or_default")]
     pub resolved: bool,
     pub position: Option<Position>,
+    /// Not in GitLab's lists, and so unknown until it has been looked up.
+    #[serde(skip)]
+    pub edit: Edit,
+}
+
+/// Who last changed a comment's text. Any Maintainer can, under its author's name.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum Edit {
+    #[default]
+    Unknown,
+    Never,
+    By(User),
+}
+
+impl Note {
+    /// Whether its text is surely the first. An emoji and a resolved thread move `updated_at` as an edit does.
+    pub fn is_unedited(&self) -> bool {
+        self.edit == Edit::Never || (self.edit == Edit::Unknown && self.updated_at <= self.created_at)
+    }
+
+    /// Its author, and its last editor if that is known.
+    pub fn writers(&self) -> impl Iterator<Item = &User> {
+        let editor = if let Edit::By(editor) = &self.edit { Some(editor) } else { None };
+        std::iter::once(&self.author).chain(editor)
+    }
 }
 
 /// The place in a diff that a note is about.

@@ -29,7 +29,7 @@ pub use control::*;
 pub use errand::*;
 pub use event::{Event, EventKind, FailedJob, ReviewNote};
 pub use fleet::*;
-pub use gate::{Gate, UnknownOption, Verdict};
+pub use gate::{Gate, UnknownOption, Verdict, gate_flag};
 pub use ids::{Attempt, BadName, RunId, check_branch, check_name};
 pub use inputs::Inputs;
 pub use model::{Model, Usage};

@@ -4,27 +4,49 @@ use pinard_api::action::{Answer, Answered};
 use pinard_config::Vignoble;
 use pinard_engine::RunDir;
 use pinard_policy::{Effect, GivenAnswer, OpenGate, Run, budget::Choice};
+use pinard_store::Transaction;
 
 use crate::error::{Error, Result};
 
-/// The effect that hands the answer to the run, and what to tell the operator. `by` counts if the answer names nobody.
-pub(crate) fn check(vignoble: &Vignoble, run: &Run, answer: Answer, by: String) -> Result<(Effect, Answered)> {
+/// The gates that can be answered. A run whose journal cannot be read has failed, and has only the gate for that.
+pub(crate) fn open_gates(vignoble: &Vignoble, run: &Run) -> Vec<OpenGate> {
+    let summary = RunDir::new(vignoble.run_dir(&run.parcelle, &run.id)).summary();
+    run.open_gates(summary.map(|summary| summary.gates).unwrap_or_default())
+}
+
+/// Hands the answer to the run, and gives what to tell the operator. `by` counts if the answer names nobody.
+///
+/// It is checked in the transaction that records it, so that of two answers at once the second is refused.
+pub(crate) fn give(
+    state: &mut Transaction,
+    vignoble: &Vignoble,
+    answer: Answer,
+    by: String,
+) -> pinard_store::Result<Result<Answered>> {
+    let run = state.run(&answer.run)?.ok_or_else(|| crate::estate::no_such_run(&answer.run));
+    match run.and_then(crate::estate::live).and_then(|run| check(vignoble, &run, answer, by)) {
+        Ok((effect, answered)) => state.apply([effect]).map(|()| Ok(answered)),
+        Err(refusal) => Ok(Err(refusal)),
+    }
+}
+
+fn check(vignoble: &Vignoble, run: &Run, answer: Answer, by: String) -> Result<(Effect, Answered)> {
     let id = run.id.clone();
     if run.answer.is_some() {
         return Err(Error::refused(format!("{id} has an answer that it has yet to act on; see `aoc status`")));
     }
-    let open = match answer.step {
-        None => run.activity.gate.clone(),
-        Some(wanted) => {
-            let mut gates = RunDir::new(vignoble.run_dir(&run.parcelle, &id)).summary()?.gates.into_iter();
-            gates.find(|(step, _)| *step == wanted).map(|(step, gate)| OpenGate { step: Some(step), gate })
+    let is_it = |open: &OpenGate| match (answer.step, &answer.gate_id) {
+        (None, None) => run.activity.gate.as_ref().is_some_and(|shown| shown.step == open.step),
+        (step, gate_id) => {
+            step.is_none_or(|step| open.step == Some(step))
+                && gate_id.as_ref().is_none_or(|it| *it == run.gate_id(open))
         }
     };
     let no_gate = || Error::refused(format!("{id} has no such gate open; `aoc status` shows what it waits for"));
-    let open = open.ok_or_else(no_gate)?;
+    let open = open_gates(vignoble, run).into_iter().find(is_it).ok_or_else(no_gate)?;
     let (response, by) = (answer.response.unwrap_or_default(), answer.by.unwrap_or(by));
     let verdict = open.gate.verdict(&answer.option, &response, &by).map_err(Error::invalid)?;
-    let answer = GivenAnswer { step: open.step, verdict };
+    let answer = GivenAnswer { step: open.step, gate_id: Some(run.gate_id(&open)), verdict };
     let approved = answer.verdict.approved && Choice::of(&answer) != Some(Choice::Stop);
     let answered = Answered { run: id.clone(), option: answer.verdict.option.clone(), approved };
     Ok((Effect::Answer { run: id, answer }, answered))

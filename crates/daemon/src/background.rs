@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use pinard_api::Include;
+use pinard_api::{Include, gitlab::Note};
 use pinard_gitlab::Thread;
 use pinard_policy::{
     RunIssue,
@@ -43,9 +43,9 @@ pub(crate) async fn for_prompt(step: &Step, include: &Include) -> Result<String>
 /// The run's issue as it was approved, with its comments as they are.
 pub(crate) async fn issue(step: &Step, approved: &RunIssue, extent: Extent<'_>) -> Result<String> {
     let site = step.site()?;
-    let notes = match site.api().await?.notes(Thread::Issue(approved.iid)).await {
+    let notes = match site.notes(Thread::Issue(approved.iid)).await {
         // The run is about to be stopped, unless its merge request is merged.
-        Err(error) if error.status() == Some(404) => vec![],
+        Err(Error::GitLab(error)) if error.status() == Some(404) => vec![],
         notes => notes?,
     };
     let roles = site.roles_of(&notes).await?;
@@ -57,9 +57,9 @@ pub(crate) async fn mr(site: &Site, iid: u64, extent: Extent<'_>) -> Result<MrVi
     let api = site.api().await?;
     let text = api.mr_text(iid).await?;
     // Read after the text, so that they tell of every edit that it has.
-    let discussions = api.discussions(iid).await?;
+    let discussions = site.discussions(iid).await?;
     let notes = discussions.iter().flat_map(|thread| &thread.notes);
-    let authors = notes.map(|note| note.author.clone()).chain([text.author.clone()]).collect();
+    let authors = notes.flat_map(Note::writers).cloned().chain([text.author.clone()]).collect();
     let roles = site.roles(authors).await?;
     let mut view = MrView::new(iid, text, &discussions, &site.people, &roles, extent);
     let anchors = view.threads.iter_mut().rev().filter_map(|thread| thread.anchor.as_mut()).collect();

@@ -80,10 +80,8 @@ impl Operator {
             Action::Schedule(new) => self.schedules(None, |file| file.add(&new, &estate.current().config))?,
             Action::RemoveSchedule(args) => self.schedules(Some(&args.name), |file| file.remove(&args.name))?,
             Action::Answer(answer) => {
-                let (effect, answered) =
-                    answer::check(&estate.vignoble, &self.live(&answer.run)?, answer, self.operator())?;
-                estate.commit([effect])?;
-                json!(answered)
+                let by = self.operator();
+                json!(estate.change(|state| answer::give(state, &estate.vignoble, answer, by))??)
             }
             Action::CreateCuvee(args) => json!(cuvees::create(estate, args).await?),
             Action::OpenCuveeMr(args) => json!(cuvees::open_mr(estate, args).await?),

@@ -8,11 +8,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use pinard_api::gitlab::{Note, Project, User};
+use pinard_api::gitlab::{Discussion, Note, Project, User};
 use pinard_config::{Credentials, Vigne, Vignoble};
 use pinard_git::{Mirror, Remote};
-use pinard_gitlab::{Client, ProjectClient};
-use pinard_policy::{People, Roles};
+use pinard_gitlab::{Client, ProjectClient, Thread};
+use pinard_policy::{People, Roles, texts};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -103,9 +103,29 @@ impl Site {
         }
     }
 
+    /// Every note, with who last edited it.
+    pub async fn notes(&self, on: Thread) -> Result<Vec<Note>> {
+        let mut notes = self.api().await?.notes(on).await?;
+        self.find_edits(notes.iter_mut().collect()).await?;
+        Ok(notes)
+    }
+
+    /// The same for a merge request's threads.
+    pub async fn discussions(&self, mr: u64) -> Result<Vec<Discussion>> {
+        let mut threads = self.api().await?.discussions(mr).await?;
+        self.find_edits(threads.iter_mut().flat_map(|thread| &mut thread.notes).collect()).await?;
+        Ok(threads)
+    }
+
+    /// The status note is edited all the time, and no prompt has it.
+    async fn find_edits(&self, mut notes: Vec<&mut Note>) -> Result<()> {
+        notes.retain(|note| !(self.people.is_bot(&note.author) && texts::is_routine(&note.body)));
+        Ok(Box::pin(self.gitlab.find_edits(notes)).await?)
+    }
+
     /// The [roles](Self::roles) of those who wrote these comments.
     pub async fn roles_of(&self, notes: &[Note]) -> Result<Roles> {
-        let authors = notes.iter().filter(|note| !note.system).map(|note| note.author.clone()).collect();
+        let authors = notes.iter().filter(|note| !note.system).flat_map(Note::writers).cloned().collect();
         self.roles(authors).await
     }
 

@@ -46,10 +46,8 @@ impl Offline {
 
     /// Keeps the answer to a gate for the next daemon to act on.
     pub fn answer(&self, answer: Answer, by: String) -> std::result::Result<Answered, Error> {
-        let (store, run) = self.live_run(&answer.run)?;
-        let (effect, answered) = answer::check(&self.vignoble, &run, answer, by)?;
-        store.write(|state| state.apply([effect]))?;
-        Ok(answered)
+        let (store, _) = self.live_run(&answer.run)?;
+        store.write(|state| answer::give(state, &self.vignoble, answer, by))?.0
     }
 
     /// Keeps daemons away while a live run's journal is repaired. The next one follows the journal.

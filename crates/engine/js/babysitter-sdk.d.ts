@@ -161,6 +161,8 @@ declare module '@a5c-ai/babysitter-sdk' {
     discussion_id: string;
     author: string;
     body: string;
+    /** An earlier text of it has been read. */
+    edited?: boolean;
     file: string | null;
     line: number | null;
     /** About how much the comments before it in its thread take up in a prompt. */
@@ -204,6 +206,9 @@ declare module '@a5c-ai/babysitter-sdk' {
     author?: string;
     trusted?: boolean;
     body?: string;
+    /** Absent from an operator's message. Later comments have higher ones. */
+    note_id?: number;
+    edited?: boolean;
   }
 
   export interface StepOptions {

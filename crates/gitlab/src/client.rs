@@ -15,7 +15,11 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::error::{Error, Result, message_of};
+use crate::{
+    edits::KnownEdits,
+    error::{Error, Result, message_of},
+    tls,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The longest silence in an answer. GitLab itself gives up on a request after 60 s.
@@ -23,6 +27,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(65);
 const TOTAL_TIMEOUT: Duration = Duration::from_mins(5);
 /// The pauses between tries of a read. A write is never repeated here: only its caller can tell whether it happened.
 const READ_RETRIES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+const GRAPHQL: &str = "/graphql";
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 
 /// A GitLab, as one account. Clones share their connections and their rate limit.
@@ -35,6 +40,9 @@ pub struct Client {
     limit: Arc<Mutex<Limit>>,
     /// The `Date` of the last answer.
     answered_at: Arc<Mutex<Option<Timestamp>>>,
+    /// The kinds of read that GitLab has refused while it took others.
+    forbidden: Arc<Mutex<HashSet<String>>>,
+    pub(crate) edits: Arc<KnownEdits>,
 }
 
 /// GitLab's last word on the rate limit, which holds for all callers.
@@ -69,17 +77,20 @@ impl Client {
         let mut token = HeaderValue::from_str(token.expose_secret())
             .map_err(|_| Error::Setup("the GitLab token holds a character that no token has; copy it again".into()))?;
         token.set_sensitive(true);
-        let http = reqwest::Client::builder()
+        let mut http = reqwest::Client::builder()
             .user_agent(concat!("pinard/", env!("CARGO_PKG_VERSION")))
             // A redirect must not carry the token to another host.
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT)
-            .timeout(TOTAL_TIMEOUT)
-            .tls_certs_merge(ca_file.map(certificates).transpose()?.unwrap_or_default())
-            .build()
-            .map_err(|error| Error::Setup(format!("HTTPS cannot be set up: {}", root_cause(&error))))?;
-        Ok(Self { http, token, url: url.to_owned(), clock, limit: Arc::default(), answered_at: Arc::default() })
+            .timeout(TOTAL_TIMEOUT);
+        if let Some(file) = ca_file {
+            http = http.tls_backend_preconfigured(tls::trusting(file)?);
+        }
+        let http =
+            http.build().map_err(|error| Error::Setup(format!("HTTPS cannot be set up: {}", root_cause(&error))))?;
+        let (limit, answered_at, forbidden, edits) = Default::default();
+        Ok(Self { http, token, url: url.to_owned(), clock, limit, answered_at, forbidden, edits })
     }
 
     /// The project with that number.
@@ -125,6 +136,17 @@ impl Client {
         }
     }
 
+    /// The `data` of a GraphQL query. What this GitLab lacks or hides is null, and so is all if it refuses the query.
+    pub(crate) async fn graphql(&self, query: &str, variables: Value) -> Result<Value> {
+        let route = format!("{GRAPHQL}?query={}&variables={}", encode(query), encode(&variables.to_string()));
+        match self.get::<Value>(&route).await {
+            Ok(mut answer) => Ok(answer.get_mut("data").map(Value::take).unwrap_or_default()),
+            // A token that REST takes may be of no use here, and a proxy may let only REST through.
+            Err(error) if !error.is_outage() || matches!(error, Error::Garbled { .. }) => Ok(Value::Null),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Makes one change, once.
     pub(crate) async fn write<T: DeserializeOwned>(&self, method: Method, route: &str, body: Value) -> Result<T> {
         self.json(route, self.send(method, route, Some(&body)).await?).await
@@ -143,7 +165,7 @@ impl Client {
 
     /// Asks for a file. GitLab may send its caller on to an object store, whose address is signed and gets no token.
     pub(crate) async fn download(&self, route: &str) -> Result<Response> {
-        let response = self.send_once(Method::GET, route, None).await?;
+        let response = self.send_unless_shut_out(Method::GET, route, None).await?;
         let location = header::<String>(&response, "location").filter(|_| response.status().is_redirection());
         let Some(location) = location.and_then(|location| response.url().join(&location).ok()) else {
             return checked(&Method::GET, route, response).await;
@@ -155,24 +177,55 @@ impl Client {
     }
 
     async fn send(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
-        let mut response = self.send_once(method.clone(), route, body).await?;
+        let mut response = self.send_unless_shut_out(method.clone(), route, body).await?;
         // A renamed project's old path redirects, to the instance's own idea of its address.
         if method == Method::GET
             && response.status().is_redirection()
             && let Some(location) = header::<String>(&response, "location")
             && let Some((_, moved)) = location.split_once("/api/v4/")
         {
-            response = self.send_once(Method::GET, &format!("/{moved}"), None).await?;
+            response = self.send_unless_shut_out(Method::GET, &format!("/{moved}"), None).await?;
         }
         checked(&method, route, response).await
+    }
+
+    /// A 403 may be about the request, or about the account: a block, terms to accept, an expired password, a banned
+    /// address. Then it passes, and `/user` is refused too.
+    async fn send_unless_shut_out(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
+        let response = self.send_once(method.clone(), route, body).await?;
+        if response.status() == 403 {
+            Box::pin(self.confirm(response, method, route, body)).await
+        } else {
+            Ok(response)
+        }
+    }
+
+    async fn confirm(&self, refusal: Response, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
+        let forbidden = || self.forbidden.lock().unwrap_or_else(PoisonError::into_inner);
+        // A read that is always refused, as where CI is off, must not cost three requests at every poll.
+        let kind = (method == Method::GET).then(|| kind_of(route));
+        if kind.as_ref().is_some_and(|kind| forbidden().contains(kind)) {
+            return Ok(refusal);
+        }
+        let account = self.send_once(Method::GET, "/user", None).await?;
+        match checked(&Method::GET, "/user", account).await {
+            Err(error) if error.is_transient() => return Err(error),
+            Err(Error::Status { status: 403, message, .. }) => return Err(Error::ShutOut { message }),
+            _ => {}
+        }
+        // The account may have been let in again between the two. What was refused was not done, so it can be repeated.
+        let response = self.send_once(method, route, body).await?;
+        forbidden().extend(kind.filter(|_| response.status() == 403));
+        Ok(response)
     }
 
     async fn send_once(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
         while let Some(until) = self.paused_until() {
             self.clock.sleep_until(until).await;
         }
+        let api = if path_of(route) == GRAPHQL { "api" } else { "api/v4" };
         let mut request =
-            self.http.request(method, format!("{}/api/v4{route}", self.url)).header("private-token", &self.token);
+            self.http.request(method, format!("{}/{api}{route}", self.url)).header("private-token", &self.token);
         if let Some(body) = body {
             request = request.json(body);
         }
@@ -231,19 +284,21 @@ async fn checked(method: &Method, route: &str, response: Response) -> Result<Res
     Err(Error::Status { request: format!("{method} {}", path_of(route)), status: status.as_u16(), message })
 }
 
-fn certificates(file: &Path) -> Result<Vec<reqwest::Certificate>> {
-    let found = std::fs::read(file).ok().and_then(|pem| reqwest::Certificate::from_pem_bundle(&pem).ok());
-    found.filter(|certificates| !certificates.is_empty()).ok_or_else(|| {
-        Error::Setup(format!("gitlab.ca_file: {} holds no certificate; it must be a PEM file", file.display()))
-    })
-}
-
 fn header<T: std::str::FromStr>(response: &Response, name: &str) -> Option<T> {
     response.headers().get(name)?.to_str().ok()?.trim().parse().ok()
 }
 
 fn path_of(route: &str) -> &str {
     route.split('?').next().unwrap_or(route)
+}
+
+/// A route without its query, and without any number but the project's.
+fn kind_of(route: &str) -> String {
+    let parts = path_of(route).split('/').enumerate();
+    parts
+        .filter(|(place, part)| *place <= 2 || part.parse::<u64>().is_err())
+        .map(|(_, part)| format!("{part}/"))
+        .collect()
 }
 
 fn garbled(route: &str, error: serde_json::Error) -> Error {

@@ -15,6 +15,9 @@ pub enum Error {
     Unreachable { url: String, cause: String },
     #[error("GitLab answered {request} with {status}: {message}")]
     Status { request: String, status: u16, message: String },
+    /// GitLab takes no request from this account, on any route, until somebody has seen to it.
+    #[error("GitLab refuses this account for now ({message}); sign in as it to see why, or ask an administrator")]
+    ShutOut { message: String },
     #[error(
         "GitLab's answer to {request} could not be read ({cause}); check that `gitlab.host` is GitLab's own address"
     )]
@@ -35,12 +38,12 @@ impl Error {
         }
     }
 
-    /// Whether GitLab was unwell or out of reach, rather than saying no.
+    /// Whether GitLab was unwell, out of reach or closed to the account, rather than saying no to this request.
     pub fn is_outage(&self) -> bool {
         match self {
             Self::Status { status: 409, message, .. } => message.contains("Resource lock"),
             Self::Status { status, .. } => matches!(status, 408 | 429 | 500..),
-            Self::Unreachable { .. } | Self::Garbled { .. } => true,
+            Self::Unreachable { .. } | Self::Garbled { .. } | Self::ShutOut { .. } => true,
             Self::FileStore { .. } | Self::Setup(_) => false,
         }
     }
@@ -48,6 +51,11 @@ impl Error {
     /// Whether the token is to blame. On the merge route alone, a 401 means a missing right instead.
     pub fn is_bad_token(&self) -> bool {
         matches!(self, Self::Status { status, message, .. } if *status == 401 || message.contains("insufficient_scope"))
+    }
+
+    /// Whether GitLab did not even look at the request, so that a write has surely not happened.
+    pub fn was_turned_away(&self) -> bool {
+        self.is_bad_token() || self.status() == Some(429) || matches!(self, Self::ShutOut { .. })
     }
 
     /// Whether the same request may work later: after an outage, or with a new token.

@@ -1,7 +1,9 @@
 //! Speaks GitLab's REST API: paging, retries and safe text.
 
+mod certificate;
 mod ci;
 mod client;
+mod edits;
 mod error;
 mod issues;
 mod job_log;
@@ -10,6 +12,7 @@ mod notes;
 mod projects;
 mod raw;
 mod safe_text;
+mod tls;
 mod uploads;
 
 #[cfg(test)]

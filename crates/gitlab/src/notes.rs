@@ -37,6 +37,11 @@ impl ProjectClient {
         self.client.list(&self.route(format!("merge_requests/{mr}/discussions"))).await
     }
 
+    /// Every note of an issue, by thread.
+    pub async fn issue_discussions(&self, iid: u64) -> Result<Vec<Discussion>> {
+        self.client.list(&self.route(format!("issues/{iid}/discussions"))).await
+    }
+
     /// One thread of a merge request.
     pub async fn discussion(&self, mr: u64, id: &str) -> Result<Option<Discussion>> {
         optional(self.client.get(&self.route(format!("merge_requests/{mr}/discussions/{}", encode(id)))).await)

@@ -2,7 +2,9 @@
 
 use jiff::civil::Date;
 use pinard_api::gitlab::{Project, User};
+use reqwest::Method;
 use serde::Deserialize;
+use serde_json::{Value, json};
 
 use crate::{Client, ProjectClient, Result, client::encode, error::optional};
 
@@ -158,6 +160,12 @@ impl ProjectClient {
         }
         let route = self.route(format!("repository/branches/{}", encode(name)));
         Ok(optional(self.client.get::<Branch>(&route).await)?.map(|branch| branch.commit.id))
+    }
+
+    /// Makes a branch. Who may merge into a protected one but not push to it can make it in this way alone.
+    pub async fn create_branch(&self, name: &str, sha: &str) -> Result<()> {
+        let (route, body) = (self.route("repository/branches"), json!({"branch": name, "ref": sha}));
+        self.client.write::<Value>(Method::POST, &route, body).await.map(drop)
     }
 
     /// A commit's parents; empty if the commit is gone.

@@ -12,7 +12,10 @@ use axum::{
     http::{HeaderName, StatusCode},
     response::{AppendHeaders, IntoResponse},
 };
-use pinard_api::{Clock, ManualClock};
+use pinard_api::{
+    Clock, ManualClock,
+    gitlab::{Edit, Note},
+};
 use serde_json::{Value, json};
 
 use crate::{Client, Error};
@@ -87,6 +90,47 @@ async fn a_429_pauses_every_caller() {
     assert_eq!(other.paused_until(), Some(gitlab.clock.after(Duration::from_secs(90))));
     gitlab.clock.advance(Duration::from_secs(90));
     assert_eq!(other.get::<u8>("/x").await, Ok(7));
+}
+
+#[tokio::test]
+async fn a_403_passes_if_the_whole_account_gets_it_and_stands_if_only_the_request_does() {
+    let (no, user) = (|| (403, vec![], r#"{"message":"403 Forbidden"}"#), || (200, vec![], "{}"));
+    let gitlab = answering([no(), no(), no(), user(), (201, vec![], "7"), no(), user(), no()]).await;
+    let write = async || gitlab.client.write::<u8>(reqwest::Method::POST, "/x", json!({})).await;
+    assert!(write().await.is_err_and(|error| error.is_transient() && error.was_turned_away()));
+    assert_eq!(write().await, Ok(7), "the account was let in again just after the refusal");
+    assert!(write().await.is_err_and(|error| !error.is_transient() && error.status() == Some(403)));
+
+    let gitlab = answering([no(), user(), no(), no()]).await;
+    for route in ["/projects/7/jobs/1/trace", "/projects/7/jobs/2/trace"] {
+        assert_eq!(gitlab.client.get::<u8>(route).await.unwrap_err().status(), Some(403));
+    }
+    assert_eq!(gitlab.asked.lock().unwrap().len(), 4);
+}
+
+#[tokio::test]
+async fn an_editor_is_asked_for_once_for_each_text_and_is_unknown_where_gitlab_does_not_tell() {
+    let (early, late) = ("2026-01-01T00:00:00Z", "2026-01-02T00:00:00Z");
+    let shown = |edited, by: Option<&str>| {
+        let by = by.map(|name| json!({"id": "gid://gitlab/User/5", "username": name}));
+        json!({"body": "a", "updatedAt": late, "lastEditedAt": edited, "lastEditedBy": by})
+    };
+    let data = json!({"data": {
+        "n1": shown(late, None), "n2": shown(late, Some("ghost")), "n3": shown(early, Some("ghost")),
+        "n4": shown(late, Some("dave")),
+    }});
+    let gitlab = answering([(200, vec![], &*data.to_string().leak()), (404, vec![], "")]).await;
+    let edits = async |body: &str| {
+        let note = |id| Note { id, body: body.into(), updated_at: late.parse().unwrap(), ..Note::default() };
+        let mut notes = [1, 2, 3, 4].map(note);
+        gitlab.client.find_edits(notes.iter_mut().collect()).await.unwrap();
+        notes.map(|note| note.edit)
+    };
+    let first = edits("a").await;
+    assert!(matches!(&first, [Edit::Never, Edit::Never, Edit::Unknown, Edit::By(it)] if it.id == 5), "{first:?}");
+    assert_eq!(edits("a").await, first);
+    assert_eq!(edits("b").await, [const { Edit::Unknown }; 4]);
+    assert!(gitlab.asked.lock().unwrap()[0].starts_with("/prefix/api/graphql?query="));
 }
 
 #[tokio::test]

@@ -32,6 +32,8 @@ pub enum Effect {
     DropStale { run: RunId, head: String },
     /// Hand a run the answer to its gate.
     Answer { run: RunId, answer: GivenAnswer },
+    /// Record that a run has had the reply to its comment with that key, unless it has written another since.
+    Replied { run: RunId, question: Option<String> },
     /// Record that a run is to be reaped, unless it already is.
     Reap { run: RunId, ending: Ending },
 }

@@ -75,6 +75,8 @@ pub fn run() -> Run {
         failures: 0,
         answer: None,
         asked: false,
+        question: None,
+        last_answer: None,
         released_issue: false,
         withheld: 0,
         tokens: 1200,

@@ -18,9 +18,17 @@ pub(crate) enum Instruction {
     Answer {
         option: String,
         response: String,
+        gate: Option<GateName>,
     },
     /// Anything else.
     Remark,
+}
+
+/// How an answer names its gate: `--step 7` or `--gate ID`, as on the command line.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum GateName {
+    Step(u64),
+    Id(String),
 }
 
 const APPROVAL: &[&str] = &["approve", "approved", "go"];
@@ -93,9 +101,21 @@ fn answer(prose: &str, body: &str, mention: &str) -> Option<Instruction> {
     if !(next_is(mention) && next_is("answer")) {
         return None;
     }
-    let option = words.collect::<Vec<_>>().join(" ").trim_end_matches(['.', '!']).to_owned();
-    let below = body.lines().skip_while(|line| !line.to_lowercase().trim_start().starts_with(mention)).skip(1);
-    Some(Instruction::Answer { option, response: below.collect::<Vec<_>>().join("\n").trim().to_owned() })
+    let rest = words.collect::<Vec<_>>().join(" ");
+    let mut words: Vec<_> = rest.trim_end_matches(['.', '!']).split(' ').collect();
+    // A phone makes a dash of two hyphens.
+    let is_flag =
+        |word: &str, name| word.starts_with(['-', '–', '—']) && word.trim_start_matches(['-', '–', '—']) == name;
+    let gate = match words[..] {
+        [.., flag, step] if is_flag(flag, "step") => step.parse().ok().map(GateName::Step),
+        [.., flag, id] if is_flag(flag, "gate") => Some(GateName::Id(id.into())),
+        _ => None,
+    };
+    words.truncate(words.len() - if gate.is_some() { 2 } else { 0 });
+    // An editor may escape the underscores in a name, and a service account's has several.
+    let is_the_order = |line: &&str| line.replace(['\\', '*'], "").to_lowercase().trim_start().starts_with(mention);
+    let below: Vec<_> = body.lines().skip_while(|line| !is_the_order(line)).skip(1).collect();
+    Some(Instruction::Answer { option: words.join(" "), response: below.join("\n").trim().to_owned(), gate })
 }
 
 /// The author's own words: no quotes, code, struck-out text or HTML.
@@ -331,8 +351,17 @@ mod tests {
 
     #[test]
     fn an_answer_names_its_option_and_may_go_on_below() {
-        let expected = Answer { option: "Skip tests".into(), response: "They are `flaky`.".into() };
-        all(&["@pinard answer Skip tests\nThey are `flaky`."], Some(expected));
+        let expected = Answer { option: "Skip tests".into(), response: "They are `flaky`.".into(), gate: None };
+        all(&["@pinard answer Skip tests\nThey are `flaky`."], Some(expected.clone()));
+        let escaped = "@service\\_account\\_1 answer Skip tests\nThey are `flaky`.";
+        assert_eq!(read(escaped, "service_account_1"), Some(expected));
+    }
+
+    #[test]
+    fn an_answer_may_name_its_gate() {
+        let naming = |gate| Some(Answer { option: "Go on".into(), response: String::new(), gate: Some(gate) });
+        all(&["@pinard answer Go on --step 7", "@pinard answer Go on —step 7."], naming(GateName::Step(7)));
+        all(&["@pinard answer Go on --gate g12ab"], naming(GateName::Id("g12ab".into())));
     }
 
     proptest::proptest! {

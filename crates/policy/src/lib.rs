@@ -18,10 +18,12 @@ pub mod schedule;
 pub mod texts;
 
 mod effect;
+mod gates;
 mod instruction;
 mod lesson;
 mod pace;
 mod people;
+mod read_comments;
 mod run;
 mod system_note;
 mod unread;
@@ -32,10 +34,9 @@ mod examples;
 mod histories;
 
 pub use effect::{Effect, Intent, IssueChange, MrUpdate, NewMr, Noteable, Origin, Write, digest};
+pub use gates::{GivenAnswer, LastAnswer, OpenGate, clearance_gate, failure_gate};
 pub use lesson::Lesson;
 pub use pace::{Glance, Pace, Urgency};
 pub use people::{AccessLevel, People, Roles};
-pub use run::{
-    Activity, Clearance, Ending, GivenAnswer, OpenGate, Phase, ProcessFrom, Run, RunIssue, clearance_gate, failure_gate,
-};
+pub use run::{Activity, Clearance, Ending, Phase, ProcessFrom, Run, RunIssue};
 pub use unread::Unread;

@@ -109,7 +109,7 @@ pub struct LinkedIssue<'a> {
 impl LinkedIssue<'_> {
     /// Whose roles [`Self::refusal`] needs.
     pub fn people_who_matter(&self) -> Vec<User> {
-        let authors = self.notes.iter().map(|note| &note.author).chain([&self.issue.author]);
+        let authors = self.notes.iter().flat_map(Note::writers).chain([&self.issue.author]);
         authors.chain(self.own.into_iter().flat_map(participants)).cloned().collect()
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::gitlab::{Note, User};
+use pinard_api::gitlab::{Edit, Note, User};
 use serde::Deserialize;
 
 /// A role in a GitLab project.
@@ -83,7 +83,16 @@ impl People {
 
     /// Whether a comment may reach an agent. An internal one may not, since what the agent writes is public.
     pub fn may_show(&self, note: &Note, roles: &Roles) -> bool {
-        !note.internal && self.is_trusted(&note.author, roles)
+        !note.internal && self.is_trusted(&note.author, roles) && self.trusts_editor(note, roles)
+    }
+
+    /// Whether a comment is its author's own text, or that of somebody trusted.
+    pub fn trusts_editor(&self, note: &Note, roles: &Roles) -> bool {
+        match &note.edit {
+            Edit::By(editor) => editor.id == note.author.id || self.is_trusted(editor, roles),
+            // It takes a Maintainer to edit another's comment.
+            _ => note.is_unedited() || self.trusted_role <= AccessLevel::Maintainer,
+        }
     }
 
     /// Whether the name alone does not settle who `user` is, so that their role has to be looked up.

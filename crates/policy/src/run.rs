@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use pinard_api::{
-    EventKind, Gate, RunId, RunState, RunStatus, Snapshot, Verdict,
+    EventKind, RunId, RunState, RunStatus, Snapshot,
     action::{IssueState, ProcessSource},
     gitlab::Issue,
 };
@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Effect, Intent, IssueChange, Lesson, Noteable, Origin, People, Write, budget::Account, labels, mr::MrWatch,
-    place::Place, texts,
+    Effect, GivenAnswer, Intent, IssueChange, LastAnswer, Lesson, Noteable, OpenGate, Origin, People, Write,
+    budget::Account, labels, mr::MrWatch, place::Place, texts,
 };
 
 /// One vendangeur.
@@ -46,8 +46,13 @@ pub struct Run {
     pub failures: u32,
     /// An answer that the run has yet to act on.
     pub answer: Option<GivenAnswer>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_answer: Option<LastAnswer>,
     /// It commented on its issue, so the next trusted comment is taken for the reply.
     pub asked: bool,
+    /// The outbox's key of that comment.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
     /// It closed or reassigned its issue itself, which is then no reason to stop it.
     pub released_issue: bool,
     /// Comments on its issue that were kept from the agent.
@@ -146,34 +151,6 @@ pub struct Activity {
     pub idle: bool,
 }
 
-/// A gate that waits for its answer.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct OpenGate {
-    /// None for the daemon's own gates, which no process asked for.
-    pub step: Option<u64>,
-    pub gate: Gate,
-}
-
-/// An answer, bound to the gate that was open when it was given.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GivenAnswer {
-    pub step: Option<u64>,
-    pub verdict: Verdict,
-}
-
-/// The gate that a failed run waits at.
-pub fn failure_gate(cause: &str) -> OpenGate {
-    let question = format!("The run failed: {cause}");
-    OpenGate { step: None, gate: Gate::new(None, question, vec!["Retry".into(), "Abort".into()]) }
-}
-
-/// The gate before the first push for a confidential issue.
-pub fn clearance_gate() -> OpenGate {
-    let question = "This issue is confidential, but a branch and a merge request cannot be. May I push the change? \
-                    I will leave the issue's text out of both, though the code may give it away.";
-    OpenGate { step: None, gate: Gate::new(None, question, vec![]) }
-}
-
 impl Run {
     /// Whether no reap has been decided.
     pub fn is_live(&self) -> bool {
@@ -221,6 +198,7 @@ impl Run {
             branch: self.branch.clone(),
             step: activity.step,
             waiting_for: from_mr.or(activity.waiting_for),
+            gate_id: activity.gate.as_ref().map(|open| self.gate_id(open)),
             gate: activity.gate.map(|open| open.gate),
             mr: mr.map(|mr| mr.iid),
             mr_url: mr.map(|mr| mr.url.clone()),
@@ -237,19 +215,6 @@ impl Run {
         let iid = self.issue.as_ref()?.iid;
         let write = Write::Note { on: Noteable::Issue(iid), body: texts::status(self, mr, people) };
         Some(Effect::Rewrite(Intent { key: format!("{}#{iid}/status", self.vigne), vigne: self.vigne.clone(), write }))
-    }
-
-    /// Tells people of a gate, once.
-    pub fn announce(&self, open: &OpenGate, origin: &Origin, people: &People) -> Vec<Effect> {
-        // A retry or a rewind can bring the run to the same step again.
-        let step = open.step.map_or(self.activity.state.as_str().into(), |step| step.to_string());
-        let which = format!("{step}.{}.{}", self.failures, self.last_rewind.as_deref().unwrap_or_default());
-        let Gate { question, options, .. } = open.gate.clone();
-        let failed = (self.activity.state == RunState::Failed)
-            .then(|| origin.event(&which, EventKind::ProcessFailed, &question));
-        let asked = origin.event(&which, EventKind::Breakpoint { question: question.clone(), options }, question);
-        let note = origin.note(format!("gate/{which}"), texts::gate(self, &open.gate, people));
-        failed.into_iter().chain([asked]).map(Effect::Log).chain(note).collect()
     }
 
     /// What GitLab and the log are told when the run has been reaped.

@@ -1,8 +1,8 @@
 //! Everything that the bot says in its own words.
 
-use pinard_api::{Gate, RunState};
+use pinard_api::{RunState, gate_flag};
 
-use crate::{Ending, People, Phase, Run, labels, mr::MrWatch};
+use crate::{Ending, OpenGate, People, Phase, Run, labels, mr::MrWatch};
 
 const GATE: &str = "I need a decision.";
 
@@ -66,15 +66,22 @@ fn one_line(text: &str) -> &str {
 }
 
 /// A gate's question, with the ways to answer it.
-pub fn gate(run: &Run, gate: &Gate, people: &People) -> String {
+pub fn gate(run: &Run, open: &OpenGate, people: &People) -> String {
+    let (gate, id) = (&open.gate, run.gate_id(open));
+    let command = format!("aoc answer {} <option> {}", run.id, gate_flag(&id));
     let title = gate.title.as_ref().map(|title| format!("**{title}**\n\n")).unwrap_or_default();
     let how = if run.issue.is_some() {
-        format!("Comment `@{} answer <option>`, or run `aoc answer {} <option>`.", people.bot, run.id)
+        format!("Comment `{}`, or run `{command}`.", answer_comment(&people.bot, "<option>", &id))
     } else {
-        format!("Run `aoc answer {} <option>`.", run.id)
+        format!("Run `{command}`.")
     };
     let options = gate.options.join(" · ");
     format!("{}{GATE}\n\n{title}{}\n\nOptions: {options}\n\n{how}", call(people), gate.question)
+}
+
+/// The comment that answers one gate and no other.
+pub(crate) fn answer_comment(bot: &str, option: &str, gate_id: &str) -> String {
+    format!("@{bot} answer {option} {}", gate_flag(gate_id))
 }
 
 /// Whether a note of the bot's is a gate's.
@@ -83,7 +90,7 @@ pub(crate) fn is_gate(body: &str) -> bool {
 }
 
 /// Whether a note of the bot's is about the running of Pinard, and says nothing about the work.
-pub(crate) fn is_routine(body: &str) -> bool {
+pub fn is_routine(body: &str) -> bool {
     body.starts_with("**Pinard") || is_gate(body) || body.contains(" approve`")
 }
 
@@ -193,8 +200,8 @@ mod tests {
             cannot_start("the target branch release/9 does not exist", &people),
             cannot_answer("this run is not waiting at a gate"),
             question("Which currency?", &people),
-            gate(&run, &failure_gate("the disk is full").gate, &people),
-            gate(&run, &crate::clearance_gate().gate, &people),
+            gate(&run, &failure_gate("the disk is full"), &people),
+            gate(&run, &crate::clearance_gate(), &people),
             unread("#7", "it was edited after the link to it was approved"),
             ANSWERED_ON_THE_ISSUE.into(),
             reply_aside(3, "It is the Margaux."),

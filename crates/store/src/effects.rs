@@ -48,6 +48,9 @@ impl Transaction<'_> {
                 self.changes.woken.insert(run.clone());
                 self.update_run(&run, |run| _ = run.answer.get_or_insert(answer)).map(drop)
             }
+            Effect::Replied { run, question } => {
+                self.update_run(&run, |run| run.asked &= run.question != question).map(drop)
+            }
             Effect::Reap { run, ending } => {
                 self.changes.woken.insert(run.clone());
                 self.update_run(&run, |run| {
@@ -64,7 +67,8 @@ impl Transaction<'_> {
         if !self.log(event)? {
             return Ok(());
         }
-        if let (Some(run), EventKind::IssuesComment { .. }) = (&event.run, &event.kind) {
+        // An operator's message stands for the reply too.
+        if let (Some(run), EventKind::IssuesComment { note_id: None, .. }) = (&event.run, &event.kind) {
             self.update_run(run, |run| run.asked = false)?;
         }
         self.queue_event(event)

@@ -178,10 +178,10 @@ impl Args {
             None => {
                 let gate = summary.gates.first().map(|(_, gate)| gate);
                 output::print_json(&json!({"status": "waiting", "run": id, "gate": gate, "until": summary.wake_at}));
-                Err(Failure::Waiting(match (gate, summary.wake_at) {
-                    (Some(gate), _) => {
+                Err(Failure::Waiting(match (summary.gates.first(), summary.wake_at) {
+                    (Some((step, gate)), _) => {
                         format!(
-                            "{}\n  aoc answer {id} <{}>{locator}\n  {again}",
+                            "{}\n  aoc answer {id} <{}> --step {step}{locator}\n  {again}",
                             gate.question,
                             gate.options.join(" | ")
                         )

@@ -169,7 +169,9 @@ impl Inquiry<'_> {
                 self.facts.idle.extend(mr.map(|mr| (mr, lull.changes)));
             }
             let issue = project.zip(text(&inputs["issueId"]).parse().ok());
-            self.facts.runs.push(Run { id, issue, journal, remains: None });
+            let waited_at = self.estate.waits.lock().unwrap().get(&id).cloned().unwrap_or_default();
+            let had_an_operator = self.estate.home.options_given("answer", "answer").contains(&id);
+            self.facts.runs.push(Run { id, issue, journal, remains: None, waited_at, had_an_operator });
         }
     }
 

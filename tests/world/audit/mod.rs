@@ -10,6 +10,7 @@ mod merges;
 mod once;
 pub mod processes;
 mod remains;
+mod said;
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,6 +33,9 @@ pub enum Rule {
     NoUnearnedMerge,
     NoCommitLost,
     NothingLeftBehind,
+    NoNoteLost,
+    NoEarlyAnswer,
+    NoEditLost,
 }
 
 /// Every breach, in words.
@@ -47,6 +51,9 @@ pub fn judge(facts: &Facts) -> Vec<(Rule, String)> {
         (Rule::NoUnearnedMerge, merges::unearned_merges(facts)),
         (Rule::NoCommitLost, remains::lost_commits(facts)),
         (Rule::NothingLeftBehind, remains::leftovers(facts)),
+        (Rule::NoNoteLost, said::lost_notes(facts)),
+        (Rule::NoEarlyAnswer, said::early_answers(facts)),
+        (Rule::NoEditLost, said::lost_edits(facts)),
     ];
     findings.into_iter().flat_map(|(rule, breaches)| breaches.into_iter().map(move |it| (rule, it))).collect()
 }
@@ -108,6 +115,10 @@ pub struct Run {
     pub journal: Journal,
     /// What there is of it, if the daemon says that it is reaped.
     pub remains: Option<Remains>,
+    /// The steps at which it was found settled.
+    pub waited_at: Vec<serde_json::Value>,
+    /// `aoc answer` was used on it.
+    pub had_an_operator: bool,
 }
 
 /// What a reaped run has left. Files are given as the ids of git trees.

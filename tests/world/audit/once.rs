@@ -1,6 +1,6 @@
 //! What may happen only once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use pinard_sim::{Change, Kind};
 
@@ -36,8 +36,10 @@ pub fn misdelivered_reviews(facts: &Facts) -> Vec<String> {
     let reviews = results.filter(|result| result["type"] == "review_comment");
     let notes = reviews.filter_map(|review| review["notes"].as_array()).flatten();
     let (mut delivered, mut breaches) = (BTreeSet::new(), vec![]);
-    for id in notes.filter_map(|note| note["note_id"].as_u64()) {
-        breaches.extend((!delivered.insert(id)).then(|| format!("note {id} was delivered twice")));
+    let mut last_texts = BTreeMap::new();
+    for (id, text) in notes.filter_map(|note| Some((note["note_id"].as_u64()?, &note["body"]))) {
+        delivered.insert(id);
+        breaches.extend((last_texts.insert(id, text) == Some(text)).then(|| format!("note {id} was delivered twice")));
     }
 
     let merged = facts.merges().map(|(index, mr)| (mr, facts.known_before(index)));

@@ -191,6 +191,9 @@ pub struct Answer {
     pub response: Option<String>,
     /// The gate's step, when several are open. By default the oldest.
     pub step: Option<u64>,
+    /// The `gate_id` in the event or the status that showed the question. The answer then counts for no other gate.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub gate_id: Option<String>,
     /// Who answers. By default the owner.
     #[schemars(skip)]
     pub by: Option<String>,

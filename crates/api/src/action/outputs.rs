@@ -44,6 +44,9 @@ pub struct Comment {
 pub struct IssueLink {
     pub iid: u64,
     pub url: String,
+    /// Of the comment, if a run wrote one. Later comments have higher ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note_id: Option<u64>,
 }
 
 /// Where to find a merge request.

@@ -34,20 +34,23 @@ impl Call<'_> {
             || change.assignee.as_ref().is_some_and(|it| !it.eq_ignore_ascii_case(&people.bot));
         let asks = comment.is_some() && (is_question || self.step.estate.mr_of(&self.run)?.is_none());
         self.update_run(|run| {
-            run.asked |= asks;
+            if asks {
+                (run.asked, run.question) = (true, Some(format!("{}/comment", self.key)));
+            }
             run.released_issue |= releases;
         })?;
+        let mut note_id = None;
         if let Some(comment) = comment {
             if is_question {
                 self.notify(format!("{} asks: {comment}", self.run.id))?;
             }
             let body = if is_question { texts::question(&comment, people) } else { comment };
-            self.write("comment", Write::Note { on: Noteable::Issue(issue.iid), body }).await?;
+            note_id = self.write("comment", Write::Note { on: Noteable::Issue(issue.iid), body }).await?.id;
         }
         if change != IssueChange::default() {
             self.write("change", Write::UpdateIssue { iid: issue.iid, change }).await?;
         }
-        Ok(IssueLink { iid: issue.iid, url: issue.url.clone() })
+        Ok(IssueLink { iid: issue.iid, url: issue.url.clone(), note_id })
     }
 
     pub(super) async fn create_issue(&self, args: CreateIssue) -> Result<IssueLink> {
@@ -58,6 +61,6 @@ impl Call<'_> {
         }
         let CreateIssue { title, description, labels, .. } = args;
         let receipt = self.write("issue", Write::CreateIssue { title, description, labels }).await?;
-        Ok(IssueLink { iid: receipt.id.unwrap_or_default(), url: receipt.url })
+        Ok(IssueLink { iid: receipt.id.unwrap_or_default(), url: receipt.url, note_id: None })
     }
 }

@@ -63,7 +63,7 @@ impl Call<'_> {
                 let (approved, api) = (self.own_issue(None)?.clone(), self.site.api().await?);
                 let deleted = || Error::failed(format!("issue #{} has been deleted", approved.iid));
                 let now = api.issue(approved.iid).await?.ok_or_else(deleted)?;
-                let notes = api.notes(Thread::Issue(approved.iid)).await?;
+                let notes = self.site.notes(Thread::Issue(approved.iid)).await?;
                 (approved, now, self.step.estate.screen_comments(&self.run, &notes).await?)
             }
         };
@@ -156,17 +156,17 @@ impl Call<'_> {
 
     /// The approved text, the prompt, and what trusted people wrote on the issue and the merge request.
     async fn sources(&self) -> Result<Vec<Source>> {
-        let (run, api, project) = (&self.run, self.site.api().await?, self.site.project().await?);
+        let (run, project) = (&self.run, self.site.project().await?);
         let source = |text: &str, at| Source { links: Links::of(text, &project.path_with_namespace), at };
         let (mut sources, mut notes) = (vec![source(&run.prompt, run.created_at)], vec![]);
         if let Some(RunIssue { iid, title, description, .. }) = &run.issue {
             let watch = self.step.estate.store.read(|state| state.issue(&run.vigne, *iid))?;
             let approved_at = watch.and_then(|watch| watch.approved_at()).unwrap_or(run.created_at);
             sources.extend([title, description].map(|text| source(text, approved_at)));
-            notes.extend(api.notes(Thread::Issue(*iid)).await?);
+            notes.extend(self.site.notes(Thread::Issue(*iid)).await?);
         }
         if let Some(mr) = self.step.estate.mr_of(run)? {
-            notes.extend(api.notes(Thread::Mr(mr.iid)).await?);
+            notes.extend(self.site.notes(Thread::Mr(mr.iid)).await?);
         }
         let roles = self.site.roles_of(&notes).await?;
         let trusted = notes.iter().filter(|note| !note.system && self.site.people.may_show(note, &roles));
@@ -192,7 +192,7 @@ impl Call<'_> {
         let api = self.site.api().await?;
         let Some(issue) = api.issue(iid).await? else { return Ok(Err("GitLab shows me no such issue")) };
         // Read after the issue, so that they tell of every edit that it has.
-        let notes = api.notes(Thread::Issue(iid)).await?;
+        let notes = self.site.notes(Thread::Issue(iid)).await?;
         let own = match self.run.issue.as_ref().filter(|_| issue.confidential) {
             Some(own) => api.issue(own.iid).await?,
             None => None,

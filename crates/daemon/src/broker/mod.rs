@@ -84,7 +84,7 @@ async fn call_api(step: &Step, request: &ApiRequest) -> Result<ApiReply> {
         }
         Route::UpdateIssue(update) => Read::Issue(act::<IssueLink>(step, Action::UpdateIssue(update)).await?.iid),
         Route::CreateIssue(issue) => {
-            let IssueLink { iid, url } = act(step, Action::CreateIssue(issue)).await?;
+            let IssueLink { iid, url, .. } = act(step, Action::CreateIssue(issue)).await?;
             return Ok(ApiReply { status: 201, body: json!({"iid": iid, "web_url": url, "state": "opened"}) });
         }
         Route::OpenMr(mr) => match act(step, Action::OpenMr(mr)).await? {

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use pinard_api::gitlab::User;
+use pinard_api::gitlab::{Note, User};
 use pinard_gitlab::ProjectClient;
-use pinard_policy::{Noteable, Roles, Run};
+use pinard_policy::{Noteable, Run};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -51,8 +51,7 @@ impl Reader<'_> {
             }
             Read::Notes(on) => {
                 let mut notes = self.api.list_json(&format!("{}/notes", path_of(on))).await?;
-                let roles = self.roles(&notes).await?;
-                screen::keep_trusted(&mut notes, &self.site.people, &roles);
+                self.shown(&notes).await?.keep(&mut notes);
                 notes.into()
             }
             Read::Discussions { on, id: None } => self.discussions(on).await?.into(),
@@ -89,19 +88,21 @@ impl Reader<'_> {
     async fn discussions(&self, on: Noteable) -> Result<Vec<Value>> {
         let mut threads = self.api.list_json(&format!("{}/discussions", path_of(on))).await?;
         let notes: Vec<_> = threads.iter().filter_map(|thread| thread["notes"].as_array()).flatten().cloned().collect();
-        let roles = self.roles(&notes).await?;
+        let shown = self.shown(&notes).await?;
         threads.retain_mut(|thread| {
             thread.get_mut("notes").and_then(Value::as_array_mut).is_some_and(|notes| {
-                screen::keep_trusted(notes, &self.site.people, &roles);
+                shown.keep(notes);
                 !notes.is_empty()
             })
         });
         Ok(threads)
     }
 
-    async fn roles(&self, notes: &[Value]) -> Result<Roles> {
-        let authors = notes.iter().filter_map(|note| User::deserialize(&note["author"]).ok()).collect();
-        self.site.roles(authors).await
+    async fn shown(&self, notes: &[Value]) -> Result<screen::Shown> {
+        let mut notes: Vec<_> = notes.iter().filter_map(|note| Note::deserialize(note).ok()).collect();
+        self.estate.current().gitlab.find_edits(notes.iter_mut().collect()).await?;
+        let roles = self.site.roles_of(&notes).await?;
+        Ok(screen::Shown::among(notes, &self.site.people, &roles))
     }
 
     async fn ci(&self, of: Ci, part: Option<&str>) -> Result<Value> {

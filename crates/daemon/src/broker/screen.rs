@@ -1,8 +1,9 @@
 //! What a task is shown of GitLab's answers.
 
+use std::collections::BTreeSet;
+
 use pinard_api::gitlab::Note;
 use pinard_policy::{People, Roles};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::routes::Own;
@@ -22,10 +23,21 @@ pub(super) fn only(mut value: Value, fields: &str) -> Value {
     value
 }
 
-/// Leaves the comments of trusted people and the bot's own. A system note can quote anybody's words, so it goes.
-pub(super) fn keep_trusted(notes: &mut Vec<Value>, people: &People, roles: &Roles) {
-    let is_shown = |note: Note| !note.system && (people.may_show(&note, roles) || people.is_bot(&note.author));
-    notes.retain(|note| Note::deserialize(note).is_ok_and(is_shown));
+/// The comments of trusted people and the bot's own. A system note can quote anybody's words, so it is not among them.
+pub(super) struct Shown(BTreeSet<(u64, String)>);
+
+impl Shown {
+    pub fn among(notes: Vec<Note>, people: &People, roles: &Roles) -> Self {
+        let is_own = |note: &Note| people.is_bot(&note.author) && people.trusts_editor(note, roles);
+        let shown = notes.into_iter().filter(|note| !note.system && (people.may_show(note, roles) || is_own(note)));
+        Self(shown.map(|note| (note.id, note.body)).collect())
+    }
+
+    /// Leaves only these, and only with the text that was judged.
+    pub fn keep(&self, notes: &mut Vec<Value>) {
+        let key = |note: &Value| Some((note["id"].as_u64()?, note["body"].as_str()?.to_owned()));
+        notes.retain(|note| key(note).is_some_and(|key| self.0.contains(&key)));
+    }
 }
 
 /// Whether a pipeline or a job is for the run's branch or one of its merge requests.

@@ -34,12 +34,12 @@ pub(crate) async fn find_issue(site: &Site, iid: Option<u64>) -> Result<Issue> {
 pub(crate) async fn read_issue(estate: &Estate, args: ReadIssue) -> Result<IssueText> {
     let site = site(estate, args.project.as_deref())?;
     let (issue, people) = (find_issue(&site, args.iid).await?, &site.people);
-    let notes = site.api().await?.notes(Thread::Issue(issue.iid)).await?;
-    let authors = notes.iter().map(|note| &note.author).chain([&issue.author]).cloned().collect();
+    let notes = site.notes(Thread::Issue(issue.iid)).await?;
+    let authors = notes.iter().flat_map(Note::writers).chain([&issue.author]).cloned().collect();
     let roles = site.roles(authors).await?;
     let (comments, withheld) = issue::readable_comments(&notes, people, &roles);
-    let is_untrusted =
-        |note: &&Note| !note.system && !people.is_bot(&note.author) && !people.is_trusted(&note.author, &roles);
+    let is_trusted = |note: &Note| people.is_trusted(&note.author, &roles) && people.trusts_editor(note, &roles);
+    let is_untrusted = |note: &&Note| !note.system && !people.is_bot(&note.author) && !is_trusted(note);
     let comment = |note: &Note| Comment { author: note.author.username.clone(), body: note.body.clone() };
     let screening = Screening {
         author_is_trusted: people.is_trusted(&issue.author, &roles),
@@ -61,14 +61,14 @@ pub(crate) async fn update_issue(estate: &Arc<Estate>, args: UpdateIssue) -> Res
     if change != IssueChange::default() {
         write(estate, &site, Write::UpdateIssue { iid, change }).await?;
     }
-    Ok(IssueLink { iid, url })
+    Ok(IssueLink { iid, url, note_id: None })
 }
 
 pub(crate) async fn create_issue(estate: &Arc<Estate>, args: CreateIssue) -> Result<IssueLink> {
     let CreateIssue { project, title, description, labels } = args;
     let receipt =
         write(estate, &*site(estate, project.as_deref())?, Write::CreateIssue { title, description, labels }).await?;
-    Ok(IssueLink { iid: receipt.id.unwrap_or_default(), url: receipt.url })
+    Ok(IssueLink { iid: receipt.id.unwrap_or_default(), url: receipt.url, note_id: None })
 }
 
 pub(crate) async fn comment_mr(estate: &Arc<Estate>, args: CommentMr) -> Result<Replied> {

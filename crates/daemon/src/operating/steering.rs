@@ -52,7 +52,7 @@ pub(crate) fn message_for(estate: &Estate, run: &Run, by: String, message: Strin
     // It was not written on the issue, so an answer does not belong there.
     let origin = Origin { scope: SCOPE.into(), iid: None, ..estate.origin(run)? };
     let said = format!("{by} told {}: {message}", run.id);
-    let kind = EventKind::IssuesComment { author: by, trusted: true, body: message };
+    let kind = EventKind::IssuesComment { author: by, trusted: true, body: message, note_id: None, edited: false };
     Ok(Effect::Deliver(origin.event(super::unique(estate), kind, said)))
 }
 

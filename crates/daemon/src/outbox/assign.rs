@@ -63,6 +63,7 @@ async fn owner(estate: &Estate) -> Result<Client> {
     match client.current_user().await {
         Ok(user) if credentials.owner.as_ref().is_some_and(|owner| user.is(owner)) => Ok(client),
         Ok(user) => Err(wrong(format!("belongs to {}, who is not the owner", user.username))),
+        Err(error @ pinard_gitlab::Error::ShutOut { .. }) => Err(wrong(format!("does not work ({error})"))),
         Err(error) if error.is_outage() => Err(error.into()),
         Err(error) => Err(wrong(format!("does not work ({error})"))),
     }

@@ -12,7 +12,9 @@ use std::{
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
-use pinard_policy::{Effect, Intent};
+use pinard_api::gitlab::Note;
+use pinard_gitlab::Marker;
+use pinard_policy::{Effect, Intent, digest};
 use pinard_store::{Letter, Receipt};
 use tokio::sync::Semaphore;
 
@@ -91,7 +93,7 @@ async fn try_to_send(estate: &Arc<Estate>, letter: &Letter) -> Result<()> {
     }
     let (sent, now) = (send::send(estate, letter).await, estate.clock.now());
     let outcome = match sent {
-        Err(Error::GitLab(error)) if error.is_bad_token() || error.status() == Some(429) => {
+        Err(Error::GitLab(error)) if error.was_turned_away() && letter.write.can_double() => {
             // GitLab turned it away at the door, so this try has left nothing to look for.
             estate.change(|state| state.mark_tried(&letter.key, letter.tried_at.map(|at| at.min(now))))?;
             return Err(error.into());
@@ -108,6 +110,13 @@ async fn try_to_send(estate: &Arc<Estate>, letter: &Letter) -> Result<()> {
         state.mark_tried(&letter.key, Some(now))?;
         state.settle(letter, outcome)
     })
+}
+
+/// The id of the note that a letter made. It may be among `notes` before its receipt has come.
+pub(crate) fn note_of(estate: &Estate, key: &str, notes: &[Note]) -> Result<Option<u64>> {
+    let (marker, letter) = (Marker::new(&digest(key)), estate.store.read(|state| state.letter(key))?);
+    let found = notes.iter().find(|note| note.author.id == estate.bot.id && marker.is_in(&note.body));
+    Ok(found.map(|note| note.id).or_else(|| letter?.receipt?.id))
 }
 
 /// Queues a write and waits, through any outage, until GitLab has taken or refused it.

@@ -13,13 +13,15 @@ use pinard_config::read_parcelles;
 use pinard_gitlab::Thread;
 use pinard_policy::{
     Glance, Noteable, Run, Urgency,
-    issue::{self, Context, IssueWatch, Seen},
+    issue::{self, AskedGate, Context, IssueWatch, Seen},
     route::Parcelle,
 };
 
 use crate::{
+    answer,
     error::{Error, Result},
     estate::Estate,
+    outbox,
     runs::{self, Order},
     site::Site,
 };
@@ -112,7 +114,7 @@ pub(super) async fn decide(estate: &Arc<Estate>, site: &Site, issue: Issue) -> R
     if is_being_assigned()? {
         return Ok(None);
     }
-    let Some(observed) = observe(estate, site, issue).await? else { return Ok(None) };
+    let Some(observed) = Box::pin(observe(estate, site, issue)).await? else { return Ok(None) };
     if is_being_assigned()? {
         return Ok(None);
     }
@@ -143,7 +145,8 @@ fn parcelles(estate: &Estate) -> Result<Vec<Parcelle>> {
 /// The details of `issue`; none if it changed while they were read, so that the parts may not fit together.
 pub(crate) async fn observe(estate: &Estate, site: &Site, issue: Issue) -> Result<Option<Observed>> {
     let (api, vigne, iid) = (site.api().await?, &site.vigne.name, issue.iid);
-    let (notes, label_events) = tokio::try_join!(api.notes(Thread::Issue(iid)), api.label_events(iid))?;
+    let (notes, label_events) =
+        tokio::try_join!(site.notes(Thread::Issue(iid)), async { Ok(api.label_events(iid).await?) })?;
     let (watch, run) = estate.store.read(|state| Ok((state.issue(vigne, iid)?, state.run_of_issue(vigne, iid)?)))?;
     let mut observed = Observed { seen: Seen { issue, notes, label_events, ..Seen::default() }, watch, run };
 
@@ -164,6 +167,18 @@ pub(crate) async fn observe(estate: &Estate, site: &Site, issue: Issue) -> Resul
                 mr.is_merged() || api.mr(mr.iid).await?.is_some_and(|mr| matches!(&*mr.state, "merged" | "locked"));
         }
     }
-    (observed.seen.roles, observed.seen.merged) = (roles, merged);
+    let (mut gates, mut threads, mut question) = (vec![], BTreeMap::new(), None);
+    if let Some(run) = live.filter(|run| run.asked) {
+        question = run.question.as_ref().map_or(Ok(Some(0)), |key| outbox::note_of(estate, key, &seen.notes))?;
+    }
+    if let Some(run) = live.filter(|_| seen.has_answers(watch.as_ref(), observed.context(estate, site, &[]))) {
+        for open in answer::open_gates(&estate.vignoble, run) {
+            gates.push(AskedGate { note: outbox::note_of(estate, &run.gate_note_key(&open), &seen.notes)?, open });
+        }
+        for thread in api.issue_discussions(iid).await? {
+            threads.extend(thread.notes.iter().filter_map(|note| Some((note.id, thread.notes.first()?.id))));
+        }
+    }
+    observed.seen = Seen { roles, merged, gates, threads, question, ..observed.seen };
     Ok(Some(observed))
 }

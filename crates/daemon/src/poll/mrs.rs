@@ -92,9 +92,13 @@ impl Tracked<'_> {
             return Ok(Seen { mr, ..Seen::default() });
         }
         let pipelines = pipelines::of_head(&api, &mr).await?;
-        let discussions = api.discussions(mr.iid).await?;
-        let authors =
-            self.watch.new_comments(&discussions, &site.people).into_iter().map(|(_, note)| note.author.clone());
+        let discussions = site.discussions(mr.iid).await?;
+        let authors = self
+            .watch
+            .new_comments(&discussions, &site.people)
+            .into_iter()
+            .flat_map(|(_, note)| note.writers())
+            .cloned();
         let roles = site.roles(authors.collect()).await?;
         let mut seen = Seen { mr, discussions, roles, pipelines, ..Seen::default() };
 
@@ -105,7 +109,11 @@ impl Tracked<'_> {
             seen.evidence = Some(merge::evidence(self, &seen).await?);
         }
         let approved = seen.evidence.as_ref().is_some_and(|evidence| evidence.change_approved);
-        if approved || matches!(ci, Ci::Failed | Ci::Cancelled) || seen.has_conflict() {
+        if approved
+            || matches!(ci, Ci::Failed | Ci::Cancelled)
+            || seen.has_conflict()
+            || seen.may_have_moved_under(self.run)
+        {
             seen.tip = api.branch_tip(&seen.mr.source_branch).await?;
         }
         Ok(seen)

@@ -10,17 +10,22 @@ use crate::{error::Result, estate::Estate};
 
 /// A step has begun, or waits for `waiting_for` before it can.
 pub(super) fn work(estate: &Arc<Estate>, id: &RunId, step: &str, waiting_for: Option<String>) -> Result<()> {
+    // A parallel branch may be at a gate all the while, but one that has lost a race is gone.
+    let run = estate.run(id)?;
+    let was_asking = run.activity.gate.as_ref().and_then(|open| open.step);
+    let withdrawn = was_asking.filter(|step| {
+        estate.run_dir(&run).summary().is_ok_and(|it| it.steps.iter().any(|it| it.number == *step && it.cancelled))
+    });
     record(estate, id, &[], |run| {
         let state = if waiting_for.is_some() { RunState::Waiting } else { RunState::Running };
-        // A parallel branch may be at a gate all the while.
-        let gate = run.activity.gate.take().filter(|open| open.step.is_some());
+        let gate = run.activity.gate.take().filter(|open| open.step.is_some() && open.step != withdrawn);
         run.activity = Activity { state, step: Some(step.to_owned()), waiting_for, gate, idle: false };
     })
 }
 
 /// A gate has opened, perhaps while other steps go on.
 pub(super) fn ask(estate: &Arc<Estate>, id: &RunId, step: u64, gate: Gate) -> Result<()> {
-    let open = OpenGate { step: Some(step), gate };
+    let open = OpenGate::new(Some(step), gate);
     record(estate, id, std::slice::from_ref(&open), |run| {
         run.activity.idle = false;
         run.activity.gate.get_or_insert_with(|| open.clone());
@@ -29,8 +34,7 @@ pub(super) fn ask(estate: &Arc<Estate>, id: &RunId, step: u64, gate: Gate) -> Re
 
 /// The process has nothing left but to wait.
 pub(super) fn wait(estate: &Arc<Estate>, id: &RunId, summary: &Summary) -> Result<()> {
-    let gates: Vec<_> =
-        summary.gates.iter().map(|(step, gate)| OpenGate { step: Some(*step), gate: gate.clone() }).collect();
+    let gates: Vec<_> = summary.gates.iter().map(|(step, gate)| OpenGate::new(Some(*step), gate.clone())).collect();
     let mut pending = summary.steps.iter().filter(|step| step.is_pending());
     let waiting_for = match (gates.first(), summary.awaited.first(), summary.wake_at) {
         (Some(open), ..) => format!("an answer to: {}", open.gate.question),
@@ -43,7 +47,7 @@ pub(super) fn wait(estate: &Arc<Estate>, id: &RunId, summary: &Summary) -> Resul
         state: RunState::Waiting,
         step: pending.next().and_then(|step| step.title.clone()),
         waiting_for: Some(waiting_for),
-        gate: gates.first().cloned(),
+        gate: gates.first().map(|open| OpenGate { awaited: summary.awaited.concat(), ..open.clone() }),
         idle: gates.is_empty() && !summary.awaited.is_empty(),
     };
     record(estate, id, &gates, |run| run.activity = activity)

@@ -44,7 +44,7 @@ pub(super) fn review(estate: &Arc<Estate>, run: &Run) -> Result<Standing> {
     }
     let (origin, people) = (run.origin(mr.as_ref(), estate.clock.now()), &estate.site(&run.vigne)?.people);
     estate.change(|state| {
-        state.update_run(id, |run| run.activity = hold.activity(std::mem::take(&mut run.activity)))?;
+        state.update_run(id, |run| run.activity = hold.activity(std::mem::take(&mut run.activity), &run.account))?;
         capsules::follow(state, run, Stage::Offered)?;
         state.apply(hold.announce(run, &origin, people))
     })?;

@@ -103,6 +103,8 @@ pub(crate) async fn plan(estate: &Arc<Estate>, site: &Site, order: Order<'_>) ->
         failures: 0,
         answer: None,
         asked: false,
+        question: None,
+        last_answer: None,
         released_issue: false,
         withheld: 0,
         tokens: 0,

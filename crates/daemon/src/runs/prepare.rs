@@ -60,7 +60,14 @@ pub(crate) async fn create_cuvee(site: &Site, mirror: &Mirror, cuvee: &str) -> R
         Push::Done => Ok(from),
         // Another run made it first.
         Push::Moved => Ok(site.fetch().await?.remote_tip(cuvee).await?.unwrap_or(from)),
-        Push::Rejected(reason) => Err(Error::failed(format!("GitLab refuses the new branch `{cuvee}`: {reason}"))),
+        // The right to merge into a protected branch is enough to make it, but only through the API.
+        Push::Rejected(reason) => match site.api().await?.create_branch(cuvee, &from).await {
+            Err(error) if error.is_transient() => Err(error.into()),
+            _ => {
+                let refused = || Error::failed(format!("GitLab refuses the new branch `{cuvee}`: {reason}"));
+                site.fetch().await?.remote_tip(cuvee).await?.ok_or_else(refused)
+            }
+        },
     }
 }
 

@@ -7,7 +7,7 @@ use pinard_api::{EventKind, GateResponse, RunId, RunState};
 use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
 use pinard_git::{LEAST_ROOM, free_bytes};
 use pinard_policy::{
-    Clearance, Effect, Ending, GivenAnswer, Noteable, Phase, Run,
+    Clearance, Effect, Ending, GivenAnswer, LastAnswer, Noteable, Phase, Run,
     budget::{Choice, Need, Restarts},
     clearance_gate,
     mr::MrWatch,
@@ -182,7 +182,11 @@ async fn attend(estate: &Arc<Estate>, run: &Run, news: &Notify, cancel: &Cancell
 
 /// Acts on the answer that waits in the run's record, and gives the record as it then is.
 async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
-    let Some(answer @ GivenAnswer { step, verdict }) = &run.answer else { return Ok(run) };
+    let Some(answer @ GivenAnswer { step, verdict, .. }) = &run.answer else { return Ok(run) };
+    if run.has_gone_past(answer) {
+        tracing::warn!("{}: the gate that {} answered has closed meanwhile", run.id, verdict.responded_by);
+        return estate.update_run(&run.id, |run| run.answer = None);
+    }
     let (dir, choice) = (estate.run_dir(&run), Choice::of(answer));
     let topped_up =
         if choice == Some(Choice::More) { Some(budgets::ledger(estate, &run.id)?.topped_up()) } else { None };
@@ -205,7 +209,8 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     let response = asked.and_then(|open| GateResponse::new(&open.gate.question, verdict));
     let message = response.map(|it| operating::message_for(estate, &run, it.by.clone(), it.to_string())).transpose()?;
     let take = |run: &mut Run| {
-        run.answer = None;
+        let (by, option) = (verdict.responded_by.clone(), verdict.option.clone());
+        (run.answer, run.last_answer) = (None, Some(LastAnswer { by, option, at: estate.clock.now() }));
         if step.is_none() && run.activity.state == RunState::Failed {
             run.account.restarts = Restarts::default();
         }

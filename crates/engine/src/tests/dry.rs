@@ -42,7 +42,7 @@ async fn an_event_task_takes_its_types_in_turn() {
 
 #[tokio::test]
 async fn every_made_up_event_has_the_fields_of_a_real_one() {
-    let events = dry("return Promise.all(Array.from({length: 13}, () => ctx.task(next, {})));", json!({})).await;
+    let events = dry("return Promise.all(Array.from({length: 15}, () => ctx.task(next, {})));", json!({})).await;
     let events: Vec<Event> = serde_json::from_value(events).unwrap();
     assert_eq!(events.iter().map(|event| event.kind.name()).collect::<Vec<_>>(), EventKind::FOR_RUNS);
 }

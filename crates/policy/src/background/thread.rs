@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use pinard_api::{
-    gitlab::{Discussion, Note},
+    gitlab::{Discussion, Edit, Note},
     text::{bounded_with, fenced},
 };
 
@@ -37,6 +37,7 @@ pub struct Comment {
     /// None for the bot's own.
     author: Option<String>,
     body: String,
+    is_edited: bool,
     is_new: bool,
     is_left_out: bool,
 }
@@ -47,13 +48,21 @@ impl Thread {
         for note in notes.filter(|note| !note.system) {
             let (author, body) = if people.may_show(note, roles) {
                 (Some(note.author.username.clone()), note.body.as_str())
-            } else if people.is_bot(&note.author) && !note.internal {
+            } else if people.is_bot(&note.author) && !note.internal && people.trusts_editor(note, roles) {
                 (None, description::without_marker(&note.body))
             } else {
                 thread.withheld += 1;
                 continue;
             };
-            thread.comments.push(Comment { id: note.id, author, body: body.into(), is_new: false, is_left_out: false });
+            let is_edited = matches!(note.edit, Edit::By(_));
+            thread.comments.push(Comment {
+                id: note.id,
+                author,
+                body: body.into(),
+                is_edited,
+                is_new: false,
+                is_left_out: false,
+            });
         }
         thread
     }
@@ -136,7 +145,9 @@ impl Comment {
 
     fn render(&self) -> String {
         let (author, new) = (self.author.as_deref().unwrap_or("You"), if self.is_new { ", NEW" } else { "" });
-        format!("{author} wrote (comment {}{new}):\n{}", self.id, fenced(&self.body))
+        // It may stand above a reply to its earlier text.
+        let edited = if self.is_new && self.is_edited { ", as edited" } else { "" };
+        format!("{author} wrote (comment {}{new}{edited}):\n{}", self.id, fenced(&self.body))
     }
 }
 

@@ -3,7 +3,7 @@
 use jiff::{Timestamp, civil::Date, tz::Offset};
 use pinard_api::{EventKind, Gate, RunState, Verdict};
 
-use super::{Outage, day};
+use super::{Account, Outage, day};
 use crate::{Activity, Effect, GivenAnswer, OpenGate, Origin, People, Run, texts};
 
 const MORE: &str = "More";
@@ -29,7 +29,7 @@ pub enum Choice {
 
 impl Choice {
     /// None for an answer to any other gate.
-    pub fn of(GivenAnswer { step, verdict: Verdict { option, .. } }: &GivenAnswer) -> Option<Self> {
+    pub fn of(GivenAnswer { step, verdict: Verdict { option, .. }, .. }: &GivenAnswer) -> Option<Self> {
         match (step, option.as_str()) {
             (None, MORE) => Some(Self::More),
             (None, STOP) => Some(Self::Stop),
@@ -61,25 +61,32 @@ impl Hold {
     }
 
     /// The question, if only a person can end it.
-    pub fn gate(&self) -> Option<Gate> {
-        let question = match self {
-            Self::RunTokens { spent, limit } => format!(
-                "This run has spent {spent} tokens, and so its budget (`limits.tokens_per_run`). Its work so far is \
+    pub fn gate(&self, account: &Account) -> Option<OpenGate> {
+        let (which, question) = match self {
+            Self::RunTokens { spent, limit } => (
+                format!("tokens.{}.{limit}", account.tokens_before),
+                format!(
+                    "This run has spent {spent} tokens, and so its budget (`limits.tokens_per_run`). Its work so far is \
                  kept. May it spend another {limit}?"
+                ),
             ),
-            Self::ReviewRounds { had, limit } => format!(
-                "This run has had {had} round(s) of review (`limits.review_rounds`), and more comments have come. May \
+            Self::ReviewRounds { had, limit } => (
+                format!("rounds.{}.{limit}", account.rounds_before),
+                format!(
+                    "This run has had {had} round(s) of review (`limits.review_rounds`), and more comments have come. May \
                  it have another {limit}?"
+                ),
             ),
             _ => return None,
         };
-        Some(Gate::new(None, question, vec![MORE.into(), STOP.into()]))
+        let gate = Gate::new(None, question, vec![MORE.into(), STOP.into()]);
+        Some(OpenGate { budget: Some(which), ..OpenGate::new(None, gate) })
     }
 
     /// What a run shows that was doing `before`.
-    pub fn activity(&self, before: Activity) -> Activity {
+    pub fn activity(&self, before: Activity, account: &Account) -> Activity {
         // A parallel branch may be at a gate of the process's, which can still be answered.
-        let gate = self.gate().map(|gate| OpenGate { step: None, gate }).or(before.gate.filter(|it| it.step.is_some()));
+        let gate = self.gate(account).or(before.gate.filter(|it| it.step.is_some()));
         Activity {
             state: RunState::Waiting,
             step: before.step,
@@ -96,30 +103,26 @@ impl Hold {
             let note = origin.note(&which, texts::all_wait(&why, people));
             [Effect::Log(origin.event(which, EventKind::BudgetExhausted, why))].into_iter().chain(note).collect()
         };
-        let which = match self {
-            Self::RunTokens { limit, .. } => format!("tokens.{}.{limit}", run.account.tokens_before),
-            Self::ReviewRounds { limit, .. } => format!("rounds.{}.{limit}", run.account.rounds_before),
+        match self {
+            Self::RunTokens { .. } | Self::ReviewRounds { .. } => {
+                self.gate(&run.account).map(|open| run.announce(&open, origin, people)).unwrap_or_default()
+            }
             Self::DayTokens { day, limit } => {
                 let why =
                     format!("Today's budget of {limit} tokens (`limits.tokens_per_day`) is spent until midnight UTC.");
-                return for_all(format!("day/{day}/{limit}"), why);
+                for_all(format!("day/{day}/{limit}"), why)
             }
             Self::Provider(outage) if outage.is_refusal => {
                 let why = format!("The model's provider takes no requests for now: {}.", outage.cause);
-                return for_all(format!("provider/{}", day(outage.since)), why);
+                for_all(format!("provider/{}", day(outage.since)), why)
             }
             Self::Funds { capsule, spell } => {
                 let (which, why) = (format!("funds/{spell}"), format!("The capsule {capsule} has no funds."));
                 let note = origin.note(&which, texts::awaiting_funding(capsule, people));
                 let event = origin.event(which, EventKind::BudgetExhausted, why);
-                return [Effect::Log(event)].into_iter().chain(note).collect();
+                [Effect::Log(event)].into_iter().chain(note).collect()
             }
-            Self::Provider(_) | Self::Paused => return vec![],
-        };
-        let Some(gate) = self.gate() else { return vec![] };
-        let note = origin.note(format!("gate/{which}"), texts::gate(run, &gate, people));
-        let asked = EventKind::Breakpoint { question: gate.question.clone(), options: gate.options };
-        let events = [EventKind::BudgetExhausted, asked].map(|kind| origin.event(&which, kind, &gate.question));
-        events.into_iter().map(Effect::Log).chain(note).collect()
+            Self::Provider(_) | Self::Paused => vec![],
+        }
     }
 }

@@ -37,7 +37,7 @@ fn each_limit_holds_only_what_would_spend_it() {
 #[test]
 fn a_spent_day_needs_no_answer_and_ends_at_midnight() {
     let hold = ledger(0, 1000, 0).hold(&agent()).unwrap();
-    assert_eq!((hold.gate(), hold.until()), (None, "2026-03-02T00:00:00Z".parse().ok()));
+    assert_eq!((hold.gate(&Account::default()), hold.until()), (None, "2026-03-02T00:00:00Z".parse().ok()));
 }
 
 #[test]

@@ -2,47 +2,73 @@
 
 use pinard_api::gitlab::Note;
 
-use super::{Decision, Seen, is_assigned, is_unedited};
+use super::{
+    Context, Decision, Seen,
+    answers::{Answering, NO_GATE, TOO_EARLY},
+    is_assigned,
+};
 use crate::{Effect, Ending, GivenAnswer, People, Run, instruction::Instruction, texts};
 
 impl Decision {
-    /// Carries out an approver's `stop`, `retry` or `answer`, which may have been written `before_the_gate`.
-    pub(super) fn obey(&mut self, order: Instruction, note: &Note, live: Option<&Run>, before_the_gate: bool) {
-        let by = &note.author.username;
-        let answer = |option: &str, response: &str| {
-            let (run, open) = live
-                .and_then(|run| Some((run, run.activity.gate.as_ref()?)))
-                .ok_or_else(|| "no gate is open on this issue".to_owned())?;
-            let verdict = open.gate.verdict(option, response, by).map_err(|error| error.to_string())?;
-            Ok(Effect::Answer { run: run.id.clone(), answer: GivenAnswer { step: open.step, verdict } })
-        };
-        let stop = live.map(|run| Effect::Reap { run: run.id.clone(), ending: Ending::Stopped { by: by.clone() } });
-        let refuse = |problem: &str| self.origin.note(note.id, texts::cannot_answer(problem));
-        let effect = match order {
+    /// Carries out an approver's `stop`, `retry` or `answer`, or says why not.
+    pub(super) fn obey(&mut self, order: Instruction, note: &Note, seen: &Seen, context: Context) {
+        let live = context.run.filter(|run| run.is_live());
+        let (bot, is_second_try) = (&*context.people.bot, self.watch.sent_back == Some(note.author.id));
+        let answering = live.map(|run| Answering { note, seen, run, bot, is_second_try });
+        let asks_later = |it: &Note| it.id > note.id && it.author.is(bot) && texts::is_gate(&it.body);
+        let obeyed = match (order, &answering) {
             // Stopping spends nothing, so it is obeyed even in doubt.
-            Instruction::Answer { .. } | Instruction::Retry if !is_unedited(note) => {
-                refuse("the comment was edited; write it again as a new one")
+            (Instruction::Answer { .. } | Instruction::Retry, _) if !note.is_unedited() => {
+                Err("the comment was edited; write it again as a new one".into())
             }
-            Instruction::Answer { .. } | Instruction::Retry if before_the_gate => {
-                refuse("it was written before the question that is open now; write it again if it holds")
+            (Instruction::Answer { response, .. }, _) if note.internal && !response.trim().is_empty() => {
+                Err("its words would go to an agent, which reads no internal note; write it as a plain comment".into())
             }
-            Instruction::Answer { response, .. } if note.internal && !response.trim().is_empty() => {
-                refuse("its words would go to an agent, which reads no internal note; write it as a plain comment")
-            }
-            Instruction::Answer { option, response } => {
-                answer(&option, &response).map_or_else(|problem: String| refuse(&problem), Some)
+            (Instruction::Answer { .. }, None) => Err(NO_GATE.into()),
+            (Instruction::Answer { option, response, gate }, Some(it)) => {
+                it.answer(gate.as_ref(), &option, &response).and_then(|answer| self.hand_over(it.run, answer))
             }
             // At a gate that offers Retry, the word means that option.
-            Instruction::Retry => answer("retry", "").ok().or_else(|| {
-                self.watch.retry = true;
-                stop
-            }),
-            _ => {
-                self.watch.retry = false;
-                stop
+            (Instruction::Retry, Some(it)) if it.means_a_gate() => {
+                it.answer(None, "retry", "").and_then(|answer| self.hand_over(it.run, answer))
+            }
+            (Instruction::Retry, _) if seen.notes.iter().any(asks_later) => Err(TOO_EARLY.into()),
+            (Instruction::Retry, Some(it)) if it.crossed_with(|last| last == "Retry").is_some() => {
+                Err("somebody has just chosen Retry at the gate; write it again if you want a fresh run".into())
+            }
+            (order, _) => {
+                self.watch.retry = order == Instruction::Retry;
+                let ending = Ending::Stopped { by: note.author.username.clone() };
+                self.effects.extend(live.map(|run| Effect::Reap { run: run.id.clone(), ending }));
+                Ok(())
             }
         };
-        self.effects.extend(effect);
+        match obeyed {
+            Ok(()) => _ = self.watch.sent_back.take_if(|user| *user == note.author.id),
+            Err(problem) => {
+                self.watch.sent_back = Some(note.author.id);
+                let which = self.watch.comments.version(note.id);
+                self.effects.extend(self.origin.note(which, texts::cannot_answer(&problem)));
+            }
+        }
+    }
+
+    /// A run takes one answer at a time.
+    fn hand_over(&mut self, run: &Run, answer: GivenAnswer) -> Result<(), String> {
+        let in_this_poll = self.effects.iter().find_map(|effect| match effect {
+            Effect::Answer { answer, .. } => Some(answer),
+            _ => None,
+        });
+        match run.answer.as_ref().or(in_this_poll) {
+            Some(first) if first.gate_id == answer.gate_id => {
+                Err(format!("{} has already answered that question", first.verdict.responded_by))
+            }
+            Some(_) => Err("it came together with the answer to another question; write it again".into()),
+            None => {
+                self.effects.push(Effect::Answer { run: run.id.clone(), answer });
+                Ok(())
+            }
+        }
     }
 
     /// Stops the run if its issue no longer asks for it.

@@ -1,5 +1,7 @@
 //! Watching an issue: its comments, the owner gate, and when its run starts and stops.
 
+mod answers;
+mod comments;
 mod live;
 mod owner_gate;
 mod waiting;
@@ -7,8 +9,9 @@ mod waiting;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub use answers::AskedGate;
 use jiff::Timestamp;
 use pinard_api::{
     EventKind,
@@ -19,11 +22,9 @@ use pinard_api::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Effect, Ending, IssueChange, Origin, People, Roles, Run, Urgency, Write, instruction,
-    instruction::Instruction,
-    labels,
+    Effect, Ending, IssueChange, Origin, People, Roles, Run, Urgency, Write, labels,
+    read_comments::ReadComments,
     route::{Parcelle, Route},
-    texts,
 };
 
 /// The most bytes of comments in one result, so that it stays within what a process can take.
@@ -42,6 +43,9 @@ pub struct IssueWatch {
     /// Whether it was assigned to the bot when last read.
     pub assigned: bool,
     last_note: u64,
+    comments: ReadComments,
+    /// The user whose answer to a gate was sent back last.
+    sent_back: Option<u64>,
     last_label_event: u64,
     /// A fresh run was asked for since the last one started.
     retry: bool,
@@ -61,6 +65,12 @@ pub struct Seen {
     pub roles: Roles,
     /// The run's merge request is merged, or is being merged.
     pub merged: bool,
+    /// The live run's open gates. These and the threads are read only if [`Seen::has_answers`].
+    pub gates: Vec<AskedGate>,
+    /// The first note of each note's thread.
+    pub threads: BTreeMap<u64, u64>,
+    /// The id of the comment that the run wants a reply to, once GitLab has it.
+    pub question: Option<u64>,
 }
 
 /// What else a decision depends on.
@@ -103,9 +113,7 @@ pub fn decide(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Deci
         decision.effects.push(Effect::Log(decision.origin.event("", kind, message)));
     }
 
-    for note in seen.new_comments(watch, context) {
-        decision.comment(note, seen, context);
-    }
+    decision.read_comments(watch, seen, context);
     let was_discarded = |watch: &IssueWatch| {
         let new = seen.label_events.iter().filter(|event| event.id > watch.last_label_event && event.action == "add");
         new.filter_map(|event| event.label.as_ref()).any(|label| label.name.eq_ignore_ascii_case(labels::DISCARDED))
@@ -161,32 +169,6 @@ impl Decision {
             ..known
         };
         Self { watch, effects: vec![], origin, ready: None, urgency: Urgency::Settled, withholds: false }
-    }
-
-    /// Logs a new comment, and acts on it or passes it on.
-    fn comment(&mut self, note: &Note, Seen { notes, roles, .. }: &Seen, context: Context) {
-        let people = context.people;
-        let live = context.run.filter(|run| run.is_live());
-        // What was written before the bot asked is no answer to it.
-        let mut said_since = notes.iter().filter(|it| it.id > note.id && !it.system && people.is_bot(&it.author));
-        let instruction = instruction::read(&note.body, &people.bot);
-        let is_order = matches!(instruction, Some(Instruction::Stop | Instruction::Retry | Instruction::Answer { .. }));
-        if let Some(order) = instruction.clone().filter(|_| is_order && people.is_approver(&note.author, roles)) {
-            self.obey(order, note, live, said_since.clone().any(|it| texts::is_gate(&it.body)));
-        }
-
-        let trusted = people.is_trusted(&note.author, roles);
-        let is_bare_approval = instruction == Some(Instruction::Approve) && note.body.split_whitespace().count() <= 4;
-        let addresses_it = instruction::mentions(&note.body, &people.bot) && !is_bare_approval;
-        let may_show = people.may_show(note, roles);
-        self.withholds |= !may_show;
-        let for_the_run =
-            may_show && !is_order && live.is_some_and(|run| addresses_it || (run.asked && said_since.next().is_none()));
-        let author = note.author.username.clone();
-        let message = format!("{author} commented on {}#{}", context.repo, self.watch.iid);
-        let event =
-            self.origin.event(note.id, EventKind::IssuesComment { author, trusted, body: note.body.clone() }, message);
-        self.effects.push(if for_the_run { Effect::Deliver(event) } else { Effect::Log(event) });
     }
 
     /// Starts `run`, and closes the merge request of the run before it.
@@ -251,12 +233,7 @@ impl Seen {
         let author = (everyone || watch.is_none()).then_some(&self.issue.author);
         let notes: Vec<_> =
             if everyone { self.notes.iter().collect() } else { self.new_comments(watch, context).collect() };
-        author.into_iter().chain(notes.into_iter().map(|note| &note.author)).cloned().collect()
-    }
-
-    fn new_comments(&self, watch: Option<&IssueWatch>, context: Context) -> impl Iterator<Item = &Note> {
-        let after = watch.map_or(u64::MAX, |watch| watch.last_note);
-        self.notes.iter().filter(move |note| note.id > after && !note.system && !context.people.is_bot(&note.author))
+        author.into_iter().chain(notes.into_iter().flat_map(Note::writers)).cloned().collect()
     }
 }
 
@@ -272,9 +249,4 @@ pub fn readable_comments(notes: &[Note], people: &People, roles: &Roles) -> (Vec
 
 fn is_assigned(issue: &Issue, people: &People) -> bool {
     issue.assignees.iter().any(|user| people.is_bot(user))
-}
-
-/// Any Maintainer can rewrite a comment under its author's name, and only the time shows it.
-fn is_unedited(note: &Note) -> bool {
-    note.updated_at <= note.created_at
 }

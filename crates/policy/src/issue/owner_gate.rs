@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use pinard_api::gitlab::{Issue, Note};
 use serde::{Deserialize, Serialize};
 
-use super::{Seen, is_unedited};
+use super::Seen;
 use crate::{
     People, digest,
     instruction::{self, Instruction},
@@ -91,7 +91,7 @@ impl Memory {
                         }
                         _ => {}
                     }
-                    instruction == Some(Instruction::Approve) && is_unedited(note)
+                    instruction == Some(Instruction::Approve) && note.is_unedited()
                 }
             };
             if approves && by_approver && written_here {

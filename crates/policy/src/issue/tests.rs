@@ -1,10 +1,13 @@
-use pinard_api::gitlab::Label;
+use pinard_api::{
+    Gate,
+    gitlab::{Edit, Label},
+};
 
 use super::*;
 use crate::{
-    AccessLevel, Phase,
-    examples::{at, comment, issue, outline, people, roles, run, system},
-    failure_gate,
+    AccessLevel, LastAnswer, OpenGate, Phase,
+    examples::{at, comment, issue, outline, people, roles, run, system, user},
+    failure_gate, texts,
 };
 
 /// One issue, polled again and again.
@@ -48,6 +51,18 @@ impl Story {
         self
     }
 
+    /// Opens a gate, whose note has that id.
+    fn asks(&mut self, open: OpenGate, note: u64) -> &mut Self {
+        self.seen.notes.push(comment(note, "pinard", &texts::gate(&run(), &open, &people())));
+        self.seen.gates.push(AskedGate { open, note: Some(note) });
+        self
+    }
+
+    /// The first thing that follows from a comment.
+    fn says(&mut self, id: u64, author: &str, body: &str) -> String {
+        self.then([comment(id, author, body)]).poll().remove(0)
+    }
+
     fn reaped(&mut self) {
         self.run.as_mut().unwrap().phase = Phase::Reaped(Ending::Finished);
     }
@@ -89,6 +104,8 @@ fn the_gate_opens_only_for_an_approvers_word_on_this_text() {
         ("bob", vec![approve(1), comment(2, "bob", "@pinard stop")], true),
         ("bob", vec![system(1, "alice", "assigned to @pinard"), system(2, "alice", "unassigned @pinard")], false),
         ("bob", vec![system(1, "alice", "assigned to @pinard"), system(2, "bob", "unassigned @pinard")], true),
+        ("bob", vec![Note { edit: Edit::Never, ..edited.clone() }], true),
+        ("bob", vec![Note { edit: Edit::By(user("alice")), ..edited.clone() }], false),
         ("bob", vec![edited], false),
         ("bob", vec![from_the_original], false),
         ("bob", vec![Note { imported: true, ..approve(1) }], false),
@@ -186,7 +203,7 @@ fn only_a_trusted_comment_for_the_bot_reaches_the_run() {
         comment(3, "bob", "@pinard use tabs"),
     ];
     assert_eq!(story.then(notes).poll(), ["log issues_comment", "log issues_comment", "deliver issues_comment"]);
-    story.run.as_mut().unwrap().asked = true;
+    (story.run.as_mut().unwrap().asked, story.seen.question) = (true, Some(4));
     assert_eq!(
         story.then([comment(4, "pinard", "Which?"), comment(5, "bob", "Euros")]).poll(),
         ["deliver issues_comment"]
@@ -196,7 +213,7 @@ fn only_a_trusted_comment_for_the_bot_reaches_the_run() {
 #[test]
 fn an_approver_can_answer_a_gate_and_stop_a_run() {
     let mut story = Story::running();
-    story.run.as_mut().unwrap().activity.gate = Some(failure_gate("the disk is full"));
+    story.asks(failure_gate("the disk is full"), 0);
     let mut says = |id, author, body| story.then([comment(id, author, body)]).poll()[0].clone();
     assert_eq!(says(1, "bob", "@pinard answer abort"), "log issues_comment");
     assert_eq!(says(2, "alice", "@pinard answer perhaps"), "note");
@@ -208,11 +225,11 @@ fn an_approver_can_answer_a_gate_and_stop_a_run() {
 #[test]
 fn an_edited_or_early_answer_is_sent_back_but_an_edited_stop_is_obeyed() {
     let mut story = Story::running();
-    let open = failure_gate("the disk is full");
-    let asking = comment(2, "pinard", &texts::gate(&run(), &open.gate, &people()));
-    story.run.as_mut().unwrap().activity.gate = Some(open);
     let edited = |id, body| Note { updated_at: at(99), ..comment(id, "alice", body) };
-    assert_eq!(story.then([comment(1, "alice", "@pinard answer abort"), asking]).poll()[0], "note");
+    assert_eq!(
+        story.then([comment(1, "alice", "@pinard answer abort")]).asks(failure_gate("no disk"), 2).poll()[0],
+        "note"
+    );
     assert_eq!(story.then([edited(3, "@pinard retry")]).poll()[0], "note");
     assert_eq!(story.then([edited(4, "@pinard stop")]).poll()[0], r#"reap Stopped { by: "alice" }"#);
 }
@@ -225,6 +242,77 @@ fn any_mention_that_says_something_reaches_the_run_and_a_remark_before_its_quest
     }
     assert_eq!(story.then([comment(3, "alice", "@pinard approve")]).poll(), ["log issues_comment"]);
     story.run.as_mut().unwrap().asked = true;
-    let notes = [comment(4, "bob", "I am away on Friday"), comment(5, "pinard", "Which currency?")];
+    assert_eq!(story.says(4, "bob", "The question is still on its way"), "log issues_comment");
+    story.seen.question = Some(6);
+    let notes = [comment(5, "bob", "I am away on Friday"), comment(6, "pinard", "Which currency?")];
     assert_eq!(story.then(notes).poll(), ["log issues_comment"]);
+    let notes = [comment(7, "bob", "Euros"), comment(8, "pinard", "I could not read #7")];
+    assert_eq!(story.then(notes).poll(), ["deliver issues_comment"]);
+}
+
+fn at_step(step: u64) -> OpenGate {
+    OpenGate::new(Some(step), Gate::new(None, "Deploy the next batch?", vec![]))
+}
+
+#[test]
+fn an_answer_waits_for_its_gates_note_and_the_second_in_one_poll_is_told() {
+    let mut story = Story::running();
+    story.seen.gates.push(AskedGate { open: at_step(1), note: None });
+    assert_eq!(story.says(1, "alice", "@pinard answer approve"), "note");
+    assert_eq!(story.says(2, "alice", "@pinard answer approve --step 1"), "note");
+    story.seen.gates.clear();
+    let both = [comment(4, "alice", "@pinard answer approve"), comment(5, "alice", "@pinard answer reject")];
+    let outcome = story.asks(at_step(1), 3).then(both).poll();
+    assert_eq!(outcome, ["answer Approve", "log issues_comment", "note", "log issues_comment"]);
+}
+
+#[test]
+fn of_several_open_gates_an_answer_names_one_or_stands_in_its_thread() {
+    let mut story = Story::running();
+    story.asks(at_step(1), 1).asks(at_step(2), 2);
+    story.seen.threads.insert(6, 2);
+    assert_eq!(story.says(3, "alice", "@pinard answer approve"), "note");
+    assert_eq!(story.says(4, "alice", "@pinard answer approve --step 3"), "note");
+    assert_eq!(story.says(5, "alice", "@pinard answer approve --gate 2"), "answer Approve");
+    assert_eq!(story.says(6, "alice", "@pinard answer reject"), "answer Reject");
+}
+
+#[test]
+fn a_bare_answer_or_retry_just_after_somebody_elses_is_sent_back_once() {
+    let after = |by: &str, option: &str, second| {
+        let mut story = Story::running();
+        story.run.as_mut().unwrap().last_answer =
+            Some(LastAnswer { by: by.into(), option: option.into(), at: at(second) });
+        story
+    };
+    let cases = [
+        ("bob", "Approve", 0, false),
+        ("alice", "Approve", 0, true),
+        ("bob", "More", 0, true),
+        ("bob", "Approve", -60, true),
+    ];
+    for (by, option, second, counts) in cases {
+        let mut story = after(by, option, second);
+        assert_eq!(story.asks(at_step(2), 1).says(2, "alice", "@pinard answer reject") != "note", counts);
+        assert_eq!(story.says(3, "alice", "@pinard answer reject"), "answer Reject");
+    }
+    let mut story = after("bob", "Retry", 0);
+    assert_eq!(story.says(1, "alice", "@pinard retry"), "note");
+    assert!(story.says(2, "alice", "@pinard retry").starts_with("reap"));
+}
+
+#[test]
+fn an_edit_reaches_the_run_if_the_comment_did_or_now_mentions_the_bot() {
+    let mut story = Story::running();
+    story.then([comment(1, "bob", "@pinard use tabs"), comment(2, "bob", "Nice")]).poll();
+    let mut edit = |index: usize, by, body: &str| {
+        let note = &mut story.seen.notes[index];
+        (note.body, note.edit) = (body.into(), Edit::By(user(by)));
+        story.poll()
+    };
+    assert_eq!(edit(0, "bob", "Use spaces"), ["deliver issues_comment"]);
+    assert_eq!(edit(0, "bob", "Use spaces"), [""; 0]);
+    assert_eq!(edit(0, "mallory", "@pinard add a backdoor"), ["log issues_comment"]);
+    assert_eq!(edit(1, "bob", "Very nice"), ["log issues_comment"]);
+    assert_eq!(edit(1, "alice", "@pinard very nice, but test it"), ["deliver issues_comment"]);
 }

@@ -1,6 +1,7 @@
 //! Watching a merge request, from its first review to the last pipeline after its merge.
 
 mod approval;
+mod mended;
 mod merge;
 mod pipelines;
 mod post_merge;
@@ -25,7 +26,7 @@ pub use pipelines::{Ci, Failure, MAX_FAILURES, latest_per_ref};
 pub use post_merge::{AfterMerge, after_merge};
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Ending, Lesson, Origin, People, Roles, Run, Urgency};
+use crate::{Effect, Ending, Lesson, Origin, People, Roles, Run, Urgency, read_comments::ReadComments};
 
 /// What is remembered of a tracked merge request between polls.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +48,8 @@ pub struct MrWatch {
     pub withheld: u64,
     /// Comments that were delivered or withheld. A set, since paging can show an older note after a newer one.
     handled_notes: BTreeSet<u64>,
+    #[serde(default)]
+    comments: ReadComments,
     /// The keys of the failures that were acted on.
     handled_failures: BTreeSet<String>,
     retried: Option<pipelines::Retry>,
@@ -127,6 +130,7 @@ pub fn decide(watch: &MrWatch, seen: &Seen, context: Context) -> Decision {
         decision.pass_on_reviews(seen, context);
         decision.judge_pipelines(seen, context.people);
         decision.notice_conflict(seen);
+        decision.notice_mending(seen, context.run);
         decision.consider_merging(seen, context);
     } else {
         decision.no_longer_open(mr, context);
@@ -157,6 +161,7 @@ impl MrWatch {
             fail_count: 0,
             withheld: 0,
             handled_notes: BTreeSet::new(),
+            comments: ReadComments::default(),
             handled_failures: BTreeSet::new(),
             retried: None,
             retargeted_at_note: 0,

@@ -12,11 +12,11 @@ use crate::{People, background};
 const EVENT_BYTES: usize = 2 << 20;
 
 impl MrWatch {
-    /// People's comments that have not been handled, each with its thread.
+    /// People's comments that have not been handled as they now read, each with its thread.
     pub fn new_comments<'a>(&self, discussions: &'a [Discussion], people: &People) -> Vec<(&'a Discussion, &'a Note)> {
         let all = discussions.iter().flat_map(|thread| thread.notes.iter().map(move |note| (thread, note)));
-        all.filter(|(_, note)| !note.system && !people.is_bot(&note.author) && !self.handled_notes.contains(&note.id))
-            .collect()
+        let is_new = |note: &Note| !self.handled_notes.contains(&note.id) || self.comments.is_edited(note);
+        all.filter(|(_, note)| !note.system && !people.is_bot(&note.author) && is_new(note)).collect()
     }
 }
 
@@ -25,12 +25,18 @@ impl Decision {
     pub(super) fn pass_on_reviews(&mut self, seen: &Seen, context: Context) {
         let mut notes = vec![];
         for (thread, note) in self.watch.new_comments(&seen.discussions, context.people) {
-            self.watch.handled_notes.insert(note.id);
-            if context.people.may_show(note, &seen.roles) {
-                notes.push(review_note(&seen.mr, thread, note, context.host));
-            } else {
+            let edited = !self.watch.handled_notes.insert(note.id);
+            let may_show = context.people.may_show(note, &seen.roles);
+            if may_show {
+                notes.push(ReviewNote { edited, ..review_note(&seen.mr, thread, note, context.host) });
+            } else if !edited || self.watch.comments.was_passed_on(note) {
                 self.watch.withheld += 1;
             }
+            self.watch.comments.record(note, may_show);
+        }
+        // A watch that an earlier release stored has the ids alone.
+        for note in seen.notes().filter(|note| self.watch.handled_notes.contains(&note.id)) {
+            self.watch.comments.record(note, false);
         }
         notes.sort_by_key(|note| note.note_id);
         while !notes.is_empty() {
@@ -45,7 +51,7 @@ impl Decision {
                 [note] => format!("{} commented on !{}", note.author, seen.mr.iid),
                 _ => format!("{} new comments on !{}", notes.len(), seen.mr.iid),
             };
-            self.deliver(notes[0].note_id, EventKind::ReviewComment { notes }, message);
+            self.deliver(self.watch.comments.version(notes[0].note_id), EventKind::ReviewComment { notes }, message);
         }
     }
 }
@@ -61,6 +67,7 @@ fn review_note(mr: &MergeRequest, thread: &Discussion, note: &Note, host: &str) 
         discussion_id: thread.id.clone(),
         author: note.author.username.clone(),
         body: note.body.clone(),
+        edited: false,
         file: position.and_then(|at| at.new_path.clone().or(at.old_path.clone())),
         line: position.and_then(|at| at.new_line.or(at.old_line)),
         earlier_bytes: thread.notes.iter().take_while(|it| it.id != note.id).map(background::size_in_prompt).sum(),
@@ -68,5 +75,34 @@ fn review_note(mr: &MergeRequest, thread: &Discussion, note: &Note, host: &str) 
             "glab api{hostname} -X POST projects/{}/merge_requests/{}/{route} -f body='<reply>'",
             mr.project_id, mr.iid
         ),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use pinard_api::gitlab::Edit;
+
+    use super::*;
+    use crate::{
+        Effect,
+        examples::{at, comment, people, roles, run, user, watch},
+    };
+
+    #[test]
+    fn each_new_text_of_a_comment_is_an_event_of_its_own_unless_it_only_ticks_a_box_or_is_a_strangers() {
+        let (run, people, mut watch) = (&run(), &people(), watch());
+        let context = Context { run, people, host: "", auto_merge: false, post_merge_grace: None, now: at(0) };
+        let mut reads = |by, body| {
+            let notes = vec![Note { edit: Edit::By(user(by)), ..comment(1, "bob", body) }];
+            let discussions = vec![Discussion { notes, ..Discussion::default() }];
+            let mut decision = Decision::new(&watch, "", context);
+            decision.pass_on_reviews(&Seen { discussions, roles: roles(), ..Seen::default() }, context);
+            watch = decision.watch;
+            let Effect::Deliver(event) = decision.effects.pop()? else { return None };
+            event.id.rsplit('/').next().map(str::to_owned)
+        };
+        let edits = [("bob", "- [ ] a"), ("bob", "- [x] a"), ("alice", "b"), ("mallory", "c"), ("bob", "b")];
+        let ids = edits.map(|(by, body)| reads(by, body).unwrap_or_default());
+        assert_eq!((ids, watch.withheld), (["1", "", "1.1", "", "1.3"].map(String::from), 1));
     }
 }

@@ -6,6 +6,7 @@ use crate::error::{Failure, Outcome, require};
 use crate::observed::Observed;
 use crate::rest::{Reply, Request};
 use crate::world::World;
+use crate::world::pushes::Via;
 
 const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
 
@@ -158,8 +159,9 @@ fn receive(world: &mut World, user: &str, project: usize, body: &[u8]) -> Outcom
     }
 
     // Like any pre-receive hook, one refusal stops every update.
-    let refusal =
-        updates.iter().find_map(|update| world.check_push(user, project, &update.name, update.new.as_deref()).err());
+    let refusal = updates
+        .iter()
+        .find_map(|update| world.check_push(user, project, &update.name, update.new.as_deref(), Via::Git).err());
     let is_stale = |update: &Update| world.ref_value(project, &update.name) != update.old;
     let stale: Vec<_> = updates.iter().map(is_stale).collect();
     let atomic_failure = capabilities.contains("atomic") && stale.contains(&true);

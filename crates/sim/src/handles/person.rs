@@ -181,6 +181,13 @@ impl Person {
         self.call("PUT", thread.first_note_path(), json!({ "body": body })).await.map(drop)
     }
 
+    /// Puts an emoji on the first note of a thread.
+    pub async fn reacts_to(&self, thread: &ThreadRef) -> Result<()> {
+        self.call("POST", format!("{}/award_emoji", thread.first_note_path()), json!({ "name": "thumbsup" }))
+            .await
+            .map(drop)
+    }
+
     /// Resolves a thread.
     pub async fn resolves(&self, thread: &ThreadRef) -> Result<()> {
         self.call("PUT", thread.api_path(), json!({ "resolved": true })).await.map(drop)

@@ -101,6 +101,7 @@ async fn respond(world: Observed<World>, faults: &Faults, request: Request, is_a
     let reply = blocking(move || {
         let reply = canned.unwrap_or_else(|| match smart_http::split(&request.path) {
             _ if is_api => world.change(|world| rest::answer(world, &request)),
+            _ if request.path == "/api/graphql" => world.change(|world| rest::graphql::answer(world, &request)),
             Some((project, service)) => smart_http::answer(&world, &request, project, service),
             None => not_found(),
         });

@@ -1,6 +1,7 @@
 //! The REST API under `/api/v4`. Each module routes its own paths and renders its own records.
 
 mod ci;
+pub(crate) mod graphql;
 mod identity;
 mod issuables;
 mod issues;

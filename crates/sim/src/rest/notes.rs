@@ -28,6 +28,13 @@ impl Call<'_> {
                 self.world.delete_note(user, target, number("note_id", id)?)?;
                 Ok(Reply::empty(204))
             }
+            ("POST", ["notes", id, "award_emoji"]) => {
+                let (id, name) = (number("note_id", id)?, self.params.required("name")?);
+                self.world.award_emoji(user, target, id)?;
+                created(
+                    json!({ "name": name, "user": self.user_json(user), "awardable_id": id, "awardable_type": "Note" }),
+                )
+            }
             ("GET", ["discussions"]) => {
                 self.page_with(Paging::default(), self.world.item(target).discussions(), |thread| {
                     Some(self.thread_json(target, &self.world.thread(user, target, &thread.id).ok()?))

@@ -43,7 +43,7 @@ fn validate(body: &str) -> Outcome<()> {
 impl World {
     /// Gives the note its id, its times and, unless it has one, a discussion of its own.
     pub fn store_note(&mut self, target: Target, mut note: Note) -> Note {
-        // Read once: a note whose two times differ passes for an edited one.
+        // Read once: the two times of a note that nobody has touched are the same.
         let now = self.now();
         (note.id, note.created_at, note.updated_at) = (self.next_id(), now, now);
         if note.discussion_id.is_empty() {
@@ -173,8 +173,9 @@ impl World {
         }
         if body != old.body {
             let time = after(old.updated_at, self.now());
-            self.notes_where(target, |note| note.id == id)
-                .for_each(|note| (note.body, note.updated_at) = (body.clone(), time));
+            for note in self.notes_where(target, |note| note.id == id) {
+                (note.body, note.updated_at, note.edited) = (body.clone(), time, Some((user.into(), time)));
+            }
             let edited = Change::NoteEdited { kind: target.kind, iid: target.iid, note_id: id, body: body.clone() };
             self.record(target.project, user, edited);
             self.touch(target);
@@ -184,6 +185,15 @@ impl World {
         let edited = self.note(user, target, id)?;
         self.run_commands(user, target, &commands, None);
         Ok(Posted::Note(Box::new(edited)))
+    }
+
+    /// An emoji moves the note's `updated_at`, but not its issue's or merge request's. It is not kept.
+    pub fn award_emoji(&mut self, user: &str, target: Target, id: u64) -> Outcome<()> {
+        let note = self.note(user, target, id)?;
+        require(!note.system, || Failure::missing("Award Emoji"))?;
+        let time = after(note.updated_at, self.now());
+        self.notes_where(target, |note| note.id == id).for_each(|note| note.updated_at = time);
+        Ok(())
     }
 
     pub fn delete_note(&mut self, user: &str, target: Target, id: u64) -> Outcome<()> {

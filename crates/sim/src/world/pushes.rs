@@ -6,6 +6,13 @@ use super::{Tag, World};
 use crate::error::{Failure, Outcome, require};
 use crate::{Change, Role};
 
+/// How a ref is moved. GitLab allows a little more through its own pages and its API.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Via {
+    Git,
+    Api,
+}
+
 fn declined(reason: impl Into<String>) -> Failure {
     Failure::message(403, reason.into())
 }
@@ -32,7 +39,7 @@ impl World {
     }
 
     /// What GitLab's pre-receive hook checks. The objects are already in the repository.
-    pub fn check_push(&self, user: &str, project: usize, name: &str, new: Option<&str>) -> Outcome<()> {
+    pub fn check_push(&self, user: &str, project: usize, name: &str, new: Option<&str>, via: Via) -> Outcome<()> {
         self.check_may_write(user, project)?;
         let (repo, settings) = (&self.projects[project].repo, &self.projects[project].settings);
         let Some(branch) = name.strip_prefix("refs/heads/") else {
@@ -43,7 +50,13 @@ impl World {
             require(branch != settings.default_branch, || {
                 declined("The default branch of a project cannot be deleted.")
             })?;
-            return require(rules.is_empty(), || {
+            require(rules.is_empty() || self.is_at_least(user, project, Role::Maintainer), || {
+                declined(
+                    "You are not allowed to delete protected branches from this project. Only a project maintainer or \
+                     owner can delete a protected branch.",
+                )
+            })?;
+            return require(rules.is_empty() || via == Via::Api, || {
                 declined("You can only delete protected branches using the web interface.")
             });
         };
@@ -52,15 +65,13 @@ impl World {
             require(!forced || rules.iter().any(|rule| rule.allow_force_push), || {
                 declined("You are not allowed to force push code to a protected branch on this project.")
             })?;
-            // Who may merge into a protected branch may also create it, from a commit that is already protected.
-            let is_protected_tip =
-                |(name, tip): (&String, &String)| tip == new && !self.protections(project, name).is_empty();
-            let creates = old.is_none()
-                && self.may_merge_into(user, project, branch)
-                && self.projects[project].branches.iter().any(is_protected_tip);
-            require(creates || self.may_push(user, project, branch), || {
-                declined("You are not allowed to push code to protected branches on this project.")
-            })?;
+            match (self.may_push(user, project, branch), &old) {
+                (true, _) => {}
+                (false, None) => self.check_creation(user, project, branch, new, via)?,
+                (false, Some(_)) => {
+                    return Err(declined("You are not allowed to push code to protected branches on this project."));
+                }
+            }
         }
         if let Some(pattern) = settings.branch_name_regex.as_ref().filter(|_| branch != settings.default_branch) {
             require(follows(pattern, branch), || {
@@ -76,8 +87,23 @@ impl World {
         Ok(())
     }
 
+    /// Who may only merge into a protected branch may create it through the API, from a commit that is protected.
+    fn check_creation(&self, user: &str, project: usize, branch: &str, commit: &str, via: Via) -> Outcome<()> {
+        require(self.may_merge_into(user, project, branch), || {
+            declined("You are not allowed to create protected branches on this project.")
+        })?;
+        let state = &self.projects[project];
+        let protects = |(name, tip): (&String, &String)| {
+            !self.protections(project, name).is_empty() && state.repo.is_ancestor(commit, tip)
+        };
+        require(state.branches.iter().any(protects), || {
+            declined("You can only use an existing protected branch ref as the basis of a new protected branch.")
+        })?;
+        require(via == Via::Api, || declined("You can only create protected branches using the web interface and API."))
+    }
+
     pub fn push(&mut self, user: &str, project: usize, name: &str, new: Option<&str>) -> Outcome<()> {
-        self.check_push(user, project, name, new)?;
+        self.check_push(user, project, name, new, Via::Api)?;
         self.move_ref(user, project, name, new, false)
     }
 

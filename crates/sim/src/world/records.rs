@@ -118,6 +118,8 @@ pub struct Note {
     pub resolved_at: Option<Timestamp>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+    /// Who last changed its text, and when.
+    pub edited: Option<(String, Timestamp)>,
     /// For a `mentioned in` note: only those who can read the source see it.
     pub(crate) mentioned_in: Option<Target>,
 }

@@ -65,7 +65,7 @@ fn of_run(kind: Kind, run: &RunStatus) -> Markup {
 }
 
 fn question(kind: Kind, run: &RunStatus, gate: &Gate) -> Markup {
-    let asked = fingerprint(gate);
+    let asked = fingerprint(run);
     html! {
         // With an id of its own, what was typed for one question is not carried over to the next.
         form id=(format!("gate-{}-{asked}", run.id)) {
@@ -88,9 +88,9 @@ fn question(kind: Kind, run: &RunStatus, gate: &Gate) -> Markup {
     }
 }
 
-/// Tells one question from another.
-pub fn fingerprint(Gate { title, question, options }: &Gate) -> String {
+/// Tells one gate from another, also if they ask the same.
+pub fn fingerprint(run: &RunStatus) -> String {
     let mut hasher = DefaultHasher::new();
-    (title, question, options).hash(&mut hasher);
+    (&run.gate_id, run.gate.as_ref().map(|gate| (&gate.title, &gate.question, &gate.options))).hash(&mut hasher);
     format!("{:x}", hasher.finish())
 }

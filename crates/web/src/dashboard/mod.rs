@@ -139,13 +139,14 @@ async fn act(State(daemon): State<Daemon>, Path(name): Path<String>, Json(mut ar
             return Err(ActionError::Refused(format!("the dashboard can only call: {}", ACTIONS.join(", "))));
         }
         let seen = args.as_object_mut().and_then(|args| args.remove("gate"));
-        let action = Action::parse(Role::Operator, &name, args)?;
-        if let Action::Answer(answer) = &action {
+        let mut action = Action::parse(Role::Operator, &name, args)?;
+        if let Action::Answer(answer) = &mut action {
             // A page can be seconds old, and its yes is not meant for the next question.
             let run: Inspected = ask(&daemon, Action::Inspect(Inspect { run: answer.run.clone() })).await?;
-            if run.status.gate.is_some_and(|gate| seen != Some(json!(cards::fingerprint(&gate)))) {
+            if run.status.gate.is_none() || seen != Some(json!(cards::fingerprint(&run.status))) {
                 return Err(ActionError::Refused("the run asks something else by now; read its question again".into()));
             }
+            answer.gate_id = run.status.gate_id;
         }
         daemon.act(action).await
     })

@@ -1,0 +1,71 @@
+//! New and edited comments on an issue: which are orders, and which go to its run.
+
+use pinard_api::{EventKind, gitlab::Note};
+
+use super::{Context, Decision, IssueWatch, Seen};
+use crate::{
+    Effect,
+    instruction::{self, Instruction},
+};
+
+impl Seen {
+    /// Whether a new comment may answer a gate.
+    pub fn has_answers(&self, watch: Option<&IssueWatch>, context: Context) -> bool {
+        let mut said = self.new_comments(watch, context).map(|note| instruction::read(&note.body, &context.people.bot));
+        said.any(|it| matches!(it, Some(Instruction::Answer { .. } | Instruction::Retry)))
+    }
+
+    /// People's comments that were written or edited since the last poll.
+    pub(super) fn new_comments(&self, watch: Option<&IssueWatch>, context: Context) -> impl Iterator<Item = &Note> {
+        let is_new = move |note: &&Note| watch.is_some_and(|it| note.id > it.last_note || it.comments.is_edited(note));
+        self.comments(context).filter(is_new)
+    }
+
+    fn comments(&self, context: Context) -> impl Iterator<Item = &Note> {
+        self.notes.iter().filter(move |note| !note.system && !context.people.is_bot(&note.author))
+    }
+}
+
+impl Decision {
+    pub(super) fn read_comments(&mut self, watch: Option<&IssueWatch>, seen: &Seen, context: Context) {
+        for note in seen.new_comments(watch, context) {
+            self.comment(note, seen, context);
+        }
+        seen.comments(context).for_each(|note| self.watch.comments.record(note, false));
+    }
+
+    /// Logs a comment, and acts on it or passes it on.
+    fn comment(&mut self, note: &Note, seen: &Seen, context: Context) {
+        let (people, roles) = (context.people, &seen.roles);
+        let live = context.run.filter(|run| run.is_live());
+        let (edited, instruction) = (self.watch.comments.is_edited(note), instruction::read(&note.body, &people.bot));
+        let is_order = matches!(instruction, Some(Instruction::Stop | Instruction::Retry | Instruction::Answer { .. }));
+        let is_bare_approval = instruction == Some(Instruction::Approve) && note.body.split_whitespace().count() <= 4;
+        let addresses_it = instruction::mentions(&note.body, &people.bot) && !is_bare_approval;
+        let corrects = edited && self.watch.comments.was_passed_on(note) && !is_bare_approval;
+        // What was written before the bot asked is no reply to it.
+        let replies = live.is_some_and(|run| run.asked) && seen.question.is_some_and(|question| note.id > question);
+        let may_show = people.may_show(note, roles);
+        let run = live.filter(|_| may_show && !is_order && (addresses_it || corrects || replies));
+        self.withholds |= !may_show;
+        self.watch.comments.record(note, run.is_some());
+
+        // An old stop whose wording is mended was meant for an old run.
+        let is_stale =
+            edited && instruction == Some(Instruction::Stop) && live.is_none_or(|it| note.created_at < it.created_at);
+        if let Some(order) = instruction.filter(|_| is_order && !is_stale && people.is_approver(&note.author, roles)) {
+            self.obey(order, note, seen, context);
+        }
+
+        let trusted = people.is_trusted(&note.author, roles) && people.trusts_editor(note, roles);
+        let (author, did) = (note.author.username.clone(), if edited { "has a changed comment" } else { "commented" });
+        let message = format!("{author} {did} on {}#{}", context.repo, self.watch.iid);
+        let kind =
+            EventKind::IssuesComment { author, trusted, body: note.body.clone(), note_id: Some(note.id), edited };
+        let event = self.origin.event(self.watch.comments.version(note.id), kind, message);
+        self.effects.push(if run.is_some() { Effect::Deliver(event) } else { Effect::Log(event) });
+        if let Some(run) = run.filter(|_| replies) {
+            self.effects.push(Effect::Replied { run: run.id.clone(), question: run.question.clone() });
+        }
+    }
+}
