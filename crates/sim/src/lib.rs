@@ -28,6 +28,7 @@ pub use model::{Conversation, Mishap, ModelRequest, ModelServer, Script, Turn, W
 pub use world::chores::Work;
 pub use world::history::{Change, Event, RequestRecord};
 pub use world::records::{
-    Approval, Commit, Issuable, Job, Kind, LabelEvent, MergeRequest, Note, Pipeline, State, Status, Thread, Version,
+    Approval, Car, Commit, Issuable, Job, Kind, LabelEvent, MergeRequest, Note, Pipeline, Refusal, State, Status,
+    Thread, Version,
 };
 pub use world::settings::{Edition, MergeMethod, Protection, Role, Settings, SquashOption, Visibility};

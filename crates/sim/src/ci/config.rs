@@ -1,4 +1,4 @@
-//! From CI files to the jobs of one pipeline. An error is the text of `yaml_errors`.
+//! From CI files to the jobs of one pipeline. An error is the message of a pipeline that could not start.
 
 use std::collections::BTreeMap;
 
@@ -46,6 +46,8 @@ pub(crate) struct JobSpec {
 #[derive(Debug)]
 pub(crate) struct Trigger {
     pub include: Vec<String>,
+    /// Another project, whose default branch gets the pipeline.
+    pub project: Option<String>,
     pub depend: bool,
 }
 
@@ -129,11 +131,16 @@ fn job(name: &str, job: &Value, root: &Value, global: &Variables) -> Result<Opti
 }
 
 fn trigger(place: &str, trigger: &Value) -> Result<Trigger, String> {
+    let depend = trigger["strategy"].is_string();
+    if let Some(project) = trigger.as_str().or(trigger["project"].as_str()) {
+        return Ok(Trigger { include: Vec::new(), project: Some(project.into()), depend });
+    }
     let entries = trigger["include"].as_array().map_or(std::slice::from_ref(&trigger["include"]), Vec::as_slice);
     let include = entries.iter().map(|entry| entry.as_str().or(entry["local"].as_str()).map(str::to_owned));
     let include = include.collect::<Option<_>>();
-    let include = include.ok_or_else(|| format!("{place}: the simulator triggers only local child pipelines"))?;
-    Ok(Trigger { include, depend: trigger["strategy"].is_string() })
+    let include =
+        include.ok_or_else(|| format!("{place}: the simulator includes only local files in a child pipeline"))?;
+    Ok(Trigger { include, project: None, depend })
 }
 
 fn first_rule<'a>(place: &str, rules: &'a Value, variables: &Variables) -> Result<Option<&'a Value>, String> {
@@ -156,6 +163,7 @@ fn is_selected(job: &Value, root: &Value, variables: &Variables) -> bool {
         "branches" => variables.contains_key("CI_COMMIT_BRANCH"),
         "tags" => variables.contains_key("CI_COMMIT_TAG"),
         "merge_requests" => for_mr,
+        "schedules" => variables.get("CI_PIPELINE_SOURCE").is_some_and(|source| source == "schedule"),
         name => !for_mr && expression::matches(name, ref_name).unwrap_or(name == ref_name),
     };
     let any = |key: &str| {

@@ -28,19 +28,19 @@ pub(crate) fn release(jobs: &mut [Job]) {
     }
 }
 
-/// The pipeline's status. A job that is allowed to fail never spoils it.
+/// The pipeline's status. A job that is allowed to fail never spoils it, and one that blocks hides a failure.
 pub(crate) fn overall(jobs: &[Job]) -> Status {
     let current = || jobs.iter().filter(|job| !job.retried);
     let any = |status| current().any(|job| job.status == status);
     let required = |status| current().any(|job| job.status == status && !job.allow_failure);
     if any(Status::Running) || any(Status::Pending) {
         if jobs.iter().any(|job| job.started_at.is_some()) { Status::Running } else { Status::Pending }
+    } else if required(Status::Manual) {
+        Status::Manual
     } else if required(Status::Failed) {
         Status::Failed
     } else if required(Status::Canceled) {
         Status::Canceled
-    } else if required(Status::Manual) {
-        Status::Manual
     } else if any(Status::Success) || any(Status::Failed) {
         Status::Success
     } else {

@@ -65,14 +65,16 @@ impl Repo {
 
     /// Newest first.
     pub fn log(&self, revisions: &[&str]) -> Outcome<Vec<Commit>> {
-        let args = [&["log", "-z", "--topo-order", "--format=%H%n%P%n%an%n%ae%n%ct%n%B"], revisions, &["--"]].concat();
+        let args =
+            [&["log", "-z", "--topo-order", "--format=%H%n%P%n%an%n%ae%n%at%n%ct%n%B"], revisions, &["--"]].concat();
         let parse = |entry: &str| {
-            let mut fields = entry.splitn(6, '\n');
+            let mut fields = entry.splitn(7, '\n');
             Some(Commit {
                 sha: fields.next()?.into(),
                 parents: fields.next()?.split_whitespace().map(str::to_owned).collect(),
                 author_name: fields.next()?.into(),
                 author_email: fields.next()?.into(),
+                authored_at: Timestamp::from_second(fields.next()?.parse().ok()?).ok()?,
                 committed_at: Timestamp::from_second(fields.next()?.parse().ok()?).ok()?,
                 message: fields.next()?.into(),
             })

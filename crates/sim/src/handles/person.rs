@@ -59,6 +59,16 @@ impl Person {
         self.world.change(|world| world.users.get_mut(&self.username).map(|user| user.blocked = blocked));
     }
 
+    /// Makes the account a bot's, as that of a project's token or a service account is.
+    pub fn set_bot(&self) {
+        self.world.change(|world| world.users.get_mut(&self.username).map(|user| user.bot = true));
+    }
+
+    /// Says whether the account's identity is verified. While it is not, its pipelines fail with no jobs.
+    pub fn set_verified(&self, verified: bool) {
+        self.world.change(|world| world.users.get_mut(&self.username).map(|user| user.verified = verified));
+    }
+
     /// Calls any route. `path` follows `/api/v4` and may have a query; `body` is an object or null.
     pub async fn api(&self, method: &str, path: &str, body: Value) -> (u16, Value) {
         let request = Request::in_process(method, path, &self.token, &body);
@@ -213,6 +223,11 @@ impl Person {
         let seen = self.call("GET", mr.api_path(), Value::Null).await?;
         let body = json!({ "sha": seen["sha"], "squash": seen["squash_on_merge"] });
         self.call("PUT", format!("{}/merge", mr.api_path()), body).await.map(drop)
+    }
+
+    /// A schedule of this person's starts a pipeline on a branch.
+    pub fn schedule_fires(&self, project: &Project, branch: &str) {
+        self.world.change(|world| world.fire_schedule(&self.username, project.index, branch));
     }
 
     /// Commits `files` to a branch and gives the commit's id. A new branch starts from the default one.

@@ -8,7 +8,7 @@ use super::{Call, Reply, created, number, ok, time, with};
 use crate::error::{Failure, Outcome, require};
 use crate::world::jobs::JobAt;
 use crate::world::pipelines::{Cause, PipelineAt};
-use crate::{Pipeline, Role, Status};
+use crate::{Pipeline, Refusal, Role, Status};
 
 const STATUSES: &[&str] = &[
     "created",
@@ -73,6 +73,7 @@ impl Call<'_> {
         self.check_control(at.pipeline.project, &self.world.pipeline(at.pipeline).ref_name)?;
         let job = self.world.job(at);
         require(self.method != "GET" || job.spec.trigger.is_none(), Failure::not_found)?;
+        require(job.external.is_none(), Failure::not_found)?;
         match (self.method, path) {
             ("GET", []) => ok(self.job_json(at)),
             ("GET", ["trace"]) => Ok(Reply::text(200, job.log.to_vec())),
@@ -97,6 +98,31 @@ impl Call<'_> {
             self.world.create_pipeline(self.user, project, sha, Cause::Branch { name, before: None, source: "api" })?;
         let at = at.ok_or_else(|| Failure::invalid("base", "The resulting pipeline would have been empty."))?;
         created(self.full_pipeline_json(project, self.world.pipeline(at)))
+    }
+
+    /// A dry run goes through the checks that a real pipeline of this user's would, and stores nothing.
+    pub fn lint(&self, project: usize) -> Outcome<Reply> {
+        let state = &self.world.projects[project];
+        let default = || state.settings.default_branch.clone();
+        let sha = state.resolve(&self.params.text("content_ref")?.unwrap_or_else(default));
+        let sha = sha.ok_or_else(|| Failure::missing("Commit"))?;
+        let (ref_name, dry_run) =
+            (self.params.text("dry_run_ref")?.unwrap_or_else(default), self.params.is_set("dry_run")?);
+        let may_run = self.world.may_merge_into(self.user, project, &ref_name);
+        let pipeline = Pipeline { sha, ref_name, user: self.user.into(), source: "push", ..Pipeline::default() };
+        let error = match self.world.plan_jobs(project, &pipeline) {
+            _ if dry_run && !state.settings.jobs_enabled => Some("Pipelines are disabled!".into()),
+            _ if dry_run && !may_run => {
+                Some(format!("You do not have sufficient permission to run a pipeline on '{}'.", pipeline.ref_name))
+            }
+            None => Some("Please provide content of .gitlab-ci.yml".into()),
+            Some(Err(refusal)) if dry_run || matches!(refusal, Refusal::Config(_)) => Some(refusal.message().into()),
+            Some(Ok(jobs)) if dry_run && jobs.is_empty() => {
+                Some("The resulting pipeline would have been empty.".into())
+            }
+            Some(_) => None,
+        };
+        ok(json!({ "valid": error.is_none(), "errors": Vec::<String>::from_iter(error), "warnings": [] }))
     }
 
     fn list_pipelines(&self, project: usize) -> Outcome<Reply> {
@@ -145,6 +171,7 @@ impl Call<'_> {
         let is_listed = |at: &JobAt| {
             let job = self.world.job(*at);
             job.spec.trigger.is_some() == bridges
+                && job.external.is_none()
                 && (with_retried || !job.retried)
                 && scope.as_ref().is_none_or(|scope| scope.contains(&job.status.to_string()))
         };
@@ -165,7 +192,7 @@ impl Call<'_> {
         let label = if pipeline.status == Status::Success { "passed".into() } else { pipeline.status.to_string() };
         let more = json!({
             "tag": pipeline.tag, "before_sha": pipeline.before_sha.clone().unwrap_or_else(|| "0".repeat(40)),
-            "yaml_errors": pipeline.yaml_errors, "user": self.user_json(&pipeline.user),
+            "yaml_errors": null, "user": self.user_json(&pipeline.user),
             "started_at": time(pipeline.started_at), "finished_at": time(pipeline.finished_at),
             "duration": pipeline.started_at.zip(pipeline.finished_at).map(|(start, end)| end.duration_since(start).as_secs()),
             "detailed_status": { "text": label, "label": label, "group": pipeline.status },
@@ -187,8 +214,9 @@ impl Call<'_> {
             json["failure_reason"] = json!(job.failure_reason);
         }
         if job.spec.trigger.is_some() {
-            let child = job.downstream.and_then(|id| self.world.projects[project].pipeline(id));
-            json["downstream_pipeline"] = json!(child.map(|child| self.pipeline_json(project, child)));
+            let child = job.downstream.and_then(|id| self.world.find_anywhere(|it| it.id == id));
+            json["downstream_pipeline"] =
+                json!(child.map(|at| self.pipeline_json(at.project, self.world.pipeline(at))));
         }
         json
     }

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{Call, Params, Reply, Request, ok};
 use crate::error::{Failure, Outcome, require};
 use crate::world::{Target, World};
-use crate::{Kind, Note};
+use crate::{Kind, Note, Refusal};
 
 pub(crate) fn answer(world: &mut World, request: &Request) -> Reply {
     let mut serve = || {
@@ -30,8 +30,36 @@ impl Call<'_> {
             let name = found.get(1).map_or("note", |alias| alias.as_str());
             data.insert(name.into(), note.map_or(Value::Null, |note| self.graphql_note(&note)));
         }
+        if query.contains("pipeline(iid:") {
+            data.insert("project".into(), self.graphql_pipeline()?);
+        }
         require(!data.is_empty(), || Failure::message(200, "The simulator has none of this query's fields"))?;
         ok(json!({ "data": data }))
+    }
+
+    /// The project with the pipeline that the variables `path` and `iid` name.
+    fn graphql_pipeline(&self) -> Outcome<Value> {
+        let variables = match self.params.value("variables") {
+            Some(Value::String(text)) => {
+                serde_json::from_str(text).map_err(|_| Failure::message(422, "Invalid variables"))?
+            }
+            given => given.cloned().unwrap_or_default(),
+        };
+        let project = variables["path"].as_str().and_then(|path| self.world.project_by_path(path));
+        let project = project.filter(|project| self.world.reads_code(self.user, *project));
+        let iid = variables["iid"].as_str().and_then(|iid| iid.parse().ok());
+        Ok(json!(project.map(|project| json!({ "pipeline": self.why_it_failed(project, iid) }))))
+    }
+
+    /// `failureReason` is a sentence for people, and not the name of the reason.
+    fn why_it_failed(&self, project: usize, iid: Option<u64>) -> Option<Value> {
+        let refusal = self.world.projects[project].pipelines.iter().find(|it| Some(it.iid) == iid)?.refusal.as_ref();
+        let reason = refusal.map(|refusal| match refusal {
+            Refusal::Config(_) => "The pipeline failed due to an error on the CI/CD configuration file.",
+            Refusal::UserNotVerified => "The pipeline failed due to the user not being verified.",
+        });
+        let messages = Vec::from_iter(refusal.map(|refusal| json!({ "content": refusal.message() })));
+        Some(json!({ "failureReason": reason, "errorMessages": { "nodes": messages } }))
     }
 
     fn any_note(&self, id: u64) -> Option<Note> {

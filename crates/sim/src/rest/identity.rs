@@ -10,8 +10,8 @@ impl Call<'_> {
     pub fn identity_routes(&self, path: &[&str]) -> Outcome<Reply> {
         match (self.method, path) {
             ("GET", ["user"]) => {
-                let email = self.world.signature(self.user).email;
-                ok(with(self.user_json(self.user), json!({ "bot": false, "email": email, "commit_email": email })))
+                let (email, bot) = (self.world.signature(self.user).email, self.world.users[self.user].bot);
+                ok(with(self.user_json(self.user), json!({ "bot": bot, "email": email, "commit_email": email })))
             }
             ("GET", ["users"]) => {
                 let wanted = self.params.text("username")?;
@@ -20,7 +20,7 @@ impl Call<'_> {
             }
             ("GET", ["users", id]) => {
                 let user = self.world.user_with_id(number("id", id)?).ok_or_else(|| Failure::missing("User"))?;
-                ok(self.user_json(&user.username))
+                ok(with(self.user_json(&user.username), json!({ "bot": user.bot })))
             }
             ("GET", ["personal_access_tokens", "self"]) => ok(json!({
                 "id": self.token.id, "name": self.user, "scopes": self.token.scopes, "active": true, "revoked": false,
@@ -82,6 +82,7 @@ impl Call<'_> {
             "archived": settings.archived, "empty_repo": project.branches.is_empty(), "visibility": settings.visibility,
             "issues_enabled": true, "merge_requests_enabled": true, "jobs_enabled": settings.jobs_enabled,
             "builds_access_level": if settings.jobs_enabled { "enabled" } else { "disabled" }, "ci_config_path": null,
+            "automatic_rebase_enabled": settings.automatic_rebase_enabled,
             "merge_method": settings.merge_method, "squash_option": settings.squash_option,
             "only_allow_merge_if_pipeline_succeeds": settings.only_allow_merge_if_pipeline_succeeds,
             "allow_merge_on_skipped_pipeline": settings.allow_merge_on_skipped_pipeline.then_some(true),
@@ -98,7 +99,7 @@ impl Call<'_> {
         }
         if self.world.is_ee() {
             json["merge_pipelines_enabled"] = settings.merge_pipelines_enabled.into();
-            json["merge_trains_enabled"] = false.into();
+            json["merge_trains_enabled"] = self.world.has_trains(index).into();
         }
         json
     }

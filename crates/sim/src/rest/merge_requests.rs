@@ -53,6 +53,10 @@ impl Call<'_> {
                 self.world.request_rebase(user, target, self.params.is_set("skip_ci")?)?;
                 Ok(Reply::json(202, &json!({ "rebase_in_progress": true })))
             }
+            ("POST", ["cancel_merge_when_pipeline_succeeds"]) => {
+                let cancelled = self.world.cancel_auto_merge(user, target)?;
+                created(json!({ "status": if cancelled { "success" } else { "error" } }))
+            }
             ("GET", ["approvals"]) => ok(self.approvals_json(target)),
             ("GET", ["approval_state"]) if self.world.is_ee() => ok(self.approval_state_json(target)),
             ("POST", ["approve"]) => {
@@ -147,7 +151,8 @@ impl Call<'_> {
             Check::Empty | Check::Conflict => "cannot_be_merged",
             Check::Behind | Check::UpToDate => "can_be_merged",
         };
-        let merge_user = mr.merged_by.as_ref().or(mr.auto_merge.as_ref().map(|(user, _)| user));
+        let queued_by = mr.auto_merge.as_ref().map(|(user, _)| user).or(mr.car.as_ref().map(|car| &car.user));
+        let merge_user = mr.merged_by.as_ref().or(queued_by);
         let own = json!({
             "draft": mr.is_draft(), "sha": mr.sha, "source_branch": mr.source_branch, "target_branch": mr.target_branch,
             "source_project_id": project_id, "target_project_id": project_id,
@@ -158,7 +163,7 @@ impl Call<'_> {
             "merge_commit_sha": mr.merge_commit_sha, "squash_commit_sha": mr.squash_commit_sha,
             "squash": mr.squash, "squash_on_merge": self.world.squash_on_merge(target),
             "force_remove_source_branch": mr.remove_source_branch,
-            "merge_when_pipeline_succeeds": mr.auto_merge.is_some(),
+            "merge_when_pipeline_succeeds": queued_by.is_some(),
             "merge_user": self.optional_user_json(merge_user),
             "merged_by": self.optional_user_json(mr.merged_by.as_ref()),
             "merged_at": time(mr.merged_at), "prepared_at": time(mr.prepared_at),

@@ -10,6 +10,8 @@ mod notes;
 mod paging;
 mod params;
 mod repository;
+mod statuses;
+mod trains;
 mod wire;
 
 use jiff::Timestamp;
@@ -74,10 +76,8 @@ impl Call<'_> {
     fn project_routes(&mut self, name: &str, path: &[&str]) -> Outcome<Reply> {
         const PARTS: [&str; 8] =
             ["issues", "merge_requests", "pipelines", "pipeline", "jobs", "repository", "members", "uploads"];
-        require(
-            path.first().is_none_or(|part| PARTS.contains(part) || *part == "protected_branches"),
-            Failure::no_route,
-        )?;
+        const MORE: [&str; 4] = ["protected_branches", "merge_trains", "statuses", "ci"];
+        require(path.first().is_none_or(|part| PARTS.contains(part) || MORE.contains(part)), Failure::no_route)?;
         let current = self.world.project_by_id_or_path(name);
         let project = current.or_else(|| self.world.project_by_old_path(name));
         let project = project.filter(|project| self.world.sees_project(self.user, *project));
@@ -96,6 +96,9 @@ impl Call<'_> {
             }
             _ if !self.world.reads_code(self.user, project) => Err(Failure::forbidden()),
             ["merge_requests", rest @ ..] => self.mr_routes(project, rest),
+            ["merge_trains", rest @ ..] => self.train_routes(project, rest),
+            ["statuses", sha] if self.method == "POST" => self.post_status(project, sha),
+            ["ci", "lint"] if self.method == "GET" => self.lint(project),
             ["repository" | "protected_branches", ..] => self.repository_routes(project, path),
             _ => self.ci_routes(project, path),
         }

@@ -47,6 +47,7 @@ impl Call<'_> {
             }
             ("GET", ["repository", "commits", revision]) => ok(self.commit_at(project, revision)?),
             ("GET", ["repository", "commits", revision, "refs"]) => self.list_refs(project, revision),
+            ("GET", ["repository", "commits", revision, "statuses"]) => self.list_statuses(project, revision),
             ("GET", ["repository", "files", path, "raw"]) => {
                 let commit = state.resolve(&self.params.text("ref")?.unwrap_or_else(|| "HEAD".into()));
                 let file = state.repo.file(&commit.ok_or_else(|| Failure::missing("Commit"))?, path);
@@ -115,6 +116,7 @@ impl Call<'_> {
         json!({
             "id": commit.sha, "short_id": commit.sha[..8], "parent_ids": commit.parents, "title": commit.title(),
             "message": commit.message, "author_name": commit.author_name, "author_email": commit.author_email,
+            "authored_date": time(commit.authored_at),
             "created_at": time(commit.committed_at), "committed_date": time(commit.committed_at),
             "web_url": format!("{}/-/commit/{}", self.world.project_url(project), commit.sha),
         })

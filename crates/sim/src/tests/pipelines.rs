@@ -59,7 +59,8 @@ async fn a_retry_keeps_the_pipelines_id_and_runs_what_was_skipped() {
 async fn invalid_yaml_fails_with_no_jobs_and_skip_ci_skips() {
     let b = Bench::ce().await;
     let pipeline = b.run_ci("a: [").await;
-    assert_eq!((pipeline.status, pipeline.jobs.len(), pipeline.yaml_errors.is_some()), (Status::Failed, 0, true));
+    assert_eq!((pipeline.status, pipeline.jobs.len(), pipeline.refusal.is_some()), (Status::Failed, 0, true));
+    assert_eq!(b.get(&format!("pipelines/{}", pipeline.id)).await["yaml_errors"], Value::Null);
     b.alice.pushes_to(&b.project, "main", &[("a", "a")], "Tidy [skip ci]").await.unwrap();
     b.gitlab.idle().await;
     assert_eq!(b.get("pipelines?ref=main").await[0]["status"], "skipped");
@@ -104,6 +105,53 @@ async fn a_merged_results_pipeline_runs_on_a_commit_whose_parent_is_the_head() {
     let commit = b.get(&format!("repository/commits/{}", pipeline["sha"].as_str().unwrap())).await;
     assert_eq!(commit["parent_ids"], json!([tip, head]));
     assert_eq!(column(&b.get("merge_requests/1/pipelines").await, "id"), json!([pipeline["id"]]));
+}
+
+#[tokio::test]
+async fn a_blocking_manual_job_and_a_plain_trigger_each_hide_a_failure() {
+    let b = Bench::ce().await;
+    assert_eq!(
+        b.run_ci("a: {script: exit 1}\nb: {script: echo, rules: [{when: manual}]}").await.status,
+        Status::Manual
+    );
+    b.alice.pushes_to(&b.project, "ci", &[("child.yml", "inner: {script: exit 1}")], "Add [skip ci]").await.unwrap();
+    let parent = b.run_ci("outer: {trigger: {include: child.yml}}").await;
+    let child = b.get(&format!("pipelines/{}/bridges", parent.id)).await[0]["downstream_pipeline"].clone();
+    assert_eq!((parent.status, &child["status"]), (Status::Success, &json!("failed")));
+}
+
+#[tokio::test]
+async fn an_external_status_fails_the_pipeline_and_is_not_among_its_jobs() {
+    let b = Bench::ce().await;
+    let Pipeline { id, sha, .. } = b.run_ci("a: {script: echo}").await;
+    let status = json!({"state": "failed", "name": "sonar"});
+    assert_eq!(b.send(&b.bob, "POST", &format!("statuses/{sha}"), status).await.0, 201);
+    assert_eq!(b.get(&format!("pipelines/{id}")).await["status"], "failed");
+    assert_eq!(column(&b.get(&format!("pipelines/{id}/jobs")).await, "name"), json!(["a"]));
+    assert_eq!(column(&b.get(&format!("repository/commits/{sha}/statuses")).await, "name"), json!(["a", "sonar"]));
+}
+
+#[tokio::test]
+async fn a_train_tests_each_car_on_top_of_the_one_ahead_and_drops_the_red_one() {
+    let b = Bench::ee().await;
+    b.project.configure(|it| (it.merge_pipelines_enabled, it.merge_trains_enabled) = (true, true));
+    b.push("main", ".gitlab-ci.yml", "a: {script: 'test ! -e one || test ! -e two', only: [merge_requests]}").await;
+    b.gitlab.hold(crate::Work::Trains);
+    let mut mrs = vec![];
+    for name in ["one", "two", "three"] {
+        b.push(name, name, "x").await;
+        let mr = b.bot.opens_mr(&b.project, name, "main", name).await.unwrap();
+        let route = format!("merge_trains/merge_requests/{}", mr.iid());
+        assert_eq!(b.send(&b.bot, "POST", &route, json!({})).await.0, 201);
+        assert_eq!(b.send(&b.bot, "POST", &route, json!({})).await.0, 409);
+        mrs.push(mr);
+    }
+    b.gitlab.release(crate::Work::Trains);
+    b.gitlab.idle().await;
+    let states: Vec<_> = mrs.iter().map(|mr| mr.view().state.to_string()).collect();
+    assert_eq!(states, ["merged", "opened", "merged"]);
+    assert!(system_notes(&mrs[1]).pop().unwrap().ends_with("because the pipeline did not succeed."));
+    assert_eq!(b.get_as(&b.bot, "merge_trains/merge_requests/2").await.status, 404);
 }
 
 #[tokio::test]

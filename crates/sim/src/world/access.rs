@@ -14,6 +14,10 @@ pub(crate) struct User {
     pub id: u64,
     pub username: String,
     pub blocked: bool,
+    /// A project's or a group's token, or a service account.
+    pub bot: bool,
+    /// GitLab.com Free runs no pipeline for an account until its identity is verified.
+    pub verified: bool,
 }
 
 #[derive(Clone)]
@@ -42,7 +46,7 @@ impl World {
         if let Some(user) = self.user_named(username) {
             return user.clone();
         }
-        let user = User { id: self.next_id(), username: username.into(), blocked: false };
+        let user = User { id: self.next_id(), username: username.into(), blocked: false, bot: false, verified: true };
         self.users.insert(username.into(), user.clone());
         user
     }

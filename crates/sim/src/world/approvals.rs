@@ -1,5 +1,6 @@
 //! Reviewers and approvals, which differ between the editions.
 
+use super::chores::Chore;
 use super::{Target, World, text};
 use crate::error::{Failure, Outcome, require};
 use crate::{Approval, Change, Role, State};
@@ -34,7 +35,8 @@ impl World {
         self.mr_mut(target).approvals.push(Approval { user: user.into(), sha: sha.clone(), at });
         self.set_review_state(user, target, "approved");
         self.record(target.project, user, Change::Approved { iid: target.iid, sha });
-        self.system_note(user, target, "approved this merge request");
+        self.mr_mut(target).requested_changes.retain(|other| other != user);
+        self.chores.push_back(Chore::NoteApproval { target, user: user.into() });
         Ok(())
     }
 
@@ -71,8 +73,9 @@ impl World {
 
     pub fn submit_review(&mut self, user: &str, target: Target, verdict: &str) -> Outcome<()> {
         require(self.manages(user, target), Failure::forbidden)?;
-        let reviewers = &mut self.mr_mut(target).reviewers;
-        if !reviewers.iter().any(|(reviewer, _)| reviewer == user) {
+        let (has_many_slots, reviewers) = (self.is_ee(), &mut self.mr_mut(target).reviewers);
+        // Without a licence there is one slot, and anyone else's review leaves only its note.
+        if (has_many_slots || reviewers.is_empty()) && !reviewers.iter().any(|(reviewer, _)| reviewer == user) {
             reviewers.push((user.into(), "unreviewed"));
         }
         match verdict {
@@ -82,9 +85,14 @@ impl World {
                     self.drop_approval(user, user, target);
                 }
                 self.set_review_state(user, target, "requested_changes");
+                self.mr_mut(target).requested_changes.push(user.into());
+                self.record(target.project, user, Change::ChangesRequested { iid: target.iid });
                 self.system_note(user, target, "requested changes");
             }
-            _ => self.set_review_state(user, target, "reviewed"),
+            _ => {
+                self.set_review_state(user, target, "reviewed");
+                self.system_note(user, target, "left review comments");
+            }
         }
         Ok(())
     }

@@ -22,6 +22,10 @@ pub enum Work {
     Rebases,
     /// While held, a merge closes no issue and removes no branch.
     AfterMerge,
+    /// While held, an approval has no system note yet.
+    ApprovalNotes,
+    /// While held, a merge train starts no pipeline, drops nothing and merges nothing.
+    Trains,
 }
 
 pub(crate) enum Chore {
@@ -31,6 +35,8 @@ pub(crate) enum Chore {
     ResetApprovals { target: Target, user: String },
     Rebase { target: Target, user: String, skip_ci: bool },
     AfterMerge { target: Target, user: String },
+    NoteApproval { target: Target, user: String },
+    MoveTrains(usize),
     CreatePipeline { project: usize, user: String, sha: String, cause: Cause },
 }
 
@@ -42,6 +48,8 @@ impl Chore {
             Self::ResetApprovals { .. } => Work::ApprovalResets,
             Self::Rebase { .. } => Work::Rebases,
             Self::AfterMerge { .. } => Work::AfterMerge,
+            Self::NoteApproval { .. } => Work::ApprovalNotes,
+            Self::MoveTrains(_) => Work::Trains,
             Self::CreatePipeline { .. } => Work::PipelineCreation,
         }
     }
@@ -72,6 +80,8 @@ impl World {
             Chore::ResetApprovals { target, user } => self.reset_approvals(&user, target),
             Chore::Rebase { target, user, skip_ci } => self.rebase(&user, target, skip_ci)?,
             Chore::AfterMerge { target, user } => self.after_merge(&user, target)?,
+            Chore::NoteApproval { target, user } => self.system_note(&user, target, "approved this merge request"),
+            Chore::MoveTrains(project) => self.move_trains(project)?,
             Chore::CreatePipeline { project, user, sha, cause } => {
                 self.create_pipeline(&user, project, sha, cause)?;
             }

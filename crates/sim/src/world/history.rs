@@ -130,6 +130,23 @@ pub enum Change {
         iid: u64,
         user: String,
     },
+    /// A review ended with "request changes".
+    ChangesRequested {
+        iid: u64,
+    },
+    /// It was put on its target's merge train, with `sha` as its head.
+    JoinedTrain {
+        iid: u64,
+        sha: String,
+    },
+    /// It was taken off the train, unmerged.
+    LeftTrain {
+        iid: u64,
+    },
+    /// It is being merged at once, though the project has merge trains.
+    SkippedTrain {
+        iid: u64,
+    },
     /// `sha` is the head that was merged, and `tip` the target's tip afterwards.
     Merged {
         iid: u64,
@@ -145,5 +162,15 @@ pub enum Change {
         source_sha: String,
         source: &'static str,
         status: Status,
+    },
+    /// A trigger job of the pipeline `id` started another, perhaps in another project.
+    Triggered {
+        id: u64,
+        downstream: u64,
+        allow_failure: bool,
+    },
+    /// The status `manual` that the pipeline `id` has just got hides a job that has failed.
+    FailureHidden {
+        id: u64,
     },
 }

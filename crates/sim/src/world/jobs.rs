@@ -40,7 +40,9 @@ impl World {
             (0..self.projects[project].pipelines.len()).map(move |index| PipelineAt { project, index })
         };
         let active = (0..self.projects.len()).flat_map(pipelines).filter(|at| self.pipeline(*at).status.is_active());
-        active.flat_map(|at| self.jobs_of(at)).find(|at| self.job(*at).status == Status::Pending)
+        active
+            .flat_map(|at| self.jobs_of(at))
+            .find(|at| self.job(*at).status == Status::Pending && self.job(*at).external.is_none())
     }
 
     /// Starts the next pending job. A trigger job needs no runner, and gives no assignment.
@@ -51,8 +53,8 @@ impl World {
         let (id, spec) = (job.id, job.spec.clone());
         if spec.trigger.is_some() {
             let child = self.trigger_child(at.pipeline, &spec);
-            self.job_mut(at).downstream = child;
-            let failure_reason = child.is_none().then(|| "downstream_pipeline_creation_failed".into());
+            self.job_mut(at).downstream = child.ok();
+            let failure_reason = child.err().map(Into::into);
             self.finish_job(at, Report { log: Vec::new(), failure_reason });
             return None;
         }
@@ -109,7 +111,8 @@ impl World {
     pub fn retry_pipeline(&mut self, pipeline: PipelineAt) {
         for at in self.jobs_of(pipeline) {
             let job = self.job(at);
-            if matches!(job.status, Status::Failed | Status::Canceled) && !job.retried && job.downstream.is_none() {
+            let is_own = job.downstream.is_none() && job.external.is_none();
+            if matches!(job.status, Status::Failed | Status::Canceled) && !job.retried && is_own {
                 self.replace_job(at);
             }
         }

@@ -130,6 +130,7 @@ impl World {
 
     /// What GitLab does in the background after a push to `branch`.
     pub fn refresh(&mut self, user: &str, project: usize, branch: &str, skip_ci: bool) -> Outcome<()> {
+        self.wake_trains(project);
         let tip = self.projects[project].branches.get(branch).cloned();
         for target in self.open_mrs(project) {
             let mr = self.mr(target);

@@ -70,25 +70,31 @@ impl World {
     }
 
     /// The first reason against a merge. CI comes last, and counts only where pipelines must succeed.
-    fn obstacle(&self, target: Target) -> Option<&'static str> {
+    pub fn obstacle(&self, target: Target) -> Option<&'static str> {
         let (mr, settings) = (self.mr(target), &self.projects[target.project].settings);
         let status = self.pipeline_of_head(target).map(|pipeline| pipeline.status);
         let ci_blocks = settings.only_allow_merge_if_pipeline_succeeds
             && status != Some(Status::Success)
             && !(status == Some(Status::Skipped) && settings.allow_merge_on_skipped_pipeline);
+        let rebases = settings.automatic_rebase_enabled || self.has_trains(target.project);
         let checks = [
             ("not_open", mr.state != State::Opened),
             ("draft_status", mr.is_draft()),
             ("commits_status", mr.check == Check::Empty),
             ("discussions_not_resolved", !self.blocking_discussions_resolved(target)),
-            ("requested_changes", self.is_ee() && mr.reviewers.iter().any(|(_, state)| *state == "requested_changes")),
+            ("requested_changes", self.is_ee() && !mr.requested_changes.is_empty()),
             ("not_approved", self.approvals_left(target) > 0),
             ("conflict", mr.check == Check::Conflict),
-            ("need_rebase", mr.check == Check::Behind && settings.merge_method != MergeMethod::MergeCommit),
+            ("need_rebase", self.lacks_linear_history(target) && !rebases),
             ("ci_still_running", ci_blocks && status.is_some_and(Status::is_active)),
             ("ci_must_pass", ci_blocks),
         ];
         checks.into_iter().find(|(_, blocks)| *blocks).map(|(reason, _)| reason)
+    }
+
+    fn lacks_linear_history(&self, target: Target) -> bool {
+        self.mr(target).check == Check::Behind
+            && self.projects[target.project].settings.merge_method != MergeMethod::MergeCommit
     }
 
     pub fn squash_on_merge(&self, target: Target) -> bool {
@@ -126,17 +132,24 @@ impl World {
             self.mr_mut(target).auto_merge = Some((user.into(), MergeOptions { auto_merge: false, ..options }));
             return Ok(());
         }
+        if self.has_trains(target.project) {
+            self.mr_mut(target).car = None;
+            self.record(target.project, user, Change::SkippedTrain { iid: target.iid });
+        }
         self.write_merge(user, target, &options).map_err(|failure| {
             self.mr_mut(target).merge_error = Some(failure.text());
             Failure::message(422, "Branch cannot be merged")
         })
     }
 
-    fn write_merge(&mut self, user: &str, target: Target, options: &MergeOptions) -> Outcome<()> {
+    pub fn write_merge(&mut self, user: &str, target: Target, options: &MergeOptions) -> Outcome<()> {
         let (project, mr) = (&self.projects[target.project], self.mr(target).clone());
         require(mr.squash || project.settings.squash_option != SquashOption::Always, || {
             Failure::message(422, "This project requires squashing commits when merge requests are accepted.")
         })?;
+        if let Some(error) = &project.settings.merge_hook_error {
+            return Err(Failure::message(422, format!("Something went wrong during merge pre-receive hook. {error}")));
+        }
         let conflict = || Failure::message(422, "Merge failed: the branches conflict.");
         let (head, tip) = mr.sha.as_ref().zip(project.branches.get(&mr.target_branch)).ok_or_else(conflict)?;
         let (repo, signature) = (&project.repo, self.signature(user));
@@ -146,7 +159,11 @@ impl World {
         let squashed =
             self.squash_on_merge(target).then(|| repo.commit_tree(&tree, &[tip], squash_message, &signature));
         let squashed = squashed.transpose()?;
-        let source = squashed.as_ref().unwrap_or(head);
+        // No field of the merge request names a commit that is rebased here.
+        let rebased = (squashed.is_none() && self.lacks_linear_history(target))
+            .then(|| repo.rebase(head, tip, &signature)?.ok_or_else(conflict))
+            .transpose()?;
+        let source = squashed.as_ref().or(rebased.as_ref()).unwrap_or(head);
         let message = options.merge_commit_message.clone().unwrap_or_else(|| {
             let (from, into, reference) = (&mr.source_branch, &mr.target_branch, self.reference(target, None));
             format!("Merge branch '{from}' into '{into}'\n\n{}\n\nSee merge request {reference}", mr.title)

@@ -16,7 +16,9 @@ pub mod pushes;
 pub mod quick_actions;
 pub mod records;
 pub mod settings;
+pub mod statuses;
 pub mod text;
+pub mod trains;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 

@@ -2,19 +2,29 @@
 
 use std::sync::Arc;
 
+use super::chores::Chore;
 use super::{Target, World};
 use crate::ci::config::{self, JobSpec, Variables};
 use crate::ci::stages;
 use crate::error::Outcome;
-use crate::{Change, Job, Pipeline, Status};
+use crate::{Change, Job, Pipeline, Refusal, Status};
 
 /// GitLab allows two levels of child pipelines.
 const MAX_DEPTH: usize = 2;
 
 pub(crate) enum Cause {
-    Branch { name: String, before: Option<String>, source: &'static str },
+    Branch {
+        name: String,
+        before: Option<String>,
+        source: &'static str,
+    },
     Tag(String),
     Mr(Target),
+    /// `commit` is the head, merged into the car ahead.
+    Train {
+        target: Target,
+        commit: String,
+    },
 }
 
 /// A pipeline that exists: indices into the projects and into that project's pipelines.
@@ -37,6 +47,25 @@ impl World {
         self.projects[project].pipelines.iter().position(pick).map(|index| PipelineAt { project, index })
     }
 
+    pub fn find_anywhere(&self, pick: impl Fn(&Pipeline) -> bool) -> Option<PipelineAt> {
+        (0..self.projects.len()).find_map(|project| self.find_pipeline(project, &pick))
+    }
+
+    pub fn fire_schedule(&mut self, user: &str, project: usize, branch: &str) {
+        let Some(sha) = self.projects[project].branches.get(branch).cloned() else { return };
+        let cause = Cause::Branch { name: branch.into(), before: None, source: "schedule" };
+        self.chores.push_back(Chore::CreatePipeline { project, user: user.into(), sha, cause });
+    }
+
+    /// The jobs that a pipeline would have, or why it cannot start. None if its commit has no CI file.
+    pub fn plan_jobs(&self, project: usize, pipeline: &Pipeline) -> Option<Result<Vec<JobSpec>, Refusal>> {
+        let file = self.projects[project].repo.file(&pipeline.sha, ".gitlab-ci.yml")?;
+        Some(match config::jobs(&[file], &self.variables(project, pipeline, Variables::new())) {
+            Ok(jobs) if !jobs.is_empty() && !self.users[&pipeline.user].verified => Err(Refusal::UserNotVerified),
+            jobs => jobs.map_err(Refusal::Config),
+        })
+    }
+
     /// There is none if the commit has no CI file, or no job applies.
     pub fn create_pipeline(
         &mut self,
@@ -53,14 +82,18 @@ impl World {
             Cause::Branch { name, before, source } => Pipeline { ref_name: name, before_sha: before, source, ..base },
             Cause::Tag(name) => Pipeline { ref_name: name, tag: true, ..base },
             Cause::Mr(target) => self.for_merge_request(target, base)?,
+            Cause::Train { target: Target { iid, .. }, commit } => {
+                let ref_name = format!("refs/merge-requests/{iid}/train");
+                self.projects[project].repo.set_ref(&ref_name, Some(&commit))?;
+                Pipeline { source: "merge_request_event", mr: Some(iid), ref_name, sha: commit, ..base }
+            }
         };
         let repo = &self.projects[project].repo;
-        let Some(file) = repo.file(&pipeline.sha, ".gitlab-ci.yml") else { return Ok(None) };
+        let Some(jobs) = self.plan_jobs(project, &pipeline) else { return Ok(None) };
         let message = repo.log(&["-1", &pipeline.source_sha])?.pop().map(|commit| commit.message).unwrap_or_default();
         let skips = ["[skip ci]", "[ci skip]"].iter().any(|mark| message.to_lowercase().contains(mark));
-        let jobs = config::jobs(&[file], &self.variables(project, &pipeline, Variables::new()));
         let pipeline = match jobs {
-            Err(_) if pipeline.mr.is_some() => return Ok(None),
+            Err(Refusal::Config(_)) if pipeline.mr.is_some() => return Ok(None),
             Ok(jobs) if jobs.is_empty() => return Ok(None),
             _ if skips => Pipeline { status: Status::Skipped, ..pipeline },
             jobs => self.with_jobs(pipeline, jobs),
@@ -108,6 +141,7 @@ impl World {
         ];
         match mr {
             Some(mr) => predefined.extend([
+                ("CI_MERGE_REQUEST_EVENT_TYPE", event_type(&pipeline.ref_name).into()),
                 ("CI_MERGE_REQUEST_ID", mr.id.to_string()),
                 ("CI_MERGE_REQUEST_IID", mr.iid.to_string()),
                 ("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", mr.source_branch.clone()),
@@ -124,12 +158,12 @@ impl World {
         variables
     }
 
-    fn with_jobs(&mut self, pipeline: Pipeline, jobs: Result<Vec<JobSpec>, String>) -> Pipeline {
+    fn with_jobs(&mut self, pipeline: Pipeline, jobs: Result<Vec<JobSpec>, Refusal>) -> Pipeline {
         match jobs {
             Ok(specs) => {
                 Pipeline { jobs: specs.into_iter().map(|spec| self.new_job(Arc::new(spec))).collect(), ..pipeline }
             }
-            Err(error) => Pipeline { status: Status::Failed, yaml_errors: Some(error), ..pipeline },
+            Err(refusal) => Pipeline { status: Status::Failed, refusal: Some(refusal), ..pipeline },
         }
     }
 
@@ -138,7 +172,7 @@ impl World {
         Job { id: self.next_id(), name, stage, allow_failure, created_at: self.now(), spec, ..Job::default() }
     }
 
-    fn store_pipeline(&mut self, project: usize, pipeline: Pipeline) -> PipelineAt {
+    pub fn store_pipeline(&mut self, project: usize, pipeline: Pipeline) -> PipelineAt {
         let (index, now, status) = (self.projects[project].pipelines.len(), self.now(), pipeline.status);
         let pipeline = Pipeline { id: self.next_id(), iid: index as u64 + 1, created_at: now, ..pipeline };
         self.projects[project].pipelines.push(pipeline);
@@ -154,13 +188,17 @@ impl World {
         (pipeline.status, pipeline.updated_at) = (status, now);
         pipeline.started_at = pipeline.started_at.or((status == Status::Running).then_some(now));
         pipeline.finished_at = status.is_finished().then_some(now);
-        let Pipeline { id, ref_name, sha, source_sha, source, user, .. } = pipeline.clone();
+        let Pipeline { id, ref_name, sha, source_sha, source, user, jobs, .. } = pipeline.clone();
         self.record(at.project, &user, Change::Pipeline { id, ref_name, sha, source_sha, source, status });
+        let counts = |job: &Job| job.status == Status::Failed && !job.allow_failure && !job.retried;
+        if status == Status::Manual && jobs.iter().any(counts) {
+            self.record(at.project, &user, Change::FailureHidden { id });
+        }
     }
 
     fn parent_of(&self, at: PipelineAt) -> Option<PipelineAt> {
         let id = self.pipeline(at).id;
-        self.find_pipeline(at.project, |other| other.jobs.iter().any(|job| job.downstream == Some(id)))
+        self.find_anywhere(|other| other.jobs.iter().any(|job| job.downstream == Some(id)))
     }
 
     /// Releases the jobs whose turn has come, and passes a change of status on to the parent pipeline.
@@ -177,6 +215,7 @@ impl World {
                 self.advance(parent);
             }
             self.run_auto_merges(at.project);
+            self.wake_trains(at.project);
         }
     }
 
@@ -185,7 +224,8 @@ impl World {
         for index in 0..self.pipeline(at).jobs.len() {
             let job = &self.pipeline(at).jobs[index];
             let child = job.downstream.filter(|_| job.spec.trigger.as_ref().is_some_and(|trigger| trigger.depend));
-            let Some(child) = child.and_then(|id| self.projects[at.project].pipeline(id)) else { continue };
+            let Some(child) = child.and_then(|id| self.find_anywhere(|it| it.id == id)) else { continue };
+            let child = self.pipeline(child);
             let (status, finished_at) = (child.status, child.finished_at);
             let job = &mut self.pipeline_mut(at).jobs[index];
             (job.status, job.finished_at) = (if status.is_finished() { status } else { Status::Running }, finished_at);
@@ -193,8 +233,31 @@ impl World {
         }
     }
 
-    /// Starts the child pipeline of a trigger job, and gives its id.
-    pub fn trigger_child(&mut self, at: PipelineAt, spec: &JobSpec) -> Option<u64> {
+    /// Starts the pipeline of a trigger job, and gives its id, or else the job's `failure_reason`.
+    pub fn trigger_child(&mut self, at: PipelineAt, spec: &JobSpec) -> Result<u64, &'static str> {
+        let Pipeline { id, user, .. } = self.pipeline(at).clone();
+        let started = match spec.trigger.as_ref().and_then(|trigger| trigger.project.as_ref()) {
+            Some(path) => self.start_elsewhere(&user, path)?,
+            None => self.start_child(at, spec),
+        };
+        let downstream = self.pipeline(started.ok_or("downstream_pipeline_creation_failed")?).id;
+        self.record(at.project, &user, Change::Triggered { id, downstream, allow_failure: spec.allow_failure });
+        Ok(downstream)
+    }
+
+    fn start_elsewhere(&mut self, user: &str, path: &str) -> Result<Option<PipelineAt>, &'static str> {
+        let project = self.project_by_path(path).filter(|project| self.sees_project(user, *project));
+        let project = project.ok_or("downstream_bridge_project_not_found")?;
+        let name = self.projects[project].settings.default_branch.clone();
+        if !self.may_merge_into(user, project, &name) {
+            return Err("insufficient_bridge_permissions");
+        }
+        let sha = self.projects[project].branches.get(&name).cloned();
+        let cause = Cause::Branch { name, before: None, source: "pipeline" };
+        Ok(sha.and_then(|sha| self.create_pipeline(user, project, sha, cause).ok()?))
+    }
+
+    fn start_child(&mut self, at: PipelineAt, spec: &JobSpec) -> Option<PipelineAt> {
         if std::iter::successors(self.parent_of(at), |at| self.parent_of(*at)).count() >= MAX_DEPTH {
             return None;
         }
@@ -210,8 +273,15 @@ impl World {
         if jobs.as_ref().is_ok_and(Vec::is_empty) {
             return None;
         }
-        let child = self.with_jobs(child, jobs);
-        let child = self.store_pipeline(at.project, child);
-        Some(self.pipeline(child).id)
+        let child = self.with_jobs(child, jobs.map_err(Refusal::Config));
+        Some(self.store_pipeline(at.project, child))
+    }
+}
+
+fn event_type(ref_name: &str) -> &'static str {
+    match ref_name.rsplit('/').next() {
+        Some("train") => "merge_train",
+        Some("merge") => "merged_result",
+        _ => "detached",
     }
 }

@@ -173,6 +173,10 @@ pub struct MergeRequest {
     /// Each reviewer with their state, such as `unreviewed`.
     pub reviewers: Vec<(String, &'static str)>,
     pub approvals: Vec<Approval>,
+    /// Who has requested changes and not approved since, be they listed as a reviewer or not.
+    pub requested_changes: Vec<String>,
+    /// Its place on the merge train. It stays after the merge.
+    pub car: Option<Car>,
     pub head_pipeline: Option<u64>,
     pub squash: bool,
     pub remove_source_branch: bool,
@@ -201,11 +205,24 @@ impl MergeRequest {
         super::text::without_draft(&self.title).len() < self.title.len()
     }
 
-    /// The commit that the merge left at the tip of the target.
+    /// The commit that the merge left at the tip of the target, unless GitLab rebased as it merged.
     pub fn merged_sha(&self) -> Option<&str> {
         let sha = self.merge_commit_sha.as_ref().or(self.squash_commit_sha.as_ref()).or(self.sha.as_ref());
         sha.filter(|_| self.state == State::Merged).map(String::as_str)
     }
+}
+
+/// A merge request on a merge train.
+#[derive(Debug, Clone)]
+pub struct Car {
+    pub id: u64,
+    /// Who put it there, and so merges it.
+    pub user: String,
+    pub pipeline: Option<u64>,
+    /// The head that it joined with.
+    pub(crate) sha: String,
+    /// The commit that its pipeline's commit was built on.
+    pub(crate) onto: Option<String>,
 }
 
 /// What the last mergeability check found.
@@ -251,6 +268,7 @@ pub struct Commit {
     pub parents: Vec<String>,
     pub author_name: String,
     pub author_email: String,
+    pub authored_at: Timestamp,
     pub committed_at: Timestamp,
     pub message: String,
 }
@@ -304,21 +322,39 @@ pub struct Pipeline {
     /// Differs from `sha` in a merged-results pipeline, where it is the merge request's head.
     pub source_sha: String,
     pub before_sha: Option<String>,
-    /// A branch, a tag, or `refs/merge-requests/N/head` or `/merge`.
+    /// A branch, a tag, or `refs/merge-requests/N/head`, `/merge` or `/train`.
     pub ref_name: String,
     pub tag: bool,
-    /// `push`, `api`, `merge_request_event` or `parent_pipeline`.
+    /// `push`, `api`, `schedule`, `external`, `merge_request_event`, `parent_pipeline` or `pipeline`.
     pub source: &'static str,
     pub mr: Option<u64>,
     pub user: String,
     pub status: Status,
-    pub yaml_errors: Option<String>,
-    /// Oldest first, with trigger jobs and retried ones.
+    /// Why it could not start. Only GraphQL tells.
+    pub refusal: Option<Refusal>,
+    /// Oldest first, with trigger jobs, external statuses and retried ones.
     pub jobs: Vec<Job>,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
+}
+
+/// Why a pipeline has failed with no jobs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Refusal {
+    /// What is wrong with the configuration.
+    Config(String),
+    UserNotVerified,
+}
+
+impl Refusal {
+    pub(crate) fn message(&self) -> &str {
+        match self {
+            Self::Config(error) => error,
+            Self::UserNotVerified => "Identity verification is required in order to run CI jobs",
+        }
+    }
 }
 
 /// A job of a pipeline.
@@ -332,8 +368,10 @@ pub struct Job {
     pub failure_reason: Option<String>,
     /// A later job has taken its place.
     pub retried: bool,
-    /// The child pipeline of a trigger job.
+    /// The pipeline that a trigger job started.
     pub downstream: Option<u64>,
+    /// The description and the link of a status that another system has posted, and that no runner runs.
+    pub external: Option<(Option<String>, Option<String>)>,
     pub created_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,

@@ -99,6 +99,12 @@ pub struct Settings {
     pub commit_message_regex: Option<String>,
     /// EE: merge request pipelines run on a temporary merge commit.
     pub merge_pipelines_enabled: bool,
+    /// EE, with `merge_pipelines_enabled`: merge requests can be queued. A plain merge still goes past the queue.
+    pub merge_trains_enabled: bool,
+    /// With a linear history, a branch that is behind is rebased as it is merged, and does not need a rebase before.
+    pub automatic_rebase_enabled: bool,
+    /// What a server hook says as it declines every merge.
+    pub merge_hook_error: Option<String>,
     /// EE: how many approvals a merge needs.
     pub approvals_required: usize,
     /// EE: an author may approve their own merge request.
@@ -126,6 +132,9 @@ impl Default for Settings {
             branch_name_regex: None,
             commit_message_regex: None,
             merge_pipelines_enabled: false,
+            merge_trains_enabled: false,
+            automatic_rebase_enabled: false,
+            merge_hook_error: None,
             approvals_required: 0,
             merge_requests_author_approval: false,
             reset_approvals_on_push: true,
