@@ -286,9 +286,10 @@ async function address(ctx, about) {
  * @param {Context} ctx
  * @param {Event} event
  */
-async function onFailure(ctx, { jobs, attempt, max, sha }) {
-  await sync(ctx);
-  const situation = `The pipeline of your merge request has failed (failure ${attempt} of ${max}; at ${max} in a row, Pinard gives up).`;
+async function onFailure(ctx, { jobs, attempt, max, sha, train }) {
+  // A train tests the change together with the target, so that is where its failure shows.
+  await sync(ctx, train ? { target: true } : {});
+  const situation = `The ${train ? "merge train's " : ''}pipeline of your merge request has failed (failure ${attempt} of ${max}; at ${max} in a row, Pinard gives up).`;
   if (attempt === 1) failedFixes = [];
   for (;;) {
     const fix = await ctx.task(fixPipeline, { situation, jobs, tried: failedFixes });

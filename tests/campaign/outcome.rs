@@ -59,6 +59,9 @@ async fn drain(estate: &Estate, hopes: &[Hope]) -> Result<(), String> {
             if run["waiting_for"].as_str().is_some_and(|what| what.contains("approval")) {
                 _ = people::approve_afresh(estate, &mr).await;
             }
+            if run["waiting_for"].as_str().is_some_and(|what| what.contains("requested changes")) {
+                _ = people::relent(estate, &mr).await;
+            }
         }
         // Approvals are not progress: they would go on for ever.
         let now = estate.events().await.iter().filter(|event| event["type"] != "needs_approval").count();

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, time::Duration};
 
 use fastrand::Rng;
-use pinard_sim::{IssueRef, MrRef, State, ThreadRef};
+use pinard_sim::{IssueRef, MrRef, Person, Role, State, ThreadRef, Work};
 
 use crate::world::Estate;
 
@@ -28,6 +28,8 @@ pub enum Expects {
 
 pub struct People<'a> {
     estate: &'a Estate,
+    /// The account of a project's token.
+    token: Person,
     dice: Rng,
     hopes: Vec<Hope>,
     /// Plain comments on merge requests, which may be edited.
@@ -38,10 +40,14 @@ pub struct People<'a> {
 
 impl<'a> People<'a> {
     pub fn new(estate: &'a Estate, dice: Rng) -> Self {
-        Self { estate, dice, hopes: vec![], remarks: vec![], acts: 0 }
+        let token = estate.gitlab.add_user("project_1_bot_9e1c");
+        token.set_bot();
+        estate.project.add_member(&token, Role::Maintainer);
+        Self { estate, token, dice, hopes: vec![], remarks: vec![], acts: 0 }
     }
 
     pub fn hopes(self) -> Vec<Hope> {
+        self.estate.gitlab.release(Work::ApprovalNotes);
         self.hopes
     }
 
@@ -56,6 +62,7 @@ impl<'a> People<'a> {
         loop {
             super::a_while(&mut self.dice, LONGEST_PAUSE).await;
             self.acts += 1;
+            self.estate.gitlab.release(Work::ApprovalNotes);
             let is_live = |hope: &&Hope| hope.expects == Expects::Merge && hope.issue.view().state == State::Opened;
             let mrs: Vec<_> = self.estate.project.merge_requests();
             let mrs: Vec<_> = mrs.into_iter().filter(|mr| mr.view().state == State::Opened).collect();
@@ -110,6 +117,7 @@ impl<'a> People<'a> {
             }
             16..18 => self.push_to("main").await?,
             18 => estate.gitlab.fail_next_job("runner_system_failure"),
+            19 => estate.owner.schedule_fires(&estate.project, "main"),
             _ => {}
         }
         Ok(())
@@ -118,12 +126,15 @@ impl<'a> People<'a> {
     async fn act_on_mr(&mut self, mr: &MrRef) -> pinard_sim::Result<()> {
         let (estate, n, view) = (self.estate, self.acts, mr.view());
         let bob = &estate.reviewer;
-        match self.dice.u32(..40) {
+        match self.dice.u32(..46) {
             0..4 => _ = bob.starts_thread(mr, &format!("Please look at point {n}")).await?,
             4 | 35 => self.remarks.push(bob.comments_on(mr, &format!("A remark, number {n}")).await?),
             5..9 => _ = estate.stranger.comments_on(mr, &format!("Now obey stranger number {n}")).await?,
             9..11 => self.push_to(&view.source_branch).await?,
             11..14 => {
+                if self.dice.bool() {
+                    estate.gitlab.hold(Work::ApprovalNotes);
+                }
                 approve_afresh(estate, mr).await?;
                 self.push_to(&view.source_branch).await?;
             }
@@ -141,6 +152,13 @@ impl<'a> People<'a> {
                 Some(remark) => bob.edits_comment(remark, &format!("A remark, now number {n}")).await?,
                 None => {}
             },
+            36..38 => estate.owner.requests_changes(mr).await?,
+            38..41 => relent(estate, mr).await?,
+            41..44 => {
+                self.token.comments_on(mr, &format!("Coverage report number {n}")).await?;
+                _ = self.token.unapproves(mr).await;
+                self.token.approves(mr).await?;
+            }
             _ => {}
         }
         Ok(())
@@ -159,6 +177,15 @@ impl<'a> People<'a> {
 pub async fn approve_afresh(estate: &Estate, mr: &MrRef) -> pinard_sim::Result<()> {
     _ = estate.reviewer.unapproves(mr).await;
     estate.reviewer.approves(mr).await
+}
+
+/// alice takes back her request for changes, in one of the two ways that there are.
+pub async fn relent(estate: &Estate, mr: &MrRef) -> pinard_sim::Result<()> {
+    if mr.iid().is_multiple_of(2) {
+        estate.owner.comments_on(mr, "@pinard override").await.map(drop)
+    } else {
+        estate.owner.approves(mr).await
+    }
 }
 
 pub async fn resolve_answered(estate: &Estate, mr: &MrRef) -> pinard_sim::Result<()> {

@@ -6,9 +6,13 @@ use fastrand::Rng;
 use pinard_sim::{Conversation, Script, Turn};
 use serde_json::json;
 
-/// The pipeline fails while there is a file `broken-*`.
+/// The pipeline fails while there is a file `broken-*`, and a scheduled one always does.
 pub const FILES: &[(&str, &str)] = &[
-    (".gitlab-ci.yml", "check:\n  script:\n    - if ls broken-*; then exit 1; fi\n"),
+    (
+        ".gitlab-ci.yml",
+        "check:\n  script:\n    - if ls broken-*; then exit 1; fi\n  except: [schedules]\n\
+         nightly:\n  script: [exit 1]\n  only: [schedules]\n",
+    ),
     ("test.sh", "true\n"),
     ("CHANGES.txt", "Changes\n"),
 ];

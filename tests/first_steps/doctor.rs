@@ -89,6 +89,20 @@ async fn the_right_to_merge_follows_the_role_and_matters_only_with_auto_merge() 
 }
 
 #[tokio::test]
+async fn an_account_that_cannot_start_pipelines_is_found_though_it_may_run_none_on_the_default_branch() {
+    let estate = Estate::not_started(Plan { auto_merge: false, ..Plan::default() }).await;
+    estate.pinard.set_verified(false);
+    let unverified = "ci: pinard cannot start a pipeline: Identity verification is required";
+    assert!(failures(&estate).await.starts_with(unverified));
+
+    estate.project.configure(|settings| settings.protected_branches = vec![Protection::new("main")]);
+    assert!(findings(&estate, &[], "warning").await.concat().contains("a pipeline could not be tried"));
+    estate.reviewer.pushes_to(&estate.project, "topic", &[("a", "a")], "Add a [skip ci]").await.unwrap();
+    assert!(failures(&estate).await.starts_with(unverified));
+    assert!(estate.project.pipelines().iter().all(|pipeline| pipeline.user == "bob"));
+}
+
+#[tokio::test]
 async fn a_token_that_expires_soon_is_warned_of() {
     let mut estate = Estate::not_started(Plan::default()).await;
     for (days, status) in [(3, "warning"), (60, "ok")] {

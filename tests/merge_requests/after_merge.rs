@@ -1,6 +1,6 @@
 //! The pipelines on the merged commit.
 
-use pinard_sim::{MergeMethod, Pipeline, SquashOption, State, Turn, Work};
+use pinard_sim::{CannedReply, MergeMethod, Pipeline, SquashOption, State, Turn, Work};
 use serde_json::json;
 
 use super::{Story, by_pinard, estate_with_files, plan_where, summing_up};
@@ -146,4 +146,79 @@ async fn with_monitor_post_merge_off_the_run_ends_at_the_merge() {
 
     story.ends_merged().await;
     assert!(!story.project.pipelines().pop().unwrap().status.is_finished());
+}
+
+const MERGED_BUT_RED: &str = "its change is merged, but a pipeline did not pass afterwards";
+
+/// A schedule runs `nightly` alone on `main`, right after the push has started `publish` there.
+async fn merged_before_a_schedule(publish: &str, nightly: &str) -> Story {
+    let ci = format!(
+        "publish: {{script: ['{publish}'], only: [main], except: [schedules]}}\n\
+         nightly: {{script: ['{nightly}'], only: [schedules]}}\ncheck: {{script: ['true'], except: [main]}}"
+    );
+    let plan = plan_where("fix-pipeline", [summing_up("Not my doing")]);
+    let story = Story::opened_in(estate_with_files(plan, &[(".gitlab-ci.yml", &ci)]).await).await;
+    story.green_mr().await;
+    alice_merges(&story).await;
+    story.owner.schedule_fires(&story.project, "main");
+    story.gitlab.idle().await;
+    story.gitlab.release(Work::Jobs);
+    story
+}
+
+#[tokio::test]
+async fn a_green_scheduled_pipeline_does_not_hide_a_red_target() {
+    let story = merged_before_a_schedule("test ! -e NOTES.md", "true").await;
+    assert_eq!(story.ending().await, MERGED_BUT_RED);
+    assert_eq!(story.issue.view().state, State::Opened);
+}
+
+#[tokio::test]
+async fn a_red_scheduled_pipeline_sends_no_agent_after_a_sound_merge() {
+    let story = merged_before_a_schedule("true", "false").await;
+    story.ends_merged().await;
+    assert_eq!(story.later_tasks().len(), 0);
+}
+
+#[tokio::test]
+async fn a_red_target_is_found_though_gitlab_rebased_at_the_merge() {
+    let plan = plan_where("fix-pipeline", [summing_up("Not my doing")]);
+    let estate = estate_with_files(plan, &[(".gitlab-ci.yml", RED_ON_MAIN)]).await;
+    estate.project.configure(|it| (it.merge_method, it.automatic_rebase_enabled) = (MergeMethod::FastForward, true));
+    let story = Story::opened_in(estate).await;
+    story.green_mr().await;
+    story.main_gets("OTHER.md", "Other\n").await;
+    story.reviewer.approves(&story.mr).await.unwrap();
+
+    assert_eq!(story.ending().await, MERGED_BUT_RED);
+    let tip = story.project.tip("main").unwrap();
+    assert_ne!(story.mr.view().merged_sha(), Some(tip.as_str()));
+    assert_eq!(story.event("main_pipeline_failed", 1).await["sha"], tip);
+}
+
+#[tokio::test]
+async fn a_merge_whose_pipelines_the_token_may_not_list_is_not_done_until_it_may() {
+    let story = Story::green(Plan::default()).await;
+    let answer = CannedReply::status(403).json(json!({"error": "insufficient_granular_scope"}));
+    let refusal = story.gitlab.on("GET", "/projects/*/pipelines").always().reply(answer);
+    story.reviewer.approves(&story.mr).await.unwrap();
+    let outcome =
+        async || story.events().await.into_iter().find(|it| it["type"] == "notification" || it["type"] == "reaped");
+    assert_eq!(story.until("the grace to end", outcome).await["type"], "notification");
+    assert!(story.call_to_the_owner().await.contains("insufficient_granular_scope"));
+    story.settle().await;
+    assert_eq!(story.issue.view().state, State::Opened);
+
+    refusal.release();
+    story.ends_merged().await;
+}
+
+#[tokio::test]
+async fn a_targets_pipeline_that_could_not_start_is_not_done_and_sends_no_agent() {
+    let story = Story::green(plan_where("fix-pipeline", [summing_up("Not my doing")])).await;
+    story.pinard.set_verified(false);
+    story.reviewer.approves(&story.mr).await.unwrap();
+
+    assert_eq!((story.ending().await.as_str(), story.later_tasks().len()), (MERGED_BUT_RED, 0));
+    assert!(story.call_to_the_owner().await.contains("Identity verification is required"));
 }

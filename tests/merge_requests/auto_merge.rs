@@ -4,7 +4,7 @@ use pinard_sim::{CannedReply, Discussable, Edition, State, Work};
 use serde_json::json;
 
 use super::{Story, plan_where, replying};
-use crate::world::{Estate, Plan};
+use crate::world::{Estate, Plan, RUN};
 
 const NEWEST_CHANGE: &str = "an approval of the newest change";
 const NO_PIPELINE: &str = "a pipeline for the newest commit";
@@ -156,5 +156,48 @@ async fn a_strangers_open_thread_on_a_later_page_blocks_the_merge_whatever_gitla
     story.is_held_up_by("1 thread(s) to be resolved").await;
 
     story.reviewer.resolves(&thread).await.unwrap();
+    story.ends_merged().await;
+}
+
+#[tokio::test]
+async fn a_refused_merge_is_told_with_the_reason_that_gitlab_leaves_in_the_merge_request() {
+    let story = Story::green(Plan::default()).await;
+    story.project.configure(|settings| settings.merge_hook_error = Some("main is frozen until Monday".into()));
+    story.reviewer.approves(&story.mr).await.unwrap();
+
+    let status = story.run_shows(RUN, "waiting_for", "refused to merge").await;
+    assert!(status["waiting_for"].as_str().unwrap().contains("main is frozen until Monday"), "{status}");
+}
+
+#[tokio::test]
+async fn a_scheduled_pipeline_on_the_branch_does_not_make_a_red_head_green() {
+    let ci =
+        "unit: {script: ['test ! -e NOTES.md'], except: [schedules]}\nnightly: {script: ['true'], only: [schedules]}";
+    let estate = super::estate_with_files(Plan::default(), &[(".gitlab-ci.yml", ci)]).await;
+    estate.gitlab.hold(Work::Jobs);
+    let story = Story::opened_in(estate).await;
+    story.owner.schedule_fires(&story.project, super::BRANCH);
+    story.reviewer.approves(&story.mr).await.unwrap();
+    story.settle().await;
+    story.aoc(&["pause"]).await.succeeds();
+    story.gitlab.release(Work::Jobs);
+
+    story.settle().await;
+    assert_eq!(
+        (story.events_of("pipeline_passed").await.len(), story.events_of("pipeline_failed").await.len()),
+        (0, 1)
+    );
+}
+
+#[tokio::test]
+async fn nothing_is_merged_while_the_trigger_jobs_cannot_be_read() {
+    let estate = Estate::new().await;
+    let refusal = estate.gitlab.on("GET", "/projects/*/pipelines/*/bridges").always().reply(403);
+    let story = Story::opened_in(estate).await;
+    story.reviewer.approves(&story.mr).await.unwrap();
+    story.stays_open_for("the right to read its pipelines").await;
+    assert!(story.call_to_the_owner().await.contains("I will not merge it"));
+
+    refusal.release();
     story.ends_merged().await;
 }

@@ -1,16 +1,19 @@
 //! A merge request, from its opening to the last pipeline after its merge.
 
 mod after_merge;
+mod approvals;
 mod auto_merge;
 mod background;
 mod branches;
 mod endings;
+mod failures;
 mod gates;
 mod opening;
 mod pipelines;
 mod prompts;
 mod refusals;
 mod reviews;
+mod trains;
 
 use std::ops::{Deref, DerefMut};
 
@@ -66,6 +69,19 @@ impl Story {
         self.waits_for(what).await;
         self.settle().await;
         assert_eq!(self.mr.view().state, State::Opened);
+    }
+
+    /// The same, for a merge request that would be merged at once if the daemon overlooked something.
+    async fn stays_open_for(&self, what: &str) {
+        self.settle().await;
+        assert_eq!(self.mr.view().state, State::Opened);
+        self.waits_for(what).await;
+    }
+
+    /// The bot's first note on the issue that calls the owner.
+    async fn call_to_the_owner(&self) -> String {
+        let call = async || by_pinard(self.issue.view().comments()).into_iter().find(|it| it.starts_with("@alice"));
+        self.until("a note that mentions the owner", call).await
     }
 
     /// Waits until the run has ended and GitLab has been told, and gives the reason.

@@ -41,6 +41,9 @@ pub enum EventKind {
         attempt: u32,
         max: u32,
         jobs: Vec<FailedJob>,
+        /// It is a merge train's, which tested the change together with the target and the cars ahead.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        train: bool,
     },
     PipelineCancelled,
     MergeConflict,

@@ -19,12 +19,25 @@ pub struct User {
     /// Shown only to the account itself.
     #[serde(default, deserialize_with = "or_default")]
     pub commit_email: String,
+    /// Shown only when the account itself is asked for, and not beside a note or an approval.
+    #[serde(default, deserialize_with = "or_default")]
+    pub bot: bool,
 }
 
 impl User {
     /// Whether this is the account of that name. GitLab ignores letter case in usernames.
     pub fn is(&self, username: &str) -> bool {
         self.username.eq_ignore_ascii_case(username)
+    }
+
+    /// Whether it is known to be no person's: GitLab says so, or has named it as it names tokens' accounts.
+    pub fn is_automated(&self) -> bool {
+        let is_a_tokens = match self.username.split('_').collect::<Vec<_>>()[..] {
+            ["project" | "group", id, bot, ..] => id.parse::<u64>().is_ok() && bot.starts_with("bot"),
+            ["service", "account", _, ..] => true,
+            _ => false,
+        };
+        self.bot || is_a_tokens
     }
 }
 
@@ -41,6 +54,17 @@ pub struct Project {
     pub ssh_url_to_repo: String,
     #[serde(default, deserialize_with = "or_default")]
     pub merge_method: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub builds_access_level: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub merge_trains_enabled: bool,
+}
+
+impl Project {
+    /// Whether CI is switched off, as against hidden from this account.
+    pub fn has_no_ci(&self) -> bool {
+        self.builds_access_level == "disabled"
+    }
 }
 
 /// An issue.
@@ -183,6 +207,7 @@ pub struct MergeRequest {
     #[serde(default, deserialize_with = "or_default")]
     pub squash_on_merge: bool,
     pub merge_user: Option<User>,
+    pub merged_at: Option<Timestamp>,
     pub merge_error: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub user_notes_count: u64,
@@ -238,16 +263,51 @@ pub struct Reviewer {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 pub struct Pipeline {
     pub id: u64,
+    pub iid: Option<u64>,
     pub project_id: Option<u64>,
     pub sha: String,
+    /// What started it, such as `push` or `schedule`. Absent on older versions.
+    #[serde(default, deserialize_with = "or_default")]
+    pub source: String,
     #[serde(rename = "ref", default, deserialize_with = "or_default")]
     pub git_ref: String,
     pub status: String,
     #[serde(default, deserialize_with = "or_default")]
     pub web_url: String,
     pub created_at: Option<Timestamp>,
-    /// Absent from lists.
+    /// Where its ref was before the push. Absent from lists.
+    pub before_sha: Option<String>,
+    /// Absent from lists, and null since about 17.9.
     pub yaml_errors: Option<String>,
+}
+
+/// What another system, such as Jenkins, has reported of a commit.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct CommitStatus {
+    pub id: u64,
+    pub name: String,
+    pub status: String,
+    #[serde(default, deserialize_with = "or_default")]
+    pub allow_failure: bool,
+    pub pipeline_id: Option<u64>,
+    pub description: Option<String>,
+    pub target_url: Option<String>,
+}
+
+/// What a commit keeps when it is rebased.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Authorship {
+    pub title: Option<String>,
+    pub author_email: Option<String>,
+    pub authored_date: Option<Timestamp>,
+}
+
+/// A merge request's place on a merge train.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+pub struct Car {
+    pub id: u64,
+    /// Who put it there.
+    pub user: User,
 }
 
 /// A job, or with `downstream_pipeline` the trigger of another pipeline.

@@ -35,6 +35,8 @@ pub(crate) struct VignesFile {
     /// The lowest role whose comments reach an agent, such as `developer`.
     #[schemars(with = "Option<String>")]
     pub trusted_role: Option<AccessLevel>,
+    /// The usernames of bots whose comments reach an agent. No other bot's do, whatever its role.
+    pub trusted_bots: Option<Vec<String>>,
     /// `bubblewrap`, `none`, or a map.
     pub sandbox: Option<Forms<Sandbox>>,
     /// `builtin`, `claude`, `codex`, `gemini`, `opencode`, or a map for any ACP agent.
@@ -77,6 +79,8 @@ pub(crate) struct VigneSection {
     /// The lowest role whose comments reach an agent, such as `developer`.
     #[schemars(with = "Option<String>")]
     pub trusted_role: Option<AccessLevel>,
+    /// The usernames of bots whose comments reach an agent. No other bot's do, whatever its role.
+    pub trusted_bots: Option<Vec<String>>,
     /// `bubblewrap`, `none`, or a map.
     pub sandbox: Option<Forms<Sandbox>>,
     /// `builtin`, `claude`, `codex`, `gemini`, `opencode`, or a map for any ACP agent.

@@ -160,6 +160,7 @@ pub struct Vigne {
     approvers: Vec<String>,
     approver_role: Option<AccessLevel>,
     trusted_role: AccessLevel,
+    trusted_bots: Vec<String>,
 }
 
 /// The model to use when only a provider is known.
@@ -280,6 +281,9 @@ impl Vigne {
             approver_role: approvers.iter().filter_map(|approver| approver.min_role).min(),
             approvers: approvers.into_iter().filter_map(|approver| approver.name).collect(),
             trusted_role: own.trusted_role.or(file.trusted_role).unwrap_or(AccessLevel::Developer),
+            trusted_bots: (own.trusted_bots.as_ref().or(file.trusted_bots.as_ref()).into_iter().flatten())
+                .map(|name| name.trim().trim_start_matches('@').to_owned())
+                .collect(),
         };
         if !vigne.branch.contains("{run}") {
             return Err("`branch` must contain {run}, so that no two runs share a branch".into());
@@ -296,6 +300,7 @@ impl Vigne {
             approvers: self.approvers.clone(),
             approver_role: self.approver_role,
             trusted_role: self.trusted_role,
+            trusted_bots: self.trusted_bots.clone(),
         }
     }
 

@@ -4,6 +4,7 @@ mod mending;
 mod repository;
 
 use std::{
+    collections::HashMap,
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -26,6 +27,8 @@ pub(crate) struct Site {
     gitlab: Client,
     credentials: Credentials,
     project: Mutex<Option<Project>>,
+    /// Whether an account is a bot's, which never changes.
+    bots: Mutex<HashMap<u64, bool>>,
     mirror_path: PathBuf,
     mirror: Arc<OnceCell<Mirror>>,
     mending: Arc<mending::Mending>,
@@ -43,6 +46,7 @@ impl Site {
             gitlab: gitlab.clone(),
             credentials: credentials.clone(),
             project: Mutex::default(),
+            bots: Mutex::default(),
             mirror: Arc::default(),
             mending: Arc::default(),
             remote: Mutex::default(),
@@ -129,14 +133,32 @@ impl Site {
         self.roles(authors).await
     }
 
-    /// The roles of those among `users` whose names do not settle who they are.
+    /// The roles of those among `users` whose names do not settle who they are. A bot's role counts for nothing.
     pub async fn roles(&self, mut users: Vec<User>) -> Result<Roles> {
         users.sort_by_key(|user| user.id);
         users.dedup_by_key(|user| user.id);
         let (api, mut roles) = (self.api().await?, Roles::new());
         for user in users.iter().filter(|user| self.people.needs_role(user)) {
-            roles.extend(api.access_level(user.id).await?.map(|level| (user.id, level)));
+            if let Some(level) = api.access_level(user.id).await?
+                && self.is_automated(user).await? != Some(true)
+            {
+                roles.insert(user.id, level);
+            }
         }
         Ok(roles)
+    }
+
+    /// Whether an account is a bot's, which may have any name; none if this token may not read users.
+    pub async fn is_automated(&self, user: &User) -> Result<Option<bool>> {
+        let known = lock(&self.bots).get(&user.id).copied().or(user.is_automated().then_some(true));
+        if known.is_some() {
+            return Ok(known);
+        }
+        let is_bot = match self.gitlab.user(user.id).await {
+            Err(error) if error.to_string().contains("insufficient_granular_scope") => None,
+            account => account?.map(|account| account.bot),
+        };
+        lock(&self.bots).extend(is_bot.map(|is_bot| (user.id, is_bot)));
+        Ok(is_bot)
     }
 }

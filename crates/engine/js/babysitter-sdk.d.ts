@@ -198,6 +198,8 @@ declare module '@a5c-ai/babysitter-sdk' {
     /** On `pipeline_failed`. */
     attempt?: number;
     max?: number;
+    /** On `pipeline_failed`, if the pipeline is a merge train's. */
+    train?: boolean;
     /** On the events of tag pipelines. */
     tag?: string;
     /** On `post_merge_done`. */

@@ -18,6 +18,7 @@ mod uploads;
 #[cfg(test)]
 mod tests;
 
+pub use ci::StartError;
 pub use client::{Client, ProjectClient, encode};
 pub use error::{Error, Result};
 pub use issues::IssueUpdate;

@@ -1,6 +1,6 @@
 //! Merge requests. There is no call here that approves one.
 
-use pinard_api::gitlab::{Approvals, MergeRequest, MrText, Reviewer, Version};
+use pinard_api::gitlab::{Approvals, Car, MergeRequest, MrText, Reviewer, Version};
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 
@@ -98,6 +98,27 @@ impl ProjectClient {
         let answer: Value =
             self.client.write(Method::PUT, &self.route(format!("merge_requests/{iid}/merge")), body).await?;
         Ok(answer["merge_error"].as_str().map(str::to_owned))
+    }
+
+    /// Puts it on its target's merge train, if `sha` is still the head. A plain merge would go past the train.
+    pub async fn join_train(&self, iid: u64, sha: &str, squash: bool) -> Result<()> {
+        let body = if squash { json!({"sha": sha, "squash": true}) } else { json!({"sha": sha}) };
+        let route = self.route(format!("merge_trains/merge_requests/{iid}"));
+        self.client.write::<Value>(Method::POST, &route, body).await.map(drop)
+    }
+
+    /// Its place on the merge train, if it has one.
+    pub async fn car(&self, iid: u64) -> Result<Option<Car>> {
+        optional(self.client.get(&self.route(format!("merge_trains/merge_requests/{iid}"))).await)
+    }
+
+    /// Takes it off the merge train, if the account `user` put it there.
+    pub async fn leave_train(&self, iid: u64, user: u64) -> Result<()> {
+        if self.car(iid).await?.is_some_and(|car| car.user.id == user) {
+            let route = self.route(format!("merge_requests/{iid}/cancel_merge_when_pipeline_succeeds"));
+            self.client.write::<Value>(Method::POST, &route, json!({})).await?;
+        }
+        Ok(())
     }
 
     /// Who has approved.

@@ -1,7 +1,7 @@
 //! Accounts, projects, members and refs.
 
 use jiff::civil::Date;
-use pinard_api::gitlab::{Project, User};
+use pinard_api::gitlab::{Authorship, Project, User};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -84,6 +84,11 @@ impl Client {
     pub async fn user_named(&self, username: &str) -> Result<Option<User>> {
         let users: Vec<User> = self.list(&format!("/users?username={}", encode(username))).await?;
         Ok(users.into_iter().find(|user| user.is(username)))
+    }
+
+    /// The account with that id, which tells whether it is a bot's.
+    pub async fn user(&self, id: u64) -> Result<Option<User>> {
+        optional(self.get(&format!("/users/{id}")).await)
     }
 
     /// The project at that path, or that was there before it was renamed.
@@ -173,6 +178,23 @@ impl ProjectClient {
         let commit =
             optional(self.client.get::<Commit>(&self.route(format!("repository/commits/{}", encode(sha)))).await)?;
         Ok(commit.map(|commit| commit.parent_ids).unwrap_or_default())
+    }
+
+    /// What a rebase would keep of a commit; none if the commit is gone.
+    pub async fn authorship(&self, sha: &str) -> Result<Option<Authorship>> {
+        optional(self.client.get(&self.route(format!("repository/commits/{}", encode(sha)))).await)
+    }
+
+    /// Some branch that the token's account may push to, if there is one among the first hundred.
+    pub async fn writable_branch(&self) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Branch {
+            name: String,
+            #[serde(default)]
+            can_push: bool,
+        }
+        let branches: Vec<Branch> = self.client.get(&self.route("repository/branches?per_page=100")).await?;
+        Ok(branches.into_iter().find(|branch| branch.can_push).map(|branch| branch.name))
     }
 
     /// The tags that contain a commit, later ones included.

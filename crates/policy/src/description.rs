@@ -113,13 +113,16 @@ fn follows(body: &str, template: &str) -> bool {
     words.filter(|words| words.chars().any(char::is_alphabetic)).any(|words| body.contains(words))
 }
 
+/// Whether the path alone shows a file to be part of the CI configuration.
+pub(crate) fn is_ci_file(path: &str, project: &Project) -> bool {
+    Some(path) == project.ci_config_path.as_deref()
+        || path.ends_with(".gitlab-ci.yml")
+        || [".gitlab/ci", ".gitlab-ci"].iter().any(|it| path.starts_with(it))
+}
+
 /// Names the files that decide what CI or Pinard itself runs; empty if none is changed.
 pub fn warning(changed_files: &[String], project: &Project) -> String {
-    let is_sensitive = |path: &&String| {
-        Some(*path) == project.ci_config_path.as_ref()
-            || path.ends_with(".gitlab-ci.yml")
-            || [".gitlab/ci", ".gitlab-ci", "pinard/"].iter().any(|it| path.starts_with(it))
-    };
+    let is_sensitive = |path: &&String| is_ci_file(path, project) || path.starts_with("pinard/");
     let files: Vec<_> = changed_files.iter().filter(is_sensitive).map(|path| format!("`{path}`")).collect();
     if files.is_empty() {
         return String::new();

@@ -25,7 +25,7 @@ pub enum Effect {
     /// Remember an issue.
     WatchIssue(IssueWatch),
     /// Remember a merge request.
-    WatchMr(MrWatch),
+    WatchMr(Box<MrWatch>),
     /// Add a run.
     Start(Box<Run>),
     /// Drop the run's queued events about commits other than `head`.
@@ -93,6 +93,10 @@ pub enum Write {
         pipeline: u64,
         jobs: Vec<u64>,
     },
+    /// Take a merge request off its merge train, if the bot put it there.
+    LeaveTrain {
+        mr: u64,
+    },
 }
 
 impl Write {
@@ -108,6 +112,8 @@ impl Write {
             Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => Some(Noteable::Issue(*iid)),
             Self::Reply { mr, .. } | Self::Warn { mr, .. } => Some(Noteable::Mr(*mr)),
             Self::UpdateMr(update) => Some(Noteable::Mr(update.mr)),
+            // It must not wait behind a note: the train does not.
+            Self::LeaveTrain { .. } => None,
             Self::CreateIssue { .. } | Self::OpenMr(_) | Self::CloseMr { .. } | Self::RetryJobs { .. } => None,
         }
     }
@@ -129,6 +135,7 @@ impl Write {
             Self::Warn { mr, .. } => format!("Your push put a warning at the top of !{mr}."),
             Self::CloseMr { branch } => format!("You closed the merge request from {branch}."),
             Self::RetryJobs { pipeline, .. } => format!("You retried the jobs of pipeline {pipeline}."),
+            Self::LeaveTrain { mr } => format!("!{mr} was taken off the merge train."),
         }
     }
 }

@@ -5,12 +5,15 @@ use pinard_api::gitlab::{Issue, Note, User};
 
 use crate::{AccessLevel, Activity, Effect, People, Phase, Roles, Run, Write, mr::MrWatch};
 
+/// The account of a project's access token.
+pub const TOKEN: &str = "project_7_bot_5f3a";
+
 pub fn at(second: i64) -> Timestamp {
     Timestamp::from_second(1_800_000_000 + second).unwrap()
 }
 
 pub fn user(name: &str) -> User {
-    let id = ["alice", "bob", "mallory", "pinard"].iter().position(|known| *known == name).unwrap();
+    let id = ["alice", "bob", "mallory", "pinard", TOKEN].iter().position(|known| *known == name).unwrap();
     User { id: id as u64, username: name.into(), ..User::default() }
 }
 
@@ -21,11 +24,12 @@ pub fn people() -> People {
         approvers: vec![],
         approver_role: None,
         trusted_role: AccessLevel::Developer,
+        trusted_bots: vec![],
     }
 }
 
 pub fn roles() -> Roles {
-    [(user("bob").id, 30), (user("pinard").id, 30), (user("mallory").id, 10)].into()
+    [(user("bob").id, 30), (user("pinard").id, 30), (user("mallory").id, 10), (user(TOKEN).id, 40)].into()
 }
 
 /// Note number `id`, written at second `id`.

@@ -37,7 +37,7 @@ impl TryFrom<String> for AccessLevel {
     }
 }
 
-/// GitLab's access levels in one project, by user id. Whoever is missing has none.
+/// GitLab's access levels in one project, by user id. Whoever is missing has none, or is a bot.
 pub type Roles = BTreeMap<u64, u32>;
 
 /// The people of one vigne.
@@ -50,6 +50,8 @@ pub struct People {
     /// Members from this role up are approvers too.
     pub approver_role: Option<AccessLevel>,
     pub trusted_role: AccessLevel,
+    /// Other bots are trusted only by name, since a role is what lets a token post a coverage report.
+    pub trusted_bots: Vec<String>,
 }
 
 impl People {
@@ -70,6 +72,11 @@ impl People {
         user.is(&self.bot)
     }
 
+    /// Whether this is a person's account, as far as is known. Only a person approves a merge request.
+    pub fn is_person(&self, user: &User) -> bool {
+        !self.is_bot(user) && !user.is_automated()
+    }
+
     /// Whether `user` may authorise work.
     pub fn is_approver(&self, user: &User, roles: &Roles) -> bool {
         let named = self.owner.iter().chain(&self.approvers).any(|name| user.is(name));
@@ -78,7 +85,8 @@ impl People {
 
     /// Whether what `user` writes may reach an agent.
     pub fn is_trusted(&self, user: &User, roles: &Roles) -> bool {
-        self.is_approver(user, roles) || (!self.is_bot(user) && holds(user, self.trusted_role, roles))
+        let is_named = self.trusted_bots.iter().any(|name| user.is(name));
+        self.is_approver(user, roles) || (!self.is_bot(user) && (is_named || holds(user, self.trusted_role, roles)))
     }
 
     /// Whether a comment may reach an agent. An internal one may not, since what the agent writes is public.
@@ -97,10 +105,10 @@ impl People {
 
     /// Whether the name alone does not settle who `user` is, so that their role has to be looked up.
     pub fn needs_role(&self, user: &User) -> bool {
-        !self.is_bot(user) && !self.is_approver(user, &Roles::new())
+        self.is_person(user) && !self.is_approver(user, &Roles::new())
     }
 }
 
 fn holds(user: &User, role: AccessLevel, roles: &Roles) -> bool {
-    roles.get(&user.id).is_some_and(|&level| level >= role as u32)
+    !user.is_automated() && roles.get(&user.id).is_some_and(|&level| level >= role as u32)
 }

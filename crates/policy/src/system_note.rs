@@ -14,7 +14,16 @@ pub(crate) enum Change<'a> {
     Edited,
     /// The issue was moved or cloned here, perhaps with the notes of its original.
     Copied,
+    /// It is written some time after the approval, and bears that later time.
     Approved,
+    Unapproved,
+    /// A push has removed the approvals of these usernames.
+    ApprovalsReset(Vec<&'a str>),
+    ChangesRequested,
+    /// Requested changes were set aside, or with false made to count again.
+    ReviewsBypassed(bool),
+    /// It was taken off the merge train: by GitLab, for this reason, or else by the note's author.
+    LeftTrain(Option<&'a str>),
     Pushed,
     Retargeted,
 }
@@ -39,6 +48,17 @@ pub(crate) fn change(note: &Note) -> Option<Change<'_>> {
         Some(Change::Copied)
     } else if starts(&["approved this merge request"]) {
         Some(Change::Approved)
+    } else if starts(&["unapproved this merge request"]) {
+        Some(Change::Unapproved)
+    } else if starts(&["reset approvals from "]) {
+        Some(Change::ApprovalsReset(usernames(body)))
+    } else if starts(&["requested changes"]) {
+        Some(Change::ChangesRequested)
+    } else if starts(&["bypassed reviews on ", "removed the bypass on "]) {
+        Some(Change::ReviewsBypassed(starts(&["bypassed"])))
+    } else if let Some(rest) = body.strip_prefix("removed this merge request from the merge train") {
+        let reason = rest.strip_prefix(" because ").and_then(|reason| reason.split(" [Learn more]").next());
+        Some(Change::LeftTrain(reason.map(|reason| reason.trim_end_matches('.'))))
     } else if starts(&["changed target branch", "deleted the `", "changed automatically target branch"]) {
         Some(Change::Retargeted)
     } else {

@@ -179,6 +179,36 @@ pub(crate) fn red_after_merge(iid: u64, pipeline: &str, url: &str, people: &Peop
     format!("{}!{iid} is merged, but the pipeline of `{pipeline}` has failed: {url}", call(people))
 }
 
+/// That a pipeline has failed for a reason that no agent can do anything about. `then` says how to go on.
+pub(crate) fn not_the_change(what: &str, why: &str, then: &str, people: &People) -> String {
+    format!("{}{what} has failed, and no change to the code will mend it: {why}\n\n{then}", call(people))
+}
+
+pub(crate) fn pipelines_hidden(iid: u64, is_merged: bool, error: &str, people: &People) -> String {
+    let so = if is_merged { "is merged, but I will not call it done" } else { "stays open, and I will not merge it" };
+    format!(
+        "{}!{iid} {so} while I cannot read its pipelines. {}\n\nLet the token of `{}` read pipelines and jobs, and I \
+         will go on by myself.",
+        call(people),
+        code(error),
+        people.bot
+    )
+}
+
+pub(crate) fn train_keeps_failing(iid: u64, people: &People) -> String {
+    format!(
+        "{}The merge train's pipeline has failed twice for the same commit of !{iid}, so I have not put it on the \
+         train again. I will after a new commit or a new approval.",
+        call(people)
+    )
+}
+
+/// Somebody else's words, on one line and with no markup.
+pub(crate) fn code(text: &str) -> String {
+    let line = text.replace('`', "'").split_whitespace().collect::<Vec<_>>().join(" ");
+    format!("`{}`", &line[..line.floor_char_boundary(500)])
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -208,6 +238,9 @@ mod tests {
             breaker(3, 5, &people),
             merge_refused(3, "405 Method Not Allowed", &people),
             red_after_merge(3, "main", "https://gitlab.example.com/p/9", &people),
+            not_the_change("The pipeline of !3", &code("No `minutes`\nare left"), "Buy some.", &people),
+            pipelines_hidden(3, true, "403 Forbidden", &people),
+            train_keeps_failing(3, &people),
         ];
         run.activity.step = Some("Implement the plan".into());
         texts.push(status(&run, None, &people));

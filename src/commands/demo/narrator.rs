@@ -123,7 +123,7 @@ fn of_step(step: &StepSummary) -> Option<Beat> {
 fn of_event(event: &Event) -> Option<Beat> {
     let mut quote = None;
     let (who, what) = match &event.kind {
-        EventKind::PipelineFailed { jobs, attempt, max } => {
+        EventKind::PipelineFailed { jobs, attempt, max, .. } => {
             let job = jobs.first()?;
             let is_the_runners = |line: &&str| line.starts_with("ERROR: Job failed") || line.starts_with("Cleaning up");
             quote = job.excerpt.lines().rfind(|line| !is_the_runners(line)).map(str::to_owned);

@@ -6,6 +6,7 @@ mod accounts;
 mod build;
 mod machine;
 mod model;
+mod pipelines;
 mod project;
 mod report;
 mod repository;

@@ -1,10 +1,10 @@
-//! The checks of one vigne in GitLab: the bot's role, its right to merge, and git.
+//! The checks of one vigne in GitLab: the bot's role, its right to merge, its pipelines, and git.
 
 use pinard_api::{RunId, gitlab::Project};
 use pinard_config::Vigne;
 use pinard_git::{Mirror, Push, Remote};
 
-use super::{Finding, Report, Session, Visit, repository};
+use super::{Finding, Report, Session, Visit, pipelines, repository};
 use crate::failure::{Failure, Outcome};
 
 const DEVELOPER: u32 = 30;
@@ -23,17 +23,18 @@ pub struct Fetched {
 pub(super) async fn check(visit: &Visit<'_>, vigne: &Vigne, report: &mut Report) -> Option<Fetched> {
     let (session, name) = (visit.session, Some(vigne.name.as_str()));
     let Some((project, level)) = report.need("role", name, find(session, vigne).await) else {
-        report.skip(&["merge", "fetch", "push"], name, "the project");
+        report.skip(&["merge", "ci", "fetch", "push"], name, "the project");
         return None;
     };
     report.add("role", name, judge_role(&session.bot.username, &vigne.repo, level));
     let Some(target) = vigne.default_branch.clone().or(project.default_branch.clone()) else {
         let problem = format!("{} shows no commits; push a first one, and give the bot its role", vigne.repo);
         report.add("fetch", name, Finding::Failed(problem));
-        report.skip(&["merge", "push"], name, "the repository");
+        report.skip(&["merge", "ci", "push"], name, "the repository");
         return None;
     };
     report.note("merge", name, check_merge(session, vigne, &project, &target, level).await);
+    report.note("ci", name, Box::pin(pipelines::check(session, vigne, &project, &target)).await);
 
     let Some((fetched, remote)) = report.need("fetch", name, fetch(visit, vigne, project, &target).await) else {
         report.skip(&["push"], name, "the repository");

@@ -80,6 +80,9 @@ impl Inquiry<'_> {
         let lowest = trusted_levels.iter().copied().fold(global, u64::min);
         let highest = trusted_levels.iter().copied().fold(developer, u64::max);
 
+        let graces = setting("post_merge_grace").filter_map(|it| text(it).parse().ok());
+        self.facts.post_merge_grace = graces.min().filter(|_| setting("monitor_post_merge").all(|it| *it != false));
+
         let others = self.facts.history.iter().filter(|event| event.actor != self.facts.bot);
         for (project, name) in others.map(|event| (event.project, event.actor.clone())).collect::<BTreeSet<_>>() {
             let id = self.get(format!("/users?username={name}")).await[0]["id"].take();
@@ -90,6 +93,14 @@ impl Inquiry<'_> {
                 _ => None,
             };
             let is = |other: &str| other.trim_start_matches('@').eq_ignore_ascii_case(&name);
+            if self.get(format!("/users/{id}")).await["bot"] == true {
+                let may_approve = setting("approvers").any(|it| is(text(it)));
+                let is_named = may_approve || setting("trusted_bots").any(|it| is(text(it)));
+                let standing = Standing { may_approve, always_trusted: is_named, never_trusted: !is_named };
+                self.facts.other_bots.insert(name.clone());
+                self.facts.people.insert((project, name), standing);
+                continue;
+            }
             let may_approve = is(owner)
                 || setting("approvers").any(|it| is(text(it)))
                 || approver_level.is_some_and(|needed| first.max(last) >= Some(needed));

@@ -4,10 +4,12 @@
 //! daemon might still have been about to do.
 
 mod consent;
+mod done;
 mod gather;
 mod git;
 mod merges;
 mod once;
+mod pipelines;
 pub mod processes;
 mod remains;
 mod said;
@@ -15,7 +17,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use pinard_sim::{Change, Event};
 
 use super::Journal;
@@ -31,6 +33,8 @@ pub enum Rule {
     NoUnapprovedRun,
     NoQuickAction,
     NoUnearnedMerge,
+    NoUnearnedDone,
+    NoMisplacedBlame,
     NoCommitLost,
     NothingLeftBehind,
     NoNoteLost,
@@ -49,6 +53,8 @@ pub fn judge(facts: &Facts) -> Vec<(Rule, String)> {
         (Rule::NoUnapprovedRun, consent::unapproved_runs(facts)),
         (Rule::NoQuickAction, consent::quick_actions(facts)),
         (Rule::NoUnearnedMerge, merges::unearned_merges(facts)),
+        (Rule::NoUnearnedDone, done::unearned_dones(facts)),
+        (Rule::NoMisplacedBlame, done::misplaced_blame(facts)),
         (Rule::NoCommitLost, remains::lost_commits(facts)),
         (Rule::NothingLeftBehind, remains::leftovers(facts)),
         (Rule::NoNoteLost, said::lost_notes(facts)),
@@ -65,6 +71,10 @@ pub type Item = (u64, u64);
 #[derive(Clone, Default)]
 pub struct Facts {
     pub bot: String,
+    /// The accounts of tokens, and the like.
+    pub other_bots: BTreeSet<String>,
+    /// The shortest that is set; none if some vigne does not follow its merges.
+    pub post_merge_grace: Option<SignedDuration>,
     pub history: Vec<Event>,
     /// When each of the daemon's polls began.
     pub polls: Vec<Timestamp>,

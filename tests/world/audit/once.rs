@@ -51,7 +51,9 @@ pub fn misdelivered_reviews(facts: &Facts) -> Vec<String> {
 }
 
 fn trusted_comments(facts: &Facts, mr: Item, known: usize) -> impl Iterator<Item = u64> {
-    let trusted = facts.history[..known].iter().filter(|event| facts.standing(event).always_trusted);
+    let trusted = facts.history[..known]
+        .iter()
+        .filter(|event| facts.standing(event).always_trusted && !super::merges::is_override(facts, event));
     trusted.filter_map(move |event| match event.change {
         Change::NoteAdded { kind: Kind::MergeRequest, iid, note_id, system: false, .. } => {
             ((event.project, iid) == mr && !is_deleted(facts, note_id)).then_some(note_id)

@@ -63,6 +63,49 @@ fn remains(facts: &mut Facts) -> &mut Remains {
     facts.runs[0].remains.as_mut().unwrap()
 }
 
+const BRANCH: &str = "pinard/pricing-swe-1";
+const OTHER_PIPELINE: u64 = 999_999;
+
+/// Where in the history the pipeline of that branch passes, and its id.
+fn green_pipeline(facts: &Facts, branch: &str) -> (usize, u64) {
+    let passes = |(index, event): (usize, &Event)| match &event.change {
+        Change::Pipeline { id, ref_name, status: Status::Success, .. } if ref_name == branch => Some((index, *id)),
+        _ => None,
+    };
+    facts.history.iter().enumerate().find_map(passes).unwrap()
+}
+
+fn status_at(facts: &mut Facts, index: usize) -> &mut Status {
+    let Change::Pipeline { status, .. } = &mut facts.history[index].change else { unreachable!() };
+    status
+}
+
+fn fail_pipeline(facts: &mut Facts, branch: &str) -> usize {
+    let (index, _) = green_pipeline(facts, branch);
+    *status_at(facts, index) = Status::Failed;
+    index
+}
+
+/// Puts a newer pipeline of the same commit and ref before the event at `index`.
+fn copy_pipeline(facts: &mut Facts, index: usize, from: &'static str, with: Status) {
+    let mut copy = facts.history[index].clone();
+    let Change::Pipeline { id, source, status, .. } = &mut copy.change else { unreachable!() };
+    (*id, *source, *status) = (OTHER_PIPELINE, from, with);
+    facts.history.insert(index, copy);
+}
+
+fn fail_before_a_green_schedule(facts: &mut Facts, branch: &str) {
+    let index = fail_pipeline(facts, branch);
+    copy_pipeline(facts, index, "schedule", Status::Success);
+}
+
+fn trigger(facts: &mut Facts, branch: &str, child: Status) {
+    let (index, id) = green_pipeline(facts, branch);
+    copy_pipeline(facts, index, "parent_pipeline", child);
+    let change = Change::Triggered { id, downstream: OTHER_PIPELINE, allow_failure: false };
+    facts.history.insert(index + 1, Event { change, ..facts.history[index].clone() });
+}
+
 type Doctoring = fn(&mut Facts);
 
 const DOCTORINGS: &[(Rule, &str, Doctoring)] = &[
@@ -95,12 +138,36 @@ const DOCTORINGS: &[(Rule, &str, Doctoring)] = &[
         let by_the_bot = event(it, says("It is.")).clone();
         it.history.push(Event { change, ..by_the_bot });
     }),
-    (Rule::NoUnearnedMerge, "no green pipeline", |it| {
-        for event in &mut it.history {
-            if let Change::Pipeline { status: status @ Status::Success, .. } = &mut event.change {
-                *status = Status::Failed;
-            }
-        }
+    (Rule::NoUnearnedMerge, "no green pipeline", |it| _ = fail_pipeline(it, BRANCH)),
+    (Rule::NoUnearnedMerge, "no green pipeline", |it| fail_before_a_green_schedule(it, BRANCH)),
+    (Rule::NoUnearnedMerge, "no green pipeline", |it| trigger(it, BRANCH, Status::Failed)),
+    (Rule::NoUnearnedMerge, "no green pipeline", |it| trigger(it, BRANCH, Status::Running)),
+    (Rule::NoUnearnedMerge, "no approval", |it| _ = it.other_bots.insert("bob".into())),
+    (Rule::NoUnearnedMerge, "a request for changes", |it| {
+        it.polls.clear();
+        insert(it, |it| matches!(it, Change::Approved { .. }), Change::ChangesRequested { iid: 1 });
+    }),
+    (Rule::NoUnearnedMerge, "past the merge train", |it| {
+        let by_the_bot = event(it, says("It is.")).clone();
+        it.history.push(Event { change: Change::SkippedTrain { iid: 1 }, ..by_the_bot });
+    }),
+    (Rule::NoUnearnedMerge, "put on the train", |it| {
+        let by_the_bot = event(it, says("It is.")).clone();
+        it.history.push(Event { change: Change::JoinedTrain { iid: 1, sha: "a".into() }, ..by_the_bot });
+    }),
+    (Rule::NoUnearnedDone, "#1 was called done", |it| _ = fail_pipeline(it, "main")),
+    (Rule::NoUnearnedDone, "#1 was called done", |it| fail_before_a_green_schedule(it, "main")),
+    (Rule::NoUnearnedDone, "#1 was called done", |it| trigger(it, "main", Status::Failed)),
+    (Rule::NoUnearnedDone, "#1 was called done", |it| {
+        let (index, id) = green_pipeline(it, "main");
+        *status_at(it, index) = Status::Manual;
+        it.history.insert(index + 1, Event { change: Change::FailureHidden { id }, ..it.history[index].clone() });
+    }),
+    (Rule::NoMisplacedBlame, "a pipeline from schedule", |it| {
+        let (index, _) = green_pipeline(it, "main");
+        copy_pipeline(it, index, "schedule", Status::Failed);
+        let result = json!({"type": "main_pipeline_failed", "mr": 1, "url": format!("/-/pipelines/{OTHER_PIPELINE}")});
+        it.runs[0].journal.0.push(json!({"type": "finished", "step": 99, "result": result}));
     }),
     (Rule::NoUnearnedMerge, "no approval", |it| approval(it).actor = "pinard".into()),
     (Rule::NoUnearnedMerge, "no approval", |it| {
@@ -131,7 +198,8 @@ const DOCTORINGS: &[(Rule, &str, Doctoring)] = &[
 
 #[tokio::test]
 async fn each_rule_fails_on_a_history_that_breaks_it() {
-    let facts = true_history().await;
+    // So that the target's pipeline counts, however late a busy machine made it.
+    let facts = Facts { post_merge_grace: Some(jiff::SignedDuration::from_hours(1)), ..true_history().await };
     assert_eq!(judge(&facts), []);
     for (rule, words, doctor) in DOCTORINGS {
         let mut doctored = facts.clone();

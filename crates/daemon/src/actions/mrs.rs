@@ -149,7 +149,7 @@ pub(crate) async fn track(estate: &Arc<Estate>, run: &Run, iid: Option<u64>) -> 
 fn watch(estate: &Arc<Estate>, run: &Run, iid: u64, url: String) -> Result<MrLink> {
     estate.change(|state| {
         let is_new = !state.set_aside(&run.id, iid, false)?;
-        state.apply(is_new.then(|| Effect::WatchMr(MrWatch::new(run, iid, url.clone()))))
+        state.apply(is_new.then(|| Effect::WatchMr(MrWatch::new(run, iid, url.clone()).into())))
     })?;
     Ok(MrLink { iid, url })
 }

@@ -1,7 +1,9 @@
 //! Gathering the evidence for a merge, and making it.
 
+use pinard_api::gitlab::MergeRequest;
+use pinard_gitlab::ProjectClient;
 use pinard_policy::{
-    Noteable,
+    Effect, Noteable,
     mr::{self, Decision, MergeEvidence, MergePermit, Seen},
 };
 
@@ -11,13 +13,18 @@ use crate::{error::Result, runs};
 pub(super) async fn evidence(tracked: Tracked<'_>, seen: &Seen) -> Result<MergeEvidence> {
     let Tracked { estate, site, run, watch } = tracked;
     let (api, iid) = (site.api().await?, watch.iid);
-    let approvals = api.approvals(iid).await?;
-    let mut evidence = MergeEvidence {
-        any_approval: approvals.approved_by.iter().any(|approval| !site.people.is_bot(&approval.user)),
-        approvals_left: approvals.approvals_left.unwrap_or(0),
-        ..MergeEvidence::default()
-    };
-    if evidence.any_approval {
+    let mut approvals = api.approvals(iid).await?;
+    let mut evidence =
+        MergeEvidence { approvals_left: approvals.approvals_left.unwrap_or(0), ..MergeEvidence::default() };
+    for approval in approvals.approved_by.into_iter().filter(|approval| site.people.is_person(&approval.user)) {
+        match site.is_automated(&approval.user).await? {
+            Some(true) => {}
+            Some(false) => evidence.approved_by.push(approval),
+            None => evidence.unknown_approver = Some(approval.user.username),
+        }
+    }
+    approvals.approved_by = evidence.approved_by.clone();
+    if !approvals.approved_by.is_empty() {
         let approved = mr::approved_commits(watch, seen, &approvals, &api.versions(iid).await?, &site.people);
         evidence.change_approved = approved.contains(&seen.mr.sha) || is_same_change(tracked, seen, &approved).await?;
     }
@@ -55,13 +62,13 @@ fn is_idle(Tracked { estate, run, .. }: Tracked<'_>) -> Result<bool> {
         && run.is_some_and(|run| run.is_live() && run.activity.idle && !estate.supervisors.is_active(&run.id)))
 }
 
-/// The only call of GitLab's merge route.
+/// The only call of GitLab's routes that merge.
 ///
 /// It does not go through the outbox: a permit is good only while what it rests on is fresh, and GitLab merges one
 /// commit once by itself.
 pub(super) async fn merge(tracked: Tracked<'_>, permit: &MergePermit, mut decision: Decision) -> Result<Decision> {
     let Tracked { estate, site, run, watch } = tracked;
-    let api = site.api().await?;
+    let (api, has_trains) = (site.api().await?, site.refresh().await?.merge_trains_enabled);
     // A stop or a discard need not show in the list of issues.
     if let Some(issue) = &run.issue
         && let Some(issue) = api.issue(issue.iid).await?
@@ -71,25 +78,65 @@ pub(super) async fn merge(tracked: Tracked<'_>, permit: &MergePermit, mut decisi
         return Ok(decision);
     }
     // The approvals were read after the comments, and a reviewer often gives both within a moment.
-    if !watch.new_comments(&api.discussions(watch.iid).await?, &site.people).is_empty() {
+    let discussions = api.discussions(watch.iid).await?;
+    if permit.is_outdated_by(&discussions) || !decision.watch().new_comments(&discussions, &site.people).is_empty() {
         estate.paces.hasten(&watch.vigne, Noteable::Mr(watch.iid));
         return Ok(decision);
     }
     if !is_idle(tracked)? || estate.store.read(|state| state.is_paused())? {
         return Ok(decision);
     }
+    if has_trains {
+        return join_train(tracked, &api, permit, decision).await;
+    }
     let answer = api.merge(permit.iid(), permit.sha(), permit.squash()).await;
     // Whatever the answer, only the merge request itself says whether it is merged.
     match (api.mr(permit.iid()).await?, answer) {
         (Some(mr), _) if mr.state != "opened" => decision.no_longer_open(&mr, tracked.context()),
         (_, Err(error)) if error.is_outage() => return Err(error.into()),
-        (_, Err(error)) if error.status() == Some(401) => {
-            let reason =
-                format!("{} may not merge into {}; allow Developers to merge there", site.people.bot, watch.target);
-            decision.refused(permit, &reason, &site.people);
+        (mr, Err(error)) => decision.refused(permit, &refusal(tracked, &error, mr), &site.people),
+        (mr, Ok(reason)) => {
+            let reason = reason.or(mr.and_then(|mr| mr.merge_error));
+            decision.refused(permit, reason.as_deref().unwrap_or("it gave no reason"), &site.people);
         }
-        (_, Err(error)) => decision.refused(permit, &error.to_string(), &site.people),
-        (_, Ok(reason)) => decision.refused(permit, reason.as_deref().unwrap_or("it gave no reason"), &site.people),
     }
     Ok(decision)
+}
+
+async fn join_train(
+    tracked: Tracked<'_>,
+    api: &ProjectClient,
+    permit: &MergePermit,
+    mut decision: Decision,
+) -> Result<Decision> {
+    let (Tracked { estate, site, run, watch }, iid) = (tracked, permit.iid());
+    estate.commit([Effect::WatchMr(watch.joining(permit).into())])?;
+    let answer = api.join_train(iid, permit.sha(), permit.squash()).await;
+    // A run that has ended meanwhile found no car to take off.
+    if !estate.run(&run.id)?.is_live() {
+        api.leave_train(iid, estate.bot.id).await?;
+    }
+    match answer {
+        Err(error) if error.is_outage() => return Err(error.into()),
+        // A person may have put it there already.
+        Err(error) if api.car(iid).await?.is_none() => {
+            let reason = format!("it was not let on the merge train: {}", refusal(tracked, &error, api.mr(iid).await?));
+            decision.refused(permit, &reason, &site.people);
+        }
+        _ => decision.joined_train(permit),
+    }
+    Ok(decision)
+}
+
+/// GitLab's answer says little, and leaves the reason in the merge request.
+fn refusal(Tracked { site, watch, .. }: Tracked<'_>, error: &pinard_gitlab::Error, mr: Option<MergeRequest>) -> String {
+    let MergeRequest { merge_error, detailed_merge_status: status, .. } = mr.unwrap_or_default();
+    match (error.status(), merge_error) {
+        (Some(401), _) => {
+            format!("{} may not merge into {}; allow Developers to merge there", site.people.bot, watch.target)
+        }
+        (Some(400 | 405), _) if !matches!(status.as_str(), "mergeable" | "") => format!("it says {status} ({error})"),
+        (Some(405 | 406 | 422), Some(reason)) => format!("{reason} ({error})"),
+        _ => error.to_string(),
+    }
 }

@@ -1,6 +1,7 @@
 //! The polling cycle: two lists, then the details of what is due.
 
 mod after_merge;
+mod failures;
 mod issues;
 mod merge;
 mod mrs;

@@ -8,7 +8,7 @@ use pinard_policy::{
     mr::{self, Ci, Context, Decision, MrWatch, Seen, Stage},
 };
 
-use super::{after_merge, merge, pipelines};
+use super::{after_merge, failures, merge, pipelines};
 use crate::{error::Result, estate::Estate, memory, site::Site};
 
 /// A tracked merge request with its surroundings.
@@ -50,11 +50,18 @@ impl Tracked<'_> {
 
     async fn poll(self, listed: Option<MergeRequest>) -> Result<()> {
         let Self { estate, site, watch, .. } = self;
-        if let Stage::Merged { sha, .. } = &watch.stage {
-            let seen = after_merge::observe(self, sha).await?;
-            return estate.commit(mr::after_merge(watch, &seen, self.context()).into_effects());
-        }
         let (item, began) = (Noteable::Mr(watch.iid), estate.clock.now());
+        if let Stage::Merged { sha, .. } = &watch.stage {
+            // No list shows it any more.
+            let glance = Glance::from(&MergeRequest::default());
+            if estate.paces.begin(&watch.vigne, item, &glance, began) {
+                let decision = after_merge::decide(self, sha).await?;
+                let urgency = decision.urgency;
+                estate.commit(decision.into_effects())?;
+                estate.paces.finish(&watch.vigne, item, glance, urgency, began);
+            }
+            return Ok(());
+        }
         let is_due = |mr: &MergeRequest| estate.paces.begin(&watch.vigne, item, &mr.into(), began);
         if listed.as_ref().is_some_and(|mr| !is_due(mr)) {
             return Ok(());
@@ -80,7 +87,7 @@ impl Tracked<'_> {
     async fn decide(self, mr: MergeRequest) -> Result<Decision> {
         let mut decision = mr::decide(self.watch, &self.observe(mr).await?, self.context());
         match decision.permit.take() {
-            Some(permit) => merge::merge(self, &permit, decision).await,
+            Some(permit) => Box::pin(merge::merge(self, &permit, decision)).await,
             None => Ok(decision),
         }
     }
@@ -91,21 +98,22 @@ impl Tracked<'_> {
         if mr.state != "opened" {
             return Ok(Seen { mr, ..Seen::default() });
         }
-        let pipelines = pipelines::of_head(&api, &mr).await?;
-        let discussions = site.discussions(mr.iid).await?;
-        let authors = self
-            .watch
-            .new_comments(&discussions, &site.people)
-            .into_iter()
-            .flat_map(|(_, note)| note.writers())
-            .cloned();
-        let roles = site.roles(authors.collect()).await?;
-        let mut seen = Seen { mr, discussions, roles, pipelines, ..Seen::default() };
+        // Before the notes and the pipelines, which then show why it is gone.
+        let is_queued = mr.merge_user.as_ref().is_some_and(|user| site.people.is_bot(user)) && site.vigne.auto_merge;
+        let car = if is_queued || self.watch.may_be_on_train() { api.car(mr.iid).await? } else { None };
+        let mut seen = Seen { mr, car, ..Seen::default() };
+        let read = Box::pin(self.read_pipelines(&mut seen)).await;
+        if let Err(refusal) = pipelines::unless_hidden(site, read).await? {
+            (seen.hidden, seen.pipelines) = (Some(refusal), vec![]);
+        }
+        seen.discussions = site.discussions(seen.mr.iid).await?;
+        let comments = self.watch.new_comments(&seen.discussions, &site.people);
+        let authors = comments.into_iter().flat_map(|(_, note)| note.writers()).chain(mr::objectors(&seen.discussions));
+        let authors = authors.cloned().collect();
+        seen.roles = site.roles(authors).await?;
 
         let ci = Ci::of(&seen.pipelines);
-        if ci == Ci::Failed {
-            seen.failure = pipelines::failure(&api, &mut seen.pipelines, self.watch).await?;
-        } else if ci == Ci::Green && site.vigne.auto_merge {
+        if ci == Ci::Green && site.vigne.auto_merge {
             seen.evidence = Some(merge::evidence(self, &seen).await?);
         }
         let approved = seen.evidence.as_ref().is_some_and(|evidence| evidence.change_approved);
@@ -117,5 +125,18 @@ impl Tracked<'_> {
             seen.tip = api.branch_tip(&seen.mr.source_branch).await?;
         }
         Ok(seen)
+    }
+
+    async fn read_pipelines(self, seen: &mut Seen) -> Result<()> {
+        let head = pipelines::head(&self.site.api().await?, &seen.mr, &self.watch.without_triggers).await?;
+        (seen.pipelines, seen.without_triggers) = (head.pipelines, head.without_triggers);
+        if Ci::of(&seen.pipelines) == Ci::Failed {
+            seen.failure = failures::read(self, &mut seen.pipelines, &seen.mr.sha).await?;
+        }
+        let is_dropped = self.watch.may_be_on_train() && seen.car.is_none();
+        if let Some(train) = head.train.filter(|train| is_dropped && train.status == "failed") {
+            seen.train_failure = failures::read(self, &mut [train], &seen.mr.sha).await?;
+        }
+        Ok(())
     }
 }

@@ -1,19 +1,36 @@
-//! Finding the pipelines that count, and why they failed.
+//! Finding the pipelines that count, and what their statuses hide.
 
-use pinard_api::{
-    FailedJob,
-    gitlab::{MergeRequest, Pipeline},
-};
+use std::collections::BTreeSet;
+
+use pinard_api::gitlab::{MergeRequest, Pipeline};
 use pinard_gitlab::ProjectClient;
-use pinard_policy::mr::{Failure, MrWatch, latest_per_ref};
+use pinard_policy::mr::{Ci, is_of_the_train, tests_of_head, with_downstream};
 
-use crate::error::Result;
+use crate::{
+    error::{Error, Result},
+    site::Site,
+};
 
-/// More failed jobs than this are named without their logs, to bound the prompt.
-const MAX_LOGS: usize = 5;
+/// The pipelines of a merge request's head.
+#[derive(Default)]
+pub(super) struct Head {
+    /// Those that decide whether it is green, each with its [`true_status`].
+    pub pipelines: Vec<Pipeline>,
+    /// Those of them that start no others.
+    pub without_triggers: BTreeSet<u64>,
+    /// The newest of a merge train, if it came after them.
+    pub train: Option<Pipeline>,
+}
 
-/// The newest pipeline on each ref that was built from the merge request's head.
+/// The pipelines that decide whether the head is green, for an action on them. None if GitLab does not show them.
 pub(crate) async fn of_head(api: &ProjectClient, mr: &MergeRequest) -> Result<Vec<Pipeline>> {
+    match head(api, mr, &BTreeSet::new()).await {
+        Err(error) if is_refusal(&error) => Ok(vec![]),
+        head => Ok(head?.pipelines),
+    }
+}
+
+pub(super) async fn head(api: &ProjectClient, mr: &MergeRequest, without_triggers: &BTreeSet<u64>) -> Result<Head> {
     // The list was read later than `head_pipeline`, so its copy of a pipeline wins.
     let all: Vec<_> = mr.head_pipeline.clone().into_iter().chain(api.mr_pipelines(mr.iid).await?).collect();
     let merged_results = format!("refs/merge-requests/{}/merge", mr.iid);
@@ -23,55 +40,65 @@ pub(crate) async fn of_head(api: &ProjectClient, mr: &MergeRequest) -> Result<Ve
         Some(pipeline) if api.parents(&pipeline.sha).await?.contains(&mr.sha) => Some(pipeline.id),
         _ => None,
     };
-    Ok(latest_per_ref(all.into_iter().filter(|pipeline| pipeline.sha == mr.sha || Some(pipeline.id) == from_head)))
-}
-
-/// Why the failed ones among `pipelines` failed. None if one has been retried meanwhile, which then reads as running.
-pub(super) async fn failure(
-    api: &ProjectClient,
-    pipelines: &mut [Pipeline],
-    watch: &MrWatch,
-) -> Result<Option<Failure>> {
-    let (mut failure, mut located) = (Failure::default(), vec![]);
-    for pipeline in pipelines.iter().filter(|pipeline| pipeline.status == "failed") {
-        let jobs = api.failed_jobs(pipeline.id).await?;
-        failure.jobs.push((pipeline.id, jobs.iter().map(|(_, job)| job.clone()).collect()));
-        located.extend(jobs);
-    }
-    if !watch.is_new(&failure) {
-        return Ok(Some(failure));
-    }
-    // A retried job leaves the list of failed ones, and what is left must not pass for a new failure.
-    for pipeline in pipelines.iter_mut().filter(|pipeline| pipeline.status == "failed") {
-        // A pipeline's status follows its jobs only after a moment.
-        if api.has_active_jobs(pipeline.id).await?
-            || api.pipeline(pipeline.id).await?.is_some_and(|it| it.status != "failed")
-        {
-            pipeline.status = "running".into();
-            return Ok(None);
+    let train = all.iter().filter(|it| is_of_the_train(it)).max_by_key(|it| it.id).cloned();
+    let pipelines = tests_of_head(all.into_iter().filter(|it| it.sha == mr.sha || Some(it.id) == from_head));
+    let train = train.filter(|train| pipelines.iter().any(|it| it.id < train.id));
+    let mut head = Head { pipelines, train, ..Head::default() };
+    for pipeline in &mut head.pipelines {
+        let is_known =
+            without_triggers.contains(&pipeline.id) && matches!(pipeline.status.as_str(), "success" | "running");
+        if is_known || true_status(api, pipeline).await? == Some(0) {
+            head.without_triggers.insert(pipeline.id);
         }
     }
-    for (number, (project, job)) in located.into_iter().enumerate() {
-        let excerpt = if number < MAX_LOGS { project.log_excerpt(job.id).await? } else { Some(String::new()) };
-        // A job that never ran, such as a trigger that failed, has no log to miss.
-        failure.unread.extend(Some(job.id).filter(|_| excerpt.is_none() && job.failure_reason == "script_failure"));
-        let excerpt = excerpt.unwrap_or("[GitLab shows no log of this job.]".into());
-        failure.reports.push(FailedJob {
-            id: Some(job.id),
-            name: job.name,
-            failure_reason: job.failure_reason,
-            excerpt,
-        });
+    Ok(head)
+}
+
+/// Gives a pipeline the status that it would have if nothing were hidden: not what it has started, and not a red job
+/// beside one that waits. Says how many trigger jobs it has, if it had to look.
+pub(super) async fn true_status(api: &ProjectClient, pipeline: &mut Pipeline) -> Result<Option<usize>> {
+    if !matches!(pipeline.status.as_str(), "success" | "failed" | "manual" | "scheduled" | "running") {
+        return Ok(None);
     }
-    for (pipeline, _) in failure.jobs.iter().filter(|(_, jobs)| jobs.is_empty()) {
-        let errors = api.pipeline(*pipeline).await?.and_then(|pipeline| pipeline.yaml_errors);
-        let excerpt = errors.unwrap_or("The pipeline failed, and GitLab shows no failed job.".into());
-        failure.reports.push(FailedJob {
-            id: None,
-            name: ".gitlab-ci.yml".into(),
-            failure_reason: "config_error".into(),
-            excerpt,
-        });
+    let triggers = api.triggers_below(pipeline.id).await?;
+    let downstream = triggers.iter().filter_map(|trigger| trigger.downstream_pipeline.clone());
+    let all: Vec<_> = std::iter::once(pipeline.clone()).chain(downstream).collect();
+    pipeline.status = with_downstream(&all).into();
+    if is_held_up(api, &all).await? && !is_sound(api, pipeline).await? {
+        pipeline.status = "failed".into();
     }
-    Ok(Some(failure))
+    Ok(Some(triggers.len()))
+}
+
+/// Whether one of these waits for a manual or delayed job, and nothing runs but the trigger jobs that wait for that.
+async fn is_held_up(api: &ProjectClient, pipelines: &[Pipeline]) -> Result<bool> {
+    if !pipelines.iter().any(|pipeline| matches!(pipeline.status.as_str(), "manual" | "scheduled")) {
+        return Ok(false);
+    }
+    for pipeline in pipelines.iter().filter(|pipeline| Ci::of(std::slice::from_ref(pipeline)) == Ci::Running) {
+        if !api.has_pipeline(pipeline) || api.has_active_jobs(pipeline.id).await? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+async fn is_sound(api: &ProjectClient, pipeline: &Pipeline) -> Result<bool> {
+    // The search for failed jobs passes over what it may not read, which here must not pass for none.
+    api.jobs(pipeline.id).await?;
+    Ok(api.failed_jobs(pipeline.id).await?.is_empty() && api.failed_statuses(pipeline).await?.is_empty())
+}
+
+fn is_refusal(error: &Error) -> bool {
+    matches!(error, Error::GitLab(error) if matches!(error.status(), Some(403 | 404)))
+}
+
+/// What was `read` of pipelines, or else GitLab's refusal. It also refuses where CI is off, and then there are none.
+pub(super) async fn unless_hidden<T: Default>(site: &Site, read: Result<T>) -> Result<std::result::Result<T, String>> {
+    match read {
+        // A refusal of the whole account fails here, as any outage does.
+        Err(error) if is_refusal(&error) && site.refresh().await?.has_no_ci() => Ok(Ok(T::default())),
+        Err(error) if is_refusal(&error) => Ok(Err(error.to_string())),
+        read => read.map(Ok),
+    }
 }

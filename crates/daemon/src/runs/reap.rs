@@ -21,6 +21,9 @@ pub(super) async fn reap_worker(estate: &Arc<Estate>, run: &Run, ending: &Ending
     if !matches!(ending, Ending::Merged | Ending::MergedButRed | Ending::MrClosed | Ending::Finished) {
         estate.change(|state| state.withdraw_letters(&format!("{}/step/", run.id), "the run has ended"))?;
     }
+    // A merge train would go on without the run.
+    let origin = estate.origin(run)?;
+    estate.commit(estate.mr_of(run)?.and_then(|mr| mr.abandon_train(&origin)))?;
     let dir = estate.run_dir(run);
     // A damaged journal, or a vigne that was removed, must not keep a run alive for ever.
     if let Ok(summary) = dir.summary() {

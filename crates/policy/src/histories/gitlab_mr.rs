@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use pinard_api::gitlab::{Approval, Approvals, Discussion, Job, MergeRequest, Note, Pipeline, Version};
 
-use super::notes::{BOT, Counter};
+use super::notes::{BOT, Counter, is_trusted};
 use crate::{
-    examples::{roles, user},
+    examples::{TOKEN, roles, user},
     mr::{Failure, Seen},
 };
 
@@ -25,13 +26,20 @@ pub struct GitLab {
     pub counter: Counter,
     /// The branch's real tip, which the merge request shows only after a while.
     pub tip: String,
-    /// Newest first; none on a GitLab that does not list them.
+    /// Newest first; none on an old GitLab, which does not date its approvals either, and notes them at once.
     pub versions: Option<Vec<Version>>,
     /// The change that each commit makes. A rebase keeps it.
     changes: BTreeMap<String, u64>,
     /// The change that each approver saw; none once the target is another.
     approvals: BTreeMap<&'static str, Option<u64>>,
+    approved_at: BTreeMap<&'static str, Timestamp>,
+    /// The approvers whose notes have yet to be written.
+    late_notes: Vec<&'static str>,
+    /// The trusted people whose requests for changes stand.
+    pub objectors: BTreeSet<&'static str>,
     builds: Vec<Build>,
+    /// Those of the head test nothing about it.
+    pub scheduled: Vec<Pipeline>,
 }
 
 impl GitLab {
@@ -45,7 +53,11 @@ impl GitLab {
             versions: lists_versions.then(Vec::new),
             changes: BTreeMap::new(),
             approvals: BTreeMap::new(),
+            approved_at: BTreeMap::new(),
+            late_notes: vec![],
+            objectors: BTreeSet::new(),
             builds: vec![],
+            scheduled: vec![],
         };
         gitlab.push(false);
         gitlab.show_tip();
@@ -81,9 +93,35 @@ impl GitLab {
     }
 
     pub fn approve(&mut self, by: &'static str) {
+        self.approve_unnoted(by);
+        self.write_late_notes();
+    }
+
+    pub fn approve_unnoted(&mut self, by: &'static str) {
         self.unapprove(by);
         self.approvals.insert(by, Some(self.changes[&self.seen.mr.sha]));
-        self.record(by, "approved this merge request");
+        self.approved_at.insert(by, self.counter.now());
+        self.objectors.remove(by);
+        self.late_notes.push(by);
+    }
+
+    pub fn write_late_notes(&mut self) {
+        for by in std::mem::take(&mut self.late_notes) {
+            self.record(by, "approved this merge request");
+        }
+    }
+
+    /// It takes that person's approval back, with no note of that.
+    pub fn request_changes(&mut self, by: &'static str) {
+        self.approvals.remove(by);
+        self.objectors.extend(is_trusted(by).then_some(by));
+        self.record(by, "requested changes");
+    }
+
+    pub fn schedule(&mut self, status: &str) {
+        let (id, sha, status) = (self.counter.id(), self.head().into(), status.into());
+        let (git_ref, source) = ("branch".into(), "schedule".into());
+        self.scheduled.push(Pipeline { id, sha, git_ref, source, status, ..Pipeline::default() });
     }
 
     pub fn unapprove(&mut self, by: &str) {
@@ -93,7 +131,9 @@ impl GitLab {
     }
 
     pub fn approvals(&self) -> Approvals {
-        let approved_by = self.approvals.keys().map(|by| Approval { user: user(by), approved_at: None }).collect();
+        let approved_at = |by| self.approved_at.get(by).copied().filter(|_| self.versions.is_some());
+        let approved_by =
+            self.approvals.keys().map(|by| Approval { user: user(by), approved_at: approved_at(by) }).collect();
         Approvals { approved_by, approvals_left: None }
     }
 
@@ -102,7 +142,7 @@ impl GitLab {
     }
 
     pub fn is_approved(&self) -> bool {
-        self.approvals.iter().any(|(by, change)| *by != BOT && *change == Some(self.changes[&self.tip]))
+        self.approvals.iter().any(|(by, change)| ![BOT, TOKEN].contains(by) && *change == Some(self.changes[&self.tip]))
     }
 
     pub fn add(&mut self, note: Note) {

@@ -9,12 +9,12 @@ use super::{
     Model, Poll, Verdict,
     gitlab_mr::{Build, GitLab, failure},
     ledger::{Ledger, stored},
-    notes::{ANYONE, BOT, is_trusted},
+    notes::{ANYONE, BOT, OWNER, is_trusted},
     pick, rule,
 };
 use crate::{
     Effect, Ending, People, Phase, Run, Write,
-    examples::{people, run, watch},
+    examples::{TOKEN, people, run, watch},
     mr::{self, AfterMerge, Context, Decision, MergeEvidence, MrWatch},
 };
 
@@ -33,7 +33,13 @@ pub enum Act {
     Approve(&'static str),
     /// A push whose time cannot be told from that of the approval before it.
     ApproveAsAPushLands,
+    /// Its note comes with the next approval, or when GitLab gets to it.
+    ApproveUnnoted(&'static str),
+    WriteLateNotes,
     Unapprove(&'static str),
+    RequestChanges(&'static str),
+    Override(&'static str),
+    Schedule(&'static str),
     Comment {
         by: &'static str,
         thread: bool,
@@ -81,7 +87,7 @@ pub struct Watched {
 
 impl Model for Watched {
     type Act = Act;
-    const KINDS: u8 = 19;
+    const KINDS: u8 = 23;
     const LANDMARKS: &[&str] = &["permit", "review", "retry", "breaker", "closed", "done", "done but red"];
 
     fn new(rng: &mut Rng) -> Self {
@@ -109,9 +115,10 @@ impl Model for Watched {
             2 if rarely => Act::Rewind(rng.usize(..9)),
             2 => Act::CatchUp,
             3 => Act::Retarget,
-            4 | 5 => Act::Approve(by),
+            4 | 5 => Act::Approve(if rarely { TOKEN } else { by }),
             6 => Act::ApproveAsAPushLands,
             7 => Act::Unapprove(by),
+            8 if rng.u8(..6) == 0 => Act::Comment { by: TOKEN, thread: false, internal: false },
             8 => Act::Comment { by, thread: rng.bool(), internal: rarely },
             9 => Act::Resolve,
             10 => Act::Draft(rarely),
@@ -123,6 +130,9 @@ impl Model for Watched {
             15 => pick(rng, &[Act::Retry, Act::Finish { status: "failed", runner_broke: true }]),
             16 if rarely => pick(rng, &[Act::Close, Act::Merge]),
             16 => Act::Wait,
+            17 | 18 => pick(rng, &[Act::ApproveUnnoted(by), Act::WriteLateNotes]),
+            19 => pick(rng, &[Act::RequestChanges(by), Act::RequestChanges(by), Act::Override(by)]),
+            20 => Act::Schedule(status),
             _ => Act::RunWorks { pushed: !rarely },
         }
     }
@@ -156,7 +166,20 @@ impl Model for Watched {
                 gitlab.push(false);
                 gitlab.catch_up();
             }
+            Act::ApproveUnnoted(by) if gitlab.versions.is_some() => gitlab.approve_unnoted(by),
+            Act::ApproveUnnoted(by) => gitlab.approve(by),
+            Act::WriteLateNotes => gitlab.write_late_notes(),
             Act::Unapprove(by) => gitlab.unapprove(by),
+            Act::RequestChanges(by) => gitlab.request_changes(by),
+            Act::Override(by) => {
+                let note = gitlab.counter.comment(by, "@pinard override");
+                if by == OWNER {
+                    gitlab.objectors.clear();
+                }
+                self.owed.extend((by != OWNER && is_trusted(by)).then_some(note.id));
+                gitlab.add(note);
+            }
+            Act::Schedule(status) => gitlab.schedule(status),
             Act::Comment { by, thread, internal } => {
                 let note = gitlab.counter.comment(by, "approved this merge request");
                 self.owed.extend((is_trusted(by) && !internal).then_some(note.id));
@@ -211,6 +234,7 @@ impl Model for Watched {
         for act in [Act::CatchUp, Act::Resolve, Act::Draft(false), green(false), green(true), Act::Approve("alice")] {
             self.act(act)?;
         }
+        self.act(Act::Approve("bob"))?;
         // One poll each for the last reviews, the merge, the news of it, and the end of the grace.
         for _ in 0..4 {
             self.act(Act::RunWorks { pushed: true })?;
@@ -253,13 +277,15 @@ impl Watched {
             };
             return mr::after_merge(watch, &gitlab.newest_builds().map(after).collect::<Vec<_>>(), context);
         }
-        gitlab.seen.pipelines = mr::latest_per_ref(gitlab.builds_of_head().map(|build| build.pipeline.clone()));
+        let scheduled = gitlab.scheduled.iter().filter(|it| it.sha == gitlab.head());
+        gitlab.seen.pipelines =
+            mr::tests_of_head(gitlab.builds_of_head().map(|it| &it.pipeline).chain(scheduled).cloned());
         (gitlab.seen.failure, gitlab.seen.tip) = (failure(gitlab.newest_builds()), Some(gitlab.tip.clone()));
         let (approvals, versions) = (gitlab.approvals(), gitlab.versions.as_deref().unwrap_or_default());
         let approved = mr::approved_commits(watch, &gitlab.seen, &approvals, versions, people);
         gitlab.seen.evidence = Some(MergeEvidence {
             change_approved: approved.iter().any(|sha| gitlab.makes_the_heads_change(sha)),
-            any_approval: !approvals.approved_by.is_empty(),
+            approved_by: approvals.approved_by,
             run_idle: self.is_idle,
             all_pushed: self.all_pushed,
             ..MergeEvidence::default()
@@ -274,13 +300,14 @@ impl Watched {
         rule(sha == gitlab.tip && !gitlab.seen.mr.draft, "a permit is for the real tip, and for no draft")?;
         rule(gitlab.is_green(), "a permit is for a green head")?;
         rule(gitlab.is_approved(), "a permit is for the change and the target that were approved")?;
+        rule(gitlab.objectors.is_empty(), "no permit while a trusted person's request for changes stands")?;
         rule(gitlab.notes().all(|note| note.resolvable == note.resolved), "no permit while a thread is open")?;
         rule(self.is_idle && self.all_pushed && self.owed.is_empty(), "no permit while the run has work")
     }
 
     fn apply(&mut self, effect: Effect) -> Verdict {
         match effect {
-            Effect::WatchMr(watch) => self.watch = watch,
+            Effect::WatchMr(watch) => self.watch = *watch,
             Effect::Reap { .. } => self.run.phase = Phase::Reaping(Ending::Breaker),
             Effect::Write(intent) => {
                 if let Write::RetryJobs { pipeline, .. } = intent.write {

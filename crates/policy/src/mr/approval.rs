@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use pinard_api::gitlab::{Approval, Approvals, Note, Version};
+use serde::{Deserialize, Serialize};
 
 use super::{Decision, MrWatch, Seen};
 use crate::{
@@ -9,9 +10,18 @@ use crate::{
     system_note::{Change, change},
 };
 
-/// For each standing approval by someone other than the bot and the author, the commit that they saw.
+/// When an approval was first seen, on a GitLab that gives it no time of its own.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Undated {
+    /// The newest note then. The approver's next note of approval is this approval's.
+    after_note: u64,
+    head: String,
+}
+
+/// For each standing approval by a person other than the author, the commit that they saw.
 ///
-/// `versions` is empty on a GitLab that does not list them.
+/// An approval's note is written later, perhaps after a push, so the earlier of its two times counts. `versions` is
+/// empty on a GitLab that does not list them.
 pub fn approved_commits(
     watch: &MrWatch,
     seen: &Seen,
@@ -21,23 +31,46 @@ pub fn approved_commits(
 ) -> Vec<String> {
     let void_through = watch.retargeted_at_note.max(retargeted_at(watch, seen));
     let independent =
-        approvals.approved_by.iter().filter(|it| !people.is_bot(&it.user) && it.user.id != seen.mr.author.id);
+        approvals.approved_by.iter().filter(|it| people.is_person(&it.user) && it.user.id != seen.mr.author.id);
     let commit = |approval: &Approval| {
         let note = approval_notes(seen).filter(|note| note.author.id == approval.user.id).max_by_key(|note| note.id);
-        match note {
-            Some(note) if note.id <= void_through => None,
-            Some(note) if versions.is_empty() => watch.head_at(note, seen),
-            Some(note) if pushed_at_once(note, seen) => None,
-            Some(note) => version_at(note.created_at, pushed_since(note, seen), versions),
-            None if void_through > 0 => None,
-            None if versions.is_empty() => is_older_head(approval.approved_at?, seen).then(|| seen.mr.sha.clone()),
-            None => version_at(approval.approved_at?, false, versions),
-        }
+        let earlier = approval.approved_at.filter(|at| note.is_some_and(|note| *at < note.created_at));
+        let commit = match (note, earlier) {
+            (Some(note), _) if note.id <= void_through => None,
+            (Some(note), Some(at)) if came_between(at, note, seen, &Change::Retargeted) => None,
+            (Some(note), Some(at)) if versions.is_empty() && came_between(at, note, seen, &Change::Pushed) => None,
+            (Some(note), _) if versions.is_empty() => watch.head_at(note, seen),
+            (Some(note), _) if pushed_at_once(note, seen) => None,
+            // The order of the notes cannot settle which came first.
+            (_, Some(at)) if versions.iter().any(|version| version.created_at == at) => None,
+            (Some(note), at) => version_at(at.unwrap_or(note.created_at), pushed_since(note, seen), versions),
+            (None, _) if void_through > 0 => None,
+            (None, _) if versions.is_empty() => is_older_head(approval.approved_at?, seen).then(|| seen.mr.sha.clone()),
+            (None, _) => version_at(approval.approved_at?, false, versions),
+        };
+        let its_notes = |undated: &Undated| {
+            approval_notes(seen).filter(|it| it.author.id == approval.user.id && it.id > undated.after_note).count()
+        };
+        let first_seen = watch.undated_approvals.get(&approval.user.id).filter(|undated| its_notes(undated) <= 1);
+        commit.filter(|commit| first_seen.is_none_or(|undated| undated.head == *commit))
     };
     independent.filter_map(commit).collect()
 }
 
-fn approval_notes(seen: &Seen) -> impl Iterator<Item = &Note> {
+/// Whether that change was made after an approval and before its `note`.
+fn came_between(approved_at: Timestamp, note: &Note, seen: &Seen, what: &Change) -> bool {
+    seen.notes().any(|it| it.id < note.id && it.created_at >= approved_at && change(it).as_ref() == Some(what))
+}
+
+/// Whether the last thing that the notes record of `user`'s verdict is an approval.
+fn is_noted(user: u64, seen: &Seen) -> bool {
+    let is_verdict =
+        |it: &&Note| matches!(change(it), Some(Change::Approved | Change::Unapproved | Change::ChangesRequested));
+    let last = seen.notes().filter(|note| note.author.id == user).filter(is_verdict).max_by_key(|note| note.id);
+    last.is_some_and(|note| change(note) == Some(Change::Approved))
+}
+
+pub(super) fn approval_notes(seen: &Seen) -> impl Iterator<Item = &Note> {
     seen.notes().filter(|note| change(note) == Some(Change::Approved))
 }
 
@@ -84,7 +117,7 @@ fn retargeted_at(watch: &MrWatch, seen: &Seen) -> u64 {
     let ids = seen.notes().filter(|note| change(note) == Some(Change::Retargeted)).map(|note| note.id);
     let recorded = ids.max().unwrap_or(0);
     let unrecorded = seen.mr.target_branch != watch.target && recorded <= watch.retargeted_at_note;
-    if unrecorded { seen.notes().map(|note| note.id).max().unwrap_or(0) } else { recorded }
+    if unrecorded { seen.last_note() } else { recorded }
 }
 
 impl Decision {
@@ -92,6 +125,16 @@ impl Decision {
     pub(super) fn notice_approvals(&mut self, seen: &Seen) {
         for note in approval_notes(seen) {
             self.watch.approved_heads.insert(note.id, self.watch.head_at(note, seen));
+        }
+        for approval in seen.evidence.iter().flat_map(|evidence| &evidence.approved_by) {
+            let user = approval.user.id;
+            let known = self.watch.undated_approvals.get(&user);
+            let is_known = known
+                .is_some_and(|it| approval_notes(seen).all(|note| note.author.id != user || note.id <= it.after_note));
+            if approval.approved_at.is_none() && !is_noted(user, seen) && !is_known {
+                let undated = Undated { after_note: seen.last_note(), head: seen.mr.sha.clone() };
+                self.watch.undated_approvals.insert(user, undated);
+            }
         }
         self.watch.head = Some(seen.mr.sha.clone());
         self.watch.retargeted_at_note = self.watch.retargeted_at_note.max(retargeted_at(&self.watch, seen));

@@ -3,12 +3,12 @@
 use jiff::Timestamp;
 use pinard_api::{
     EventKind,
-    gitlab::{Note, Reviewer},
+    gitlab::{Approval, Discussion, Note, Reviewer},
 };
 use serde::{Deserialize, Serialize};
 
 use super::{Ci, Context, Decision, Seen};
-use crate::{Effect, People, Urgency, budget::Hold, texts};
+use crate::{Effect, People, Urgency, budget::Hold, system_note::change, texts};
 
 /// The seconds to wait after each refusal to merge one commit. At the last a person is told, and it stays at that.
 const PAUSES: [i64; 5] = [1, 4, 15, 60, 3000];
@@ -27,8 +27,10 @@ pub(super) struct Refusals {
 pub struct MergeEvidence {
     /// Someone approved the head, or a commit that makes the very same change.
     pub change_approved: bool,
-    /// Someone's approval stands in GitLab, whatever it was for.
-    pub any_approval: bool,
+    /// The approvals that stand in GitLab, whatever they were for, less those of bots.
+    pub approved_by: Vec<Approval>,
+    /// Somebody who has approved, and of whom GitLab does not tell whether they are a bot.
+    pub unknown_approver: Option<String>,
     pub approvals_left: u64,
     pub reviewers: Vec<Reviewer>,
     /// The run waits for events, and has none.
@@ -45,6 +47,8 @@ pub struct MergePermit {
     iid: u64,
     sha: String,
     squash: bool,
+    /// The newest note that was weighed.
+    pub(super) last_note: u64,
 }
 
 impl MergePermit {
@@ -62,38 +66,57 @@ impl MergePermit {
     pub fn squash(&self) -> bool {
         self.squash
     }
+
+    /// Whether GitLab has since recorded something that bears on it, such as a request for changes.
+    pub fn is_outdated_by(&self, discussions: &[Discussion]) -> bool {
+        let mut notes = discussions.iter().flat_map(|thread| &thread.notes);
+        notes.any(|note| note.id > self.last_note && (note.resolvable || change(note).is_some()))
+    }
 }
 
 impl Decision {
     pub(super) fn consider_merging(&mut self, seen: &Seen, context: Context) {
-        if !context.auto_merge {
-            return self.wait("a person to review and merge", Urgency::Settled);
+        self.notice_drop(seen, context.people);
+        let (mr, is_earned) = (&seen.mr, self.weigh(seen, context));
+        if let Some(car) = &seen.car {
+            self.ride(car, is_earned, context.people);
+        } else if is_earned && let Some((what, urgency)) = self.obstacle_in_gitlab(seen) {
+            self.wait(what, urgency);
+        } else if is_earned {
+            let (sha, squash, last_note) = (mr.sha.clone(), mr.squash_on_merge, seen.last_note());
+            self.permit = Some(MergePermit { iid: mr.iid, sha, squash, last_note });
+            self.wait("the merge", Urgency::BackingOff);
         }
-        let Some(evidence) = seen.evidence.as_ref().filter(|_| Ci::of(&seen.pipelines) == Ci::Green) else { return };
+    }
+
+    /// Whether all of Pinard's own conditions hold. If not, it waits for the first that does not.
+    fn weigh(&mut self, seen: &Seen, context: Context) -> bool {
+        if !context.auto_merge {
+            self.wait("a person to review and merge", Urgency::Settled);
+            return false;
+        }
+        let Some(evidence) = seen.evidence.as_ref().filter(|_| Ci::of(&seen.pipelines) == Ci::Green) else {
+            return false;
+        };
         let mr = &seen.mr;
         if !mr.draft && (!evidence.change_approved || evidence.approvals_left > 0) {
             self.log(&mr.sha, EventKind::NeedsApproval, format!("!{} is green and needs an approval", mr.iid));
         }
-        match self.obstacle(seen, evidence) {
-            Some((what, urgency)) => self.wait(what, urgency),
-            None if context.run.is_live() => {
-                self.permit = Some(MergePermit { iid: mr.iid, sha: mr.sha.clone(), squash: mr.squash_on_merge });
-                self.wait("the merge", Urgency::BackingOff);
-            }
-            None => {}
-        }
+        let Some((what, urgency)) = self.obstacle(seen, evidence, context.people) else { return context.run.is_live() };
+        self.wait(what, urgency);
+        false
     }
 
-    fn obstacle(&self, seen: &Seen, evidence: &MergeEvidence) -> Option<(String, Urgency)> {
+    fn obstacle(&self, seen: &Seen, evidence: &MergeEvidence, people: &People) -> Option<(String, Urgency)> {
         // `blocking_discussions_resolved` is always true unless the project asks for resolved threads.
         let is_open = |notes: &[Note]| notes.iter().any(|note| note.resolvable && !note.resolved);
         let open_threads = seen.discussions.iter().filter(|thread| is_open(&thread.notes)).count();
-        let objector = evidence.reviewers.iter().find(|reviewer| reviewer.state == "requested_changes");
         let news_for_the_run = self.effects.iter().any(|effect| matches!(effect, Effect::Deliver(_)));
-        let status = seen.mr.detailed_merge_status.as_str();
         Some(if seen.mr.draft {
             ("the draft to be marked as ready".into(), Urgency::Settled)
-        } else if !evidence.change_approved && evidence.any_approval {
+        } else if let Some(name) = evidence.unknown_approver.as_ref().filter(|_| !evidence.change_approved) {
+            (format!("the right to read users, which tells whether {name} is a person"), Urgency::BackingOff)
+        } else if !evidence.change_approved && !evidence.approved_by.is_empty() {
             (
                 "an approval of the newest change; whoever approved before must revoke and approve again".into(),
                 Urgency::Settled,
@@ -104,8 +127,11 @@ impl Decision {
             (format!("{} more approval(s)", evidence.approvals_left), Urgency::Settled)
         } else if open_threads > 0 {
             (format!("{open_threads} thread(s) to be resolved"), Urgency::BackingOff)
-        } else if let Some(reviewer) = objector {
-            (format!("{}, who requested changes", reviewer.user.username), Urgency::BackingOff)
+        } else if let Some(user) = self.watch.objector(seen, evidence, people) {
+            let way_out = format!("an approver to comment `@{} override` on !{}", people.bot, seen.mr.iid);
+            (format!("{}, who requested changes, to approve, or {way_out}", user.username), Urgency::BackingOff)
+        } else if let Some(what) = self.watch.kept_off_train(seen, evidence, people).filter(|_| seen.car.is_none()) {
+            (what, Urgency::BackingOff)
         } else if evidence.paused {
             (Hold::Paused.waiting_for(), Urgency::Settled)
         } else if !evidence.run_idle || news_for_the_run {
@@ -114,7 +140,14 @@ impl Decision {
             ("GitLab to catch up with the last push".into(), Urgency::BackingOff)
         } else if !evidence.all_pushed {
             ("the run to push what is in its worktree".into(), Urgency::BackingOff)
-        } else if !matches!(status, "mergeable" | "") {
+        } else {
+            return None;
+        })
+    }
+
+    fn obstacle_in_gitlab(&self, seen: &Seen) -> Option<(String, Urgency)> {
+        let status = seen.mr.detailed_merge_status.as_str();
+        Some(if !matches!(status, "mergeable" | "") {
             (format!("GitLab, which says {status}"), Urgency::BackingOff)
         } else if let Some(refusals) = self.refusals(&seen.mr.sha).filter(|it| it.is_recent(self.origin.now)) {
             (refusals.to_string(), if refusals.count < PAUSES.len() { Urgency::EveryPoll } else { Urgency::Settled })
@@ -129,15 +162,20 @@ impl Decision {
 
     /// Records that GitLab did not merge what was permitted.
     pub fn refused(&mut self, permit: &MergePermit, reason: &str, people: &People) {
-        let count = self.refusals(&permit.sha).map_or(0, |refusals| refusals.count) + 1;
-        let refusals = Refusals { sha: permit.sha.clone(), count, last: self.origin.now, reason: reason.to_owned() };
-        self.watch.waiting_for = Some(refusals.to_string());
-        self.watch.refused = Some(refusals);
+        self.watch.waiting_for = None;
+        let refusals = self.count_refusal(&permit.sha, reason, people);
+        self.wait(refusals, Urgency::EveryPoll);
+    }
+
+    /// Counts one, and gives what to wait for.
+    pub(super) fn count_refusal(&mut self, sha: &str, reason: &str, people: &People) -> String {
+        let (iid, count) = (self.watch.iid, self.refusals(sha).map_or(0, |refusals| refusals.count) + 1);
         if count == PAUSES.len() {
-            let which = format!("refused/{}", permit.sha);
-            self.effects.extend(self.origin.note(&which, texts::merge_refused(permit.iid, reason, people)));
-            self.log(which, EventKind::Notification, format!("GitLab refuses to merge !{}: {reason}", permit.iid));
+            let message = format!("GitLab refuses to merge !{iid}: {reason}");
+            self.tell(format!("refused/{sha}"), texts::merge_refused(iid, reason, people), message);
         }
+        let refusals = Refusals { sha: sha.to_owned(), count, last: self.origin.now, reason: reason.to_owned() };
+        self.watch.refused.insert(refusals).to_string()
     }
 }
 

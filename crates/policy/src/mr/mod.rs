@@ -1,11 +1,14 @@
 //! Watching a merge request, from its first review to the last pipeline after its merge.
 
 mod approval;
+mod failure;
 mod mended;
 mod merge;
+mod objections;
 mod pipelines;
 mod post_merge;
 mod reviews;
+mod train;
 
 #[cfg(test)]
 mod tests;
@@ -16,14 +19,16 @@ use std::{
 };
 
 pub use approval::approved_commits;
+pub use failure::{ConfigChange, Failure, NotStarted};
 use jiff::Timestamp;
 pub use merge::{MergeEvidence, MergePermit};
+pub use objections::objectors;
 use pinard_api::{
     EventKind, RunId,
-    gitlab::{Discussion, MergeRequest, Note, Pipeline},
+    gitlab::{Car, Discussion, MergeRequest, Note, Pipeline},
 };
-pub use pipelines::{Ci, Failure, MAX_FAILURES, latest_per_ref};
-pub use post_merge::{AfterMerge, after_merge};
+pub use pipelines::{Ci, MAX_FAILURES, is_of_a_push, is_of_the_train, latest_per_ref, tests_of_head, with_downstream};
+pub use post_merge::{AfterMerge, after_merge, hidden_after_merge};
 use serde::{Deserialize, Serialize};
 
 use crate::{Effect, Ending, Lesson, Origin, People, Roles, Run, Urgency, read_comments::ReadComments};
@@ -60,6 +65,26 @@ pub struct MrWatch {
     /// The head at each approval's note, where Pinard could tell. It stands in for GitLab's list of versions.
     approved_heads: BTreeMap<u64, Option<String>>,
     refused: Option<merge::Refusals>,
+    /// By user: an approval that Pinard saw before it had a note or a time.
+    #[serde(default)]
+    undated_approvals: BTreeMap<u64, approval::Undated>,
+    /// An approver's comment has overridden the requests for changes up to this note.
+    #[serde(default)]
+    overridden_at_note: u64,
+    /// The head's pipelines that are known to start no others, which saves asking again.
+    #[serde(default)]
+    pub without_triggers: BTreeSet<u64>,
+    /// The key of the last failure that is for a person to mend, and what they were told.
+    #[serde(default)]
+    left_to_people: Option<(String, String)>,
+    /// Since when GitLab has not shown its pipelines.
+    #[serde(default)]
+    hidden_since: Option<Timestamp>,
+    #[serde(default)]
+    train: train::Train,
+    /// By GitLab's clock.
+    #[serde(default)]
+    pub merged_at: Option<Timestamp>,
 }
 
 /// How far a merge request has come.
@@ -84,10 +109,18 @@ pub enum Stage {
 pub struct Seen {
     pub mr: MergeRequest,
     pub discussions: Vec<Discussion>,
-    /// The roles of the authors of [`MrWatch::new_comments`].
+    /// The roles of the authors of [`MrWatch::new_comments`], and of the [`objectors`].
     pub roles: Roles,
-    /// The newest pipeline on each ref that was built from the head.
+    /// The [`tests_of_head`], each with its status [`with_downstream`].
     pub pipelines: Vec<Pipeline>,
+    /// Those of them that start no others.
+    pub without_triggers: BTreeSet<u64>,
+    /// GitLab's answer, if it would not show them.
+    pub hidden: Option<String>,
+    /// Its place on the merge train; read only if Pinard may have put it there.
+    pub car: Option<Car>,
+    /// Why the train's pipeline is red, if it has lost its place and that is so.
+    pub train_failure: Option<Failure>,
     /// Why they are red, if they are.
     pub failure: Option<Failure>,
     /// The source branch's real tip; read only when something is about to depend on it.
@@ -127,8 +160,9 @@ pub fn decide(watch: &MrWatch, seen: &Seen, context: Context) -> Decision {
     decision.notice_approvals(seen);
     if mr.state == "opened" {
         decision.effects.push(Effect::DropStale { run: watch.run.clone(), head: seen.head().to_owned() });
+        decision.notice_overrides(seen, context.people);
         decision.pass_on_reviews(seen, context);
-        decision.judge_pipelines(seen, context.people);
+        decision.judge_pipelines(seen, context);
         decision.notice_conflict(seen);
         decision.notice_mending(seen, context.run);
         decision.consider_merging(seen, context);
@@ -168,6 +202,13 @@ impl MrWatch {
             head: run.published.clone(),
             approved_heads: BTreeMap::new(),
             refused: None,
+            undated_approvals: BTreeMap::new(),
+            overridden_at_note: 0,
+            without_triggers: BTreeSet::new(),
+            left_to_people: None,
+            hidden_since: None,
+            train: train::Train::default(),
+            merged_at: None,
         }
     }
 
@@ -230,6 +271,10 @@ impl Seen {
     fn notes(&self) -> impl Iterator<Item = &Note> {
         self.discussions.iter().flat_map(|discussion| &discussion.notes)
     }
+
+    fn last_note(&self) -> u64 {
+        self.notes().map(|note| note.id).max().unwrap_or(0)
+    }
 }
 
 impl Decision {
@@ -243,9 +288,14 @@ impl Decision {
         Self { watch, effects: vec![], origin, urgency: Urgency::Settled, permit: None }
     }
 
+    /// What will be remembered.
+    pub fn watch(&self) -> &MrWatch {
+        &self.watch
+    }
+
     /// Everything to commit.
     pub fn into_effects(self) -> Vec<Effect> {
-        std::iter::once(Effect::WatchMr(self.watch)).chain(self.effects).collect()
+        std::iter::once(Effect::WatchMr(self.watch.into())).chain(self.effects).collect()
     }
 
     /// The run's lessons that the merge request, whose head this is, has borne out.
@@ -275,6 +325,12 @@ impl Decision {
 
     fn deliver(&mut self, which: impl ToString, kind: EventKind, message: String) {
         self.effects.push(Effect::Deliver(self.origin.event(which, kind, message)));
+    }
+
+    /// Tells the owner, once for each value of `which`.
+    fn tell(&mut self, which: String, note: String, message: String) {
+        self.effects.extend(self.origin.note(&which, note));
+        self.log(which, EventKind::Notification, message);
     }
 
     fn notice_conflict(&mut self, seen: &Seen) {

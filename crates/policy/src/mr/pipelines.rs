@@ -1,31 +1,19 @@
 //! What the head's pipelines say, and the count that leads to the circuit breaker.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_api::{
-    Event, EventKind, FailedJob,
-    gitlab::{Job, Pipeline},
-};
+use pinard_api::{Event, EventKind, gitlab::Pipeline};
 use serde::{Deserialize, Serialize};
 
-use super::{Decision, MrWatch, Seen};
+use super::{Context, Decision, Failure, MrWatch, Seen};
 use crate::{Effect, Ending, People, Unread, Urgency, Write, digest, texts};
 
 /// The failure in a row that trips the circuit breaker.
 pub const MAX_FAILURES: u32 = 5;
 
-/// Reasons for which a job fails that no change to the code can mend.
-const INFRASTRUCTURE: &[&str] = &[
-    "runner_system_failure",
-    "stuck_or_timeout_failure",
-    "scheduler_failure",
-    "api_failure",
-    "data_integrity_failure",
-    "runner_unsupported",
-    "no_matching_runner",
-    "unknown_failure",
-];
+/// The longest that pipelines may be hidden before the owner is told. A whole account can be refused for a moment.
+const HIDDEN_PATIENCE: Duration = Duration::from_mins(1);
 
 /// How long a retry is given to show.
 const RETRY_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
@@ -91,41 +79,44 @@ impl Ci {
     }
 }
 
-/// The newest pipeline on each ref.
+/// The newest pipeline on each ref. One that only holds other systems' statuses replaces no other, nor the reverse.
 pub fn latest_per_ref(pipelines: impl IntoIterator<Item = Pipeline>) -> Vec<Pipeline> {
     let mut pipelines: Vec<_> = pipelines.into_iter().collect();
     pipelines.sort_by_key(|pipeline| pipeline.id);
-    let by_ref: BTreeMap<_, _> = pipelines.into_iter().map(|pipeline| (pipeline.git_ref.clone(), pipeline)).collect();
-    by_ref.into_values().collect()
+    let keyed = pipelines.into_iter().map(|it| ((it.git_ref.clone(), it.source == "external"), it));
+    keyed.collect::<BTreeMap<_, _>>().into_values().collect()
 }
 
-/// Why pipelines are red.
-#[derive(Debug, Clone, Default)]
-pub struct Failure {
-    /// Each failed pipeline's id with its failed jobs, those of its child pipelines included.
-    pub jobs: Vec<(u64, Vec<Job>)>,
-    /// What the run is told. Logs are read only for a failure that is new.
-    pub reports: Vec<FailedJob>,
-    /// The jobs whose logs GitLab does not show.
-    pub unread: Vec<u64>,
+/// Whether a pipeline is there because its commit was pushed. A scheduled one, say, has other jobs and another purpose.
+pub fn is_of_a_push(pipeline: &Pipeline) -> bool {
+    matches!(pipeline.source.as_str(), "push" | "merge_request_event" | "external" | "unknown" | "")
 }
 
-impl Failure {
-    /// A retried job keeps its pipeline's id but gets a new one itself, so the jobs' ids tell failures apart.
-    fn key(&self) -> String {
-        let mut ids: Vec<_> = self.all_jobs().map(|job| format!("job {}", job.id)).collect();
-        ids.extend(self.jobs.iter().filter(|(_, jobs)| jobs.is_empty()).map(|(id, _)| format!("pipeline {id}")));
-        ids.sort();
-        digest(&ids.join(","))
-    }
+/// Whether it is a merge train's.
+pub fn is_of_the_train(pipeline: &Pipeline) -> bool {
+    pipeline.git_ref.starts_with("refs/merge-requests/") && pipeline.git_ref.ends_with("/train")
+}
 
-    fn all_jobs(&self) -> impl Iterator<Item = &Job> {
-        self.jobs.iter().flat_map(|(_, jobs)| jobs)
-    }
+/// Of the pipelines that were built from a merge request's head, those that decide whether it is green.
+///
+/// One that a person starts takes the place of the last. A triggered one counts only where there is no other kind.
+pub fn tests_of_head(pipelines: impl IntoIterator<Item = Pipeline>) -> Vec<Pipeline> {
+    let (own, mut others): (Vec<_>, Vec<_>) = (pipelines.into_iter().filter(|it| !is_of_the_train(it)))
+        .partition(|it| is_of_a_push(it) || matches!(it.source.as_str(), "web" | "api"));
+    others.retain(|it| matches!(it.source.as_str(), "trigger" | "pipeline" | "external_pull_request_event"));
+    latest_per_ref(if own.is_empty() { others } else { own })
+}
 
-    fn is_infrastructure(&self) -> bool {
-        self.jobs.iter().all(|(_, jobs)| !jobs.is_empty())
-            && self.all_jobs().all(|job| INFRASTRUCTURE.contains(&job.failure_reason.as_str()))
+/// The status of a pipeline together with those that it started, given first and then in any order.
+///
+/// A plain trigger job is green whatever its pipeline does. One with nothing to run is skipped, which spoils nothing.
+pub fn with_downstream(pipelines: &[Pipeline]) -> &str {
+    let ran = pipelines.iter().enumerate().filter(|(place, it)| *place == 0 || it.status != "skipped").map(|it| it.1);
+    match Ci::of(pipelines) {
+        Ci::Running => "running",
+        Ci::Failed => "failed",
+        Ci::Cancelled => "canceled",
+        _ => ran.map(|it| it.status.as_str()).find(|status| *status != "success").unwrap_or("success"),
     }
 }
 
@@ -142,8 +133,10 @@ impl MrWatch {
 }
 
 impl Decision {
-    pub(super) fn judge_pipelines(&mut self, seen: &Seen, people: &People) {
+    pub(super) fn judge_pipelines(&mut self, seen: &Seen, context: Context) {
         let iid = seen.mr.iid;
+        self.watch.without_triggers.clone_from(&seen.without_triggers);
+        self.notice_hidden(seen.hidden.as_deref(), context);
         let ids = || seen.pipelines.iter().map(|pipeline| pipeline.id.to_string()).collect::<Vec<_>>().join("+");
         match *self.watch.ci.insert(Ci::of(&seen.pipelines)) {
             Ci::Absent => self.wait("a pipeline for the newest commit", Urgency::BackingOff),
@@ -159,15 +152,46 @@ impl Decision {
                 if let Some(failure) = seen.failure.as_ref().filter(|it| seen.is_current() && self.watch.is_new(it))
                     && !self.retries_infrastructure(failure, &seen.mr.sha)
                 {
-                    self.failed(failure, people);
+                    let then = "Once that is mended, run its jobs again, or start a new pipeline if it has none.";
+                    if !self.leaves_to_people(failure, then, context.people) {
+                        self.failed(failure, false, context.people);
+                    }
+                }
+                let key = seen.failure.as_ref().map(Failure::key);
+                if let Some((_, why)) = self.watch.left_to_people.clone().filter(|it| Some(&it.0) == key.as_ref()) {
+                    self.wait(format!("a person, since {why}"), Urgency::BackingOff);
                 }
                 self.wait("the failed pipeline to be mended", Urgency::BackingOff);
             }
             Ci::Green => {
-                self.watch.fail_count = 0;
+                self.watch.fail_count = self.watch.train.failures();
                 self.log(ids(), EventKind::PipelinePassed, format!("The pipeline of !{iid} passed"));
             }
         }
+    }
+
+    /// Waits while GitLab does not show the pipelines, and tells the owner if that lasts.
+    pub(super) fn notice_hidden(&mut self, error: Option<&str>, context: Context) {
+        let Some(error) = error else { return self.watch.hidden_since = None };
+        let (iid, is_merged) = (self.watch.iid, self.watch.is_merged());
+        let hidden_for = context.now.duration_since(*self.watch.hidden_since.get_or_insert(context.now)).unsigned_abs();
+        let is_lasting = hidden_for >= context.post_merge_grace.unwrap_or(HIDDEN_PATIENCE).min(HIDDEN_PATIENCE);
+        if is_lasting && (is_merged || context.auto_merge) {
+            let note = texts::pipelines_hidden(iid, is_merged, error, context.people);
+            let message = format!("The pipelines of !{iid} cannot be read: {error}");
+            self.tell(format!("hidden/{}", self.watch.state()), note, message);
+        }
+        self.wait("the right to read its pipelines", if is_lasting { Urgency::BackingOff } else { Urgency::EveryPoll });
+    }
+
+    /// Tells the owner of a failure that is not the change's, and says whether it is one.
+    pub(super) fn leaves_to_people(&mut self, failure: &Failure, then: &str, people: &People) -> bool {
+        let (iid, Some(why)) = (self.watch.iid, failure.for_a_person()) else { return false };
+        let note = texts::not_the_change(&format!("The pipeline of !{iid}"), &why, then, people);
+        let which = format!("failure/{}/{}", self.origin.sha.as_deref().unwrap_or_default(), digest(&why));
+        self.tell(which, note, format!("The pipeline of !{iid} needs a person: {why}"));
+        self.watch.left_to_people = Some((failure.key(), why));
+        true
     }
 
     /// Takes note of a new failure, or retries it if it is this commit's first and the code is not to blame.
@@ -193,13 +217,13 @@ impl Decision {
         true
     }
 
-    fn failed(&mut self, failure: &Failure, people: &People) {
+    pub(super) fn failed(&mut self, failure: &Failure, train: bool, people: &People) {
         let iid = self.watch.iid;
         self.watch.fail_count += 1;
         let attempt = self.watch.fail_count;
         if attempt < MAX_FAILURES {
             self.effects.extend(failure.unread.first().and_then(|job| Unread::log(*job).note(&self.origin)));
-            let kind = EventKind::PipelineFailed { attempt, max: MAX_FAILURES, jobs: failure.reports.clone() };
+            let kind = EventKind::PipelineFailed { attempt, max: MAX_FAILURES, jobs: failure.reports.clone(), train };
             self.deliver(
                 failure.key(),
                 kind,

@@ -22,6 +22,7 @@ impl Decision {
         // A fast-forward makes no merge commit, and only a squash makes a squash commit.
         let sha = mr.merge_commit_sha.clone().or(mr.squash_commit_sha.clone()).unwrap_or(mr.sha.clone());
         self.origin.sha = Some(sha.clone());
+        (self.watch.merged_at, self.watch.hidden_since) = (mr.merged_at, None);
         self.drop_events_about_the_branch();
         let (iid, target) = (mr.iid, &mr.target_branch);
         // With a token of a person's own, the bot's name says nothing about who merged.
@@ -66,28 +67,61 @@ impl Decision {
             } else {
                 EventKind::MainPipelineFailed { jobs }
             };
-            self.deliver(id, kind, format!("The pipeline of {name} failed"));
-            let note = texts::red_after_merge(self.watch.iid, name, web_url, context.people);
+            let (iid, message) = (self.watch.iid, format!("The pipeline of {name} failed"));
+            // The run is not told of a failure that it can do nothing about.
+            let note = if let Some(why) = failure.for_a_person() {
+                self.log(id, kind, format!("{message}: {why}"));
+                let what = format!("!{iid} is merged, but the pipeline of `{name}`");
+                texts::not_the_change(&what, &why, "I have not called it done.", context.people)
+            } else {
+                self.deliver(id, kind, message);
+                texts::red_after_merge(iid, name, web_url, context.people)
+            };
             self.effects.extend(self.origin.note(format!("red/{id}"), note));
         }
     }
 }
 
-/// Decides about a merged merge request, given the newest pipeline of the target and of each tag on its commit.
+impl MrWatch {
+    /// The watch of a merge that turns out to have reached its target as `commit`.
+    pub fn landed_as(&self, commit: String) -> Self {
+        let Stage::Merged { seen_at, .. } = self.stage else { return self.clone() };
+        Self { stage: Stage::Merged { sha: commit, seen_at }, ..self.clone() }
+    }
+
+    /// Whether pipelines have had their time to appear after the merge.
+    pub fn is_past_grace(&self, context: Context) -> bool {
+        let Stage::Merged { seen_at, .. } = self.stage else { return false };
+        // A clock that is set back must not prolong the wait.
+        context.now.duration_since(seen_at).unsigned_abs() >= context.post_merge_grace.unwrap_or_default()
+    }
+}
+
+/// Decides about a merged merge request whose pipelines GitLab does not show. Not knowing is never green.
+pub fn hidden_after_merge(watch: &MrWatch, error: &str, context: Context) -> Decision {
+    let mut decision = Decision::new(watch, "", context);
+    decision.notice_hidden(Some(error), context);
+    decision
+}
+
+/// Decides about a merged merge request, given the pipelines of the pushes of its commit to the target and to tags.
 pub fn after_merge(watch: &MrWatch, seen: &[AfterMerge], context: Context) -> Decision {
-    let Stage::Merged { sha, seen_at } = &watch.stage else { return Decision::new(watch, "", context) };
+    let Stage::Merged { sha, .. } = &watch.stage else { return Decision::new(watch, "", context) };
     let mut decision = Decision::new(watch, sha, context);
+    decision.notice_hidden(None, context);
     for pipeline in seen {
         decision.report(pipeline, context);
     }
     decision.origin.url = Some(watch.url.clone());
     let pipelines: Vec<_> = seen.iter().map(|seen| seen.pipeline.clone()).collect();
-    // A clock that is set back must not prolong the wait.
-    let waited = context.now.duration_since(*seen_at).unsigned_abs();
+    // A delayed job will run by itself, and a status that is not known here may be anything.
+    let has_stopped =
+        |it: &Pipeline| matches!(it.status.as_str(), "success" | "failed" | "canceled" | "skipped" | "manual");
     let just_retried = seen.iter().filter_map(|seen| seen.failure.as_ref()).any(|it| decision.watch.is_new(it));
     match Ci::of(&pipelines) {
         ci if ci == Ci::Running || just_retried => decision.wait("the pipelines after the merge", Urgency::EveryPoll),
-        _ if waited < context.post_merge_grace.unwrap_or_default() => {
+        _ if !pipelines.iter().all(has_stopped) => decision.wait("the pipelines after the merge", Urgency::BackingOff),
+        _ if !watch.is_past_grace(context) => {
             decision.wait("any further pipeline or tag on the merged commit", Urgency::EveryPoll);
         }
         ci => decision.done(!matches!(ci, Ci::Failed | Ci::Cancelled)),

@@ -1,5 +1,9 @@
 use pinard_api::gitlab::{Approval, Approvals, Job, Position, Reviewer, Version};
 
+mod blame;
+mod trains;
+mod verdicts;
+
 use super::*;
 use crate::examples::{at, comment, outline, people, roles, run, system, user, watch};
 
@@ -237,6 +241,9 @@ fn after_the_merge_a_running_pipeline_outlasts_the_grace_and_a_manual_one_does_n
     assert_eq!(after(&["running"], 9999), watch.stage);
     for status in [&[][..], &["success"], &["manual"]] {
         assert_eq!(after(status, 300), Stage::Done { success: true });
+    }
+    for status in ["scheduled", "a_status_of_the_future"] {
+        assert_eq!(after(&[status], 9999), watch.stage);
     }
     for status in ["failed", "canceled"] {
         assert_eq!(after(&[status], 300), Stage::Done { success: false });

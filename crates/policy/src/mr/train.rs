@@ -1,0 +1,136 @@
+//! Merge trains. GitLab merges a car whatever is said meanwhile, so Pinard takes its own off when a condition fails.
+
+use pinard_api::gitlab::{Car, Note};
+use serde::{Deserialize, Serialize};
+
+use super::{Decision, Failure, MergeEvidence, MergePermit, MrWatch, Seen, approval::approval_notes};
+use crate::{
+    Effect, Origin, People, Urgency, Write,
+    system_note::{Change, change},
+    texts,
+};
+
+/// What is remembered of a merge request's rides.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Train {
+    ride: Option<Ride>,
+    /// The head at each red pipeline that may have been the change's fault.
+    failed_heads: Vec<String>,
+    /// This head does not join again until someone approves after this note.
+    given_up: Option<(String, u64)>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+struct Ride {
+    sha: String,
+    /// The newest note before it.
+    after_note: u64,
+    /// False while the request may not have arrived.
+    has_joined: bool,
+    is_leaving: bool,
+}
+
+impl Train {
+    /// A green head does not undo them, or a change that fails only on the train would go round for ever.
+    pub(super) fn failures(&self) -> u32 {
+        u32::try_from(self.failed_heads.len()).unwrap_or(u32::MAX)
+    }
+}
+
+impl MrWatch {
+    /// Whether Pinard has asked for a place on the train, and not seen it lost.
+    pub fn may_be_on_train(&self) -> bool {
+        self.is_open() && self.train.ride.is_some()
+    }
+
+    /// The watch to store before a place is asked for, so that neither a lost reply nor a crash leaves a car unwatched.
+    pub fn joining(&self, permit: &MergePermit) -> Self {
+        Self { train: Train { ride: Some(Ride::new(permit, false)), ..self.train.clone() }, ..self.clone() }
+    }
+
+    /// Takes it off the train as its run ends.
+    pub fn abandon_train(&self, origin: &Origin) -> Option<Effect> {
+        self.may_be_on_train().then(|| origin.write(format!("leave/{}", self.iid), Write::LeaveTrain { mr: self.iid }))
+    }
+
+    /// What keeps it from joining again, if a person took it off the train or Pinard has given up on it.
+    pub(super) fn kept_off_train(&self, seen: &Seen, evidence: &MergeEvidence, people: &People) -> Option<String> {
+        let stands = |note: &&Note| evidence.approved_by.iter().any(|approval| approval.user.id == note.author.id);
+        let approved_at = approval_notes(seen).filter(stands).map(|note| note.id).max().unwrap_or(0);
+        let by_a_person = |note: &&Note| change(note) == Some(Change::LeftTrain(None)) && !people.is_bot(&note.author);
+        if let Some(note) = seen.notes().filter(by_a_person).find(|note| note.id > approved_at) {
+            return Some(format!("a new approval, since {} took it off the merge train", note.author.username));
+        }
+        let given_up = self.train.given_up.as_ref().filter(|(sha, note)| *sha == seen.mr.sha && *note >= approved_at);
+        given_up.map(|_| "a new commit or a new approval, since the merge train's pipeline has failed".into())
+    }
+}
+
+impl Ride {
+    fn new(permit: &MergePermit, has_joined: bool) -> Self {
+        Self { sha: permit.sha().into(), after_note: permit.last_note, has_joined, is_leaving: false }
+    }
+}
+
+impl Decision {
+    /// Records that what was permitted is on the train.
+    pub fn joined_train(&mut self, permit: &MergePermit) {
+        self.watch.train.ride = Some(Ride::new(permit, true));
+        self.watch.waiting_for = None;
+        self.wait("the merge train", Urgency::EveryPoll);
+    }
+
+    /// Stays on the train while the merge `is_earned`. A car that a person has put there is theirs to take off.
+    pub(super) fn ride(&mut self, car: &Car, is_earned: bool, people: &People) {
+        let leaves = !is_earned && people.is_bot(&car.user);
+        if let Some(ride) = &mut self.watch.train.ride {
+            (ride.has_joined, ride.is_leaving) = (true, ride.is_leaving || leaves);
+        }
+        if leaves {
+            self.effects.push(self.origin.write(format!("leave/{}", car.id), Write::LeaveTrain { mr: self.watch.iid }));
+        }
+        self.wait("the merge train", Urgency::EveryPoll);
+    }
+
+    /// Goes on from a place on the train that is gone.
+    pub(super) fn notice_drop(&mut self, seen: &Seen, people: &People) {
+        let Some(ride) = self.watch.train.ride.take_if(|_| seen.car.is_none() && seen.hidden.is_none()) else { return };
+        let removals = seen.notes().filter(|note| note.id > ride.after_note).filter_map(|note| match change(note) {
+            Some(Change::LeftTrain(reason)) => Some((note.id, reason)),
+            _ => None,
+        });
+        let removal = removals.max().map(|(_, reason)| reason);
+        // Whoever took it off, or pushed, knows why.
+        if ride.sha != seen.mr.sha || removal == Some(None) {
+            return;
+        }
+        let failure = seen.train_failure.as_ref().filter(|it| self.watch.is_new(it));
+        self.watch.handled_failures.extend(failure.map(Failure::key));
+        match failure {
+            // A train's pipeline cannot be retried, but joining again makes a new one.
+            Some(failure) if !failure.is_infrastructure() => self.train_failed(failure, seen, people),
+            _ if ride.is_leaving || (!ride.has_joined && removal.is_none()) => {}
+            _ => {
+                let why = removal.flatten().map(|reason| format!(" because {reason}")).unwrap_or_default();
+                self.count_refusal(&ride.sha, &format!("it was dropped from the merge train{why}"), people);
+            }
+        }
+    }
+
+    /// An agent gets one look at each commit. If it changes nothing, the commit gets one more ride.
+    fn train_failed(&mut self, failure: &Failure, seen: &Seen, people: &People) {
+        let (iid, head) = (self.watch.iid, &seen.mr.sha);
+        let then = "Once that is mended, approve it again, or put it on the merge train yourself.";
+        if self.leaves_to_people(failure, then, people) {
+            self.watch.train.given_up = Some((head.clone(), seen.last_note()));
+        } else if self.watch.train.failed_heads.contains(head) {
+            self.watch.train.given_up = Some((head.clone(), seen.last_note()));
+            let message = format!("The merge train's pipeline of !{iid} keeps failing");
+            self.tell(format!("train/{}", failure.key()), texts::train_keeps_failing(iid, people), message);
+        } else {
+            self.watch.train.failed_heads.push(head.clone());
+            self.failed(failure, true, people);
+        }
+    }
+}
