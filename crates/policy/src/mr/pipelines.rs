@@ -152,7 +152,8 @@ impl Decision {
                 if let Some(failure) = seen.failure.as_ref().filter(|it| seen.is_current() && self.watch.is_new(it))
                     && !self.retries_infrastructure(failure, &seen.mr.sha)
                 {
-                    let then = "Once that is mended, run its jobs again, or start a new pipeline if it has none.";
+                    let then = "Once that is mended, run its jobs again, or start a new pipeline if it has none. If \
+                                it is mended on the target branch, rebase the merge request.";
                     if !self.leaves_to_people(failure, then, context.people) {
                         self.failed(failure, false, context.people);
                     }

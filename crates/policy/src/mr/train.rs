@@ -1,6 +1,6 @@
 //! Merge trains. GitLab merges a car whatever is said meanwhile, so Pinard takes its own off when a condition fails.
 
-use pinard_api::gitlab::{Car, Note};
+use pinard_api::gitlab::{Approval, Car, Note};
 use serde::{Deserialize, Serialize};
 
 use super::{Decision, Failure, MergeEvidence, MergePermit, MrWatch, Seen, approval::approval_notes};
@@ -58,8 +58,13 @@ impl MrWatch {
     pub(super) fn kept_off_train(&self, seen: &Seen, evidence: &MergeEvidence, people: &People) -> Option<String> {
         let stands = |note: &&Note| evidence.approved_by.iter().any(|approval| approval.user.id == note.author.id);
         let approved_at = approval_notes(seen).filter(stands).map(|note| note.id).max().unwrap_or(0);
+        // The note of an approval may come late.
+        let is_unanswered = |removal: &Note| {
+            let is_older = |approval: &Approval| approval.approved_at.is_some_and(|at| at < removal.created_at);
+            removal.id > approved_at || evidence.approved_by.iter().all(is_older)
+        };
         let by_a_person = |note: &&Note| change(note) == Some(Change::LeftTrain(None)) && !people.is_bot(&note.author);
-        if let Some(note) = seen.notes().filter(by_a_person).find(|note| note.id > approved_at) {
+        if let Some(note) = seen.notes().filter(by_a_person).find(|note| is_unanswered(note)) {
             return Some(format!("a new approval, since {} took it off the merge train", note.author.username));
         }
         let given_up = self.train.given_up.as_ref().filter(|(sha, note)| *sha == seen.mr.sha && *note >= approved_at);

@@ -83,3 +83,14 @@ fn five_commits_that_are_green_alone_and_red_on_the_train_trip_the_breaker() {
         assert_eq!(effects.contains(&"reap Breaker".into()), job == 5);
     }
 }
+
+#[test]
+fn a_car_that_a_person_took_off_joins_again_only_on_an_approval_that_was_given_since() {
+    let removed = system(5, "alice", "removed this merge request from the merge train");
+    let notes = [removed, system(9, "bob", "approved this merge request")];
+    for (second, joins) in [(4, false), (6, true)] {
+        let mut seen = Seen { discussions: vec![thread(notes.clone())], ..ready() };
+        seen.evidence.as_mut().unwrap().approved_by.push(Approval { user: user("bob"), approved_at: Some(at(second)) });
+        assert_eq!(join(&mut riding(), &seen, 10).0, joins);
+    }
+}
