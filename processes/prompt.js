@@ -2,6 +2,7 @@
 
 import { defineTask } from '@a5c-ai/babysitter-sdk';
 
+const MAX_FIXES = 3;
 const ACTIONS = [
   ...['read_issue', 'read_discussion', 'read_upload', 'read_job_log', 'recall'],
   ...['update_issue', 'create_issue', 'aoc_notify', 'mem_save'],
@@ -49,14 +50,17 @@ const openMr = defineTask('open-mr', (args) => ({
 export async function process({ prompt, repo }, ctx) {
   const { summary, ...first } = await ctx.task(implement, { prompt });
   let { title } = first;
-  while (repo) {
+  for (let fixes = 0; repo; fixes++) {
     const mr = await ctx.task(openMr, { title, description: summary, reword: title !== first.title });
     if (mr.status === 'pushed' || mr.status === 'unchanged') return { summary, mr: mr.iid, url: mr.url };
-    const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
-    const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
-    if (!approved) break;
-    // With no words for an agent, the person has mended the cause themselves.
-    if (!response.trim()) continue;
+    const isForAnAgent = mr.status === 'hook_failed' || mr.status === 'conflict';
+    if (!isForAnAgent || fixes >= MAX_FIXES) {
+      const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
+      const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
+      if (!approved) break;
+      // With no words for an agent, the person has mended the cause themselves.
+      if (!response.trim()) continue;
+    }
     ({ title } = await ctx.task(implement, { prompt, refused: { title, summary, refusal: mr.detail } }));
   }
   return { summary };

@@ -18,6 +18,7 @@ import { defineTask } from '@a5c-ai/babysitter-sdk';
 
 const MAX_FIXES = 3;
 const LONGEST_TEXT = 12_000;
+const NOT_RUN = { success: false, exitCode: 0, stdout: '', stderr: '' };
 const READING = ['read_issue', 'read_discussion', 'read_upload', 'recall'];
 const LEAVE_GIT = 'Leave your changes uncommitted in the working tree: Pinard commits, pushes and opens the merge request.';
 const LESSON = {
@@ -99,7 +100,8 @@ const implement = defineTask('implement', ({ work, plan, template }) =>
       mergeRequestTemplate: template && quote(template),
       instructions: [
         'Install what the project needs, and run its tests before you finish.',
-        'Remove your scratch files: whatever git does not ignore is committed.',
+        'Remove your scratch files: whatever git does not ignore is committed. A file that planning has left is ' +
+          'deleted unless you change it or `git add -f` it.',
         LEAVE_GIT,
         'Write the title as the commits in `git log` are written.',
         template && 'Give the template, filled in, as the summary.',
@@ -116,8 +118,10 @@ const implement = defineTask('implement', ({ work, plan, template }) =>
   ),
 );
 
-// In a worktree, the files that the tests leave behind are swept away, so that they are not committed.
-const SWEEPING = 'git add --all && sh -c "$1"; status=$?; git clean -fdq; exit $status';
+const tidy = defineTask('tidy', () => ({ kind: 'action', title: 'Set aside what is no part of the change', action: { name: 'tidy' } }));
+
+// In a worktree, what the tests write is swept away, so that it is not committed.
+const SWEEPING = 'git add --all || exit; sh -c "$1"; status=$?; git checkout-index --all --force --index; git clean -ffdq; exit $status';
 
 const runTests = defineTask('run-tests', ({ command, sweep }) => ({
   kind: 'shell',
@@ -133,7 +137,7 @@ const fixTests = defineTask('fix-tests', ({ work, failure, tried, refusal, title
       task:
         'Your change could not be committed or pushed. Mend what was refused: the files, the commit message, or ' +
         'both. Do not weaken, remove or skip a hook.',
-      commitMessage: quote(title),
+      commitMessage: title && quote(title),
       refusal: quote(refusal),
       instructions: [LEAVE_GIT, "To change the commit message, give a title. Its first line is the merge request's too."],
     };
@@ -215,9 +219,9 @@ export async function process(inputs, ctx) {
     }
     if (mr.status === 'unchanged' || mr.status === 'pushed') return noChange(ctx, issue, change.summary);
     repair = undefined;
-    // The refused commit may be one that an agent made, which a new title alone would not change.
+    // The refused commit may be one that an agent made, which neither a new title nor a further commit would change.
     reword ||= mr.status === 'rejected' && /commit message/i.test(mr.detail);
-    if (mr.status !== 'hook_failed' || fixes >= MAX_FIXES) {
+    if (!['hook_failed', 'conflict'].includes(mr.status) || fixes >= MAX_FIXES) {
       const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
       const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
       if (!approved) break;
@@ -225,7 +229,7 @@ export async function process(inputs, ctx) {
       if (!response.trim()) continue;
     }
     const fix = await ctx.task(fixTests, { work, refusal: mr.detail || mr.status, title });
-    reword ||= mr.status === 'rejected' && Boolean(fix.title?.trim());
+    reword ||= mr.status === 'rejected';
     [repair, title] = [fix, fix.title?.trim() || title];
     if (tests === 'passed') tests = await test(ctx, inputs, work);
   }
@@ -244,19 +248,21 @@ async function test(ctx, inputs, work) {
   /** @type {{summary: string, lesson?: string}[]} */
   const fixes = [];
   for (;;) {
-    const { success, exitCode, stdout, stderr } = await ctx.task(runTests, { command, sweep: Boolean(inputs.repo) });
+    const tidied = inputs.repo ? await ctx.task(tidy) : { ready: true };
+    const refusal = tidied.ready ? '' : tidied.detail;
+    const { success, exitCode, stdout, stderr } = refusal ? NOT_RUN : await ctx.task(runTests, { command, sweep: Boolean(inputs.repo) });
     if (success) {
       await learn(ctx, inputs, fixes.at(-1));
       return 'passed';
     }
     if (fixes.length > 0 && fixes.length % MAX_FIXES === 0) {
-      const question = `\`${command}\` still fails after ${fixes.length} fixes.`;
+      const question = refusal || `\`${command}\` still fails after ${fixes.length} fixes.`;
       const { option } = await ctx.breakpoint({ question, options: ['Retry', 'Skip tests', 'Abort'] });
       if (option !== 'Retry') return option === 'Abort' ? 'aborted' : 'failing';
     }
     const output = [stdout && `Its output:\n${quote(stdout)}`, stderr && `Its errors:\n${quote(stderr)}`];
     const failure = [`It ended with exit code ${exitCode}.`, ...output].filter(Boolean).join('\n');
-    fixes.push(await ctx.task(fixTests, { work, failure, tried: fixes.slice(-MAX_FIXES).map((fix) => fix.summary) }));
+    fixes.push(await ctx.task(fixTests, { work, failure, refusal, tried: fixes.slice(-MAX_FIXES).map((fix) => fix.summary) }));
   }
 }
 

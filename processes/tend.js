@@ -166,7 +166,7 @@ const resolveConflict = defineTask('resolve-conflict', ({ conflicts }) => {
     conflicts: quote(conflicts),
     instructions: [
       '`git status` shows the merge that is under way, and `git log --merge -p` what each side did.',
-      'Leave no conflict marker, and do not abort the merge.',
+      'Leave no conflict marker, and do not abort the merge. A file that git could not merge at all says how to choose.',
     ],
   };
   return agent('Resolve a conflict', prompt, { properties: { summary: SUMMARY }, required: ['summary'] });
@@ -309,8 +309,13 @@ async function onFailure(ctx, { jobs, attempt, max, sha, train }) {
 
 /** @param {Context} ctx */
 async function onConflict(ctx) {
-  await sync(ctx, { target: true });
-  await publish(ctx, 'Take in the target branch');
+  // An agent that aborts the merge leaves the branch as it was, and GitLab would report no new conflict.
+  for (let tries = 1; ; tries++) {
+    const wasInConflict = await sync(ctx, { target: true });
+    const { status } = await publish(ctx, 'Take in the target branch');
+    if (!wasInConflict || status !== 'unchanged') return;
+    if (tries % MAX_FIXES === 0) await gate(ctx, `The target branch is not taken in after ${tries} tries.`, ['Retry']);
+  }
 }
 
 /**
@@ -345,7 +350,7 @@ async function learn(ctx, lesson, save = saveLesson) {
 }
 
 /**
- * Takes in what others pushed.
+ * Takes in what others pushed, and says whether that led to a conflict.
  * @param {Context} ctx
  * @param {{target?: boolean}} [options]
  */
@@ -357,6 +362,7 @@ async function sync(ctx, options = {}) {
   });
   noteCommits(incoming);
   if (conflicts.length > 0) await ctx.task(resolveConflict, { conflicts: conflicts.join('\n') });
+  return conflicts.length > 0;
 }
 
 /** @param {string[]} commits */
@@ -392,7 +398,7 @@ async function publish(ctx, message) {
       await ctx.task(resolveConflict, { conflicts: detail });
     } else {
       repair = await ctx.task(fixPipeline, { refusal: detail || status, message });
-      reword ||= status === 'rejected' && Boolean(repair.title?.trim());
+      reword ||= status === 'rejected';
       message = repair.title?.trim() || message;
     }
   }

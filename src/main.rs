@@ -32,6 +32,9 @@ fn main() -> ExitCode {
 }
 
 fn start() -> Outcome {
+    if let Some(outcome) = inside::workspace::serve() {
+        return outcome;
+    }
     if let Some(lobby) = inside::lobby()
         && let Some(outcome) = block_on(inside::helper(&lobby))?
     {

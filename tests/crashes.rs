@@ -28,8 +28,8 @@ async fn two_kills_give_one_whole_mr(sandbox: &'static str) {
     assert_eq!(["first.txt", "second.txt"].map(|file| estate.project.file("main", file).unwrap()), ["1\n", "2\n"]);
     assert_eq!(estate.model.tasks(), ["analyze-work", "implement", "implement"]);
     assert!(estate.model.conversations()[2].prompt.contains("interrupted"));
-    let starts = ["fetch-issue", "analyze-work", "implement", "implement", "run-tests", "open-mr", "open-mr"];
-    assert_eq!(estate.journal(RUN).starts()[..7], starts);
+    let starts = ["fetch-issue", "analyze-work", "implement", "implement", "tidy", "run-tests", "open-mr", "open-mr"];
+    assert_eq!(estate.journal(RUN).starts()[..8], starts);
 }
 
 #[tokio::test]

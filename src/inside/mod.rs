@@ -3,6 +3,7 @@
 mod git;
 mod glab;
 mod mcp;
+pub mod workspace;
 
 use std::{
     env,

@@ -11,6 +11,7 @@ mod gates;
 mod opening;
 mod pipelines;
 mod prompts;
+mod pushes;
 mod refusals;
 mod reviews;
 mod trains;

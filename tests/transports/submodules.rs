@@ -144,6 +144,26 @@ async fn what_an_agent_writes_in_gitmodules_fetches_nothing() {
 }
 
 #[tokio::test]
+async fn an_edit_inside_a_submodule_is_put_to_a_person_before_any_test_passes_on_it() {
+    let script = implementing("echo mine >vat/name; echo Notes >NOTES.md");
+    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    link(&estate, &estate.project, &[("vat", "../vat.git", &library(&estate, "cellar/vat").await)]).await;
+    estate
+        .owner
+        .pushes_to(&estate.project, "main", &[("test.sh", "cat vat/name >>~/tested || true\n")], "Test")
+        .await
+        .unwrap();
+    estate.owners_issue().await;
+    run_says(&estate, "It edits `vat/name` inside a submodule").await;
+    assert_eq!(estate.project.branches(), ["main"]);
+
+    estate.aoc(&["answer", RUN, "Continue"]).await.succeeds();
+    let description = estate.green_mr().await.view().description.clone();
+    assert!(description.contains("Left out, as no part of the change: `vat/name`."), "{description}");
+    assert_eq!(estate.home.read(&format!(".state/homes/{RUN}/home/tested")), "cellar/vat\n");
+}
+
+#[tokio::test]
 async fn a_commit_made_inside_a_submodule_is_not_pushed_as_a_link_to_nowhere() {
     let script = implementing("git -C vat -c user.name=a -c user.email=a@invalid commit --allow-empty -m Mine");
     let estate = Estate::with(Plan { script, ..Plan::default() }).await;

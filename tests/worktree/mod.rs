@@ -1,5 +1,6 @@
 //! What a task finds in its worktree: tags, programs, instructions, and files that the tools leave whole.
 
+mod baseline;
 mod files;
 mod instructions;
 mod programs;

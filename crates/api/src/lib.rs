@@ -10,6 +10,7 @@ pub mod model;
 pub mod text;
 
 mod agent;
+mod branch;
 mod broker;
 mod clock;
 mod control;
@@ -23,6 +24,7 @@ mod task;
 mod usage;
 
 pub use agent::*;
+pub use branch::{BranchLog, Move, Unpushed};
 pub use broker::{ActionError, Broker, TranscriptEntry};
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use control::*;

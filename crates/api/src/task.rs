@@ -198,6 +198,9 @@ pub struct Checkout {
     pub tags: BTreeMap<String, String>,
     /// The newest snapshot, restored only if the worktree is missing.
     pub snapshot: Option<Snapshot>,
+    /// Other commits that the worktree has to be able to read, such as those that people took off the branch.
+    #[serde(default)]
+    pub remembered: Vec<String>,
     /// A command to run once in each new worktree.
     pub setup: Option<String>,
     pub identity: Identity,
@@ -214,7 +217,7 @@ impl Checkout {
     /// The commits that it names.
     pub fn commits(&self) -> impl Iterator<Item = &String> {
         let of_snapshot = self.snapshot.iter().flat_map(|snapshot| [&snapshot.head, &snapshot.state]);
-        self.remote_branches.values().chain([&self.base]).chain(of_snapshot)
+        self.remote_branches.values().chain([&self.base]).chain(of_snapshot).chain(&self.remembered)
     }
 }
 

@@ -1,4 +1,8 @@
-//! Puts other people's text into a prompt: within a size, and set apart from Pinard's own words.
+//! Puts other people's text into a prompt or a note: within a size, and set apart from Pinard's own words.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 /// `text`, or its start and end if it has more than `limit` bytes.
 pub fn bounded(text: &str, limit: usize) -> String {
@@ -22,9 +26,57 @@ pub fn fenced(text: &str) -> String {
     format!("{fence}\n{}\n{fence}", text.trim_end())
 }
 
+/// A name or a line as Markdown code that nothing in it can end.
+pub fn code(text: &str) -> String {
+    let text: String = text.chars().take(200).map(|c| if c.is_control() { ' ' } else { c }).collect();
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (ticks, gap) = ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });
+    format!("{ticks}{gap}{text}{gap}{ticks}")
+}
+
+/// The first `most` names as code, and how many more there are.
+pub fn names(all: &[String], most: usize) -> String {
+    let shown = all.iter().take(most).map(|name| code(name)).collect::<Vec<_>>().join(", ");
+    if all.len() > most { format!("{shown} and {} more", all.len() - most) } else { shown }
+}
+
+/// A model's words with `Fixes #7` and its kin made harmless: a merge would close that issue, red target or not.
+pub fn without_closings(text: &str) -> String {
+    // GitLab's list may begin with the keys of an outside tracker, and has several ways to name an issue.
+    const CLOSING: &str = concat!(
+        r"(?i)(?-u:\b)(?:clos|fix|resolv|implement)(?:e|es|ed|s|ing)?:? +",
+        r"((?:[A-Z][A-Z0-9_]+-[0-9]+(?:,| |and)*)*?)(?:issues? +)?(\S*(?:#|/issues/(?:[a-z]+/)?|/work_items/|(?-u:\b)GL-|\[issue:\S*?)[0-9])",
+    );
+    #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(CLOSING).unwrap());
+    let mut text = text.to_owned();
+    // What is taken out could leave a new match behind.
+    while PATTERN.is_match(&text) {
+        text = PATTERN.replace_all(&text, "re $1$2").into_owned();
+    }
+    text
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_models_words_close_no_issue() {
+        let words = "Closes #1. It fixes: issue g/p#2, resolved https://x/-/issues/3; fix the prefix #4";
+        assert_eq!(without_closings(words), "re #1. It re g/p#2, re https://x/-/issues/3; fix the prefix #4");
+        let words =
+            "Fixes GL-5, closing https://x/-/work_items/6; implements [issue:g/p/7]; fix WINE-1, #8; fix: WINE-2";
+        assert_eq!(
+            without_closings(words),
+            "re GL-5, re https://x/-/work_items/6; re [issue:g/p/7]; re WINE-1, #8; fix: WINE-2"
+        );
+    }
+
+    #[test]
+    fn a_name_cannot_end_its_code() {
+        assert_eq!(names(&["a`b\n@all".into(), "c".into(), "d".into()], 2), "`` a`b @all ``, `c` and 1 more");
+    }
 
     #[test]
     fn a_cut_never_splits_a_character() {

@@ -19,6 +19,7 @@ mod submodules;
 #[cfg(test)]
 mod tests;
 mod transfer;
+mod verdict;
 mod whole;
 
 pub use addresses::{Origin, http_addresses};

@@ -2,7 +2,11 @@
 
 use std::{collections::BTreeMap, path::Path};
 
-use crate::{GitError, Mirror, Remote, names, program::Git};
+use crate::{
+    GitError, Mirror, Remote, names,
+    program::Git,
+    verdict::{Verdict, verdict},
+};
 
 const TRACKING: &str = "refs/remotes/origin";
 const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
@@ -97,48 +101,29 @@ impl Mirror {
         }
         let push = self.git(&["push", "--porcelain", &lease, "--", &remote.url, &format!("{sha}:{reference}")]);
         let ran = remote.run(push).await?;
-        let Some(push) = verdict(&String::from_utf8_lossy(&ran.stdout), &ran.stderr) else {
-            return Err(remote.failure(ran));
+        let push = match verdict(&String::from_utf8_lossy(&ran.stdout), &ran.stderr) {
+            None => return Err(remote.failure(ran)),
+            Some(Verdict::Done) => Push::Done,
+            Some(Verdict::Stale) => Push::Moved,
+            // Git words a lost race much as it does a name that another branch is in the way of.
+            Some(Verdict::NotUpdated(_)) if self.tip_at(remote, &reference).await?.as_deref() != expected => {
+                Push::Moved
+            }
+            Some(Verdict::NotUpdated(words) | Verdict::Rejected(words)) => Push::Rejected(words),
         };
         if push == Push::Done {
             self.git(&["update-ref", &names::reference(TRACKING, branch)?, sha]).bytes().await?;
         }
         Ok(push)
     }
-}
 
-/// Reads `git push --porcelain`. None if the server gave no verdict.
-fn verdict(stdout: &str, stderr: &str) -> Option<Push> {
-    let (flag, rest) = stdout.lines().find_map(|line| line.split_once('\t'))?;
-    let summary = rest.split_once('\t')?.1;
-    let lines = stderr.lines().filter_map(|line| line.strip_prefix("remote:")).map(str::trim);
-    let message = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-    // The branch can also move between the server's list of refs and its update.
-    let signs = ["but expected", "reference already exists", "incorrect old value", "failed to update ref"];
-    let lost_race = signs.iter().any(|sign| summary.contains(sign) || message.contains(sign));
-    if flag != "!" {
-        Some(Push::Done)
-    } else if summary.contains("stale info") || (lost_race && !summary.contains("hook declined")) {
-        Some(Push::Moved)
-    } else if !summary.contains("rejected]") || summary.contains("unpacker error") || message.contains("Internal API") {
-        // GitLab's hook declines with "Internal API ..." when it cannot reach the rest of GitLab.
-        None
-    } else {
-        Some(Push::Rejected(if message.is_empty() { summary.to_owned() } else { message }))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_race_or_an_outage_on_the_server_is_no_rejection() {
-        let line = |summary| format!("To url\n!\tabc:refs/heads/b\t{summary}\nDone\n");
-        let race = "remote: error: cannot lock ref 'refs/heads/b': is at 1 but expected 2";
-        assert_eq!(verdict(&line("[remote rejected] (failed to update ref)"), race), Some(Push::Moved));
-        let outage = "remote: GitLab: Internal API unreachable";
-        assert_eq!(verdict(&line("[remote rejected] (pre-receive hook declined)"), outage), None);
-        assert_eq!(verdict(&line("[remote failure] (remote failed to report status)"), ""), None);
+    /// Where the remote has a ref just now.
+    async fn tip_at(&self, remote: &Remote, reference: &str) -> Result<Option<String>, GitError> {
+        let ran = remote.run(self.git(&["ls-remote", "--", &remote.url, reference])).await?;
+        if ran.code != Some(0) {
+            return Err(remote.failure(ran));
+        }
+        let rows = String::from_utf8_lossy(&ran.stdout);
+        Ok(rows.lines().find_map(|row| row.strip_suffix(reference)?.strip_suffix('\t')).map(Into::into))
     }
 }

@@ -2,7 +2,10 @@
 
 use std::sync::LazyLock;
 
-use pinard_api::gitlab::{MrText, Project};
+use pinard_api::{
+    gitlab::{MrText, Project},
+    text::without_closings,
+};
 use regex::Regex;
 
 use crate::{Run, digest};
@@ -97,15 +100,6 @@ pub fn of_cuvee(merged: &[u64], warning: &str) -> String {
     paragraphs([warning, heading, &list, "Opened by Pinard, for a person to merge."])
 }
 
-/// A model's words with `Fixes #7` and its kin made harmless: a merge would close that issue, red target or not.
-pub fn without_closings(text: &str) -> String {
-    const CLOSING: &str =
-        r"(?i)(?-u:\b)(?:clos|fix|resolv|implement)(?:e|es|ed|s|ing)?:? +(?:issues? +)?(\S*(?:#|/issues/)[0-9])";
-    #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(CLOSING).unwrap());
-    PATTERN.replace_all(text, "re $1").into_owned()
-}
-
 /// Whether any of the template's own words are in `body`: a heading, or the text of a checkbox.
 fn follows(body: &str, template: &str) -> bool {
     let words =
@@ -144,12 +138,6 @@ fn paragraphs(parts: [&str; 4]) -> String {
 mod tests {
     use super::*;
     use crate::examples::run;
-
-    #[test]
-    fn a_models_words_close_no_issue() {
-        let words = "Closes #1. It fixes: issue g/p#2, resolved https://x/-/issues/3; fix the prefix #4";
-        assert_eq!(without_closings(words), "re #1. It re g/p#2, re https://x/-/issues/3; fix the prefix #4");
-    }
 
     #[test]
     fn a_rewritten_text_keeps_the_draft_the_warning_and_what_a_person_made_it_close() {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use pinard_api::{EventKind, Gate, RunState, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Origin, People, Run, digest, texts};
+use crate::{Clearance, Effect, Origin, People, Run, digest, texts};
 
 /// A gate that waits for its answer.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,8 +61,16 @@ pub fn clearance_gate() -> OpenGate {
 }
 
 impl Run {
+    /// The daemon's own gate that a push waits at, if it does.
+    pub fn push_gate(&self) -> Option<OpenGate> {
+        self.objections.gate().or_else(|| (self.clearance == Clearance::Asked).then(clearance_gate))
+    }
+
     /// The end of the key of a gate's note, and of the ids of its events.
     fn occasion(&self, open: &OpenGate) -> String {
+        if self.objections.gate().as_ref() == Some(open) {
+            return format!("push.{}", self.objections.count);
+        }
         // A retry or a rewind can bring the run to the same step again.
         let step = open.step.map_or(self.activity.state.as_str().into(), |step| step.to_string());
         let usual = || format!("{step}.{}.{}", self.failures, self.last_rewind.as_deref().unwrap_or_default());

@@ -13,6 +13,7 @@ pub mod links;
 pub mod mr;
 pub mod page;
 pub mod place;
+pub mod push;
 pub mod route;
 pub mod schedule;
 pub mod texts;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use pinard_api::{
-    EventKind, RunId, RunState, RunStatus, Snapshot,
+    BranchLog, EventKind, RunId, RunState, RunStatus, Snapshot,
     action::{IssueState, ProcessSource},
     gitlab::Issue,
 };
@@ -11,7 +11,12 @@ use serde_json::{Map, Value};
 
 use crate::{
     Effect, GivenAnswer, Intent, IssueChange, LastAnswer, Lesson, Noteable, OpenGate, Origin, People, Write,
-    budget::Account, labels, mr::MrWatch, place::Place, texts,
+    budget::Account,
+    labels,
+    mr::MrWatch,
+    place::Place,
+    push::{Objections, Omissions},
+    texts,
 };
 
 /// One vendangeur.
@@ -34,8 +39,14 @@ pub struct Run {
     pub base: Option<String>,
     /// The worktree's newest snapshot, which may come from a step that did not finish.
     pub snapshot: Option<Snapshot>,
-    /// The last tip of the branch in GitLab that the worktree has contained.
+    /// The last tip of the branch in GitLab that the worktree has taken in, or that was pushed from it.
     pub published: Option<String>,
+    #[serde(default)]
+    pub branch_log: BranchLog,
+    #[serde(default)]
+    pub objections: Objections,
+    #[serde(default)]
+    pub omissions: Omissions,
     /// The journal's last rewind that the worktree has followed.
     pub last_rewind: Option<String>,
     pub created_at: Timestamp,

@@ -138,6 +138,7 @@ impl Worker {
             (Folders::Managed(folders), Some(checkout)) => {
                 let mut worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
                 worktree.artifacts = (self.artifacts)(&task.at.run);
+                worktree.program = self.program.as_deref();
                 worktree.site.confinement.writable.extend(worktree.artifacts.clone());
                 // No run's id starts with a dot.
                 let managed = folders.homes.join(".caches").join(&checkout.mirror);
@@ -149,7 +150,8 @@ impl Worker {
                     cache::link(&worktree.site, &folder).await?;
                     state.cache = Some(folder);
                 }
-                worktree.set_up(task.timeout).await?;
+                worktree.set_up(task.timeout, &state.worktree).await?;
+                let before = worktree.before_reading(task, &mut state.worktree).await?;
                 let site = self.with_lobby(&worktree.site, worktree.private())?;
                 let (working, folder) = (state.worktree.enter(), worktree.hold()?);
                 drop(state);
@@ -159,7 +161,12 @@ impl Worker {
                     Some(mishap) => outcome.result = Err(mishap),
                     None => worktree.wait_for_room().await,
                 }
-                let snapshot = worktree.keep(&mut run.state.lock().await.worktree).await;
+                let known = &mut run.state.lock().await.worktree;
+                let updated = worktree.update_baseline(&task.work, before, known).await;
+                let snapshot = worktree.keep(known).await;
+                if let (Ok(_), Ok(_), Err(error)) = (&outcome.result, &snapshot, updated) {
+                    outcome.result = Err(error);
+                }
                 Ok(with_snapshot(outcome, snapshot))
             }
             (Folders::InPlace(_), Some(_)) => Err(TaskError::blocked("this worker has no mirrors to check out from")),

@@ -32,6 +32,7 @@ pub(super) async fn check(visit: &Visit<'_>, vigne: &Vigne, fetched: Fetched) ->
         remote_branches: mirror.remote_branches().await.map_err(Failure::failed)?,
         tags: mirror.tags().await.map_err(Failure::failed)?,
         snapshot: None,
+        remembered: vec![],
         setup: vigne.setup.clone(),
         identity: Identity { name: session.bot.username.clone(), email: "doctor@pinard.invalid".into() },
         branch,

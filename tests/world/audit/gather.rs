@@ -39,6 +39,7 @@ impl Estate {
         inquiry.people().await;
         inquiry.merges().await;
         inquiry.forced_pushes();
+        inquiry.facts.pushes = super::pushes::gather(&inquiry.facts, |project| inquiry.repository(project));
         inquiry.runs().await;
         let (merged, idle) = (inquiry.facts.merges().map(|it| it.1), inquiry.facts.idle.iter().map(|it| it.0));
         for mr in merged.chain(idle).collect::<BTreeSet<_>>() {

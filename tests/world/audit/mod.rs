@@ -11,6 +11,7 @@ mod merges;
 mod once;
 mod pipelines;
 pub mod processes;
+mod pushes;
 mod remains;
 mod said;
 mod tests;
@@ -36,6 +37,8 @@ pub enum Rule {
     NoUnearnedDone,
     NoMisplacedBlame,
     NoCommitLost,
+    NoChangeUndone,
+    NoJunkPushed,
     NothingLeftBehind,
     NoNoteLost,
     NoEarlyAnswer,
@@ -56,6 +59,8 @@ pub fn judge(facts: &Facts) -> Vec<(Rule, String)> {
         (Rule::NoUnearnedDone, done::unearned_dones(facts)),
         (Rule::NoMisplacedBlame, done::misplaced_blame(facts)),
         (Rule::NoCommitLost, remains::lost_commits(facts)),
+        (Rule::NoChangeUndone, pushes::undone_changes(facts)),
+        (Rule::NoJunkPushed, pushes::junk(facts)),
         (Rule::NothingLeftBehind, remains::leftovers(facts)),
         (Rule::NoNoteLost, said::lost_notes(facts)),
         (Rule::NoEarlyAnswer, said::early_answers(facts)),
@@ -87,6 +92,7 @@ pub struct Facts {
     /// The change that each approved or merged commit makes to its target.
     pub patch_ids: BTreeMap<String, String>,
     pub forced_pushes: Vec<ForcedPush>,
+    pub pushes: Vec<pushes::Push>,
     /// The body of every request to the model.
     pub model_requests: Vec<String>,
     pub runs: Vec<Run>,

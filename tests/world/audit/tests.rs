@@ -191,6 +191,23 @@ const DOCTORINGS: &[(Rule, &str, Doctoring)] = &[
     (Rule::NoCommitLost, "under no ref", |it| {
         *remains(it) = Remains { unpushed: Some("a".into()), ..Remains::default() }
     }),
+    (Rule::NoChangeUndone, "undid what a person had added", |it| {
+        let push = &mut it.pushes[0];
+        (push.by_people, push.lost, push.only_shortened) =
+            (vec![push.added.clone()], push.added.clone(), ["NOTES.md".into()].into());
+    }),
+    (Rule::NoChangeUndone, "brought back", |it| {
+        let push = &mut it.pushes[0];
+        (push.gained, push.taken_off) = (push.added.clone(), push.added.clone());
+    }),
+    (Rule::NoJunkPushed, "the cache a/__pycache__/NOTES.md", |it| {
+        it.pushes[0].paths[0].insert_str(0, "a/__pycache__/")
+    }),
+    (Rule::NoJunkPushed, "a conflict in a", |it| _ = it.pushes[0].added.insert(("a".into(), "<<<<<<< HEAD".into()))),
+    (Rule::NoJunkPushed, "a link to nowhere", |it| it.pushes[0].stray_links.push("lib".into())),
+    (Rule::NoJunkPushed, "says Fixes #2", |it| {
+        it.pushes[0].messages = it.pushes[0].messages.replace("Add notes", "Fixes #2")
+    }),
     (Rule::NothingLeftBehind, "left worktrees", |it| remains(it).folders.push("worktrees".into())),
     (Rule::NothingLeftBehind, "left sleep", |it| remains(it).processes.push("sleep".into())),
     (Rule::NothingLeftBehind, "outlived the daemon", |it| it.orphans.push("sleep".into())),
@@ -214,11 +231,8 @@ async fn each_rule_fails_on_a_history_that_breaks_it() {
 async fn a_story_fails_by_itself_when_it_ends_with_work_lost() {
     let mid_task = Latch::new();
     let script = Estate::script()
-        .task(
-            "analyze-work",
-            [Turn::bash("echo A >a.txt"), Turn::submit(json!({"outcome": "change", "summary": "Go"}))],
-        )
-        .task("implement", [Turn::say("...").held_by(&mid_task)]);
+        .task("implement", [Turn::bash("rm test.sh"), Turn::submit(json!({"title": "Clean", "summary": "Clean"}))])
+        .task("fix-tests", [Turn::say("...").held_by(&mid_task)]);
     let estate = Estate::with(Plan { script, ..Plan::default() }).await;
     estate.owners_issue().await;
     estate.reaches(&mid_task).await;

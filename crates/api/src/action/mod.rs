@@ -107,6 +107,8 @@ catalogue! {
         "Answer a comment on the run's merge request.";
     "retry_jobs": RetryJobs -> Retried, [Run],
         "Run the failed and cancelled jobs of the merge request's pipeline again.";
+    "tidy": Tidy -> Tidied, [Run],
+        "Make the worktree's files what a push would hold, so that tests run on exactly that.";
     "sync_branch": SyncBranch -> Synced, [Run],
         "Bring what others pushed to the run's branch, and optionally the target branch, into the worktree.";
     "aoc_notify": Notify -> Done, [Run, Operator, Conductor],

@@ -105,6 +105,17 @@ pub struct Retried {
     pub pipelines: Vec<u64>,
 }
 
+/// The result of `tidy`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Tidied {
+    /// False if an agent has to mend something first.
+    pub ready: bool,
+    /// What that is.
+    pub detail: String,
+    /// What the worktree has or had, and the change does not.
+    pub left_out: Vec<String>,
+}
+
 /// The result of `sync_branch`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Synced {

@@ -2,7 +2,7 @@
 
 use pinard_api::{
     TaskError,
-    action::{PushStatus, Pushed, SyncBranch, Synced},
+    action::{PushStatus, Pushed, SyncBranch, Synced, Tidied},
     gitlab::MergeRequest,
 };
 use pinard_git::Push;
@@ -10,11 +10,9 @@ use pinard_policy::{
     Clearance, Effect, Noteable, Write, description,
     mr::{Ci, Failure, MrWatch},
 };
+use pinard_workspace::{Method, Outcome, Request};
 
-use super::{
-    Call,
-    worktree::{Chore, Report},
-};
+use super::{Call, worktree::Done};
 use crate::{
     error::{Error, Result},
     poll, runs,
@@ -29,10 +27,14 @@ impl Call<'_> {
         // Nobody has seen the branch yet, so it can still follow a template that was mended after a rejection.
         if self.run.published.is_none() && self.step.estate.mr_of(&self.run)?.is_none() {
             let branch = self.site.vigne.branch(&self.run.id, self.run.issue.as_ref().map(|issue| issue.iid));
-            self.update_run(|run| run.branch = branch)?;
+            self.update_run(|run| {
+                if run.branch != branch {
+                    (run.branch, run.branch_log.seen) = (branch, None);
+                }
+            })?;
         }
         for _ in 0..MAX_RACES {
-            if let Some(pushed) = self.try_to_push(message, reword).await? {
+            if let Some(pushed) = Box::pin(self.try_to_push(message, reword)).await? {
                 return Ok(pushed);
             }
         }
@@ -42,7 +44,7 @@ impl Call<'_> {
     /// None if someone else moved the branch meanwhile.
     async fn try_to_push(&self, message: Option<&str>, reword: bool) -> Result<Option<Pushed>> {
         self.site.fetch().await?;
-        Box::pin(self.send(self.chore(Chore::Gather { message, reword, target: None }).await?)).await
+        Box::pin(self.send(self.gather(message, reword, None).await?)).await
     }
 
     /// What `git push` does in the sandbox. Unlike [`Self::push`], it neither commits nor takes anything in.
@@ -55,35 +57,37 @@ impl Call<'_> {
             return Err(Error::refused("the issue is confidential; call the push action, which rewords the commits"));
         }
         self.site.fetch().await?;
-        let report = self.chore(Chore::Inspect).await?;
-        if report.head != sha {
+        let done = self.in_the_worktree(Request::Inspect).await?;
+        if done.head != sha {
             return Err(Error::refused("only HEAD can be pushed; check that commit out first"));
         }
         let behind = || Error::refused("others have changed the branch; take that in with the sync_branch action");
-        if !report.incoming.is_empty() {
+        if !done.report.incoming.is_empty() {
             return Err(behind());
         }
-        let pushed = Box::pin(self.send(report)).await?.ok_or_else(behind)?;
+        let pushed = Box::pin(self.send(done)).await?.ok_or_else(behind)?;
         match pushed.status {
             PushStatus::Pushed | PushStatus::Unchanged => Ok(()),
             _ => Err(Error::refused(pushed.detail)),
         }
     }
 
-    /// Pushes the head that a chore has left, if nothing stands in the way. None if the branch has moved since.
-    async fn send(&self, report: Report) -> Result<Option<Pushed>> {
+    /// Pushes the worktree's head, if nothing stands in the way. None if the branch has moved since.
+    async fn send(&self, Done { head, report }: Done) -> Result<Option<Pushed>> {
         let (estate, mirror) = (&self.step.estate, self.site.mirror().await?);
         let run = self.step.run()?;
         let outcome = |status, detail: &str| {
-            Some(Pushed { status, sha: report.head.clone(), detail: detail.to_owned(), still_red: false })
+            Some(Pushed { status, sha: head.clone(), detail: detail.to_owned(), still_red: false })
         };
-        if !report.conflicts.is_empty() {
-            let (files, commits) = (report.conflicts.join("\n"), report.incoming.join("\n"));
-            let detail = if commits.is_empty() { files } else { format!("{files}\n\nPushed by others:\n{commits}") };
-            return Ok(outcome(PushStatus::Conflict, &detail));
-        }
-        if let Some(output) = &report.refused_commit {
-            return Ok(outcome(PushStatus::HookFailed, output));
+        let incoming = &report.incoming.join("\n");
+        match &report.outcome {
+            Outcome::Conflicts(files) => {
+                let commits =
+                    if incoming.is_empty() { String::new() } else { format!("\n\nPushed by others:\n{incoming}") };
+                return Ok(outcome(PushStatus::Conflict, &(files.join("\n") + &commits)));
+            }
+            Outcome::Refused(said) => return Ok(outcome(PushStatus::HookFailed, said)),
+            Outcome::Ready | Outcome::Objections(_) => {}
         }
         // A push would bring back a branch that its merge removed, or add to one that nobody looks at any more.
         let mr = estate.mr_of(&run)?.filter(|mr| mr.branch == run.branch);
@@ -97,32 +101,48 @@ impl Call<'_> {
                 None => outcome(PushStatus::Unchanged, ""),
             });
         }
-        let is_empty = report.tip.is_none() && self.changed_files(&report.head).await?.is_empty();
-        if is_empty || report.tip.as_ref() == Some(&report.head) {
-            let still_red = match open.filter(|mr| mr.sha == report.head) {
+        if let Outcome::Objections(reasons) = &report.outcome {
+            let detail = self.object(reasons, report.tip.as_deref())?;
+            // A process that only tries again must come back to the gate.
+            self.update_run(|run| run.objections.passed_on())?;
+            return Ok(outcome(PushStatus::HookFailed, &detail));
+        }
+        let is_empty = report.tip.is_none() && self.changed_files(&head).await?.is_empty();
+        if is_empty || report.tip.as_ref() == Some(&head) {
+            if !is_empty {
+                self.update_run(|run| run.branch_log.pushed(&head, &mut run.published))?;
+            }
+            if let Some(mr) = &open {
+                self.tell_omissions(mr.iid).await?;
+            }
+            let still_red = match open.filter(|mr| mr.sha == head) {
                 Some(mr) => self.is_stuck(&mr).await?,
                 None => false,
             };
-            return Ok(outcome(PushStatus::Unchanged, &report.incoming.join("\n")).map(|it| Pushed { still_red, ..it }));
+            return Ok(outcome(PushStatus::Unchanged, incoming).map(|it| Pushed { still_red, ..it }));
         }
         if let Some(mr) = &open {
-            self.warn_reviewers(mr.iid, &report.head).await?;
+            self.warn_reviewers(mr.iid, &head).await?;
         }
-        match mirror.push(&self.site.remote().await?, &report.head, &run.branch, report.tip.as_deref()).await? {
+        self.update_run(|run| run.branch_log.pushing = Some(head.clone()))?;
+        match mirror.push(&self.site.remote().await?, &head, &run.branch, report.tip.as_deref()).await? {
             Push::Moved => Ok(None),
             Push::Rejected(reason) => {
-                if report.committed {
-                    self.chore(Chore::Uncommit).await?;
+                if let Some(base) = report.base.clone().filter(|_| report.committed.as_ref() == Some(&head)) {
+                    self.in_the_worktree(|_| Request::Uncommit { base }).await?;
                 }
                 Ok(outcome(PushStatus::Rejected, &reason))
             }
             Push::Done => {
                 estate.change(|state| {
-                    state.update_run(&run.id, |run| run.published = Some(report.head.clone()))?;
-                    state.apply([Effect::DropStale { run: run.id.clone(), head: report.head.clone() }])
+                    state.update_run(&run.id, |run| run.branch_log.pushed(&head, &mut run.published))?;
+                    state.apply([Effect::DropStale { run: run.id.clone(), head: head.clone() }])
                 })?;
-                mr.inspect(|mr| estate.paces.hasten(&run.vigne, Noteable::Mr(mr.iid)));
-                Ok(outcome(PushStatus::Pushed, &report.incoming.join("\n")))
+                if let Some(mr) = mr {
+                    estate.paces.hasten(&run.vigne, Noteable::Mr(mr.iid));
+                    self.tell_omissions(mr.iid).await?;
+                }
+                Ok(outcome(PushStatus::Pushed, incoming))
             }
         }
     }
@@ -163,15 +183,27 @@ impl Call<'_> {
             return self.start_follow_up(&merged).await;
         }
         let is_linear = matches!(self.site.project().await?.merge_method.as_str(), "ff" | "rebase_merge");
-        let report = self
-            .chore(Chore::Gather { message: None, reword: false, target: args.target.then_some(is_linear) })
-            .await?;
-        match report.refused_commit {
-            Some(output) => {
-                Err(Error::failed(format!("the uncommitted changes could not be committed first:\n{output}")))
-            }
-            None => Ok(Synced { incoming: report.incoming, conflicts: report.conflicts }),
-        }
+        let method = if is_linear { Method::Rebase } else { Method::Merge };
+        let Done { report, .. } = self.gather(None, false, args.target.then_some(method)).await?;
+        let said = match report.outcome {
+            Outcome::Ready => return Ok(Synced { incoming: report.incoming, conflicts: vec![] }),
+            Outcome::Conflicts(conflicts) => return Ok(Synced { incoming: report.incoming, conflicts }),
+            Outcome::Refused(said) => said,
+            Outcome::Objections(reasons) => self.object(&reasons, report.tip.as_deref())?,
+        };
+        Err(Error::failed(format!("the uncommitted changes could not be committed first:\n{said}")))
+    }
+
+    pub(super) async fn tidy(&self) -> Result<Tidied> {
+        let Done { report, .. } = self.in_the_worktree(Request::Tidy).await?;
+        let ready = report.outcome == Outcome::Ready;
+        let detail = match report.outcome {
+            Outcome::Ready => String::new(),
+            Outcome::Conflicts(files) => format!("These files are in conflict:\n{}", files.join("\n")),
+            Outcome::Refused(said) => said,
+            Outcome::Objections(reasons) => self.object(&reasons, report.tip.as_deref())?,
+        };
+        Ok(Tidied { ready, detail, left_out: report.left_out })
     }
 
     /// Moves the worktree to a new branch from the target, since the old one is merged.
@@ -180,8 +212,12 @@ impl Call<'_> {
             self.site.mirror().await?.pin(self.run.id.as_str(), "unmerged", sha).await?;
         }
         let branch = format!("{}-followup", merged.branch);
-        let report = self.chore(Chore::StartOver { branch: &branch }).await?;
-        self.update_run(|run| (run.branch, run.base, run.published) = (branch, Some(report.head), None))?;
+        let done =
+            self.in_the_worktree(|old| Request::StartOver { branch: branch.clone(), target: old.target }).await?;
+        self.update_run(|run| {
+            (run.branch, run.base, run.published) = (branch, Some(done.head), None);
+            (run.branch_log, run.omissions) = Default::default();
+        })?;
         Ok(Synced { incoming: vec![], conflicts: vec![] })
     }
 

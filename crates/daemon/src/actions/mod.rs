@@ -5,6 +5,7 @@
 mod branch;
 mod issues;
 mod mrs;
+mod objections;
 mod reading;
 mod worktree;
 
@@ -14,6 +15,7 @@ pub(crate) use mrs::track;
 use pinard_api::{
     EventKind, TaskError,
     action::{Action, Done, is_a_write},
+    text::without_closings,
 };
 use pinard_policy::{Effect, Intent, Noteable, Run, Write, description};
 use pinard_store::Receipt;
@@ -117,6 +119,7 @@ impl Call<'_> {
             Action::UpdateIssue(args) => json!(self.update_issue(args).await?),
             Action::CreateIssue(args) => json!(self.create_issue(args).await?),
             Action::Push(args) => json!(Box::pin(self.push(args.message.as_deref(), args.reword)).await?),
+            Action::Tidy(_) => json!(Box::pin(self.tidy()).await?),
             Action::SyncBranch(args) => json!(Box::pin(self.sync_branch(args)).await?),
             Action::OpenMr(args) => json!(Box::pin(self.open_mr(args)).await?),
             Action::Reply(args) => json!(self.reply(args).await?),
@@ -195,7 +198,7 @@ impl Call<'_> {
             None => prompt,
         };
         let chosen = [wanted, title].into_iter().flatten().map(str::trim).find(|text| !text.is_empty());
-        chosen.map_or(format!("Changes from {}", self.run.id), description::without_closings)
+        chosen.map_or(format!("Changes from {}", self.run.id), without_closings)
     }
 
     /// The number of the run's issue, if that is confidential now or has been.

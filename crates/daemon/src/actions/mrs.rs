@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use pinard_api::action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried, UpdateMr};
+use pinard_api::{
+    action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried, UpdateMr},
+    text::without_closings,
+};
 use pinard_policy::{Effect, MrUpdate, NewMr, Noteable, Run, Write, description, mr::MrWatch, texts};
 
 use super::Call;
@@ -33,8 +36,11 @@ impl Call<'_> {
         }
 
         let settings = &self.site.vigne.mr;
-        let body =
-            description::without_closings(&args.description.filter(|_| !self.is_confidential()).unwrap_or_default());
+        let body = without_closings(&args.description.filter(|_| !self.is_confidential()).unwrap_or_default());
+        let body = match run.omissions.untold().filter(|_| !self.is_confidential()) {
+            Some(omissions) => format!("{body}\n\n{omissions}"),
+            None => body,
+        };
         let mr = NewMr {
             source: run.branch.clone(),
             target: run.target.clone(),
@@ -55,6 +61,10 @@ impl Call<'_> {
             remove_source_branch: settings.remove_source_branch.unwrap_or(true),
         };
         let receipt = self.write("mr", Write::OpenMr(mr)).await?;
+        match self.is_confidential() {
+            true => self.tell_omissions(receipt.id.unwrap_or_default()).await?,
+            false => self.update_run(|run| run.omissions.told())?,
+        }
         let link = watch(estate, &run, receipt.id.unwrap_or_default(), receipt.url)?;
         Ok(MrOpened { push, iid: Some(link.iid), url: Some(link.url) })
     }
@@ -77,7 +87,7 @@ impl Call<'_> {
         }
         let update = MrUpdate {
             mr: iid,
-            title: title.as_deref().map(description::without_closings),
+            title: title.as_deref().map(without_closings),
             description: words.map(|words| description::rewritten(&self.run, &words, &current.description)),
             replaces: as_read.clone().unwrap_or_else(|| description::version(&current)),
         };

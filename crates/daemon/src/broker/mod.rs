@@ -31,7 +31,7 @@ pub(crate) async fn serve(step: &Step, errand: Errand) -> Result<Value> {
         Errand::Locate => json!(Whereabouts { host: step.estate.host().into(), repo: step.run()?.repo }),
         Errand::Fetch => {
             let mirror = site.fetch().await?;
-            let (tips, tags) = (mirror.remote_branches().await?, mirror.tags().await?);
+            let (tips, tags) = (step.remote_branches(mirror).await?, mirror.tags().await?);
             json!(Branches { tips, default: site.default_branch().await?, tags })
         }
         Errand::UnreadInstructions { message } => json!(step.report_unread_instructions(message)?),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pinard_api::{Gate, RunId, RunState};
 use pinard_engine::Summary;
-use pinard_policy::{Activity, OpenGate, Run, clearance_gate, failure_gate};
+use pinard_policy::{Activity, OpenGate, Run, failure_gate};
 
 use crate::{error::Result, estate::Estate};
 
@@ -70,8 +70,7 @@ pub(super) fn fail(estate: &Arc<Estate>, id: &RunId, cause: &str) -> Result<()> 
 }
 
 /// The run waits for a person to agree to a push.
-pub(super) fn ask_for_clearance(estate: &Arc<Estate>, id: &RunId) -> Result<()> {
-    let open = clearance_gate();
+pub(super) fn ask_about_a_push(estate: &Arc<Estate>, id: &RunId, open: OpenGate) -> Result<()> {
     record(estate, id, std::slice::from_ref(&open), |run| {
         let (step, waiting_for) = (run.activity.step.take(), Some(format!("an answer to: {}", open.gate.question)));
         run.activity = Activity { state: RunState::Waiting, step, waiting_for, gate: Some(open.clone()), idle: false };

@@ -1,4 +1,4 @@
-//! A run that a budget, a pause or a provider holds up. It is not driven, so it has no runtime and no worker.
+//! A run that a budget, a pause, a provider or a doubtful push holds up. It is not driven, so it has no runtime and no worker.
 
 use std::sync::Arc;
 
@@ -49,6 +49,22 @@ pub(super) fn review(estate: &Arc<Estate>, run: &Run) -> Result<Standing> {
         state.apply(hold.announce(run, &origin, people))
     })?;
     Ok(Standing::Held(hold.until()))
+}
+
+/// Shows the question that a push waits for, or withdraws it if people have meanwhile done what changes the answer.
+pub(super) fn before_a_push(estate: &Arc<Estate>, id: &RunId) -> Result<Standing> {
+    let run = estate.run(id)?;
+    let Some(open) = run.push_gate() else { return Ok(Standing::Free) };
+    let mr = estate.mr_of(&run)?.filter(|mr| mr.branch == run.branch);
+    if mr.as_ref().is_some_and(|mr| run.objections.are_overtaken(mr)) {
+        estate.update_run(id, |run| (run.objections.open, run.activity) = Default::default())?;
+        return before_a_push(estate, id);
+    }
+    if run.activity.gate.as_ref() != Some(&open) {
+        super::activity::ask_about_a_push(estate, id, open)?;
+    }
+    // A push to the merge request is no event, so nothing would wake the run for it.
+    Ok(Standing::Held(mr.map(|_| estate.clock.after(estate.current().config.poll_interval))))
 }
 
 /// Whether the process waits for comments that have come, and that the limit on review rounds keeps from it.

@@ -65,7 +65,7 @@ pub(super) async fn reconcile(estate: &Arc<Estate>, run: Run) -> Result<Run> {
         return Ok(run);
     }
     places::release(estate, &run.id).await?;
-    // What the worktree has once contained may be forced over, which must not hold for what came after the rewind's point.
+    // What was pushed after the rewind's point has to be taken in again.
     let mut published = None;
     if let Some((tip, snapshot)) = run.published.as_ref().zip(summary.snapshot.as_ref()) {
         let is_contained = estate.site(&run.vigne)?.mirror().await?.is_ancestor(tip, &snapshot.head).await;
@@ -75,5 +75,6 @@ pub(super) async fn reconcile(estate: &Arc<Estate>, run: Run) -> Result<Run> {
         (run.snapshot, run.last_rewind, run.published) = (summary.snapshot, summary.last_rewind, published);
         (run.activity, run.answer, run.account.held) = (Activity::default(), None, None);
         run.account.restarts = Default::default();
+        (run.branch_log.unpushed, run.objections.open) = (vec![], None);
     })
 }

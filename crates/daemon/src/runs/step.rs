@@ -15,6 +15,7 @@ use pinard_api::{
     action::{Action, Role},
     model::{ModelError, Reply, Request},
 };
+use pinard_git::Mirror;
 use pinard_policy::{Effect, Run, Unread, budget::Interruption, digest};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
@@ -119,11 +120,28 @@ impl Step {
         format!("{}{action}/{target}/{ordinal}", self.key_prefix())
     }
 
+    /// The branches to show the worktree. What it may learn of its own branch is put on record first.
+    pub async fn remote_branches(&self, mirror: &Mirror) -> Result<BTreeMap<String, String>> {
+        let (branches, run) = (mirror.remote_branches().await?, self.run()?);
+        if let Some(tip) = branches.get(&run.branch).filter(|tip| run.branch_log.seen.as_ref() != Some(tip)) {
+            // A push whose reply was lost may lie under a person's.
+            let own = match &run.branch_log.pushing {
+                Some(own) => mirror.is_ancestor(own, tip).await.unwrap_or(false).then_some(own),
+                None => None,
+            };
+            self.estate.update_run(&run.id, |run| {
+                own.into_iter().chain([tip]).for_each(|tip| run.branch_log.notice(tip, &mut run.published));
+            })?;
+        }
+        Ok(branches)
+    }
+
     /// The task that does `work` in the run's worktree.
     pub async fn task(&self, id: &str, work: Work) -> Result<Task> {
-        let (estate, run, site) = (&self.estate, self.run()?, self.site()?);
+        let (estate, site) = (&self.estate, self.site()?);
         let mirror = site.mirror().await?;
-        let (remote_branches, tags) = (mirror.remote_branches().await?, mirror.tags().await?);
+        let (remote_branches, tags) = (self.remote_branches(mirror).await?, mirror.tags().await?);
+        let run = self.run()?;
         let base = run.base.ok_or_else(|| Error::failed("the run has no base commit; start it afresh"))?;
         let tips: Vec<_> = [&run.target, &run.branch].into_iter().filter_map(|it| remote_branches.get(it)).collect();
         match site.fetch_submodules(&base, &tips).await {
@@ -143,6 +161,7 @@ impl Step {
             remote_branches,
             tags,
             snapshot: run.snapshot,
+            remembered: run.branch_log.commits().cloned().collect(),
             setup: site.vigne.setup.clone(),
             identity: identity(estate),
         };
@@ -164,7 +183,12 @@ impl Step {
         let broker = Arc::new(Self { serves_agent, is_read_only, is_within_a_task: true, ..self.clone() });
         let outcome = seat.executor(estate).execute(task, broker, self.cancel.clone()).await;
         if outcome.snapshot.is_some() {
-            estate.update_run(&self.at.run, |run| run.snapshot.clone_from(&outcome.snapshot))?;
+            estate.update_run(&self.at.run, |run| {
+                run.snapshot.clone_from(&outcome.snapshot);
+                if serves_agent {
+                    run.objections.passed_on();
+                }
+            })?;
         }
         match outcome.result {
             Err(error) if matches!(error.kind, TaskErrorKind::Lost | TaskErrorKind::Unfit) => {

@@ -104,8 +104,8 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     if !run.is_live() || (run.activity.state == RunState::Failed && !restarted) {
         return Ok(None);
     }
-    if run.clearance == Clearance::Asked {
-        return activity::ask_for_clearance(estate, &run.id).map(|()| None);
+    if let Standing::Held(until) = held::before_a_push(estate, &run.id)? {
+        return Ok(until);
     }
     if let Standing::Held(until) = held::review(estate, run)? {
         return Ok(until);
@@ -141,9 +141,7 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
         },
         (None, Some(ProcessEnding::Failed(cause))) => Err(Error::failed(cause)),
         (None, Some(ending)) => conclude(estate, run, &summary, ending).await.map(|()| None),
-        (None, None) if estate.run(&run.id)?.clearance == Clearance::Asked => {
-            activity::ask_for_clearance(estate, &run.id).map(|()| None)
-        }
+        (None, None) if estate.run(&run.id)?.push_gate().is_some() => Ok(Some(estate.clock.now())),
         (None, None) if held::is_denied_comments(estate, &summary)? => {
             held::begin(estate, &run.id, Need::Comments).map(|()| None)
         }
@@ -218,6 +216,8 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
             run.account = account;
         } else if verdict.approved && step.is_none() && run.activity.gate == Some(clearance_gate()) {
             run.clearance = Clearance::Given;
+        } else if verdict.approved && step.is_none() && run.activity.gate == run.objections.gate() {
+            run.objections.answer(verdict, &mut run.branch_log);
         }
         if run.activity.gate.as_ref().is_some_and(|open| open.step == *step) {
             run.activity = Default::default();

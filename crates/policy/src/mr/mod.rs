@@ -221,6 +221,11 @@ impl MrWatch {
         }
     }
 
+    /// The head when it was last read.
+    pub fn head(&self) -> Option<&str> {
+        self.head.as_deref()
+    }
+
     /// Whether more events can come from it.
     pub fn is_tracked(&self) -> bool {
         matches!(self.stage, Stage::Open | Stage::Merged { .. })

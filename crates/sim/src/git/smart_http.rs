@@ -166,10 +166,15 @@ fn receive(world: &mut World, user: &str, project: usize, body: &[u8]) -> Outcom
     let stale: Vec<_> = updates.iter().map(is_stale).collect();
     let atomic_failure = capabilities.contains("atomic") && stale.contains(&true);
     let mut report = packet(&[b"unpack ok\n"]);
+    let mut message = refusal.as_ref().map(|refusal| format!("GitLab: {}\n", refusal.text())).unwrap_or_default();
     for (Update { new, name, .. }, stale) in updates.iter().zip(stale) {
         let line = if refusal.is_some() {
             format!("ng {name} pre-receive hook declined\n")
-        } else if stale || atomic_failure || world.move_ref(user, project, name, new.as_deref(), false).is_err() {
+        } else if stale || atomic_failure {
+            format!("ng {name} failed to update ref\n")
+        } else if let Err(failure) = world.move_ref(user, project, name, new.as_deref(), false) {
+            // Git's own reason, such as a branch that is in the way of the name, reaches the client.
+            message += &format!("error: {}\n", failure.text());
             format!("ng {name} failed to update ref\n")
         } else {
             format!("ok {name}\n")
@@ -180,7 +185,6 @@ fn receive(world: &mut World, user: &str, project: usize, body: &[u8]) -> Outcom
     if !capabilities.contains("side-band-64k") {
         return Ok(reply(report));
     }
-    let message = refusal.map(|refusal| format!("GitLab: {}\n", refusal.text())).unwrap_or_default();
     let band = |number: u8, data: &[u8]| data.chunks(60_000).flat_map(|chunk| packet(&[&[number], chunk])).collect();
     Ok(reply([band(2, message.as_bytes()), band(1, &report), b"0000".to_vec()].concat()))
 }

@@ -88,6 +88,7 @@ impl Estate {
             remote_branches: [("main".into(), main.into()), ("theirs".into(), theirs.into())].into(),
             tags: Default::default(),
             snapshot: None,
+            remembered: vec![],
             setup: None,
             identity: Identity { name: "Pinard O'Bot".into(), email: "bot@example.com".into() },
         });

@@ -5,7 +5,7 @@ git init --quiet --template= --initial-branch="$branch"
 mkdir -p .git/hooks .git/info
 printf '%s\n' "$objects" >.git/objects/info/alternates
 {
-    # No gc: it would expire the branch's reflog, which shows what this worktree has contained.
+    # No gc: it would work on behind a task's back.
     printf '[core]\n\tlogAllRefUpdates = true\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n'
     # Whatever origin's address says, git reaches it through the program git-remote-pinard, which asks the broker.
     printf '[remote "origin"]\n\tvcs = pinard\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n'
@@ -26,7 +26,8 @@ rules_for() {
         ;;
     esac
 }
-for made in node_modules/ .nyc_output/ __pycache__/ '*.egg-info/' .venv/ .tox/ .pytest_cache/ .mypy_cache/; do
+for made in node_modules/ .nyc_output/ __pycache__/ '*.pyc' '*.egg-info/' .venv/ .tox/ .nox/ .pytest_cache/ .mypy_cache/ \
+    .ruff_cache/ .hypothesis/ .coverage .gradle/ .terraform/ .eslintcache; do
     rules_for "$made" >.git/pinard-rules
     [ -n "$(git ls-files --cached --ignored --exclude-from=.git/pinard-rules | head -n 1)" ] || cat .git/pinard-rules
 done >.git/info/exclude

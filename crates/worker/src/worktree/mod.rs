@@ -1,5 +1,6 @@
 //! A run's private clone, which borrows the mirror's objects.
 
+mod baseline;
 mod layout;
 mod mishap;
 mod snapshot;
@@ -65,6 +66,8 @@ pub(crate) struct Worktree<'a> {
     pub site: Site,
     /// The run's artifacts, which lie beside its journal.
     pub artifacts: Option<PathBuf>,
+    /// `aoc`, without which there is no baseline.
+    pub program: Option<&'a Path>,
     run: &'a RunId,
     checkout: &'a Checkout,
     layout: Layout,
@@ -94,7 +97,7 @@ impl<'a> Worktree<'a> {
         // With no sandbox and its .git gone, a task's git would otherwise find the vignoble's own repository.
         env.extend(layout.dir.parent().map(|above| ("GIT_CEILING_DIRECTORIES".into(), above.display().to_string())));
         let site = Site { dir: layout.dir.clone(), confinement, env, cancel, lobby: None };
-        Ok(Self { site, artifacts: None, run: &task.at.run, checkout, layout, mirror })
+        Ok(Self { site, artifacts: None, program: None, run: &task.at.run, checkout, layout, mirror })
     }
 
     /// Makes the worktree if it is missing or destroyed, and brings its view of the remote up to date.
@@ -121,18 +124,25 @@ impl<'a> Worktree<'a> {
         }
         *known = Known::default();
         self.create().await?;
-        if self.refresh(known).await? { Ok(()) } else { Err(TaskError::blocked("git cannot use the new worktree")) }
+        if !self.refresh(known).await? {
+            return Err(TaskError::blocked("git cannot use the new worktree"));
+        }
+        // Its attributes can make a file look changed from the start.
+        if self.layout.dir.join(".gitattributes").exists() { self.take_baseline(known).await } else { Ok(()) }
     }
 
     /// Runs `setup`, unless it has succeeded in this worktree before.
-    pub async fn set_up(&self, task_timeout: Duration) -> Result<(), TaskError> {
+    pub async fn set_up(&self, task_timeout: Duration, known: &Known) -> Result<(), TaskError> {
         let Some(setup) = self.checkout.setup.as_ref().filter(|_| !self.layout.setup_done.exists()) else {
             return Ok(());
         };
-        let command = self.site.command(&["/bin/sh", "-c", include_str!("setup.sh"), "setup", setup]);
+        let command = self.site.command(&["/bin/sh", "-c", r#"exec /bin/sh -c "$1" >&2"#, "setup", setup]);
         let command = Command { timeout: Some(task_timeout.max(SETUP_TIMEOUT)), output_limit: 8000, ..command };
         match self.site.require(&format!("run the setup command `{setup}`"), command).await {
-            Ok(_) => fs::write(&self.layout.setup_done, "").map_err(io_error(&self.layout.setup_done)),
+            Ok(_) => {
+                self.take_baseline(known).await?;
+                fs::write(&self.layout.setup_done, "").map_err(io_error(&self.layout.setup_done))
+            }
             Err(error) if error.kind == TaskErrorKind::Cancelled => Err(error),
             Err(error) => Err(TaskError::blocked(error)),
         }
