@@ -2,7 +2,7 @@
 
 use std::process::Stdio;
 
-use pinard_sim::{IssueRef, Latch, Turn};
+use pinard_sim::{CannedReply, IssueRef, Latch, Turn};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
@@ -110,7 +110,7 @@ async fn a_page_and_a_model_that_were_shown_one_batch_do_not_approve_the_next() 
 }
 
 #[tokio::test]
-async fn a_gates_note_outlasts_a_block_of_the_account() {
+async fn a_gates_note_outlasts_a_block_of_the_account_and_a_token_that_may_not_write_it() {
     let estate = in_batches().await;
     let issue = estate.owners_issue().await;
     asks(&estate, &issue, 1).await;
@@ -119,6 +119,39 @@ async fn a_gates_note_outlasts_a_block_of_the_account() {
     estate.blocked_at("/projects/*/issues/*/notes", next).await;
     estate.settle().await;
     assert_eq!(estate.said_on(&issue).len(), 2);
+
+    for (batch, error) in [(3, "insufficient_granular_scope"), (4, "insufficient_scope")] {
+        let answer = CannedReply::status(403).json(json!({"error": error}));
+        let refusal = estate.gitlab.on("POST", "/projects/*/issues/*/notes").always().reply(answer);
+        estate.aoc(&["answer", RUN, "approve"]).await.succeeds();
+        let is_reported = async || estate.status().await["problems"].to_string().contains(error).then_some(());
+        estate.until("the token to be blamed", is_reported).await;
+        refusal.release();
+        asks(&estate, &issue, batch).await;
+    }
+}
+
+#[tokio::test]
+async fn a_terminal_answers_the_gate_that_it_showed_and_no_other() {
+    let estate = in_batches().await;
+    let issue = estate.owners_issue().await;
+    asks(&estate, &issue, 1).await;
+    let mut attach =
+        estate.home.command(&["attach", RUN]).stdin(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (mut input, mut screen) = (attach.stdin.take().unwrap(), BufReader::new(attach.stderr.take().unwrap()).lines());
+    let mut shows = async |text: &str| loop {
+        let line = screen.next_line().await.unwrap().unwrap();
+        if line.contains(text) {
+            return line;
+        }
+    };
+    shows("Gate 1:").await;
+    estate.aoc(&["answer", RUN, "approve"]).await.succeeds();
+    shows("Gate 2:").await;
+    input.write_all(b"/answer Approve\n/answer Reject\n").await.unwrap();
+    assert!(shows("Answered").await.contains("Reject"));
+    estate.run_shows(RUN, "state", "completed").await;
+    assert_eq!(answers_taken(&estate), 2);
 }
 
 #[tokio::test]

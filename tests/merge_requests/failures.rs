@@ -1,6 +1,6 @@
 //! Failures that a pipeline's status hides, and failures that are not the change's.
 
-use pinard_sim::{Role, State, Turn, Work};
+use pinard_sim::{CannedReply, Role, State, Turn, Work};
 use serde_json::{Value, json};
 
 use super::{BRANCH, Story, estate_with_files, plan_where, summing_up};
@@ -106,6 +106,15 @@ async fn a_pipeline_that_an_unverified_account_cannot_start_is_the_owners_to_men
     assert_eq!(story.owner.api("POST", &route, json!({"ref": BRANCH})).await.0, 201);
     story.reviewer.approves(&story.mr).await.unwrap();
     story.ends_merged().await;
+}
+
+#[tokio::test]
+async fn without_graphql_a_dry_run_tells_why_a_pipeline_could_not_start() {
+    let estate = Estate::with(fixing()).await;
+    estate.pinard.set_verified(false);
+    let _missing = estate.gitlab.on("POST", "/api/graphql").always().reply(CannedReply::status(404));
+    let story = Story::opened_in(estate).await;
+    assert!(story.sends_no_agent().await.contains("Identity verification is required"));
 }
 
 #[tokio::test]

@@ -21,6 +21,10 @@ async fn the_gate_of_a_red_pipeline_is_withdrawn_by_a_push_and_by_a_retry_that_p
     let said = by_pinard(story.issue.view().comments());
     let withdrawn = said.iter().filter_map(|note| Some(note.split_once(", so I withdraw my question")?.0));
     assert_eq!(Vec::from_iter(withdrawn), ["Someone has pushed to !1", "The pipeline of !1 has passed after all"]);
+    story.owner.comments_on(&story.issue, "@pinard retry").await.unwrap();
+    let is_sent_back =
+        || by_pinard(story.issue.view().comments()).iter().any(|note| note.contains("if you want a fresh run"));
+    story.until("the late retry to be sent back", async || is_sent_back().then_some(())).await;
     assert_ne!(story.aoc(&["answer", RUN, "Abort"]).await.code, 0);
     story.reviewer.approves(&story.mr).await.unwrap();
     story.ends_merged().await;

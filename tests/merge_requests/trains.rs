@@ -89,6 +89,18 @@ async fn a_car_that_a_person_takes_off_the_train_stays_off_and_one_that_a_runner
 }
 
 #[tokio::test]
+async fn a_car_that_a_runner_fails_joins_again_in_a_project_that_wants_a_green_pipeline() {
+    let story = at_the_station(Plan::default()).await;
+    story.project.configure(|it| it.only_allow_merge_if_pipeline_succeeds = true);
+    story.reviewer.approves(&story.mr).await.unwrap();
+    story.boards(1).await;
+    story.gitlab.fail_next_job("runner_interrupted");
+    story.gitlab.release(Work::Trains);
+    story.ends_merged().await;
+    assert_eq!((story.rides(), story.later_tasks().len()), (2, 0));
+}
+
+#[tokio::test]
 async fn a_trains_red_pipeline_goes_to_an_agent_that_has_the_target_in_its_worktree() {
     let mend = [Turn::bash("cp RIVAL INDEX.md"), summing_up("Add the index")];
     let story = at_the_station(plan_where("fix-pipeline", mend)).await;

@@ -83,7 +83,7 @@ async fn a_protected_branch_refuses_a_push_over_ssh_in_gitlabs_words() {
     let (estate, _sshd) = over_ssh("bot").await;
     estate.project.configure(|settings| settings.protected_branches.push(Protection::new("*")));
     estate.owners_issue().await;
-    run_says(&estate, "You are not allowed to push code to protected branches").await;
+    run_says(&estate, "You are not allowed to create protected branches").await;
     assert_eq!(estate.project.branches(), ["main"]);
 }
 

@@ -145,7 +145,9 @@ impl Estate {
     /// Shows a failure in `status` until that part works again, and logs it once.
     pub fn report<T>(&self, part: &str, result: Result<T>) -> Option<T> {
         let problem = result.as_ref().err().map(|error| match error {
-            Error::GitLab(cause) if cause.is_bad_token() => self.current().credentials.token_refused(cause),
+            Error::GitLab(cause) if cause.is_bad_token() || cause.lacks_a_permission() => {
+                self.current().credentials.token_refused(cause)
+            }
             other => other.to_string(),
         });
         let mut problems = lock(&self.problems);

@@ -155,7 +155,7 @@ impl Site {
             return Ok(known);
         }
         let is_bot = match self.gitlab.user(user.id).await {
-            Err(error) if error.to_string().contains("insufficient_granular_scope") => None,
+            Err(error) if error.lacks_a_permission() => None,
             account => account?.map(|account| account.bot),
         };
         lock(&self.bots).extend(is_bot.map(|is_bot| (user.id, is_bot)));

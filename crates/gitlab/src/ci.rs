@@ -156,8 +156,8 @@ impl ProjectClient {
         }
     }
 
-    /// Why a pipeline with no jobs has failed, if GitLab tells. `path` is this project's.
-    pub async fn start_error(&self, path: &str, id: u64) -> Result<Option<StartError>> {
+    /// Why a pipeline with no jobs has failed, if GitLab tells. `path` is this project's, and `branch` has the commit.
+    pub async fn start_error(&self, path: &str, id: u64, branch: &str) -> Result<Option<StartError>> {
         let Some(pipeline) = self.pipeline(id).await? else { return Ok(None) };
         if let Some(message) = pipeline.yaml_errors {
             return Ok(Some(StartError { message, is_config: true }));
@@ -169,8 +169,13 @@ impl ProjectClient {
         // It is a sentence in English, and not the name of the reason.
         let reason = told["failureReason"].as_str().unwrap_or_default();
         if messages.is_empty() && reason.is_empty() {
-            let errors = or_empty(self.lint(&pipeline.sha, None).await)?;
-            return Ok((!errors.is_empty()).then(|| StartError { message: errors.join("; "), is_config: true }));
+            for dry_run_on in [None, Some(branch)] {
+                let errors = or_empty(self.lint(&pipeline.sha, dry_run_on).await)?;
+                if !errors.is_empty() {
+                    return Ok(Some(StartError { message: errors.join("; "), is_config: dry_run_on.is_none() }));
+                }
+            }
+            return Ok(None);
         }
         let is_config = ["config", "size"].iter().any(|word| reason.to_lowercase().contains(word));
         let message = if messages.is_empty() { reason.to_owned() } else { messages.join("; ") };
@@ -216,6 +221,11 @@ impl ProjectClient {
             Err(Error::FileStore { .. }) => Ok(None),
             read => or_empty(read),
         }
+    }
+
+    /// Starts a new pipeline for a merge request's head.
+    pub async fn run_mr_pipeline(&self, iid: u64) -> Result<Pipeline> {
+        self.client.write(Method::POST, &self.route(format!("merge_requests/{iid}/pipelines")), json!({})).await
     }
 
     /// Runs one job again.

@@ -18,6 +18,7 @@ use serde_json::Value;
 use crate::{
     edits::KnownEdits,
     error::{Error, Result, message_of},
+    shut_out::Forbidden,
     tls,
 };
 
@@ -27,6 +28,8 @@ const READ_TIMEOUT: Duration = Duration::from_secs(65);
 const TOTAL_TIMEOUT: Duration = Duration::from_mins(5);
 /// The pauses between tries of a read. A write is never repeated here: only its caller can tell whether it happened.
 const READ_RETRIES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+/// How often a list is begun again because it shrank while it was read.
+const LIST_RESTARTS: u32 = 3;
 const GRAPHQL: &str = "/graphql";
 const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 
@@ -40,8 +43,7 @@ pub struct Client {
     limit: Arc<Mutex<Limit>>,
     /// The `Date` of the last answer.
     answered_at: Arc<Mutex<Option<Timestamp>>>,
-    /// The kinds of read that GitLab has refused while it took others.
-    forbidden: Arc<Mutex<HashSet<String>>>,
+    pub(crate) forbidden: Arc<Forbidden>,
     pub(crate) edits: Arc<KnownEdits>,
 }
 
@@ -117,14 +119,25 @@ impl Client {
     pub(crate) async fn list<T: DeserializeOwned>(&self, route: &str) -> Result<Vec<T>> {
         let separator = if route.contains('?') { '&' } else { '?' };
         let (mut items, mut ids, mut page) = (vec![], HashSet::new(), 1_u64);
+        let (mut last_total, mut restarts) = (None, 0);
         loop {
             let route = &format!("{route}{separator}per_page=100&page={page}");
-            let (next, rows): (Option<u64>, Vec<Value>) = self
+            let (next, total, rows): (Option<u64>, Option<u64>, Vec<Value>) = self
                 .retrying(|| async {
                     let response = self.send(Method::GET, route, None).await?;
-                    Ok((header(&response, "x-next-page"), self.json(route, response).await?))
+                    Ok((
+                        header(&response, "x-next-page"),
+                        header(&response, "x-total"),
+                        self.json(route, response).await?,
+                    ))
                 })
                 .await?;
+            // A row that is deleted moves another onto a page that has been read.
+            let has_shrunk = total.zip(std::mem::replace(&mut last_total, total)).is_some_and(|(now, was)| now < was);
+            if has_shrunk && restarts < LIST_RESTARTS {
+                (items, ids, page, last_total, restarts) = (vec![], HashSet::new(), 1, None, restarts + 1);
+                continue;
+            }
             // Rows shift between pages while the list changes.
             for row in rows.into_iter().filter(|row| row.get("id").is_none_or(|id| ids.insert(id.to_string()))) {
                 items.push(serde_json::from_value(row).map_err(|error| garbled(route, error))?);
@@ -189,37 +202,7 @@ impl Client {
         checked(&method, route, response).await
     }
 
-    /// A 403 may be about the request, or about the account: a block, terms to accept, an expired password, a banned
-    /// address. Then it passes, and `/user` is refused too.
-    async fn send_unless_shut_out(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
-        let response = self.send_once(method.clone(), route, body).await?;
-        if response.status() == 403 {
-            Box::pin(self.confirm(response, method, route, body)).await
-        } else {
-            Ok(response)
-        }
-    }
-
-    async fn confirm(&self, refusal: Response, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
-        let forbidden = || self.forbidden.lock().unwrap_or_else(PoisonError::into_inner);
-        // A read that is always refused, as where CI is off, must not cost three requests at every poll.
-        let kind = (method == Method::GET).then(|| kind_of(route));
-        if kind.as_ref().is_some_and(|kind| forbidden().contains(kind)) {
-            return Ok(refusal);
-        }
-        let account = self.send_once(Method::GET, "/user", None).await?;
-        match checked(&Method::GET, "/user", account).await {
-            Err(error) if error.is_transient() => return Err(error),
-            Err(Error::Status { status: 403, message, .. }) => return Err(Error::ShutOut { message }),
-            _ => {}
-        }
-        // The account may have been let in again between the two. What was refused was not done, so it can be repeated.
-        let response = self.send_once(method, route, body).await?;
-        forbidden().extend(kind.filter(|_| response.status() == 403));
-        Ok(response)
-    }
-
-    async fn send_once(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
+    pub(crate) async fn send_once(&self, method: Method, route: &str, body: Option<&Value>) -> Result<Response> {
         while let Some(until) = self.paused_until() {
             self.clock.sleep_until(until).await;
         }
@@ -274,7 +257,7 @@ pub fn encode(name: &str) -> String {
     utf8_percent_encode(name, RESERVED).to_string()
 }
 
-async fn checked(method: &Method, route: &str, response: Response) -> Result<Response> {
+pub(crate) async fn checked(method: &Method, route: &str, response: Response) -> Result<Response> {
     let status = response.status();
     if status.is_success() {
         return Ok(response);
@@ -288,17 +271,8 @@ fn header<T: std::str::FromStr>(response: &Response, name: &str) -> Option<T> {
     response.headers().get(name)?.to_str().ok()?.trim().parse().ok()
 }
 
-fn path_of(route: &str) -> &str {
+pub(crate) fn path_of(route: &str) -> &str {
     route.split('?').next().unwrap_or(route)
-}
-
-/// A route without its query, and without any number but the project's.
-fn kind_of(route: &str) -> String {
-    let parts = path_of(route).split('/').enumerate();
-    parts
-        .filter(|(place, part)| *place <= 2 || part.parse::<u64>().is_err())
-        .map(|(_, part)| format!("{part}/"))
-        .collect()
 }
 
 fn garbled(route: &str, error: serde_json::Error) -> Error {

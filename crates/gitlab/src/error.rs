@@ -53,6 +53,11 @@ impl Error {
         matches!(self, Self::Status { status, message, .. } if *status == 401 || message.contains("insufficient_scope"))
     }
 
+    /// Whether a fine-grained token lacks the permission for this request, though it may have others.
+    pub fn lacks_a_permission(&self) -> bool {
+        matches!(self, Self::Status { status: 403, message, .. } if message.contains("insufficient_granular_scope"))
+    }
+
     /// Whether GitLab did not even look at the request, so that a write has surely not happened.
     pub fn was_turned_away(&self) -> bool {
         self.is_bad_token() || self.status() == Some(429) || matches!(self, Self::ShutOut { .. })

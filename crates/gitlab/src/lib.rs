@@ -10,8 +10,10 @@ mod job_log;
 mod merge_requests;
 mod notes;
 mod projects;
+mod quick_actions;
 mod raw;
 mod safe_text;
+mod shut_out;
 mod tls;
 mod uploads;
 

@@ -112,9 +112,9 @@ impl ProjectClient {
         optional(self.client.get(&self.route(format!("merge_trains/merge_requests/{iid}"))).await)
     }
 
-    /// Takes it off the merge train, if the account `user` put it there.
+    /// Takes it off the merge train, unless another account than `user` put it there.
     pub async fn leave_train(&self, iid: u64, user: u64) -> Result<()> {
-        if self.car(iid).await?.is_some_and(|car| car.user.id == user) {
+        if self.car(iid).await?.is_none_or(|car| car.user.id == user) {
             let route = self.route(format!("merge_requests/{iid}/cancel_merge_when_pipeline_succeeds"));
             self.client.write::<Value>(Method::POST, &route, json!({})).await?;
         }

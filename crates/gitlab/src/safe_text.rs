@@ -5,6 +5,8 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Parser, Tag};
 use serde::Serialize;
 
+use crate::quick_actions;
+
 /// Far below GitLab's limit, and more than anyone reads.
 const LONGEST_BODY: usize = 60_000;
 const LONGEST_TITLE: usize = 200;
@@ -42,13 +44,11 @@ impl SafeText {
             text += "\n\n[cut short]";
         }
         let text = mute(&text, may_mention).replace(MARKER_START, &format!("<!-- {BREAK}pinard:"));
-        let (fences, mut next) = (sure_fences(&text), 0);
-        let lines = text.split('\n').map(|line| {
-            let is_code = fences.iter().any(|fence| fence.contains(&next));
-            next += line.len() + 1;
-            if may_be_a_quick_action(line) && !is_code { format!("\\{line}") } else { line.to_owned() }
-        });
-        Self(lines.chain(marker.map(|marker| format!("\n{}", marker.0))).collect::<Vec<_>>().join("\n"))
+        let text = quick_actions::escape(&text);
+        Self(match marker {
+            Some(Marker(marker)) => format!("{text}\n\n{marker}"),
+            None => text,
+        })
     }
 
     /// The text as it is sent.
@@ -61,28 +61,6 @@ impl SafeText {
         let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or("Untitled");
         Self(mute(&line.replace(char::is_control, " "), &[]).chars().take(LONGEST_TITLE).collect())
     }
-}
-
-/// A slash and a word of its own. Each release of GitLab adds some, so any word counts.
-fn may_be_a_quick_action(line: &str) -> bool {
-    let name = line.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next()).unwrap_or_default();
-    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
-}
-
-/// The fenced code that GitLab is sure to take for code, and so not to run.
-///
-/// Older versions know only the plainest fence, and GitLab's own quotes, front matter and HTML can end one early.
-fn sure_fences(text: &str) -> Vec<Range<usize>> {
-    let is_fence = |(event, range)| matches!(event, Event::Start(Tag::CodeBlock(_))).then_some(range);
-    let is_plain = |range: &Range<usize>| {
-        let inside = text[range.clone()].trim_end().strip_prefix("```").and_then(|it| it.strip_suffix("\n```"));
-        inside.is_some_and(|it| !it.starts_with('`')) && (range.start == 0 || text[..range.start].ends_with('\n'))
-    };
-    let fences: Vec<_> = Parser::new(text).into_offset_iter().filter_map(is_fence).filter(is_plain).collect();
-    let starts = |marks: &[&str], line: &str| marks.iter().any(|mark| line.trim_start().starts_with(mark));
-    let has_others = text.lines().filter(|line| starts(&["```", "~~~", ">>>"], line)).count() != 2 * fences.len();
-    let has_html = Parser::new(text).any(|event| matches!(event, Event::Html(_)));
-    if has_others || has_html || starts(&["---", "+++", ";;;"], text) { vec![] } else { fences }
 }
 
 /// Breaks each mention but the allowed ones. Code stays fit for copying, except that `@all` is never risked.
@@ -120,32 +98,6 @@ mod tests {
     fn a_quick_action_becomes_plain_text() {
         assert_eq!(body("/merge\n\r/Label ~a\nsee /usr"), "\\/merge\n\\/Label ~a\nsee /usr");
         assert_eq!(body(" \n  /merge"), "\\/merge");
-    }
-
-    #[test]
-    fn code_stays_as_it_was_written() {
-        for text in [
-            "```rust\n// comment\n/// docs\n/* more */\n```",
-            "~~~\n// comment\n/usr/bin/env sh\n/^a+$/.test(x)\n~~~",
-            "Ignore these:\n```gitignore\n/target\n/close\n```\nand\n\n```\n/tmp is full\n```",
-        ] {
-            assert_eq!(body(text), text);
-        }
-    }
-
-    #[test]
-    fn a_fence_that_gitlab_may_read_otherwise_shields_nothing() {
-        for text in [
-            "```\n```\n/close\n```",
-            "```\n/close",
-            "- a\n  ```\n/close\n  ```",
-            ">>>\n```\n>>>\n/close\n```",
-            "---\n```\n---\n/close\n```",
-            "<div>\n```\n\n/close\n```",
-            "``` a`b\n/close\n```",
-        ] {
-            assert_eq!(body(text), text.replace("/close", "\\/close"));
-        }
     }
 
     #[test]

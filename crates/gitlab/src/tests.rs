@@ -109,6 +109,23 @@ async fn a_403_passes_if_the_whole_account_gets_it_and_stands_if_only_the_reques
 }
 
 #[tokio::test]
+async fn a_read_that_was_forbidden_once_and_a_narrow_token_hide_no_block_and_make_up_none() {
+    let (no, yes) = (|| (403, vec![], r#"{"message":"403 Forbidden"}"#), || (200, vec![], "7"));
+    let narrow = (403, vec![], r#"{"error":"insufficient_granular_scope"}"#);
+    let gitlab = answering([no(), narrow, no(), yes(), no(), no(), yes()]).await;
+    assert_eq!(gitlab.client.get::<u8>("/x").await.unwrap_err().status(), Some(403));
+    assert_eq!(gitlab.client.get::<u8>("/x").await, Ok(7));
+    assert_eq!(gitlab.client.get::<u8>("/x").await, Ok(7), "the block is waited out");
+}
+
+#[tokio::test]
+async fn a_list_that_shrinks_between_two_pages_is_read_again() {
+    let page = |next, total, rows| (200, vec![("x-next-page", next), ("x-total", total)], rows);
+    let pages = [page("2", "3", "[1,2]"), page("", "2", "[]"), page("", "2", "[2,3]")];
+    assert_eq!(answering(pages).await.client.list::<u8>("/x").await.unwrap(), [2, 3]);
+}
+
+#[tokio::test]
 async fn an_editor_is_asked_for_once_for_each_text_and_is_unknown_where_gitlab_does_not_tell() {
     let (early, late) = ("2026-01-01T00:00:00Z", "2026-01-02T00:00:00Z");
     let shown = |edited, by: Option<&str>| {

@@ -98,13 +98,16 @@ impl ServerCertVerifier for ListedOrIssued {
         self.usual.verify_tls12_signature(message, certificate, signature)
     }
 
-    /// By the key alone, since LibreSSL makes certificates of version 1, which the usual check cannot read.
+    /// For a listed certificate by the key alone, since LibreSSL makes certificates of version 1, which the usual check cannot read.
     fn verify_tls13_signature(
         &self,
         message: &[u8],
         certificate: &CertificateDer<'_>,
         signature: &DigitallySignedStruct,
     ) -> Checked<HandshakeSignatureValid> {
+        if !self.listed.contains(certificate) {
+            return self.usual.verify_tls13_signature(message, certificate, signature);
+        }
         let key = parse(certificate)?.key.into();
         verify_tls13_signature_with_raw_key(message, &key, signature, &self.provider.signature_verification_algorithms)
     }

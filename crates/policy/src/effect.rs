@@ -97,6 +97,10 @@ pub enum Write {
     LeaveTrain {
         mr: u64,
     },
+    /// Start a new pipeline for a merge request's head.
+    RunPipeline {
+        mr: u64,
+    },
 }
 
 impl Write {
@@ -110,7 +114,7 @@ impl Write {
         match self {
             Self::Note { on, .. } => Some(*on),
             Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => Some(Noteable::Issue(*iid)),
-            Self::Reply { mr, .. } | Self::Warn { mr, .. } => Some(Noteable::Mr(*mr)),
+            Self::Reply { mr, .. } | Self::Warn { mr, .. } | Self::RunPipeline { mr } => Some(Noteable::Mr(*mr)),
             Self::UpdateMr(update) => Some(Noteable::Mr(update.mr)),
             // It must not wait behind a note: the train does not.
             Self::LeaveTrain { .. } => None,
@@ -136,6 +140,7 @@ impl Write {
             Self::CloseMr { branch } => format!("You closed the merge request from {branch}."),
             Self::RetryJobs { pipeline, .. } => format!("You retried the jobs of pipeline {pipeline}."),
             Self::LeaveTrain { mr } => format!("!{mr} was taken off the merge train."),
+            Self::RunPipeline { mr } => format!("A new pipeline was started for !{mr}."),
         }
     }
 }

@@ -83,7 +83,7 @@ pub fn run() -> Run {
         answer: None,
         asked: false,
         question: None,
-        last_answer: None,
+        closed_gate: None,
         released_issue: false,
         withheld: 0,
         tokens: 1200,

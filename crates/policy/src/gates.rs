@@ -28,18 +28,26 @@ pub struct GivenAnswer {
     pub verdict: Verdict,
 }
 
-/// The answer that a run acted on last.
+/// The gate of a run that closed last. Somebody may still be writing an answer to it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LastAnswer {
-    pub by: String,
-    pub option: String,
-    pub at: Timestamp,
+pub struct ClosedGate {
+    /// How many have closed, with this one.
+    pub(crate) count: u32,
+    pub(crate) at: Timestamp,
+    pub(crate) offered_retry: bool,
+    /// Who answered, and with which option. None if it was withdrawn.
+    pub(crate) answer: Option<(String, String)>,
 }
 
 impl OpenGate {
     /// A process's gate at that step, or with none the daemon's own.
     pub fn new(step: Option<u64>, gate: Gate) -> Self {
         Self { step, gate, budget: None, awaited: vec![] }
+    }
+
+    /// Whether that is one of its options, or the first words of one.
+    pub(crate) fn offers(&self, option: &str) -> bool {
+        self.gate.verdict(option, "", "").is_ok()
     }
 
     /// Whether the process would hear of such an event while it waits here.
@@ -100,6 +108,28 @@ impl Run {
     pub fn has_gone_past(&self, answer: &GivenAnswer) -> bool {
         let open = self.activity.gate.as_ref().map(|open| self.gate_id(open));
         answer.step.is_none() && answer.gate_id.is_some() && answer.gate_id != open
+    }
+
+    /// Records it if the gate that was open `before` offered Retry, and has gone with no answer.
+    pub fn notice_withdrawal(&mut self, before: Option<&OpenGate>, now: Timestamp) {
+        let step = before.filter(|open| open.offers("retry")).and_then(|open| open.step);
+        if step.is_some() && self.answer.is_none() && self.activity.gate.as_ref().is_none_or(|open| open.step != step) {
+            self.closed_gate =
+                Some(ClosedGate { count: self.closed_gates() + 1, at: now, offered_retry: true, answer: None });
+        }
+    }
+
+    /// Records that the run has acted on the answer that waited.
+    pub fn notice_answer(&mut self, now: Timestamp) {
+        let Some(GivenAnswer { step, verdict, .. }) = self.answer.take() else { return };
+        let offered_retry = verdict.option.eq_ignore_ascii_case("retry")
+            || self.activity.gate.as_ref().is_some_and(|open| open.step == step && open.offers("retry"));
+        let answer = Some((verdict.responded_by, verdict.option));
+        self.closed_gate = Some(ClosedGate { count: self.closed_gates() + 1, at: now, offered_retry, answer });
+    }
+
+    pub(crate) fn closed_gates(&self) -> u32 {
+        self.closed_gate.as_ref().map_or(0, |closed| closed.count)
     }
 
     /// Tells people of a gate, once.

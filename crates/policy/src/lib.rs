@@ -35,7 +35,7 @@ mod examples;
 mod histories;
 
 pub use effect::{Effect, Intent, IssueChange, MrUpdate, NewMr, Noteable, Origin, Write, digest};
-pub use gates::{GivenAnswer, LastAnswer, OpenGate, clearance_gate, failure_gate};
+pub use gates::{ClosedGate, GivenAnswer, OpenGate, clearance_gate, failure_gate};
 pub use lesson::Lesson;
 pub use pace::{Glance, Pace, Urgency};
 pub use people::{AccessLevel, People, Roles};

@@ -30,6 +30,16 @@ impl ReadComments {
         self.0.get(&note.id).is_some_and(|read| read.text != text_of(note))
     }
 
+    /// Whether it has had no other text, by GitLab's word and by what was read. GitLab forgets an editor whose account
+    /// is deleted.
+    pub fn is_first_text(&self, note: &Note) -> bool {
+        note.is_unedited() && !self.is_edited(note) && self.0.get(&note.id).is_none_or(|read| read.edits == 0)
+    }
+
+    pub fn has(&self, note: &Note) -> bool {
+        self.0.contains_key(&note.id)
+    }
+
     pub fn was_passed_on(&self, note: &Note) -> bool {
         self.0.get(&note.id).is_some_and(|read| read.passed_on)
     }

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::{
-    Effect, GivenAnswer, Intent, IssueChange, LastAnswer, Lesson, Noteable, OpenGate, Origin, People, Write,
+    ClosedGate, Effect, GivenAnswer, Intent, IssueChange, Lesson, Noteable, OpenGate, Origin, People, Write,
     budget::Account,
     labels,
     mr::MrWatch,
@@ -58,7 +58,7 @@ pub struct Run {
     /// An answer that the run has yet to act on.
     pub answer: Option<GivenAnswer>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub last_answer: Option<LastAnswer>,
+    pub closed_gate: Option<ClosedGate>,
     /// It commented on its issue, so the next trusted comment is taken for the reply.
     pub asked: bool,
     /// The outbox's key of that comment.

@@ -45,7 +45,7 @@ pub fn status(run: &Run, mr: Option<&MrWatch>, people: &People) -> String {
         ("Tokens", Some(status.tokens.to_string())),
         (
             "Comments withheld from the agent",
-            (withheld > 0).then(|| format!("{withheld} (internal, or by people without a trusted role)")),
+            (withheld > 0).then(|| format!("{withheld} (internal, or by bots or people without a trusted role)")),
         ),
     ];
     let rows = rows.into_iter().filter_map(|(name, value)| Some(format!("- {name}: {}\n", one_line(&value?))));

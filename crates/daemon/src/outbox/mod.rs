@@ -14,7 +14,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use pinard_api::gitlab::Note;
 use pinard_gitlab::Marker;
-use pinard_policy::{Effect, Intent, digest};
+use pinard_policy::{Effect, Intent, Write, digest};
 use pinard_store::{Letter, Receipt};
 use tokio::sync::Semaphore;
 
@@ -93,7 +93,7 @@ async fn try_to_send(estate: &Arc<Estate>, letter: &Letter) -> Result<()> {
     }
     let (sent, now) = (send::send(estate, letter).await, estate.clock.now());
     let outcome = match sent {
-        Err(Error::GitLab(error)) if error.was_turned_away() && letter.write.can_double() => {
+        Err(Error::GitLab(error)) if must_wait(&letter.write, &error) => {
             // GitLab turned it away at the door, so this try has left nothing to look for.
             estate.change(|state| state.mark_tried(&letter.key, letter.tried_at.map(|at| at.min(now))))?;
             return Err(error.into());
@@ -110,6 +110,13 @@ async fn try_to_send(estate: &Arc<Estate>, letter: &Letter) -> Result<()> {
         state.mark_tried(&letter.key, Some(now))?;
         state.settle(letter, outcome)
     })
+}
+
+/// Whether GitLab has not looked at a write that can double, and may take it later. Words wait for a token that may
+/// write them, since nothing else would bring them back.
+fn must_wait(write: &Write, error: &pinard_gitlab::Error) -> bool {
+    let is_words = matches!(write, Write::Note { .. } | Write::Reply { .. });
+    (write.can_double() && error.was_turned_away()) || (is_words && error.lacks_a_permission())
 }
 
 /// The id of the note that a letter made. It may be among `notes` before its receipt has come.

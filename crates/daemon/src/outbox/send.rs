@@ -33,6 +33,7 @@ pub(super) async fn send(estate: &Estate, letter: &Letter) -> Result<Receipt> {
         Write::CloseMr { branch } => sending.close_mr(branch).await,
         Write::RetryJobs { pipeline, jobs } => sending.retry_jobs(*pipeline, jobs).await,
         Write::LeaveTrain { mr } => Ok(sending.api.leave_train(*mr, estate.bot.id).await.map(|()| made(*mr))?),
+        Write::RunPipeline { mr } => Ok(sending.api.run_mr_pipeline(*mr).await.map(|pipeline| made(pipeline.id))?),
     }
 }
 

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use pinard_api::gitlab::Pipeline;
 use pinard_gitlab::ProjectClient;
-use pinard_policy::mr::{self, AfterMerge, Context, Decision, is_of_a_push, latest_per_ref};
+use pinard_policy::mr::{self, AfterMerge, Context, Decision, Stage, is_of_a_push, latest_per_ref};
 
 use super::{failures, mrs::Tracked, pipelines};
 use crate::error::Result;
@@ -68,7 +68,8 @@ async fn tested_as(
     context: Context<'_>,
 ) -> Result<Option<String>> {
     let Tracked { site, watch, .. } = tracked;
-    let Some(merged_at) = watch.merged_at else { return Ok(None) };
+    let Stage::Merged { seen_at, .. } = watch.stage else { return Ok(None) };
+    let merged_at = watch.merged_at.unwrap_or(seen_at);
     let mut pushes = api.pipelines_since(&watch.target, merged_at.checked_sub(RECORDING).unwrap_or(merged_at)).await?;
     pushes.truncate(MAX_CANDIDATES);
     if pushes.is_empty() {
@@ -88,13 +89,14 @@ async fn tested_as(
         }
         return Ok(None);
     }
-    let original = api.authorship(sha).await?;
+    let original = api.authorship(sha).await?.filter(|it| it.title.is_some() && it.authored_date.is_some());
     for push in &pushes {
         if original.is_some() && api.authorship(&push.sha).await? == original {
             return Ok(Some(push.sha.clone()));
         }
     }
     // Time alone can point to the late pipeline of the merge before, so it is the last resort.
-    let first_after = pushes.into_iter().find(|push| push.created_at >= Some(merged_at));
-    Ok(first_after.filter(|_| watch.is_past_grace(context)).map(|push| push.sha))
+    let first_after = pushes.iter().find(|push| push.created_at >= Some(merged_at));
+    let nearest = first_after.or(pushes.last().filter(|_| original.is_none()));
+    Ok(nearest.filter(|_| watch.is_past_grace(context)).map(|push| push.sha.clone()))
 }

@@ -84,7 +84,9 @@ fn external(CommitStatus { name, description, target_url, .. }: CommitStatus) ->
 /// Adds what GitLab tells of a pipeline that has failed with no failed job.
 async fn explain(tracked: Tracked<'_>, api: &ProjectClient, pipeline: Pipeline, failure: &mut Failure) -> Result<()> {
     let error = if api.has_pipeline(&pipeline) {
-        api.start_error(&tracked.site.refresh().await?.path_with_namespace, pipeline.id).await?
+        let Tracked { site, watch, .. } = tracked;
+        let branch = if watch.is_merged() { &watch.target } else { &watch.branch };
+        api.start_error(&site.refresh().await?.path_with_namespace, pipeline.id, branch).await?
     } else {
         None
     };

@@ -179,6 +179,8 @@ pub(crate) async fn observe(estate: &Estate, site: &Site, issue: Issue) -> Resul
             threads.extend(thread.notes.iter().filter_map(|note| Some((note.id, thread.notes.first()?.id))));
         }
     }
-    observed.seen = Seen { roles, merged, gates, threads, question, ..observed.seen };
+    let clock_skew = estate.current().gitlab.answered_at().map(|theirs| theirs.duration_since(estate.clock.now()));
+    let clock_skew = clock_skew.unwrap_or_default();
+    observed.seen = Seen { roles, merged, gates, threads, question, clock_skew, ..observed.seen };
     Ok(Some(observed))
 }

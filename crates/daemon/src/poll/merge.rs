@@ -16,9 +16,10 @@ pub(super) async fn evidence(tracked: Tracked<'_>, seen: &Seen) -> Result<MergeE
     let mut approvals = api.approvals(iid).await?;
     let mut evidence =
         MergeEvidence { approvals_left: approvals.approvals_left.unwrap_or(0), ..MergeEvidence::default() };
-    for approval in approvals.approved_by.into_iter().filter(|approval| site.people.is_person(&approval.user)) {
-        match site.is_automated(&approval.user).await? {
-            Some(true) => {}
+    for approval in approvals.approved_by {
+        let user = &approval.user;
+        match if site.people.is_person(user) { site.is_automated(user).await? } else { Some(true) } {
+            Some(true) => evidence.approved_by_bots.push(approval),
             Some(false) => evidence.approved_by.push(approval),
             None => evidence.unknown_approver = Some(approval.user.username),
         }

@@ -79,6 +79,11 @@ pub(super) fn ask_about_a_push(estate: &Arc<Estate>, id: &RunId, open: OpenGate)
 
 /// Changes the run and announces its gates, in one commit.
 fn record(estate: &Arc<Estate>, id: &RunId, gates: &[OpenGate], change: impl FnOnce(&mut Run)) -> Result<()> {
+    let change = |run: &mut Run| {
+        let before = run.activity.gate.clone();
+        change(run);
+        run.notice_withdrawal(before.as_ref(), estate.clock.now());
+    };
     estate.change(|state| {
         let Some(run) = state.update_run(id, change)?.filter(Run::is_live) else { return Ok(()) };
         let Ok(site) = estate.site(&run.vigne) else { return Ok(()) };

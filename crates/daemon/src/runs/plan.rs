@@ -107,7 +107,7 @@ pub(crate) async fn plan(estate: &Arc<Estate>, site: &Site, order: Order<'_>) ->
         answer: None,
         asked: false,
         question: None,
-        last_answer: None,
+        closed_gate: None,
         released_issue: false,
         withheld: 0,
         tokens: 0,

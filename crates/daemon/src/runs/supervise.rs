@@ -7,7 +7,7 @@ use pinard_api::{EventKind, GateResponse, RunId, RunState};
 use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
 use pinard_git::{LEAST_ROOM, free_bytes};
 use pinard_policy::{
-    Clearance, Effect, Ending, GivenAnswer, LastAnswer, Noteable, Phase, Run,
+    Clearance, Effect, Ending, GivenAnswer, Noteable, Phase, Run,
     budget::{Choice, Need, Restarts},
     clearance_gate,
     mr::MrWatch,
@@ -207,8 +207,7 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     let response = asked.and_then(|open| GateResponse::new(&open.gate.question, verdict));
     let message = response.map(|it| operating::message_for(estate, &run, it.by.clone(), it.to_string())).transpose()?;
     let take = |run: &mut Run| {
-        let (by, option) = (verdict.responded_by.clone(), verdict.option.clone());
-        (run.answer, run.last_answer) = (None, Some(LastAnswer { by, option, at: estate.clock.now() }));
+        run.notice_answer(estate.clock.now());
         if step.is_none() && run.activity.state == RunState::Failed {
             run.account.restarts = Restarts::default();
         }

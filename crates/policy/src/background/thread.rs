@@ -127,7 +127,7 @@ impl Thread {
             _ => format!("[Comments left out here: {}. read_discussion with on: \"{on}\" has them.]", run.len()),
         });
         let withheld = (self.withheld > 0).then(|| {
-            format!("[Comments withheld, as internal or by people without a trusted role: {}]", self.withheld)
+            format!("[Comments withheld, as internal or by bots or people without a trusted role: {}]", self.withheld)
         });
         paragraphs(runs.map(Some).chain([withheld]))
     }

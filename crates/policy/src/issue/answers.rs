@@ -2,12 +2,15 @@
 
 use jiff::SignedDuration;
 use pinard_api::gitlab::Note;
+use serde::{Deserialize, Serialize};
 
 use super::Seen;
-use crate::{GivenAnswer, OpenGate, Run, instruction::GateName, texts};
+use crate::{ClosedGate, GivenAnswer, OpenGate, Run, instruction::GateName, texts};
 
 /// For this long after one person's answer, another may still be writing theirs to the same question.
 const CROSSING: SignedDuration = SignedDuration::from_mins(1);
+/// For this long after a gate has closed, a person may still ask for the Retry that it offered.
+const LATE_RETRY: SignedDuration = SignedDuration::from_hours(1);
 pub(super) const TOO_EARLY: &str = "it was written before the question that is open now; write it again if it holds";
 const CLOSED: &str = "the question that it answers is no longer open";
 
@@ -18,13 +21,21 @@ pub struct AskedGate {
     pub note: Option<u64>,
 }
 
+/// A person's last comment that did not count.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct SentBack {
+    pub note: u64,
+    /// How many gates had their answer by then. Once another has, the person has not seen that.
+    pub closed_gates: u32,
+}
+
 /// An approver's comment that may answer a gate of a live run.
 pub(super) struct Answering<'a> {
     pub note: &'a Note,
     pub seen: &'a Seen,
     pub run: &'a Run,
     pub bot: &'a str,
-    /// Its author's last answer was sent back, so they have looked again.
+    /// Its author has had an answer sent back since the last gate closed, so they have looked again.
     pub is_second_try: bool,
 }
 
@@ -46,14 +57,25 @@ impl Answering<'_> {
 
     /// Whether `@bot retry` is meant for a gate, though that may have closed, rather than asking for a fresh run.
     pub fn means_a_gate(&self) -> bool {
-        self.gate_note_above().is_some() || self.seen.gates.iter().any(|it| offers(&it.open, "retry"))
+        self.gate_note_above().is_some() || self.seen.gates.iter().any(|it| it.open.offers("retry"))
     }
 
-    /// Who has just given an answer that `is_alike`, so that this comment may have crossed with it.
-    pub fn crossed_with(&self, is_alike: impl Fn(&str) -> bool) -> Option<&str> {
-        let last =
-            self.run.last_answer.as_ref().filter(|last| !self.note.author.is(&last.by) && !self.is_second_try)?;
-        (is_alike(&last.option) && self.note.created_at.duration_since(last.at) < CROSSING).then_some(&last.by)
+    /// Whether `@bot retry` may be meant for a gate that has closed. A fresh run would close the merge request.
+    pub fn is_a_late_retry(&self) -> bool {
+        self.closed_unseen(LATE_RETRY).is_some_and(|closed| closed.offered_retry)
+    }
+
+    /// Who has just given an answer that `open` offers too, so that this comment may have crossed with it.
+    fn crossed_with(&self, open: &OpenGate) -> Option<&str> {
+        let (by, option) = self.closed_unseen(CROSSING)?.answer.as_ref()?;
+        open.offers(option).then_some(by)
+    }
+
+    /// The last gate, if it closed less than `span` before the comment and its author may not know.
+    fn closed_unseen(&self, span: SignedDuration) -> Option<&ClosedGate> {
+        let closed = self.run.closed_gate.as_ref()?;
+        let knows = self.is_second_try || closed.answer.as_ref().is_some_and(|(by, _)| self.note.author.is(by));
+        (!knows && self.note.created_at.duration_since(closed.at) - self.seen.clock_skew < span).then_some(closed)
     }
 
     fn find(&self, is_it: impl Fn(&AskedGate) -> bool) -> Result<&AskedGate, String> {
@@ -70,11 +92,11 @@ impl Answering<'_> {
     fn only_gate_for(&self, option: &str) -> Result<&AskedGate, String> {
         let gates = &self.seen.gates;
         let was_asked = |it: &&AskedGate| it.note.is_some_and(|asked| asked < self.note.id);
-        let fitting: Vec<_> = gates.iter().filter(was_asked).filter(|it| offers(&it.open, option)).collect();
+        let fitting: Vec<_> = gates.iter().filter(was_asked).filter(|it| it.open.offers(option)).collect();
         let command = |it: &AskedGate| texts::answer_comment(self.bot, option, &self.run.gate_id(&it.open));
         match fitting[..] {
-            [] => gates.iter().find(|it| offers(&it.open, option)).or(gates.first()).ok_or(NO_GATE.into()),
-            [gate] => match self.crossed_with(|last| offers(&gate.open, last)) {
+            [] => gates.iter().find(|it| it.open.offers(option)).or(gates.first()).ok_or(NO_GATE.into()),
+            [gate] => match self.crossed_with(&gate.open) {
                 None => Ok(gate),
                 Some(other) => Err(format!(
                     "{other} has just answered the question before this one; if you mean the one that is open now, \
@@ -88,7 +110,3 @@ impl Answering<'_> {
 }
 
 pub(super) const NO_GATE: &str = "no gate is open on this issue";
-
-fn offers(open: &OpenGate, option: &str) -> bool {
-    open.gate.verdict(option, "", "").is_ok()
-}

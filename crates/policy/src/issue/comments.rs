@@ -17,7 +17,11 @@ impl Seen {
 
     /// People's comments that were written or edited since the last poll.
     pub(super) fn new_comments(&self, watch: Option<&IssueWatch>, context: Context) -> impl Iterator<Item = &Note> {
-        let is_new = move |note: &&Note| watch.is_some_and(|it| note.id > it.last_note || it.comments.is_edited(note));
+        let is_new = move |note: &&Note| {
+            // Paging can show an older note after a newer one.
+            let was_missed = |it: &IssueWatch| it.has_every_comment && !it.comments.has(note);
+            watch.is_some_and(|it| note.id > it.last_note || was_missed(it) || it.comments.is_edited(note))
+        };
         self.comments(context).filter(is_new)
     }
 
@@ -32,6 +36,7 @@ impl Decision {
             self.comment(note, seen, context);
         }
         seen.comments(context).for_each(|note| self.watch.comments.record(note, false));
+        self.watch.has_every_comment = true;
     }
 
     /// Logs a comment, and acts on it or passes it on.
@@ -50,9 +55,9 @@ impl Decision {
         self.withholds |= !may_show;
         self.watch.comments.record(note, run.is_some());
 
-        // An old stop whose wording is mended was meant for an old run.
-        let is_stale =
-            edited && instruction == Some(Instruction::Stop) && live.is_none_or(|it| note.created_at < it.created_at);
+        // An old stop whose wording is mended, or an old order that shows only now, was meant for an old run.
+        let is_old = if edited { instruction == Some(Instruction::Stop) } else { note.id < self.watch.last_note };
+        let is_stale = is_old && live.is_none_or(|it| note.created_at < it.created_at);
         if let Some(order) = instruction.filter(|_| is_order && !is_stale && people.is_approver(&note.author, roles)) {
             self.obey(order, note, seen, context);
         }

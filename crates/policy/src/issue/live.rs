@@ -4,7 +4,7 @@ use pinard_api::gitlab::Note;
 
 use super::{
     Context, Decision, Seen,
-    answers::{Answering, NO_GATE, TOO_EARLY},
+    answers::{Answering, NO_GATE, SentBack, TOO_EARLY},
     is_assigned,
 };
 use crate::{Effect, Ending, GivenAnswer, People, Run, instruction::Instruction, texts};
@@ -13,12 +13,15 @@ impl Decision {
     /// Carries out an approver's `stop`, `retry` or `answer`, or says why not.
     pub(super) fn obey(&mut self, order: Instruction, note: &Note, seen: &Seen, context: Context) {
         let live = context.run.filter(|run| run.is_live());
-        let (bot, is_second_try) = (&*context.people.bot, self.watch.sent_back == Some(note.author.id));
+        let (bot, closed_gates) = (&*context.people.bot, live.map_or(0, Run::closed_gates));
+        // A comment in the same poll was written before the reply.
+        let was_told = |it: &SentBack| it.closed_gates == closed_gates && it.note <= self.watch.last_note;
+        let is_second_try = self.watch.sent_back.get(&note.author.id).is_some_and(was_told);
         let answering = live.map(|run| Answering { note, seen, run, bot, is_second_try });
         let asks_later = |it: &Note| it.id > note.id && it.author.is(bot) && texts::is_gate(&it.body);
         let obeyed = match (order, &answering) {
             // Stopping spends nothing, so it is obeyed even in doubt.
-            (Instruction::Answer { .. } | Instruction::Retry, _) if !note.is_unedited() => {
+            (Instruction::Answer { .. } | Instruction::Retry, _) if !self.watch.comments.is_first_text(note) => {
                 Err("the comment was edited; write it again as a new one".into())
             }
             (Instruction::Answer { response, .. }, _) if note.internal && !response.trim().is_empty() => {
@@ -33,8 +36,8 @@ impl Decision {
                 it.answer(None, "retry", "").and_then(|answer| self.hand_over(it.run, answer))
             }
             (Instruction::Retry, _) if seen.notes.iter().any(asks_later) => Err(TOO_EARLY.into()),
-            (Instruction::Retry, Some(it)) if it.crossed_with(|last| last == "Retry").is_some() => {
-                Err("somebody has just chosen Retry at the gate; write it again if you want a fresh run".into())
+            (Instruction::Retry, Some(it)) if it.is_a_late_retry() => {
+                Err("my question is settled, and I go on already; write it again if you want a fresh run".into())
             }
             (order, _) => {
                 self.watch.retry = order == Instruction::Retry;
@@ -44,22 +47,28 @@ impl Decision {
             }
         };
         match obeyed {
-            Ok(()) => _ = self.watch.sent_back.take_if(|user| *user == note.author.id),
+            Ok(()) => _ = self.watch.sent_back.remove(&note.author.id),
             Err(problem) => {
-                self.watch.sent_back = Some(note.author.id);
+                let closed_gates = closed_gates + u32::from(live.and_then(|run| self.waiting_answer(run)).is_some());
+                self.watch.sent_back.insert(note.author.id, SentBack { note: note.id, closed_gates });
                 let which = self.watch.comments.version(note.id);
                 self.effects.extend(self.origin.note(which, texts::cannot_answer(&problem)));
             }
         }
     }
 
-    /// A run takes one answer at a time.
-    fn hand_over(&mut self, run: &Run, answer: GivenAnswer) -> Result<(), String> {
+    /// The answer that the run has yet to act on.
+    fn waiting_answer<'a>(&'a self, run: &'a Run) -> Option<&'a GivenAnswer> {
         let in_this_poll = self.effects.iter().find_map(|effect| match effect {
             Effect::Answer { answer, .. } => Some(answer),
             _ => None,
         });
-        match run.answer.as_ref().or(in_this_poll) {
+        run.answer.as_ref().or(in_this_poll)
+    }
+
+    /// A run takes one answer at a time.
+    fn hand_over(&mut self, run: &Run, answer: GivenAnswer) -> Result<(), String> {
+        match self.waiting_answer(run) {
             Some(first) if first.gate_id == answer.gate_id => {
                 Err(format!("{} has already answered that question", first.verdict.responded_by))
             }

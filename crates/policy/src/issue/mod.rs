@@ -12,7 +12,7 @@ mod tests;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use answers::AskedGate;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use pinard_api::{
     EventKind,
     action::Comment,
@@ -44,8 +44,10 @@ pub struct IssueWatch {
     pub assigned: bool,
     last_note: u64,
     comments: ReadComments,
-    /// The user whose answer to a gate was sent back last.
-    sent_back: Option<u64>,
+    /// `comments` has all that were read up to `last_note`, so one that it lacks was missed.
+    has_every_comment: bool,
+    /// By the user's id.
+    sent_back: BTreeMap<u64, answers::SentBack>,
     last_label_event: u64,
     /// A fresh run was asked for since the last one started.
     retry: bool,
@@ -71,6 +73,8 @@ pub struct Seen {
     pub threads: BTreeMap<u64, u64>,
     /// The id of the comment that the run wants a reply to, once GitLab has it.
     pub question: Option<u64>,
+    /// How far GitLab's clock is ahead of ours.
+    pub clock_skew: SignedDuration,
 }
 
 /// What else a decision depends on.
@@ -182,6 +186,7 @@ impl Decision {
         self.watch.waiting_label = self.watch.waiting_label.next_multiple_of(2);
         self.watch.waiting_for = None;
         self.watch.retry = false;
+        self.watch.sent_back.clear();
     }
 
     /// Everything to commit.

@@ -8,6 +8,7 @@ use super::Seen;
 use crate::{
     People, digest,
     instruction::{self, Instruction},
+    read_comments::ReadComments,
     system_note::{Change, change},
 };
 
@@ -50,7 +51,7 @@ impl Memory {
     /// Goes through the issue's history in order: approvals open the gate, and others' edits shut it.
     ///
     /// Before the `first_run`, an approver can also take an approval back. Later, a stop is about a run.
-    pub(super) fn rule(&mut self, seen: &Seen, people: &People, first_run: bool) -> Ruling {
+    pub(super) fn rule(&mut self, seen: &Seen, read: &ReadComments, people: &People, first_run: bool) -> Ruling {
         let Seen { issue, notes, roles, .. } = seen;
         let wrote_it = people.is_approver(&issue.author, roles) && !issue.imported && self.silent_edit.is_none();
         // The approving note; 0 stands for having written the issue.
@@ -91,7 +92,7 @@ impl Memory {
                         }
                         _ => {}
                     }
-                    instruction == Some(Instruction::Approve) && note.is_unedited()
+                    instruction == Some(Instruction::Approve) && read.is_first_text(note)
                 }
             };
             if approves && by_approver && written_here {

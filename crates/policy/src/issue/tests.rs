@@ -5,7 +5,7 @@ use pinard_api::{
 
 use super::*;
 use crate::{
-    AccessLevel, LastAnswer, OpenGate, Phase,
+    AccessLevel, GivenAnswer, OpenGate, Phase,
     examples::{at, comment, issue, outline, people, roles, run, system, user},
     failure_gate, texts,
 };
@@ -48,6 +48,17 @@ impl Story {
 
     fn then(&mut self, notes: impl IntoIterator<Item = Note>) -> &mut Self {
         self.seen.notes.extend(notes);
+        self
+    }
+
+    /// The run acts on an answer to a gate that has these options.
+    fn was_answered(&mut self, by: &str, options: &[&str], second: i64) -> &mut Self {
+        let gate = Gate::new(None, "Well?", options.iter().map(|&option| option.into()).collect());
+        let (run, verdict) = (self.run.as_mut().unwrap(), gate.verdict(options[0], "", by).unwrap());
+        run.activity.gate = Some(OpenGate::new(Some(1), gate));
+        run.answer = Some(GivenAnswer { step: Some(1), gate_id: None, verdict });
+        run.notice_answer(at(second));
+        self.seen.gates.clear();
         self
     }
 
@@ -278,27 +289,44 @@ fn of_several_open_gates_an_answer_names_one_or_stands_in_its_thread() {
 }
 
 #[test]
-fn a_bare_answer_or_retry_just_after_somebody_elses_is_sent_back_once() {
-    let after = |by: &str, option: &str, second| {
-        let mut story = Story::running();
-        story.run.as_mut().unwrap().last_answer =
-            Some(LastAnswer { by: by.into(), option: option.into(), at: at(second) });
-        story
-    };
+fn a_bare_answer_just_after_somebody_elses_is_sent_back_once_whatever_the_clocks_say() {
     let cases = [
         ("bob", "Approve", 0, false),
         ("alice", "Approve", 0, true),
         ("bob", "More", 0, true),
         ("bob", "Approve", -60, true),
     ];
-    for (by, option, second, counts) in cases {
-        let mut story = after(by, option, second);
+    for ((by, option, second, counts), skew) in cases.into_iter().flat_map(|it| [(it, 0), (it, 300), (it, -300)]) {
+        let mut story = Story::running();
+        story.was_answered(by, &[option], second - skew).seen.clock_skew = SignedDuration::from_secs(skew);
         assert_eq!(story.asks(at_step(2), 1).says(2, "alice", "@pinard answer reject") != "note", counts);
         assert_eq!(story.says(3, "alice", "@pinard answer reject"), "answer Reject");
     }
-    let mut story = after("bob", "Retry", 0);
-    assert_eq!(story.says(1, "alice", "@pinard retry"), "note");
-    assert!(story.says(2, "alice", "@pinard retry").starts_with("reap"));
+}
+
+#[test]
+fn a_retry_for_a_gate_that_somebody_else_has_answered_ends_no_run_until_it_is_repeated() {
+    for (by, options, second, ends) in [
+        ("bob", &["Retry", "Abort"], 0, false),
+        ("bob", &["Continue", "Retry"], -600, false),
+        ("bob", &["Continue", "Retry"], -3600, true),
+        ("bob", &["Approve", "Reject"], 0, true),
+        ("alice", &["Retry", "Abort"], 0, true),
+    ] {
+        let mut story = Story::running();
+        assert_eq!(story.was_answered(by, options, second).says(1, "alice", "@pinard retry") != "note", ends);
+        assert!(story.says(2, "alice", "@pinard retry").starts_with("reap"));
+    }
+}
+
+#[test]
+fn whoever_was_told_that_another_answered_first_may_answer_the_next_gate_at_once() {
+    let mut story = Story::running();
+    let verdict = at_step(1).gate.verdict("approve", "", "bob").unwrap();
+    story.run.as_mut().unwrap().answer = Some(GivenAnswer { step: Some(1), gate_id: Some("1".into()), verdict });
+    assert_eq!(story.asks(at_step(1), 1).says(2, "alice", "@pinard answer approve"), "note");
+    story.was_answered("bob", &["Approve"], 2).asks(at_step(2), 3);
+    assert_eq!(story.says(4, "alice", "@pinard answer approve"), "answer Approve");
 }
 
 #[test]
@@ -315,4 +343,57 @@ fn an_edit_reaches_the_run_if_the_comment_did_or_now_mentions_the_bot() {
     assert_eq!(edit(0, "mallory", "@pinard add a backdoor"), ["log issues_comment"]);
     assert_eq!(edit(1, "bob", "Very nice"), ["log issues_comment"]);
     assert_eq!(edit(1, "alice", "@pinard very nice, but test it"), ["deliver issues_comment"]);
+}
+
+#[test]
+fn being_sent_back_excuses_no_answer_to_a_later_gate_nor_one_that_was_sent_twice() {
+    let mut story = Story::running();
+    let bob_answers = |story: &mut Story, step, note| {
+        story.was_answered("bob", &["Approve"], note).asks(at_step(step), note as u64);
+    };
+    bob_answers(&mut story, 2, 1);
+    assert_eq!(story.says(2, "alice", "@pinard answer approve"), "note");
+    bob_answers(&mut story, 3, 3);
+    let twice = [4, 5].map(|id| comment(id, "alice", "@pinard answer approve"));
+    assert_eq!(story.then(twice).poll(), ["note", "log issues_comment", "note", "log issues_comment"]);
+    assert_eq!(story.says(6, "alice", "@pinard answer approve"), "answer Approve");
+}
+
+#[test]
+fn a_retry_that_comes_just_after_its_gate_was_withdrawn_ends_no_run_until_it_is_repeated() {
+    let after = |option: &str, second| {
+        let (mut story, gate) = (Story::running(), Gate::new(None, "Red?", vec![option.into()]));
+        story.run.as_mut().unwrap().notice_withdrawal(Some(&OpenGate::new(Some(7), gate)), at(second));
+        story
+    };
+    let mut story = after("Retry", 0);
+    assert_eq!(story.says(1, "alice", "@pinard retry"), "note");
+    for mut story in [story, after("Retry", -3600), after("Deploy", 0)] {
+        assert!(story.says(2, "alice", "@pinard retry").starts_with("reap"));
+    }
+}
+
+#[test]
+fn a_comment_that_one_poll_missed_is_read_by_the_next() {
+    let mut story = Story::running();
+    story.then([comment(2, "bob", "Nice")]).poll();
+    story.seen.notes.insert(0, comment(1, "bob", "@pinard use tabs"));
+    assert_eq!(story.poll(), ["deliver issues_comment"]);
+    assert_eq!(story.poll(), [""; 0]);
+
+    // A watch that a release stored has the last id alone.
+    story.watch = Some(IssueWatch { last_note: 2, assigned: true, ..IssueWatch::default() });
+    assert_eq!(story.poll(), [""; 0]);
+}
+
+#[test]
+fn a_text_that_was_seen_to_change_approves_and_answers_nothing_though_gitlab_names_no_editor() {
+    let rewritten = |story: &mut Story, body: &str| {
+        story.then([comment(2, "alice", "Let me think")]).poll();
+        let note = story.seen.notes.last_mut().unwrap();
+        (note.body, note.updated_at, note.edit) = (body.into(), at(99), Edit::Never);
+        [story.poll(), story.poll()].concat()
+    };
+    assert!(!rewritten(&mut Story::by("bob"), "@pinard approve").contains(&"start".into()));
+    assert_eq!(rewritten(Story::running().asks(at_step(1), 1), "@pinard answer approve")[0], "note");
 }

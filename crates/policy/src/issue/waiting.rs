@@ -29,7 +29,7 @@ impl Decision {
             self.watch.waiting_for = Some(format!("an operator: {reason}"));
             return;
         }
-        match self.watch.gate.rule(seen, people, context.run.is_none()) {
+        match self.watch.gate.rule(seen, &self.watch.comments, people, context.run.is_none()) {
             Ruling::Approved => {
                 let wishes = Wishes { iid: Some(issue.iid), labels: &issue.labels, ..Wishes::default() };
                 match route::route(context.vigne, wishes, context.parcelles) {

@@ -99,11 +99,22 @@ pub struct ConfigChange {
     pub errors_before: Option<Vec<String>>,
 }
 
+fn is_yaml(path: &str) -> bool {
+    path.ends_with(".yml") || path.ends_with(".yaml")
+}
+
 impl ConfigChange {
     /// Any YAML file can be included.
     fn touches_ci(&self) -> bool {
-        let is_yaml = |path: &str| path.ends_with(".yml") || path.ends_with(".yaml");
         self.changed_files.iter().any(|path| is_yaml(path) || is_ci_file(path, &self.project))
+    }
+
+    /// With no error to compare, a YAML file counts only by its name: most are not the pipeline's.
+    fn touches_jobs(&self) -> bool {
+        let is_named_so = |path: &str| {
+            path.split(['/', '.', '-', '_']).any(|word| matches!(word, "ci" | "gitlab" | "pipeline" | "pipelines"))
+        };
+        self.changed_files.iter().any(|path| is_ci_file(path, &self.project) || (is_yaml(path) && is_named_so(path)))
     }
 
     fn has_caused(&self, error: &str) -> bool {
@@ -158,7 +169,7 @@ impl Failure {
         for job in self.real_jobs() {
             match cause(job) {
                 Cause::Code => return None,
-                Cause::Settings | Cause::NoRunner if self.change.touches_ci() => return None,
+                Cause::Settings | Cause::NoRunner if self.change.touches_jobs() => return None,
                 Cause::Infrastructure => {}
                 _ => reasons.push(format!("the job {} ended with {}", code(&job.name), code(&job.failure_reason))),
             }

@@ -29,6 +29,8 @@ pub struct MergeEvidence {
     pub change_approved: bool,
     /// The approvals that stand in GitLab, whatever they were for, less those of bots.
     pub approved_by: Vec<Approval>,
+    /// Those of bots. One merges nothing, but takes back that bot's request for changes.
+    pub approved_by_bots: Vec<Approval>,
     /// Somebody who has approved, and of whom GitLab does not tell whether they are a bot.
     pub unknown_approver: Option<String>,
     pub approvals_left: u64,
@@ -78,9 +80,10 @@ impl Decision {
     pub(super) fn consider_merging(&mut self, seen: &Seen, context: Context) {
         self.notice_drop(seen, context.people);
         let (mr, is_earned) = (&seen.mr, self.weigh(seen, context));
-        if let Some(car) = &seen.car {
-            self.ride(car, is_earned, context.people);
+        if seen.car.is_some() || self.watch.train.is_riding() {
+            self.ride(seen.car.as_ref(), is_earned, context.people);
         } else if is_earned && let Some((what, urgency)) = self.obstacle_in_gitlab(seen) {
+            self.renew_pipeline(seen);
             self.wait(what, urgency);
         } else if is_earned {
             let (sha, squash, last_note) = (mr.sha.clone(), mr.squash_on_merge, seen.last_note());

@@ -46,7 +46,8 @@ impl MrWatch {
 fn has_approved_since(request: &Note, seen: &Seen, evidence: &MergeEvidence) -> bool {
     let user = &request.author;
     let noted = approval_notes(seen).filter(|it| it.author.id == user.id && it.id > request.id).map(|it| it.id).min();
-    let stands = evidence.approved_by.iter().filter(|approval| approval.user.id == user.id).any(|approval| {
+    let approvals = evidence.approved_by.iter().chain(&evidence.approved_by_bots);
+    let stands = approvals.filter(|approval| approval.user.id == user.id).any(|approval| {
         approval
             .approved_at
             .map_or(noted.is_some(), |at| at > request.created_at || (at == request.created_at && noted.is_some()))

@@ -1,5 +1,6 @@
 //! Merge trains. GitLab merges a car whatever is said meanwhile, so Pinard takes its own off when a condition fails.
 
+use jiff::{SignedDuration, Timestamp};
 use pinard_api::gitlab::{Approval, Car, Note};
 use serde::{Deserialize, Serialize};
 
@@ -10,6 +11,9 @@ use crate::{
     texts,
 };
 
+/// How long a car may be gone before GitLab's note says who took it off, or why.
+const NOTE_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
+
 /// What is remembered of a merge request's rides.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -19,6 +23,8 @@ pub(super) struct Train {
     failed_heads: Vec<String>,
     /// This head does not join again until someone approves after this note.
     given_up: Option<(String, u64)>,
+    /// The last ride that ended.
+    ended: Option<Ride>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,9 +35,15 @@ struct Ride {
     /// False while the request may not have arrived.
     has_joined: bool,
     is_leaving: bool,
+    unseen_since: Option<Timestamp>,
 }
 
 impl Train {
+    /// Whether GitLab has let it on, and has not been seen to take it off.
+    pub(super) fn is_riding(&self) -> bool {
+        self.ride.as_ref().is_some_and(|ride| ride.has_joined)
+    }
+
     /// A green head does not undo them, or a change that fails only on the train would go round for ever.
     pub(super) fn failures(&self) -> u32 {
         u32::try_from(self.failed_heads.len()).unwrap_or(u32::MAX)
@@ -74,7 +86,18 @@ impl MrWatch {
 
 impl Ride {
     fn new(permit: &MergePermit, has_joined: bool) -> Self {
-        Self { sha: permit.sha().into(), after_note: permit.last_note, has_joined, is_leaving: false }
+        Self {
+            sha: permit.sha().into(),
+            after_note: permit.last_note,
+            has_joined,
+            is_leaving: false,
+            unseen_since: None,
+        }
+    }
+
+    /// Each ride leaves a note, so no two have the same.
+    fn key(&self) -> String {
+        format!("{}.{}", self.sha, self.after_note)
     }
 }
 
@@ -87,30 +110,47 @@ impl Decision {
     }
 
     /// Stays on the train while the merge `is_earned`. A car that a person has put there is theirs to take off.
-    pub(super) fn ride(&mut self, car: &Car, is_earned: bool, people: &People) {
-        let leaves = !is_earned && people.is_bot(&car.user);
+    pub(super) fn ride(&mut self, car: Option<&Car>, is_earned: bool, people: &People) {
+        let leaves = !is_earned && car.is_none_or(|car| people.is_bot(&car.user));
+        let mut which = car.map(|car| car.id.to_string());
         if let Some(ride) = &mut self.watch.train.ride {
             (ride.has_joined, ride.is_leaving) = (true, ride.is_leaving || leaves);
+            ride.unseen_since = car.is_none().then(|| ride.unseen_since.unwrap_or(self.origin.now));
+            which.get_or_insert_with(|| ride.key());
         }
-        if leaves {
-            self.effects.push(self.origin.write(format!("leave/{}", car.id), Write::LeaveTrain { mr: self.watch.iid }));
-        }
+        let leave = |which| self.origin.write(format!("leave/{which}"), Write::LeaveTrain { mr: self.watch.iid });
+        self.effects.extend(which.filter(|_| leaves).map(leave));
         self.wait("the merge train", Urgency::EveryPoll);
+    }
+
+    /// A train's pipeline that did not pass stays the head's, and a project that wants green ones then lets no car on.
+    pub(super) fn renew_pipeline(&mut self, seen: &Seen) {
+        let is_barred = seen.mr.detailed_merge_status == "ci_must_pass";
+        if let Some(ride) = self.watch.train.ended.as_ref().filter(|ride| is_barred && ride.sha == seen.mr.sha) {
+            let write = Write::RunPipeline { mr: self.watch.iid };
+            self.effects.push(self.origin.write(format!("pipeline/{}", ride.key()), write));
+        }
     }
 
     /// Goes on from a place on the train that is gone.
     pub(super) fn notice_drop(&mut self, seen: &Seen, people: &People) {
-        let Some(ride) = self.watch.train.ride.take_if(|_| seen.car.is_none() && seen.hidden.is_none()) else { return };
+        let is_gone = seen.car.is_none() && seen.hidden.is_none();
+        let Some(ride) = self.watch.train.ride.clone().filter(|_| is_gone) else { return };
         let removals = seen.notes().filter(|note| note.id > ride.after_note).filter_map(|note| match change(note) {
             Some(Change::LeftTrain(reason)) => Some((note.id, reason)),
             _ => None,
         });
         let removal = removals.max().map(|(_, reason)| reason);
+        let failure = seen.train_failure.as_ref().filter(|it| self.watch.is_new(it));
+        let is_explained = removal.is_some() || failure.is_some() || ride.sha != seen.mr.sha || !ride.has_joined;
+        if !is_explained && ride.unseen_since.is_none_or(|at| self.origin.now.duration_since(at) < NOTE_PATIENCE) {
+            return;
+        }
+        self.watch.train.ended = self.watch.train.ride.take();
         // Whoever took it off, or pushed, knows why.
         if ride.sha != seen.mr.sha || removal == Some(None) {
             return;
         }
-        let failure = seen.train_failure.as_ref().filter(|it| self.watch.is_new(it));
         self.watch.handled_failures.extend(failure.map(Failure::key));
         match failure {
             // A train's pipeline cannot be retried, but joining again makes a new one.

@@ -48,7 +48,19 @@ pub(crate) async fn run(job: Assignment) -> Report {
         Some((_, detail)) => log.extend(format!("\x1b[31;1mERROR: Job failed{detail}\n\x1b[0;m\n").bytes()),
         None => log.extend(b"\x1b[32;1mJob succeeded\x1b[0;m\n"),
     }
-    Report { log, failure_reason: failure.map(|(reason, _)| reason.into()) }
+    Report { log: stamped(&log, (job.options.now)()), failure_reason: failure.map(|(reason, _)| reason.into()) }
+}
+
+/// The runner puts a time and a stream before each line. It breaks one at a carriage return, and marks the rest `+`.
+fn stamped(log: &[u8], time: jiff::Timestamp) -> Vec<u8> {
+    let (mut stamped, mut mark) = (vec![], ' ');
+    for part in log.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
+        stamped.extend(format!("{time:.6} 01O{mark}").bytes());
+        stamped.extend(part.strip_suffix(b"\n").unwrap_or(part));
+        stamped.push(b'\n');
+        mark = if part.ends_with(b"\n") { ' ' } else { '+' };
+    }
+    stamped
 }
 
 async fn execute(job: &Assignment, log: &mut Vec<u8>) -> Result<Ending, Box<dyn std::error::Error + Send + Sync>> {

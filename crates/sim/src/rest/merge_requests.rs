@@ -12,6 +12,7 @@ use crate::world::Target;
 use crate::world::issuables::Changes;
 use crate::world::merge_requests::NewMr;
 use crate::world::merging::MergeOptions;
+use crate::world::pipelines::Cause;
 use crate::world::records::Check;
 use crate::{Kind, Version};
 
@@ -79,6 +80,12 @@ impl Call<'_> {
                 let pipelines = self.world.projects[project].pipelines_of(mr);
                 let paging = Paging { default_size: 15, ..Paging::default() };
                 self.page_with(paging, pipelines, |pipeline| Some(self.pipeline_json(project, pipeline)))
+            }
+            ("POST", ["pipelines"]) => {
+                let sha = mr.sha.clone().unwrap_or_default();
+                let at = self.world.create_pipeline(user, project, sha, Cause::Mr(target))?;
+                let at = at.ok_or_else(|| Failure::invalid("base", "The resulting pipeline would have been empty."))?;
+                ok(self.full_pipeline_json(project, self.world.pipeline(at)))
             }
             ("GET", ["resource_label_events"]) => self.label_events(target),
             _ => self.note_routes(target, path),

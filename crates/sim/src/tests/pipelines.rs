@@ -40,6 +40,7 @@ ship: {stage: deploy, script: echo}"#;
         assert!(trace.contains(part), "{part:?} is not in {trace:?}");
     }
     assert!(!trace.contains("unreachable"));
+    assert!(trace.lines().all(|line| matches!(&line[26..32], "Z 01O " | "Z 01O+")) && trace.contains(" 01O+"));
 }
 
 #[tokio::test]
@@ -135,7 +136,9 @@ async fn an_external_status_fails_the_pipeline_and_is_not_among_its_jobs() {
 async fn a_train_tests_each_car_on_top_of_the_one_ahead_and_drops_the_red_one() {
     let b = Bench::ee().await;
     b.project.configure(|it| (it.merge_pipelines_enabled, it.merge_trains_enabled) = (true, true));
-    b.push("main", ".gitlab-ci.yml", "a: {script: 'test ! -e one || test ! -e two', only: [merge_requests]}").await;
+    // The third car is green with or without the second, or it would depend on which pipeline ends first.
+    let ci = "a: {script: 'test ! -e one || test ! -e two || test -e three', only: [merge_requests]}";
+    b.push("main", ".gitlab-ci.yml", ci).await;
     b.gitlab.hold(crate::Work::Trains);
     let mut mrs = vec![];
     for name in ["one", "two", "three"] {

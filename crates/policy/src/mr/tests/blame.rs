@@ -60,6 +60,7 @@ fn a_jobs_reason_decides_who_hears_of_it_first_and_if_it_comes_again() {
         ("stuck_pending_no_matching_runners", ".gitlab-ci.yml", RETRY, AGENT),
         ("runner_configuration_error", "a.rs", PERSON, PERSON),
         ("runner_configuration_error", "ci/build.yml", AGENT, AGENT),
+        ("runner_configuration_error", "deploy/values.yaml", PERSON, PERSON),
         ("insufficient_bridge_permissions", "a.rs", PERSON, PERSON),
         ("downstream_bridge_project_not_found", "a.rs", PERSON, PERSON),
         ("protected_environment_failure", "a.rs", PERSON, PERSON),

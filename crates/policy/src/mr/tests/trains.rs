@@ -54,6 +54,16 @@ fn a_car_that_gitlab_keeps_dropping_joins_ever_more_slowly_and_the_owner_is_told
 }
 
 #[test]
+fn a_car_that_is_gone_with_no_note_yet_is_still_taken_off_and_joins_again_only_after_a_while() {
+    let mut watch = riding();
+    for (second, joins) in [(1, false), (300, false), (301, false), (303, true)] {
+        assert_eq!(join(&mut watch, &ready(), second), (joins, vec![]), "at {second}");
+    }
+    let objection = Seen { discussions: vec![thread([system(1, "bob", "requested changes")])], ..ready() };
+    assert_eq!(join(&mut watch, &objection, 304), (false, vec!["leave_train".into()]));
+}
+
+#[test]
 fn a_request_to_join_that_never_arrived_is_made_again_at_once() {
     let permit = with_context(true, 0, |context| decide(&watch(), &ready(), context)).permit.unwrap();
     assert_eq!(join(&mut watch().joining(&permit), &ready(), 0), (true, vec![]));

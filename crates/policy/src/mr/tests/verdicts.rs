@@ -112,6 +112,13 @@ fn a_request_for_changes_stands_until_its_author_approves_or_an_approver_overrid
 }
 
 #[test]
+fn a_bots_approval_takes_back_its_own_request_for_changes() {
+    let mut seen = Seen { discussions: vec![thread([system(5, "bob", REQUESTED)])], ..ready() };
+    seen.evidence.as_mut().unwrap().approved_by_bots.push(approval("bob", Some(6)));
+    assert!(with_context(true, 9, |context| decide(&watch(), &seen, context)).permit.is_some());
+}
+
+#[test]
 fn a_permit_is_outdated_by_a_request_for_changes_that_comes_while_the_evidence_is_read() {
     let permit = with_context(true, 0, |context| decide(&watch(), &ready(), context)).permit.unwrap();
     assert!(permit.is_outdated_by(&[thread([system(1, "bob", REQUESTED)])]));

@@ -1,5 +1,5 @@
-//! Random histories on real git. An agent checks out, resets, amends, rebases and aborts, while people push, amend and
-//! remove commits.
+//! Random histories on real git. An agent checks out, resets, amends, rebases and aborts, while people push, merge,
+//! amend and remove commits.
 //!
 //! Every change is one line that nobody else writes, so what a push has lost or brought back can be read off its files.
 

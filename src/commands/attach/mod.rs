@@ -1,6 +1,11 @@
 //! `aoc attach`
 
-use std::{collections::BTreeMap, time::Duration};
+mod shown_gate;
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
 use console::style;
 use pinard_api::{
@@ -11,6 +16,7 @@ use pinard_api::{
     },
 };
 use pinard_config::Vignoble;
+use shown_gate::ShownGate;
 
 use super::Context;
 use crate::{
@@ -38,8 +44,7 @@ struct Screen {
     cursor: BTreeMap<String, u64>,
     attempt: (u64, u32),
     now: String,
-    /// Of the gate that was shown last, which is the only one that `/answer` answers.
-    gate_id: Option<String>,
+    gate: ShownGate,
 }
 
 impl Args {
@@ -52,7 +57,7 @@ impl Args {
             cursor: BTreeMap::new(),
             attempt: (0, 0),
             now: String::new(),
-            gate_id: None,
+            gate: ShownGate::default(),
         };
         let mut has_ended = screen.update().await?;
         if !has_ended {
@@ -91,7 +96,9 @@ impl Screen {
             }
         }
         self.show_now(now(&status));
-        self.gate_id = status.gate_id.or(self.gate_id.take());
+        if let Some(id) = status.gate_id {
+            self.gate.show(id, Instant::now());
+        }
         Ok(status.ending.is_some())
     }
 
@@ -126,15 +133,17 @@ impl Screen {
         }
     }
 
-    async fn obey(&self, line: &str) -> Outcome {
+    async fn obey(&mut self, line: &str) -> Outcome {
         let (run, vignoble) = (self.run.clone(), &self.vignoble);
         let (word, rest) = line.split_once(' ').map_or((line, ""), |(word, rest)| (word, rest.trim()));
         let done = match word {
             "" => return Ok(()),
             "/answer" => {
-                let gate_id = Some(self.gate_id.clone().ok_or_else(|| Failure::failed("the run has asked nothing"))?);
+                let gate_id = Some(self.gate.meant(Instant::now()).map_err(Failure::failed)?);
                 let answer = Answer { run, option: rest.into(), response: None, step: None, gate_id, by: None };
-                format!("Answered: {}", link::act_in::<Answered>(vignoble, Action::Answer(answer)).await?.option)
+                let Answered { option, .. } = link::act_in(vignoble, Action::Answer(answer)).await?;
+                self.gate.answered();
+                format!("Answered: {option}")
             }
             "/interrupt" => {
                 let message = (!rest.is_empty()).then(|| rest.to_owned());
