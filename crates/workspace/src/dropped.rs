@@ -77,7 +77,7 @@ impl Worktree<'_> {
         }
         let mut gone = BTreeSet::from_iter(step.undone(&change, Test::Reverted)?);
         // A conflict that is resolved by taking the other side whole leaves nothing of the work either.
-        for side in [view.start(), &view.fork] {
+        for side in [view.start(), &view.fork].into_iter().chain(self.other_side.as_deref()) {
             let beyond = edits::between(self.git, side, &view.commit)?;
             for path in incomplete.iter().filter(|path| !beyond.contains_key(*path)) {
                 let is_the_only_way = edits::is_of_a_binary(self.git, &change[path])?;

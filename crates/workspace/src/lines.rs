@@ -20,6 +20,8 @@ pub(crate) enum Test {
     Partly,
     /// It is reverted, or most of what it removed is back.
     Restored,
+    /// The same, or half of what one of its hunks removed is back.
+    PartlyRestored,
     /// The later version was made without the change, so it has to show the change whole.
     Incomplete,
 }
@@ -57,6 +59,12 @@ impl<'a> Versions<'a> {
             Test::Reverted => is_reverted(&added, &removed),
             Test::Partly => self.hunks().iter().any(|(new, old)| is_reverted(&(new & &added), &(old & &removed))),
             Test::Restored => is_back(&removed) || is_reverted(&added, &removed),
+            Test::PartlyRestored => {
+                let is_half_back = |old: Lines| !old.is_empty() && old.intersection(&later).count() * 2 >= old.len();
+                is_back(&removed)
+                    || is_reverted(&added, &removed)
+                    || self.hunks().iter().any(|(_, old)| is_half_back(old & &removed))
+            }
             Test::Incomplete => is_back(&removed) || added.iter().any(is_missing),
         }
     }

@@ -43,7 +43,9 @@ impl Worktree<'_> {
             }
         }
         for (commit, parent) in people.removed.iter().filter_map(|commit| Some((commit, commit.parent()?))) {
-            let files = step.undone_between(&commit.id, parent, Test::Restored)?;
+            // Where the worktree still had it, a part of it comes back through a conflict and not by coincidence.
+            let test = if self.is_incoming(&commit.id)? { Test::Restored } else { Test::PartlyRestored };
+            let files = step.undone_between(&commit.id, parent, test)?;
             if !files.is_empty() && !self.was_only_rebased(commit, base)? {
                 let (id, subject, files_named) = (commit.short(), code(&commit.subject), list(&files));
                 reasons.push(format!(
@@ -53,7 +55,12 @@ impl Worktree<'_> {
             }
         }
         for (from, to) in &people.rewrites {
-            let mut files = step.undone_between(from, to, test(to, Test::Restored))?;
+            // A person's amend keeps the author and the date, so a form of the commit before it passes for one of theirs.
+            let is_left = match view.lost.iter().find(|lost| lost.id == *to) {
+                Some(lost) => !self.has_a_copy(lost, &view.new)?,
+                None => false,
+            };
+            let mut files = step.undone_between(from, to, if is_left { Test::Incomplete } else { Test::Restored })?;
             if !files.is_empty() {
                 let of_the_target = edits::between(self.git, &self.fork_of(from)?, &self.fork_of(to)?)?;
                 files.retain(|path| !named.contains(path) && !of_the_target.contains_key(path));

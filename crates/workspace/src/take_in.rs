@@ -119,13 +119,12 @@ impl Worktree<'_> {
     pub fn come_back(&mut self, view: &View) -> Step<bool> {
         let stand_in = view.new.iter().rev().find_map(|it| Some((it.parent()?, it.subject.strip_prefix(STAND_IN)?)));
         if let Some((base, onto)) = stand_in {
+            self.other_side = Some(onto.into());
             self.finish_carrying(base, onto, &view.fork)?;
             return Ok(true);
         }
         if let Some(original) = self.amended_from_the_target(view)? {
-            let has_merged_the_target = !history::contains(self.git, &original, &view.fork)?;
-            self.git.run(["update-ref", "HEAD", if has_merged_the_target { &view.fork } else { &original }])?;
-            forget_merge(self.git)?;
+            self.undo_amend(view, &original)?;
             return Ok(true);
         }
         if view.head_ref == self.own_ref() {
@@ -152,6 +151,22 @@ impl Worktree<'_> {
             }
         }
         Ok(true)
+    }
+
+    /// Leaves what has been done since the target's `original` uncommitted, and keeps what has been merged since.
+    fn undo_amend(&self, view: &View, original: &str) -> Result<()> {
+        let contains = |one: &str, other: &str| history::contains(self.git, one, other);
+        let of_the_target = if contains(original, &view.fork)? { original } else { &view.fork };
+        let own = history::resolve(self.git, &[self.own_ref()])?.pop().flatten();
+        if let Some((base, own)) = view.base.as_ref().zip(own)
+            && view.is_ahead
+            && !contains(of_the_target, base)?
+            && contains(&view.commit, &own)?
+        {
+            return self.reset_to(base, Some(of_the_target));
+        }
+        self.git.run(["update-ref", "HEAD", of_the_target])?;
+        forget_merge(self.git)
     }
 
     /// The target's commit that an agent has amended, as when the branch had none of its own yet.

@@ -37,6 +37,8 @@ pub(crate) struct Worktree<'a> {
     pub new_tips: Vec<String>,
     /// The tip that it had taken in when the request came.
     pub level_before: Option<String>,
+    /// What the work was being carried onto, if this request has found that conflict resolved.
+    pub other_side: Option<String>,
     pub report: Report,
 }
 
@@ -108,7 +110,15 @@ impl<'a> Worktree<'a> {
         branch.log.pushes.retain(|push| known.contains(&push.from) && known.contains(&push.to));
         branch.log.unpushed.retain(|work| known.contains(&work.base) && known.contains(&work.snapshot.state));
         let report = Report { tip: tip.clone(), ..Report::default() };
-        Ok(Self { git, level_before: branch.published.clone(), branch, target: target.clone(), new_tips, report })
+        Ok(Self {
+            git,
+            level_before: branch.published.clone(),
+            branch,
+            target: target.clone(),
+            new_tips,
+            other_side: None,
+            report,
+        })
     }
 
     /// The run's branch in the worktree.

@@ -282,9 +282,16 @@ fn in_any_history_no_persons_change_is_lost_or_brought_back_and_no_work_vanishes
     }
 }
 
+#[test]
+fn the_rare_histories_that_need_a_rule_of_their_own_pass() {
+    for seed in [2189, 2661, 3229, 3738, 4854] {
+        play(seed..seed + 1);
+    }
+}
+
 /// `HISTORIES=3000..4000` plays those seeds.
 #[test]
-#[ignore = "takes half an hour"]
+#[ignore = "takes most of an hour"]
 fn histories_of_a_branch_at_scale() {
     let seeds = std::env::var("HISTORIES").unwrap_or("0..10000".into());
     let (first, end) = seeds.split_once("..").unwrap();
