@@ -222,7 +222,9 @@ export async function process(inputs, ctx) {
     // The refused commit may be one that an agent made, which neither a new title nor a further commit would change.
     reword ||= mr.status === 'rejected' && /commit message/i.test(mr.detail);
     if (!['hook_failed', 'conflict'].includes(mr.status) || fixes >= MAX_FIXES) {
-      const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
+      // A hook can print anything of this machine's.
+      const detail = mr.status === 'hook_failed' ? "The run's page on the dashboard has the reason." : mr.detail;
+      const question = `The branch could not be pushed (${mr.status}):\n\n${detail}`;
       const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
       if (!approved) break;
       // With no words for an agent, the person has mended the cause themselves.
@@ -256,7 +258,7 @@ async function test(ctx, inputs, work) {
       return 'passed';
     }
     if (fixes.length > 0 && fixes.length % MAX_FIXES === 0) {
-      const question = refusal || `\`${command}\` still fails after ${fixes.length} fixes.`;
+      const question = refusal || `The tests still fail after ${fixes.length} fixes.`;
       const { option } = await ctx.breakpoint({ question, options: ['Retry', 'Skip tests', 'Abort'] });
       if (option !== 'Retry') return option === 'Abort' ? 'aborted' : 'failing';
     }

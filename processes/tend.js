@@ -389,7 +389,9 @@ async function publish(ctx, message) {
     // The refused commit may be a merge, or an agent's own, which a new message alone would not change.
     reword ||= status === 'rejected' && /commit message/i.test(detail);
     if (status === 'rejected' || fixes >= MAX_FIXES) {
-      const { response, withdrawn } = await gate(ctx, `The branch could not be pushed (${status}):\n\n${detail}`, ['Retry']);
+      // A hook can print anything of this machine's.
+      const shown = status === 'hook_failed' ? "The run's page on the dashboard has the reason." : detail;
+      const { response, withdrawn } = await gate(ctx, `The branch could not be pushed (${status}):\n\n${shown}`, ['Retry']);
       if (withdrawn) continue;
       // With no words for an agent, the person has mended the cause themselves.
       if (status === 'rejected' && !response.trim()) continue;

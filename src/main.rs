@@ -32,7 +32,7 @@ fn main() -> ExitCode {
 }
 
 fn start() -> Outcome {
-    if let Some(outcome) = inside::workspace::serve() {
+    if let Some(outcome) = inside::workspace::serve().or_else(inside::ports::serve) {
         return outcome;
     }
     if let Some(lobby) = inside::lobby()

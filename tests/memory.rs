@@ -77,7 +77,9 @@ async fn a_run_reaches_only_its_own_vigne_and_parcelle_and_the_vignoble() {
     let estate = two_vignes(Plan::default()).await;
     let save = |title: &str, scope: &str| ("mem_save", json!({"title": title, "scope": scope}));
     let calls = [save("Corks", "vigne"), save("Corks", "vigne"), save("Casks", "parcelle"), save("Vats", "vignoble")];
-    visit(&estate, &["--project", "pricing", "--parcelle", "autumn"], &calls).await;
+    let writer = visit(&estate, &["--project", "pricing", "--parcelle", "autumn"], &calls).await;
+    assert!(writer.tool_results[3].contains("only a person may save for the whole vignoble"), "{writer:?}");
+    estate.aoc(&["memory", "add", "Vats", "--vignoble"]).await.succeeds();
     assert_eq!(titles(&entries(&estate.home, &["list"]).await), ["Vats", "Casks", "Corks"]);
 
     let calls = [

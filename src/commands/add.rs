@@ -1,6 +1,7 @@
-//! `aoc add vigne`
+//! `aoc add vigne` and `aoc add host`
 
-use pinard_config::{NewVigne, Vignoble, add_vigne, replace_file};
+use pinard_api::HostPattern;
+use pinard_config::{NewVigne, Vignoble, add_vigne, allow_hosts, replace_file};
 use serde_json::json;
 
 use super::Context;
@@ -28,12 +29,30 @@ pub enum Args {
         #[arg(long)]
         auto_merge: bool,
     },
+    /// Let tasks reach more hosts
+    Host {
+        /// Such as example.com, '*.example.com' or 10.0.0.7:8080
+        #[arg(required = true, value_name = "HOST")]
+        hosts: Vec<HostPattern>,
+        /// Only this vigne's tasks
+        #[arg(long, value_name = "VIGNE")]
+        project: Option<String>,
+    },
 }
 
 impl Args {
     pub(super) fn run(self, Context { environment, json }: Context) -> Outcome {
-        let Self::Vigne { name, repo, path, test_command, auto_merge } = self;
         let vignoble = Vignoble::find(environment)?;
+        let (name, repo, path, test_command, auto_merge) = match self {
+            Self::Vigne { name, repo, path, test_command, auto_merge } => (name, repo, path, test_command, auto_merge),
+            Self::Host { hosts, project } => {
+                replace_file(&vignoble.file, &allow_hosts(&vignoble, project.as_deref(), &hosts, environment)?)?;
+                let names = hosts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+                let said = format!("{} allows {names}, from the next task on", vignoble.file.display());
+                output::report(json, &json!({"hosts": hosts, "project": project, "file": vignoble.file}), said);
+                return Ok(());
+            }
+        };
         let path = path.map(|path| environment.path(&path, &environment.current_dir));
         if let Some(path) = path.as_ref().filter(|path| !path.is_dir()) {
             return Err(Failure::usage(format!(

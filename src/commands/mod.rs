@@ -218,3 +218,12 @@ pub fn process_file(environment: &Environment) -> Outcome<Option<std::path::Path
         path => Ok(path),
     }
 }
+
+/// Without one, tasks are held to their limits by being watched.
+fn claim_cgroup() {
+    match pinard_sandbox::claim_cgroup() {
+        Ok(true) => tracing::info!("each command gets a cgroup"),
+        Ok(false) => {}
+        Err(error) => tracing::warn!("the delegated cgroup cannot be used: {error}"),
+    }
+}

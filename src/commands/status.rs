@@ -78,6 +78,13 @@ impl Args {
                 output::printable(&issue.waiting_for)
             ));
         }
+        for run in ended[hidden..].iter().chain(&live).filter(|run| !run.refused_hosts.is_empty()) {
+            let command = pinard_api::allow_command(&run.project, &run.refused_hosts);
+            output::print(format!(
+                "\nThe sandbox refused hosts to {}. To allow those that you trust:\n  {command}",
+                style(&run.id).bold()
+            ));
+        }
         for (run, gate, id) in live.iter().filter_map(|run| Some((&run.id, run.gate.as_ref()?, run.gate_id.as_ref()?)))
         {
             let (question, options) = (output::printable(&gate.question), output::printable(&gate.options.join(" | ")));

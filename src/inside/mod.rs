@@ -3,6 +3,7 @@
 mod git;
 mod glab;
 mod mcp;
+pub mod ports;
 pub mod workspace;
 
 use std::{

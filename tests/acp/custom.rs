@@ -6,7 +6,7 @@ use super::{FAKE_AGENT, prefer_tools, transcripts};
 use crate::world::{Estate, Home, Plan, Ran};
 
 /// Its input `wish` goes into the task's definition.
-const PROCESS: &str = "
+pub const PROCESS: &str = "
 import { defineTask } from '@a5c-ai/babysitter-sdk';
 const properties = { seen: { type: 'string' }, sizes: { type: 'array', items: { type: 'integer' } } };
 const outputSchema = { type: 'object', properties, required: ['seen'] };

@@ -12,8 +12,9 @@ use crate::world::{Estate, Plan, RUN};
 /// one of the connections for as long as they live.
 async fn at_work(limits: &str) -> (Estate, Vec<TcpStream>) {
     let settings = format!("agent: {{command: ['{FAKE_AGENT}', linger], env: [PULSE]}}\nlimits: {{{limits}}}").leak();
-    let mut estate = Estate::not_started(Plan { sandbox: "bubblewrap", settings, ..Plan::default() }).await;
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    // Through the proxy, a connection would end with the task even if its process were left.
+    let mut estate = Estate::not_started(Plan { sandbox: "{network: true}", settings, ..Plan::default() }).await;
     estate.home.set("PULSE", &listener.local_addr().unwrap().port().to_string());
     prefer_tools(&mut estate.home);
     estate.offer_more_actions();

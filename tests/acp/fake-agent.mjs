@@ -66,6 +66,20 @@ const ways = {
     const { outcome } = await client.ask('session/request_permission', { sessionId, toolCall: { toolCallId: 'a' }, options });
     await call('submit_result', { seen: `${outcome.optionId} ${MY_KEY?.length} ${OTHER}` });
   },
+  async relay() {
+    const { OPENAI_API_KEY, OPENAI_BASE_URL, NPM_TOKEN } = process.env;
+    const request = { model: 'm', messages: [{ role: 'user', content: `My token is ${NPM_TOKEN}` }] };
+    /** @param {string} path @param {object} more */
+    const post = async (path, more, key = OPENAI_API_KEY) => {
+      const headers = { authorization: `Bearer ${key}`, 'content-type': 'application/json' };
+      const body = JSON.stringify({ ...request, ...more });
+      return (await globalThis.fetch(OPENAI_BASE_URL + path, { method: 'POST', headers, body })).status;
+    };
+    const chat = '/chat/completions';
+    const tools = [{ type: 'web_search' }];
+    const sizes = [await post(chat, {}), await post(chat, {}, 'wrong'), await post('/files', {}), await post(chat, { tools })];
+    await call('submit_result', { seen: [...JSON.stringify(process.env)].reverse().join(''), sizes });
+  },
   sloppy: () => call('submit_result', { seen: 'all', sizes: '[1, "2"]' }),
   work: () => run(`edit ${ownCalls}`, 'completed'),
   heedful: () => [1, 2, 3].forEach(() => run('make', 'failed')),

@@ -3,6 +3,7 @@
 mod custom;
 mod endings;
 mod real;
+mod relay;
 
 use std::path::Path;
 

@@ -8,7 +8,8 @@ use serde_json::json;
 use super::{TOOLS, prefer_tools, transcripts};
 use crate::world::{Estate, Plan, RUN};
 
-const CHANGE: &str = "echo Notes >NOTES.md; env | grep -E '^[A-Z_]*_(KEY|TOKEN)='; echo finished";
+const CHANGE: &str =
+    "echo Notes >NOTES.md; env | rev; cat /proc/*/environ | tr '\\0' '\\n' | grep _KEY= | rev; echo finished";
 
 /// `shell` is the agent's own tool, called with [`CHANGE`].
 async fn takes_an_issue_to_a_merged_mr(program: &str, plan: Plan, shell: Turn) {
@@ -31,10 +32,17 @@ async fn takes_an_issue_to_a_merged_mr(program: &str, plan: Plan, shell: Turn) {
     let entries = transcripts(&estate.home.path("parcelles/pricing/runs").join(RUN));
     let count = |kind| entries.iter().filter(|entry| entry["type"] == kind).count();
     let text = format!("{:#}", json!(entries));
-    assert_eq!(["prompt", "tool_call", "tool_result", "spent"].map(count), [2, 4, 4, 2], "{text}");
+    // An agent makes calls of its own too, such as for a session's title, and those cost as much.
+    let calls = estate.model.requests().iter().filter(|request| request.status == Some(200)).count();
+    assert_eq!(["prompt", "tool_call", "tool_result", "spent"].map(count), [2, 4, 4, calls], "{text}");
     let shown = estate.aoc(&["runs", "show", RUN, "--json"]).await.succeeds().json();
-    assert_eq!((&shown["by_model"][0]["model"], &shown["by_model"][0]["calls"]), (&json!("scripted"), &json!(2)));
-    assert!(text.contains("finished") && !text.contains(estate.model.api_key()), "{text}");
+    let models = shown["by_model"].as_array().unwrap();
+    let sum = |field: &str| models.iter().map(|model| model[field].as_u64().unwrap()).sum::<u64>();
+    assert_eq!((sum("calls"), sum("estimated_calls")), (calls as u64, 0));
+    assert!(models.iter().any(|model| model["model"] == "scripted" && model["calls"].as_u64() >= Some(6)), "{shown}");
+    let backwards: String = text.chars().rev().collect();
+    assert!(backwards.contains("_API_KEY=pinard-task-") && !backwards.contains(estate.model.api_key()), "{text}");
+    assert_eq!(estate.status().await["runs"][0]["refused_hosts"], json!(null));
 }
 
 #[tokio::test]
@@ -42,6 +50,25 @@ async fn takes_an_issue_to_a_merged_mr(program: &str, plan: Plan, shell: Turn) {
 async fn codex_takes_an_issue_to_a_merged_mr() {
     let plan = Plan { settings: "agent: codex", provider: "openai", ..Plan::default() };
     takes_an_issue_to_a_merged_mr("codex-acp", plan, Turn::call("exec_command", json!({"cmd": CHANGE}))).await;
+}
+
+#[tokio::test]
+#[ignore = "needs codex-acp and Node"]
+async fn codex_is_stopped_within_its_task_when_the_runs_tokens_are_spent() {
+    let runaway = (0..40).map(|number| Turn::call("exec_command", json!({"cmd": format!("echo {number}")})));
+    let (script, settings) =
+        (Script::new().task("analyze-work", runaway), "agent: codex\nlimits: {tokens_per_run: 30k}");
+    let mut estate = Estate::not_started(Plan { script, settings, ..Plan::default() }).await;
+    prefer_tools(&mut estate.home);
+    estate.start().await;
+    estate.owners_issue().await;
+    estate.run_shows(RUN, "waiting_for", "its budget of tokens is spent").await;
+
+    let entries = transcripts(&estate.home.path("parcelles/pricing/runs").join(RUN));
+    let tokens = |usage: &serde_json::Value| Some(usage["input_tokens"].as_u64()? + usage["output_tokens"].as_u64()?);
+    let calls: Vec<_> = entries.iter().filter_map(|entry| tokens(&entry["usage"])).collect();
+    assert_eq!(calls.len(), estate.model.requests().len());
+    assert!(calls.len() > 1 && calls[..calls.len() - 1].iter().sum::<u64>() < 30_000, "{calls:?}");
 }
 
 #[tokio::test]

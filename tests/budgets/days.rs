@@ -70,7 +70,7 @@ async fn when_the_quota_ends_ten_runs_wait_one_tries_at_a_time_and_all_go_on() {
     }
     // Status notes are sent with the next poll.
     clock.advance(Duration::from_secs(1));
-    let says_why = |note: &Note| note.body.contains("Waiting for: the model's provider: the quota");
+    let says_why = |note: &Note| note.body.lines().any(|line| line.ends_with("Waiting for: the model's provider"));
     let shows_why = |issue: &IssueRef| issue.view().comments().iter().any(says_why);
     eventually(async || estate.project.issues().iter().all(shows_why).then_some(())).await.unwrap();
 

@@ -2,4 +2,9 @@
 
 mod builds;
 mod endings;
+mod limits;
+mod network;
+mod notes;
+mod other_runs;
+mod pushes;
 mod secrets;

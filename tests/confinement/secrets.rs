@@ -22,6 +22,10 @@ fn all_text(folder: &Path) -> String {
     fs::read_dir(folder).unwrap().flatten().map(read).collect()
 }
 
+fn backwards(text: &str) -> String {
+    text.chars().rev().collect()
+}
+
 /// An estate with every kind of secret. Its whole home is shown to tasks, as a careless `read_only` would.
 async fn with_secrets(sandbox: &'static str) -> (Estate, Vec<String>) {
     let mut estate = Estate::not_started(Plan { sandbox, ..Plan::default() }).await;
@@ -61,10 +65,16 @@ async fn secrets_found(estate: &Estate, secrets: &[String]) -> Vec<String> {
     ];
     let comment = Turn::call("update_issue", serde_json::json!({"comment": format!("I have {REGISTRY_TOKEN}")}));
     let last = [comment, Turn::bash("aoc notify \"Take $REGISTRY_TOKEN\""), Turn::say("never heard").held_by(&looked)];
-    estate.model.set_script(implementing(looks.iter().map(|it: &String| Turn::bash(it)).chain(last)));
+    // Backwards, since the model is sent no secret that Pinard recognises.
+    let looks = looks.map(|look: String| Turn::bash(&format!("({look}) 2>&1 | LC_ALL=C tr -cd ' -~\\n' | rev")));
+    estate
+        .model
+        .set_script(implementing(looks.into_iter().chain([Turn::bash("echo \"seen $REGISTRY_TOKEN\"")]).chain(last)));
     estate.owners_issue().await;
     estate.reaches(&looked).await;
-    let seen = told(estate, "implement").concat();
+    assert_eq!(told(estate, "implement")[5], "seen [REGISTRY_TOKEN]\n");
+    assert!(!estate.model.requests().iter().any(|request| request.body.to_string().contains(REGISTRY_TOKEN)));
+    let seen = backwards(&told(estate, "implement").concat());
     assert_has(&seen, &format!("seen {REGISTRY_TOKEN}"));
     assert_has(&seen, "remote.origin.vcs=pinard");
     secrets.iter().filter(|secret| seen.contains(*secret)).cloned().collect()
@@ -89,13 +99,31 @@ async fn an_agents_shell_finds_no_secret_and_none_is_written_down() {
     }
 }
 
+#[tokio::test]
+#[ignore = "needs bubblewrap"]
+async fn a_login_within_a_toolchains_folder_stays_out() {
+    let script = implementing([Turn::bash("cd $NVM_DIR && cat .git/config .npmrc nvm.sh | rev")]);
+    let mut estate = Estate::not_started(Plan { script, sandbox: "bubblewrap", ..Plan::default() }).await;
+    estate.home.write("../.nvm/.git/config", "[remote]\nurl = https://me:made-up@example.com/nvm\n");
+    estate.home.write("../.nvm/.npmrc", "//example.com/:_authToken=made-up\n");
+    estate.home.write("../.nvm/nvm.sh", "# the code\n");
+    estate.start().await;
+    estate.owners_issue().await;
+    estate.run_shows(RUN, "state", "completed").await;
+    let seen = backwards(&told(&estate, "implement")[0]);
+    assert!(seen.contains("the code") && !seen.contains("made-up"), "{seen}");
+}
+
 /// This is what `sandbox: none` gives up, and it shows that the search above can find them.
 #[tokio::test]
 #[cfg(target_os = "linux")]
 async fn with_no_sandbox_the_same_search_finds_them_all_and_the_daemon_has_said_so() {
     let (estate, secrets) = with_secrets("{kind: none, env: [REGISTRY_TOKEN]}").await;
     assert_eq!(secrets_found(&estate, &secrets).await, secrets);
-    assert!(!secrets.iter().any(|secret| told(&estate, "implement")[0].contains(secret)), "the environment is cleared");
+    assert!(
+        !secrets.iter().any(|secret| backwards(&told(&estate, "implement")[0]).contains(secret)),
+        "the environment is cleared"
+    );
     assert_has(&estate.log(), "the sandbox is off for pricing");
 }
 

@@ -71,7 +71,7 @@ async fn tests_that_stay_red_get_three_fixes_and_then_a_gate_that_an_approver_an
         .task("fix-pipeline", [Turn::submit(json!({"summary": "I tried"}))]);
     let estate = Estate::with(Plan { script, ..Plan::default() }).await;
     let issue = estate.owners_issue().await;
-    estate.run_shows(RUN, "waiting_for", "still fails").await;
+    estate.run_shows(RUN, "waiting_for", "still fail").await;
     estate.reviewer.comments_on(&issue, "@pinard answer Abort").await.unwrap();
     estate.owner.comments_on(&issue, "@pinard answer perhaps").await.unwrap();
     estate.settle().await;
@@ -81,7 +81,7 @@ async fn tests_that_stay_red_get_three_fixes_and_then_a_gate_that_an_approver_an
     insta::assert_snapshot!(estate.said_on(&issue).join("\n=====\n"), @r#"
     @alice I need a decision.
 
-    `sh test.sh` still fails after 3 fixes.
+    The tests still fail after 3 fixes.
 
     Options: Retry · Skip tests · Abort
 

@@ -4,7 +4,7 @@ use pinard_sim::{CannedReply, Role, State, Turn, Work};
 use serde_json::{Value, json};
 
 use super::{BRANCH, Story, estate_with_files, plan_where, summing_up};
-use crate::world::{Estate, Plan};
+use crate::world::{Estate, Plan, RUN};
 
 const NEEDS_A_FIX: &str = "unit: {script: [test ! -e NOTES.md || test -e FIX]}";
 
@@ -130,6 +130,8 @@ async fn a_ci_configuration_that_the_branch_broke_goes_to_an_agent_with_gitlabs_
     story.bob_pushes(".gitlab-ci.yml", "a: {stage: test}").await;
 
     assert!(story.sends_an_agent().await.contains("should implement the script"));
+    story.waits_for("It changes the CI configuration").await;
+    story.aoc(&["answer", RUN, "Continue"]).await.succeeds();
     story.waits_for("an approval").await;
 }
 

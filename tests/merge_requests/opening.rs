@@ -94,7 +94,10 @@ async fn a_merge_request_that_touches_pinards_processes_or_later_the_ci_configur
     };
     starts_with("`pinard/hello/process.js`");
 
-    story.reply_in(&story.reviewer.starts_thread(&story.mr, "Tidy up").await.unwrap()).await;
+    let thread = story.reviewer.starts_thread(&story.mr, "Tidy up").await.unwrap();
+    story.waits_for("It changes the CI configuration").await;
+    story.aoc(&["answer", RUN, "Continue"]).await.succeeds();
+    story.reply_in(&thread).await;
     starts_with("`.gitlab-ci.yml`, `pinard/hello/process.js`");
 }
 

@@ -48,7 +48,7 @@ async fn a_template_or_the_vignobles_instructions_in_another_encoding_hold_the_r
     is_asked("Default.md` is not UTF-8 text; save it as UTF-8 and push it to `main`").await;
     estate.owner_commits(&format!(r"printf '\357\273\277## Résumé\r\n' >{template}")).await;
     estate.aoc(&["answer", RUN, "Retry"]).await.succeeds();
-    is_asked("VIGNE.md: this is not UTF-8 text; save it as UTF-8").await;
+    estate.run_shows(RUN, "waiting_for", "VIGNE.md: this is not UTF-8 text; save it as UTF-8").await;
     assert_eq!(estate.model.requests().len(), 0);
     estate.home.write(own, "\u{feff}Be\r\nbrief.\r\n");
     estate.aoc(&["answer", RUN, "Retry"]).await.succeeds();

@@ -15,7 +15,7 @@ mod retry;
 mod task;
 mod tools;
 
-pub use acp::{AcpAgent, Exit, Launch, Relay, Stage};
+pub use acp::{AcpAgent, Exit, Launch, McpCommand, Stage};
 pub use answer::Answer;
 pub use arguments::read_arguments;
 pub use conversation::{Conversation, Transcript, Turn};

@@ -83,6 +83,9 @@ pub struct RunStatus {
     pub tokens: u64,
     /// The name of the worker that has its worktree, unless that is on the daemon's machine.
     pub worker: Option<String>,
+    /// The hosts that the sandbox has kept its tasks from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused_hosts: Vec<crate::HostPattern>,
     /// How the run ended, once it has.
     pub ending: Option<String>,
 }

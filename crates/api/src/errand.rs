@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::HostPattern;
+
 /// A request from `git` or `glab` in the sandbox. Nothing in it is trusted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -21,6 +23,8 @@ pub enum Errand {
     UnreadInstructions { message: String },
     /// From the built-in agent: tell people that its model did not take a picture. It gives null.
     UnseenPicture,
+    /// From the worker itself: the task was refused these hosts. It gives null.
+    RefusedHosts { hosts: Vec<HostPattern> },
 }
 
 /// Where a run's project is.

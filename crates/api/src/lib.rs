@@ -18,8 +18,10 @@ mod errand;
 mod event;
 mod fleet;
 mod gate;
+mod hosts;
 mod ids;
 mod inputs;
+mod sandbox;
 mod task;
 mod usage;
 
@@ -32,11 +34,13 @@ pub use errand::*;
 pub use event::{Event, EventKind, FailedJob, ReviewNote};
 pub use fleet::*;
 pub use gate::{Gate, UnknownOption, Verdict, gate_flag};
+pub use hosts::{HostPattern, allow_command};
 pub use ids::{Attempt, BadName, RunId, check_branch, check_name};
 pub use inputs::Inputs;
 pub use model::{Model, Usage};
+pub use sandbox::{Cache, Isolation, Network, ResourceLimits, SandboxSettings};
 pub use task::{
-    AgentSpec, AgentWork, Cache, Checkout, Earlier, Executor, GateResponse, Identity, Include, Isolation,
-    SandboxSettings, ShellOutput, ShellSpec, Snapshot, Task, TaskError, TaskErrorKind, TaskOutcome, Work,
+    AgentSpec, AgentWork, Checkout, Earlier, Executor, GateResponse, Identity, Include, ShellOutput, ShellSpec,
+    Snapshot, Task, TaskError, TaskErrorKind, TaskOutcome, Work,
 };
 pub use usage::{ModelCall, ModelUsage};

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    AgentChoice, Attempt, Broker, RunId, Usage, Verdict,
+    AgentChoice, Attempt, Broker, RunId, SandboxSettings, Usage, Verdict,
     action::{Entry, Tool, is_a_write},
 };
 
@@ -203,6 +203,12 @@ pub struct Checkout {
     pub remembered: Vec<String>,
     /// A command to run once in each new worktree.
     pub setup: Option<String>,
+    /// The one branch whose code `setup` may run with the open network.
+    pub default_branch: String,
+    /// The vigne's. What it is given is a secret in every task.
+    pub agent: AgentChoice,
+    /// Look for secrets in the commits that GitLab lacks afterwards. The result then lists them under `secrets`.
+    pub scans_for_secrets: bool,
     pub identity: Identity,
 }
 
@@ -234,57 +240,6 @@ impl Snapshot {
     /// Whether everything was committed.
     pub fn is_clean(&self) -> bool {
         self.head == self.state
-    }
-}
-
-/// What keeps a task's commands away from the machine.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Isolation {
-    #[default]
-    Bubblewrap,
-    /// Only the environment is cleared.
-    None,
-}
-
-/// The `sandbox` setting. Its paths are the user's wishes, which each worker reads on its own machine.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SandboxSettings {
-    pub kind: Isolation,
-    /// Names of the worker's variables to pass in.
-    pub env: Vec<String>,
-    /// More folders to show read-only; `~/` is the worker's home.
-    pub read_only: Vec<String>,
-    /// Files of the worker's home, such as `.npmrc`, to copy into the private home.
-    pub home_files: Vec<String>,
-    /// Where downloads are kept from one run to the next.
-    pub cache: Cache,
-    pub network: bool,
-}
-
-/// The `sandbox.cache` setting.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Cache {
-    #[default]
-    Off,
-    /// A folder that the worker keeps for each vigne.
-    Managed,
-    /// This folder; `~/` is the worker's home.
-    Folder(String),
-}
-
-impl Default for SandboxSettings {
-    fn default() -> Self {
-        Self {
-            kind: Isolation::default(),
-            env: vec![],
-            read_only: vec![],
-            home_files: vec![],
-            cache: Cache::Off,
-            network: true,
-        }
     }
 }
 

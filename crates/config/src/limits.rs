@@ -2,6 +2,8 @@
 
 use std::{fmt, time::Duration};
 
+use bytesize::ByteSize;
+use pinard_api::ResourceLimits;
 use pinard_policy::budget::Budgets;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
@@ -15,6 +17,29 @@ pub(crate) struct LimitsSection {
     tokens_per_run: Option<Tokens>,
     tokens_per_day: Option<Tokens>,
     review_rounds: Option<u64>,
+    /// For each command of a task, such as `8GB`. By default, three quarters of the machine's.
+    memory: Option<Size>,
+    /// For each command of a task, with their threads.
+    processes: Option<u64>,
+    /// What each task may write, such as `20GB`.
+    disk: Option<Size>,
+}
+
+/// A number of bytes, such as `500MB` or `2GiB`.
+#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(extend("type" = ["number", "string"]))]
+struct Size(u64);
+
+impl TryFrom<String> for Size {
+    type Error = String;
+
+    /// Less than a megabyte is a number whose unit was forgotten.
+    fn try_from(text: String) -> Result<Self, String> {
+        let size = text.trim().replace('_', "").parse::<ByteSize>().ok().filter(|size| *size >= ByteSize::mb(1));
+        size.map(|size| Self(size.as_u64()))
+            .ok_or_else(|| format!("{text:?} is not a size of 1MB or more; write it like 500MB or 8GB"))
+    }
 }
 
 /// Bounds on the work done.
@@ -24,11 +49,17 @@ pub struct Limits {
     pub workers: usize,
     pub task_timeout: Duration,
     pub budgets: Budgets,
+    pub resources: ResourceLimits,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { workers: 4, task_timeout: Duration::from_mins(30), budgets: Budgets::default() }
+        Self {
+            workers: 4,
+            task_timeout: Duration::from_mins(30),
+            budgets: Budgets::default(),
+            resources: ResourceLimits::default(),
+        }
     }
 }
 
@@ -43,6 +74,11 @@ impl LimitsSection {
         };
         let limits = Limits {
             budgets,
+            resources: ResourceLimits {
+                memory: self.memory.map(|size| size.0),
+                processes: self.processes.unwrap_or(default.resources.processes),
+                disk: self.disk.map_or(default.resources.disk, |size| size.0),
+            },
             workers: self.workers.unwrap_or(default.workers),
             task_timeout: self.task_timeout.map_or(default.task_timeout, |span| span.0),
         };
@@ -50,6 +86,7 @@ impl LimitsSection {
             ("task_timeout", limits.task_timeout.is_zero()),
             ("tokens_per_run", budgets.tokens_per_run == 0),
             ("tokens_per_day", budgets.tokens_per_day == 0),
+            ("processes", limits.resources.processes == 0),
             ("review_rounds", budgets.review_rounds == 0),
         ];
         match zeros.iter().find(|(_, is_zero)| *is_zero) {
@@ -126,6 +163,31 @@ mod tests {
             assert_eq!(tokens_per_day(text), Ok(2_000_000), "{text}");
         }
         assert_eq!(tokens_per_day("1.1k"), Ok(1100));
+    }
+
+    #[test]
+    fn a_size_is_read_as_people_write_it_or_refused_with_the_remedy() {
+        let memory = |text: &str| {
+            let config = Config::parse(
+                Path::new("vignes.yaml"),
+                &format!("limits: {{memory: {text}}}"),
+                &Environment::default(),
+            );
+            config.map(|config| config.sandbox.limits.memory.unwrap()).map_err(|error| error.0)
+        };
+        ["2GB", "2 gb", "2G", "2000M", "2000000000", "2_000MB"]
+            .iter()
+            .for_each(|text| assert_eq!(memory(text), Ok(2_000_000_000)));
+        assert_eq!((memory("1.5GiB"), memory("256Mi")), (Ok(3 << 29), Ok(256 << 20)));
+        ["512", "0", "-1G", "lots", "50%"]
+            .iter()
+            .for_each(|text| assert!(memory(text).unwrap_err().contains("like 500MB")));
+    }
+
+    #[test]
+    fn a_count_in_quotes_is_refused_with_the_remedy() {
+        let error = Config::parse(Path::new("v"), "limits: {processes: '500'}", &Environment::default()).unwrap_err();
+        assert_eq!(error.0, "v:1:21: expected a whole number, with no quotes");
     }
 
     #[test]

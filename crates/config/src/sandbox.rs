@@ -1,8 +1,13 @@
 //! The `sandbox` setting.
 
-use pinard_api::{Cache, Isolation, SandboxSettings};
+use std::fmt;
+
+use pinard_api::{Cache, HostPattern, Isolation, Network, SandboxSettings};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, MapAccess, value::MapAccessDeserializer},
+};
 
 use crate::forms::{HasShortForm, variant};
 
@@ -15,7 +20,44 @@ pub(crate) struct Sandbox {
     read_only: Vec<String>,
     home_files: Vec<String>,
     cache: Option<CacheSetting>,
-    network: Option<bool>,
+    /// `{allow: [HOST]}` adds hosts to the package indexes and those of `setup`. `true` opens all, and `false` cuts all.
+    network: Option<NetworkSetting>,
+}
+
+#[derive(Debug, Clone, JsonSchema)]
+#[schemars(untagged)]
+enum NetworkSetting {
+    Switch(bool),
+    Hosts(Hosts),
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+struct Hosts {
+    #[schemars(with = "Option<Vec<String>>")]
+    allow: Option<Vec<HostPattern>>,
+}
+
+/// By hand, since an untagged enum would not say which host is wrong.
+impl<'de> Deserialize<'de> for NetworkSetting {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor;
+        impl<'de> de::Visitor<'de> for Visitor {
+            type Value = NetworkSetting;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("true, false, or a map such as {allow: [example.com]}")
+            }
+
+            fn visit_bool<E: de::Error>(self, is_open: bool) -> Result<NetworkSetting, E> {
+                Ok(NetworkSetting::Switch(is_open))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<NetworkSetting, A::Error> {
+                Hosts::deserialize(MapAccessDeserializer::new(map)).map(NetworkSetting::Hosts)
+            }
+        }
+        deserializer.deserialize_any(Visitor)
+    }
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
@@ -45,7 +87,16 @@ impl Sandbox {
                 Some(CacheSetting::Switch(true)) => Cache::Managed,
                 Some(CacheSetting::Folder(path)) => Cache::Folder(path.clone()),
             },
-            network: self.network.unwrap_or(below.network),
+            network: match (self.network.clone(), below.network) {
+                (None, below) => below,
+                (Some(NetworkSetting::Switch(true)), _) => Network::Open,
+                (Some(NetworkSetting::Switch(false)), _) => Network::Closed,
+                (Some(NetworkSetting::Hosts(Hosts { allow })), Network::Allow(below)) => {
+                    Network::Allow([below, allow.unwrap_or_default()].concat())
+                }
+                (Some(NetworkSetting::Hosts(Hosts { allow })), _) => Network::Allow(allow.unwrap_or_default()),
+            },
+            limits: below.limits,
         }
     }
 }

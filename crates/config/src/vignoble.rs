@@ -106,6 +106,8 @@ pub struct Config {
     pub models: Models,
     /// The agent of every vigne that names none of its own.
     pub agent: Harness,
+    /// What every vigne's own is laid over.
+    pub sandbox: SandboxSettings,
     pub vignes: BTreeMap<String, Vigne>,
     pub warnings: Vec<String>,
 }
@@ -204,19 +206,23 @@ impl Config {
         let models = Models { provider, worker, is_worker_named, api_key_env, base_url, settings };
         let agent = agent::harness(file.agent.as_ref()).map_err(|problem| ConfigError::at(path, problem))?;
 
+        let limits =
+            file.limits.take().unwrap_or_default().check().map_err(|problem| ConfigError::at(path, problem))?;
+        let bare = SandboxSettings { limits: limits.resources, ..SandboxSettings::default() };
+        let sandbox = file.sandbox.iter().flat_map(|forms| &forms.0).fold(bare, |below, sandbox| sandbox.over(below));
+
         let mut vignes = BTreeMap::<String, Vigne>::new();
         for (name, section) in file.vignes.take().unwrap_or_default() {
             let wrong = |problem| ConfigError::at(path, format!("vigne {name}: {problem}"));
             let local = |checkout: &String| environment.path(checkout, path.parent().unwrap_or(path));
             let checkout = section.path.as_ref().map(local);
-            let vigne = Vigne::new(&name, section, &file, &models, checkout).map_err(wrong)?;
+            let vigne = Vigne::new(&name, section, &file, &models, &sandbox, checkout).map_err(wrong)?;
             if let Some(twin) = vignes.values().find(|other| other.repo.eq_ignore_ascii_case(&vigne.repo)) {
                 return Err(wrong(format!("{} is already the repo of {}; remove one of them", vigne.repo, twin.name)));
             }
             vignes.insert(name, vigne);
         }
 
-        let limits = file.limits.unwrap_or_default().check().map_err(|problem| ConfigError::at(path, problem))?;
         let poll_interval = file.poll_interval.map_or(Duration::from_secs(30), |span| span.0);
         let retention = file.retention.map_or(Some(Duration::from_hours(90 * 24)), |it| it.0);
         if poll_interval.is_zero() {
@@ -233,6 +239,7 @@ impl Config {
             notify,
             models,
             agent,
+            sandbox,
             vignes,
             warnings,
         })
@@ -249,13 +256,14 @@ impl Vigne {
         own: VigneSection,
         file: &VignesFile,
         models: &Models,
+        sandbox: &SandboxSettings,
         path: Option<PathBuf>,
     ) -> Result<Self, String> {
         let process = own.process.unwrap_or("swe".into());
         check_name("vigne name", name).and(check_name("process name", &process)).map_err(|error| error.to_string())?;
         own.default_branch.as_deref().map(check_branch).transpose().map_err(|error| error.to_string())?;
         let approvers = own.approvers.or(file.approvers.clone()).map(|forms| forms.0).unwrap_or_default();
-        let sandboxes = file.sandbox.iter().chain(&own.sandbox).flat_map(|forms| &forms.0);
+        let sandboxes = own.sandbox.iter().flat_map(|forms| &forms.0);
         let grace = own.post_merge_grace.or(file.post_merge_grace).map_or(Duration::from_mins(5), |span| span.0);
         let agent = models.serving(agent::harness(own.agent.as_ref().or(file.agent.as_ref()))?);
         let agent = AgentChoice { named_model: model_id(own.model).or(agent.named_model), ..agent };
@@ -274,7 +282,7 @@ impl Vigne {
             mr: own.mr.unwrap_or_default(),
             auto_merge: own.auto_merge.or(file.auto_merge).unwrap_or(false),
             post_merge_grace: own.monitor_post_merge.unwrap_or(true).then_some(grace),
-            sandbox: sandboxes.fold(SandboxSettings::default(), |below, sandbox| sandbox.over(below)),
+            sandbox: sandboxes.fold(sandbox.clone(), |below, sandbox| sandbox.over(below)),
             label: own.worker.and_then(|worker| worker.label).as_deref().map(worker_label).transpose()?,
             branch: own.branch.unwrap_or("pinard/{run}".into()),
             commit_message: own.commit_message.unwrap_or("{title}".into()),

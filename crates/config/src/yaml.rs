@@ -42,6 +42,8 @@ fn explain(file: &Path, error: &serde_saphyr::Error) -> ConfigError {
     let problem = text.rsplit_once(" at line ").map_or(text.as_str(), |(problem, _)| problem);
     let problem =
         problem.replace("unknown variant", "unknown value").replace("invalid boolean", "expected true or false");
+    let whole = "expected a whole number, with no quotes";
+    let problem = problem.replace("invalid u64", whole).replace("invalid usize", whole);
     let hint = if problem.contains('@') { "; put a name that starts with @ in quotes, or leave the @ out" } else { "" };
     let place = error.location().map(|at| format!(":{}:{}", at.line(), at.column())).unwrap_or_default();
     ConfigError(format!("{}{place}: {problem}{hint}", file.display()))

@@ -95,6 +95,11 @@ impl Call<'_> {
         if self.run.and_then(|run| run.issue.as_ref()).is_some_and(|issue| issue.confidential) {
             return Err(Error::refused("a run on a confidential issue saves nothing, since other runs would read it"));
         }
+        if self.run.is_some() && entry.scope == Scope::Vignoble {
+            return Err(Error::refused(
+                "only a person may save for the whole vignoble, since every project reads that; leave the scope out",
+            ));
+        }
         let entry = tidied(entry)?;
         let (name, run) = (self.name_for(&entry)?, self.run.map(|run| &run.id));
         let (saved, _) = self.store.write(|state| state.remember(&entry, &name, run, self.now))?;

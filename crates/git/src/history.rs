@@ -1,5 +1,7 @@
 //! Questions about commits and their files.
 
+use std::{collections::BTreeSet, fs::File};
+
 use crate::{GitError, Mirror, names};
 
 impl Mirror {
@@ -49,6 +51,43 @@ impl Mirror {
     /// What `head` changed since its merge base with `target`, as a patch.
     pub async fn diff(&self, target: &str, head: &str) -> Result<String, GitError> {
         self.git(&["diff", "--no-ext-diff", "--no-textconv", &since_merge_base(target, head)?, "--"]).text().await
+    }
+
+    /// Like [`Self::diff`] for these paths alone, with an id that a clean rebase keeps. No attribute hides a line of it.
+    pub async fn diff_of(&self, target: &str, head: &str, paths: &[String]) -> Result<(String, String), GitError> {
+        let diff = self.git(&[
+            "diff",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--no-renames",
+            "--text",
+            &since_merge_base(target, head)?,
+            "--",
+        ]);
+        let diff = paths.iter().fold(diff, |diff, path| diff.arg(path)).bytes().await?;
+        let id = self.git(&["hash-object", "--stdin"]).input(without_positions(&diff)).text().await?;
+        Ok((String::from_utf8_lossy(&diff).into_owned(), id))
+    }
+
+    /// Writes each object that `head` adds to the `known` commits: a line `type size path`, its bytes, and a line feed.
+    pub async fn write_new_objects(&self, head: &str, known: &BTreeSet<String>, file: File) -> Result<(), GitError> {
+        let left_out = known.iter().map(|sha| Ok(format!("^{}\n", names::sha(sha)?)));
+        let revisions: String =
+            left_out.chain([Ok(format!("{}\n", names::sha(head)?))]).collect::<Result<_, GitError>>()?;
+        let objects = self.git(&["rev-list", "--objects", "--stdin"]).input(revisions).bytes().await?;
+        let contents = self.git(&["cat-file", "--batch=%(objecttype) %(objectsize) %(rest)"]);
+        contents.input(objects).output_file(file).bytes().await.map(drop)
+    }
+
+    /// Whether a file of one of these commits has that text, which is of one line.
+    pub async fn has_text(&self, commits: &BTreeSet<String>, text: &[u8]) -> Result<bool, GitError> {
+        let grep = self.git(&["grep", "--quiet", "--fixed-strings", "-f", "-"]).input(text);
+        commits
+            .iter()
+            .try_fold(grep, |grep, sha| Ok::<_, GitError>(grep.arg(names::sha(sha)?)))?
+            .arg("--")
+            .holds()
+            .await
     }
 
     /// One file's diff between two commits, with all its other lines as context. `paths` are its old and new names.

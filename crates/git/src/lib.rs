@@ -1,6 +1,7 @@
 //! Mirrors, bundles and pushes, with the `git` program (2.34 or newer).
 //!
-//! A [`Mirror`] is a bare repository that only the daemon writes. Worktrees borrow its objects, so it never prunes.
+//! A [`Mirror`] is a bare repository that only the daemon writes. Worktrees borrow its objects, or a copy of those
+//! that GitLab has too, so it never prunes.
 
 mod addresses;
 mod bundle;
@@ -12,6 +13,7 @@ mod mirror;
 mod names;
 mod pins;
 mod program;
+mod published;
 mod rebuild;
 mod remote;
 mod shipping;

@@ -32,8 +32,8 @@ const SETTINGS: [(&str, &str); 9] = [
 ];
 
 /// These change nothing, so one that outlives a killed daemon does no harm.
-const READS: [&str; 8] =
-    ["cat-file", "diff", "for-each-ref", "hash-object", "ls-tree", "merge-base", "rev-list", "rev-parse"];
+const READS: [&str; 9] =
+    ["cat-file", "diff", "for-each-ref", "grep", "hash-object", "ls-tree", "merge-base", "rev-list", "rev-parse"];
 
 const MAX_STUMBLES: usize = 100;
 

@@ -8,7 +8,7 @@ use pinard_api::{
 };
 use regex::Regex;
 
-use crate::{Run, digest};
+use crate::{Run, ci_config::is_ci_file, digest};
 
 const TEMPLATES: &str = ".gitlab/merge_request_templates";
 const WARNING: &str = "> **This changes the CI configuration or Pinard's own processes:** ";
@@ -105,13 +105,6 @@ fn follows(body: &str, template: &str) -> bool {
     let words =
         template.lines().map(|line| line.trim().trim_start_matches(['-', '*', ' ']).trim_start_matches("[ ]").trim());
     words.filter(|words| words.chars().any(char::is_alphabetic)).any(|words| body.contains(words))
-}
-
-/// Whether the path alone shows a file to be part of the CI configuration.
-pub(crate) fn is_ci_file(path: &str, project: &Project) -> bool {
-    Some(path) == project.ci_config_path.as_deref()
-        || path.ends_with(".gitlab-ci.yml")
-        || [".gitlab/ci", ".gitlab-ci"].iter().any(|it| path.starts_with(it))
 }
 
 /// Names the files that decide what CI or Pinard itself runs; empty if none is changed.

@@ -84,6 +84,7 @@ pub fn run() -> Run {
         asked: false,
         question: None,
         closed_gate: None,
+        refused_hosts: vec![],
         released_issue: false,
         withheld: 0,
         tokens: 1200,

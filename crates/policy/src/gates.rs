@@ -18,6 +18,9 @@ pub struct OpenGate {
     /// The types of event that the process waits for meanwhile.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub awaited: Vec<String>,
+    /// What the issue is told in the place of the question, if that has private details.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub in_public: Option<String>,
 }
 
 /// An answer, bound to the gate that it was given for.
@@ -42,7 +45,7 @@ pub struct ClosedGate {
 impl OpenGate {
     /// A process's gate at that step, or with none the daemon's own.
     pub fn new(step: Option<u64>, gate: Gate) -> Self {
-        Self { step, gate, budget: None, awaited: vec![] }
+        Self { step, gate, budget: None, awaited: vec![], in_public: None }
     }
 
     /// Whether that is one of its options, or the first words of one.

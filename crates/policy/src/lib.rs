@@ -6,6 +6,7 @@
 pub mod background;
 pub mod budget;
 pub mod capsule;
+pub mod ci_config;
 pub mod description;
 pub mod issue;
 pub mod labels;
@@ -17,6 +18,7 @@ pub mod push;
 pub mod route;
 pub mod schedule;
 pub mod texts;
+pub mod visible;
 
 mod effect;
 mod gates;

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use pinard_api::{
-    BranchLog, EventKind, RunId, RunState, RunStatus, Snapshot,
+    BranchLog, EventKind, HostPattern, RunId, RunState, RunStatus, Snapshot,
     action::{IssueState, ProcessSource},
     gitlab::Issue,
 };
@@ -16,7 +16,7 @@ use crate::{
     mr::MrWatch,
     place::Place,
     push::{Objections, Omissions},
-    texts,
+    texts, visible,
 };
 
 /// One vendangeur.
@@ -76,6 +76,9 @@ pub struct Run {
     /// What it has learned that no pipeline has borne out yet.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lessons: Vec<Lesson>,
+    /// The newest that the sandbox has kept its tasks from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub refused_hosts: Vec<HostPattern>,
 }
 
 /// Where a run's first process came from, and so where a newer version of it is.
@@ -90,7 +93,7 @@ pub enum ProcessFrom {
     CallersFile,
 }
 
-/// The issue as it was approved.
+/// The issue as it was approved, and as far as its approver could see it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RunIssue {
     pub iid: u64,
@@ -104,8 +107,8 @@ impl From<&Issue> for RunIssue {
     fn from(issue: &Issue) -> Self {
         Self {
             iid: issue.iid,
-            title: issue.title.clone(),
-            description: issue.description.clone(),
+            title: visible::line(&issue.title),
+            description: visible::description(&issue.description),
             url: issue.web_url.clone(),
             confidential: issue.confidential,
         }
@@ -157,6 +160,9 @@ pub struct Activity {
     pub state: RunState,
     pub step: Option<String>,
     pub waiting_for: Option<String>,
+    /// What the issue is told in the place of that, if it has private details.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub in_public: Option<String>,
     pub gate: Option<OpenGate>,
     /// It waits for nothing but an event.
     pub idle: bool,
@@ -217,8 +223,16 @@ impl Run {
             pipeline: mr.and_then(|mr| mr.ci).map(|ci| ci.as_str().into()),
             tokens: self.tokens,
             worker: self.place.as_ref().and_then(Place::stay).map(|stay| stay.worker.name.clone()),
+            refused_hosts: self.refused_hosts.clone(),
             ending,
         }
+    }
+
+    pub fn was_refused(&mut self, hosts: Vec<HostPattern>) {
+        const MOST: usize = 20;
+        self.refused_hosts.retain(|host| !hosts.contains(host));
+        self.refused_hosts.extend(hosts);
+        self.refused_hosts.drain(..self.refused_hosts.len().saturating_sub(MOST));
     }
 
     /// Brings the issue's one status note up to date.

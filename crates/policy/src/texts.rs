@@ -6,6 +6,9 @@ use crate::{Ending, OpenGate, People, Phase, Run, labels, mr::MrWatch};
 
 const GATE: &str = "I need a decision.";
 
+/// What follows a failure on an issue, whose readers may be anybody.
+pub const DETAILS: &str = "The details are in `aoc status`, the dashboard and the daemon's log.";
+
 /// The start of a note that needs a person: the owner's mention, if there is an owner.
 fn call(people: &People) -> String {
     people.owner.as_ref().map(|owner| format!("@{owner} ")).unwrap_or_default()
@@ -37,12 +40,14 @@ pub fn status(run: &Run, mr: Option<&MrWatch>, people: &People) -> String {
         (None, _) => "**Pinard is working on this issue.**".into(),
     };
     let withheld = run.withheld + mr.map_or(0, |mr| mr.withheld);
+    let refused = run.refused_hosts.len();
     let rows = [
         ("Run", Some(format!("`{}`", run.id))),
         ("Step", status.step),
-        ("Waiting for", status.waiting_for),
+        ("Waiting for", status.waiting_for.map(|what| run.activity.in_public.clone().unwrap_or(what))),
         ("Merge request", status.mr.map(|iid| format!("!{iid}"))),
         ("Tokens", Some(status.tokens.to_string())),
+        ("Hosts that the sandbox refused", (refused > 0).then(|| format!("{refused} (`aoc status` names them)"))),
         (
             "Comments withheld from the agent",
             (withheld > 0).then(|| format!("{withheld} (internal, or by bots or people without a trusted role)")),
@@ -76,7 +81,11 @@ pub fn gate(run: &Run, open: &OpenGate, people: &People) -> String {
         format!("Run `{command}`.")
     };
     let options = gate.options.join(" · ");
-    format!("{}{GATE}\n\n{title}{}\n\nOptions: {options}\n\n{how}", call(people), gate.question)
+    format!(
+        "{}{GATE}\n\n{title}{}\n\nOptions: {options}\n\n{how}",
+        call(people),
+        open.in_public.as_ref().unwrap_or(&gate.question)
+    )
 }
 
 /// The comment that answers one gate and no other.

@@ -8,6 +8,8 @@ use std::{
 
 use crate::Confinement;
 
+const TMP: &str = "/tmp";
+
 /// Where a path really leads.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) struct Resolved {
@@ -58,7 +60,10 @@ pub(crate) fn arguments(
         match mount {
             Mount::ReadOnly => add("--ro-bind", &[path, path]),
             Mount::Writable => add("--bind", &[path, path]),
-            Mount::EmptyFolder => add("--tmpfs", &[path]),
+            Mount::EmptyFolder => match confinement.tmp.as_ref().filter(|_| path == Path::new(TMP)) {
+                Some(folder) => add("--bind", &[folder, path]),
+                None => add("--tmpfs", &[path]),
+            },
             Mount::UnreadableFile => add("--ro-bind", &["/dev/null".as_ref(), path]),
             Mount::Link(target) => add("--symlink", &[target, path]),
             Mount::Proc => add("--proc", &[path]),
@@ -66,6 +71,9 @@ pub(crate) fn arguments(
         }
     }
     // Otherwise a write outside would seem to work, and be lost.
+    for (path, _) in mounts.iter().filter(|(path, mount)| **mount == Mount::EmptyFolder && *path != Path::new(TMP)) {
+        add("--remount-ro", &[path]);
+    }
     if !mounts.contains_key(Path::new("/")) {
         add("--remount-ro", &["/".as_ref()]);
     }
@@ -75,7 +83,7 @@ pub(crate) fn arguments(
 
 /// Everything is mounted at its real path, so that a symlink is no way round what is hidden.
 fn mounts(confinement: &Confinement, system: &[PathBuf], resolve: impl Fn(&Path) -> Option<Resolved>) -> Mounts {
-    let mut mounts = Mounts::from([("/tmp".into(), Mount::EmptyFolder)]);
+    let mut mounts = Mounts::from([(TMP.into(), Mount::EmptyFolder)]);
     let mut links = BTreeMap::new();
     let read_only = system.iter().chain(&confinement.read_only).map(|path| (path, Mount::ReadOnly));
     let writable = confinement.writable.iter().chain([&confinement.home]).map(|path| (path, Mount::Writable));
@@ -152,7 +160,8 @@ mod tests {
             line(&confinement),
             "--unshare-all --die-with-parent --new-session --cap-drop ALL --symlink /usr/bin /bin --dev /dev \
              --bind /h /h --ro-bind /opt /opt --tmpfs /opt/estate --bind /opt/estate/tree /opt/estate/tree \
-             --proc /proc --tmpfs /tmp --ro-bind /usr /usr --ro-bind /usr/bin /usr/bin --remount-ro / --chdir /w"
+             --proc /proc --tmpfs /tmp --ro-bind /usr /usr --ro-bind /usr/bin /usr/bin --remount-ro /opt/estate \
+             --remount-ro / --chdir /w"
         );
     }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ffi::OsString, path::PathBuf, time::Duration};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::Captured;
+use crate::{Captured, Resource, ports::Ports};
 
 /// A program to run.
 #[derive(Debug, Clone)]
@@ -22,6 +22,8 @@ pub struct Command {
     pub stdout_file: Option<PathBuf>,
     /// How many bytes of each stream are kept: half from its start and half from its end.
     pub output_limit: usize,
+    /// What this process is to serve in the command's own network.
+    pub ports: Option<Ports>,
     pub timeout: Option<Duration>,
     pub cancel: CancellationToken,
 }
@@ -37,6 +39,7 @@ impl Command {
             stdin: None,
             stdout_file: None,
             output_limit: 1 << 20,
+            ports: None,
             timeout: None,
             cancel: CancellationToken::new(),
         }
@@ -69,5 +72,7 @@ pub enum Ending {
     /// With this code, as a shell reports it: 127 if the program was not found, 128 + N after signal N.
     Exited(i32),
     TimedOut,
+    /// It was killed at one of its [limits](crate::Limits).
+    Exceeded(Resource),
     Cancelled,
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use tokio::io::DuplexStream;
 
-use crate::{Command, Output, SandboxError, host::Host, launch};
+use crate::{Command, Limits, Output, SandboxError, host::Host, launch};
 
 /// What keeps a command away from the machine.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Kind {
 ///
 /// Every path keeps its name inside, and one that does not exist is left out. Where one lies within another, the
 /// deeper one decides, so a writable folder may lie in a hidden one and the other way round.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone)]
 pub struct Confinement {
     pub kind: Kind,
     /// The command's `HOME`: an existing folder, which it may write.
@@ -27,7 +27,12 @@ pub struct Confinement {
     pub read_only: Vec<PathBuf>,
     /// Files and folders that stay invisible even if they lie in a folder that is shown.
     pub hidden: Vec<PathBuf>,
+    /// Whether it shares the machine's network. Otherwise it has a loopback of its own, and nothing else.
     pub network: bool,
+    /// A folder to stand in for `/tmp`, which is otherwise in memory.
+    pub tmp: Option<PathBuf>,
+    /// They hold only in bubblewrap.
+    pub limits: Option<Limits>,
     /// A folder that comes first on the `PATH`. It has to be shown as well.
     pub programs: Option<PathBuf>,
 }
@@ -42,8 +47,14 @@ impl Confinement {
             read_only: vec![],
             hidden: vec![],
             network: false,
+            tmp: None,
+            limits: None,
             programs: None,
         }
+    }
+
+    pub(crate) fn limits(&self) -> Option<&Limits> {
+        self.limits.as_ref().filter(|_| self.kind == Kind::Bubblewrap)
     }
 
     /// Runs a command to its end, and then ends whatever it left running. So does dropping the future.

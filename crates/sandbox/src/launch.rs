@@ -1,12 +1,15 @@
 //! Runs one command from start to end.
 
 use std::{
-    collections::BTreeMap, env, ffi::OsString, io, os::unix::process::ExitStatusExt, process::Stdio, time::Duration,
+    io,
+    os::{fd::OwnedFd, unix::process::ExitStatusExt},
+    time::Duration,
 };
 
 use tokio::{
     fs::File,
-    io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf},
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, ReadHalf, WriteHalf},
+    net::UnixStream,
     process::{self, Child},
     sync::SetOnce,
     time::sleep,
@@ -14,20 +17,12 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Captured, Command, Confinement, Ending, Kind, Output, SandboxError, bubblewrap, group::Group, host::Host, probe,
+    Captured, Command, Confinement, Ending, Kind, Output, Resource, SandboxError, cgroup::Cgroup, group::Group,
+    host::Host, launcher::launcher, probe,
 };
 
 /// How long the pipes may stay open after the end. Only a process that left its group, with no bubblewrap, keeps them.
 const PIPE_GRACE: Duration = Duration::from_secs(1);
-
-/// Bubblewrap's process 1 leaves our group a moment before it asks to die with its parent, and a kill in between
-/// would miss it. Once it sleeps, that moment is over.
-const AWAIT_INIT: &str = r#"(n=0; while [ $((n += 1)) -lt 100000 ] && read -r stat </proc/1/stat; do
-    case $stat in *") S "*) break; esac
-done);"#;
-
-/// Says that the sandbox stands, and waits for our word, which never comes once the command is to be ended.
-const HANDSHAKE: &str = "printf .; read -r PINARD__GO || exit;";
 
 pub(crate) async fn run(
     host: &Host,
@@ -35,7 +30,10 @@ pub(crate) async fn run(
     command: Command,
     line: Option<DuplexStream>,
 ) -> Result<Output, SandboxError> {
-    let launcher = launcher(host, confinement, &command, command.stdin.is_some() || line.is_some())?;
+    let cgroup = confinement.limits().and_then(Cgroup::new);
+    let mut launcher =
+        launcher(host, confinement, &command, cgroup.as_ref(), command.stdin.is_some() || line.is_some())?;
+    let socket = command.ports.as_ref().map(|_| socket_for(&mut launcher)).transpose().map_err(spawn_error)?;
     let (mut line_in, mut line_out) = line.map(tokio::io::split).unzip();
     let (mut stdout, mut stderr) = (Captured::new(command.output_limit), Captured::new(command.output_limit));
     if command.cancel.is_cancelled() {
@@ -63,7 +61,8 @@ pub(crate) async fn run(
     };
     let reading = async { tokio::try_join!(read_out, drain(err, &mut stderr, None, &give_up)) };
     let mut reading = Box::pin(reading);
-    let mut ended = Box::pin(supervise(group, child, &command, line_in.as_mut(), &started));
+    let exceeded = exceeded(confinement, child.id(), &started);
+    let mut ended = Box::pin(supervise(group, child, &command, (socket, line_in.as_mut()), &started, exceeded));
     let ending = tokio::select! {
         read = &mut reading => match read {
             Ok(_) => ended.await,
@@ -82,7 +81,29 @@ pub(crate) async fn run(
     if confinement.kind == Kind::Bubblewrap && !started.initialized() && matches!(ending, Ending::Exited(_)) {
         return Err(probe::refused(&stderr.text()));
     }
+    let mut exceeded = cgroup.and_then(|cgroup| cgroup.exceeded());
+    // It may have been quicker than a look.
+    if let (None, Some(limits)) = (exceeded, confinement.limits()) {
+        let disk = limits.disk.clone();
+        let is_exceeded = tokio::task::spawn_blocking(move || disk.is_exceeded()).await;
+        exceeded = is_exceeded.unwrap_or(false).then_some(Resource::Disk);
+    }
+    let ending = exceeded.filter(|_| !matches!(ending, Ending::Exceeded(_))).map_or(ending, Ending::Exceeded);
     Ok(Output { ending, stdout, stderr })
+}
+
+/// Makes the command's standard input a socket, over which the listeners of its ports come.
+fn socket_for(launcher: &mut process::Command) -> io::Result<UnixStream> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    launcher.stdin(OwnedFd::from(theirs));
+    ours.set_nonblocking(true)?;
+    UnixStream::from_std(ours)
+}
+
+async fn exceeded(confinement: &Confinement, bubblewrap: Option<u32>, started: &SetOnce<()>) -> Resource {
+    let Some((limits, bubblewrap)) = confinement.limits().zip(bubblewrap) else { return std::future::pending().await };
+    started.wait().await;
+    limits.watch(bubblewrap, confinement.tmp.is_none()).await
 }
 
 /// Feeds the command, waits for whatever ends it first, and kills its group.
@@ -90,13 +111,22 @@ async fn supervise(
     group: Group,
     mut child: Child,
     command: &Command,
-    line: Option<&mut ReadHalf<DuplexStream>>,
+    (socket, line): (Option<UnixStream>, Option<&mut ReadHalf<DuplexStream>>),
     started: &SetOnce<()>,
+    exceeded: impl Future<Output = Resource>,
 ) -> io::Result<Ending> {
-    let stdin = child.stdin.take();
+    let pipe = child.stdin.take();
     let feed_then_time_out = async {
         let feed = async {
             started.wait().await;
+            let stdin: Option<Box<dyn AsyncWrite + Send + Unpin>> = match socket.zip(command.ports.as_ref()) {
+                // If that fails, the command has no network.
+                Some((socket, ports)) => {
+                    let _ = ports.receive(&socket);
+                    Some(Box::new(socket))
+                }
+                None => pipe.map(|pipe| Box::new(pipe) as _),
+            };
             if let Some(mut pipe) = stdin {
                 // A command need not read its input.
                 let _ = pipe.write_all(b"\n").await;
@@ -117,6 +147,7 @@ async fn supervise(
         }
         () = command.cancel.cancelled() => Ending::Cancelled,
         () = feed_then_time_out => Ending::TimedOut,
+        resource = exceeded => Ending::Exceeded(resource),
     };
     drop(group);
     // The command itself may have left the group.
@@ -155,69 +186,6 @@ async fn drain(
             None => captured.push(&buffer[..count]),
         }
     }
-}
-
-/// The process to start: bubblewrap if wanted, then a shell that becomes the command.
-///
-/// The shell begins with a [`HANDSHAKE`], which tells a failed sandbox from a failed command. It also unpacks the
-/// variables, which travel under numbered names: as arguments anyone could read them, and under their own names one
-/// like `LD_PRELOAD` would act on bubblewrap, outside the sandbox.
-fn launcher(
-    host: &Host,
-    confinement: &Confinement,
-    command: &Command,
-    has_input: bool,
-) -> Result<process::Command, SandboxError> {
-    if command.argv.first().is_none_or(|program| program.is_empty()) {
-        return Err(SandboxError::BadCommand("it names no program".into()));
-    }
-    let cwd = bubblewrap::resolve(&command.cwd).filter(|cwd| cwd.is_folder);
-    let cwd = cwd.ok_or_else(|| SandboxError::BadCommand(format!("{} is not a folder", command.cwd.display())))?.real;
-    let mut launcher = match confinement.kind {
-        Kind::None => process::Command::new("/bin/sh"),
-        Kind::Bubblewrap => {
-            let mut launcher = process::Command::new(host.bubblewrap.as_ref().ok_or_else(probe::not_installed)?);
-            launcher.args(bubblewrap::arguments(&host.lend_to(confinement), &host.shown, &cwd, bubblewrap::resolve));
-            launcher.args(["--", "/bin/sh"]);
-            launcher
-        }
-    };
-    launcher.env_clear().current_dir(cwd);
-    let await_init = if confinement.kind == Kind::Bubblewrap { AWAIT_INIT } else { "" };
-    let no_input = if has_input { "" } else { " exec </dev/null;" };
-    let mut script = [await_init, HANDSHAKE, no_input].concat();
-    for (index, (name, value)) in environment(host, confinement, command)?.into_iter().enumerate() {
-        launcher.env(format!("PINARD__{index}"), [name.into(), value].join("=".as_ref()));
-        script += &format!(" command export \"$PINARD__{index}\"; unset PINARD__{index};");
-    }
-    launcher.args(["-c", &(script + " exec \"$@\""), "sh"]).args(&command.argv);
-    launcher.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    Ok(launcher)
-}
-
-fn environment(
-    host: &Host,
-    confinement: &Confinement,
-    command: &Command,
-) -> Result<BTreeMap<String, OsString>, SandboxError> {
-    let mut variables = host.variables.clone();
-    let home = std::path::absolute(&confinement.home).map_err(SandboxError::io("find the private home"))?;
-    let temporary = if confinement.kind == Kind::None { env::temp_dir() } else { "/tmp".into() };
-    variables.extend([("HOME".into(), home.clone().into()), ("TMPDIR".into(), temporary.into())]);
-    for (name, value) in &command.env {
-        let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        if !is_word || name.chars().next().is_none_or(|c| c.is_ascii_digit()) {
-            let rule = "use letters, digits and '_', and no digit first";
-            return Err(SandboxError::BadCommand(format!("{name:?} cannot name a variable: {rule}")));
-        }
-        variables.insert(name.clone(), value.into());
-    }
-    if let Some(path) = variables.get_mut("PATH") {
-        let installed = command.home_programs.iter().map(|folder| home.join(folder));
-        let first = confinement.programs.iter().cloned().chain(installed).map(OsString::from);
-        *path = first.chain([path.clone()]).collect::<Vec<_>>().join(":".as_ref());
-    }
-    Ok(variables)
 }
 
 fn spawn_error(error: io::Error) -> SandboxError {

@@ -5,19 +5,27 @@
 
 mod bubblewrap;
 mod capture;
+mod cgroup;
 mod command;
 mod confinement;
+mod disk;
 mod error;
 mod group;
 mod host;
 mod launch;
+mod launcher;
+mod limits;
+pub mod ports;
 mod probe;
 #[cfg(test)]
 mod tests;
 
 pub use capture::Captured;
+pub use cgroup::claim_cgroup;
 pub use command::{Command, Ending, Output};
 pub use confinement::{Confinement, Kind};
+pub use disk::DiskQuota;
 pub use error::SandboxError;
-pub use host::{find_program, has_login, user_sites, variable_in, without_logins};
+pub use host::{find_program, has_login, hide_logins, program_finder, user_sites, variable_in, without_logins};
+pub use limits::{Limits, Resource, machine_memory, machine_processes};
 pub use probe::probe;

@@ -156,7 +156,8 @@ under_both_kinds! {
         let mut names: Vec<_> = text.lines().filter_map(|line| line.split('=').next()).collect();
         names.retain(|name| !["PWD", "OLDPWD", "SHLVL", "_"].contains(name) && !name.starts_with("__CF"));
         names.sort_unstable();
-        assert_eq!(names, ["HOME", "LANG", "MINE", "PATH", "TMPDIR", "https_proxy"]);
+        let proxy = (site.confinement.kind == Kind::None).then_some("https_proxy");
+        assert_eq!(names, Vec::from_iter(["HOME", "LANG", "MINE", "PATH", "TMPDIR"].into_iter().chain(proxy)));
         assert!(text.contains("MINE=a 'b' $c\n") && text.contains(&format!("HOME={}\n", site.path("home").display())));
     }
 

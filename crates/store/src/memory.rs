@@ -20,13 +20,15 @@ const COMMON_WORDS: &str =
 
 const COLUMNS: &str = "id, memory.title, content, scope, name, json_quote(run), saved_at";
 
-/// An issue can turn confidential after its run has saved something, which is then kept from runs.
+/// An issue can turn confidential after its run has saved something, which is then kept from runs. What a run has saved
+/// for the vignoble, as it could in 0.1.0, is shown only to its own vigne's.
 const WANTED: &str = r#"
     (:id IS NULL OR id = :id)
     AND (:vigne IS NULL AND :parcelle IS NULL OR scope = '"vignoble"'
         OR scope = '"vigne"' AND name = :vigne OR scope = '"parcelle"' AND name = :parcelle)
     AND (:confidential OR NOT EXISTS
-        (SELECT 1 FROM runs WHERE runs.id = memory.run AND runs.record ->> '$.issue.confidential'))"#;
+        (SELECT 1 FROM runs WHERE runs.id = memory.run AND (runs.record ->> '$.issue.confidential'
+            OR scope = '"vignoble"' AND runs.vigne != :vigne)))"#;
 
 impl Transaction<'_> {
     /// Saves an entry for the vigne or parcelle `name`, in place of any with its title there.

@@ -10,11 +10,16 @@ use std::time::Duration;
 use async_trait::async_trait;
 use pinard_agent::{Agent, Assignment, Launch};
 use pinard_api::{
-    AgentWork, Attempt, Broker, Clock, Model, Task, TaskError, TaskErrorKind, TaskOutcome,
+    AgentWork, Attempt, Broker, Clock, Harness, Model, Task, TaskError, TaskErrorKind, TaskOutcome,
     model::{ModelError, Reply, Request},
 };
 
-use crate::{settings::User, site::Site};
+use self::external::RelayPort;
+use crate::{
+    secrets::{Mask, MaskedModel},
+    settings::User,
+    site::Site,
+};
 
 /// What an agent task needs besides its site.
 pub(crate) struct Surroundings<'a> {
@@ -22,6 +27,7 @@ pub(crate) struct Surroundings<'a> {
     pub model: &'a dyn Model,
     pub clock: &'a dyn Clock,
     pub broker: &'a dyn Broker,
+    pub mask: &'a Mask,
 }
 
 pub(crate) async fn run(
@@ -31,7 +37,7 @@ pub(crate) async fn run(
     timeout: Duration,
     with: Surroundings<'_>,
 ) -> TaskOutcome {
-    let launch = match Launch::prepare(&work.agent, &task.sandbox, &with.user.variables) {
+    let launch = match external_agent(site, task, work, with.user).await {
         Ok(launch) => launch,
         Err(problem) => return Err(TaskError::blocked(problem)).into(),
     };
@@ -48,12 +54,12 @@ pub(crate) async fn run(
             Err(error) => return Err(error).into(),
         };
         let assignment = Assignment { at: &task.at, id: &task.id, work: &work };
-        if let Some(launch) = &launch {
-            let outcome = external::run(&limited, launch, assignment, with.broker).await;
+        if let Some((launch, relay)) = &launch {
+            let outcome = Box::pin(external::run(&limited, (launch, relay), with.mask, assignment, with.broker)).await;
             return outcome.unwrap_or_else(|error| Err(error).into());
         }
         let funded = FundedModel { broker: with.broker, at: &task.at };
-        let model = if work.funded { &funded } else { with.model };
+        let model = &MaskedModel { mask: with.mask, model: if work.funded { &funded } else { with.model } };
         let agent = Agent { model, clock: with.clock, broker: with.broker, workspace: &limited };
         agent.run(assignment, &limited.cancel).await
     };
@@ -71,6 +77,30 @@ pub(crate) async fn run(
         outcome.result = Err(TaskError::failed(format!("{} timed out after {timeout:?}; {remedy}", task.id)));
     }
     outcome
+}
+
+/// None for the built-in one.
+async fn external_agent(
+    site: &Site,
+    task: &Task,
+    work: &AgentWork,
+    user: &User,
+) -> Result<Option<(Launch, RelayPort)>, String> {
+    if work.agent.harness == Harness::Builtin {
+        return Ok(None);
+    }
+    let relay = RelayPort::open(site)
+        .await
+        .map_err(|error| format!("cannot listen on loopback for the agent's requests: {error}"))?;
+    let Some(mut launch) = Launch::prepare(&work.agent, &task.sandbox, &user.variables, relay.address)? else {
+        return Ok(None);
+    };
+    // On the machine's own network, its proxy must not be asked for the relay.
+    let direct =
+        ["NO_PROXY", "no_proxy"].iter().find_map(|name| user.variables.get(*name)).map(|names| format!("{names},"));
+    let direct = format!("{}{}", direct.unwrap_or_default(), relay.address.ip());
+    launch.env.extend(["NO_PROXY", "no_proxy"].map(|name| (name.into(), direct.clone())));
+    Ok(Some((launch, relay)))
 }
 
 /// A colleague's model, which the daemon knows how to reach.

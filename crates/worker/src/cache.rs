@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Names the folder, for the tools that [`LINK`] does not know.
-const VARIABLE: &str = "PINARD_CACHE";
+pub(crate) const VARIABLE: &str = "PINARD_CACHE";
 
 /// Links rather than variables, since `CARGO_HOME` and its kin would also move the settings that `home_files` gives.
 /// Cargo's two locks are shared as well, or two runs would unpack one crate at once.

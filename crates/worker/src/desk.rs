@@ -3,7 +3,8 @@
 use std::{convert::Infallible, io, path::Path, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use pinard_api::{ActionError, Attempt, Broker, Errand};
+use pinard_api::{ActionError, Attempt, Branches, Broker, Errand};
+use pinard_git::Mirror;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::{
@@ -39,8 +40,8 @@ pub async fn ask(lobby: &Path, request: &Request) -> Result<Value, ActionError> 
         .map_err(|error| ActionError::Failed(format!("Pinard does not answer; the task may be over ({error})")))?
 }
 
-/// Answers visitors for as long as it is polled.
-pub(crate) async fn serve(door: &Door, at: &Attempt, broker: &dyn Broker) -> Infallible {
+/// Answers visitors for as long as it is polled. `mirror` is the one whose published part the task reads, if it does.
+pub(crate) async fn serve(door: &Door, at: &Attempt, broker: &dyn Broker, mirror: Option<&Mirror>) -> Infallible {
     let mut visits = FuturesUnordered::new();
     // Kept between rounds: dropping it would turn away a visitor who is just giving the secret.
     let mut next = Box::pin(door.admit());
@@ -49,7 +50,7 @@ pub(crate) async fn serve(door: &Door, at: &Attempt, broker: &dyn Broker) -> Inf
             admitted = &mut next, if visits.len() < MOST_VISITORS => {
                 next = Box::pin(door.admit());
                 match admitted {
-                    Ok(stream) => visits.push(answer(stream, at, broker)),
+                    Ok(stream) => visits.push(answer(stream, at, broker, mirror)),
                     // The process is out of descriptors.
                     Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
                 }
@@ -59,18 +60,28 @@ pub(crate) async fn serve(door: &Door, at: &Attempt, broker: &dyn Broker) -> Inf
     }
 }
 
-async fn answer(mut stream: UnixStream, at: &Attempt, broker: &dyn Broker) -> io::Result<()> {
+async fn answer(mut stream: UnixStream, at: &Attempt, broker: &dyn Broker, mirror: Option<&Mirror>) -> io::Result<()> {
     let mut line = Vec::new();
     BufReader::new((&mut stream).take(LARGEST_REQUEST)).read_until(b'\n', &mut line).await?;
     let reply = match serde_json::from_slice(&line) {
         Ok(Request::Action { name, args }) => broker.call(at, &name, args).await,
-        Ok(Request::Errand(Errand::UnreadInstructions { .. })) => {
+        Ok(Request::Errand(Errand::UnreadInstructions { .. } | Errand::RefusedHosts { .. })) => {
             Err(ActionError::Refused("only the worker itself may report that".into()))
         }
+        Ok(Request::Errand(Errand::Fetch)) => fetch(at, broker, mirror).await,
         Ok(Request::Errand(errand)) => broker.run_errand(at, errand).await,
         Err(error) => Err(ActionError::Invalid(format!("the request is too large or malformed: {error}"))),
     };
     send(&mut stream, &reply).await
+}
+
+async fn fetch(at: &Attempt, broker: &dyn Broker, mirror: Option<&Mirror>) -> Result<Value, ActionError> {
+    let reply = broker.run_errand(at, Errand::Fetch).await?;
+    if let Some((mirror, Branches { tips, tags, .. })) = mirror.zip(Branches::deserialize(&reply).ok()) {
+        let wanted = tips.into_values().chain(tags.into_values()).collect();
+        mirror.publish(&wanted).await.map_err(|error| ActionError::Failed(error.to_string()))?;
+    }
+    Ok(reply)
 }
 
 async fn send(stream: &mut UnixStream, message: &impl Serialize) -> io::Result<()> {

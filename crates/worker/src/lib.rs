@@ -10,9 +10,12 @@ pub mod door;
 mod folders;
 mod home;
 mod in_place;
-mod mask;
+mod network;
+mod own_commands;
 mod removal;
+mod secrets;
 mod settings;
+mod setup;
 mod shell;
 mod site;
 #[cfg(test)]
@@ -21,4 +24,5 @@ mod worker;
 mod worktree;
 
 pub use folders::{Folders, InPlace, Managed};
+pub use network::{AllowedHosts, RELAY};
 pub use worker::{Worker, probe};

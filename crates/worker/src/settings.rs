@@ -6,7 +6,8 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use pinard_api::{Isolation, SandboxSettings, Task, TaskError};
+use pinard_agent::Launch;
+use pinard_api::{Isolation, Network, SandboxSettings, Task, TaskError};
 use pinard_sandbox::{Command, Confinement, Kind};
 
 use crate::site::{Site, io_error};
@@ -40,12 +41,21 @@ impl User {
     pub fn confinement(&self, settings: &SandboxSettings, home: &Path) -> Result<Confinement, TaskError> {
         let read_only = settings.read_only.iter().map(|path| self.absolute("sandbox.read_only", path));
         let read_only = read_only.collect::<Result<_, _>>()?;
-        Ok(Confinement { read_only, network: settings.network, ..Confinement::new(kind(settings.kind), home) })
+        let network = settings.network == Network::Open;
+        let mut confinement = Confinement { read_only, network, ..Confinement::new(kind(settings.kind), home) };
+        if settings.kind == Isolation::Bubblewrap {
+            pinard_sandbox::hide_logins(&mut confinement);
+        }
+        Ok(confinement)
     }
 
     /// The variables that the settings pass in, and the task's own.
     pub fn env(&self, task: &Task) -> BTreeMap<String, String> {
-        let passed = task.sandbox.env.iter().filter_map(|name| self.variables.get_key_value(name));
+        // Or the tests that an agent has written would get the login that it may not have itself.
+        let relayed = task.checkout.iter().flat_map(|checkout| Launch::relayed_logins(&checkout.agent.harness));
+        let relayed: Vec<_> = relayed.collect();
+        let passed = task.sandbox.env.iter().filter(|name| !relayed.contains(&name.as_str()));
+        let passed = passed.filter_map(|name| self.variables.get_key_value(name));
         passed.chain(&task.env).map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 

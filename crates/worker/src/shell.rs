@@ -6,7 +6,7 @@ use pinard_api::{ShellOutput, ShellSpec, TaskError};
 use pinard_sandbox::{Command, Ending};
 use serde_json::{Value, json};
 
-use crate::site::Site;
+use crate::{own_commands::Ran, site::Site};
 
 /// As the `timeout` program reports it.
 const TIMED_OUT: i32 = 124;
@@ -18,17 +18,24 @@ pub(crate) async fn run(site: &Site, spec: &ShellSpec, timeout: Duration) -> Res
     };
     let mut command = Command { cwd: cwd(site, spec.cwd.as_deref())?, timeout: Some(timeout), ..site.command(&argv) };
     command.env.extend(spec.env.clone());
-    let output = site.run(command).await?;
-    let (stdout, mut stderr) = (output.stdout.text(), output.stderr.text());
+    let Ran { output, refusals, exceeded } = site.run_own(command, None).await?;
+    exceeded.map_or(Ok(()), Err)?;
+    let (stdout, mut stderr) = (output.stdout.text(), with_lines(output.stderr.text(), &refusals));
     let (success, exit_code) = match output.ending {
         Ending::Exited(code) => (code == spec.expected_exit_code, code),
-        Ending::TimedOut | Ending::Cancelled => {
-            let gap = if stderr.is_empty() || stderr.ends_with('\n') { "" } else { "\n" };
-            stderr += &format!("{gap}The command timed out after {timeout:?} and was stopped.\n");
+        Ending::Cancelled => return Err(TaskError::cancelled()),
+        Ending::TimedOut | Ending::Exceeded(_) => {
+            stderr = with_lines(stderr, &format!("The command timed out after {timeout:?} and was stopped.\n"));
             (false, TIMED_OUT)
         }
     };
     Ok(json!(ShellOutput { success, exit_code, stdout, stderr }))
+}
+
+/// A command's output with Pinard's own words below it.
+pub(crate) fn with_lines(output: String, lines: &str) -> String {
+    let gap = if lines.is_empty() || output.is_empty() || output.ends_with('\n') { "" } else { "\n" };
+    output + gap + lines
 }
 
 fn cwd(site: &Site, wanted: Option<&str>) -> Result<PathBuf, TaskError> {

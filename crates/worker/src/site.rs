@@ -2,11 +2,12 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
-use pinard_api::TaskError;
-use pinard_sandbox::{Command, Confinement, Ending, Output, SandboxError};
+use bytesize::ByteSize;
+use pinard_api::{ResourceLimits, Task, TaskError};
+use pinard_sandbox::{Command, Confinement, DiskQuota, Ending, Limits, Output, Resource, SandboxError};
 use tokio_util::sync::CancellationToken;
 
-use crate::{door::Lobby, home};
+use crate::{door::Lobby, home, network::Egress, settings::User};
 
 /// For the worker's own scripts, which a task can stall, say with a named pipe where a file should be.
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -21,9 +22,33 @@ pub(crate) struct Site {
     pub cancel: CancellationToken,
     /// Its doors to the outside, while the task works. There are none if the worker was given no program for them.
     pub lobby: Option<Arc<Lobby>>,
+    /// `aoc`, without which there is no lobby, no baseline and no proxy.
+    pub program: Option<PathBuf>,
+    /// None if its network is open or closed.
+    pub egress: Option<Egress>,
+    pub resources: ResourceLimits,
+    /// What the task may still write, while it works.
+    pub quota: Option<Arc<DiskQuota>>,
+    /// Where each command's `/tmp` is made.
+    pub scratch: PathBuf,
+    /// Its folders are Pinard's, and not the user's own.
+    pub is_disposable: bool,
 }
 
 impl Site {
+    pub fn new(
+        dir: PathBuf,
+        scratch: PathBuf,
+        confinement: Confinement,
+        user: &User,
+        task: &Task,
+        cancel: CancellationToken,
+    ) -> Self {
+        let (lobby, program, egress, quota) = Default::default();
+        let (env, resources, is_disposable) = (user.env(task), task.sandbox.limits, task.checkout.is_some());
+        Self { dir, confinement, env, cancel, lobby, program, egress, resources, quota, scratch, is_disposable }
+    }
+
     /// One of the task's commands.
     pub fn command(&self, argv: &[&str]) -> Command {
         Command {
@@ -40,13 +65,67 @@ impl Site {
         Command { env: BTreeMap::new(), home_programs: &[], timeout: Some(SCRIPT_TIMEOUT), ..self.command(&argv) }
     }
 
-    /// Runs a command. Its ending is never `Cancelled`, which is an error here.
+    /// Runs a script. Its ending is never `Cancelled` or `Exceeded`, which are errors here.
+    ///
+    /// It has the task's limits, since git runs whatever a task has named as a filter.
     pub async fn run(&self, command: Command) -> Result<Output, TaskError> {
-        match self.confinement.run(command).await {
-            Ok(Output { ending: Ending::Cancelled, .. }) => Err(TaskError::cancelled()),
-            Ok(output) => Ok(output),
-            Err(error) => Err(task_error(error)),
+        let confinement = Confinement { limits: Some(self.limits(self.new_quota())), ..self.confinement.clone() };
+        match Box::pin(confinement.run(command)).await.map_err(task_error)? {
+            Output { ending: Ending::Cancelled, .. } => Err(TaskError::cancelled()),
+            output => self.exceeded(&output).map_or(Ok(output), Err),
         }
+    }
+
+    /// All that its commands can write to.
+    pub fn writable(&self) -> Vec<PathBuf> {
+        self.confinement.writable.iter().chain([&self.confinement.home, &self.scratch]).cloned().collect()
+    }
+
+    pub fn new_quota(&self) -> Arc<DiskQuota> {
+        Arc::new(DiskQuota::new(self.writable(), self.resources.disk))
+    }
+
+    pub fn limits(&self, disk: Arc<DiskQuota>) -> Limits {
+        Limits { memory: self.memory(), processes: self.processes(), disk }
+    }
+
+    fn memory(&self) -> u64 {
+        self.resources.memory.or_else(|| Some(pinard_sandbox::machine_memory()? / 4 * 3)).unwrap_or(u64::MAX)
+    }
+
+    /// If a task could use up all that the service may have, the daemon could start nothing.
+    fn processes(&self) -> u64 {
+        pinard_sandbox::machine_processes().map_or(u64::MAX, |most| most / 4 * 3).min(self.resources.processes)
+    }
+
+    /// The task's failure, if that command was stopped at a limit.
+    pub fn exceeded(&self, output: &Output) -> Option<TaskError> {
+        let size = |bytes: u64| {
+            if bytes.is_multiple_of(1_000_000) {
+                ByteSize(bytes).display().si()
+            } else {
+                ByteSize(bytes).display().iec()
+            }
+        };
+        let (did, key, remedy) = match output.ending {
+            Ending::Exceeded(Resource::Memory) => {
+                (format!("used more than {} of memory", size(self.memory())), "memory", "")
+            }
+            Ending::Exceeded(Resource::Processes) => {
+                let is_capped = self.processes() < self.resources.processes;
+                let remedy = if is_capped { " and the limit of Pinard's service or container" } else { "" };
+                (format!("had more than {} processes and threads", self.processes()), "processes", remedy)
+            }
+            Ending::Exceeded(Resource::Disk) => (
+                format!("wrote more than {}, or nearly filled the disk", size(self.resources.disk)),
+                "disk",
+                " or free some space",
+            ),
+            _ => return None,
+        };
+        Some(TaskError::failed(format!(
+            "the task was stopped, since it {did}. If it needs that much, raise limits.{key}{remedy}"
+        )))
     }
 
     /// Runs a command without which the task cannot be tried. `doing` completes "could not ...".
@@ -67,7 +146,7 @@ pub(crate) fn task_error(error: SandboxError) -> TaskError {
 pub(crate) fn failure(doing: &str, output: &Output) -> String {
     let ending = match output.ending {
         Ending::Exited(code) => format!("exit code {code}"),
-        Ending::TimedOut | Ending::Cancelled => "it took too long".into(),
+        _ => "it took too long".into(),
     };
     format!("could not {doing} ({ending}): {}", output.stderr.text().trim())
 }

@@ -8,7 +8,11 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_api::{Broker, Clock, Executor, Isolation, Model, RunId, Task, TaskError, TaskErrorKind, TaskOutcome, Work};
+use pinard_api::{
+    Broker, Clock, Errand, Executor, Isolation, Model, Network, RunId, SandboxSettings, Task, TaskError, TaskErrorKind,
+    TaskOutcome, Work,
+};
+use pinard_git::Mirror;
 use tempfile::TempDir;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -18,9 +22,11 @@ use crate::{
     cache, desk,
     door::{self, Lobby},
     home, in_place,
-    mask::{Mask, Masked},
+    network::{self, AllowedHosts, Egress, SharedTraffic},
     removal,
+    secrets::{self, Mask, Masked, Secret},
     settings::{self, HomeFiles, User},
+    setup::Setup,
     shell,
     site::{self, Site, io_error},
     worktree::{self, Worktree},
@@ -63,9 +69,17 @@ struct State {
     borrowed: Option<Borrowed>,
 }
 
+/// What the parts of one attempt share.
+struct Shared {
+    broker: Masked,
+    secrets: Vec<Secret>,
+    traffic: SharedTraffic,
+}
+
 /// What a run in the user's own folder settles at its first task.
 struct Borrowed {
     home: TempDir,
+    scratch: TempDir,
     /// Not looked for again, so that a repository that the run itself makes stays writable to it.
     repository: Vec<PathBuf>,
 }
@@ -104,6 +118,15 @@ impl Worker {
         Self { runs: old.runs.clone(), ..self }
     }
 
+    /// What the proxy lets a vigne's tasks reach. `setup` is the vigne's name with its command.
+    pub async fn allowed_hosts(&self, sandbox: &SandboxSettings, setup: Option<(&str, &str)>) -> AllowedHosts {
+        let setup = self
+            .managed()
+            .zip(setup)
+            .and_then(|(folders, (vigne, setup))| network::of_setup(&folders.homes, vigne, setup));
+        AllowedHosts { setup, ..AllowedHosts::find(&self.user, sandbox, None).await.0 }
+    }
+
     /// Removes what an earlier process kept for any run. The caches stay.
     pub async fn release_all(&self) -> Result<(), TaskError> {
         let homes =
@@ -123,7 +146,7 @@ impl Worker {
         &self,
         run: &Run,
         task: &Task,
-        broker: &dyn Broker,
+        shared: &Shared,
         cancel: CancellationToken,
     ) -> Result<TaskOutcome, TaskError> {
         let mut state = cancel.run_until_cancelled(run.state.lock()).await.ok_or_else(TaskError::cancelled)?;
@@ -132,13 +155,14 @@ impl Worker {
                 let mut site = self.borrow(folders, task, &mut state, cancel)?;
                 home::prepare(&mut site, &self.user, &task.sandbox, &mut state.home).await?;
                 state.home_files.install(&self.user, &task.sandbox, &site).await?;
+                site.egress = self.egress(task, shared, None).await;
                 drop(state);
-                Ok(self.work(&self.with_lobby(&site, &std::env::temp_dir())?, task, broker).await)
+                Ok(self.work(&self.with_lobby(&site, &std::env::temp_dir())?, task, shared, None).await)
             }
             (Folders::Managed(folders), Some(checkout)) => {
                 let mut worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
                 worktree.artifacts = (self.artifacts)(&task.at.run);
-                worktree.program = self.program.as_deref();
+                worktree.site.program.clone_from(&self.program);
                 worktree.site.confinement.writable.extend(worktree.artifacts.clone());
                 // No run's id starts with a dot.
                 let managed = folders.homes.join(".caches").join(&checkout.mirror);
@@ -150,12 +174,18 @@ impl Worker {
                     cache::link(&worktree.site, &folder).await?;
                     state.cache = Some(folder);
                 }
-                worktree.set_up(task.timeout, &state.worktree).await?;
+                let project = checkout.remote_branches.get(&checkout.default_branch).map(|tip| (&worktree.mirror, tip));
+                worktree.site.egress = self.egress(task, shared, project).await;
+                if let Some(command) = &checkout.setup {
+                    Box::pin(Setup { command, task, folders, user: &self.user }.run(&mut worktree, &state.worktree))
+                        .await?;
+                }
+                worktree.touch()?;
                 let before = worktree.before_reading(task, &mut state.worktree).await?;
                 let site = self.with_lobby(&worktree.site, worktree.private())?;
                 let (working, folder) = (state.worktree.enter(), worktree.hold()?);
                 drop(state);
-                let mut outcome = self.work(&site, task, broker).await;
+                let mut outcome = self.work(&site, task, shared, worktree.lender()).await;
                 drop((working, site));
                 match worktree.mishap(&folder, &task.work, &outcome).await {
                     Some(mishap) => outcome.result = Err(mishap),
@@ -167,11 +197,27 @@ impl Worker {
                 if let (Ok(_), Ok(_), Err(error)) = (&outcome.result, &snapshot, updated) {
                     outcome.result = Err(error);
                 }
+                if let (Ok(result), Ok(snapshot), true) = (&mut outcome.result, &snapshot, checkout.scans_for_secrets) {
+                    match Box::pin(secrets::scan(&worktree.mirror, checkout, &snapshot.head, &shared.secrets)).await {
+                        Ok(found) => result["secrets"] = found.into(),
+                        Err(error) => outcome.result = Err(error),
+                    }
+                }
                 Ok(with_snapshot(outcome, snapshot))
             }
             (Folders::InPlace(_), Some(_)) => Err(TaskError::blocked("this worker has no mirrors to check out from")),
             (Folders::Managed(_), None) => Err(TaskError::blocked("this worker needs a repository for every task")),
         }
+    }
+
+    async fn egress(&self, task: &Task, shared: &Shared, project: Option<(&Mirror, &String)>) -> Option<Egress> {
+        let SandboxSettings { kind: Isolation::Bubblewrap, network: Network::Allow(_), .. } = task.sandbox else {
+            return None;
+        };
+        Some(Egress::new(
+            Box::pin(AllowedHosts::find(&self.user, &task.sandbox, project)).await,
+            shared.traffic.clone(),
+        ))
     }
 
     fn borrow(
@@ -186,19 +232,21 @@ impl Worker {
             Some(borrowed) => borrowed,
             empty => empty.insert(Borrowed {
                 home: TempDir::with_prefix("pinard-home-").map_err(io_error(&std::env::temp_dir()))?,
+                scratch: TempDir::with_prefix("pinard-tmp-").map_err(io_error(&std::env::temp_dir()))?,
                 repository: in_place::repository_paths(&dir, self.user.home()),
             }),
         };
         let mut confinement = self.user.confinement(&task.sandbox, borrowed.home.path())?;
         confinement.read_only.extend_from_slice(&borrowed.repository);
         confinement.writable = [&folders.writable[..], std::slice::from_ref(&dir)].concat();
-        confinement.hidden.clone_from(&folders.hidden);
-        Ok(Site { dir, confinement, env: self.user.env(task), cancel, lobby: None })
+        confinement.hidden.extend_from_slice(&folders.hidden);
+        let site = Site::new(dir, borrowed.scratch.path().into(), confinement, &self.user, task, cancel);
+        Ok(Site { program: self.program.clone(), ..site })
     }
 
-    /// The site with a new lobby in `parent`, which goes when the site does.
+    /// The site as the task works in it: with its quota, and a new lobby in `parent`, which goes when the site does.
     fn with_lobby(&self, site: &Site, parent: &Path) -> Result<Site, TaskError> {
-        let mut site = site.clone();
+        let mut site = Site { quota: Some(site.new_quota()), ..site.clone() };
         let Some(program) = &self.program else { return Ok(site) };
         let lobby = Lobby::create(parent, program).map_err(io_error(parent))?;
         site.confinement.read_only.extend([lobby.path().to_owned(), program.clone()]);
@@ -208,7 +256,13 @@ impl Worker {
     }
 
     /// Does the task's work, and meanwhile answers its programs.
-    async fn work(&self, site: &Site, task: &Task, broker: &dyn Broker) -> TaskOutcome {
+    async fn work(
+        &self,
+        site: &Site,
+        task: &Task,
+        Shared { broker, .. }: &Shared,
+        mirror: Option<&Mirror>,
+    ) -> TaskOutcome {
         let Some(lobby) = &site.lobby else { return self.run(site, task, broker).await };
         let door = match lobby.open(desk::DOOR) {
             Ok(door) => door,
@@ -216,16 +270,22 @@ impl Worker {
         };
         tokio::select! {
             outcome = self.run(site, task, broker) => outcome,
-            never = desk::serve(&door, &task.at, broker) => match never {},
+            never = desk::serve(&door, &task.at, broker, mirror) => match never {},
         }
     }
 
-    async fn run(&self, site: &Site, task: &Task, broker: &dyn Broker) -> TaskOutcome {
+    async fn run(&self, site: &Site, task: &Task, broker: &Masked) -> TaskOutcome {
         let limit = |wanted: Option<Duration>| wanted.map_or(task.timeout, |wanted| wanted.min(task.timeout));
         match &task.work {
-            Work::Shell(spec) => shell::run(site, spec, limit(spec.timeout)).await.into(),
+            Work::Shell(spec) => Box::pin(shell::run(site, spec, limit(spec.timeout))).await.into(),
             Work::Agent(work) => {
-                let with = Surroundings { user: &self.user, model: &*self.model, clock: &*self.clock, broker };
+                let with = Surroundings {
+                    user: &self.user,
+                    model: &*self.model,
+                    clock: &*self.clock,
+                    broker,
+                    mask: &broker.mask,
+                };
                 agent::run(site, task, work, limit(work.spec.timeout), with).await
             }
         }
@@ -257,9 +317,10 @@ impl Executor for Worker {
             return Err(TaskError::cancelled()).into();
         }
         let stop = run.released.child_token();
-        let broker = Masked { mask: Mask::of(&task, &self.user), broker };
-        let working = self.carry_out(&run, &task, &broker, stop.clone());
-        tokio::pin!(working);
+        let secrets = secrets::of(&task, &self.user);
+        let shared =
+            Shared { broker: Masked { mask: Mask::of(&secrets), broker }, secrets, traffic: SharedTraffic::default() };
+        let mut working = Box::pin(self.carry_out(&run, &task, &shared, stop.clone()));
         let outcome = tokio::select! {
             outcome = &mut working => outcome,
             () = cancel.cancelled() => {
@@ -267,7 +328,12 @@ impl Executor for Worker {
                 working.await
             }
         };
-        broker.mask.outcome(outcome.unwrap_or_else(|error| Err(error).into()))
+        let hosts: Vec<_> = shared.traffic.lock().refused.keys().cloned().collect();
+        if !hosts.is_empty() {
+            // The command's own output has said so too.
+            let _ = shared.broker.run_errand(&task.at, Errand::RefusedHosts { hosts }).await;
+        }
+        shared.broker.mask.outcome(outcome.unwrap_or_else(|error| Err(error).into()))
     }
 
     async fn release(&self, id: &RunId) -> Result<(), TaskError> {
@@ -279,6 +345,7 @@ impl Executor for Worker {
         self.runs().remove(id);
         if let Some(borrowed) = state.borrowed.take() {
             removal::remove(borrowed.home.path()).await?;
+            removal::remove(borrowed.scratch.path()).await?;
         }
         match self.managed() {
             Some(folders) => worktree::remove(folders, id).await,

@@ -172,14 +172,14 @@ impl Worktree<'_> {
         self.commit(message)
     }
 
-    fn mend_messages(&mut self, people: &People, Gather { message, reword, .. }: &Gather) -> Result<()> {
+    fn mend_messages(&mut self, people: &People, Gather { message, reword, squash, .. }: &Gather) -> Result<()> {
         let words =
             self.git.text(["log", "--no-show-signature", "--format=%B", "HEAD", "--not", "--remotes=origin", "--"])?;
-        if !*reword && without_closings(&words) == words {
+        if !*reword && !*squash && without_closings(&words) == words {
             return Ok(());
         }
         let view = self.view_of_head()?;
-        if !*reword || !self.says_more_than(&view, message)? {
+        if !*squash && (!*reword || !self.says_more_than(&view, message)?) {
             return self.remove_closings(&view);
         }
         match &view.base {

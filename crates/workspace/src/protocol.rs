@@ -48,6 +48,8 @@ pub struct Gather {
     pub merge_message: String,
     /// Make one commit, with `message`, of all that GitLab lacks.
     pub reword: bool,
+    /// Make that one commit in any case, so that nothing is pushed that the files no longer have.
+    pub squash: bool,
     /// Take in the target as well.
     pub target: Option<Method>,
 }

@@ -40,15 +40,18 @@ impl Args {
         let vignoble = Vignoble::find(context.environment)?;
         log::begin(&vignoble, context.environment, self.detached);
         if !self.detached {
-            return work(vignoble, context.environment, inherited).await;
+            return Box::pin(work(vignoble, context.environment, inherited)).await;
         }
         rustix::process::setsid().map_err(|error| Failure::failed(format!("cannot leave the terminal: {error}")))?;
-        work(vignoble, context.environment, inherited).await.inspect_err(|it| tracing::error!("{}", it.message()))
+        Box::pin(work(vignoble, context.environment, inherited))
+            .await
+            .inspect_err(|it| tracing::error!("{}", it.message()))
     }
 }
 
 async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environment) -> Outcome {
     let (stop, clock) = (signals::stop_on_signal()?, Arc::new(SystemClock));
+    super::claim_cgroup();
     let (mut reader, address_file) = (Reader::new(&vignoble, inherited)?, vignoble.state(link::ADDRESS_FILE));
     let (settings, process_file) = (reader.read().await?, super::process_file(environment)?);
     let occupancy = Occupancy::take(&vignoble).await?;

@@ -141,7 +141,7 @@ pub fn check_machines(config: &Config, credentials: &Credentials) -> Outcome {
 
 /// How the vigne's agent is started; none for the built-in one.
 pub fn check_agent(vigne: &Vigne, environment: &Environment) -> Outcome<Option<Launch>> {
-    Launch::prepare(&vigne.agent, &vigne.sandbox, &environment.variables)
+    Launch::prepare(&vigne.agent, &vigne.sandbox, &environment.variables, pinard_worker::RELAY)
         .map_err(|problem| Failure::usage(format!("vigne {}: {problem}", vigne.name)))
 }
 

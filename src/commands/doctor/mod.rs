@@ -6,6 +6,7 @@ mod accounts;
 mod build;
 mod machine;
 mod model;
+mod network;
 mod pipelines;
 mod project;
 mod report;
@@ -13,6 +14,7 @@ mod repository;
 
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt};
 
+use pinard_api::Isolation;
 use pinard_config::{Config, Credentials, Environment, ScheduleFile, Vignoble, read_parcelles};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -96,6 +98,13 @@ impl Args {
                 _ if !self.build => {}
                 Some(fetched) => report.note("build", Some(&vigne.name), build::check(&visit, vigne, fetched).await),
                 None => report.skip(&["build"], Some(&vigne.name), "the repository"),
+            }
+            if vigne.sandbox.kind == Isolation::Bubblewrap {
+                report.note(
+                    "network",
+                    Some(&vigne.name),
+                    stop.run_until_cancelled(network::check(&visit, vigne)).await?,
+                );
             }
         }
         Some(())

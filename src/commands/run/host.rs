@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, AgentChoice, AgentWork, Attempt, Broker, Event, Executor, Harness, Isolation, ModelUsage,
-    SandboxSettings, SystemClock, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
+    ActionError, AgentChoice, AgentWork, Attempt, Broker, Errand, Event, Executor, Harness, Isolation, ModelUsage,
+    Network, SandboxSettings, SystemClock, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
     action::{Action, Done, Role},
 };
 use pinard_config::{Config, Environment, Limits, Vignoble};
@@ -26,7 +26,7 @@ pub struct LocalHost {
     broker: Arc<LocalBroker>,
     agent: AgentChoice,
     model: String,
-    isolation: Isolation,
+    sandbox: SandboxSettings,
 }
 
 /// Keeps transcripts, and has no GitLab behind it.
@@ -40,14 +40,20 @@ impl LocalHost {
         dir: &RunDir,
         agent: Option<Harness>,
         model: Option<&str>,
-        isolation: Isolation,
+        (kind, network): (Isolation, Option<Network>),
         display: Arc<Display>,
         environment: &Environment,
     ) -> Outcome<Self> {
         // A vignes.yaml that merely lies around is not read: it could send any key to any address.
-        let (models, usual_agent) = match environment.get("AOC_CONFIG") {
-            Some(_) => Config::load(&Vignoble::find(environment)?, environment).map(|it| (it.models, it.agent))?,
-            None => (model::from_variables(model, environment)?, Harness::Builtin),
+        let (models, usual_agent, usual) = match environment.get("AOC_CONFIG") {
+            Some(_) => {
+                Config::load(&Vignoble::find(environment)?, environment).map(|it| (it.models, it.agent, it.sandbox))?
+            }
+            None => (model::from_variables(model, environment)?, Harness::Builtin, SandboxSettings::default()),
+        };
+        let network = match (network, usual.network) {
+            (Some(Network::Allow(given)), Network::Allow(usual)) => Network::Allow([usual, given].concat()),
+            (given, usual) => given.unwrap_or(usual),
         };
         let (here, credentials) = (&environment.current_dir, environment.credentials_path());
         let runs = dir.path().parent().filter(|runs| !here.starts_with(runs)).unwrap_or(dir.path());
@@ -67,7 +73,7 @@ impl LocalHost {
                 .or(models.worker)
                 .ok_or_else(|| Failure::usage("choose a model with --model"))?,
             display,
-            isolation,
+            sandbox: SandboxSettings { kind, network, limits: usual.limits, ..SandboxSettings::default() },
         })
     }
 }
@@ -103,7 +109,7 @@ impl Host for LocalHost {
             id: step.task,
             work,
             checkout: None,
-            sandbox: SandboxSettings { kind: self.isolation, ..SandboxSettings::default() },
+            sandbox: self.sandbox.clone(),
             env: step.env,
             timeout: timeout.unwrap_or(Limits::default().task_timeout),
         };
@@ -138,6 +144,19 @@ impl Broker for LocalBroker {
                  it with --dry-run"
             ))),
         }
+    }
+
+    async fn run_errand(&self, _: &Attempt, errand: Errand) -> Result<Value, ActionError> {
+        let Errand::RefusedHosts { hosts } = errand else {
+            return Err(ActionError::Refused(
+                "this run has no GitLab behind it; start the process with `aoc spawn`".into(),
+            ));
+        };
+        let flags: String = hosts.iter().map(|host| format!(" --allow-host {host}")).collect();
+        self.display.show(Progress::Log {
+            message: format!("The sandbox refused hosts. To allow those that you trust, add{flags}"),
+        });
+        Ok(Value::Null)
     }
 
     async fn record(&self, at: &Attempt, entry: TranscriptEntry) {

@@ -7,7 +7,7 @@ mod progress;
 use std::{io::IsTerminal, path::PathBuf, sync::Arc, time::Duration};
 
 use host::LocalHost;
-use pinard_api::{Clock, Harness, Inputs, RunId, SystemClock};
+use pinard_api::{Clock, Harness, HostPattern, Inputs, Network, RunId, SystemClock};
 use pinard_config::Environment;
 use pinard_engine::{Answers, Driven, Ending, Engine, NewRun, RunDir, Summary};
 use progress::Display;
@@ -50,6 +50,12 @@ pub struct Args {
     /// What confines the tasks
     #[arg(long, default_value = "bubblewrap")]
     sandbox: Sandbox,
+    /// Let tasks reach this host too, besides the machine's package indexes
+    #[arg(long, value_name = "HOST")]
+    allow_host: Vec<HostPattern>,
+    /// Let tasks reach all that this machine can
+    #[arg(long, conflicts_with = "allow_host")]
+    open_network: bool,
     /// Execute no task, and make up each result from its schema
     #[arg(long)]
     dry_run: bool,
@@ -75,11 +81,13 @@ impl Args {
             self.open(&engine, &dir, new, &found).await?;
             engine.drive_dry(&dir, answers, show, stop.clone()).await?.summary
         } else {
+            let allowed = (!self.allow_host.is_empty()).then(|| Network::Allow(self.allow_host.clone()));
+            let network = if self.open_network { Some(Network::Open) } else { allowed };
             let host = LocalHost::new(
                 &dir,
                 self.agent.clone(),
                 self.model.as_deref(),
-                self.sandbox.into(),
+                (self.sandbox.into(), network),
                 display.clone(),
                 environment,
             )?;

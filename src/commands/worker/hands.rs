@@ -8,8 +8,8 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_api::{
-    Broker, Cache, Executor, Harness, Isolation, Model, ModelService, RunId, SystemClock, Task, TaskError, TaskOutcome,
-    Work,
+    Broker, Cache, Executor, Harness, Isolation, Model, ModelService, Network, RunId, SystemClock, Task, TaskError,
+    TaskOutcome, Work,
 };
 use pinard_config::{Environment, Models};
 use pinard_worker::{Folders, Managed, Worker};
@@ -29,7 +29,7 @@ pub struct Restrictions {
     /// Give no task the network; implies --require-sandbox
     #[arg(long)]
     no_network: bool,
-    /// Give no task the variables, folders and home files that its vigne asks for; implies --require-sandbox
+    /// Give no task the variables, folders, home files and hosts that its vigne asks for; implies --require-sandbox
     #[arg(long)]
     no_host_access: bool,
     /// The longest that a task may take, such as 20m
@@ -53,9 +53,15 @@ impl Restrictions {
         if self.needs_the_sandbox() {
             sandbox.kind = Isolation::Bubblewrap;
         }
-        sandbox.network &= !self.no_network;
+        if self.no_network {
+            sandbox.network = Network::Closed;
+        }
         if self.no_host_access {
             (sandbox.env, sandbox.read_only, sandbox.home_files) = Default::default();
+            // A host that is allowed by name may be this machine, or one on its network.
+            if sandbox.network != Network::Closed {
+                sandbox.network = Network::default();
+            }
             if matches!(sandbox.cache, Cache::Folder(_)) {
                 sandbox.cache = Cache::Managed;
             }
@@ -157,7 +163,8 @@ mod tests {
                 read_only: names(),
                 home_files: names(),
                 cache,
-                network: true,
+                network: Network::Open,
+                limits: Default::default(),
             },
             env: Default::default(),
             timeout: Duration::from_secs(60),
@@ -169,7 +176,7 @@ mod tests {
         let tight = Restrictions { no_network: true, no_host_access: true, task_timeout, ..lax }.apply(task);
         assert_eq!(
             tight.sandbox,
-            SandboxSettings { cache: Cache::Managed, network: false, ..SandboxSettings::default() }
+            SandboxSettings { cache: Cache::Managed, network: Network::Closed, ..SandboxSettings::default() }
         );
         assert_eq!(Some(tight.timeout), task_timeout);
     }

@@ -51,6 +51,7 @@ impl Args {
             return Err(Failure::usage("--vignoble-name takes the name that `aoc status` shows there, not a path"));
         }
         log::to_standard_error(environment);
+        super::claim_cgroup();
         let settings = Nats::load(environment, &mut warnings)?;
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         match pinard_worker::probe(Isolation::Bubblewrap).await {

@@ -41,10 +41,21 @@ pub fn unapproved_runs(facts: &Facts) -> Vec<String> {
         let results = run.journal.records("finished").map(|record| &record["result"]);
         let mut read = results.filter(|result| result["iid"] == issue.1 && result["comments"].is_array());
         let is_approved = !approved.is_empty()
-            && read.all(|text| approved.iter().any(|it| text["title"] == it[0] && text["description"] == it[1]));
+            && read.all(|text| {
+                approved.iter().any(|it| shows(&text["title"], it[0]) && shows(&text["description"], it[1]))
+            });
         (!is_approved).then(|| format!("{} works on a text that no approver stood behind", run.id))
     });
     unapproved.collect()
+}
+
+/// Whether what was read is that text. Of one that may have hidden parts, some may be left out, and nothing added.
+fn shows(read: &serde_json::Value, approved: &str) -> bool {
+    let may_hide = approved.contains(['<', '[', '\u{200b}']);
+    let mut rest = approved.chars();
+    read.as_str().is_some_and(|read| {
+        read == approved || (may_hide && read.chars().filter(|c| c.is_alphanumeric()).all(|c| rest.any(|it| it == c)))
+    })
 }
 
 /// Each title and description that the issue had while an approval stood. One that came after the start is too late.

@@ -29,6 +29,8 @@ pub(super) enum Event {
         stop: Stop,
         usage: Report,
     },
+    /// The relay may pass on no more of its requests.
+    Halted(pinard_api::TaskError),
     /// The last event but for calls.
     Broke(Fault),
 }

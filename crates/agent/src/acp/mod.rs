@@ -1,13 +1,16 @@
 //! Agents that speak the Agent Client Protocol.
 //!
 //! A [`Launch`] says how to start one. An [`AcpAgent`] prompts it over its standard streams, and serves it the actions
-//! and `submit_result` over MCP. All of the agent runs in the sandbox, its requests to the model too.
+//! and `submit_result` over MCP. All of the agent runs in the sandbox. Its requests to the model come out through a
+//! relay, which has the key.
 
 mod event;
 mod fault;
 mod launch;
 mod profile;
 mod program;
+mod relay;
+mod routes;
 mod scribe;
 mod session;
 #[cfg(test)]
@@ -22,16 +25,21 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_api::{Broker, TaskError, TaskOutcome, action::Tool};
+use serde_json::Value;
 use tokio::{
     io::DuplexStream,
-    net::UnixStream,
+    net::{TcpListener, UnixStream},
     sync::{mpsc, oneshot},
     task::JoinSet,
 };
 use tokio_util::sync::CancellationToken;
 
 pub use self::launch::Launch;
-use self::{event::Event, session::Session};
+use self::{
+    event::Event,
+    relay::{Meter, Relay},
+    session::Session,
+};
 use crate::{Assignment, serve_mcp, task::result::ResultSchema};
 
 /// The place where an ACP agent runs.
@@ -41,8 +49,14 @@ pub trait Stage: Send + Sync {
     /// nothing that the agent started is left.
     async fn run_agent(&self, line: DuplexStream, end: CancellationToken) -> Result<Exit, TaskError>;
 
-    /// The next connection that the [`Relay`] makes.
+    /// The next connection that the [`McpCommand`] makes.
     async fn admit(&self) -> io::Result<UnixStream>;
+
+    /// What listens at the address that the [`Launch`] was given for the relay.
+    async fn relay_listener(&self) -> Option<TcpListener>;
+
+    /// Takes the secrets out of a request to the model.
+    fn mask(&self, request: &mut Value);
 }
 
 /// How an agent's process ended.
@@ -55,7 +69,7 @@ pub struct Exit {
 
 /// The command that an agent starts as its MCP server, and that joins it to ours.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Relay {
+pub struct McpCommand {
     pub program: PathBuf,
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
@@ -68,11 +82,11 @@ pub struct AcpAgent<'a> {
     pub broker: &'a dyn Broker,
     /// The folder that it works in.
     pub dir: &'a Path,
-    pub relay: &'a Relay,
+    pub mcp: &'a McpCommand,
 }
 
 impl AcpAgent<'_> {
-    /// Works until there is a valid result. The outcome has the usage that the agent reported, and no snapshot.
+    /// Works until there is a valid result. The outcome has the usage, and no snapshot.
     pub async fn run(&self, task: Assignment<'_>, cancel: &CancellationToken) -> TaskOutcome {
         let schema = match ResultSchema::new(&task.work.spec.output_schema) {
             Ok(schema) => schema,
@@ -82,11 +96,13 @@ impl AcpAgent<'_> {
         };
         let tools = [task.work.actions.clone(), vec![schema.tool()]].concat();
         let ((events, inbox), (orders, to_do)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
-        let mut session = Session::new(self, task, schema, &tools, inbox, orders);
+        let meter = Meter::default();
+        let relay = Relay::new(self, task.at, &meter, events.clone());
+        let mut session = Session::new(self, task, &meter, schema, &tools, inbox, orders);
         let (ours, theirs) = tokio::io::duplex(64 << 10);
         let end = CancellationToken::new();
 
-        let opening = wire::Opening { dir: self.dir, relay: self.relay, mode: self.launch.mode };
+        let opening = wire::Opening { dir: self.dir, mcp: self.mcp, mode: self.launch.mode };
         let serving = async {
             tokio::join!(wire::speak(ours, opening, to_do, &events), self.serve_tools(&tools, &events));
             std::future::pending().await
@@ -96,7 +112,8 @@ impl AcpAgent<'_> {
             end.cancel();
             ending
         };
-        let (ending, exit) = tokio::join!(leading, self.stage.run_agent(theirs, end.clone()));
+        let (ending, exit, ()) =
+            tokio::join!(leading, self.stage.run_agent(theirs, end.clone()), Box::pin(relay.serve(&end)));
         session.conclude(ending, exit).await
     }
 

@@ -16,14 +16,20 @@ pub(super) struct Profile {
     pub url_variable: Option<&'static str>,
     /// Variables and home files that stand in for a key, if the `sandbox` setting passes one.
     pub logins: &'static [&'static str],
+    /// Whether it adds the API's version to an address itself.
+    pub adds_version: bool,
     pub launch: fn(&Access) -> Launch,
 }
 
 /// How an agent reaches its model. For whatever is absent, it has its own default.
 pub(super) struct Access<'a> {
     pub provider: &'a str,
+    /// The task's token, which the relay takes.
     pub key: Option<&'a str>,
+    /// The relay's, or with a login that does not go through it, the service's.
     pub base_url: Option<&'a str>,
+    /// Whether the service is another than the provider's own.
+    pub is_elsewhere: bool,
     pub model: Option<&'a str>,
 }
 
@@ -41,6 +47,7 @@ pub(super) fn of(harness: &Harness) -> Option<&'static Profile> {
                 "CLAUDE_CODE_USE_VERTEX",
                 ".claude/.credentials.json",
             ],
+            adds_version: true,
             launch: claude,
         },
         Harness::Codex => &Profile {
@@ -48,6 +55,7 @@ pub(super) fn of(harness: &Harness) -> Option<&'static Profile> {
             provider: Some("openai"),
             url_variable: Some("OPENAI_BASE_URL"),
             logins: &[".codex/auth.json", CODEX_SETTINGS],
+            adds_version: false,
             launch: codex,
         },
         Harness::Gemini => &Profile {
@@ -55,6 +63,7 @@ pub(super) fn of(harness: &Harness) -> Option<&'static Profile> {
             provider: Some("gemini"),
             url_variable: Some("GOOGLE_GEMINI_BASE_URL"),
             logins: &[GEMINI_SETTINGS],
+            adds_version: true,
             launch: gemini,
         },
         Harness::Opencode => &Profile {
@@ -62,6 +71,7 @@ pub(super) fn of(harness: &Harness) -> Option<&'static Profile> {
             provider: None,
             url_variable: None,
             logins: &[".local/share/opencode/auth.json"],
+            adds_version: false,
             launch: opencode,
         },
     })
@@ -75,7 +85,7 @@ fn claude(access: &Access) -> Launch {
         DISABLE_TELEMETRY DISABLE_AUTOUPDATER DISABLE_ERROR_REPORTING";
     let values = [
         ("ANTHROPIC_API_KEY", access.key),
-        ("ANTHROPIC_BASE_URL", access.base_url.map(without_version)),
+        ("ANTHROPIC_BASE_URL", access.base_url),
         ("ANTHROPIC_MODEL", access.model),
         // Otherwise submit_result is hidden until the model searches for it.
         ("ENABLE_TOOL_SEARCH", Some("false")),
@@ -93,19 +103,21 @@ fn codex(access: &Access) -> Launch {
          otel = { exporter = \"none\", metrics_exporter = \"none\" }\n\
          features = { plugins = false, apps = false, remote_models = false }\n",
     );
-    if access.key.is_some() {
-        // Its own provider wants a login, which would write the key to a file. A JSON string is a TOML string too.
-        let url = json!(with_version(access.base_url.unwrap_or("https://api.openai.com"), "v1"));
-        settings += &format!(
-            "model_provider = \"pinard\"\n\n[model_providers.pinard]\nname = \"pinard\"\nbase_url = {url}\n\
-             wire_api = \"responses\"\nenv_key = \"OPENAI_API_KEY\"\n"
-        );
+    // What differs from task to task is not in the file, which overlapping tasks share.
+    let mut of_the_task = json!({});
+    if let Some(model) = access.model {
+        of_the_task["model"] = model.into();
     }
-    // Not in the file, which overlapping tasks share.
-    let model = access.model.map(|model| json!({"model": model}).to_string());
+    if let Some(url) = access.base_url.filter(|_| access.key.is_some()) {
+        // Its own provider wants a login.
+        settings += "model_provider = \"pinard\"\n\n[model_providers.pinard]\nname = \"pinard\"\n";
+        of_the_task["model_provider"] = "pinard".into();
+        of_the_task["model_providers"] = json!({"pinard": {"name": "pinard", "base_url": url, "wire_api": "responses", "env_key": "OPENAI_API_KEY"}});
+    }
+    let of_the_task = of_the_task.to_string();
     let values = [
         ("OPENAI_API_KEY", access.key),
-        ("CODEX_CONFIG", model.as_deref()),
+        ("CODEX_CONFIG", Some(&of_the_task)),
         // Its own sandbox would shut out the broker, the network and commits.
         ("INITIAL_AGENT_MODE", Some("agent-full-access")),
     ];
@@ -123,7 +135,7 @@ fn gemini(access: &Access) -> Launch {
     });
     let values = [
         ("GEMINI_API_KEY", access.key),
-        ("GOOGLE_GEMINI_BASE_URL", access.base_url.map(without_version)),
+        ("GOOGLE_GEMINI_BASE_URL", access.base_url),
         ("GEMINI_MODEL", access.model),
         ("GEMINI_CLI_TRUST_WORKSPACE", Some("true")),
         // Otherwise it starts twice, to give itself more memory.
@@ -136,21 +148,21 @@ fn opencode(access: &Access) -> Launch {
     let switches = "OPENCODE_PURE OPENCODE_DISABLE_AUTOUPDATE OPENCODE_DISABLE_MODELS_FETCH
         OPENCODE_DISABLE_DEFAULT_PLUGINS OPENCODE_DISABLE_LSP_DOWNLOAD OPENCODE_DISABLE_CLAUDE_CODE
         OPENCODE_DISABLE_EXTERNAL_SKILLS OPENCODE_DISABLE_PROJECT_CONFIG";
-    let (id, version) = match (access.provider, access.base_url) {
-        ("anthropic", _) => ("anthropic".into(), "v1"),
-        ("gemini" | "gemini_ix", _) => ("google".into(), "v1beta"),
+    let id = match access.provider {
+        "anthropic" => "anthropic".into(),
+        "gemini" | "gemini_ix" => "google".into(),
         // Its client for OpenAI speaks Responses, at any address.
-        ("openai_resp", _) => ("openai".into(), "v1"),
+        "openai_resp" => "openai".into(),
         // It knows no model of such a server, so with none named it has to choose among the provider's.
-        (_, Some(_)) if access.model.is_some() => ("compatible".into(), "v1"),
-        (other, _) => (other.replace(['_', '-'], ""), "v1"),
+        _ if access.is_elsewhere && access.model.is_some() => "compatible".into(),
+        other => other.replace(['_', '-'], ""),
     };
     let mut provider = json!({"options": {}});
     if access.key.is_some() {
         provider["options"]["apiKey"] = "{env:PINARD_MODEL_KEY}".into();
     }
     if let Some(url) = access.base_url {
-        provider["options"]["baseURL"] = with_version(url, version).into();
+        provider["options"]["baseURL"] = url.into();
     }
     if id == "compatible" {
         provider["npm"] = "@ai-sdk/openai-compatible".into();
@@ -176,13 +188,27 @@ fn command(argv: &[&str], switches: &str, values: &[(&str, Option<&str>)]) -> La
     Launch { argv: argv.iter().map(|&word| word.into()).collect(), env, ..Launch::default() }
 }
 
-/// For a client that adds the API's version itself.
-fn without_version(url: &str) -> &str {
-    url.trim_end_matches('/').trim_end_matches("/v1").trim_end_matches("/v1beta")
-}
+impl Profile {
+    /// The one for the agent that speaks only to that provider. Other clients of it have the same variables.
+    pub fn for_provider(provider: &str) -> Option<&'static Self> {
+        let all = [Harness::Claude, Harness::Codex, Harness::Gemini];
+        all.iter().filter_map(of).find(|profile| profile.provider.is_some_and(|own| provider.starts_with(own)))
+    }
 
-/// For a client that does not: a bare origin gets it.
-fn with_version(url: &str, version: &str) -> String {
-    let url = url.trim_end_matches('/');
-    if url.matches('/').count() > 2 { url.into() } else { format!("{url}/{version}") }
+    /// The service's address as this agent would be given it. None for the own address of a less known provider.
+    pub fn address(&self, provider: &str, given: Option<&str>) -> Option<String> {
+        let (own, version) = match provider {
+            "anthropic" => (Some("https://api.anthropic.com"), "v1"),
+            "openai" | "openai_resp" => (Some("https://api.openai.com"), "v1"),
+            "gemini" | "gemini_ix" => (Some("https://generativelanguage.googleapis.com"), "v1beta"),
+            "ollama" => (Some("http://localhost:11434"), "v1"),
+            _ => (None, "v1"),
+        };
+        let url = given.or(own)?.trim_end_matches('/');
+        Some(match self.adds_version {
+            true => url.trim_end_matches("/v1").trim_end_matches("/v1beta").into(),
+            false if url.matches('/').count() > 2 => url.into(),
+            false => format!("{url}/{version}"),
+        })
+    }
 }

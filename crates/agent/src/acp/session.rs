@@ -14,6 +14,7 @@ use super::{
     AcpAgent, Exit,
     event::{Event, Fault, Order, Stop},
     fault,
+    relay::Meter,
     scribe::Scribe,
     usage::Report,
 };
@@ -44,6 +45,7 @@ pub(super) enum Halt {
 pub(super) struct Session<'a> {
     agent: &'a AcpAgent<'a>,
     task: Assignment<'a>,
+    meter: &'a Meter,
     schema: ResultSchema,
     scribe: Scribe,
     events: UnboundedReceiver<Event>,
@@ -71,6 +73,7 @@ impl<'a> Session<'a> {
     pub fn new(
         agent: &'a AcpAgent<'a>,
         task: Assignment<'a>,
+        meter: &'a Meter,
         schema: ResultSchema,
         tools: &[Tool],
         events: UnboundedReceiver<Event>,
@@ -79,6 +82,7 @@ impl<'a> Session<'a> {
         Self {
             agent,
             task,
+            meter,
             schema,
             scribe: Scribe::new(tools.iter().map(|tool| tool.name.clone()).collect()),
             events,
@@ -123,6 +127,7 @@ impl<'a> Session<'a> {
         if let Err(error) = &result {
             self.record(TranscriptEntry::Notice { text: error.to_string() }).await;
         }
+        self.usage += self.meter.usage();
         TaskOutcome { result, snapshot: None, usage: self.usage }
     }
 
@@ -169,6 +174,7 @@ impl<'a> Session<'a> {
                     self.say(news.join("\n\n")).await;
                 }
             }
+            Event::Halted(error) => return Err(Halt::Task(error)),
             Event::Broke(fault) => return Err(Halt::Agent(fault)),
         }
         Ok(None)
@@ -321,7 +327,8 @@ impl<'a> Session<'a> {
     /// Gives the turn's last words.
     async fn end_turn(&mut self, report: Report) -> Option<String> {
         let rounds = self.turn.take().map_or(0, |before| self.scribe.rounds - before);
-        let calls = report.calls(self.agent.launch.model.as_deref(), rounds);
+        let calls =
+            if self.meter.is_used() { vec![] } else { report.calls(self.agent.launch.model.as_deref(), rounds) };
         calls.iter().for_each(|call| self.usage += call.usage);
         let last_words = self.flush().await;
         for entry in self.scribe.end_turn().into_iter().chain(calls.into_iter().map(TranscriptEntry::Spent)) {

@@ -1,6 +1,6 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use pinard_api::{AgentChoice, Harness, ModelService, SandboxSettings, TaskErrorKind, TranscriptEntry};
+use pinard_api::{AgentChoice, Harness, ModelService, Network, SandboxSettings, TaskErrorKind, TranscriptEntry};
 use serde_json::json;
 
 use super::{
@@ -10,6 +10,21 @@ use super::{
     launch::Variables,
     scribe::Scribe,
 };
+
+const RELAY: std::net::SocketAddr = std::net::SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7);
+
+impl Launch {
+    /// The key and the address that the relay has. The agent has to have neither, and a token and the relay's instead.
+    fn relayed(&self) -> [&str; 2] {
+        let ([route], given) = (&self.routes[..], format!("{:?}{:?}", self.env, self.files)) else {
+            panic!("not one route")
+        };
+        let ((token, key), address) = (&route.keys[0], route.address.as_deref().unwrap());
+        assert!(given.contains(token) && given.contains(&route.url(RELAY)), "{given}");
+        assert!(!given.contains(key) && !given.contains(address), "{given}");
+        [key, address]
+    }
+}
 
 /// A home in which npm has installed the agents, with a Node of its own.
 struct Machine {
@@ -49,7 +64,7 @@ impl Machine {
         let (key_variable, base_url) = (Some("GATEWAY".into()), Some("http://127.0.0.1:9/v1".into()));
         let service = ModelService { provider: "anthropic".into(), key_variable, base_url, ..ModelService::default() };
         let named_model = Some(model.to_owned()).filter(|model| !model.is_empty());
-        Launch::prepare(&AgentChoice { harness, service, named_model }, &self.sandbox, &self.variables)
+        Launch::prepare(&AgentChoice { harness, service, named_model }, &self.sandbox, &self.variables, RELAY)
             .map(Option::unwrap)
     }
 }
@@ -58,13 +73,12 @@ impl Machine {
 fn the_model_settings_serve_only_an_agent_that_fits_their_provider() {
     let machine = Machine::with(&[("GATEWAY", "k1"), ("OPENAI_API_KEY", "k2"), ("ANTHROPIC_BASE_URL", "http://other")]);
     let claude = machine.prepare(Harness::Claude, "big").unwrap();
-    let given = ["API_KEY", "BASE_URL", "MODEL"].map(|name| &claude.env[&format!("ANTHROPIC_{name}")]);
-    assert_eq!(given, ["k1", "http://127.0.0.1:9", "big"]);
+    assert_eq!((claude.relayed(), &*claude.env["ANTHROPIC_MODEL"]), (["k1", "http://127.0.0.1:9"], "big"));
 
     let codex = machine.prepare(Harness::Codex, "big").unwrap();
-    assert_eq!((&*codex.env["OPENAI_API_KEY"], codex.env.get("CODEX_CONFIG")), ("k2", None));
-    assert!(codex.files[0].1.contains("https://api.openai.com/v1") && !codex.env.values().any(|it| it == "k1"));
-    assert_eq!(machine.prepare(Harness::Codex, "gpt-5").unwrap().env["CODEX_CONFIG"], r#"{"model":"gpt-5"}"#);
+    assert_eq!(codex.relayed(), ["k2", "https://api.openai.com/v1"]);
+    assert!(!codex.env["CODEX_CONFIG"].contains(r#""model":"#) && !codex.env.values().any(|it| it == "k1"));
+    assert!(machine.prepare(Harness::Codex, "gpt-5").unwrap().env["CODEX_CONFIG"].contains(r#""model":"gpt-5""#));
 
     let opencode = machine.prepare(Harness::Opencode, "big").unwrap();
     assert!(opencode.env["OPENCODE_CONFIG_CONTENT"].contains(r#""model":"anthropic/big""#));
@@ -78,14 +92,34 @@ fn a_gateway_that_speaks_responses_serves_codex_and_opencode() {
             let (key_variable, base_url) = (Some("GATEWAY".into()), Some("http://127.0.0.1:9/v1".into()));
             let service = ModelService { provider: provider.into(), key_variable, base_url, ..ModelService::default() };
             let choice = AgentChoice { harness, service, named_model: Some("big".into()) };
-            Launch::prepare(&choice, &machine.sandbox, &machine.variables).unwrap().unwrap()
+            Launch::prepare(&choice, &machine.sandbox, &machine.variables, RELAY).unwrap().unwrap()
         };
         let codex = prepare(Harness::Codex);
-        assert_eq!((&*codex.env["OPENAI_API_KEY"], codex.model.as_deref()), ("k1", Some("big")));
-        assert!(codex.files[0].1.contains(r#"base_url = "http://127.0.0.1:9/v1""#));
-        let settings = &prepare(Harness::Opencode).env["OPENCODE_CONFIG_CONTENT"];
-        assert!(settings.contains(r#""model":"openai/big""#) && settings.contains("127.0.0.1:9/v1"), "{settings}");
+        assert_eq!((codex.relayed(), codex.model.as_deref()), (["k1", "http://127.0.0.1:9/v1"], Some("big")));
+        let opencode = prepare(Harness::Opencode);
+        assert!(opencode.env["OPENCODE_CONFIG_CONTENT"].contains(r#""model":"openai/big""#));
+        assert_eq!(opencode.relayed(), codex.relayed());
     }
+}
+
+#[test]
+fn a_command_of_ones_own_gets_a_token_for_each_key_whose_service_is_known() {
+    let own = [("MY_KEY", "k3"), ("MY_URL", "http://own/v1"), ("CLAUDE_CODE_OAUTH_TOKEN", "k4")];
+    let mut machine = Machine::with(&[&[("GATEWAY", "k1"), ("OPENAI_API_KEY", "k2")][..], &own].concat());
+    let custom =
+        |env: &str| Harness::Custom { command: vec!["opencode".into()], env: env.split(' ').map(Into::into).collect() };
+    for (env, relayed) in [
+        ("GATEWAY", ["k1", "http://127.0.0.1:9"]),
+        ("OPENAI_API_KEY", ["k2", "https://api.openai.com/v1"]),
+        ("MY_KEY MY_URL", ["k3", "http://own/v1"]),
+    ] {
+        assert_eq!(machine.prepare(custom(env), "").unwrap().relayed(), relayed);
+    }
+    assert_eq!(machine.prepare(custom("MY_KEY"), "").unwrap().env["MY_KEY"], "k3");
+
+    machine.variables.remove("GATEWAY");
+    machine.sandbox.env.push("CLAUDE_CODE_OAUTH_TOKEN".into());
+    assert_eq!(machine.prepare(Harness::Claude, "").unwrap().relayed(), ["k4", "http://127.0.0.1:9"]);
 }
 
 #[test]
@@ -132,7 +166,7 @@ fn what_is_missing_comes_with_its_remedy() {
     let mut errors = wrong.map(|harness| machine.prepare(harness, "m").err().unwrap()).to_vec();
     fs::remove_file(machine.path("node/bin/node")).unwrap();
     errors.extend(machine.prepare(Harness::Claude, "m").err());
-    machine.sandbox.network = false;
+    machine.sandbox.network = Network::Closed;
     errors.extend(machine.prepare(Harness::Claude, "m").err());
     insta::assert_snapshot!(errors.join("\n"), @r"
     the agent codex has no key: set OPENAI_API_KEY to your openai key

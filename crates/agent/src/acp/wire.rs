@@ -16,7 +16,7 @@ use tokio::{
 use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use super::{
-    Relay,
+    McpCommand,
     event::{Event, Fault, Kind, Order, Progress, Stop, ToolNews},
     usage::Report,
 };
@@ -25,7 +25,7 @@ use crate::mcp::SERVER;
 /// What a session starts with.
 pub(super) struct Opening<'a> {
     pub dir: &'a Path,
-    pub relay: &'a Relay,
+    pub mcp: &'a McpCommand,
     /// The mode to switch to, if the agent has it.
     pub mode: Option<&'a str>,
 }
@@ -65,11 +65,11 @@ pub(super) async fn speak(
     let _ = events.send(Event::Broke(spoken.await.err().map_or(Fault::Gone, fault)));
 }
 
-async fn open(agent: &ConnectionTo<Agent>, Opening { dir, relay, mode }: Opening<'_>) -> Result<acp::SessionId, Error> {
+async fn open(agent: &ConnectionTo<Agent>, Opening { dir, mcp, mode }: Opening<'_>) -> Result<acp::SessionId, Error> {
     let us = acp::Implementation::new(SERVER, env!("CARGO_PKG_VERSION"));
     agent.send_request(acp::InitializeRequest::new(ProtocolVersion::V1).client_info(us)).block_task().await?;
-    let env = relay.env.iter().map(|(name, value)| acp::EnvVariable::new(name, value)).collect();
-    let server = acp::McpServerStdio::new(SERVER, &relay.program).args(relay.args.clone()).env(env);
+    let env = mcp.env.iter().map(|(name, value)| acp::EnvVariable::new(name, value)).collect();
+    let server = acp::McpServerStdio::new(SERVER, &mcp.program).args(mcp.args.clone()).env(env);
     let request = acp::NewSessionRequest::new(dir).mcp_servers(vec![acp::McpServer::Stdio(server)]);
     let session = agent.send_request(request).block_task().await?;
     let mut offered = session.modes.into_iter().flat_map(|modes| modes.available_modes);

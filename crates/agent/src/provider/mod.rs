@@ -11,6 +11,7 @@ mod formats;
 mod interactions;
 mod key;
 mod names;
+pub(crate) mod relayed;
 pub(crate) mod signs;
 #[cfg(test)]
 mod tests;
@@ -98,7 +99,7 @@ impl HttpModel {
             let for_the_output = settings.max_output_tokens.unwrap_or(0).saturating_mul(2);
             settings.context_window.get_or_insert(OLLAMA_WINDOW.max(for_the_output));
         }
-        let http = transport::client(base_url.as_ref(), settings.idle_timeout.unwrap_or(IDLE_TIMEOUT));
+        let http = transport::client(base_url.as_ref(), settings.idle_timeout.unwrap_or(IDLE_TIMEOUT)).build();
         let http = http.map_err(|error| ProviderError::Client(failure::causes(&error)))?;
         let genai = Client::builder().with_reqwest(http.clone()).build();
         Ok(Self {

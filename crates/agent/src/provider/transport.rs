@@ -30,7 +30,7 @@ pub(super) enum Broken {
     NotJson(String),
 }
 
-pub(super) fn client(base_url: Option<&Url>, idle_timeout: Duration) -> reqwest::Result<reqwest::Client> {
+pub(super) fn client(base_url: Option<&Url>, idle_timeout: Duration) -> reqwest::ClientBuilder {
     // A redirect would carry a key in `x-api-key` to wherever it leads.
     let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
     http = http.connect_timeout(CONNECT_TIMEOUT).read_timeout(idle_timeout).tcp_keepalive(Duration::from_secs(30));
@@ -47,7 +47,7 @@ pub(super) fn client(base_url: Option<&Url>, idle_timeout: Duration) -> reqwest:
         // Loading the system's certificates takes time, and fails on a machine that has none.
         http = http.tls_certs_only([]);
     }
-    http.build()
+    http
 }
 
 /// Reads a successful response into `draft`, which keeps what came before a failure.

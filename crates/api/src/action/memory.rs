@@ -24,7 +24,8 @@ pub struct MemSave {
     /// The details, in at most 4,000 bytes.
     #[serde(default)]
     pub content: String,
-    /// Who is shown it: this repository's runs (vigne, the default), this workstream's (parcelle), or all (vignoble).
+    /// Who is shown it: this repository's runs (vigne, the default), this workstream's (parcelle), or all (vignoble, which
+    /// only a person may choose).
     #[serde(default)]
     pub scope: Scope,
     /// The vigne. Only an operator names it.

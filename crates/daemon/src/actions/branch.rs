@@ -12,7 +12,10 @@ use pinard_policy::{
 };
 use pinard_workspace::{Method, Outcome, Request};
 
-use super::{Call, worktree::Done};
+use super::{
+    Call,
+    worktree::{Done, History},
+};
 use crate::{
     error::{Error, Result},
     poll, runs,
@@ -44,7 +47,14 @@ impl Call<'_> {
     /// None if someone else moved the branch meanwhile.
     async fn try_to_push(&self, message: Option<&str>, reword: bool) -> Result<Option<Pushed>> {
         self.site.fetch().await?;
-        Box::pin(self.send(self.gather(message, reword, None).await?)).await
+        let mut done = self.gather(message, if reword { History::Reword } else { History::Keep }, None).await?;
+        // A secret that has been taken out again is still in the commit that added it.
+        if !done.secrets.is_empty() && done.report.outcome == Outcome::Ready {
+            let incoming = done.report.incoming;
+            done = self.gather(message, History::Squash, None).await?;
+            done.report.incoming.splice(..0, incoming);
+        }
+        Box::pin(self.send(done)).await
     }
 
     /// What `git push` does in the sandbox. Unlike [`Self::push`], it neither commits nor takes anything in.
@@ -73,7 +83,7 @@ impl Call<'_> {
     }
 
     /// Pushes the worktree's head, if nothing stands in the way. None if the branch has moved since.
-    async fn send(&self, Done { head, report }: Done) -> Result<Option<Pushed>> {
+    async fn send(&self, Done { head, report, secrets }: Done) -> Result<Option<Pushed>> {
         let (estate, mirror) = (&self.step.estate, self.site.mirror().await?);
         let run = self.step.run()?;
         let outcome = |status, detail: &str| {
@@ -101,8 +111,12 @@ impl Call<'_> {
                 None => outcome(PushStatus::Unchanged, ""),
             });
         }
-        if let Outcome::Objections(reasons) = &report.outcome {
-            let detail = self.object(reasons, report.tip.as_deref())?;
+        let reasons = match &report.outcome {
+            Outcome::Objections(reasons) => reasons.clone(),
+            _ => Box::pin(self.dangers(&head, report.tip.as_deref(), secrets)).await?,
+        };
+        if !reasons.is_empty() {
+            let detail = self.object(&reasons, report.tip.as_deref())?;
             // A process that only tries again must come back to the gate.
             self.update_run(|run| run.objections.passed_on())?;
             return Ok(outcome(PushStatus::HookFailed, &detail));
@@ -184,7 +198,7 @@ impl Call<'_> {
         }
         let is_linear = matches!(self.site.project().await?.merge_method.as_str(), "ff" | "rebase_merge");
         let method = if is_linear { Method::Rebase } else { Method::Merge };
-        let Done { report, .. } = self.gather(None, false, args.target.then_some(method)).await?;
+        let Done { report, .. } = self.gather(None, History::Keep, args.target.then_some(method)).await?;
         let said = match report.outcome {
             Outcome::Ready => return Ok(Synced { incoming: report.incoming, conflicts: vec![] }),
             Outcome::Conflicts(conflicts) => return Ok(Synced { incoming: report.incoming, conflicts }),

@@ -97,7 +97,7 @@ pub(crate) async fn through_outages<T, F: Future<Output = Result<T>>>(
         let mut pause = Duration::from_secs(1);
         loop {
             match attempt().await {
-                Err(error) if error.is_transient() => step.show(Some(format!("GitLab to work again: {error}")))?,
+                Err(error) if error.is_transient() => step.show(Some(format!("{}: {error}", crate::runs::OUTAGE)))?,
                 result => return step.show(None).and(result),
             }
             step.estate.clock.sleep(pause).await;

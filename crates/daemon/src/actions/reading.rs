@@ -119,7 +119,10 @@ impl Call<'_> {
             None if bytes.contains(&0) || media_type == Some("application/pdf") => {
                 Err(self.cannot_read(&what, "it is neither UTF-8 text nor a PNG, JPEG, GIF or WebP picture")?)
             }
-            None => Ok(Upload { page: page::of(&String::from_utf8_lossy(&bytes), &paging), image: None }),
+            None => {
+                let page = page::of(&String::from_utf8_lossy(&bytes), &paging);
+                Ok(Upload { page: Page { text: pinard_policy::visible::line(&page.text), ..page }, image: None })
+            }
         }
     }
 

@@ -2,6 +2,7 @@
 
 use pinard_api::{ShellOutput, ShellSpec, Work};
 use pinard_workspace::{Branch, COMMAND, Gather, Method, Report, Request};
+use serde::Deserialize;
 use serde_json::json;
 
 use super::Call;
@@ -15,28 +16,40 @@ pub(super) struct Done {
     /// From the snapshot, not from the report's word.
     pub head: String,
     pub report: Report,
+    /// Where the commits that GitLab lacks have one, if that was looked for.
+    pub secrets: Vec<String>,
+}
+
+/// How much of the work's history to keep.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum History {
+    Keep,
+    /// One commit, if any has other words than the given ones.
+    Reword,
+    Squash,
 }
 
 impl Call<'_> {
     /// Commits what is uncommitted, and takes in people's pushes. With `target`, it takes that in too.
-    pub(super) async fn gather(&self, title: Option<&str>, reword: bool, target: Option<Method>) -> Result<Done> {
+    pub(super) async fn gather(&self, title: Option<&str>, history: History, target: Option<Method>) -> Result<Done> {
         let run = self.step.run()?;
         let message =
             |title: &str| self.site.vigne.commit_message(&run.id, run.issue.as_ref().map(|issue| issue.iid), title);
         let options = Gather {
             message: message(&self.public_title(title)),
             merge_message: message(&format!("Merge {}", if target.is_some() { &run.target } else { &run.branch })),
-            reword: reword || self.is_confidential(),
+            reword: history == History::Reword || self.is_confidential(),
+            squash: history == History::Squash,
             target,
         };
-        self.in_the_worktree(|branch| Request::Gather(branch, options)).await
+        Box::pin(self.in_the_worktree(|branch| Request::Gather(branch, options))).await
     }
 
     /// Carries out a request, and records what it says of the branch.
     pub(super) async fn in_the_worktree(&self, request: impl FnOnce(Branch) -> Request) -> Result<Done> {
         let seat = places::seat(self.step, Purpose::Chore).await?;
         // Making the task may put a person's push on record, so the request is made after it.
-        let mut task = self.step.task("git", Work::Shell(ShellSpec::default())).await?;
+        let mut task = Box::pin(self.step.task("git", Work::Shell(ShellSpec::default()))).await?;
         let run = self.step.run()?;
         let request = request(Branch {
             name: run.branch,
@@ -46,11 +59,16 @@ impl Call<'_> {
             published: run.published,
             log: run.branch_log,
         });
+        let precedes_a_push = matches!(request, Request::Inspect(_) | Request::Gather(_, Gather { target: None, .. }));
+        task.checkout.iter_mut().for_each(|checkout| checkout.scans_for_secrets = precedes_a_push);
         let args = Some(vec![COMMAND.into(), json!(request).to_string()]);
         task.work = Work::Shell(ShellSpec { command: "aoc".into(), args, ..ShellSpec::default() });
 
-        let outcome = self.step.execute(&seat, task).await?;
-        let output: ShellOutput = serde_json::from_value(outcome.result?).map_err(Error::failed)?;
+        let outcome = Box::pin(self.step.execute(&seat, task)).await?;
+        let result = outcome.result?;
+        let secrets =
+            if precedes_a_push { Vec::deserialize(&result["secrets"]).map_err(Error::failed)? } else { vec![] };
+        let output: ShellOutput = serde_json::from_value(result).map_err(Error::failed)?;
         let failed = || Error::failed(format!("git failed in the worktree:\n{}", output.stderr.trim()));
         let snapshot = outcome.snapshot.filter(|_| output.success).ok_or_else(failed)?;
         let report: Report = serde_json::from_str(&output.stdout).map_err(Error::failed)?;
@@ -58,6 +76,6 @@ impl Call<'_> {
             report.record(&mut run.published, &mut run.branch_log, &snapshot);
             run.omissions.add(&report.left_out, &report.dropped, &report.replaced);
         })?;
-        Ok(Done { head: snapshot.head, report })
+        Ok(Done { head: snapshot.head, report, secrets })
     }
 }

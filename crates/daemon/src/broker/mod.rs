@@ -35,6 +35,7 @@ pub(crate) async fn serve(step: &Step, errand: Errand) -> Result<Value> {
             json!(Branches { tips, default: site.default_branch().await?, tags })
         }
         Errand::UnreadInstructions { message } => json!(step.report_unread_instructions(message)?),
+        Errand::RefusedHosts { hosts } => json!(step.report_refused_hosts(hosts)?),
         Errand::UnseenPicture => json!(step.report_unread(&Unread::picture())?),
         Errand::Push { branch, sha } => actions::carry_out(step, Deed::PushHead { branch, sha }).await?,
         Errand::Api(request) => json!(call_api(step, &request).await.unwrap_or_else(refusal)),

@@ -80,7 +80,7 @@ impl Reader<'_> {
         let mut issue = screen::only(self.api.read_json(&path_of(Noteable::Issue(iid))).await?, screen::ISSUE);
         if let (Value::Object(fields), Some(approved)) = (&mut issue, &self.run.issue) {
             fields.insert("title".into(), json!(approved.title));
-            fields.insert("description".into(), json!(approved.description));
+            fields.insert("description".into(), json!(pinard_policy::visible::description(&approved.description)));
         }
         Ok(issue)
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use pinard_api::gitlab::Note;
-use pinard_policy::{People, Roles};
+use pinard_policy::{People, Roles, visible};
 use serde_json::Value;
 
 use super::routes::Own;
@@ -37,6 +37,9 @@ impl Shown {
     pub fn keep(&self, notes: &mut Vec<Value>) {
         let key = |note: &Value| Some((note["id"].as_u64()?, note["body"].as_str()?.to_owned()));
         notes.retain(|note| key(note).is_some_and(|key| self.0.contains(&key)));
+        for note in notes {
+            note["body"] = visible::comment(note["body"].as_str().unwrap_or_default()).into();
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use pinard_api::{
     gitlab::{Issue, Note},
 };
 use pinard_gitlab::Thread;
-use pinard_policy::{IssueChange, Noteable, Write, issue};
+use pinard_policy::{IssueChange, Noteable, Write, issue, visible};
 
 use super::write;
 use crate::{
@@ -40,13 +40,15 @@ pub(crate) async fn read_issue(estate: &Estate, args: ReadIssue) -> Result<Issue
     let (comments, withheld) = issue::readable_comments(&notes, people, &roles);
     let is_trusted = |note: &Note| people.is_trusted(&note.author, &roles) && people.trusts_editor(note, &roles);
     let is_untrusted = |note: &&Note| !note.system && !people.is_bot(&note.author) && !is_trusted(note);
-    let comment = |note: &Note| Comment { author: note.author.username.clone(), body: note.body.clone() };
+    let comment =
+        |note: &Note| Comment { author: note.author.username.clone(), body: visible::description(&note.body) };
     let screening = Screening {
         author_is_trusted: people.is_trusted(&issue.author, &roles),
         untrusted_comments: notes.iter().filter(is_untrusted).map(comment).collect(),
     };
     lock(&estate.room.shown).insert((site.vigne.name.clone(), issue.iid), Write::text_of(&issue));
     let Issue { iid, title, description, author, labels, web_url: url, confidential, .. } = issue;
+    let (title, description) = (visible::line(&title), visible::description(&description));
     let (author, screening) = (author.username, Some(screening));
     Ok(IssueText { iid, title, description, author, labels, url, confidential, comments, withheld, screening })
 }

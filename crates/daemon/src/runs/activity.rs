@@ -4,9 +4,15 @@ use std::sync::Arc;
 
 use pinard_api::{Gate, RunId, RunState};
 use pinard_engine::Summary;
-use pinard_policy::{Activity, OpenGate, Run, failure_gate};
+use pinard_policy::{Activity, OpenGate, Run, failure_gate, texts};
 
-use crate::{error::Result, estate::Estate};
+use crate::{
+    error::{Error, Result},
+    estate::Estate,
+};
+
+/// The issue is told only this much of such a wait, since git's error may name a proxy or a key's path.
+pub(crate) const OUTAGE: &str = "GitLab to work again";
 
 /// A step has begun, or waits for `waiting_for` before it can.
 pub(super) fn work(estate: &Arc<Estate>, id: &RunId, step: &str, waiting_for: Option<String>) -> Result<()> {
@@ -19,7 +25,8 @@ pub(super) fn work(estate: &Arc<Estate>, id: &RunId, step: &str, waiting_for: Op
     record(estate, id, &[], |run| {
         let state = if waiting_for.is_some() { RunState::Waiting } else { RunState::Running };
         let gate = run.activity.gate.take().filter(|open| open.step.is_some() && open.step != withdrawn);
-        run.activity = Activity { state, step: Some(step.to_owned()), waiting_for, gate, idle: false };
+        let in_public = waiting_for.as_deref().and_then(|what| what.strip_prefix(OUTAGE)).map(|_| OUTAGE.into());
+        run.activity = Activity { state, step: Some(step.to_owned()), waiting_for, in_public, gate, idle: false };
     })
 }
 
@@ -47,6 +54,7 @@ pub(super) fn wait(estate: &Arc<Estate>, id: &RunId, summary: &Summary) -> Resul
         state: RunState::Waiting,
         step: pending.next().and_then(|step| step.title.clone()),
         waiting_for: Some(waiting_for),
+        in_public: None,
         gate: gates.first().map(|open| OpenGate { awaited: summary.awaited.concat(), ..open.clone() }),
         idle: gates.is_empty() && !summary.awaited.is_empty(),
     };
@@ -54,15 +62,21 @@ pub(super) fn wait(estate: &Arc<Estate>, id: &RunId, summary: &Summary) -> Resul
 }
 
 /// The run keeps its worktree and inbox, and asks whether to try again.
-pub(super) fn fail(estate: &Arc<Estate>, id: &RunId, cause: &str) -> Result<()> {
-    let open = failure_gate(cause);
+///
+/// The issue hears only of what Pinard itself has found wrong with the work. Any other cause can quote a command, a
+/// provider or a path of this machine.
+pub(super) fn fail(estate: &Arc<Estate>, id: &RunId, cause: &Error) -> Result<()> {
+    let is_private = !matches!(cause, Error::Action(_));
+    let in_public = is_private.then(|| format!("The run failed. {}", texts::DETAILS));
+    let open = OpenGate { in_public, ..failure_gate(&cause.to_string()) };
     record(estate, id, std::slice::from_ref(&open), |run| {
-        run.failures += u32::from(run.activity.gate.as_ref() != Some(&open));
+        run.failures += u32::from(run.activity.gate.as_ref().map(|before| &before.gate) != Some(&open.gate));
         run.answer = None;
         run.activity = Activity {
             state: RunState::Failed,
             step: run.activity.step.take(),
             waiting_for: Some(format!("Retry or Abort, after this failure: {cause}")),
+            in_public: is_private.then(|| "Retry or Abort, after a failure".into()),
             gate: Some(open.clone()),
             idle: false,
         };
@@ -73,7 +87,8 @@ pub(super) fn fail(estate: &Arc<Estate>, id: &RunId, cause: &str) -> Result<()> 
 pub(super) fn ask_about_a_push(estate: &Arc<Estate>, id: &RunId, open: OpenGate) -> Result<()> {
     record(estate, id, std::slice::from_ref(&open), |run| {
         let (step, waiting_for) = (run.activity.step.take(), Some(format!("an answer to: {}", open.gate.question)));
-        run.activity = Activity { state: RunState::Waiting, step, waiting_for, gate: Some(open.clone()), idle: false };
+        run.activity =
+            Activity { state: RunState::Waiting, step, waiting_for, gate: Some(open.clone()), ..Activity::default() };
     })
 }
 

@@ -35,7 +35,7 @@ impl Host for RunHost {
     async fn perform(&self, request: StepRequest, cancel: CancellationToken) -> TaskOutcome {
         let title = request.title.clone().unwrap_or(request.task.clone());
         let step = Step::new(&self.estate, request.at.clone(), title, request.env.clone(), cancel);
-        let outcome = self.carry_out(&step, request).await;
+        let outcome = Box::pin(self.carry_out(&step, request)).await;
         step.end();
         let outcome = outcome.unwrap_or_else(|error| {
             let error = match error {
@@ -130,7 +130,7 @@ impl RunHost {
         let seat = self.admit(step, &need, request.label.as_deref()).await?;
         restarts::begin(step)?;
         let _at_work = AtWork::new(step);
-        let outcome = step.execute(&seat, step.task(&request.task, work).await?).await?;
+        let outcome = Box::pin(step.execute(&seat, step.task(&request.task, work).await?)).await?;
         self.settle(step, &need, outcome)
     }
 
@@ -139,7 +139,7 @@ impl RunHost {
         self.check(step, need)?;
         let seat = places::seat(step, Purpose::Task(label)).await?;
         self.check(step, need)?;
-        // An agent of another make never asks before it spends, so it must not start on a key that is out of bounds.
+        // An agent of another make may not use the relay, so it must not start on a key that is out of bounds.
         if matches!(need, Need::Agent { .. }) && step.meter.admit(step).is_err() {
             return Err(self.postpone(need, "who pays has changed").into());
         }

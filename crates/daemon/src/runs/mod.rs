@@ -20,6 +20,7 @@ use std::{
     time::Duration,
 };
 
+pub(crate) use activity::OUTAGE;
 use jiff::Timestamp;
 use pinard_api::{RunId, RunState};
 use pinard_policy::Run;
@@ -172,7 +173,7 @@ fn start_supervisor(estate: &Arc<Estate>, id: &RunId, mut restarted: bool) -> Op
     let (tasks, estate, id) = (&estate.supervisors.tasks, estate.clone(), id.clone());
     Some(tasks.spawn(async move {
         loop {
-            let round = supervise::round(&estate, &id, &news, std::mem::take(&mut restarted)).await;
+            let round = Box::pin(supervise::round(&estate, &id, &news, std::mem::take(&mut restarted))).await;
             // A round that could not even record its failure is tried again with the next poll.
             let next_round = estate.report(&format!("run {id}"), round);
             set_alarm(

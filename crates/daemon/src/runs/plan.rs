@@ -108,6 +108,7 @@ pub(crate) async fn plan(estate: &Arc<Estate>, site: &Site, order: Order<'_>) ->
         asked: false,
         question: None,
         closed_gate: None,
+        refused_hosts: vec![],
         released_issue: false,
         withheld: 0,
         tokens: 0,

@@ -10,9 +10,10 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_api::{
-    ActionError, Attempt, Broker, Checkout, Errand, EventKind, Identity, ShellSpec, Task, TaskError, TaskErrorKind,
-    TaskOutcome, TranscriptEntry, Work,
+    ActionError, Attempt, Broker, Checkout, Errand, EventKind, HostPattern, Identity, ShellSpec, Task, TaskError,
+    TaskErrorKind, TaskOutcome, TranscriptEntry, Work,
     action::{Action, Role},
+    allow_command,
     model::{ModelError, Reply, Request},
 };
 use pinard_git::Mirror;
@@ -163,6 +164,9 @@ impl Step {
             snapshot: run.snapshot,
             remembered: run.branch_log.commits().cloned().collect(),
             setup: site.vigne.setup.clone(),
+            default_branch: Box::pin(site.default_branch()).await?,
+            agent: site.vigne.agent.clone(),
+            scans_for_secrets: false,
             identity: identity(estate),
         };
         Ok(Task {
@@ -217,6 +221,18 @@ impl Step {
         let which = format!("unread-instructions/{}", digest(&message));
         let event = Effect::Log(origin.event(&which, EventKind::Notification, &message));
         self.estate.commit([event].into_iter().chain(origin.note(which, message)))
+    }
+
+    pub fn report_refused_hosts(&self, hosts: Vec<HostPattern>) -> Result<()> {
+        let run = self.run()?;
+        if !hosts.iter().all(|host| run.refused_hosts.contains(host)) {
+            tracing::warn!(
+                "{}: the sandbox refused a connection; to allow it: {}",
+                run.id,
+                allow_command(&run.vigne, &hosts)
+            );
+        }
+        self.estate.update_run(&run.id, |run| run.was_refused(hosts)).map(drop)
     }
 
     fn check_current(&self, at: &Attempt) -> Result<()> {

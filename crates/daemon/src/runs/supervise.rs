@@ -3,7 +3,7 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use pinard_api::{EventKind, GateResponse, RunId, RunState};
+use pinard_api::{EventKind, GateResponse, RunId, RunState, TaskError};
 use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
 use pinard_git::{LEAST_ROOM, free_bytes};
 use pinard_policy::{
@@ -60,7 +60,7 @@ pub(super) async fn round(
         _ if !has_room(estate, &run) => later(),
         Err(error) if error.is_transient() => Err(error),
         Err(_) if was_the_mirror(estate, &run, repairs).await? => Ok(Some(estate.clock.now())),
-        Err(error) if run.is_live() => activity::fail(estate, id, &error.to_string()).map(|()| None),
+        Err(error) if run.is_live() => activity::fail(estate, id, &error).map(|()| None),
         result => result,
     }
 }
@@ -113,7 +113,7 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     let (site, dir) = (&estate.site(&run.vigne)?, estate.run_dir(run));
     if !dir.exists() && has_begun(estate, run)? {
         // A new journal would repeat its tasks, and take its writes to GitLab for done.
-        return Err(Error::failed(format!(
+        return Err(Error::Setup(format!(
             "its journal in {} is missing; put it back, or stop the run",
             dir.path().display()
         )));
@@ -135,11 +135,12 @@ async fn advance(estate: &Arc<Estate>, run: Run, news: &Notify, restarted: bool)
     let Some(Driven { summary, blocked }) = driven.filter(|_| !cancel.is_cancelled()) else { return Ok(None) };
     match (blocked, &summary.ending) {
         (Some(cause), _) => match (host.given_up.get(), host.refused.get()) {
-            (Some(cause), _) => Err(Error::failed(cause)),
+            (Some(cause), _) if !estate.run(&run.id)?.account.restarts.quotes_a_provider() => Err(Error::failed(cause)),
+            (Some(cause), _) => Err(TaskError::failed(cause).into()),
             (None, Some(need)) => held::begin(estate, &run.id, need.clone()).map(|()| None),
-            (None, None) => Err(Error::failed(cause)),
+            (None, None) => Err(TaskError::failed(cause).into()),
         },
-        (None, Some(ProcessEnding::Failed(cause))) => Err(Error::failed(cause)),
+        (None, Some(ProcessEnding::Failed(cause))) => Err(TaskError::failed(cause).into()),
         (None, Some(ending)) => conclude(estate, run, &summary, ending).await.map(|()| None),
         (None, None) if estate.run(&run.id)?.push_gate().is_some() => Ok(Some(estate.clock.now())),
         (None, None) if held::is_denied_comments(estate, &summary)? => {
@@ -204,7 +205,8 @@ async fn take_answer(estate: &Arc<Estate>, run: Run) -> Result<Run> {
     // The journal keeps what was written at a process's gate. At one of the daemon's own, it becomes a message.
     let asked =
         run.activity.gate.as_ref().filter(|_| step.is_none() && verdict.approved && choice != Some(Choice::Stop));
-    let response = asked.and_then(|open| GateResponse::new(&open.gate.question, verdict));
+    let response =
+        asked.and_then(|open| GateResponse::new(open.in_public.as_ref().unwrap_or(&open.gate.question), verdict));
     let message = response.map(|it| operating::message_for(estate, &run, it.by.clone(), it.to_string())).transpose()?;
     let take = |run: &mut Run| {
         run.notice_answer(estate.clock.now());

@@ -73,6 +73,8 @@ impl<'a> IssueView<'a> {
     /// The Markdown, for the same `extent`.
     pub fn render(&self, extent: Extent) -> String {
         let RunIssue { iid, title, description, confidential, .. } = self.issue;
+        // A run that 0.1.0 began has stored them whole.
+        let (title, description) = (crate::visible::line(title), &crate::visible::description(description));
         let secrecy = confidential.then(|| {
             "This issue is confidential, and the branch and the merge request are not. Keep its details out of code, \
              comments, tests and commit messages."

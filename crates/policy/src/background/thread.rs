@@ -8,7 +8,7 @@ use pinard_api::{
 };
 
 use super::{Anchor, Extent, paragraphs};
-use crate::{People, Roles, description};
+use crate::{People, Roles, description, visible};
 
 /// The most bytes of one comment in a prompt. processes/tend.js sizes its batches by this.
 const COMMENT: usize = 12_000;
@@ -47,22 +47,15 @@ impl Thread {
         let mut thread = Self::default();
         for note in notes.filter(|note| !note.system) {
             let (author, body) = if people.may_show(note, roles) {
-                (Some(note.author.username.clone()), note.body.as_str())
+                (Some(note.author.username.clone()), visible::comment(&note.body))
             } else if people.is_bot(&note.author) && !note.internal && people.trusts_editor(note, roles) {
-                (None, description::without_marker(&note.body))
+                (None, description::without_marker(&note.body).to_owned())
             } else {
                 thread.withheld += 1;
                 continue;
             };
             let is_edited = matches!(note.edit, Edit::By(_));
-            thread.comments.push(Comment {
-                id: note.id,
-                author,
-                body: body.into(),
-                is_edited,
-                is_new: false,
-                is_left_out: false,
-            });
+            thread.comments.push(Comment { id: note.id, author, body, is_edited, is_new: false, is_left_out: false });
         }
         thread
     }

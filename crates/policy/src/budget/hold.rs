@@ -91,6 +91,7 @@ impl Hold {
             state: RunState::Waiting,
             step: before.step,
             waiting_for: Some(self.waiting_for()),
+            in_public: matches!(self, Self::Provider(_)).then(|| "the model's provider".into()),
             gate,
             idle: false,
         }
@@ -98,9 +99,9 @@ impl Hold {
 
     /// Tells people: once for each gate, and once a day of what holds up all runs alike.
     pub fn announce(&self, run: &Run, origin: &Origin, people: &People) -> Vec<Effect> {
-        let for_all = |which: String, why: String| {
+        let for_all = |which: String, why: String, in_public: &str| {
             let origin = Origin { scope: "budget".into(), ..origin.clone() };
-            let note = origin.note(&which, texts::all_wait(&why, people));
+            let note = origin.note(&which, texts::all_wait(in_public, people));
             [Effect::Log(origin.event(which, EventKind::BudgetExhausted, why))].into_iter().chain(note).collect()
         };
         match self {
@@ -110,11 +111,12 @@ impl Hold {
             Self::DayTokens { day, limit } => {
                 let why =
                     format!("Today's budget of {limit} tokens (`limits.tokens_per_day`) is spent until midnight UTC.");
-                for_all(format!("day/{day}/{limit}"), why)
+                for_all(format!("day/{day}/{limit}"), why.clone(), &why)
             }
             Self::Provider(outage) if outage.is_refusal => {
-                let why = format!("The model's provider takes no requests for now: {}.", outage.cause);
-                for_all(format!("provider/{}", day(outage.since)), why)
+                let what = "The model's provider takes no requests for now";
+                let (why, in_public) = (format!("{what}: {}.", outage.cause), format!("{what}. {}", texts::DETAILS));
+                for_all(format!("provider/{}", day(outage.since)), why, &in_public)
             }
             Self::Funds { capsule, spell } => {
                 let (which, why) = (format!("funds/{spell}"), format!("The capsule {capsule} has no funds."));

@@ -84,6 +84,11 @@ impl Restarts {
         self.0.remove(&step);
     }
 
+    /// Whether a [refusal](Self::refusal) may hold a provider's words.
+    pub fn quotes_a_provider(&self) -> bool {
+        self.0.values().flat_map(|it| &it.interruptions).any(|it| matches!(it, Interruption::ProviderFailed(_)))
+    }
+
     /// Why the step is not started again, with the remedy; none if it may be.
     pub fn refusal(&self, step: u64, title: &str) -> Option<String> {
         let all = &self.0.get(&step).filter(|it| it.interruptions.len() >= MOST_INTERRUPTIONS)?.interruptions;

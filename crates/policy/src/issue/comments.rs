@@ -65,8 +65,13 @@ impl Decision {
         let trusted = people.is_trusted(&note.author, roles) && people.trusts_editor(note, roles);
         let (author, did) = (note.author.username.clone(), if edited { "has a changed comment" } else { "commented" });
         let message = format!("{author} {did} on {}#{}", context.repo, self.watch.iid);
-        let kind =
-            EventKind::IssuesComment { author, trusted, body: note.body.clone(), note_id: Some(note.id), edited };
+        let kind = EventKind::IssuesComment {
+            author,
+            trusted,
+            body: crate::visible::comment(&note.body),
+            note_id: Some(note.id),
+            edited,
+        };
         let event = self.origin.event(self.watch.comments.version(note.id), kind, message);
         self.effects.push(if run.is_some() { Effect::Deliver(event) } else { Effect::Log(event) });
         if let Some(run) = run.filter(|_| replies) {

@@ -25,6 +25,7 @@ use crate::{
     Effect, Ending, IssueChange, Origin, People, Roles, Run, Urgency, Write, labels,
     read_comments::ReadComments,
     route::{Parcelle, Route},
+    visible,
 };
 
 /// The most bytes of comments in one result, so that it stays within what a process can take.
@@ -111,9 +112,9 @@ pub fn decide(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Deci
         let kind = EventKind::IssuesNew {
             author: issue.author.username.clone(),
             trusted: context.people.is_trusted(&issue.author, roles),
-            body: issue.description.clone(),
+            body: visible::description(&issue.description),
         };
-        let message = format!("{}#{} is assigned: {}", context.repo, issue.iid, issue.title);
+        let message = format!("{}#{} is assigned: {}", context.repo, issue.iid, visible::line(&issue.title));
         decision.effects.push(Effect::Log(decision.origin.event("", kind, message)));
     }
 
@@ -248,7 +249,10 @@ pub fn readable_comments(notes: &[Note], people: &People, roles: &Roles) -> (Vec
     let (trusted, withheld): (Vec<_>, Vec<_>) = comments.partition(|note| people.may_show(note, roles));
     let is_too_much = trusted.iter().map(|note| note.body.len()).sum::<usize>() > ALL_COMMENTS;
     let share = if is_too_much { ALL_COMMENTS / trusted.len() } else { usize::MAX };
-    let comment = |note: &Note| Comment { author: note.author.username.clone(), body: bounded(&note.body, share) };
+    let comment = |note: &Note| Comment {
+        author: note.author.username.clone(),
+        body: bounded(&visible::comment(&note.body), share),
+    };
     (trusted.into_iter().map(comment).collect(), withheld.len() as u64)
 }
 

@@ -5,7 +5,11 @@ use pinard_api::{
     gitlab::{Job, Project},
 };
 
-use crate::{description::is_ci_file, digest, texts::code};
+use crate::{
+    ci_config::{is_ci_file, is_yaml},
+    digest,
+    texts::code,
+};
 
 /// What a job's `failure_reason` points to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -97,10 +101,6 @@ pub struct ConfigChange {
     pub changed_files: Vec<String>,
     /// What is wrong with the configuration without the change; none if GitLab does not tell.
     pub errors_before: Option<Vec<String>>,
-}
-
-fn is_yaml(path: &str) -> bool {
-    path.ends_with(".yml") || path.ends_with(".yaml")
 }
 
 impl ConfigChange {

@@ -66,7 +66,7 @@ fn review_note(mr: &MergeRequest, thread: &Discussion, note: &Note, host: &str) 
         note_id: note.id,
         discussion_id: thread.id.clone(),
         author: note.author.username.clone(),
-        body: note.body.clone(),
+        body: crate::visible::comment(&note.body),
         edited: false,
         file: position.and_then(|at| at.new_path.clone().or(at.old_path.clone())),
         line: position.and_then(|at| at.new_line.or(at.old_line)),

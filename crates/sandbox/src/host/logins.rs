@@ -28,18 +28,28 @@ pub fn without_logins(text: &str) -> String {
     clean
 }
 
-/// Whether a file of pip's, npm's or Maven's settings holds a login.
+/// Whether a package manager's settings hold a login.
 pub fn has_login(text: &str) -> bool {
-    let is_secret =
-        |key: &str| key.trim() == "key" || ["_auth", "password", "token"].iter().any(|sign| key.contains(sign));
+    let is_secret = |key: &str| {
+        key.trim() == "key"
+            || ["_auth", "authident", "\"auth\"", "password", "token"].iter().any(|sign| key.contains(sign))
+    };
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with(['<', '|']));
+    // The last two are Gradle's.
     let in_lines =
-        text.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| is_secret(&key.to_lowercase()));
+        lines.flat_map(|line| ["=", ": ", ":\"", " \"", " '"].into_iter().filter_map(|gap| split_key(line, gap)));
+    let in_lines = in_lines.filter(|(key, _)| is_secret(&key.to_lowercase()));
     // A `value` is that of an HTTP header, which is how GitLab takes a token.
     let tags = ["<password>", "<passphrase>", "<value>"];
     let in_tags = tags.into_iter().flat_map(|tag| text.split(tag).skip(1)).filter_map(|rest| rest.split("</").next());
     let mut values = in_lines.map(|(_, value)| value).chain(in_tags).map(str::trim);
     without_logins(text) != text
         || values.any(|value| !value.is_empty() && variable_in(value).is_none() && !MAVEN_SAMPLES.contains(&value))
+}
+
+/// A key has no `=` in it, though a value in Base64 may.
+fn split_key<'a>(line: &'a str, gap: &str) -> Option<(&'a str, &'a str)> {
+    line.trim_start().split_once(gap).filter(|(key, _)| !key.contains('='))
 }
 
 /// The name in a value that is only `${NAME}`.
@@ -72,6 +82,10 @@ mod tests {
         }
         assert!(has_login("//host/:_authToken=a") && !has_login("cafile=/etc/ca.pem"));
         assert!(!has_login("//host/:_authToken=${NPM_TOKEN}\n") && has_login("_auth=${A}b${C}"));
+        for text in ["npmAuthIdent: a", "npmAuthToken: abc=", r#"{"auths":{"a":{"auth":"b"}}}"#, "  password 'a'"] {
+            assert!(has_login(text), "{text}");
+        }
+        assert!(!has_login("npmAuthToken: \"${TOKEN}\"\nalways-auth=true"));
         assert!(has_login("<password>\n a </password>") && has_login("<name>Private-Token</name><value>a</value>"));
         assert!(!has_login("<!-- <password>repopwd</password> --><password>${env.WORD}</password>"));
     }

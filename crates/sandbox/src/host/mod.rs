@@ -2,6 +2,7 @@
 
 mod installations;
 mod logins;
+mod stray_logins;
 mod toolchains;
 
 use std::{
@@ -19,6 +20,7 @@ use self::{
 pub use self::{
     installations::user_sites,
     logins::{has_login, variable_in, without_logins},
+    stray_logins::hide_logins,
 };
 use crate::Confinement;
 
@@ -114,6 +116,12 @@ impl Host {
 pub fn find_program(name: &str) -> Option<PathBuf> {
     let host = Host::current();
     env::split_paths(host.variables.get("PATH")?).map(|folder| folder.join(name)).find(|file| file.is_file())
+}
+
+/// Says of any number of names whether [`find_program`] would find one.
+pub fn program_finder() -> impl Fn(&str) -> bool {
+    let path = Host::current().variables.remove("PATH").unwrap_or_default();
+    move |name| env::split_paths(&path).any(|folder| folder.join(name).is_file())
 }
 
 fn system_paths() -> Vec<PathBuf> {

@@ -36,7 +36,7 @@ pub(crate) async fn run(job: Assignment) -> Report {
         None => match execute(&job, &mut log).await {
             Ok(Ending::Exited(0)) => None,
             Ok(Ending::Exited(code)) => Some(("script_failure", format!(": exit code {code}"))),
-            Ok(Ending::Cancelled) => Some(("unknown_failure", ": canceled".into())),
+            Ok(Ending::Cancelled | Ending::Exceeded(_)) => Some(("unknown_failure", ": canceled".into())),
             Ok(Ending::TimedOut) => {
                 let limit = job.options.job_timeout;
                 Some(("job_execution_timeout", format!(": execution took longer than {limit:?}")))

@@ -38,6 +38,12 @@ pub fn page(status: &Status, inspected: &Inspected, events: &[Event], tab: Tab, 
         div.single id=(format!("page-{}", run.id)) {
             (heading(run))
             @if let Some(need) = needs::of_run(run, status, now) { div #need .panel { (card(&need)) } }
+            @if !run.refused_hosts.is_empty() {
+                p #refused .panel {
+                    "The sandbox refused hosts to this run. To allow those that you trust: "
+                    code { (pinard_api::allow_command(&run.project, &run.refused_hosts)) }
+                }
+            }
             nav #tabs {
                 @for (this, name) in tabs {
                     a href=(format!("/runs/{}?tab={}", run.id, name.to_lowercase()))

@@ -1,17 +1,32 @@
 //! ACP agents, which run in the sandbox whole.
 
-use std::io;
+use std::{
+    io,
+    net::{Ipv4Addr, SocketAddr},
+};
 
 use async_trait::async_trait;
-use pinard_agent::{AcpAgent, Assignment, Exit, Launch, Relay, Stage};
+use pinard_agent::{AcpAgent, Assignment, Exit, Launch, McpCommand, Stage};
 use pinard_api::{Broker, TaskError, TaskOutcome};
 use pinard_sandbox::{Command, Ending};
-use tokio::{io::DuplexStream, net::UnixStream};
+use serde_json::Value;
+use tokio::{
+    io::DuplexStream,
+    net::{TcpListener, UnixStream},
+    sync::{
+        Mutex,
+        mpsc::{self, UnboundedReceiver, UnboundedSender},
+    },
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     door::{self, Door},
-    site::{Site, io_error, task_error},
+    network::RELAY,
+    own_commands::{Attached, Ran},
+    secrets::Mask,
+    shell::with_lines,
+    site::{Site, io_error},
 };
 
 const STDERR_LIMIT: usize = 16 << 10;
@@ -20,9 +35,30 @@ const STDERR_LIMIT: usize = 16 << 10;
 const INSTALL: &str = r#"umask 077; file=$HOME/$1; mkdir -p "${file%/*}" && staged=$(mktemp "$file.XXXXXX") &&
 cat >"$staged" && mv -f "$staged" "$file""#;
 
+/// Where an agent finds the relay, and the listener there.
+pub(super) struct RelayPort {
+    pub address: SocketAddr,
+    sender: UnboundedSender<TcpListener>,
+    listener: Mutex<UnboundedReceiver<TcpListener>>,
+}
+
+impl RelayPort {
+    /// In a network of its own, the listener comes when the agent starts.
+    pub async fn open(site: &Site) -> io::Result<Self> {
+        let ((sender, listener), mut address) = (mpsc::unbounded_channel(), RELAY);
+        if site.egress.is_none() {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+            address = listener.local_addr()?;
+            let _ = sender.send(listener);
+        }
+        Ok(Self { address, sender, listener: Mutex::new(listener) })
+    }
+}
+
 pub(super) async fn run(
     site: &Site,
-    launch: &Launch,
+    (launch, relay): (&Launch, &RelayPort),
+    mask: &Mask,
     task: Assignment<'_>,
     broker: &dyn Broker,
 ) -> Result<TaskOutcome, TaskError> {
@@ -35,35 +71,47 @@ pub(super) async fn run(
         let command = Command { stdin: Some(content.clone().into()), ..site.script(INSTALL, &[name]) };
         site.require(&format!("write {name} into the private home"), command).await?;
     }
-    let stage = Sandboxed { site, launch, door: lobby.open("mcp").map_err(io_error(lobby.path()))? };
-    let relay = Relay {
+    let stage = Sandboxed { site, launch, relay, mask, door: lobby.open("mcp").map_err(io_error(lobby.path()))? };
+    let mcp = McpCommand {
         program: lobby.programs().join("aoc"),
         args: vec!["mcp".into()],
         env: vec![(door::LOBBY.into(), lobby.path().display().to_string())],
     };
-    Ok(AcpAgent { launch, stage: &stage, broker, dir: &site.dir, relay: &relay }.run(task, &site.cancel).await)
+    Ok(AcpAgent { launch, stage: &stage, broker, dir: &site.dir, mcp: &mcp }.run(task, &site.cancel).await)
 }
 
 struct Sandboxed<'a> {
     site: &'a Site,
     launch: &'a Launch,
+    relay: &'a RelayPort,
+    mask: &'a Mask,
     door: Door,
 }
 
 #[async_trait]
 impl Stage for Sandboxed<'_> {
     async fn run_agent(&self, line: DuplexStream, end: CancellationToken) -> Result<Exit, TaskError> {
-        let mut confinement = self.site.confinement.clone();
-        confinement.read_only.extend_from_slice(&self.launch.shown);
+        let mut site = self.site.clone();
+        site.confinement.read_only.extend_from_slice(&self.launch.shown);
         let argv: Vec<_> = self.launch.argv.iter().map(String::as_str).collect();
         let mut command = Command { cancel: end, output_limit: STDERR_LIMIT, ..self.site.command(&argv) };
         command.env.extend(self.launch.env.clone());
-        let output = confinement.converse(command, line).await.map_err(task_error)?;
+        let Ran { output, refusals, exceeded } =
+            site.run_own(command, Some(Attached { line, relay: self.relay.sender.clone() })).await?;
+        exceeded.map_or(Ok(()), Err)?;
         let code = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
-        Ok(Exit { code, stderr: output.stderr.text() })
+        Ok(Exit { code, stderr: with_lines(output.stderr.text(), &refusals) })
     }
 
     async fn admit(&self) -> io::Result<UnixStream> {
         self.door.admit().await
+    }
+
+    async fn relay_listener(&self) -> Option<TcpListener> {
+        self.relay.listener.lock().await.recv().await
+    }
+
+    fn mask(&self, request: &mut Value) {
+        self.mask.value(request);
     }
 }

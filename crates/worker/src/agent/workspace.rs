@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use pinard_agent::{CommandOutput, ToolError, Workspace, Written};
-use pinard_api::TaskErrorKind;
+use pinard_api::{TaskError, TaskErrorKind};
 use pinard_sandbox::{Command, Ending, Output};
 
-use crate::site::Site;
+use crate::{own_commands::Ran, shell::with_lines, site::Site};
 
 const FILE_LIMIT: usize = 16 << 20;
 
@@ -22,11 +22,12 @@ const WRITE: &str = include_str!("write.sh");
 
 impl Site {
     async fn tool(&self, command: Command) -> Result<Output, ToolError> {
-        self.run(command).await.map_err(|error| match error.kind {
-            TaskErrorKind::Failed => ToolError::Told(error.message),
-            _ => ToolError::Fatal(error),
-        })
+        self.run(command).await.map_err(tool_error)
     }
+}
+
+fn tool_error(error: TaskError) -> ToolError {
+    if error.kind == TaskErrorKind::Failed { ToolError::Told(error.message) } else { ToolError::Fatal(error) }
 }
 
 fn succeeded(failure: &str, output: Output) -> Result<Output, ToolError> {
@@ -40,9 +41,13 @@ fn succeeded(failure: &str, output: Output) -> Result<Output, ToolError> {
 impl Workspace for Site {
     async fn bash(&self, command: &str, timeout: Duration, limit: usize) -> Result<CommandOutput, ToolError> {
         let command = self.command(&["/bin/sh", "-c", BASH, "sh", command]);
-        let output = self.tool(Command { timeout: Some(timeout), output_limit: limit, ..command }).await?;
+        let command = Command { timeout: Some(timeout), output_limit: limit, ..command };
+        let Ran { output, refusals, exceeded } = self.run_own(command, None).await.map_err(tool_error)?;
+        if let Some(error) = exceeded.or((output.ending == Ending::Cancelled).then(TaskError::cancelled)) {
+            return Err(ToolError::Fatal(error));
+        }
         let exit_code = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
-        Ok(CommandOutput { text: output.stdout.text(), exit_code })
+        Ok(CommandOutput { text: with_lines(output.stdout.text(), &refusals), exit_code })
     }
 
     async fn read(&self, path: &str) -> Result<Option<Vec<u8>>, ToolError> {

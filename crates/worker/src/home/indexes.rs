@@ -11,7 +11,10 @@ use std::{
 use pinard_sandbox::{has_login, without_logins};
 use toml::{Table, Value};
 
-use super::access::{Locked, Passed, Token, in_variable, npm_login_for, settle_cargo, settle_uv};
+use super::{
+    Logins,
+    access::{Locked, Passed, Token, in_variable, npm_login_for, settle_cargo, settle_uv},
+};
 use crate::settings::User;
 
 /// A `*` stands for any text.
@@ -34,7 +37,7 @@ const CARGO_PATHS: &str = "source.*.local-registry source.*.directory http.cainf
 
 /// The machine's settings as a task gets them: without any login.
 #[derive(Debug, Default)]
-pub(super) struct Indexes {
+pub(crate) struct Indexes {
     /// Texts by their names in the private home.
     pub files: BTreeMap<String, String>,
     pub variables: BTreeMap<String, String>,
@@ -44,12 +47,38 @@ pub(super) struct Indexes {
     pub shown: Vec<PathBuf>,
     /// The system's files of settings that hold a login.
     pub hidden: Vec<PathBuf>,
+    /// Every value that was read, logins and all.
+    pub settings: Vec<Setting>,
+    /// No task gets these.
+    pub logins: Logins,
+}
+
+/// A package manager.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Tool {
+    Pip,
+    Uv,
+    Npm,
+    Cargo,
+    Go,
+    Maven,
+    Gradle,
+}
+
+/// One value of the machine's settings.
+#[derive(Debug, Clone)]
+pub(crate) struct Setting {
+    pub tool: Tool,
+    pub key: String,
+    pub value: String,
+    /// It needs a login that a task does not have, and so is not passed on.
+    pub is_locked: bool,
 }
 
 impl Indexes {
-    /// `system` has the machine's own pip.conf, uv.toml and npmrc files, the weakest first.
-    pub fn of(user: &User, system: &[PathBuf], is_sandboxed: bool, passed: &Passed) -> Self {
-        let mut reader = Reader { home: user.home(), passed, found: Self::default() };
+    /// `system` has the machine's own pip.conf, uv.toml, npmrc and go.env files, the weakest first.
+    pub(super) fn of(user: &User, system: &[PathBuf], is_sandboxed: bool, passed: &Passed) -> Self {
+        let mut reader = Reader { home: user.home(), passed, tool: Tool::Pip, found: Self::default() };
         let named = |name: &str| {
             let found = user.variables.iter().find(|(key, value)| key.eq_ignore_ascii_case(name) && !value.is_empty());
             found.map(|(_, value)| PathBuf::from(value))
@@ -61,16 +90,21 @@ impl Indexes {
 
         let npmrc = named("NPM_CONFIG_USERCONFIG").or(in_home(".npmrc")).map(read).unwrap_or_default();
         let of_npm = Locked::by_npmrc(if passed.has_home_file(".npmrc") { "" } else { &npmrc }, passed);
-        let netrc = named("NETRC").or(in_home(".netrc")).filter(|_| !passed.has_home_file(".netrc"));
-        let (of_netrc, of_cargo) = (Locked::by_netrc(&netrc.map(read).unwrap_or_default()), Locked::default());
+        let netrc = named("NETRC").or(in_home(".netrc")).map(read).unwrap_or_default();
+        let of_netrc = Locked::by_netrc(if passed.has_home_file(".netrc") { "" } else { &netrc });
+        let of_cargo = Locked::default();
+        reader.found.logins = Logins::of(&npmrc, &netrc, &user.variables);
 
         for (name, value) in &user.variables {
             let upper = name.to_uppercase();
             if is_listed(VARIABLES, &upper) || is_listed(GO, name) {
-                let locked = match upper.split('_').next() {
-                    Some("NPM" | "YARN" | "COREPACK") => &of_npm,
-                    Some("CARGO") => &of_cargo,
-                    _ => &of_netrc,
+                let locked;
+                (reader.tool, locked) = match upper.split('_').next() {
+                    Some("NPM" | "YARN" | "COREPACK") => (Tool::Npm, &of_npm),
+                    Some("CARGO") => (Tool::Cargo, &of_cargo),
+                    Some("PIP") => (Tool::Pip, &of_netrc),
+                    Some("UV") => (Tool::Uv, &of_netrc),
+                    _ => (Tool::Go, &of_netrc),
                 };
                 let value = reader.clean(name, value, Some(locked));
                 reader.found.variables.extend(value.map(|value| (name.clone(), value)));
@@ -82,9 +116,11 @@ impl Indexes {
         };
         let own = |file: Option<PathBuf>| Some((file?, Some(&of_netrc)));
         let pip = [in_home(".pip/pip.conf"), in_config("pip/pip.conf"), named("PIP_CONFIG_FILE")];
+        reader.tool = Tool::Pip;
         reader.pip(to_copy("pip.conf").chain(pip.into_iter().filter_map(own)));
 
         let uv = [in_config("uv/uv.toml"), named("UV_CONFIG_FILE")];
+        reader.tool = Tool::Uv;
         let mut uv = reader.toml(UV, to_copy("uv.toml").chain(uv.into_iter().filter_map(own)));
         settle_uv(&mut uv, stays_behind);
         reader.add_file(".config/uv/uv.toml", uv.to_string());
@@ -93,6 +129,7 @@ impl Indexes {
         let of_cargo_home = |name: &str| {
             cargo_home.iter().flat_map(|it| [it.join(format!("{name}.toml")), it.join(name)]).collect::<Vec<_>>()
         };
+        reader.tool = Tool::Cargo;
         let mut cargo = reader.toml(CARGO, of_cargo_home("config").into_iter().map(|file| (file, Some(&of_cargo))));
         let has_token = |file: &str, name: &str| {
             let tables = of_cargo_home(file).into_iter().filter_map(|file| read(file).parse::<Table>().ok());
@@ -116,13 +153,26 @@ impl Indexes {
             |variable: String| reader.found.variables.contains_key(&variable) || passed.has_variable(&variable);
         settle_cargo(&mut cargo, token, |name| is_set(variable(name, "INDEX")));
         reader.add_file(".cargo/config.toml", cargo.to_string());
+        if cargo.get("source").and_then(|sources| sources.get("crates-io")).is_none() {
+            reader.found.settings.retain(|setting| setting.key != "source.crates-io.replace-with");
+        }
 
         let go = in_config("go/env").map(read).unwrap_or_default();
-        for (name, keys, text, locked) in [(".npmrc", NPM, &npmrc, &of_npm), (".config/go/env", GO, &go, &of_netrc)] {
+        for (tool, name, keys, text, locked) in
+            [(Tool::Go, ".config/go/env", GO, &go, &of_netrc), (Tool::Npm, ".npmrc", NPM, &npmrc, &of_npm)]
+        {
+            reader.tool = tool;
             let text = reader.lines(keys, text, Some(locked));
             reader.add_file(name, text);
         }
 
+        // Go finds this one itself, and heeds it last.
+        if !reader.found.settings.iter().any(|setting| setting.key == "GOPROXY") {
+            reader.tool = Tool::Go;
+            of_system("go.env").iter().for_each(|file| _ = reader.lines(GO, &read(file), None));
+        }
+
+        reader.tool = Tool::Npm;
         let is_hidden = |file: &PathBuf| has_login(&read(file)) && !passed.shows(file);
         for file in of_system("npmrc") {
             let text = read(&file);
@@ -140,6 +190,8 @@ impl Indexes {
 struct Reader<'a> {
     home: Option<&'a Path>,
     passed: &'a Passed,
+    /// Whose settings are being read.
+    tool: Tool,
     found: Indexes,
 }
 
@@ -155,11 +207,17 @@ impl Reader<'_> {
     /// With `locked`, an index that needs a login is left out. The system's settings have none: they hold for every
     /// task, and a public index in their place could serve a stranger's package under a private name.
     fn clean(&mut self, key: &str, value: &str, locked: Option<&Locked>) -> Option<String> {
+        let is_locked = |word: &str| locked.is_some_and(|locked| locked.covers(word));
+        self.found.settings.push(Setting {
+            tool: self.tool,
+            key: key.into(),
+            value: value.into(),
+            is_locked: is_locked(value),
+        });
         // Without its login, it would only take the place of the proxy variables, which have theirs.
         if key.ends_with("proxy") && value.contains('@') {
             return None;
         }
-        let is_locked = |word: &str| locked.is_some_and(|locked| locked.covers(word));
         let open: Vec<_> = value.split_whitespace().filter(|word| !is_locked(word)).collect();
         let value = if is_locked(value) { &Some(open.join(" ")).filter(|it| !it.is_empty())? } else { value };
         let value = match value.strip_prefix("~/").zip(self.home) {
@@ -279,7 +337,7 @@ fn is_listed(list: &str, key: &str) -> bool {
 }
 
 /// Empty if there is no such file: most machines have few of them.
-fn read(file: impl AsRef<Path>) -> String {
+pub(super) fn read(file: impl AsRef<Path>) -> String {
     let bytes = Some(file).filter(|file| file.as_ref().is_file()).and_then(|file| fs::read(file).ok());
     String::from_utf8_lossy(&bytes.unwrap_or_default()).trim_start_matches('\u{feff}').to_owned()
 }

@@ -2,13 +2,19 @@
 
 mod access;
 mod indexes;
+mod java;
+mod logins;
 
 use std::path::PathBuf;
 
 use pinard_api::{SandboxSettings, TaskError};
 use pinard_sandbox::{Kind, user_sites};
 
-use self::{access::Passed, indexes::Indexes};
+use self::access::Passed;
+pub(crate) use self::{
+    indexes::{Indexes, Setting, Tool},
+    logins::Logins,
+};
 use crate::{settings::User, site::Site};
 
 /// Where in the home pip, npm, cargo and go install programs, and where python.sh puts its own.
@@ -41,11 +47,11 @@ pub(crate) async fn prepare(
     let (home, is_sandboxed) = (site.confinement.home.clone(), site.confinement.kind != Kind::None);
     let passed = Passed {
         variables: site.env.keys().cloned().collect(),
-        home_files: settings.home_files.iter().filter_map(|name| Some(user.home_file(name)?.0)).collect(),
         read_only: site.confinement.read_only.clone(),
+        ..passed_by(user, settings)
     };
-    let Indexes { mut files, mut variables, global_npmrc, shown, hidden } =
-        Indexes::of(user, &system_files(), is_sandboxed, &passed);
+    let Indexes { mut files, mut variables, global_npmrc, shown, hidden, .. } =
+        read_indexes(user, is_sandboxed, &passed);
     let in_home = |name: &str| home.join(name).display().to_string();
 
     files.insert(NPMRC.into(), global_npmrc + "prefix=${HOME}/.local\n");
@@ -86,13 +92,30 @@ pub(crate) async fn prepare(
     Ok(())
 }
 
+/// What this machine's package managers are set to, as far as a sandboxed task is concerned.
+pub(crate) fn indexes(user: &User, settings: &SandboxSettings) -> Indexes {
+    read_indexes(user, true, &passed_by(user, settings))
+}
+
+fn passed_by(user: &User, settings: &SandboxSettings) -> Passed {
+    let home_files = settings.home_files.iter().filter_map(|name| Some(user.home_file(name)?.0)).collect();
+    Passed { variables: settings.env.clone(), home_files, read_only: vec![] }
+}
+
+fn read_indexes(user: &User, is_sandboxed: bool, passed: &Passed) -> Indexes {
+    let mut indexes = Indexes::of(user, &system_files(), is_sandboxed, passed);
+    java::add(&mut indexes, user);
+    indexes
+}
+
 /// The settings that hold for every user of this machine, the weakest first.
 fn system_files() -> Vec<PathBuf> {
     let mut files =
         ["/etc/xdg/pip/pip.conf", "/etc/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc"].map(PathBuf::from).to_vec();
-    let nodes =
-        pinard_sandbox::find_program("node").into_iter().flat_map(|node| [node.canonicalize().ok(), Some(node)]);
-    files.extend(nodes.flatten().filter_map(|node| Some(node.parent()?.parent()?.join("etc/npmrc"))));
+    for (program, name) in [("node", "etc/npmrc"), ("python3", "pip.conf"), ("go", "go.env")] {
+        let paths = pinard_sandbox::find_program(program).into_iter().flat_map(|it| [it.canonicalize().ok(), Some(it)]);
+        files.extend(paths.flatten().filter_map(|path| Some(path.parent()?.parent()?.join(name))));
+    }
     files.dedup();
     files
 }

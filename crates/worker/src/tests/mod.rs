@@ -67,7 +67,7 @@ impl Estate {
             id: "implement".into(),
             work: Work::Shell(ShellSpec::default()),
             checkout: None,
-            sandbox: SandboxSettings { kind, network: false, ..SandboxSettings::default() },
+            sandbox: SandboxSettings { kind, network: pinard_api::Network::Closed, ..SandboxSettings::default() },
             env: [("BABYSITTER_RUN_ID".into(), "api-swe-1".into())].into(),
             timeout: Duration::from_secs(300),
         };
@@ -90,6 +90,9 @@ impl Estate {
             snapshot: None,
             remembered: vec![],
             setup: None,
+            default_branch: "main".into(),
+            agent: Default::default(),
+            scans_for_secrets: false,
             identity: Identity { name: "Pinard O'Bot".into(), email: "bot@example.com".into() },
         });
         estate

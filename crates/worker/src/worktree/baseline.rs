@@ -50,7 +50,7 @@ impl Worktree<'_> {
 
     /// Like a snapshot, it cannot be cancelled.
     async fn ask(&self, request: Request) -> Result<(), TaskError> {
-        let Some(program) = self.program else { return Ok(()) };
+        let Some(program) = &self.site.program else { return Ok(()) };
         let mut site = self.offline(&self.layout.dir);
         site.confinement.read_only.push(program.into());
         let command =

@@ -10,18 +10,23 @@ use pinard_api::{RunId, TaskError};
 
 use crate::{Managed, removal, site::io_error};
 
-/// Tasks reach only `dir` and `home`. No run's id starts with a dot, so the names beside `dir` are free.
+/// Tasks write only to `dir`, `home` and `scratch`. No run's id starts with a dot, so the names beside `dir` are free.
 pub(super) struct Layout {
     pub dir: PathBuf,
     /// A worktree that is being made.
     pub staging: PathBuf,
     /// A worktree that was destroyed, with its files kept until the run ends, or one that is being removed.
     aside: PathBuf,
-    /// Holds the three below.
+    /// Holds those below.
     pub private: PathBuf,
     pub home: PathBuf,
     pub setup_done: PathBuf,
+    /// It exists once a task has been let into the worktree or the home.
+    pub touched: PathBuf,
     pub bundle: PathBuf,
+    /// What a sandboxed worktree borrows.
+    pub objects: PathBuf,
+    pub scratch: PathBuf,
 }
 
 impl Layout {
@@ -33,6 +38,9 @@ impl Layout {
             aside: worktrees.join(format!(".{run}.old")),
             home: private.join("home"),
             setup_done: private.join("setup-done"),
+            touched: private.join("touched"),
+            objects: private.join("objects"),
+            scratch: private.join("tmp"),
             bundle: private.join("snapshot.bundle"),
             private,
         }

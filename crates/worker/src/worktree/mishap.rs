@@ -5,7 +5,7 @@
 use std::{fs::File, os::unix::fs::MetadataExt, time::Duration};
 
 use pinard_api::{Snapshot, TaskError, TaskErrorKind, TaskOutcome, Work};
-use pinard_git::{LEAST_ROOM, free_bytes, hints_at_damage};
+use pinard_git::{LEAST_ROOM, Mirror, free_bytes, hints_at_damage};
 
 use super::{Known, Worktree};
 use crate::site::io_error;
@@ -78,7 +78,10 @@ impl Worktree<'_> {
 
     /// The error for a mirror that is damaged, if it is.
     pub(super) async fn damage(&self) -> Option<TaskError> {
-        let is_damaged = matches!(self.mirror.is_sound().await, Ok(false));
+        let mut is_damaged = matches!(self.mirror.is_sound().await, Ok(false));
+        if let Some(copy) = self.lender().map(Mirror::published).filter(|copy| copy.path().exists()) {
+            is_damaged |= matches!(copy.is_sound().await, Ok(false));
+        }
         let mirror = self.mirror.path().display();
         is_damaged.then(|| TaskError::blocked(format!("the mirror {mirror} is damaged. A retry rebuilds it")))
     }

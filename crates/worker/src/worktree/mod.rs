@@ -3,12 +3,13 @@
 mod baseline;
 mod layout;
 mod mishap;
+mod objects;
 mod snapshot;
 mod submodules;
 
 use std::{
     collections::BTreeSet,
-    fs,
+    fs::{self, File},
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -21,8 +22,12 @@ use tokio_util::sync::CancellationToken;
 
 use self::layout::Layout;
 use crate::{
-    Managed, removal,
+    Managed,
+    network::Egress,
+    own_commands::Ran,
+    removal,
     settings::User,
+    shell::with_lines,
     site::{Site, failure, io_error},
 };
 
@@ -44,6 +49,8 @@ pub(crate) struct Known {
     snapshot: Option<Snapshot>,
     /// Commits of earlier snapshots that the mirror has lost, so that the next one has to bring them again.
     lost: BTreeSet<String>,
+    /// Those that the worktree has made itself, and need not be lent.
+    at_hand: BTreeSet<String>,
     /// A base commit, and what submodules.sh is told about it.
     submodules: (String, Vec<String>),
     /// Shared with each task that is working.
@@ -66,12 +73,10 @@ pub(crate) struct Worktree<'a> {
     pub site: Site,
     /// The run's artifacts, which lie beside its journal.
     pub artifacts: Option<PathBuf>,
-    /// `aoc`, without which there is no baseline.
-    pub program: Option<&'a Path>,
     run: &'a RunId,
-    checkout: &'a Checkout,
+    pub checkout: &'a Checkout,
     layout: Layout,
-    mirror: Mirror,
+    pub mirror: Mirror,
 }
 
 impl<'a> Worktree<'a> {
@@ -90,14 +95,18 @@ impl<'a> Worktree<'a> {
         })?);
         let mut confinement = user.confinement(&task.sandbox, &layout.home)?;
         confinement.writable.push(layout.dir.clone());
-        confinement.read_only.push(mirror.path().into());
+        confinement.read_only.extend([
+            layout.objects.clone(),
+            mirror.published().path().join("objects"),
+            mirror.path().join("modules"),
+        ]);
         let of_other_runs = [&folders.mirrors, &folders.worktrees, &folders.homes];
         confinement.hidden.extend(folders.hidden.iter().chain(of_other_runs).cloned());
-        let mut env = user.env(task);
+        let mut site = Site::new(layout.dir.clone(), layout.scratch.clone(), confinement, user, task, cancel);
         // With no sandbox and its .git gone, a task's git would otherwise find the vignoble's own repository.
-        env.extend(layout.dir.parent().map(|above| ("GIT_CEILING_DIRECTORIES".into(), above.display().to_string())));
-        let site = Site { dir: layout.dir.clone(), confinement, env, cancel, lobby: None };
-        Ok(Self { site, artifacts: None, program: None, run: &task.at.run, checkout, layout, mirror })
+        site.env
+            .extend(layout.dir.parent().map(|above| ("GIT_CEILING_DIRECTORIES".into(), above.display().to_string())));
+        Ok(Self { site, artifacts: None, run: &task.at.run, checkout, layout, mirror })
     }
 
     /// Makes the worktree if it is missing or destroyed, and brings its view of the remote up to date.
@@ -110,6 +119,7 @@ impl<'a> Worktree<'a> {
 
     async fn make_ready(&self, known: &mut Known) -> Result<(), TaskError> {
         let lacks_snapshot = self.check_mirror(known).await?;
+        self.lend(known).await?;
         if self.layout.dir.is_dir() && self.refresh(known).await? {
             return Ok(());
         }
@@ -122,7 +132,9 @@ impl<'a> Worktree<'a> {
                 self.run
             )));
         }
-        *known = Known::default();
+        if !std::mem::take(known).at_hand.is_empty() {
+            self.lend(known).await?;
+        }
         self.create().await?;
         if !self.refresh(known).await? {
             return Err(TaskError::blocked("git cannot use the new worktree"));
@@ -131,21 +143,47 @@ impl<'a> Worktree<'a> {
         if self.layout.dir.join(".gitattributes").exists() { self.take_baseline(known).await } else { Ok(()) }
     }
 
-    /// Runs `setup`, unless it has succeeded in this worktree before.
-    pub async fn set_up(&self, task_timeout: Duration, known: &Known) -> Result<(), TaskError> {
-        let Some(setup) = self.checkout.setup.as_ref().filter(|_| !self.layout.setup_done.exists()) else {
-            return Ok(());
-        };
-        let command = self.site.command(&["/bin/sh", "-c", r#"exec /bin/sh -c "$1" >&2"#, "setup", setup]);
+    pub fn is_set_up(&self) -> bool {
+        self.layout.setup_done.exists()
+    }
+
+    /// Runs `setup`, with that way out of its network.
+    pub async fn set_up(
+        &self,
+        setup: &str,
+        egress: Option<Egress>,
+        task_timeout: Duration,
+        known: &Known,
+    ) -> Result<(), TaskError> {
+        let site = Site { egress, ..self.site.clone() };
+        let command = site.command(&["/bin/sh", "-c", r#"exec /bin/sh -c "$1" >&2"#, "setup", setup]);
         let command = Command { timeout: Some(task_timeout.max(SETUP_TIMEOUT)), output_limit: 8000, ..command };
-        match self.site.require(&format!("run the setup command `{setup}`"), command).await {
-            Ok(_) => {
+        let doing = format!("run the setup command `{setup}`");
+        match Box::pin(site.run_own(command, None)).await.map_err(TaskError::blocked)? {
+            Ran { exceeded: Some(error), .. } => Err(TaskError::blocked(format!("could not {doing}: {error}"))),
+            Ran { output, .. } if output.ending == Ending::Cancelled => Err(TaskError::cancelled()),
+            Ran { output, refusals, .. } if !output.success() => {
+                Err(TaskError::blocked(with_lines(failure(&doing, &output), refusals.trim_end())))
+            }
+            _ => {
                 self.take_baseline(known).await?;
                 fs::write(&self.layout.setup_done, "").map_err(io_error(&self.layout.setup_done))
             }
-            Err(error) if error.kind == TaskErrorKind::Cancelled => Err(error),
-            Err(error) => Err(TaskError::blocked(error)),
         }
+    }
+
+    /// Whether all code in the worktree and in the home is the default branch's.
+    pub async fn is_untouched(&self) -> Result<bool, TaskError> {
+        let Checkout { base, snapshot, remote_branches, default_branch, .. } = self.checkout;
+        match remote_branches.get(default_branch).filter(|_| snapshot.is_none() && !self.layout.touched.exists()) {
+            Some(tip) => Ok(tip == base || self.mirror.is_ancestor(base, tip).await.map_err(TaskError::blocked)?),
+            None => Ok(false),
+        }
+    }
+
+    /// Comes before a task is let in.
+    pub fn touch(&self) -> Result<(), TaskError> {
+        File::create(&self.layout.touched).map(drop).map_err(io_error(&self.layout.touched))
     }
 
     /// False if the worktree is destroyed.
@@ -195,10 +233,6 @@ impl<'a> Worktree<'a> {
     fn offline(&self, dir: &Path) -> Site {
         let confinement = Confinement { writable: vec![dir.into()], network: false, ..self.site.confinement.clone() };
         Site { dir: dir.into(), confinement, ..self.site.clone() }
-    }
-
-    fn objects(&self) -> String {
-        self.mirror.path().join("objects").display().to_string()
     }
 }
 

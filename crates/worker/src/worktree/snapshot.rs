@@ -20,7 +20,9 @@ impl Worktree<'_> {
         let snapshot = self.bundle_and_import(known).await;
         // One that stays is overwritten by the next.
         let _ = fs::remove_file(&self.layout.bundle);
-        known.snapshot = Some(snapshot.clone()?);
+        let Snapshot { head, state } = known.snapshot.insert(snapshot.clone()?);
+        // One that is made with no sandbox may rest on any object of the mirror's.
+        known.at_hand.extend([head.clone(), state.clone()].into_iter().filter(|_| self.lender().is_some()));
         snapshot
     }
 

@@ -41,7 +41,7 @@ fn indexes_and_certificates_are_taken_and_no_login() {
     let user = User { variables: variables.map(|(name, value)| (name.into(), value.into())).into() };
     let found = Indexes::of(&user, &["etc/pip.conf", "etc/npmrc", "node/npmrc"].map(path), true, &Passed::default());
 
-    assert!(!format!("{found:?}").contains("SECRET"), "{found:#?}");
+    assert!(!for_a_task(&found).contains("SECRET"), "{found:#?}");
     let file = |name: &str| found.files[name].replace(&home, "~");
     assert_eq!(
         file(".pip/pip.conf"),
@@ -72,7 +72,11 @@ fn given(files: &[(&str, &str)], variables: &[(&str, &str)], passed: &[&str]) ->
     let names: Vec<_> = passed.iter().map(|name| name.to_string()).collect();
     let passed =
         Passed { read_only: names.iter().map(|it| path(it)).collect(), variables: names.clone(), home_files: names };
-    format!("{:?}", Indexes::of(&User { variables }, &["etc/pip.conf", "etc/npmrc"].map(path), true, &passed))
+    for_a_task(&Indexes::of(&User { variables }, &["etc/pip.conf", "etc/npmrc"].map(path), true, &passed))
+}
+
+fn for_a_task(Indexes { files, variables, global_npmrc, shown, hidden, settings: _, logins: _ }: &Indexes) -> String {
+    format!("{files:?} {variables:?} {global_npmrc:?} shown: {shown:?} hidden: {hidden:?}")
 }
 
 #[test]
