@@ -38,7 +38,7 @@ impl Default for Plan {
             provider: "openai",
             sandbox: "none",
             auto_merge: true,
-            poll_interval: "100ms",
+            poll_interval: "250ms",
             settings: "",
             vigne: "",
             gitlab: |_| {},

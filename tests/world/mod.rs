@@ -27,7 +27,7 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> Option<
                 return found;
             }
             // A probe that starts a program must not take the processor from what it is waiting for.
-            tokio::time::sleep((began.elapsed() * 4).clamp(Duration::from_millis(25), Duration::from_millis(250)))
+            tokio::time::sleep((began.elapsed() * 10).clamp(Duration::from_millis(25), Duration::from_millis(500)))
                 .await;
         }
     };
