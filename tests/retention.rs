@@ -62,7 +62,7 @@ async fn the_daemon_removes_old_runs_by_itself_unless_they_are_kept_forever() {
     estate.settle().await;
     assert_eq!(estate.aoc(&["gc", "--json"]).await.succeeds().json()["runs"], json!([]));
     estate.stop().await;
-    estate.home.write("vignes.yaml", &estate.home.read("vignes.yaml").replace("forever", "0s"));
+    estate.home.edit("vignes.yaml", "forever", "0s");
     estate.start().await;
     estate.until("the folder to go", async || (!estate.home.path(FOLDER).exists()).then_some(())).await;
 }

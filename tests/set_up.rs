@@ -13,10 +13,6 @@ async fn after(spoil: impl FnOnce(&mut Estate)) -> String {
     refusal(&estate).await
 }
 
-fn edit(estate: &Estate, file: &str, old: &str, new: &str) {
-    estate.home.write(file, &estate.home.read(file).replacen(old, new, 1));
-}
-
 const CREDENTIALS: &str = "../.config/pinard/credentials.yaml";
 
 #[tokio::test]
@@ -32,8 +28,12 @@ async fn init_and_add_vigne_lead_to_a_merge_request() {
     let starter = estate.home.read("vignes.yaml");
     estate.aoc(&["add", "vigne", "pricing", "--repo", "pricing"]).await.succeeds();
     assert_eq!(estate.home.read("vignes.yaml"), format!("{starter}  pricing:\n    repo: pricing\n"));
-    edit(&estate, "vignes.yaml", "# base_url: http://127.0.0.1:8080/v1", &format!("base_url: {}", estate.model.url()));
-    edit(&estate, "vignes.yaml", "sandbox: bubblewrap", "sandbox: none");
+    estate.home.edit(
+        "vignes.yaml",
+        "# base_url: http://127.0.0.1:8080/v1",
+        &format!("base_url: {}", estate.model.url()),
+    );
+    estate.home.edit("vignes.yaml", "sandbox: bubblewrap", "sandbox: none");
     let key = estate.model.api_key().to_owned();
     estate.home.write("../.config/pinard/env", &format!("export ANTHROPIC_API_KEY={key}\n"));
     estate.owners_issue().await;
@@ -67,11 +67,12 @@ async fn with_no_vignoble_every_command_says_how_to_make_one() {
 async fn a_daemon_that_cannot_work_says_why_and_what_to_do() {
     let refusals = [
         after(|estate| std::fs::remove_file(estate.home.path(CREDENTIALS)).unwrap()).await,
-        after(|estate| edit(estate, "vignes.yaml", "100ms", "soon")).await,
-        after(|estate| edit(estate, "vignes.yaml", "openai", "acme")).await,
-        after(|estate| edit(estate, "vignes.yaml", "cellar/pricing", "cellar/prices")).await,
-        after(|estate| edit(estate, CREDENTIALS, "  host", "  user: robot\n  host")).await,
-        after(|estate| edit(estate, CREDENTIALS, estate.gitlab.url(), &format!("{}/wiki", estate.gitlab.url()))).await,
+        after(|estate| estate.home.edit("vignes.yaml", "250ms", "soon")).await,
+        after(|estate| estate.home.edit("vignes.yaml", "openai", "acme")).await,
+        after(|estate| estate.home.edit("vignes.yaml", "cellar/pricing", "cellar/prices")).await,
+        after(|estate| estate.home.edit(CREDENTIALS, "  host", "  user: robot\n  host")).await,
+        after(|estate| estate.home.edit(CREDENTIALS, estate.gitlab.url(), &format!("{}/wiki", estate.gitlab.url())))
+            .await,
         after(|estate| estate.home.set("PINARD_GITLAB_TOKEN", "")).await,
         after(|estate| estate.home.set("PINARD_GITLAB_TOKEN", "not-the-token")).await,
         after(|estate| {
@@ -92,7 +93,7 @@ async fn a_gitlab_that_does_not_answer_is_named() {
     let socket = tokio::net::TcpSocket::new_v4().unwrap();
     socket.bind("127.0.0.1:0".parse().unwrap()).unwrap();
     let silent = format!("http://{}", socket.local_addr().unwrap());
-    edit(&estate, CREDENTIALS, estate.gitlab.url(), &silent);
+    estate.home.edit(CREDENTIALS, estate.gitlab.url(), &silent);
     let message = refusal(&estate).await;
     assert!(
         message.contains(&format!("GitLab at {silent} did not answer")) && message.contains("check `gitlab.host`"),

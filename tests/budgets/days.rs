@@ -101,7 +101,7 @@ async fn when_the_days_tokens_are_spent_runs_wait_for_midnight() {
     assert_eq!((status.runs.iter().filter(|run| is_complete(run)).count(), estate.model.requests().len()), (1, 2));
 
     daemon.stop().await;
-    estate.home.write("vignes.yaml", &estate.home.read("vignes.yaml").replace("per_day: 1}", "per_day: 1M}"));
+    estate.home.edit("vignes.yaml", "per_day: 1}", "per_day: 1M}");
     let daemon = Clocked::start(&estate.home, &clock, |_| Some(WORK)).await;
     all_runs(&daemon, 2, is_complete).await;
     daemon.stop().await;

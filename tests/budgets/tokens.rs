@@ -59,7 +59,7 @@ async fn the_result_that_crosses_the_limit_is_kept_and_a_higher_limit_closes_the
     assert_eq!((estate.model.requests().len(), calls_for_the_owner(&estate).len()), (1, 1));
 
     estate.stop().await;
-    estate.home.write("vignes.yaml", &estate.home.read("vignes.yaml").replace("per_run: 1}", "per_run: 1M}"));
+    estate.home.edit("vignes.yaml", "per_run: 1}", "per_run: 1M}");
     estate.start().await;
     estate.run_shows(RUN, "ending", "it finished").await;
     assert_eq!(estate.model.requests().len(), 2);

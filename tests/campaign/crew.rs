@@ -23,9 +23,7 @@ impl Crew {
     /// Takes all tasks off the daemon's machine.
     pub async fn join(estate: &mut Estate) -> Self {
         let nats = Nats::start().await;
-        estate
-            .home
-            .write("vignes.yaml", &estate.home.read("vignes.yaml").replace("limits: {", "limits: {workers: 0, "));
+        estate.home.edit("vignes.yaml", "limits: {", "limits: {workers: 0, ");
         estate.use_nats(&format!("url: '{}', user: daemon, worker_timeout: {WORKER_TIMEOUT:?}", nats.url()));
         Self { workers: [(); 2].map(|()| nats.start_worker(estate, "hand", "")), nats }
     }

@@ -88,8 +88,8 @@ async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> 
 async fn reroute(estate: &Estate, saboteur: &Arc<Saboteur>) {
     let gitlab = wire::tap(estate.gitlab.url(), Peer::GitLab, saboteur.clone()).await;
     let model = wire::tap(estate.model.url(), Peer::Model, saboteur.clone()).await;
-    let vignes = estate.home.read("vignes.yaml").replace(estate.model.url(), &model);
-    estate.home.write("vignes.yaml", &vignes.replace("poll_interval: 100ms", "poll_interval: 400ms"));
+    estate.home.edit("vignes.yaml", estate.model.url(), &model);
+    estate.home.edit("vignes.yaml", "250ms", "400ms");
     estate.home.write("../.config/pinard/credentials.yaml", &format!("owner: alice\ngitlab: {{host: '{gitlab}'}}\n"));
     estate.gitlab.set_external_url(&gitlab);
 }

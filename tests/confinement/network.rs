@@ -62,7 +62,10 @@ async fn a_task_has_its_own_loopback_and_reaches_the_machines_only_after_the_com
     let own = "python3 -m http.server -b 127.0.0.1 8000 >/dev/null 2>&1 & \
                curl -s --retry 60 --retry-connrefused --retry-delay 1 http://localhost:8000/test.sh | head -c 2";
     let turns = [Turn::bash(&upload), Turn::bash(&format!("{upload} --noproxy ''")), Turn::bash(own)];
-    let estate = Estate::with(Plan { script: implementing(turns), sandbox: "bubblewrap", ..Plan::default() }).await;
+    let plan = Plan { script: implementing(turns), sandbox: "bubblewrap", ..Plan::default() };
+    let mut estate = Estate::not_started(plan).await;
+    estate.home.lend_toolchains();
+    estate.start().await;
     let issue = estate.owners_issue().await;
     let shown = estate.run_shows(RUN, "state", "completed").await;
 

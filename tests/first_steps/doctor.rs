@@ -26,14 +26,10 @@ async fn failures(estate: &Estate) -> String {
     findings(estate, &[], "failed").await.join("\n")
 }
 
-fn edit(estate: &Estate, file: &str, old: &str, new: &str) {
-    estate.home.write(file, &estate.home.read(file).replacen(old, new, 1));
-}
-
 #[tokio::test]
 async fn a_sound_set_up_passes_beside_its_daemon_and_nothing_is_changed() {
     let estate = Estate::with(Plan { vigne: "setup: touch ready", ..Plan::default() }).await;
-    edit(&estate, "vignes.yaml", "sh test.sh", "test -f ready && sh test.sh");
+    estate.home.edit("vignes.yaml", "sh test.sh", "test -f ready && sh test.sh");
     let history = estate.gitlab.history().len();
     let report = estate.aoc(&["doctor", "--build"]).await.succeeds().stdout;
     insta::assert_snapshot!(report.replace(estate.gitlab.url(), "GITLAB"));
@@ -51,9 +47,9 @@ async fn every_fault_is_found_in_one_go_and_comes_with_its_remedy() {
     estate.home.set("PINARD_GITLAB_TOKEN", reader.token());
     estate.home.set("MODEL_KEY", "not-the-key");
     estate.home.set("OWNERS", &reviewer);
-    edit(&estate, CREDENTIALS, "alice\ngitlab:", "alicia\ngitlab:\n  owner_token_env: OWNERS");
+    estate.home.edit(CREDENTIALS, "alice\ngitlab:", "alicia\ngitlab:\n  owner_token_env: OWNERS");
     let more = "vignes:\n  gone: {repo: cellar/gone, agent: {command: [no-such-agent]}}";
-    edit(&estate, "vignes.yaml", "vignes:", more);
+    estate.home.edit("vignes.yaml", "vignes:", more);
     estate.home.write("schedules.yaml", "schedules: [{name: a, project: prices, cron: '@daily', prompt: Tidy}]");
     estate.project.configure(|settings| settings.protected_branches = vec![Protection::new("main")]);
     insta::assert_snapshot!(failures(&estate).await);
@@ -62,11 +58,11 @@ async fn every_fault_is_found_in_one_go_and_comes_with_its_remedy() {
 #[tokio::test]
 async fn a_broken_file_does_not_keep_the_other_from_being_checked() {
     let mut estate = Estate::not_started(Plan::default()).await;
-    edit(&estate, "vignes.yaml", "100ms", "soon");
+    estate.home.edit("vignes.yaml", "250ms", "soon");
     assert!(failures(&estate).await.starts_with("settings: ~/work/vignes.yaml:3:16: \"soon\" is not a duration"));
     assert!(findings(&estate, &[], "ok").await.contains(&"owner: alice".into()));
 
-    edit(&estate, "vignes.yaml", "soon", "1s");
+    estate.home.edit("vignes.yaml", "soon", "1s");
     estate.home.set("PINARD_GITLAB_TOKEN", "");
     assert!(failures(&estate).await.starts_with("token: the GitLab token is missing"));
     assert!(findings(&estate, &[], "ok").await.contains(&"model: scripted answers".into()));
@@ -82,7 +78,7 @@ async fn the_right_to_merge_follows_the_role_and_matters_only_with_auto_merge() 
     assert_eq!(failures(&estate).await, "");
 
     protect(Protection { push: None, merge: None, ..Protection::new("*") });
-    edit(&estate, "vignes.yaml", "auto_merge: true", "auto_merge: false");
+    estate.home.edit("vignes.yaml", "auto_merge: true", "auto_merge: false");
     assert!(failures(&estate).await.starts_with("push: pinard may not push to a branch such as pinard/"));
     estate.project.add_member(&estate.pinard, Role::Reporter);
     assert!(failures(&estate).await.starts_with("role: pinard is less than a Developer in cellar/pricing"));
@@ -130,8 +126,8 @@ async fn a_build_that_fails_shows_its_last_words() {
     let failed = findings(&estate, &["--build"], "failed").await.concat();
     assert!(failed.starts_with("build: ") && failed.contains("setup") && failed.contains("no 42"), "{failed}");
 
-    edit(&estate, "vignes.yaml", " && false", "");
-    edit(&estate, "vignes.yaml", "sh test.sh", "echo red $((6*7)) && exit 3");
+    estate.home.edit("vignes.yaml", " && false", "");
+    estate.home.edit("vignes.yaml", "sh test.sh", "echo red $((6*7)) && exit 3");
     let failed = findings(&estate, &["--build"], "failed").await.concat();
     assert!(failed.contains("exits with 3") && failed.ends_with("\nred 42"), "{failed}");
 }
@@ -145,7 +141,7 @@ async fn the_build_runs_in_the_sandbox_with_its_submodules() {
     let files = [(".gitmodules", "[submodule \"rates\"]\npath = rates\nurl = ../rates.git\n"), ("rates", &link)];
     estate.owner.pushes_to(&estate.project, "main", &files, "Add the rates").await.unwrap();
     let tests = format!("test -f rates/vat && ! cat {}", estate.home.path("vignes.yaml").display());
-    edit(&estate, "vignes.yaml", "sh test.sh", &tests);
+    estate.home.edit("vignes.yaml", "sh test.sh", &tests);
     assert!(findings(&estate, &["--build"], "failed").await.concat().contains("cannot see a project cellar/rates"));
     library.add_member(&estate.pinard, Role::Reporter);
     assert!(estate.aoc(&["doctor", "--build"]).await.succeeds().stdout.contains("` passes"));

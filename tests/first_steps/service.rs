@@ -54,7 +54,7 @@ async fn a_restart_with_a_broken_file_leaves_the_daemon_running() {
     let estate = Estate::not_started(Plan::default()).await;
     let _daemon = Background(&estate.home);
     let (first, settings) = (daemon(&estate, "start").await, estate.home.read("vignes.yaml"));
-    estate.home.write("vignes.yaml", &settings.replace("100ms", "soon"));
+    estate.home.edit("vignes.yaml", "250ms", "soon");
     assert!(estate.aoc(&["daemon", "restart"]).await.fails_with(2).contains("is not a duration"));
     assert_eq!(daemon(&estate, "status").await, first);
     estate.home.write("vignes.yaml", &settings);

@@ -48,7 +48,7 @@ async fn twenty_issues_are_merged_while_a_worker_freezes_nats_restarts_and_a_wor
     let (mut nats, halfway) = (Nats::start().await, Halfway::default());
     let half = |name: &str| Turn::bash(&format!("echo {name} >{name}-$BABYSITTER_RUN_ID.txt"));
     let mut estate = Estate::not_started(away(implementing([half("first"), halfway.turn(), half("second")]))).await;
-    estate.home.write("vignes.yaml", &estate.home.read("vignes.yaml").replace("100ms", "1s"));
+    estate.home.edit("vignes.yaml", "250ms", "1s");
     estate.use_nats(&format!("url: '{}', user: daemon, worker_timeout: 8s", nats.url()));
     estate.start().await;
     let (doomed, sleepy) = (nats.worker(&estate, "doomed", "").await, nats.worker(&estate, "sleepy", "").await);

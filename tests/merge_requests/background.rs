@@ -188,7 +188,7 @@ async fn tend_gets_the_test_command_that_the_plan_found() {
     let script = Estate::script().task("analyze-work", [Turn::submit(plan)]).task("address-review", [replying("Yes.")]);
     let mut estate = Estate::not_started(Plan { script, ..Plan::default() }).await;
     let named = format!("tests: {{command: {}}}, ", sample::TEST_COMMAND);
-    estate.home.write("vignes.yaml", &estate.home.read("vignes.yaml").replace(&named, ""));
+    estate.home.edit("vignes.yaml", &named, "");
     estate.start().await;
     let story = Story::opened_in(estate).await;
     story.reply_in(&story.reviewer.starts_thread(&story.mr, "Tested?").await.unwrap()).await;

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use crate::world::Home;
 
 const PASSED: &str = "SSL_CERT_FILE SSL_CERT_DIR REQUESTS_CA_BUNDLE PIP_CERT NODE_EXTRA_CA_CERTS CARGO_HTTP_CAINFO
-    HTTPS_PROXY https_proxy RUSTUP_HOME PYENV_ROOT NVM_DIR";
+    HTTPS_PROXY https_proxy";
 
 /// Gives them to the daemon that will run in `home`. The result is the same for CI, as a job's variables.
 pub fn pass_on(home: &mut Home) -> Value {
+    home.lend_toolchains();
     for name in PASSED.split_whitespace() {
         env::var(name).into_iter().for_each(|value| home.set(name, &value));
     }

@@ -14,7 +14,7 @@ async fn an_empty_repository_asks_for_a_first_commit_and_then_goes_on() {
     let empty = estate.gitlab.add_project("cellar/new", &[]).await.unwrap();
     empty.add_member(&estate.owner, Role::Maintainer);
     empty.add_member(&estate.pinard, Role::Developer);
-    estate.home.write("vignes.yaml", &estate.home.read("vignes.yaml").replace("cellar/pricing", "cellar/new"));
+    estate.home.edit("vignes.yaml", "cellar/pricing", "cellar/new");
     estate.start().await;
     let issue = estate.owner.opens_issue(&empty, "Add notes", "On the prices.").await.unwrap();
     estate.owner.assigns(&issue, &estate.pinard).await.unwrap();

@@ -31,9 +31,7 @@ const ONE_PYTHON: &str = r#"{ pip -V; pip3 -V; python -m pip -V; python3 -m pip 
 /// logins that come.
 async fn with_an_index() -> (Estate, Arc<Mutex<Vec<String>>>) {
     let mut estate = Estate::not_started(Plan { sandbox: "bubblewrap", ..Plan::default() }).await;
-    for name in ["RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR"] {
-        std::env::var(name).into_iter().for_each(|value| estate.home.set(name, &value));
-    }
+    estate.home.lend_toolchains();
     estate.home.sh(PACKAGES).await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (host, logins) = (listener.local_addr().unwrap(), Arc::<Mutex<Vec<String>>>::default());

@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
+    env, fs,
     path::{Path, PathBuf},
     process::Stdio,
     sync::Mutex,
@@ -35,7 +35,9 @@ impl Home {
         fs::create_dir(dir.path().join("work")).unwrap();
         let mut home = Self { dir, variables: BTreeMap::new(), typed: Mutex::default() };
         home.set("HOME", &home.root().display().to_string());
-        home.set("PATH", &std::env::var("PATH").unwrap());
+        let path = env::var("PATH").unwrap();
+        // Every run looks for Python, and pyenv starts some eighty programs to find it.
+        home.set("PATH", &path.split(':').filter(|it| !it.contains("/.pyenv/")).collect::<Vec<_>>().join(":"));
         // With a backtrace switched on, one would show in a message.
         home.set("RUST_BACKTRACE", "1");
         home
@@ -46,6 +48,13 @@ impl Home {
         let mut other = Self::new();
         other.set("AOC_CONFIG", &self.path("").display().to_string());
         other
+    }
+
+    /// Gives the user this machine's toolchains as they are, pyenv included.
+    pub fn lend_toolchains(&mut self) {
+        for name in ["PATH", "RUSTUP_HOME", "PYENV_ROOT", "NVM_DIR"] {
+            env::var(name).into_iter().for_each(|value| self.set(name, &value));
+        }
     }
 
     pub fn set(&mut self, name: &str, value: &str) {
@@ -69,6 +78,14 @@ impl Home {
 
     pub fn read(&self, path: &str) -> String {
         fs::read_to_string(self.path(path)).unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    /// Replaces the first `old`, which has to be there.
+    #[track_caller]
+    pub fn edit(&self, path: &str, old: &str, new: &str) {
+        let text = self.read(path);
+        assert!(text.contains(old), "{path} has no {old:?}:\n{text}");
+        self.write(path, &text.replacen(old, new, 1));
     }
 
     /// Any program, with this user's variables and working folder.

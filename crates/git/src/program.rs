@@ -58,7 +58,8 @@ pub(crate) struct Ran {
 impl Git {
     /// `args` starts with git's subcommand.
     pub fn new(mirror: &Path, args: &[&str]) -> Self {
-        let mut command = Command::new("git");
+        // Given a bare name and a new environment, the standard library forks, which is slow in a large process.
+        let mut command = Command::new(which::which("git").unwrap_or("git".into()));
         command.args(args).env_clear().envs(env::var_os("PATH").map(|path| ("PATH", path)));
         command.env("GIT_DIR", mirror).envs([
             ("LC_ALL", "C"),

@@ -74,7 +74,7 @@ impl Repository {
     }
 
     fn git(&self, args: &[&str]) -> Command {
-        let mut git = Command::new("git");
+        let mut git = Command::new(which::which("git").unwrap());
         git.env_clear().env("PATH", std::env::var("PATH").unwrap()).env("GIT_DIR", &self.0);
         git.args(args).stderr(Stdio::null());
         git

@@ -11,11 +11,7 @@ use jiff::Timestamp;
 use crate::error::{Failure, Outcome};
 
 /// Given a bare name and a new environment, the standard library forks, which is slow in a large process.
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let mut places = std::env::split_paths(&path).map(|folder| folder.join("git"));
-    places.find(|place| place.is_absolute() && place.is_file()).unwrap_or("git".into())
-});
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| which::which("git").unwrap_or("git".into()));
 
 /// Who makes a commit, and when.
 pub(crate) struct Signature {
