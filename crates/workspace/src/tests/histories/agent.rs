@@ -59,7 +59,16 @@ impl History {
             10..15 if !self.is_careful => self.dice.choice(CARELESS).unwrap().into(),
             _ => self.dice.choice(CAREFUL).unwrap().into(),
         };
-        self.run(&script);
+        let before = script.contains("git rebase").then(|| self.changes(None));
+        self.run_to_its_end(&script);
+        if let Some(before) = before {
+            let after = self.changes(None);
+            self.has_lost_a_merge |= self.in_merges.iter().any(|it| before.contains_key(it) && !after.contains_key(it));
+        }
+    }
+
+    fn run_to_its_end(&mut self, script: &str) {
+        self.run(script);
         if script.contains("--soft origin") {
             let (committed, present) = (self.changes(Some(&history::head(&self.git).unwrap())), self.changes(None));
             self.deleted.extend(committed.into_keys().filter(|line| !present.contains_key(line)));

@@ -29,12 +29,16 @@ struct History {
     dice: Rng,
     /// The agent throws nothing away, so it must never need a person.
     is_careful: bool,
+    /// Its rebase has thrown a person's line away all the same, since git replays nothing of a merge.
+    has_lost_a_merge: bool,
     /// The branch and the target in GitLab. The worktree sees them when it fetches.
     tip: Option<String>,
     main: String,
     is_fetched: bool,
     /// The tips that the worktree has seen.
     old_tips: Vec<String>,
+    /// The changes that people have made within a merge.
+    in_merges: BTreeSet<String>,
     /// The changes that people have taken off the branch.
     removed: BTreeSet<String>,
     /// The agent's changes that a task has ended with since the last push.
@@ -59,6 +63,7 @@ impl History {
         let mut dice = Rng::with_seed(seed);
         Self {
             is_careful: dice.u32(..3) == 0,
+            has_lost_a_merge: false,
             main: repo.branch.base.clone(),
             is_fetched: true,
             git: repo.git(),
@@ -66,6 +71,7 @@ impl History {
             dice,
             tip: None,
             old_tips: vec![],
+            in_merges: BTreeSet::new(),
             removed: BTreeSet::new(),
             finished: Changes::new(),
             deleted: BTreeSet::new(),
@@ -136,7 +142,7 @@ impl History {
     }
 
     fn meet_objections(&mut self, reasons: Vec<String>) {
-        assert!(!self.is_careful, "a careful agent was stopped: {reasons:?}");
+        assert!(!self.is_careful || self.has_lost_a_merge, "a careful agent was stopped: {reasons:?}");
         if self.dice.u32(..3) == 0 {
             self.note("objections overruled");
             self.agreed += &reasons.join(" ");
@@ -284,7 +290,7 @@ fn in_any_history_no_persons_change_is_lost_or_brought_back_and_no_work_vanishes
 
 #[test]
 fn the_rare_histories_that_need_a_rule_of_their_own_pass() {
-    for seed in [2189, 2661, 3229, 3738, 4854] {
+    for seed in [2189, 2661, 3229, 3738, 4854, 6766] {
         play(seed..seed + 1);
     }
 }

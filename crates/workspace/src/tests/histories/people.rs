@@ -63,7 +63,9 @@ impl History {
         let main = self.main.clone();
         let shared = history::merge_base(&self.git, tip, &main).unwrap();
         let (old, present) = (self.changes(shared.as_deref()), self.changes(Some(tip)));
-        let mut files = if self.dice.bool() { self.changed(tip, "bob").0 } else { self.files(Some(tip)) };
+        let (files, own) = self.dice.bool().then(|| self.changed(tip, "bob")).unzip();
+        let mut files = files.unwrap_or_else(|| self.files(Some(tip)));
+        self.in_merges.extend(own);
         for (line, file) in self.changes(Some(&main)) {
             if !old.contains_key(&line) && !present.contains_key(&line) {
                 insert(files.entry(file).or_default(), &line, &self.places[&line]);
