@@ -43,6 +43,7 @@ impl Worktree<'_> {
         // A file that was only added takes nothing away.
         if step.edits.values().any(|edit| edit.old.is_some()) {
             let has_merged = !history::contains(self.git, view.start(), &view.fork)?;
+            dropped.files.extend(step.undone(&self.given_up_for_the_target(view)?, Test::Incomplete)?);
             let commits = history::only_in(self.git, view.start(), &[&self.target])?;
             for commit in commits.iter().filter(|commit| !people.commits.contains(commit)) {
                 let change = edits::of_commit(self.git, commit)?;

@@ -6,7 +6,7 @@ use bstr::BString;
 use pinard_api::text::{code, names};
 
 use crate::{
-    edits,
+    edits::{self, Edits},
     git::Result,
     history,
     lines::Test,
@@ -32,10 +32,16 @@ impl Worktree<'_> {
         }
         let (step, mut named) = (Comparison::new(self.git, base, &view.commit)?, BTreeSet::new());
         let test = |commit: &str, usual| if view.has_discarded(commit) { Test::Incomplete } else { usual };
+        let given_up = self.given_up_for_the_target(view)?;
+        // The target's lines in the place of a person's are no edit of theirs.
+        let undone = |change: Edits, test| -> Result<Vec<BString>> {
+            let (whole, rest): (Edits, Edits) = change.into_iter().partition(|(path, _)| given_up.contains_key(path));
+            Ok([step.undone(&whole, Test::Incomplete)?, step.undone(&rest, test)?].concat())
+        };
         for commit in &people.commits {
             // An agent has no reason to take out a hunk of what it has only just taken in.
             let usual = if self.is_incoming(&commit.id)? { Test::Partly } else { Test::Reverted };
-            let files = step.undone(&edits::of_commit(self.git, commit)?, test(&commit.id, usual))?;
+            let files = undone(edits::of_commit(self.git, commit)?, test(&commit.id, usual))?;
             if !files.is_empty() {
                 let (id, subject, author) = (commit.short(), code(&commit.subject), code(&commit.author));
                 reasons.push(format!("It undoes the commit {id} {subject} by {author}, in {}.", list(&files)));
@@ -60,7 +66,8 @@ impl Worktree<'_> {
                 Some(lost) => !self.has_a_copy(lost, &view.new)?,
                 None => false,
             };
-            let mut files = step.undone_between(from, to, if is_left { Test::Incomplete } else { Test::Restored })?;
+            let test = if is_left { Test::Incomplete } else { Test::Restored };
+            let mut files = undone(edits::between(self.git, from, to)?, test)?;
             if !files.is_empty() {
                 let of_the_target = edits::between(self.git, &self.fork_of(from)?, &self.fork_of(to)?)?;
                 files.retain(|path| !named.contains(path) && !of_the_target.contains_key(path));

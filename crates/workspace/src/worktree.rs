@@ -210,6 +210,17 @@ impl<'a> Worktree<'a> {
         Ok(edits)
     }
 
+    /// The branch's change to the files in which the view has taken in the target and kept only the target's side.
+    pub fn given_up_for_the_target(&self, view: &View) -> Result<Edits> {
+        if history::contains(self.git, view.start(), &view.fork)? {
+            return Ok(Edits::new());
+        }
+        let beyond_the_target = edits::between(self.git, &view.fork, &view.commit)?;
+        let mut change = edits::between(self.git, &self.fork_of(view.start())?, view.start())?;
+        change.retain(|path, _| !beyond_the_target.contains_key(path));
+        Ok(change)
+    }
+
     /// The view's commits that no branch in GitLab has.
     pub fn unpushed(&self, view: &View) -> Result<Vec<Commit>> {
         if view.new.is_empty() {

@@ -176,6 +176,27 @@ fn taking_one_side_of_a_conflict_with_the_target_drops_no_other_hunk_unsaid() {
 }
 
 #[test]
+fn the_targets_line_in_the_very_place_of_the_branchs_is_named_and_in_that_of_a_persons_stops_the_push() {
+    for is_bobs in [false, true] {
+        let mut repo = Repo::new("seq 9 >a");
+        repo.sh(if is_bobs { "touch b" } else { "touch b; sed -i s/1/ours/ a" });
+        repo.push();
+        if is_bobs {
+            repo.bob("work", "sed -i s/1/ours/ a; git commit -qam Bob");
+            repo.push();
+        }
+        repo.bob("main", "sed -i s/1/theirs/ a; git commit -qam Later");
+        repo.sh("git merge -q -X theirs --no-edit origin/main");
+        let report = repo.push();
+        if is_bobs {
+            assert!(objection(&report).ends_with("`Bob` by `bob`, in `a`."));
+        } else {
+            assert_eq!(report.dropped, ["a"]);
+        }
+    }
+}
+
+#[test]
 fn a_part_of_a_persons_commit_that_is_gone_is_named() {
     let mut repo = Repo::new("seq 9 >a");
     repo.sh("touch b");

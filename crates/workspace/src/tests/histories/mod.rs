@@ -290,7 +290,7 @@ fn in_any_history_no_persons_change_is_lost_or_brought_back_and_no_work_vanishes
 
 #[test]
 fn the_rare_histories_that_need_a_rule_of_their_own_pass() {
-    for seed in [2189, 2661, 3229, 3738, 4854, 6766] {
+    for seed in [2189, 2661, 3229, 3738, 4854, 6766, 8169, 8728, 9784] {
         play(seed..seed + 1);
     }
 }
