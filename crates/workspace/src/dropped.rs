@@ -6,7 +6,7 @@ use bstr::BString;
 use pinard_api::Unpushed;
 
 use crate::{
-    edits,
+    edits::{self, Edits},
     git::Result,
     history,
     lines::Test,
@@ -37,13 +37,13 @@ impl Worktree<'_> {
     }
 
     /// What the view lacks of the work that was pushed, and of that which was only finished.
-    pub fn dropped(&self, view: &View, people: &People, discarded: &[String]) -> Result<Dropped> {
+    pub fn dropped(&self, view: &View, people: &People, given_up: &Edits, discarded: &[String]) -> Result<Dropped> {
         let mut dropped = Dropped::default();
         let step = Comparison::new(self.git, view.start(), &view.commit)?;
         // A file that was only added takes nothing away.
         if step.edits.values().any(|edit| edit.old.is_some()) {
             let has_merged = !history::contains(self.git, view.start(), &view.fork)?;
-            dropped.files.extend(step.undone(&self.given_up_for_the_target(view)?, Test::Incomplete)?);
+            dropped.files.extend(step.undone(given_up, Test::Incomplete)?);
             let commits = history::only_in(self.git, view.start(), &[&self.target])?;
             for commit in commits.iter().filter(|commit| !people.commits.contains(commit)) {
                 let change = edits::of_commit(self.git, commit)?;

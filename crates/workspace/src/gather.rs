@@ -72,8 +72,9 @@ impl Worktree<'_> {
     }
 
     fn judge(&mut self, view: &View, people: &People, discarded: &[String]) -> Step {
-        let dropped = self.dropped(view, people, discarded)?;
-        let mut reasons = self.objections_for_people(view, people)?;
+        let given_up = self.given_up_for_the_target(view)?;
+        let dropped = self.dropped(view, people, &given_up, discarded)?;
+        let mut reasons = self.objections_for_people(view, people, &given_up)?;
         reasons.extend(dropped.objections);
         reasons.extend(size::objections(self.git, view.edits.iter())?);
         self.object(reasons)?;
@@ -157,7 +158,8 @@ impl Worktree<'_> {
         self.report.base = Some(tip.clone());
         self.commit(&options.message)?;
         self.level_with(&tip);
-        let reasons = self.objections_for_people(&self.view_of_head()?, people)?;
+        let view = self.view_of_head()?;
+        let reasons = self.objections_for_people(&view, people, &self.given_up_for_the_target(&view)?)?;
         self.object(reasons)
     }
 

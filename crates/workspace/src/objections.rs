@@ -21,7 +21,7 @@ pub(crate) fn list<'a>(paths: impl IntoIterator<Item = &'a BString>) -> String {
 
 impl Worktree<'_> {
     /// The changes of people's that the view undoes, on the branch and on the target.
-    pub fn objections_for_people(&self, view: &View, people: &People) -> Result<Vec<String>> {
+    pub fn objections_for_people(&self, view: &View, people: &People, given_up: &Edits) -> Result<Vec<String>> {
         let mut reasons = self.objections_for_the_target(view)?;
         let Some(base) = view.base.as_ref().filter(|base| **base != view.commit) else { return Ok(reasons) };
         if self.is_empty_at(&view.commit, &view.fork)? && !self.is_empty_at(base, &self.fork_of(base)?)? {
@@ -32,7 +32,6 @@ impl Worktree<'_> {
         }
         let (step, mut named) = (Comparison::new(self.git, base, &view.commit)?, BTreeSet::new());
         let test = |commit: &str, usual| if view.has_discarded(commit) { Test::Incomplete } else { usual };
-        let given_up = self.given_up_for_the_target(view)?;
         // The target's lines in the place of a person's are no edit of theirs.
         let undone = |change: Edits, test| -> Result<Vec<BString>> {
             let (whole, rest): (Edits, Edits) = change.into_iter().partition(|(path, _)| given_up.contains_key(path));
@@ -60,7 +59,7 @@ impl Worktree<'_> {
                 named.extend(files);
             }
         }
-        for (from, to) in &people.rewrites {
+        for (from, to) in people.rewrites.iter().filter(|_| !step.edits.is_empty()) {
             // A person's amend keeps the author and the date, so a form of the commit before it passes for one of theirs.
             let is_left = match view.lost.iter().find(|lost| lost.id == *to) {
                 Some(lost) => !self.has_a_copy(lost, &view.new)?,
