@@ -14,7 +14,7 @@ const implement = defineTask('implement', ({ prompt, refused }) => ({
   agent: {
     prompt: {
       task: refused
-        ? 'Your work on the request below could not be committed or pushed. Mend what was refused: the files, the ' +
+        ? 'Your work on the request below could not be committed or pushed. Fix what was refused: the files, the ' +
           'title, which is the commit message, or both. Do not weaken, remove or skip a hook.'
         : prompt || 'Do what the issue below asks.',
       request: refused && prompt,
@@ -58,7 +58,7 @@ export async function process({ prompt, repo }, ctx) {
       const question = `The branch could not be pushed (${mr.status}):\n\n${mr.detail}`;
       const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
       if (!approved) break;
-      // With no words for an agent, the person has mended the cause themselves.
+      // With no words for an agent, the person has fixed the cause themselves.
       if (!response.trim()) continue;
     }
     ({ title } = await ctx.task(implement, { prompt, refused: { title, summary, refusal: mr.detail } }));

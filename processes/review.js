@@ -33,7 +33,7 @@ const review = defineTask('review', ({ base, branch, focus, diff }) => ({
             'that name or with origin/ before it.'
           : `The change is what the working tree adds to ${base}. Read each new file, which the diff only names.`,
         'Report only what you are sure of, the most serious first, each with its line in the new file.',
-        'Choose request_changes only for a finding that has to be mended before a merge.',
+        'Choose request_changes only for a finding that has to be fixed before a merge.',
       ],
       diff,
     },

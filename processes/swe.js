@@ -135,7 +135,7 @@ const fixTests = defineTask('fix-tests', ({ work, failure, tried, refusal, title
     const message = { type: 'string', description: 'The commit message to use, if it has to change' };
     const prompt = {
       task:
-        'Your change could not be committed or pushed. Mend what was refused: the files, the commit message, or ' +
+        'Your change could not be committed or pushed. Fix what was refused: the files, the commit message, or ' +
         'both. Do not weaken, remove or skip a hook.',
       commitMessage: title && quote(title),
       refusal: quote(refusal),
@@ -144,7 +144,7 @@ const fixTests = defineTask('fix-tests', ({ work, failure, tried, refusal, title
     return agent('Fix what was refused', work, prompt, { properties: { ...properties, title: message }, required: ['summary'] });
   }
   const prompt = {
-    task: 'The test command fails after your change. Find the cause and mend it. Do not weaken or skip a test.',
+    task: 'The test command fails after your change. Find the cause and fix it. Do not weaken or skip a test.',
     failure,
     fixesThatWereNotEnough: tried,
     instructions: [
@@ -227,7 +227,7 @@ export async function process(inputs, ctx) {
       const question = `The branch could not be pushed (${mr.status}):\n\n${detail}`;
       const { approved, response } = await ctx.breakpoint({ question, options: ['Retry', 'Abort'] });
       if (!approved) break;
-      // With no words for an agent, the person has mended the cause themselves.
+      // With no words for an agent, the person has fixed the cause themselves.
       if (!response.trim()) continue;
     }
     const fix = await ctx.task(fixTests, { work, refusal: mr.detail || mr.status, title });

@@ -37,11 +37,11 @@ const LESSON = {
 /** Ends the process from wherever it is. */
 class Finished extends Error {}
 
-/** @type {number | null | undefined} Undefined until the target has failed, 0 while that is mended, null for no MR. */
+/** @type {number | null | undefined} Undefined until the target has failed, 0 while that is fixed, null for no MR. */
 let followUp;
-/** Whether the first merge request's ending has come while the target was being mended. */
+/** Whether the first merge request's ending has come while the target was being fixed. */
 let firstHasEnded = false;
-/** @type {string | undefined} What mending the target taught. It waits for the target to pass. */
+/** @type {string | undefined} What fixing the target taught. It waits for the target to pass. */
 let followUpLesson;
 /** @type {string[]} What was tried against the pipeline's failures in a row. */
 let failedFixes = [];
@@ -117,7 +117,7 @@ const addressReview = defineTask('address-review', ({ threads, comments, message
     instructions: [
       'A comment that asks for nothing needs no change and no reply.',
       'Pinard posts your replies after it has pushed. Say in them what you did, or why not.',
-      'If the title or the description of the merge request is no longer true, mend it with update_mr.',
+      'If the title or the description of the merge request is no longer true, fix it with update_mr.',
     ],
   };
   const actions = ['update_mr', 'retry_jobs', 'update_issue', 'create_issue'];
@@ -129,7 +129,7 @@ const fixPipeline = defineTask('fix-pipeline', ({ situation, jobs, tried, merged
   if (refusal) {
     const prompt = {
       task:
-        'Your latest work could not be committed or pushed. Mend what was refused: the files, the commit message, ' +
+        'Your latest work could not be committed or pushed. Fix what was refused: the files, the commit message, ' +
         'or both. Do not weaken, remove or skip a hook.',
       commitMessage: quote(message),
       refusal: quote(refusal),
@@ -140,7 +140,7 @@ const fixPipeline = defineTask('fix-pipeline', ({ situation, jobs, tried, merged
     return agent('Fix what was refused', prompt, { properties: { summary, title, lesson: LESSON }, required: ['summary'] });
   }
   const prompt = {
-    task: `${situation} Find the cause and mend it. Do not weaken or skip a check.`,
+    task: `${situation} Find the cause and fix it. Do not weaken or skip a check.`,
     failedJobs: describe(jobs),
     fixesThatWereNotEnough: tried,
     instructions: [
@@ -371,7 +371,7 @@ function noteCommits(commits) {
 }
 
 /**
- * Pushes, mending what stands in the way.
+ * Pushes, fixing what stands in the way.
  * @param {Context} ctx
  * @param {string} message
  * @returns {Promise<{status: string, sha: string, still_red: boolean}>} The status is pushed, unchanged or too_late.
@@ -393,7 +393,7 @@ async function publish(ctx, message) {
       const shown = status === 'hook_failed' ? "The run's page on the dashboard has the reason." : detail;
       const { response, withdrawn } = await gate(ctx, `The branch could not be pushed (${status}):\n\n${shown}`, ['Retry']);
       if (withdrawn) continue;
-      // With no words for an agent, the person has mended the cause themselves.
+      // With no words for an agent, the person has fixed the cause themselves.
       if (status === 'rejected' && !response.trim()) continue;
     }
     if (status === 'conflict') {

@@ -3,8 +3,8 @@
 use std::{fmt::Display, path::Path, process::ExitCode};
 
 use console::style;
-use pinard_api::ActionError;
 use pinard_engine::EngineError;
+use pinard_types::ActionError;
 
 /// What a command gives.
 pub type Outcome<T = ()> = Result<T, Failure>;

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use pinard_api::{Control, action::Action};
 use pinard_config::{Environment, Vignoble};
+use pinard_types::{Control, action::Action};
 use pinard_web::{Address, ControlClient};
 use serde::de::DeserializeOwned;
 

@@ -3,8 +3,8 @@
 use std::{fmt::Display, sync::Arc};
 
 use pinard_agent::{HttpModel, Provider, TokenCommand, default_key_variable, guess_provider};
-use pinard_api::{Model, ModelSettings};
 use pinard_config::{Environment, Models, default_model, parse_tokens};
+use pinard_types::{Model, ModelSettings};
 
 use crate::failure::{Failure, Outcome};
 

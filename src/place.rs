@@ -5,9 +5,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use pinard_api::RunId;
 use pinard_config::{Environment, Vignoble};
 use pinard_engine::RunDir;
+use pinard_types::RunId;
 
 use crate::failure::{Failure, Outcome};
 

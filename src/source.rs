@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use pinard_api::action::ProcessSource;
 use pinard_config::Environment;
 use pinard_engine::{RunDir, gather, gather_file_from};
+use pinard_types::action::ProcessSource;
 
 use crate::{
     builtins,

@@ -181,12 +181,12 @@ async fn a_real_commands_exit_code_is_judged_and_never_throws() {
 async fn an_agent_is_told_what_is_wrong_with_its_result_and_has_three_tries() {
     let score = |score| Turn::submit(json!({"score": score}));
     let script = Script::new()
-        .task("mends", [score(11), Turn::say("Done."), score(7)])
+        .task("fixes", [score(11), Turn::say("Done."), score(7)])
         .task("never", [score(11), score(12), score(13), score(7)]);
     let (home, _model) = repository(script).await;
     let body = "const outputSchema = {type: 'object', properties: {score: {type: 'number', maximum: 10}}};
         const rate = (id) => ctx.task(defineTask(id, () => ({kind: 'agent', agent: {prompt: 'Rate', outputSchema}})));
-        return [await rate('mends'), await rate('never').catch((error) => error.message)];";
+        return [await rate('fixes'), await rate('never').catch((error) => error.message)];";
     home.write("rate.js", &process(body));
     let result = home.aoc(&["run", "rate.js", "--run-id", "r", "--sandbox", "none"]).await.succeeds().json();
     assert_eq!(result[0], json!({"score": 7}));

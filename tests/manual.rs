@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use pinard_api::action::{Entry, Role};
 use pinard_engine::{MAX_COMPUTE_TIME, MAX_MEMORY_BYTES, MAX_STACK_BYTES, MAX_STEPS, MAX_VALUE_BYTES};
+use pinard_types::action::{Entry, Role};
 
 use crate::world::Home;
 

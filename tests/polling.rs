@@ -2,8 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use pinard_api::{Clock, EventKind, ManualClock, RunState};
 use pinard_sim::{GitLab, MrRef, Options, Person, Project, Role, Work};
+use pinard_types::{Clock, EventKind, ManualClock, RunState};
 use serde_json::json;
 
 use crate::world::{Clocked, Home, eventually};

@@ -1,4 +1,4 @@
-//! Reading runs, and mending them: edited files, upgrades and rewinds.
+//! Reading runs, and fixing them: edited files, upgrades and rewinds.
 
 use serde_json::json;
 
@@ -47,7 +47,7 @@ async fn a_task_inserted_above_the_gate_is_refused_until_the_run_is_rewound() {
 }
 
 #[tokio::test]
-async fn a_run_that_failed_on_a_slip_goes_on_once_the_file_is_mended() {
+async fn a_run_that_failed_on_a_slip_goes_on_once_the_file_is_fixed() {
     let home = Home::new();
     home.write("count.js", &COUNT.replace("ctx.breakpoint", "ctx.brakepoint"));
     assert!(run_count(&home).await.fails_with(1).contains("count.js:9:"));

@@ -70,7 +70,7 @@ async fn a_new_vigne_is_watched_and_an_old_one_cannot_become_another_project() {
 }
 
 #[tokio::test]
-async fn a_new_token_and_a_mended_model_take_effect_by_themselves() {
+async fn a_new_token_and_a_fixed_model_take_effect_by_themselves() {
     let mut estate = Estate::not_started(Plan::default()).await;
     let (first, model) =
         (estate.pinard.with_token(&["api"], None), ModelServer::start(Estate::script()).await.unwrap());

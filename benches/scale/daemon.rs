@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pinard_api::{Control, RunState, Status};
+use pinard_types::{Control, RunState, Status};
 use pinard_web::{Address, ControlClient};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{process::Child, time::sleep};

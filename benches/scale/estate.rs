@@ -10,8 +10,8 @@ use std::{
 };
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_api::{RunState, RunStatus, Status};
 use pinard_sim::{GitLab, IssueRef, ModelServer, Options, Person, Project, Role, Script, Turn};
+use pinard_types::{RunState, RunStatus, Status};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::{process::Command, time::sleep};

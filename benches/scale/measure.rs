@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use pinard_api::Status;
 use pinard_sim::{Discussable, IssueRef};
+use pinard_types::Status;
 use tokio::time::{sleep, timeout};
 
 use crate::{

@@ -1,7 +1,7 @@
 //! `aoc add vigne` and `aoc add host`
 
-use pinard_api::HostPattern;
 use pinard_config::{NewVigne, Vignoble, add_vigne, allow_hosts, replace_file};
+use pinard_types::HostPattern;
 use serde_json::json;
 
 use super::Context;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use pinard_api::{
-    RunId, SystemClock,
-    action::{Action, Answer, Answered},
-};
 use pinard_config::{Environment, Vignoble};
 use pinard_daemon::Offline;
 use pinard_engine::{Engine, RunDir};
+use pinard_types::{
+    RunId, SystemClock,
+    action::{Action, Answer, Answered},
+};
 
 use super::{Context, user};
 use crate::{

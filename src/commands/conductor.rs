@@ -1,7 +1,7 @@
 //! `aoc conductor`
 
-use pinard_api::{SystemClock, check_name};
 use pinard_config::{Config, Vignoble};
+use pinard_types::{SystemClock, check_name};
 
 use super::Context;
 use crate::{

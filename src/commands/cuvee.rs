@@ -1,6 +1,6 @@
 //! `aoc cuvee`
 
-use pinard_api::action::{Action, CreateCuvee, Cuvee, Cuvees, ListCuvees, MrLink, OpenCuveeMr};
+use pinard_types::action::{Action, CreateCuvee, Cuvee, Cuvees, ListCuvees, MrLink, OpenCuveeMr};
 
 use super::Context;
 use crate::{failure::Outcome, link, output};

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use console::style;
-use pinard_api::{Control, Event, EventPage, RunId};
 use pinard_config::Vignoble;
 use pinard_daemon::Offline;
+use pinard_types::{Control, Event, EventPage, RunId};
 
 use super::Context;
 use crate::{failure::Outcome, link, output};

@@ -2,9 +2,9 @@
 
 use indicatif::HumanBytes;
 use jiff::{Span, SpanRelativeTo};
-use pinard_api::action::{Action, Collect, Collected, CollectedRun};
 use pinard_config::{Config, Vignoble};
 use pinard_daemon::Offline;
+use pinard_types::action::{Action, Collect, Collected, CollectedRun};
 
 use super::Context;
 use crate::{

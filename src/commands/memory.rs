@@ -1,8 +1,8 @@
 //! `aoc memory`
 
-use pinard_api::action::{Action, Done, Forget, MemSave, Memory, Recall, Recalled, Scope};
 use pinard_config::{Config, Environment, Vignoble};
 use pinard_daemon::Offline;
+use pinard_types::action::{Action, Done, Forget, MemSave, Memory, Recall, Recalled, Scope};
 use serde::de::DeserializeOwned;
 
 use super::Context;

@@ -32,8 +32,8 @@ mod track_mr;
 mod worker;
 
 use clap::{Parser, Subcommand, ValueEnum};
-use pinard_api::Isolation;
 use pinard_config::Environment;
+use pinard_types::Isolation;
 use serde_json::{Map, Value};
 
 use crate::failure::Outcome;
@@ -62,7 +62,7 @@ enum Command {
     /// Register something in the vignoble
     #[command(subcommand)]
     Add(add::Args),
-    /// Check the set-up, and say how to mend what is wrong
+    /// Check the set-up, and say how to fix what is wrong
     Doctor(doctor::Args),
     /// Work on the vignoble's issues; with no command, in the foreground until SIGTERM or Ctrl-C
     Daemon(daemon::Args),
@@ -212,7 +212,7 @@ fn user(environment: &Environment) -> String {
 pub fn process_file(environment: &Environment) -> Outcome<Option<std::path::PathBuf>> {
     match environment.get("PINARD_PROCESS_FILE").map(|path| environment.path(path, &environment.current_dir)) {
         Some(path) if !path.is_file() => Err(crate::Failure::usage(format!(
-            "PINARD_PROCESS_FILE names {}, which is not a file; mend the variable, or unset it",
+            "PINARD_PROCESS_FILE names {}, which is not a file; fix the variable, or unset it",
             path.display()
         ))),
         path => Ok(path),

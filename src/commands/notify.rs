@@ -1,6 +1,6 @@
 //! `aoc notify`
 
-use pinard_api::action::{Action, Done, Notify};
+use pinard_types::action::{Action, Done, Notify};
 
 use super::Context;
 use crate::{failure::Outcome, link, output};

@@ -1,8 +1,8 @@
 //! `aoc pause` and `aoc resume`
 
-use pinard_api::action::{Action, Done, Pause, Resume};
 use pinard_config::Vignoble;
 use pinard_daemon::Offline;
+use pinard_types::action::{Action, Done, Pause, Resume};
 
 use super::Context;
 use crate::{failure::Outcome, link, output};

@@ -3,9 +3,9 @@
 use std::{fs, sync::Arc};
 
 use console::style;
-use pinard_api::{Inputs, SystemClock, check_name};
 use pinard_config::Environment;
 use pinard_engine::{Answers, Ending, Engine, NewRun, Progress, TYPE_DECLARATIONS};
+use pinard_types::{Inputs, SystemClock, check_name};
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 

@@ -1,8 +1,8 @@
 //! `aoc schedule`
 
-use pinard_api::action::{Schedule, ScheduleStatus, Schedules};
 use pinard_config::{Config, ScheduleFile, Vignoble};
 use pinard_daemon::Offline;
+use pinard_types::action::{Schedule, ScheduleStatus, Schedules};
 use serde_json::{Map, Value};
 
 use super::Context;

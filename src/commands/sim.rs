@@ -8,8 +8,8 @@ use std::{
 };
 
 use clap::ValueEnum;
-use pinard_api::Isolation;
 use pinard_sim::{GitLab, ModelServer, Options, sample};
+use pinard_types::Isolation;
 use serde_json::json;
 
 use crate::{

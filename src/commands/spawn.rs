@@ -1,6 +1,6 @@
 //! `aoc spawn`
 
-use pinard_api::{
+use pinard_types::{
     RunId,
     action::{Action, Spawn, Spawned},
 };

@@ -1,9 +1,9 @@
 //! `aoc status`
 
 use console::style;
-use pinard_api::{Control, RunState, RunStatus, Status, WorkerStatus};
 use pinard_config::{Config, Vignoble};
 use pinard_daemon::Offline;
+use pinard_types::{Control, RunState, RunStatus, Status, WorkerStatus};
 
 use super::Context;
 use crate::{failure::Outcome, link, output};
@@ -79,7 +79,7 @@ impl Args {
             ));
         }
         for run in ended[hidden..].iter().chain(&live).filter(|run| !run.refused_hosts.is_empty()) {
-            let command = pinard_api::allow_command(&run.project, &run.refused_hosts);
+            let command = pinard_types::allow_command(&run.project, &run.refused_hosts);
             output::print(format!(
                 "\nThe sandbox refused hosts to {}. To allow those that you trust:\n  {command}",
                 style(&run.id).bold()
@@ -91,7 +91,7 @@ impl Args {
             output::print(format!(
                 "\n{} asks: {question}\n  aoc answer {run} <{options}> {}",
                 style(run).bold(),
-                pinard_api::gate_flag(id)
+                pinard_types::gate_flag(id)
             ));
         }
     }

@@ -1,6 +1,6 @@
 //! `aoc stop`
 
-use pinard_api::{
+use pinard_types::{
     RunId,
     action::{Action, Done, Stop},
 };

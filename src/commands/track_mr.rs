@@ -1,6 +1,6 @@
 //! `aoc track-mr` and `aoc untrack-mr`
 
-use pinard_api::{
+use pinard_types::{
     RunId,
     action::{Action, MrLink, TrackMr, UntrackMr},
 };

@@ -6,8 +6,8 @@ use std::{
     path::PathBuf,
 };
 
-use pinard_api::model::Message;
 use pinard_config::{Vignoble, replace_file};
+use pinard_types::model::Message;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::{Failure, Outcome};

@@ -12,7 +12,7 @@ use std::{collections::VecDeque, time::Duration};
 use console::style;
 pub use history::History;
 use pinard_agent::{Conversation, EndedCall, Repeated, Repeats, Turn};
-use pinard_api::{
+use pinard_types::{
     Clock, Model, TaskError,
     action::{Action, IssueText, ReadIssue, SpawnAgent},
     model::{Message, Request, ToolCall},

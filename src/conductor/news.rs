@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, time::Duration};
 
 use console::style;
-use pinard_api::{Control, Event, EventPage};
+use pinard_types::{Control, Event, EventPage};
 use serde_json::json;
 
 use super::{Toolbox, marking};

@@ -5,7 +5,7 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-use pinard_api::RunId;
+use pinard_types::RunId;
 use serde_json::Value;
 
 /// A gate's id for each run.

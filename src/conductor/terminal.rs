@@ -3,12 +3,12 @@
 use async_trait::async_trait;
 use console::style;
 use pinard_agent::Transcript;
-use pinard_api::{
+use pinard_config::Vignoble;
+use pinard_daemon::Offline;
+use pinard_types::{
     ModelCall, TranscriptEntry,
     action::{Action, Done, RecordUsage},
 };
-use pinard_config::Vignoble;
-use pinard_daemon::Offline;
 
 use crate::{failure::Outcome, link, output};
 

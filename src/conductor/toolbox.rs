@@ -1,10 +1,10 @@
 //! The conductor's actions, over the whole vignoble or one parcelle.
 
-use pinard_api::{
+use pinard_config::Vignoble;
+use pinard_types::{
     Event, RunId, RunStatus,
     action::{Action, Entry, Events, ListParcelles, ListWorkers, Parcelles, Role, Schedules, Tool, Workers},
 };
-use pinard_config::Vignoble;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 

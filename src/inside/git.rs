@@ -4,13 +4,13 @@
 
 use std::path::Path;
 
-use pinard_api::{Branches, Errand};
+use pinard_types::{Branches, BrokerRequest};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, stdin, stdout},
     process::Command,
 };
 
-use super::run_errand;
+use super::request;
 use crate::failure::{Failure, Outcome};
 
 pub(super) async fn converse(lobby: &Path) -> Outcome {
@@ -26,7 +26,7 @@ pub(super) async fn converse(lobby: &Path) -> Outcome {
                 let is_known = ["dry-run ", "cas ", "verbosity "].iter().any(|name| option.starts_with(name));
                 if is_known { "ok\n" } else { "unsupported\n" }.to_owned()
             }
-            ("list", purpose) => list(run_errand(lobby, Errand::Fetch).await?, purpose.is_empty()),
+            ("list", purpose) => list(request(lobby, BrokerRequest::Fetch).await?, purpose.is_empty()),
             ("fetch", _) => {
                 batch.get_or_insert_default();
                 continue;
@@ -64,5 +64,5 @@ async fn push(lobby: &Path, source: &str, target: &str) -> Outcome {
     let branch = branch.ok_or_else(|| Failure::failed("a task can neither push tags nor delete branches"))?;
     let found = Command::new("git").args(["rev-parse", "--verify", source]).output().await.map_err(Failure::failed)?;
     let sha = String::from_utf8_lossy(&found.stdout).trim().to_owned();
-    Ok(run_errand(lobby, Errand::Push { branch: branch.to_owned(), sha }).await?)
+    Ok(request(lobby, BrokerRequest::Push { branch: branch.to_owned(), sha }).await?)
 }

@@ -14,12 +14,12 @@ use axum::{
     http::{HeaderMap, Method, StatusCode, Uri},
     response::{IntoResponse, Response},
 };
-use pinard_api::{ApiReply, ApiRequest, Errand, Whereabouts};
+use pinard_types::{ApiReply, ApiRequest, BrokerRequest, Whereabouts};
 use pinard_worker::door;
 use serde_json::{Map, Value, json};
 use tokio::{net::TcpListener, process::Command};
 
-use super::run_errand;
+use super::request;
 use crate::failure::{Failure, Outcome};
 
 struct Relay {
@@ -30,7 +30,7 @@ struct Relay {
 
 pub(super) async fn run(lobby: &Path, args: &[OsString]) -> Outcome {
     let program = real_glab()?;
-    let Whereabouts { host, repo } = run_errand(lobby, Errand::Locate).await?;
+    let Whereabouts { host, repo } = request(lobby, BrokerRequest::Locate).await?;
     let args = without_hostname(args, &host)?;
     let secret = door::secret(lobby).map_err(Failure::at(lobby))?;
     let listener = TcpListener::bind("127.0.0.1:0").await.map_err(Failure::failed)?;
@@ -88,7 +88,7 @@ async fn relay(State(relay): State<Arc<Relay>>, method: Method, uri: Uri, header
     let token = headers.get("private-token").or(headers.get("authorization")).map_or(&[][..], |it| it.as_bytes());
     let refusal = |status, message: String| ApiReply { status, body: json!({"message": message}) };
     let reply = if door::is_secret(token.strip_prefix(b"Bearer ").unwrap_or(token), &relay.secret) {
-        let asked = run_errand(&relay.lobby, Errand::Api(request(&method, &uri, &body))).await;
+        let asked = request(&relay.lobby, BrokerRequest::Api(api_request(&method, &uri, &body))).await;
         asked.unwrap_or_else(|error| refusal(403, error.to_string()))
     } else {
         refusal(401, "401 Unauthorized".into())
@@ -100,7 +100,7 @@ async fn relay(State(relay): State<Arc<Relay>>, method: Method, uri: Uri, header
     }
 }
 
-fn request(method: &Method, uri: &Uri, body: &[u8]) -> ApiRequest {
+fn api_request(method: &Method, uri: &Uri, body: &[u8]) -> ApiRequest {
     let form = |bytes: &[u8]| -> Map<String, Value> {
         let pairs = url::form_urlencoded::parse(bytes);
         pairs.map(|(name, value)| (name.trim_end_matches("[]").to_owned(), value.into())).collect()

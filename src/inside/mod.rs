@@ -12,7 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use pinard_api::{ActionError, Errand, action::Action};
+use pinard_types::{ActionError, BrokerRequest, action::Action};
 use pinard_worker::{
     desk::{self, Request},
     door::LOBBY,
@@ -56,8 +56,8 @@ pub async fn act<T: DeserializeOwned>(lobby: &Path, action: Action) -> Outcome<T
     Ok(ask(lobby, Request::Action { name: action.name().into(), args: json!(action)["args"].take() }).await?)
 }
 
-async fn run_errand<T: DeserializeOwned>(lobby: &Path, errand: Errand) -> Result<T, ActionError> {
-    ask(lobby, Request::Errand(errand)).await
+async fn request<T: DeserializeOwned>(lobby: &Path, errand: BrokerRequest) -> Result<T, ActionError> {
+    ask(lobby, Request::BrokerRequest(errand)).await
 }
 
 async fn ask<T: DeserializeOwned>(lobby: &Path, request: Request) -> Result<T, ActionError> {

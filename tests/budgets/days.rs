@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use pinard_api::{
+use pinard_sim::{IssueRef, Note, Script, Turn};
+use pinard_types::{
     EventKind, ManualClock, RunState, RunStatus, Status,
     action::{Action, Answer},
 };
-use pinard_sim::{IssueRef, Note, Script, Turn};
 
 use super::{WORK, assert_nothing_failed, calls_for_the_owner, done, limited};
 use crate::world::{Clocked, Estate, Plan, RUN, audit, eventually};

@@ -44,7 +44,7 @@ pub fn script(seed: u64) -> Script {
             0 => Turn::bash("true"),
             1 => Turn::bash(&format!("echo {n} >>review-$BABYSITTER_RUN_ID.txt")),
             _ => Turn::bash(&format!(
-                "echo {n} >>review-$BABYSITTER_RUN_ID.txt; git add -A; git commit -qm Mend; git push"
+                "echo {n} >>review-$BABYSITTER_RUN_ID.txt; git add -A; git commit -qm Fix; git push"
             )),
         }),
         turn(|conversation, n| match conversation.discussion_ids().first().filter(|_| n % 2 == 0) {
@@ -56,12 +56,12 @@ pub fn script(seed: u64) -> Script {
             Turn::submit(json!({"replies": conversation.discussion_ids().into_iter().map(reply).collect::<Vec<_>>()}))
         }),
     ];
-    let mend = turn(|_, n| Turn::bash(&format!("rm -f broken-*; echo {n} >>fix-$BABYSITTER_RUN_ID.txt")));
+    let fix = turn(|_, n| Turn::bash(&format!("rm -f broken-*; echo {n} >>fix-$BABYSITTER_RUN_ID.txt")));
     let keep_both = "grep -v '^[<=>|]\\{7\\}' CHANGES.txt >.git/both; cat .git/both >CHANGES.txt";
     Script::new()
         .task("analyze-work", [Turn::submit(json!({"outcome": "change", "summary": "Add two files"}))])
         .task("implement", implement)
         .task("address-review", address_review)
-        .task("fix-pipeline", [mend, done("Mend the pipeline")])
+        .task("fix-pipeline", [fix, done("Fix the pipeline")])
         .task("resolve-conflict", [Turn::bash(keep_both), done("Keep both")])
 }

@@ -13,7 +13,7 @@ use crate::{
 async fn a_confidential_runs_unpushed_change_is_in_no_other_runs_object_store_and_outlasts_its_own_worktree() {
     let script = implementing([Turn::write("NOTES.md", "Embargoed words\n")]);
     let estate = Estate::with(Plan { script, sandbox: "bubblewrap", ..Plan::default() }).await;
-    let secret = estate.owner.opens_issue(&estate.project, "A hole", "Mend it").await.unwrap();
+    let secret = estate.owner.opens_issue(&estate.project, "A hole", "Fix it").await.unwrap();
     assert_eq!(estate.owner.api("PUT", &secret.api_path(), json!({"confidential": true})).await.0, 200);
     estate.owner.assigns(&secret, &estate.pinard).await.unwrap();
     estate.run_shows(RUN, "waiting_for", "This issue is confidential").await;

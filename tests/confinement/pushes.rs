@@ -20,8 +20,8 @@ async fn a_secret_holds_the_push_and_is_in_no_commit_once_it_has_been_taken_out(
     let work = format!(
         "echo Notes >NOTES.md; env >debug.log; base64 <~/.token >b; echo {token} >c; git add -A; git commit -qm All"
     );
-    let mend = [Turn::bash("rm debug.log b c"), Turn::submit(json!({"summary": "Removed"}))];
-    let script = implementing([Turn::bash(&work), Turn::bash("git push")]).task("fix-tests", mend);
+    let fix = [Turn::bash("rm debug.log b c"), Turn::submit(json!({"summary": "Removed"}))];
+    let script = implementing([Turn::bash(&work), Turn::bash("git push")]).task("fix-tests", fix);
     let sandbox = "{kind: none, env: [LICENCE], home_files: [.token]}";
     let mut estate = Estate::not_started(Plan { script, sandbox, ..Plan::default() }).await;
     estate.home.set("LICENCE", LICENCE);

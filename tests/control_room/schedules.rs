@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pinard_api::{Clock, EventKind, ManualClock, action::Action};
+use pinard_types::{Clock, EventKind, ManualClock, action::Action};
 use serde_json::json;
 
 use crate::{

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use pinard_api::{ActionError, Control, EventPage, RunStatus, Status, action::Action};
+use pinard_types::{ActionError, Control, EventPage, RunStatus, Status, action::Action};
 use pinard_web::ControlServer;
 use serde_json::{Value, json};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::action::{Entry, Role};
+use pinard_types::action::{Entry, Role};
 use serde_json::Value;
 
 use crate::world::Home;

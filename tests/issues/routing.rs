@@ -57,7 +57,7 @@ async fn a_claim_or_a_label_chooses_the_parcelle_and_the_target() {
 }
 
 #[tokio::test]
-async fn a_route_that_cannot_be_taken_is_reported_once_and_taken_when_it_is_mended() {
+async fn a_route_that_cannot_be_taken_is_reported_once_and_taken_when_it_is_fixed() {
     let mut estate = quick_estate("").await;
     estate.start().await;
     for labels in ["target:--upload-pack=x", "parcelle:../x", "target:a,target:b", "target:release/9"] {
@@ -66,10 +66,10 @@ async fn a_route_that_cannot_be_taken_is_reported_once_and_taken_when_it_is_mend
     assert!(estate.started().await.is_empty());
     let said: Vec<_> = estate.project.issues().iter().flat_map(|issue| estate.said_on(issue)).collect();
     insta::assert_snapshot!(said.join("\n"), @r#"
-    @alice I cannot start on this issue: "--upload-pack=x" cannot be used as a branch name: it must not start with '-'. I will start once that is mended.
-    @alice I cannot start on this issue: "../x" cannot be used as a parcelle name: use only letters, digits, '.', '_' and '-'. I will start once that is mended.
-    @alice I cannot start on this issue: it has 2 `target:` labels: keep one. I will start once that is mended.
-    @alice I cannot start on this issue: the target branch `release/9` does not exist; push it, or choose another. I will start once that is mended.
+    @alice I cannot start on this issue: "--upload-pack=x" cannot be used as a branch name: it must not start with '-'. I will start once that is fixed.
+    @alice I cannot start on this issue: "../x" cannot be used as a parcelle name: use only letters, digits, '.', '_' and '-'. I will start once that is fixed.
+    @alice I cannot start on this issue: it has 2 `target:` labels: keep one. I will start once that is fixed.
+    @alice I cannot start on this issue: the target branch `release/9` does not exist; push it, or choose another. I will start once that is fixed.
     "#);
 
     estate.owner.pushes_to(&estate.project, "release/9", &[("VERSION", "9\n")], "Branch off").await.unwrap();

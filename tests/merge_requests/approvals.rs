@@ -61,7 +61,7 @@ async fn an_approval_whose_note_is_written_after_the_next_push_does_not_cover_th
 
 #[tokio::test]
 async fn no_bot_approves_and_only_a_named_ones_comments_reach_an_agent() {
-    let plan = Plan { settings: "trusted_bots: [linter]", ..plan_where("address-review", [replying("Mended.")]) };
+    let plan = Plan { settings: "trusted_bots: [linter]", ..plan_where("address-review", [replying("Fixed.")]) };
     let story = Story::green(plan).await;
     let bots = ["project_7_bot_5f3a", "coverage", "linter"].map(|name| member(&story, name, Role::Maintainer));
     let [token, service_account, linter] = &bots;

@@ -31,7 +31,7 @@ async fn after_ten_rounds_of_reviews_and_red_pipelines_a_reply_in_the_first_thre
     let script = Estate::script()
         .task("address-review", [replying("I chose (b).")])
         .then("address-review", [Turn::bash("echo More >> NOTES.md; touch BROKEN"), replying("Done.")])
-        .task("fix-pipeline", [Turn::bash("rm BROKEN"), summing_up("Mend it")]);
+        .task("fix-pipeline", [Turn::bash("rm BROKEN"), summing_up("Fix it")]);
     let ci = [(".gitlab-ci.yml", "check: {script: [test ! -e BROKEN]}")];
     let story = Story::opened_in(estate_with_files(with_a_usual_window(script), &ci).await).await;
     let (bob, question) = (&story.reviewer, "Either (a) a table, or (b) a list?");

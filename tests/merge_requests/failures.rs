@@ -9,7 +9,7 @@ use crate::world::{Estate, Plan, RUN};
 const NEEDS_A_FIX: &str = "unit: {script: [test ! -e NOTES.md || test -e FIX]}";
 
 fn fixing() -> Plan {
-    plan_where("fix-pipeline", [Turn::write("FIX", "1\n"), summing_up("Mend it")])
+    plan_where("fix-pipeline", [Turn::write("FIX", "1\n"), summing_up("Fix it")])
 }
 
 impl Story {
@@ -94,7 +94,7 @@ async fn a_failed_external_status_is_named_and_not_taken_for_an_error_in_the_ci_
 }
 
 #[tokio::test]
-async fn a_pipeline_that_an_unverified_account_cannot_start_is_the_owners_to_mend() {
+async fn a_pipeline_that_an_unverified_account_cannot_start_is_the_owners_to_fix() {
     let estate = Estate::with(fixing()).await;
     estate.pinard.set_verified(false);
     let story = Story::opened_in(estate).await;
@@ -118,15 +118,15 @@ async fn without_graphql_a_dry_run_tells_why_a_pipeline_could_not_start() {
 }
 
 #[tokio::test]
-async fn a_ci_configuration_that_was_broken_before_is_the_owners_to_mend() {
+async fn a_ci_configuration_that_was_broken_before_is_the_owners_to_fix() {
     let story = Story::opened_in(estate_with_files(fixing(), &[(".gitlab-ci.yml", "a: {stage: test}")]).await).await;
     assert!(story.sends_no_agent().await.contains("should implement the script"));
 }
 
 #[tokio::test]
 async fn a_ci_configuration_that_the_branch_broke_goes_to_an_agent_with_gitlabs_words() {
-    let mend = [Turn::write(".gitlab-ci.yml", "a: {script: ['true']}"), summing_up("Add the script")];
-    let story = Story::green(plan_where("fix-pipeline", mend)).await;
+    let fix = [Turn::write(".gitlab-ci.yml", "a: {script: ['true']}"), summing_up("Add the script")];
+    let story = Story::green(plan_where("fix-pipeline", fix)).await;
     story.bob_pushes(".gitlab-ci.yml", "a: {stage: test}").await;
 
     assert!(story.sends_an_agent().await.contains("should implement the script"));
@@ -136,7 +136,7 @@ async fn a_ci_configuration_that_the_branch_broke_goes_to_an_agent_with_gitlabs_
 }
 
 #[tokio::test]
-async fn an_interrupted_runner_is_retried_and_a_spent_quota_is_the_owners_to_mend() {
+async fn an_interrupted_runner_is_retried_and_a_spent_quota_is_the_owners_to_fix() {
     let estate = estate_with_files(fixing(), &[(".gitlab-ci.yml", "check: {script: ['true']}")]).await;
     ["runner_interrupted", "ci_quota_exceeded"].iter().for_each(|reason| estate.gitlab.fail_next_job(reason));
     let story = Story::opened_in(estate).await;

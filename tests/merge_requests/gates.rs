@@ -1,4 +1,4 @@
-//! A gate about a commit is withdrawn when a person mends what it asks about.
+//! A gate about a commit is withdrawn when a person fixes what it asks about.
 
 use pinard_sim::Turn;
 

@@ -7,7 +7,7 @@ use super::{BRANCH, Story, estate_with_files, plan_where, replying, summing_up};
 use crate::world::{Estate, Plan, RUN};
 
 /// The daemon is restarted with one more key for the vigne.
-async fn mend_the_config(estate: &mut Estate, key: &str) {
+async fn fix_the_config(estate: &mut Estate, key: &str) {
     estate.stop().await;
     let vignes = estate.home.read("vignes.yaml").replace("pricing: {", &format!("pricing: {{{key}, "));
     estate.home.write("vignes.yaml", &vignes);
@@ -37,7 +37,7 @@ async fn when_the_reply_to_its_creation_is_lost_there_is_one_merge_request_and_i
 }
 
 #[tokio::test]
-async fn a_push_rule_opens_a_gate_with_gitlabs_message_and_a_retry_uses_the_mended_config() {
+async fn a_push_rule_opens_a_gate_with_gitlabs_message_and_a_retry_uses_the_fixed_config() {
     let mut estate = Estate::new().await;
     estate.project.configure(|settings| {
         settings.branch_name_regex = Some("^feature/".into());
@@ -49,7 +49,7 @@ async fn a_push_rule_opens_a_gate_with_gitlabs_message_and_a_retry_uses_the_mend
         ("Commit message does not follow the pattern '^WINE-[0-9]+ '", "commit_message: 'WINE-{issue} {title}'"),
     ] {
         estate.run_shows(RUN, "waiting_for", complaint).await;
-        mend_the_config(&mut estate, remedy).await;
+        fix_the_config(&mut estate, remedy).await;
         estate.aoc(&["answer", RUN, "Retry"]).await.succeeds();
     }
 

@@ -100,7 +100,7 @@ async fn an_agent_that_retries_or_pushes_by_itself_gets_no_gate() {
     let retry = || Turn::call("retry_jobs", json!({}));
     let script = Estate::script()
         .task("fix-pipeline", [retry(), thinking(&failed_again), summing_up("Flaky")])
-        .then("fix-pipeline", [Turn::write("FIX", "1\n"), Turn::call("push", json!({})), summing_up("Mended")])
+        .then("fix-pipeline", [Turn::write("FIX", "1\n"), Turn::call("push", json!({})), summing_up("Fixed")])
         .then("fix-pipeline", [retry(), summing_up("Flaky after all")]);
     let estate = estate_with_files(Plan { script, ..Plan::default() }, &[ONE_JOB]).await;
     estate.offer_more_actions();
@@ -156,9 +156,9 @@ async fn a_queued_failure_of_a_commit_that_is_no_longer_the_head_is_dropped() {
     story.gitlab.fail_next_job("script_failure");
     story.bob_pushes("MORE", "wrong\n").await;
     story.event("pipeline_failed", 1).await;
-    let mended = story.bob_pushes("MORE", "right\n").await;
-    let is_green = async || story.events_of("pipeline_passed").await.into_iter().find(|it| it["sha"] == mended);
-    story.until("the mended commit to pass", is_green).await;
+    let fixed = story.bob_pushes("MORE", "right\n").await;
+    let is_green = async || story.events_of("pipeline_passed").await.into_iter().find(|it| it["sha"] == fixed);
+    story.until("the fixed commit to pass", is_green).await;
     busy.release();
 
     story.settle().await;

@@ -25,7 +25,7 @@ async fn the_tasks_of_swe_and_tend() {
     let plan = |outcome, summary| Turn::submit(json!({"outcome": outcome, "summary": summary}));
     let change = json!({"title": "Add a case discount", "summary": "## Why\n\nFull cases should cost less."});
     let option = "sed -i 's/^        [*]) fail/        --case-discount) shift 2 ;;\\n&/' price.sh";
-    let retitle = |title| Turn::submit(json!({"summary": "Mend the message", "title": title}));
+    let retitle = |title| Turn::submit(json!({"summary": "Fix the message", "title": title}));
     let script = sample::script()
         .task("analyze-work", [plan("question", "Is a case 6 or 12 bottles?")])
         .then("analyze-work", [plan("change", "Add the option to price.sh, and a test to test.sh.")])

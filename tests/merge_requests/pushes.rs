@@ -68,7 +68,7 @@ async fn a_binary_conflict_is_not_pushed_until_the_agent_has_chosen() {
 }
 
 #[tokio::test]
-async fn undoing_a_persons_commit_is_put_to_a_person_who_can_have_it_mended_or_agree() {
+async fn undoing_a_persons_commit_is_put_to_a_person_who_can_have_it_fixed_or_agree() {
     let script = Estate::script()
         .task("address-review", [Turn::bash("git reset -q --hard HEAD^"), replying("Done.")])
         .task("fix-pipeline", [summing_up("It was asked for")]);

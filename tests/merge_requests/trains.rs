@@ -102,8 +102,8 @@ async fn a_car_that_a_runner_fails_joins_again_in_a_project_that_wants_a_green_p
 
 #[tokio::test]
 async fn a_trains_red_pipeline_goes_to_an_agent_that_has_the_target_in_its_worktree() {
-    let mend = [Turn::bash("cp RIVAL INDEX.md"), summing_up("Add the index")];
-    let story = at_the_station(plan_where("fix-pipeline", mend)).await;
+    let fix = [Turn::bash("cp RIVAL INDEX.md"), summing_up("Add the index")];
+    let story = at_the_station(plan_where("fix-pipeline", fix)).await;
     story.main_gets("RIVAL", "Rival\n").await;
     story.reviewer.approves(&story.mr).await.unwrap();
     story.boards(1).await;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_api::{
+use pinard_sim::{CannedReply, Script, Turn};
+use pinard_types::{
     Clock, ManualClock,
     action::{Action, Collect},
 };
-use pinard_sim::{CannedReply, Script, Turn};
 use serde_json::json;
 
 use crate::world::{Clocked, Estate, Plan, RUN, eventually};

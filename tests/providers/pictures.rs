@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use async_trait::async_trait;
 use pinard_agent::{Conversation, HttpModel, Provider, Transcript};
-use pinard_api::{
+use pinard_types::{
     ModelSettings, SystemClock, TranscriptEntry,
     action::Tool,
     model::{Image, Request},

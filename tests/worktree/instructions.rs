@@ -37,7 +37,7 @@ async fn people_are_told_once_of_an_instruction_file_that_is_not_utf8_and_the_wo
 }
 
 #[tokio::test]
-async fn a_template_or_the_vignobles_instructions_in_another_encoding_hold_the_run_until_they_are_mended() {
+async fn a_template_or_the_vignobles_instructions_in_another_encoding_hold_the_run_until_they_are_fixed() {
     let estate = Estate::new().await;
     let (template, own) = (".gitlab/merge_request_templates/Default.md", "vignes/pricing/VIGNE.md");
     estate.owner_commits(&format!(r"mkdir -p $(dirname {template}); printf '## R\351sum\351\n' >{template}")).await;

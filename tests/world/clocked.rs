@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use pinard_agent::{HttpModel, Provider};
-use pinard_api::{Control, ManualClock};
 use pinard_config::{Config, Credentials, Environment, Vignoble};
 use pinard_daemon::{Daemon, Occupancy, Settings, Setup};
 use pinard_engine::Engine;
+use pinard_types::{Control, ManualClock};
 use pinard_worker::{Folders, Managed, Worker};
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};

@@ -1,6 +1,6 @@
 //! What a tool gives its model.
 
-use pinard_api::model::Image;
+use pinard_types::model::Image;
 use serde_json::Value;
 
 /// Words, and any pictures to look at.

@@ -9,7 +9,7 @@ mod tests;
 use std::cell::Cell;
 
 use jsonschema::ValidatorMap;
-use pinard_api::action::Tool;
+use pinard_types::action::Tool;
 use serde_json::{Map, Value, json};
 
 /// Ends a walk through references that lead in a circle.

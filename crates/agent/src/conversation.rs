@@ -7,7 +7,7 @@ mod tests;
 
 use async_trait::async_trait;
 use futures::future::{BoxFuture, FutureExt, Shared};
-use pinard_api::{
+use pinard_types::{
     Clock, Model, ModelCall, TaskError, TranscriptEntry, Usage,
     action::Tool,
     model::{BYTES_PER_TOKEN, Image, Message, ModelError, Reply, Request, Stop, ToolCall, ToolResult},

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use pinard_api::action::Tool;
+use pinard_types::action::Tool;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
     model::{

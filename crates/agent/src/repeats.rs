@@ -8,7 +8,7 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
-use pinard_api::text::bounded;
+use pinard_types::text::bounded;
 use serde_json::Value;
 
 const WARN_AT: u32 = 3;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pinard_api::model::PATIENCE;
+use pinard_types::model::PATIENCE;
 
 const PATIENCE_IF_UNREACHABLE: Duration = Duration::from_secs(4);
 const FIRST_PAUSE: Duration = Duration::from_millis(500);

@@ -8,7 +8,7 @@ mod text_file;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pinard_api::{TaskError, action::Tool};
+use pinard_types::{TaskError, action::Tool};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 

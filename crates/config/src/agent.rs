@@ -1,6 +1,6 @@
 //! The `agent` setting.
 
-use pinard_api::Harness;
+use pinard_types::Harness;
 use schemars::JsonSchema;
 use serde::Deserialize;
 

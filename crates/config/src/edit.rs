@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pinard_api::Isolation;
+use pinard_types::Isolation;
 
 use crate::{Config, ConfigError, Environment, SCHEMA_FILE, Vignoble, default_model, forms::repo_path, yaml};
 

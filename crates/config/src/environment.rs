@@ -57,7 +57,7 @@ impl Environment {
     ) -> Result<Option<PathBuf>, ConfigError> {
         match path.map(|it| self.path(&it, file.parent().unwrap_or(file))) {
             Some(path) if !path.is_file() => {
-                Err(ConfigError::at(file, format!("{key}: {} does not exist; mend or remove the key", path.display())))
+                Err(ConfigError::at(file, format!("{key}: {} does not exist; fix or remove the key", path.display())))
             }
             path => Ok(path),
         }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use pinard_api::{HostPattern, Network};
+use pinard_types::{HostPattern, Network};
 use serde_json::{Value, json};
 use yamlpatch::{Op, Patch};
 use yamlpath::{Component, Document, Route};

@@ -34,7 +34,7 @@ pub use schema::{SCHEMA_FILE, vignes_schema};
 pub use vignes_file::{MrSettings, TestStrategy, Tests};
 pub use vignoble::{Config, Models, Vigne, Vignoble, default_model};
 
-/// What is wrong with the set-up, and how to mend it.
+/// What is wrong with the set-up, and how to fix it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(pub String);

@@ -3,8 +3,8 @@
 use std::{fmt, time::Duration};
 
 use bytesize::ByteSize;
-use pinard_api::ResourceLimits;
 use pinard_policy::budget::Budgets;
+use pinard_types::ResourceLimits;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 

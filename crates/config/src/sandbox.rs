@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pinard_api::{Cache, HostPattern, Isolation, Network, SandboxSettings};
+use pinard_types::{Cache, HostPattern, Isolation, Network, SandboxSettings};
 use schemars::JsonSchema;
 use serde::{
     Deserialize, Deserializer,

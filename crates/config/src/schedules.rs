@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, fmt, path::PathBuf};
 
 use jiff::tz::TimeZone;
-use pinard_api::{action::Schedule, check_name};
 use pinard_policy::schedule::Timing;
+use pinard_types::{action::Schedule, check_name};
 use schemars::JsonSchema;
 use serde::{
     Deserialize, Deserializer,

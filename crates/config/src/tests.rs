@@ -1,7 +1,7 @@
 use std::{path::Path, time::Duration};
 
-use pinard_api::{Harness, Isolation};
 use pinard_policy::AccessLevel;
+use pinard_types::{Harness, Isolation};
 use secrecy::ExposeSecret;
 
 use super::*;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::{ModelSettings, ReasoningEffort};
 use pinard_policy::AccessLevel;
+use pinard_types::{ModelSettings, ReasoningEffort};
 use schemars::JsonSchema;
 use serde::Deserialize;
 

@@ -6,10 +6,10 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{
+use pinard_policy::{AccessLevel, People, route};
+use pinard_types::{
     AgentChoice, Harness, ModelService, ModelSettings, RunId, SandboxSettings, check_branch, check_name, worker_label,
 };
-use pinard_policy::{AccessLevel, People, route};
 
 use crate::{
     ConfigError, Environment, Limits, MrSettings, Tests, agent,
@@ -43,7 +43,7 @@ impl Vignoble {
         };
         let root = file.parent().filter(|_| file.is_file()).and_then(|root| root.canonicalize().ok());
         let missing = || {
-            ConfigError::at(&file, "AOC_CONFIG names it, but it does not exist; mend the variable, or run `aoc init`")
+            ConfigError::at(&file, "AOC_CONFIG names it, but it does not exist; fix the variable, or run `aoc init`")
         };
         let root = root.ok_or_else(missing)?;
         Ok(Self { file: root.join(file.file_name().unwrap_or_default()), root })

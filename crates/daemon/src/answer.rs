@@ -1,10 +1,10 @@
 //! Checking an operator's answer against the gate that it is for.
 
-use pinard_api::action::{Answer, Answered};
 use pinard_config::Vignoble;
 use pinard_engine::RunDir;
 use pinard_policy::{Effect, GivenAnswer, OpenGate, Run, budget::Choice};
 use pinard_store::Transaction;
+use pinard_types::action::{Answer, Answered};
 
 use crate::error::{Error, Result};
 

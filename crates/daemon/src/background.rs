@@ -4,12 +4,12 @@
 
 use std::collections::HashMap;
 
-use pinard_api::{Include, gitlab::Note};
-use pinard_gitlab::Thread;
+use pinard_forge_gitlab::Thread;
 use pinard_policy::{
     RunIssue,
     background::{Anchor, Extent, IssueView, MrView},
 };
+use pinard_types::{Include, gitlab::Note};
 
 use crate::{
     error::{Error, Result},

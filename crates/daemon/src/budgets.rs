@@ -6,11 +6,11 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::RunId;
 use pinard_policy::{
     Noteable,
     budget::{Hold, Ledger, Need, Outage},
 };
+use pinard_types::RunId;
 
 use crate::{
     error::Result,

@@ -2,7 +2,12 @@
 
 use std::sync::Arc;
 
-use pinard_api::{
+use pinard_policy::{
+    Noteable, Run, Write,
+    capsule::{Capsule, Stage},
+};
+use pinard_store::{Caller, Transaction};
+use pinard_types::{
     Attempt, Funded, ModelCall,
     action::{
         AcceptFunder, CancelCapsule, CapsuleId, CapsuleStatus, Capsules, OfferCapsule, Pledge, PledgeStanding,
@@ -10,11 +15,6 @@ use pinard_api::{
     },
     model::{ModelError, Reply, Request},
 };
-use pinard_policy::{
-    Noteable, Run, Write,
-    capsule::{Capsule, Stage},
-};
-use pinard_store::{Caller, Transaction};
 
 use crate::{
     bindings,

@@ -3,12 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use pinard_api::{
+use pinard_config::{ConfigError, ScheduleFile};
+use pinard_policy::{Effect, Ending, Origin, Run};
+use pinard_types::{
     ActionError, Control, EventKind, EventPage, RunId, Status,
     action::{Action, Done, MrLink, Notify, TrackMr, UntrackMr},
 };
-use pinard_config::{ConfigError, ScheduleFile};
-use pinard_policy::{Effect, Ending, Origin, Run};
 use serde_json::{Value, json};
 
 use crate::{

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use pinard_api::{
+use pinard_policy::{Intent, NewMr, Write, description, route};
+use pinard_types::{
     action::{CreateCuvee, Cuvee, Cuvees, ListCuvees, MrLink, OpenCuveeMr},
     check_branch,
 };
-use pinard_policy::{Intent, NewMr, Write, description, route};
 
 use crate::{
     error::{Error, Result},

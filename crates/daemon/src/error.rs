@@ -1,17 +1,17 @@
 //! What can keep the daemon from doing something.
 
-use pinard_api::{ActionError, TaskError};
+use pinard_types::{ActionError, TaskError};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 /// The cause and, where there is one, the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// Something that a person has to set up or mend first.
+    /// Something that a person has to set up or fix first.
     #[error("{0}")]
     Setup(String),
     #[error(transparent)]
-    GitLab(#[from] pinard_gitlab::Error),
+    GitLab(#[from] pinard_forge_gitlab::Error),
     #[error(transparent)]
     Git(#[from] pinard_git::GitError),
     #[error(transparent)]

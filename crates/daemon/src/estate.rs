@@ -6,11 +6,11 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
-use pinard_api::{Clock, Fleet, RunId, gitlab::User};
 use pinard_config::{Limits, Vignoble};
 use pinard_engine::{Engine, RunDir};
 use pinard_policy::{Effect, Origin, Run, mr::MrWatch};
 use pinard_store::{Store, Transaction};
+use pinard_types::{Clock, Fleet, RunId, gitlab::User};
 use tokio::sync::{Notify, watch};
 
 use crate::{

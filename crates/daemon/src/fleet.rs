@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use pinard_api::{
+use pinard_types::{
     ActionError, Attempt, Fleet, ModelCall, Registry, RunId,
     action::{Pledge, PledgeStanding},
 };
@@ -56,10 +56,10 @@ struct Records(Arc<Estate>);
 
 impl Registry for Records {
     /// In doubt the worktree stays.
-    fn is_current(&self, run: &RunId, stay: &str) -> bool {
+    fn is_current(&self, run: &RunId, assignment: &str) -> bool {
         let run = self.0.store.read(|state| state.run(run));
         run.map_or(true, |run| {
-            run.and_then(|run| run.place).is_some_and(|it| it.stay().is_some_and(|it| it.id == stay))
+            run.and_then(|run| run.place).is_some_and(|it| it.assignment().is_some_and(|it| it.id == assignment))
         })
     }
 

@@ -36,9 +36,9 @@ use std::{path::PathBuf, sync::Arc};
 
 pub use error::Error;
 use estate::Estate;
-use pinard_api::{Clock, Control, Fleet};
 use pinard_config::Vignoble;
 use pinard_engine::Engine;
+use pinard_types::{Clock, Control, Fleet};
 pub use settings::Settings;
 pub use startup::{Occupancy, is_running};
 pub use status::Offline;

@@ -3,10 +3,10 @@
 use std::{path::Path, sync::Arc};
 
 use jiff::Timestamp;
-use pinard_api::action::{Action, Done, Forget, MemSave, Memory, Recall, Recalled, Scope};
 use pinard_config::{Config, Vignoble};
 use pinard_policy::{Lesson, Run};
 use pinard_store::Store;
+use pinard_types::action::{Action, Done, Forget, MemSave, Memory, Recall, Recalled, Scope};
 use serde_json::{Value, json};
 
 use crate::{

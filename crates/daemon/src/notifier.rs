@@ -2,7 +2,7 @@
 
 use std::{process::Stdio, sync::Arc, time::Duration};
 
-use pinard_api::Event;
+use pinard_types::Event;
 use tokio::{io::AsyncWriteExt, process::Command};
 
 use crate::{

@@ -6,8 +6,8 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{Booking, Executor, RunId, TaskError, TaskErrorKind, Wish};
 use pinard_policy::place::{Machines, Place};
+use pinard_types::{Executor, Reservation, RunId, TaskError, TaskErrorKind, Wish};
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use crate::{
@@ -54,26 +54,28 @@ pub(crate) enum Purpose<'a> {
 /// A machine that is ready for one task.
 pub(crate) struct Seat<'a> {
     /// None for the daemon's own.
-    booking: Option<Booking>,
+    reservation: Option<Reservation>,
     _slot: Option<Ticket<'a>>,
     _tether: Option<(OwnedRwLockReadGuard<()>, Arc<Tether>)>,
 }
 
 impl<'a> Seat<'a> {
     fn here(slot: Option<Ticket<'a>>) -> Self {
-        Self { booking: None, _slot: slot, _tether: None }
+        Self { reservation: None, _slot: slot, _tether: None }
     }
 
-    fn away(booking: Booking) -> Self {
-        Self { booking: Some(booking), _slot: None, _tether: None }
+    fn away(reservation: Reservation) -> Self {
+        Self { reservation: Some(reservation), _slot: None, _tether: None }
     }
 
     pub fn place(&self) -> Place {
-        self.booking.as_ref().map_or(Place::Here, |booking| Place::Away(booking.stay.clone()))
+        self.reservation.as_ref().map_or(Place::Here, |reservation| Place::Away(reservation.assignment.clone()))
     }
 
     pub fn executor(&self, estate: &Estate) -> Arc<dyn Executor> {
-        self.booking.as_ref().map_or_else(|| estate.current().executor.clone(), |booking| booking.executor.clone())
+        self.reservation
+            .as_ref()
+            .map_or_else(|| estate.current().executor.clone(), |reservation| reservation.executor.clone())
     }
 
     /// Has the run's next task look for another machine.
@@ -91,7 +93,7 @@ pub(crate) async fn seat<'a>(step: &'a Step, purpose: Purpose<'_>) -> Result<Sea
 pub(crate) async fn seat_by_the_worktree(step: &Step) -> Result<Option<Seat<'_>>> {
     let machines = Machines { here: true, ..machines(&step.estate) };
     let Some(place) = place(step)?.filter(|place| place.suits(None, machines)) else { return Ok(None) };
-    step.cancel.run_until_cancelled(stay(step, place, Purpose::Chore)).await.ok_or_else(TaskError::cancelled)?
+    step.cancel.run_until_cancelled(assignment(step, place, Purpose::Chore)).await.ok_or_else(TaskError::cancelled)?
 }
 
 /// Removes the run's worktree, wherever it is.
@@ -99,8 +101,8 @@ pub(crate) async fn release(estate: &Arc<Estate>, run: &RunId) -> Result<()> {
     estate.current().executor.release(run).await?;
     let Some(place) = estate.run(run)?.place else { return Ok(()) };
     forget(estate, run, &place)?;
-    if let Some((fleet, stay)) = estate.fleet.as_ref().zip(place.stay()) {
-        fleet.nudge(stay).await;
+    if let Some((fleet, assignment)) = estate.fleet.as_ref().zip(place.assignment()) {
+        fleet.nudge(assignment).await;
     }
     Ok(())
 }
@@ -124,7 +126,7 @@ async fn find<'a>(step: &'a Step, purpose: Purpose<'_>) -> Result<Seat<'a>> {
     loop {
         let shared = tether.worktree.clone().read_owned().await;
         if let Some(place) = suitable()? {
-            match stay(step, place, purpose).await? {
+            match assignment(step, place, purpose).await? {
                 Some(seat) => return Ok(Seat { _tether: Some((shared, tether)), ..seat }),
                 None => continue,
             }
@@ -169,19 +171,19 @@ fn forget(estate: &Arc<Estate>, run: &RunId, place: &Place) -> Result<()> {
 }
 
 /// None if that machine turns out to be gone, or may no longer be used.
-async fn stay<'a>(step: &'a Step, place: Place, purpose: Purpose<'_>) -> Result<Option<Seat<'a>>> {
+async fn assignment<'a>(step: &'a Step, place: Place, purpose: Purpose<'_>) -> Result<Option<Seat<'a>>> {
     let needs_slot = matches!(purpose, Purpose::Task(_));
-    let Some((fleet, stay)) = step.estate.fleet.as_ref().zip(place.stay()) else {
+    let Some((fleet, assignment)) = step.estate.fleet.as_ref().zip(place.assignment()) else {
         return if needs_slot {
             announced(step, "a free worker", slot_here(step)).await?
         } else {
             Ok(Some(Seat::here(None)))
         };
     };
-    let booking = fleet.book(&step.at.run, Wish::Same { stay: stay.clone(), needs_slot });
-    match announced(step, &format!("its worker, {}", stay.worker.name), booking).await? {
+    let reservation = fleet.reserve(&step.at.run, Wish::Same { assignment: assignment.clone(), needs_slot });
+    match announced(step, &format!("its worker, {}", assignment.worker.name), reservation).await? {
         Err(error) if error.kind == TaskErrorKind::Lost => forget(&step.estate, &step.at.run, &place).map(|()| None),
-        booking => Ok(Some(Seat::away(booking?))),
+        reservation => Ok(Some(Seat::away(reservation?))),
     }
 }
 
@@ -194,9 +196,9 @@ async fn first_free<'a>(step: &'a Step, label: Option<&str>, purpose: Purpose<'_
     };
     let away = async {
         let Some(fleet) = &step.estate.fleet else { return std::future::pending().await };
-        match fleet.book(&step.at.run, Wish::Any { label: label.map(str::to_owned) }).await {
+        match fleet.reserve(&step.at.run, Wish::Any { label: label.map(str::to_owned) }).await {
             Err(error) if error.kind == TaskErrorKind::Lost => Ok(None),
-            booking => Ok(Some(Seat::away(booking?))),
+            reservation => Ok(Some(Seat::away(reservation?))),
         }
     };
     let either = async {

@@ -3,11 +3,11 @@
 use std::{fs, io, os::unix::fs::PermissionsExt, path::Path, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use pinard_api::action::{Collect, Collected, CollectedRun};
 use pinard_config::{Config, Vignoble};
 use pinard_engine::RunDir;
 use pinard_policy::Run;
 use pinard_store::Store;
+use pinard_types::action::{Collect, Collected, CollectedRun};
 
 use crate::{
     Occupancy, Offline,

@@ -3,16 +3,16 @@
 use std::{sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use pinard_api::{
-    EventKind, RunId,
-    action::{Schedule, ScheduleStatus, Schedules, Spawn},
-};
 use pinard_config::{ScheduleFile, Vignoble};
 use pinard_policy::{
     Effect, Origin, Phase,
     schedule::{Memory, Timing},
 };
 use pinard_store::Store;
+use pinard_types::{
+    EventKind, RunId,
+    action::{Schedule, ScheduleStatus, Schedules, Spawn},
+};
 
 use crate::{
     Offline,
@@ -29,7 +29,7 @@ const AFTER_TROUBLE: Duration = Duration::from_secs(30);
 pub(crate) async fn forever(estate: &Arc<Estate>) {
     let mut warnings = vec![];
     loop {
-        // While the file is broken nothing fires, and what is missed is caught up with once it is mended.
+        // While the file is broken nothing fires, and what is missed is caught up with once it is fixed.
         let file = estate.report("schedules.yaml", ScheduleFile::read(&estate.vignoble).map_err(Error::from));
         let mut pause = TICK;
         if let Some(file) = file {

@@ -4,9 +4,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use pinard_api::{Clock, Executor, RunState, gitlab::User};
 use pinard_config::{Config, Credentials, Vignoble};
-use pinard_gitlab::Client;
+use pinard_forge_gitlab::Client;
+use pinard_types::{Clock, Executor, RunState, gitlab::User};
 
 use crate::{
     bindings, budgets,
@@ -85,7 +85,7 @@ pub(crate) async fn adopt(estate: &Arc<Estate>, settings: Settings) -> Result<()
     notifier::prepare(estate)?;
     budgets::try_providers_again(estate);
     budgets::reconsider(estate)?;
-    // As at a restart: the edit may have mended what they failed for.
+    // As at a restart: the edit may have fixed what they failed for.
     let runs = estate.store.read(|state| state.unreaped_runs())?;
     runs.iter().filter(|run| run.activity.state == RunState::Failed).for_each(|run| runs::resume(estate, &run.id));
     Ok(())

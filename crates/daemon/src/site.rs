@@ -1,6 +1,6 @@
 //! One vigne with its project in GitLab and its mirror, each found when it is first needed.
 
-mod mending;
+mod repair;
 mod repository;
 
 use std::{
@@ -9,11 +9,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use pinard_api::gitlab::{Discussion, Note, Project, User};
 use pinard_config::{Credentials, Vigne, Vignoble};
+use pinard_forge_gitlab::{Client, ProjectClient, Thread};
 use pinard_git::{Mirror, Remote};
-use pinard_gitlab::{Client, ProjectClient, Thread};
 use pinard_policy::{People, Roles, texts};
+use pinard_types::gitlab::{Discussion, Note, Project, User};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -31,7 +31,7 @@ pub(crate) struct Site {
     bots: Mutex<HashMap<u64, bool>>,
     mirror_path: PathBuf,
     mirror: Arc<OnceCell<Mirror>>,
-    mending: Arc<mending::Mending>,
+    repair: Arc<repair::Repair>,
     remote: Mutex<Option<Remote>>,
     /// Held by whoever writes to them.
     submodule_mirrors: Arc<tokio::sync::Mutex<()>>,
@@ -48,7 +48,7 @@ impl Site {
             project: Mutex::default(),
             bots: Mutex::default(),
             mirror: Arc::default(),
-            mending: Arc::default(),
+            repair: Arc::default(),
             remote: Mutex::default(),
             submodule_mirrors: Default::default(),
         }
@@ -58,7 +58,7 @@ impl Site {
     pub fn succeeding(mut self, old: Option<&Self>) -> Self {
         let Some(old) = old else { return self };
         (self.mirror, self.submodule_mirrors) = (old.mirror.clone(), old.submodule_mirrors.clone());
-        self.mending = old.mending.clone();
+        self.repair = old.repair.clone();
         if old.vigne.repo == self.vigne.repo {
             self.project = Mutex::new(lock(&old.project).clone());
         }

@@ -9,10 +9,10 @@ use std::{
 };
 
 use futures::{StreamExt, stream};
-use pinard_api::gitlab::User;
 use pinard_config::{Credentials, Vignoble};
-use pinard_gitlab::Client;
+use pinard_forge_gitlab::Client;
 use pinard_store::Store;
+use pinard_types::gitlab::User;
 use tokio::sync::watch;
 
 use crate::{
@@ -126,7 +126,7 @@ pub(crate) async fn sign_in(gitlab: &Client, credentials: &Credentials) -> Resul
     })?;
     if let Some(expected) = credentials.user.as_ref().filter(|expected| !bot.is(expected)) {
         return Err(Error::Setup(format!(
-            "the token in {} belongs to {}, but `gitlab.user` in {file} is {expected}; use the bot's token, or mend the file",
+            "the token in {} belongs to {}, but `gitlab.user` in {file} is {expected}; use the bot's token, or fix the file",
             credentials.token_env, bot.username
         )));
     }
@@ -157,7 +157,7 @@ pub(crate) async fn check_owner(estate: &Estate) {
     let problem = match (people.no_automatic_work(), &people.owner) {
         (Some(reason), _) => reason.to_owned(),
         (None, Some(owner)) if matches!(estate.current().gitlab.user_named(owner).await, Ok(None)) => {
-            format!("GitLab has no user {owner}; mend `owner` in {}", estate.current().credentials.file.display())
+            format!("GitLab has no user {owner}; fix `owner` in {}", estate.current().credentials.file.display())
         }
         _ => return estate.forget_problems(|part| part == "owner"),
     };

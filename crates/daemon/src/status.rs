@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use pinard_api::{
-    EventPage, IssueStatus, RunId, Status,
-    action::{Answer, Answered},
-};
 use pinard_config::Vignoble;
 use pinard_policy::Run;
 use pinard_store::Store;
+use pinard_types::{
+    EventPage, IssueStatus, RunId, Status,
+    action::{Answer, Answered},
+};
 use serde_json::json;
 
 use crate::{

@@ -2,8 +2,8 @@
 
 use std::{collections::HashSet, env, ffi::OsStr, path::Path, process::Stdio, sync::Arc, time::Duration};
 
-use pinard_api::RunId;
 use pinard_policy::Run;
+use pinard_types::RunId;
 use tokio::process::Command;
 
 use crate::{

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use pinard_api::{Attempt, ModelCall, TranscriptEntry};
 use pinard_config::Vignoble;
 use pinard_store::{Caller, Store};
+use pinard_types::{Attempt, ModelCall, TranscriptEntry};
 
 use crate::{
     Offline,

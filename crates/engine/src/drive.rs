@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use pinard_api::{Clock, ModelUsage, TaskError, TaskErrorKind, TaskOutcome, Verdict};
+use pinard_types::{Clock, ModelUsage, TaskError, TaskErrorKind, TaskOutcome, Verdict};
 use tokio::{
     sync::{mpsc, oneshot},
     task::{JoinError, JoinSet},

@@ -9,7 +9,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_api::{Clock, Event, RunId, TaskError, TaskOutcome, Verdict, action::ProcessSource};
+use pinard_types::{Clock, Event, RunId, TaskError, TaskOutcome, Verdict, action::ProcessSource};
 use serde_json::{Value, json};
 use tokio::{
     sync::{mpsc, oneshot},

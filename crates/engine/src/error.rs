@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use pinard_api::UnknownOption;
+use pinard_types::UnknownOption;
 
 use crate::{RunDir, repair};
 

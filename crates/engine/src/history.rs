@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use pinard_api::{Gate, RunId, Snapshot, Usage};
+use pinard_types::{Gate, RunId, Snapshot, Usage};
 
 use crate::{
     Ending, EngineError, LogLine, RunDir, StepKind, StepSummary, Summary,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use pinard_api::{
+use pinard_types::{
     AgentSpec, Attempt, Earlier, Event, Gate, GateResponse, ModelUsage, ShellSpec, Snapshot, TaskOutcome, Usage,
 };
 use serde_json::Value;

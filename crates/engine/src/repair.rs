@@ -1,9 +1,9 @@
-//! The ways to mend a run: give it another source, take it back to a step, or try a failed step again.
+//! The ways to fix a run: give it another source, take it back to a step, or try a failed step again.
 
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use jiff::Timestamp;
-use pinard_api::{Event, Snapshot, action::ProcessSource};
+use pinard_types::{Event, Snapshot, action::ProcessSource};
 
 use crate::{
     Ending, EngineError, Limits, RunDir, StepKind,
@@ -43,7 +43,7 @@ pub fn upgrade(lock: Lock, source: ProcessSource, limits: Limits, now: Timestamp
     }
     let at = history.time(now);
     let lock = journal.lock().ok_or_else(|| EngineError::Internal("an opened journal has no lock".into()))?;
-    // Kept even when it is the same, since that mends a lost copy.
+    // Kept even when it is the same, since that fixes a lost copy.
     let pin = Pin::keep(lock, &source)?;
     source::unpack(lock, &source)?;
     if is_another {

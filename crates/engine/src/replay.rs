@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use pinard_api::action::ProcessSource;
+use pinard_types::action::ProcessSource;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt, time::Duration};
 
 use jiff::Timestamp;
-use pinard_api::{Gate, ModelUsage, RunId, Snapshot, Usage};
+use pinard_types::{Gate, ModelUsage, RunId, Snapshot, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

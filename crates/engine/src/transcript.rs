@@ -8,7 +8,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use pinard_api::{Attempt, ModelUsage, TranscriptEntry};
+use pinard_types::{Attempt, ModelUsage, TranscriptEntry};
 use serde_json::json;
 
 use crate::{EngineError, RunDir, error::AtPath};

@@ -1,4 +1,4 @@
-//! The connection to NATS, which mends itself.
+//! The connection to NATS, which fixes itself.
 
 use std::{
     path::PathBuf,

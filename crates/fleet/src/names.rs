@@ -1,6 +1,6 @@
 //! What things are called in NATS. Users write permissions and subscriptions against these, so they never change.
 
-use pinard_api::Event;
+use pinard_types::Event;
 
 /// One vignoble's subjects, streams and buckets.
 #[derive(Debug, Clone)]

@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use pinard_api::{
-    Attempt, Errand, RunId, Task, TaskError, TaskOutcome, TranscriptEntry, WorkerCard, action::Pledge, model::Request,
+use pinard_types::{
+    Attempt, BrokerRequest, RunId, Task, TaskError, TaskOutcome, TranscriptEntry, WorkerCard, action::Pledge,
+    model::Request,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -22,7 +23,7 @@ pub(crate) struct Offer {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Call {
     /// Asks which of these are over. It gives [`News`].
-    CheckIn { worker: WorkerCard, tickets: Vec<String>, stays: Vec<(RunId, String)> },
+    CheckIn { worker: WorkerCard, tickets: Vec<String>, assignments: Vec<(RunId, String)> },
     /// Asks for the consumers of the worker's [lanes].
     Equip { worker: WorkerCard },
     /// Says that the worker has taken itself off the roll.
@@ -56,9 +57,9 @@ pub(crate) enum Matter {
         name: String,
         args: Value,
     },
-    Errand {
+    BrokerRequest {
         at: Attempt,
-        errand: Errand,
+        errand: BrokerRequest,
     },
     MaySpend {
         at: Attempt,
@@ -101,7 +102,7 @@ pub(crate) struct News {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Order {
     pub task: Task,
-    pub stay: String,
+    pub assignment: String,
     /// The repository's first, and then those of its submodules.
     pub loads: Vec<Load>,
 }
@@ -129,7 +130,7 @@ impl Snag {
     }
 }
 
-/// A funder's call. It gives a [`PledgeStanding`](pinard_api::action::PledgeStanding).
+/// A funder's call. It gives a [`PledgeStanding`](pinard_types::action::PledgeStanding).
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Report {
     pub capsule: String,

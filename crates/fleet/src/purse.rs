@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_api::{
+use pinard_types::{
     Funded, Model,
     action::{Pledge, PledgeStanding, PledgeState},
     model::{ModelError, Reply, Request, Usage},
@@ -138,7 +138,7 @@ impl Purse {
             // The provider has billed it all the same.
             Err(ModelError::Garbled { .. }) => guess,
             Err(ModelError::Rejected { .. } | ModelError::Unavailable { unreachable: false, .. }) => Usage::default(),
-            // Only the funder can mend their key or their address, and the message is for them alone.
+            // Only the funder can fix their key or their address, and the message is for them alone.
             Err(error) => {
                 *lock(&self.fault) = Some(error.to_string());
                 self.end(PledgeState::Withdrawn);

@@ -57,7 +57,7 @@ impl Mirror {
 
     /// Reads all that the refs lead to. Afterwards the mirror is suspect only if it is not sound.
     ///
-    /// `git fsck` would also object to old mistakes in the project's history, which no rebuilding mends.
+    /// `git fsck` would also object to old mistakes in the project's history, which no rebuilding fixes.
     pub async fn is_sound(&self) -> Result<bool, GitError> {
         let ran = self.git(&["rev-list", "--objects", "--verify-objects", "--all", "--quiet"]).run().await?;
         if ran.code.is_none() {

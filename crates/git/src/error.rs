@@ -24,7 +24,7 @@ pub enum GitError {
     NotTried(Box<GitError>, String),
     #[error("{url} has no commit {sha}. Push that commit there")]
     NoCommit { url: String, sha: String },
-    #[error("the .gitmodules of {sha} cannot be read: {said}. Mend that file")]
+    #[error("the .gitmodules of {sha} cannot be read: {said}. Fix that file")]
     BadGitmodules { sha: String, said: String },
     #[error("{name:?} is not a valid {what}")]
     BadName { what: &'static str, name: String },

@@ -1,4 +1,4 @@
-//! The bare repository itself: making it, and mending it after a kill.
+//! The bare repository itself: making it, and fixing it after a kill.
 
 use std::{
     fs, io,

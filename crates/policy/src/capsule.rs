@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use pinard_api::action::{CapsuleId, CapsuleStatus, Pledge, PledgeState};
+use pinard_types::action::{CapsuleId, CapsuleStatus, Pledge, PledgeState};
 use serde::{Deserialize, Serialize};
 
 use crate::{Effect, Intent, IssueChange, Write, labels};

@@ -2,7 +2,7 @@
 //!
 //! A pipeline runs with the project's variables and runners as soon as its commit is pushed, before any review.
 
-use pinard_api::{
+use pinard_types::{
     gitlab::Project,
     text::{bounded_with, fenced},
 };

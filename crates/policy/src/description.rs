@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use pinard_api::{
+use pinard_types::{
     gitlab::{MrText, Project},
     text::without_closings,
 };

@@ -1,7 +1,7 @@
 //! What a decision asks for. The store commits a decision's effects together, or not at all.
 
 use jiff::Timestamp;
-use pinard_api::{
+use pinard_types::{
     Event, EventKind, RunId,
     action::{IssueState, UpdateIssue},
     gitlab::Issue,

@@ -1,7 +1,7 @@
 //! A small cast for the tests: alice owns, bob develops, mallory is a stranger, and pinard is the bot.
 
 use jiff::Timestamp;
-use pinard_api::gitlab::{Issue, Note, User};
+use pinard_types::gitlab::{Issue, Note, User};
 
 use crate::{AccessLevel, Activity, Effect, People, Phase, Roles, Run, Write, mr::MrWatch};
 

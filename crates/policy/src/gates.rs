@@ -1,7 +1,7 @@
 //! Telling one gate of a run from the next, so that an answer counts only for the one that the person saw.
 
 use jiff::Timestamp;
-use pinard_api::{EventKind, Gate, RunState, Verdict};
+use pinard_types::{EventKind, Gate, RunState, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::{Clearance, Effect, Origin, People, Run, digest, texts};

@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use pinard_api::gitlab::{Issue, Note, User};
+use pinard_types::gitlab::{Issue, Note, User};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use regex::Regex;
 

@@ -1,7 +1,7 @@
 //! When an issue or a merge request is worth reading in detail.
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_api::gitlab::{Issue, MergeRequest};
+use pinard_types::gitlab::{Issue, MergeRequest};
 
 /// GitLab drops a change of `updated_at` within 60 s of the last one, so a quiet list proves nothing for that long.
 const THROTTLE_WINDOW: SignedDuration = SignedDuration::from_mins(2);

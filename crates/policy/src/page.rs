@@ -1,6 +1,6 @@
 //! One page of a text that is too long to read at once.
 
-use pinard_api::action::{Page, Paging};
+use pinard_types::action::{Page, Paging};
 
 /// Leaves room for JSON's escapes in what an agent is shown of a tool's answer.
 pub(crate) const PAGE_BYTES: usize = 24_000;

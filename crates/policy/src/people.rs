@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::gitlab::{Edit, Note, User};
+use pinard_types::gitlab::{Edit, Note, User};
 use serde::Deserialize;
 
 /// A role in a GitLab project.

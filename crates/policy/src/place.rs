@@ -1,6 +1,6 @@
 //! Which machine carries out a run's next task.
 
-use pinard_api::Stay;
+use pinard_types::Assignment;
 use serde::{Deserialize, Serialize};
 
 /// Where a run's worktree is.
@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub enum Place {
     /// On the daemon's machine, which has no label.
     Here,
-    Away(Stay),
+    Away(Assignment),
 }
 
 /// The machines that a daemon can use.
@@ -33,26 +33,28 @@ impl Place {
     pub fn suits(&self, label: Option<&str>, machines: Machines) -> bool {
         match self {
             Self::Here => machines.for_label(label).here,
-            Self::Away(stay) => machines.away && label.is_none_or(|it| stay.worker.labels.iter().any(|own| own == it)),
+            Self::Away(assignment) => {
+                machines.away && label.is_none_or(|it| assignment.worker.labels.iter().any(|own| own == it))
+            }
         }
     }
 
     /// The stay, if it is on another machine.
-    pub fn stay(&self) -> Option<&Stay> {
-        if let Self::Away(stay) = self { Some(stay) } else { None }
+    pub fn assignment(&self) -> Option<&Assignment> {
+        if let Self::Away(assignment) = self { Some(assignment) } else { None }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use pinard_api::WorkerCard;
+    use pinard_types::WorkerCard;
 
     use super::*;
 
     #[test]
     fn a_run_stays_unless_its_machine_lacks_the_label_or_may_no_longer_be_used() {
         let worker = WorkerCard { id: "w".into(), name: "w".into(), labels: vec!["gpu".into()], slots: 1 };
-        let places = [Place::Here, Place::Away(Stay { id: "s".into(), worker })];
+        let places = [Place::Here, Place::Away(Assignment { id: "s".into(), worker })];
         let suit = |label, here, away| places.each_ref().map(|place| place.suits(label, Machines { here, away }));
         assert_eq!(suit(None, true, true), [true, true]);
         assert_eq!(suit(Some("gpu"), true, true), [false, true]);

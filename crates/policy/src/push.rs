@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::{BranchLog, Gate, Verdict, text::names};
+use pinard_types::{BranchLog, Gate, Verdict, text::names};
 use serde::{Deserialize, Serialize};
 
 use crate::{OpenGate, mr::MrWatch};
@@ -45,7 +45,7 @@ impl Objections {
 
     pub fn gate(&self) -> Option<OpenGate> {
         let question = format!(
-            "I have not pushed my change.\n\n{}\n\n{CONTINUE} goes on with it as it is. Fix has an agent mend it, and \
+            "I have not pushed my change.\n\n{}\n\n{CONTINUE} goes on with it as it is. Fix has an agent fix it, and \
              you can add what it should do.",
             bullets(&self.open.as_ref()?.reasons)
         );
@@ -74,7 +74,7 @@ impl Objections {
 /// The reasons, as an agent is told them.
 pub fn for_an_agent(reasons: &[String]) -> String {
     format!(
-        "Pinard does not push the change as it is.\n\n{}\n\n`git show COMMIT` shows a commit. Mend the files, and leave \
+        "Pinard does not push the change as it is.\n\n{}\n\n`git show COMMIT` shows a commit. Fix the files, and leave \
          them uncommitted. If the change has to be so, leave it: when you have finished, a person is asked.",
         bullets(reasons)
     )

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::gitlab::Note;
+use pinard_types::gitlab::Note;
 use serde::{Deserialize, Serialize};
 
 use crate::digest;

@@ -1,6 +1,6 @@
 //! Where an issue's work goes: its parcelle, its target branch, and the names of its run.
 
-use pinard_api::{BadName, RunId, check_branch, check_name};
+use pinard_types::{BadName, RunId, check_branch, check_name};
 
 /// A workstream, as its `parcelle.yaml` describes it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! What the daemon knows of a run besides its journal, and what people are told as it changes.
 
 use jiff::Timestamp;
-use pinard_api::{
+use pinard_types::{
     BranchLog, EventKind, HostPattern, RunId, RunState, RunStatus, Snapshot,
     action::{IssueState, ProcessSource},
     gitlab::Issue,
@@ -222,7 +222,7 @@ impl Run {
             mr_state: mr.map(|mr| mr.state().into()),
             pipeline: mr.and_then(|mr| mr.ci).map(|ci| ci.as_str().into()),
             tokens: self.tokens,
-            worker: self.place.as_ref().and_then(Place::stay).map(|stay| stay.worker.name.clone()),
+            worker: self.place.as_ref().and_then(Place::assignment).map(|assignment| assignment.worker.name.clone()),
             refused_hosts: self.refused_hosts.clone(),
             ending,
         }

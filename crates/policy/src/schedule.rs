@@ -3,7 +3,7 @@
 use chrono::NaiveDateTime;
 use croner::Cron;
 use jiff::{SignedDuration, Timestamp, tz::TimeZone};
-use pinard_api::RunId;
+use pinard_types::RunId;
 use serde::{Deserialize, Serialize};
 
 /// A clock that was wrong by more than this has been put right, and is not waited for.

@@ -1,6 +1,6 @@
 //! GitLab's records of changes. The API gives them no type, only English text.
 
-use pinard_api::gitlab::Note;
+use pinard_types::gitlab::Note;
 
 /// The changes that a rule depends on.
 #[derive(Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Everything that the bot says in its own words.
 
-use pinard_api::{RunState, gate_flag};
+use pinard_types::{RunState, gate_flag};
 
 use crate::{Ending, OpenGate, People, Phase, Run, labels, mr::MrWatch};
 
@@ -148,7 +148,7 @@ pub(crate) fn doubtful_approval(people: &People) -> String {
 }
 
 pub(crate) fn cannot_start(problem: &str, people: &People) -> String {
-    format!("{}I cannot start on this issue: {problem}. I will start once that is mended.", call(people))
+    format!("{}I cannot start on this issue: {problem}. I will start once that is fixed.", call(people))
 }
 
 pub(crate) fn cannot_answer(problem: &str) -> String {
@@ -190,7 +190,7 @@ pub(crate) fn red_after_merge(iid: u64, pipeline: &str, url: &str, people: &Peop
 
 /// That a pipeline has failed for a reason that no agent can do anything about. `then` says how to go on.
 pub(crate) fn not_the_change(what: &str, why: &str, then: &str, people: &People) -> String {
-    format!("{}{what} has failed, and no change to the code will mend it: {why}\n\n{then}", call(people))
+    format!("{}{what} has failed, and no change to the code will fix it: {why}\n\n{then}", call(people))
 }
 
 pub(crate) fn pipelines_hidden(iid: u64, is_merged: bool, error: &str, people: &People) -> String {

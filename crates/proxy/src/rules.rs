@@ -2,7 +2,7 @@
 
 use std::net::{IpAddr, Ipv4Addr};
 
-use pinard_api::HostPattern;
+use pinard_types::HostPattern;
 
 /// Where an address leads, from the least sensitive to the most.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

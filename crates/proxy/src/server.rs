@@ -19,7 +19,7 @@ use hyper::{
     upgrade::OnUpgrade,
 };
 use hyper_util::rt::TokioIo;
-use pinard_api::HostPattern;
+use pinard_types::HostPattern;
 use tokio::{
     net::{TcpListener, TcpStream},
     sync::{Semaphore, mpsc},

@@ -5,7 +5,7 @@ use std::io;
 /// Why a command was not run. A command that ran and failed is an [`Output`](crate::Output).
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
-    /// No command will run until a person mends the machine or the settings.
+    /// No command will run until a person fixes the machine or the settings.
     #[error("the sandbox cannot start: {cause}. {remedy}")]
     Unavailable { cause: String, remedy: String },
     /// This very command cannot be run.

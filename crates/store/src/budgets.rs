@@ -1,8 +1,8 @@
 //! Where a run stands with its budgets, and whether the vignoble is paused.
 
 use jiff::Timestamp;
-use pinard_api::RunId;
 use pinard_policy::budget::{self, Budgets, Ledger};
+use pinard_types::RunId;
 
 use crate::{Result, Transaction};
 

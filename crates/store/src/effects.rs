@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::{Event, EventKind, RunId};
 use pinard_policy::{Effect, Phase};
+use pinard_types::{Event, EventKind, RunId};
 
 use crate::{Result, Transaction};
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::{Event, EventPage, RunId};
+use pinard_types::{Event, EventPage, RunId};
 use rusqlite::params;
 
 use crate::{Result, Transaction, from_json, to_json};

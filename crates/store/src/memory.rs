@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use pinard_api::{
+use pinard_types::{
     RunId,
     action::{MemSave, Memory, Recall},
 };

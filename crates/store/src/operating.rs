@@ -1,7 +1,7 @@
 //! What operators read and leave for runs, and what is remembered of schedules.
 
-use pinard_api::{Attempt, Event, RunId};
 use pinard_policy::schedule::Memory;
+use pinard_types::{Attempt, Event, RunId};
 use rusqlite::params;
 
 use crate::{Result, Transaction, to_json};

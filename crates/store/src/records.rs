@@ -1,7 +1,7 @@
 //! Runs, and what is remembered of issues and merge requests.
 
-use pinard_api::RunId;
 use pinard_policy::{Phase, Run, issue::IssueWatch, mr::MrWatch};
+use pinard_types::RunId;
 use rusqlite::params;
 
 use crate::{Result, Transaction, to_json};

@@ -4,8 +4,8 @@
 //! issue stay, and so do the records that later decisions read.
 
 use jiff::Timestamp;
-use pinard_api::RunId;
 use pinard_policy::Run;
+use pinard_types::RunId;
 use rusqlite::params;
 
 use crate::{Result, Transaction, from_json};

@@ -1,5 +1,5 @@
-use pinard_api::{Attempt, EventKind, ModelCall, ModelUsage, Usage};
 use pinard_policy::{Effect, Ending, Intent, Noteable, Origin, Phase, Run, Write};
+use pinard_types::{Attempt, EventKind, ModelCall, ModelUsage, Usage};
 use serde_json::json;
 
 use super::*;

@@ -1,8 +1,8 @@
 //! The calls of models, and the counters of tokens that follow from them.
 
 use jiff::{Timestamp, civil::Date};
-use pinard_api::{Attempt, ModelCall, ModelUsage, RunId};
 use pinard_policy::budget;
+use pinard_types::{Attempt, ModelCall, ModelUsage, RunId};
 use rusqlite::{Row, params};
 
 use crate::{Result, Transaction, from_json};

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use pinard_api::{
+use pinard_types::{
     ActionError, Control,
     action::{Action, Role},
 };

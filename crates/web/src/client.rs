@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pinard_api::{ActionError, Control, EventPage, Status, action::Action};
+use pinard_types::{ActionError, Control, EventPage, Status, action::Action};
 use reqwest::{Method, RequestBuilder};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -9,7 +9,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use jiff::Timestamp;
-use pinard_api::{Control, RunState, RunStatus, Status};
+use pinard_types::{Control, RunState, RunStatus, Status};
 use serde_json::json;
 
 use crate::dashboard::needs;
@@ -17,7 +17,7 @@ use crate::dashboard::needs;
 const STATES: [RunState; 5] =
     [RunState::Running, RunState::Waiting, RunState::Failed, RunState::Completed, RunState::Stopped];
 
-/// It needs no token, so it names nothing. A problem is no 503, since a restart does not mend GitLab's outage.
+/// It needs no token, so it names nothing. A problem is no 503, since a restart does not fix GitLab's outage.
 pub async fn health(State(control): State<Arc<dyn Control>>) -> Response {
     let (code, status) = match control.status().await {
         Ok(status) if status.problems.is_empty() => (StatusCode::OK, "ok"),

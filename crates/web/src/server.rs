@@ -3,7 +3,7 @@
 use std::{io, net::Ipv4Addr, path::Path, sync::Arc};
 
 use axum::{Router, middleware, routing::get};
-use pinard_api::Control;
+use pinard_types::Control;
 use tokio::net::TcpListener;
 
 use crate::{

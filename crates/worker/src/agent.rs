@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use pinard_agent::{Agent, Assignment, Launch};
-use pinard_api::{
+use pinard_types::{
     AgentWork, Attempt, Broker, Clock, Harness, Model, Task, TaskError, TaskErrorKind, TaskOutcome,
     model::{ModelError, Reply, Request},
 };

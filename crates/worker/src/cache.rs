@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use pinard_api::{Cache, TaskError};
+use pinard_types::{Cache, TaskError};
 
 use crate::{
     settings::User,

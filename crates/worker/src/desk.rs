@@ -3,8 +3,8 @@
 use std::{convert::Infallible, io, path::Path, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use pinard_api::{ActionError, Attempt, Branches, Broker, Errand};
 use pinard_git::Mirror;
+use pinard_types::{ActionError, Attempt, Branches, Broker, BrokerRequest};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::{
@@ -23,7 +23,7 @@ const MOST_VISITORS: usize = 8;
 #[serde(rename_all = "snake_case")]
 pub enum Request {
     Action { name: String, args: Value },
-    Errand(Errand),
+    BrokerRequest(BrokerRequest),
 }
 
 /// From inside a task: asks the broker.
@@ -65,18 +65,18 @@ async fn answer(mut stream: UnixStream, at: &Attempt, broker: &dyn Broker, mirro
     BufReader::new((&mut stream).take(LARGEST_REQUEST)).read_until(b'\n', &mut line).await?;
     let reply = match serde_json::from_slice(&line) {
         Ok(Request::Action { name, args }) => broker.call(at, &name, args).await,
-        Ok(Request::Errand(Errand::UnreadInstructions { .. } | Errand::RefusedHosts { .. })) => {
+        Ok(Request::BrokerRequest(BrokerRequest::UnreadInstructions { .. } | BrokerRequest::RefusedHosts { .. })) => {
             Err(ActionError::Refused("only the worker itself may report that".into()))
         }
-        Ok(Request::Errand(Errand::Fetch)) => fetch(at, broker, mirror).await,
-        Ok(Request::Errand(errand)) => broker.run_errand(at, errand).await,
+        Ok(Request::BrokerRequest(BrokerRequest::Fetch)) => fetch(at, broker, mirror).await,
+        Ok(Request::BrokerRequest(errand)) => broker.request(at, errand).await,
         Err(error) => Err(ActionError::Invalid(format!("the request is too large or malformed: {error}"))),
     };
     send(&mut stream, &reply).await
 }
 
 async fn fetch(at: &Attempt, broker: &dyn Broker, mirror: Option<&Mirror>) -> Result<Value, ActionError> {
-    let reply = broker.run_errand(at, Errand::Fetch).await?;
+    let reply = broker.request(at, BrokerRequest::Fetch).await?;
     if let Some((mirror, Branches { tips, tags, .. })) = mirror.zip(Branches::deserialize(&reply).ok()) {
         let wanted = tips.into_values().chain(tags.into_values()).collect();
         mirror.publish(&wanted).await.map_err(|error| ActionError::Failed(error.to_string()))?;

@@ -7,9 +7,9 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use pinard_api::TaskError;
 use pinard_proxy::Proxy;
 use pinard_sandbox::{Command, Confinement, DiskQuota, Ending, Kind, Output, Resource, ports::Ports};
+use pinard_types::TaskError;
 use rustix::process::{Rlimit, getrlimit, setrlimit};
 use tokio::{
     io::DuplexStream,

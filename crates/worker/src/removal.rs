@@ -2,7 +2,7 @@
 
 use std::{fs, io, os::unix::fs::PermissionsExt, path::Path};
 
-use pinard_api::TaskError;
+use pinard_types::TaskError;
 
 use crate::site::io_error;
 

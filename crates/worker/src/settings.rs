@@ -7,8 +7,8 @@ use std::{
 };
 
 use pinard_agent::Launch;
-use pinard_api::{Isolation, Network, SandboxSettings, Task, TaskError};
 use pinard_sandbox::{Command, Confinement, Kind};
+use pinard_types::{Isolation, Network, SandboxSettings, Task, TaskError};
 
 use crate::site::{Site, io_error};
 

@@ -5,8 +5,8 @@
 
 use std::path::Path;
 
-use pinard_api::{Cache, Checkout, SandboxSettings, Task, TaskError, TaskErrorKind};
 use pinard_proxy::{Rules, Traffic};
+use pinard_types::{Cache, Checkout, SandboxSettings, Task, TaskError, TaskErrorKind};
 
 use crate::{
     Managed, home,

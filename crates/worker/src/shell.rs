@@ -2,8 +2,8 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use pinard_api::{ShellOutput, ShellSpec, TaskError};
 use pinard_sandbox::{Command, Ending};
+use pinard_types::{ShellOutput, ShellSpec, TaskError};
 use serde_json::{Value, json};
 
 use crate::{own_commands::Ran, site::Site};

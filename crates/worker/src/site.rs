@@ -3,8 +3,8 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use bytesize::ByteSize;
-use pinard_api::{ResourceLimits, Task, TaskError};
 use pinard_sandbox::{Command, Confinement, DiskQuota, Ending, Limits, Output, Resource, SandboxError};
+use pinard_types::{ResourceLimits, Task, TaskError};
 use tokio_util::sync::CancellationToken;
 
 use crate::{door::Lobby, home, network::Egress, settings::User};

@@ -8,11 +8,11 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_api::{
-    Broker, Clock, Errand, Executor, Isolation, Model, Network, RunId, SandboxSettings, Task, TaskError, TaskErrorKind,
-    TaskOutcome, Work,
-};
 use pinard_git::Mirror;
+use pinard_types::{
+    Broker, BrokerRequest, Clock, Executor, Isolation, Model, Network, RunId, SandboxSettings, Task, TaskError,
+    TaskErrorKind, TaskOutcome, Work,
+};
 use tempfile::TempDir;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -297,7 +297,7 @@ impl Worker {
 }
 
 /// A result counts only with its snapshot. A task that will run again keeps the reason for that.
-fn with_snapshot(outcome: TaskOutcome, snapshot: Result<pinard_api::Snapshot, TaskError>) -> TaskOutcome {
+fn with_snapshot(outcome: TaskOutcome, snapshot: Result<pinard_types::Snapshot, TaskError>) -> TaskOutcome {
     let result = match (outcome.result, &snapshot) {
         (Ok(_), Err(error)) => Err(error.clone()),
         (Err(first), Err(error)) if first.kind == TaskErrorKind::Failed => {
@@ -331,7 +331,7 @@ impl Executor for Worker {
         let hosts: Vec<_> = shared.traffic.lock().refused.keys().cloned().collect();
         if !hosts.is_empty() {
             // The command's own output has said so too.
-            let _ = shared.broker.run_errand(&task.at, Errand::RefusedHosts { hosts }).await;
+            let _ = shared.broker.request(&task.at, BrokerRequest::RefusedHosts { hosts }).await;
         }
         shared.broker.mask.outcome(outcome.unwrap_or_else(|error| Err(error).into()))
     }

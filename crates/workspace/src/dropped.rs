@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bstr::BString;
-use pinard_api::Unpushed;
+use pinard_types::Unpushed;
 
 use crate::{
     edits::{self, Edits},

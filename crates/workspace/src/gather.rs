@@ -1,6 +1,6 @@
 //! From the worktree as a task left it to a commit that may be pushed.
 
-use pinard_api::text::without_closings;
+use pinard_types::text::without_closings;
 
 use crate::{
     Branch, Gather, Method, Outcome, Report,
@@ -30,7 +30,7 @@ pub(crate) fn gather(git: &Git, branch: Branch, options: &Gather) -> Result<Repo
                 worktree.report.base = Some(history::head(git)?);
             }
         }
-        Ok(worktree.mend_messages(&people, options)?)
+        Ok(worktree.fix_messages(&people, options)?)
     })
 }
 
@@ -174,7 +174,7 @@ impl Worktree<'_> {
         self.commit(message)
     }
 
-    fn mend_messages(&mut self, people: &People, Gather { message, reword, squash, .. }: &Gather) -> Result<()> {
+    fn fix_messages(&mut self, people: &People, Gather { message, reword, squash, .. }: &Gather) -> Result<()> {
         let words =
             self.git.text(["log", "--no-show-signature", "--format=%B", "HEAD", "--not", "--remotes=origin", "--"])?;
         if !*reword && !*squash && without_closings(&words) == words {
@@ -195,7 +195,7 @@ impl Worktree<'_> {
         self.reset_to(&history::make(self.git, &format!("{}^{{tree}}", view.head), &parents, message)?, None)
     }
 
-    /// An agent's own `git push` names its commit, so whatever a gathering would have mended is refused.
+    /// An agent's own `git push` names its commit, so whatever a gathering would have fixed is refused.
     fn inspect(&mut self) -> Step {
         let (view, people, baseline) = (self.view_of_head()?, self.people()?, Baseline::load(self.git)?);
         if let Some(tip) = self.report.tip.clone().filter(|tip| view.base.as_ref() != Some(tip)) {

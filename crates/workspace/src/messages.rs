@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use pinard_api::text::without_closings;
+use pinard_types::text::without_closings;
 
 use crate::{
     git::{Git, Result},

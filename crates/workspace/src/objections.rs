@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bstr::BString;
-use pinard_api::text::{code, names};
+use pinard_types::text::{code, names};
 
 use crate::{
     edits::{self, Edits},

@@ -1,6 +1,6 @@
 //! What is asked of `aoc workspace`, and what it answers.
 
-use pinard_api::{BranchLog, Snapshot, Unpushed};
+use pinard_types::{BranchLog, Snapshot, Unpushed};
 use serde::{Deserialize, Serialize};
 
 /// The hidden command of `aoc` that takes a [`Request`] as its argument, and prints a [`Report`].

@@ -8,14 +8,14 @@ use std::{
 };
 
 use console::style;
-use pinard_api::{
+use pinard_config::Vignoble;
+use pinard_types::{
     RunId, RunStatus, TranscriptEntry,
     action::{
         Action, Answer, Answered, Done, Inspect, Inspected, Interrupt, ReadTranscript, SendMessage, TranscriptLine,
         TranscriptPage,
     },
 };
-use pinard_config::Vignoble;
 use shown_gate::ShownGate;
 
 use super::Context;

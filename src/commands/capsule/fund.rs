@@ -1,8 +1,8 @@
 //! `aoc capsule fund`
 
-use pinard_api::action::{CapsuleId, Pledge, PledgeStanding, PledgeState, funder_name};
 use pinard_config::{Models, Nats, parse_tokens};
 use pinard_fleet::{Link, Purse, Role};
+use pinard_types::action::{CapsuleId, Pledge, PledgeStanding, PledgeState, funder_name};
 use serde_json::json;
 
 use crate::{

@@ -2,7 +2,7 @@
 
 mod fund;
 
-use pinard_api::action::{
+use pinard_types::action::{
     AcceptFunder, Action, CancelCapsule, CapsuleId, CapsuleStatus, Capsules, ListCapsules, OfferCapsule, Pledge,
     PledgeState,
 };

@@ -8,11 +8,11 @@ pub(super) mod settings;
 
 use std::sync::Arc;
 
-use pinard_api::{Fleet, SystemClock};
 use pinard_config::{Environment, Nats, Vignoble};
 use pinard_daemon::{Daemon, Occupancy, Setup};
 use pinard_engine::Engine;
 use pinard_fleet::{Hub, Link, Role};
+use pinard_types::{Fleet, SystemClock};
 
 use self::settings::Reader;
 use super::Context;

@@ -8,9 +8,9 @@ use std::{
 };
 
 use pinard_agent::Launch;
-use pinard_api::{Harness, Isolation, RunId, SystemClock};
 use pinard_config::{Config, Credentials, Environment, Vigne, Vignoble, read_parcelles, with_env_file};
 use pinard_daemon::{Daemon, Settings};
+use pinard_types::{Harness, Isolation, RunId, SystemClock};
 use pinard_worker::{Folders, Managed, Worker};
 
 use crate::{

@@ -1,10 +1,10 @@
 //! The people of the demo. They act on what GitLab shows, so a real model may take the story its own way.
 
-use pinard_api::{RunState, RunStatus};
 use pinard_sim::{
     IssueRef, MrRef, Status, ThreadRef,
     sample::{self, Sample},
 };
+use pinard_types::{RunState, RunStatus};
 
 use super::Narrator;
 use crate::failure::Outcome;

@@ -1,10 +1,10 @@
 //! After the story: runs that wait for a person, so that the dashboard has something to show and to answer.
 
-use pinard_api::{
+use pinard_sim::sample::{Sample, sequel};
+use pinard_types::{
     Control, Status,
     action::{Action, Spawn},
 };
-use pinard_sim::sample::{Sample, sequel};
 use pinard_web::ControlClient;
 
 use super::{GLANCE, Narrator, Stage, stage};

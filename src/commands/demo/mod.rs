@@ -14,8 +14,8 @@ use std::{
 
 use cast::Cast;
 use narrator::Narrator;
-use pinard_api::{Control, Isolation, RunStatus};
 use pinard_engine::{RunDir, StepKind};
+use pinard_types::{Control, Isolation, RunStatus};
 use serde_json::json;
 use stage::Stage;
 

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, time::Instant};
 
 use console::style;
 use jiff::Timestamp;
-use pinard_api::{Event, EventKind};
 use pinard_engine::{StepKind, StepSummary};
+use pinard_types::{Event, EventKind};
 use serde_json::{Value, json};
 
 use crate::output;

@@ -7,12 +7,12 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::Isolation;
 use pinard_config::{Environment, Models, Vignoble};
 use pinard_sim::{
     GitLab, ModelServer, Options,
     sample::{self, Sample},
 };
+use pinard_types::Isolation;
 use pinard_web::ControlClient;
 use serde_json::json;
 use tempfile::TempDir;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
-use pinard_api::{SystemClock, gitlab::User};
 use pinard_config::Credentials;
-use pinard_gitlab::Client;
+use pinard_forge_gitlab::Client;
+use pinard_types::{SystemClock, gitlab::User};
 
 use super::{Finding, Report};
 use crate::failure::{Failure, Outcome};
@@ -58,7 +58,7 @@ async fn sign_in(credentials: &Credentials) -> Outcome<Session<'_>> {
 async fn check_token(Session { credentials, gitlab, bot }: &Session<'_>) -> Outcome<Finding> {
     if let Some(expected) = credentials.user.as_ref().filter(|expected| !bot.is(expected)) {
         return Ok(Finding::Failed(format!(
-            "the token in {} belongs to {}, but `gitlab.user` in {} is {expected}; use the bot's token, or mend the file",
+            "the token in {} belongs to {}, but `gitlab.user` in {} is {expected}; use the bot's token, or fix the file",
             credentials.token_env,
             bot.username,
             credentials.file.display()
@@ -76,7 +76,7 @@ async fn check_owner(Session { credentials, gitlab, bot }: &Session<'_>) -> Outc
         ),
         Some(owner) => match gitlab.user_named(owner).await.map_err(Failure::failed)? {
             Some(user) => Finding::Ok(user.username),
-            None => Finding::Failed(format!("GitLab has no user {owner}; mend `owner` in {file}")),
+            None => Finding::Failed(format!("GitLab has no user {owner}; fix `owner` in {file}")),
         },
     })
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pinard_api::{
+use pinard_config::{TestStrategy, Vigne};
+use pinard_types::{
     ActionError, Attempt, Broker, Checkout, Executor, Identity, ShellOutput, ShellSpec, Task, TranscriptEntry, Work,
 };
-use pinard_config::{TestStrategy, Vigne};
 use serde_json::Value;
 
 use super::{Finding, Visit, project::Fetched, repository, settings};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::{Harness, Isolation};
 use pinard_config::{Config, Environment, Nats, Vignoble};
 use pinard_fleet::{Link, Role};
+use pinard_types::{Harness, Isolation};
 
 use super::{Finding, Report, model, settings};
 use crate::{

@@ -14,8 +14,8 @@ mod repository;
 
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt};
 
-use pinard_api::Isolation;
 use pinard_config::{Config, Credentials, Environment, ScheduleFile, Vignoble, read_parcelles};
+use pinard_types::Isolation;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
@@ -139,7 +139,7 @@ fn check_schedules(vignoble: &Vignoble, config: Option<&Config>, report: &mut Re
     let is_unknown = |vigne: &String| config.is_some_and(|config| !config.vignes.contains_key(vigne));
     Ok(match file.schedules.iter().find(|(schedule, _)| is_unknown(&schedule.project)) {
         Some((schedule, _)) => Finding::Failed(format!(
-            "{} works in {}, which is no vigne; mend its `project` in schedules.yaml",
+            "{} works in {}, which is no vigne; fix its `project` in schedules.yaml",
             schedule.name, schedule.project
         )),
         None if file.schedules.is_empty() => Finding::Ok("there are none".into()),

@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use pinard_api::{
+use pinard_config::{Environment, Models};
+use pinard_types::{
     ModelSettings,
     action::Tool,
     model::{Message, ModelError, Reply, Request, Stop},
 };
-use pinard_config::{Environment, Models};
 use serde_json::json;
 
 use super::Finding;

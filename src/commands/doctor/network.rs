@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::{HostPattern, Network};
 use pinard_config::Vigne;
+use pinard_types::{HostPattern, Network};
 use pinard_worker::AllowedHosts;
 
 use super::{Finding, Visit, settings};

@@ -1,8 +1,8 @@
 //! Whether the bot's pushes will get pipelines that it can read.
 
-use pinard_api::gitlab::Project;
 use pinard_config::Vigne;
-use pinard_gitlab::ProjectClient;
+use pinard_forge_gitlab::ProjectClient;
+use pinard_types::gitlab::Project;
 
 use super::{Finding, Session};
 use crate::failure::{Failure, Outcome};
@@ -39,14 +39,14 @@ pub(super) async fn check(session: &Session<'_>, vigne: &Vigne, project: &Projec
         Finding::Failed(format!("{bot} cannot start a pipeline: {errors}; sign in as {bot} and verify its identity"))
     } else {
         Finding::Failed(format!(
-            "{bot} cannot start a pipeline: {errors}; mend the CI configuration of {target}, and let {bot} read each \
+            "{bot} cannot start a pipeline: {errors}; fix the CI configuration of {target}, and let {bot} read each \
              project that it includes"
         ))
     })
 }
 
 /// Only who may merge into a protected branch may run a pipeline there, so another branch may have to stand in.
-async fn dry_run(api: &ProjectClient, target: &str) -> pinard_gitlab::Result<Vec<String>> {
+async fn dry_run(api: &ProjectClient, target: &str) -> pinard_forge_gitlab::Result<Vec<String>> {
     let errors = api.lint(target, Some(target)).await?;
     if !is_protected(&errors.concat()) {
         return Ok(errors);

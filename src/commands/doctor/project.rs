@@ -1,8 +1,8 @@
 //! The checks of one vigne in GitLab: the bot's role, its right to merge, its pipelines, and git.
 
-use pinard_api::{RunId, gitlab::Project};
 use pinard_config::Vigne;
 use pinard_git::{Mirror, Push, Remote};
+use pinard_types::{RunId, gitlab::Project};
 
 use super::{Finding, Report, Session, Visit, pipelines, repository};
 use crate::failure::{Failure, Outcome};
@@ -102,7 +102,7 @@ async fn fetch(visit: &Visit<'_>, vigne: &Vigne, project: Project, target: &str)
     let remote = repository::fetch(visit.session, &mirror, &project).await?;
     let base = mirror.remote_tip(target).await.map_err(Failure::failed)?.ok_or_else(|| {
         Failure::failed(format!(
-            "{} has no branch {target}; push it, or mend `default_branch` in vignes.yaml",
+            "{} has no branch {target}; push it, or fix `default_branch` in vignes.yaml",
             vigne.repo
         ))
     })?;

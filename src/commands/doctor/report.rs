@@ -85,8 +85,8 @@ impl Report {
         }
         match failed {
             0 => Ok(()),
-            1 => Err(Failure::failed("1 check failed; mend it, and run `aoc doctor` again")),
-            _ => Err(Failure::failed(format!("{failed} checks failed; mend them, and run `aoc doctor` again"))),
+            1 => Err(Failure::failed("1 check failed; fix it, and run `aoc doctor` again")),
+            _ => Err(Failure::failed(format!("{failed} checks failed; fix them, and run `aoc doctor` again"))),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Fetching into a mirror that is thrown away, from the addresses that the daemon would use.
 
-use pinard_api::gitlab::Project;
 use pinard_config::Credentials;
 use pinard_git::{Auth, Mirror, Origin, Remote, Submodule, http_addresses};
+use pinard_types::gitlab::Project;
 
 use super::{Session, project::Fetched};
 use crate::failure::{Failure, Outcome};

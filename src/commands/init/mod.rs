@@ -10,8 +10,8 @@ use std::{
 };
 
 use pinard_agent::default_key_variable;
-use pinard_api::check_name;
 use pinard_config::{Environment, SCHEMA_FILE, Starter, gitlab_url, starter_credentials, vignes_schema};
+use pinard_types::check_name;
 use serde_json::json;
 
 use super::{Context, Sandbox};

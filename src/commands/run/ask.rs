@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use console::style;
-use pinard_api::Gate;
+use pinard_types::Gate;
 
 use crate::output::{printable, tell};
 

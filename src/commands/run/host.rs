@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pinard_api::{
-    ActionError, AgentChoice, AgentWork, Attempt, Broker, Errand, Event, Executor, Harness, Isolation, ModelUsage,
-    Network, SandboxSettings, SystemClock, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
-    action::{Action, Done, Role},
-};
 use pinard_config::{Config, Environment, Limits, Vignoble};
 use pinard_engine::{Host, Progress, RunDir, StepRequest, StepWork};
+use pinard_types::{
+    ActionError, AgentChoice, AgentWork, Attempt, Broker, BrokerRequest, Event, Executor, Harness, Isolation,
+    ModelUsage, Network, SandboxSettings, SystemClock, Task, TaskError, TaskOutcome, TranscriptEntry, Work,
+    action::{Action, Done, Role},
+};
 use pinard_worker::{Folders, InPlace, Worker};
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -146,8 +146,8 @@ impl Broker for LocalBroker {
         }
     }
 
-    async fn run_errand(&self, _: &Attempt, errand: Errand) -> Result<Value, ActionError> {
-        let Errand::RefusedHosts { hosts } = errand else {
+    async fn request(&self, _: &Attempt, errand: BrokerRequest) -> Result<Value, ActionError> {
+        let BrokerRequest::RefusedHosts { hosts } = errand else {
             return Err(ActionError::Refused(
                 "this run has no GitLab behind it; start the process with `aoc spawn`".into(),
             ));

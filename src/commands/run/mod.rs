@@ -7,9 +7,9 @@ mod progress;
 use std::{io::IsTerminal, path::PathBuf, sync::Arc, time::Duration};
 
 use host::LocalHost;
-use pinard_api::{Clock, Harness, HostPattern, Inputs, Network, RunId, SystemClock};
 use pinard_config::Environment;
 use pinard_engine::{Answers, Driven, Ending, Engine, NewRun, RunDir, Summary};
+use pinard_types::{Clock, Harness, HostPattern, Inputs, Network, RunId, SystemClock};
 use progress::Display;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;

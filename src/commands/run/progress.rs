@@ -8,8 +8,8 @@ use std::{
 
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
-use pinard_api::TranscriptEntry;
 use pinard_engine::{Progress, StepKind};
+use pinard_types::TranscriptEntry;
 
 use crate::output;
 

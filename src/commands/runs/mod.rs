@@ -7,8 +7,8 @@ mod usage;
 
 use std::path::PathBuf;
 
-use pinard_api::RunId;
 use pinard_engine::{Ending, StepKind, Summary};
+use pinard_types::RunId;
 
 use super::Context;
 use crate::{failure::Outcome, place::RunsDir};

@@ -2,12 +2,12 @@
 
 use std::{path::PathBuf, sync::Arc};
 
-use pinard_api::{
+use pinard_daemon::Offline;
+use pinard_engine::{Engine, Summary, gather_file};
+use pinard_types::{
     SystemClock,
     action::{Action, Rewind, Rewound, Upgrade, Upgraded},
 };
-use pinard_daemon::Offline;
-use pinard_engine::{Engine, Summary, gather_file};
 
 use crate::{
     commands::{Context, process_file},

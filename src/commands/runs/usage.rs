@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::ModelUsage;
 use pinard_engine::{RunDir, Summary};
+use pinard_types::ModelUsage;
 
 use crate::{failure::Outcome, output};
 

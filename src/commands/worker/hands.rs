@@ -7,11 +7,11 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_api::{
+use pinard_config::{Environment, Models};
+use pinard_types::{
     Broker, Cache, Executor, Harness, Isolation, Model, ModelService, Network, RunId, SystemClock, Task, TaskError,
     TaskOutcome, Work,
 };
-use pinard_config::{Environment, Models};
 use pinard_worker::{Folders, Managed, Worker};
 use tokio_util::sync::CancellationToken;
 
@@ -144,7 +144,7 @@ impl Executor for Hands {
 
 #[cfg(test)]
 mod tests {
-    use pinard_api::{Attempt, SandboxSettings, ShellSpec};
+    use pinard_types::{Attempt, SandboxSettings, ShellSpec};
 
     use super::*;
 

@@ -10,9 +10,9 @@ use std::{
     sync::Arc,
 };
 
-use pinard_api::{Isolation, worker_label};
 use pinard_config::{Environment, Nats};
 use pinard_fleet::{Link, Outpost, Role};
+use pinard_types::{Isolation, worker_label};
 use pinard_worker::Managed;
 
 use self::hands::{Hands, Restrictions};

@@ -30,7 +30,7 @@ pub(super) enum Event {
         usage: Report,
     },
     /// The relay may pass on no more of its requests.
-    Halted(pinard_api::TaskError),
+    Halted(pinard_types::TaskError),
     /// The last event but for calls.
     Broke(Fault),
 }

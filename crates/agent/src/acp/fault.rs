@@ -1,6 +1,6 @@
 //! What an agent's error means for the run. The protocol has a code only for a missing login, so words must tell.
 
-use pinard_api::{TaskError, model::UNTIL_FURTHER_NOTICE, text::bounded};
+use pinard_types::{TaskError, model::UNTIL_FURTHER_NOTICE, text::bounded};
 
 use super::{
     Exit, Launch,

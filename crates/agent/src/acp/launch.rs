@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
 
-use pinard_api::{AgentChoice, Harness, ModelService, Network, SandboxSettings};
+use pinard_types::{AgentChoice, Harness, ModelService, Network, SandboxSettings};
 
 use super::{
     profile::{self, Access, Profile},

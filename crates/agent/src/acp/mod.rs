@@ -24,7 +24,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_api::{Broker, TaskError, TaskOutcome, action::Tool};
+use pinard_types::{Broker, TaskError, TaskOutcome, action::Tool};
 use serde_json::Value;
 use tokio::{
     io::DuplexStream,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::Harness;
+use pinard_types::Harness;
 use serde_json::json;
 
 use super::Launch;

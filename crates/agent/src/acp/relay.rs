@@ -16,7 +16,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::{FutureExt, SinkExt, StreamExt, channel::mpsc};
-use pinard_api::{Attempt, TranscriptEntry, Usage};
+use pinard_types::{Attempt, TranscriptEntry, Usage};
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
 use tokio::sync::{OnceCell, mpsc::UnboundedSender, oneshot};

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use pinard_api::{TranscriptEntry, text::bounded};
+use pinard_types::{TranscriptEntry, text::bounded};
 use serde_json::json;
 
 use super::event::{Kind, Progress, ToolNews};

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pinard_api::{TaskError, TaskOutcome, TranscriptEntry, Usage, action::Tool, text::bounded};
+use pinard_types::{TaskError, TaskOutcome, TranscriptEntry, Usage, action::Tool, text::bounded};
 use serde_json::Value;
 use tokio::{
     sync::mpsc::{UnboundedReceiver, UnboundedSender},

@@ -1,6 +1,6 @@
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use pinard_api::{AgentChoice, Harness, ModelService, Network, SandboxSettings, TaskErrorKind, TranscriptEntry};
+use pinard_types::{AgentChoice, Harness, ModelService, Network, SandboxSettings, TaskErrorKind, TranscriptEntry};
 use serde_json::json;
 
 use super::{

@@ -1,7 +1,7 @@
 //! What an agent says that a turn cost.
 
 use agent_client_protocol::v1::schema as acp;
-use pinard_api::{ModelCall, Usage};
+use pinard_types::{ModelCall, Usage};
 use serde_json::Value;
 
 /// What a round of calls is taken to cost if the agent does not say. Else one that always breaks off would be free.

@@ -1,4 +1,4 @@
-use pinard_api::action::{Action, Entry, Role};
+use pinard_types::action::{Action, Entry, Role};
 
 use super::*;
 

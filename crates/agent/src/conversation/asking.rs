@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pinard_api::{
+use pinard_types::{
     TaskError, TranscriptEntry,
     model::{Message, ModelError, Reply, Request, Stop},
 };

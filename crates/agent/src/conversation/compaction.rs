@@ -3,7 +3,7 @@
 //! No provider says how large a window is until a request exceeds it. Unless the settings do, a large one is assumed.
 //! Each refusal lowers the size at which to make room. The first message is never touched; the history is all after it.
 
-use pinard_api::{
+use pinard_types::{
     model::{BYTES_PER_TOKEN, Message, Request, ToolResult},
     text::bounded,
 };

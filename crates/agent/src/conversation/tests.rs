@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use pinard_api::SystemClock;
+use pinard_types::SystemClock;
 use serde_json::json;
 
 use super::*;

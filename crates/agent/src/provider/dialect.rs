@@ -1,6 +1,6 @@
 //! The choices in a request on which servers of one format differ, and how a server's refusal corrects them.
 
-use pinard_api::{
+use pinard_types::{
     ModelSettings,
     model::{BYTES_PER_TOKEN, Message, Request},
 };

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use pinard_api::{
+use pinard_types::{
     Usage,
     model::{BYTES_PER_TOKEN, Reply, ToolCall},
 };

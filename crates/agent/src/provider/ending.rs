@@ -1,6 +1,6 @@
 //! What a reply is worth, by how it ended.
 
-use pinard_api::model::{ModelError, Reply, Stop};
+use pinard_types::model::{ModelError, Reply, Stop};
 
 use super::{
     draft::{Draft, Ending},

@@ -10,7 +10,7 @@ use std::{
 
 use genai::webc;
 use jiff::{Timestamp, fmt::rfc2822};
-use pinard_api::model::{ModelError, PATIENCE, UNTIL_FURTHER_NOTICE};
+use pinard_types::model::{ModelError, PATIENCE, UNTIL_FURTHER_NOTICE};
 use reqwest::{
     Response,
     header::{DATE, HeaderMap, RETRY_AFTER},

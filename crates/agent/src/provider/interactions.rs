@@ -3,7 +3,7 @@
 use genai::chat::{
     self, ChatMessage, ChatOptions, ChatRequest, ChatResponse, ContentPart, MessageContent, ReasoningEffort, StopReason,
 };
-use pinard_api::Usage;
+use pinard_types::Usage;
 use serde_json::{Value, json};
 
 use super::{

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, process::Stdio, time::Duration};
 
-use pinard_api::model::ModelError;
+use pinard_types::model::ModelError;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::{process::Command, sync::Mutex};
 

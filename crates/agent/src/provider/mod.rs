@@ -29,7 +29,7 @@ use genai::{
 pub use key::TokenCommand;
 pub(crate) use names::usual_spelling;
 pub use names::{UnknownProvider, default_key_variable, guess_provider};
-use pinard_api::{
+use pinard_types::{
     Model, ModelSettings,
     model::{BYTES_PER_TOKEN, Message, ModelError, Reply, Request},
 };

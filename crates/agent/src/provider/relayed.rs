@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::http::{HeaderValue, Response, header::CONTENT_TYPE};
-use pinard_api::{ModelCall, model::BYTES_PER_TOKEN};
+use pinard_types::{ModelCall, model::BYTES_PER_TOKEN};
 use serde_json::Value;
 use url::Url;
 

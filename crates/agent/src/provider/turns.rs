@@ -1,6 +1,6 @@
 //! A conversation as a provider will take it, whatever the format.
 
-use pinard_api::model::{Image, Message, Request, ToolCall};
+use pinard_types::model::{Image, Message, Request, ToolCall};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

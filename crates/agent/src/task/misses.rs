@@ -1,6 +1,6 @@
 //! Counts the tries in a row that gave no valid result.
 
-use pinard_api::TaskError;
+use pinard_types::TaskError;
 
 const MOST_MISSES: u32 = 3;
 

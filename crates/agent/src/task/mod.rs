@@ -7,7 +7,7 @@ pub(crate) mod result;
 mod tests;
 
 use async_trait::async_trait;
-use pinard_api::{
+use pinard_types::{
     AgentWork, Attempt, Broker, Clock, Model, TaskError, TaskOutcome, TranscriptEntry,
     model::{Request, ToolCall},
 };
@@ -211,7 +211,7 @@ struct BrokerTranscript<'a> {
 impl Transcript for BrokerTranscript<'_> {
     async fn report_unseen_picture(&self) {
         // The transcript has a notice too, for a broker that refuses this.
-        let _ = self.broker.run_errand(self.at, pinard_api::Errand::UnseenPicture).await;
+        let _ = self.broker.request(self.at, pinard_types::BrokerRequest::UnseenPicture).await;
     }
 
     async fn record(&self, entry: TranscriptEntry) {

@@ -1,6 +1,6 @@
 //! What an agent is told.
 
-use pinard_api::{AgentWork, text::bounded_with};
+use pinard_types::{AgentWork, text::bounded_with};
 use serde_json::Value;
 
 use super::{Assignment, result::SUBMIT};

@@ -1,7 +1,7 @@
 //! A task's schema, as a tool for the model and as the judge of what it submits.
 
 use jsonschema::Validator;
-use pinard_api::{action::Tool, text::bounded};
+use pinard_types::{action::Tool, text::bounded};
 use serde_json::{Map, Value, json};
 
 use crate::arguments;

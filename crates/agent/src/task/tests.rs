@@ -7,7 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use pinard_api::{
+use pinard_types::{
     ActionError, AgentSpec, Earlier, TaskErrorKind, Usage,
     action::{Entry, Role},
     model::{Message, ModelError, Reply},

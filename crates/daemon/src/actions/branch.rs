@@ -1,14 +1,14 @@
 //! The actions on the run's branch. Pushes leave from the mirror, so the worktree needs no credential.
 
-use pinard_api::{
-    TaskError,
-    action::{PushStatus, Pushed, SyncBranch, Synced, Tidied},
-    gitlab::MergeRequest,
-};
 use pinard_git::Push;
 use pinard_policy::{
     Clearance, Effect, Noteable, Write, description,
     mr::{Ci, Failure, MrWatch},
+};
+use pinard_types::{
+    TaskError,
+    action::{PushStatus, Pushed, SyncBranch, Synced, Tidied},
+    gitlab::MergeRequest,
 };
 use pinard_workspace::{Method, Outcome, Request};
 
@@ -27,7 +27,7 @@ const MAX_RACES: u32 = 5;
 impl Call<'_> {
     pub(super) async fn push(&self, message: Option<&str>, reword: bool) -> Result<Pushed> {
         self.check_cleared().await?;
-        // Nobody has seen the branch yet, so it can still follow a template that was mended after a rejection.
+        // Nobody has seen the branch yet, so it can still follow a template that was fixed after a rejection.
         if self.run.published.is_none() && self.step.estate.mr_of(&self.run)?.is_none() {
             let branch = self.site.vigne.branch(&self.run.id, self.run.issue.as_ref().map(|issue| issue.iid));
             self.update_run(|run| {
@@ -244,7 +244,7 @@ impl Call<'_> {
 
     /// Branches and merge requests cannot be confidential, so a person has to agree first.
     ///
-    /// The step is called off, whether a process or an agent asked, and runs again after the answer.
+    /// The step is cancelled, whether a process or an agent asked, and runs again after the answer.
     async fn check_cleared(&self) -> Result<()> {
         if self.run.clearance == Clearance::Given || self.confidential_issue().await?.is_none() {
             return Ok(());

@@ -1,7 +1,7 @@
 //! The actions that change issues.
 
-use pinard_api::action::{CreateIssue, IssueLink, IssueState, UpdateIssue};
 use pinard_policy::{IssueChange, Noteable, RunIssue, Write, labels, mr::Stage, texts};
+use pinard_types::action::{CreateIssue, IssueLink, IssueState, UpdateIssue};
 
 use super::Call;
 use crate::error::{Error, Result};

@@ -12,13 +12,13 @@ mod worktree;
 use std::time::Duration;
 
 pub(crate) use mrs::track;
-use pinard_api::{
+use pinard_policy::{Effect, Intent, Noteable, Run, Write, description};
+use pinard_store::Receipt;
+use pinard_types::{
     EventKind, TaskError,
     action::{Action, Done, is_a_write},
     text::without_closings,
 };
-use pinard_policy::{Effect, Intent, Noteable, Run, Write, description};
-use pinard_store::Receipt;
 use serde_json::{Value, json};
 
 use crate::{

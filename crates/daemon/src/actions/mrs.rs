@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use pinard_api::{
+use pinard_policy::{Effect, MrUpdate, NewMr, Noteable, Run, Write, description, mr::MrWatch, texts};
+use pinard_types::{
     action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried, UpdateMr},
     text::without_closings,
 };
-use pinard_policy::{Effect, MrUpdate, NewMr, Noteable, Run, Write, description, mr::MrWatch, texts};
 
 use super::Call;
 use crate::{

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::{TaskError, gitlab::Project, text::code};
 use pinard_git::Mirror;
 use pinard_policy::{Noteable, Write, ci_config, push};
+use pinard_types::{TaskError, gitlab::Project, text::code};
 
 use super::Call;
 use crate::error::Result;
 
 impl Call<'_> {
-    /// Calls the step off for a gate, after which it runs again. If the person there has chosen to have the change
-    /// mended, or if an agent is the caller, it gives the words for that agent instead.
+    /// Cancels the step for a gate, after which it runs again. If the person there has chosen to have the change
+    /// fixed, or if an agent is the caller, it gives the words for that agent instead.
     pub(super) fn object(&self, reasons: &[String], tip: Option<&str>) -> Result<String> {
         let run = self.step.run()?;
         let mr = self.step.estate.mr_of(&run)?.filter(|mr| mr.branch == run.branch);

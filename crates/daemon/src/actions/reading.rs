@@ -5,18 +5,18 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use pinard_api::{
-    action::{IssueText, Page, ReadDiscussion, ReadIssue, ReadJobLog, ReadUpload, Subject, Upload},
-    gitlab::{Issue, Note},
-    model::Image,
-};
-use pinard_gitlab::{ProjectClient, Thread};
+use pinard_forge_gitlab::{ProjectClient, Thread};
 use pinard_policy::{
     Roles, RunIssue, Unread,
     background::{Extent, IssueView},
     issue,
     links::{self, LinkedIssue, Links, UploadLink},
     page::{self, Pager},
+};
+use pinard_types::{
+    action::{IssueText, Page, ReadDiscussion, ReadIssue, ReadJobLog, ReadUpload, Subject, Upload},
+    gitlab::{Issue, Note},
+    model::Image,
 };
 
 use super::Call;

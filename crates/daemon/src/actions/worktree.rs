@@ -1,6 +1,6 @@
 //! Git work in the worktree. It runs as a shell task, because the host never runs git there.
 
-use pinard_api::{ShellOutput, ShellSpec, Work};
+use pinard_types::{ShellOutput, ShellSpec, Work};
 use pinard_workspace::{Branch, COMMAND, Gather, Method, Report, Request};
 use serde::Deserialize;
 use serde_json::json;

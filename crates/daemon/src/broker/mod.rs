@@ -7,11 +7,11 @@ mod reading;
 mod routes;
 mod screen;
 
-use pinard_api::{
-    ActionError, ApiReply, ApiRequest, Branches, Errand, Whereabouts,
+use pinard_policy::{Noteable, Unread};
+use pinard_types::{
+    ActionError, ApiReply, ApiRequest, Branches, BrokerRequest, Whereabouts,
     action::{Action, IssueLink, MrLink, MrOpened, Replied, Reply, RetryJobs, UpdateIssue},
 };
-use pinard_policy::{Noteable, Unread};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -25,20 +25,20 @@ use crate::{
     runs::Step,
 };
 
-pub(crate) async fn serve(step: &Step, errand: Errand) -> Result<Value> {
+pub(crate) async fn serve(step: &Step, errand: BrokerRequest) -> Result<Value> {
     let site = step.site()?;
     Ok(match errand {
-        Errand::Locate => json!(Whereabouts { host: step.estate.host().into(), repo: step.run()?.repo }),
-        Errand::Fetch => {
+        BrokerRequest::Locate => json!(Whereabouts { host: step.estate.host().into(), repo: step.run()?.repo }),
+        BrokerRequest::Fetch => {
             let mirror = site.fetch().await?;
             let (tips, tags) = (step.remote_branches(mirror).await?, mirror.tags().await?);
             json!(Branches { tips, default: site.default_branch().await?, tags })
         }
-        Errand::UnreadInstructions { message } => json!(step.report_unread_instructions(message)?),
-        Errand::RefusedHosts { hosts } => json!(step.report_refused_hosts(hosts)?),
-        Errand::UnseenPicture => json!(step.report_unread(&Unread::picture())?),
-        Errand::Push { branch, sha } => actions::carry_out(step, Deed::PushHead { branch, sha }).await?,
-        Errand::Api(request) => json!(call_api(step, &request).await.unwrap_or_else(refusal)),
+        BrokerRequest::UnreadInstructions { message } => json!(step.report_unread_instructions(message)?),
+        BrokerRequest::RefusedHosts { hosts } => json!(step.report_refused_hosts(hosts)?),
+        BrokerRequest::UnseenPicture => json!(step.report_unread(&Unread::picture())?),
+        BrokerRequest::Push { branch, sha } => actions::carry_out(step, Deed::PushHead { branch, sha }).await?,
+        BrokerRequest::Api(request) => json!(call_api(step, &request).await.unwrap_or_else(refusal)),
     })
 }
 

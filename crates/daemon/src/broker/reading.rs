@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use pinard_api::gitlab::{Note, User};
-use pinard_gitlab::ProjectClient;
+use pinard_forge_gitlab::ProjectClient;
 use pinard_policy::{Noteable, Run};
+use pinard_types::gitlab::{Note, User};
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -4,13 +4,13 @@
 mod tests;
 
 use percent_encoding::percent_decode_str;
-use pinard_api::{
+use pinard_forge_gitlab::encode;
+use pinard_policy::Noteable;
+use pinard_types::{
     ActionError, ApiRequest,
     action::{CreateIssue, IssueState, OpenMr, UpdateIssue, UpdateMr},
     gitlab::User,
 };
-use pinard_gitlab::encode;
-use pinard_policy::Noteable;
 use serde_json::{Map, Value};
 
 type Judged<T> = Result<T, ActionError>;

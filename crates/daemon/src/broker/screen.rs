@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::gitlab::Note;
 use pinard_policy::{People, Roles, visible};
+use pinard_types::gitlab::Note;
 use serde_json::Value;
 
 use super::routes::Own;

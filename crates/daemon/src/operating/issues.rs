@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use pinard_api::{
+use pinard_forge_gitlab::Thread;
+use pinard_policy::{IssueChange, Noteable, Write, issue, visible};
+use pinard_types::{
     action::{
         AgentSpawned, Comment, CommentMr, CreateIssue, IssueLink, IssueText, ReadIssue, Replied, Screening, Spawn,
         SpawnAgent, UpdateIssue,
@@ -10,8 +12,6 @@ use pinard_api::{
     check_branch, check_name,
     gitlab::{Issue, Note},
 };
-use pinard_gitlab::Thread;
-use pinard_policy::{IssueChange, Noteable, Write, issue, visible};
 
 use super::write;
 use crate::{

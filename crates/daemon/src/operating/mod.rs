@@ -10,9 +10,9 @@ use std::{
 };
 
 pub(crate) use issues::{comment_mr, create_issue, find_issue, read_issue, spawn_agent, update_issue};
-use pinard_api::Attempt;
 use pinard_policy::{Intent, Write};
 use pinard_store::Receipt;
+use pinard_types::Attempt;
 pub(crate) use steering::{AtWork, interrupt, message_for, messages, send_message};
 use tokio_util::sync::CancellationToken;
 pub(crate) use views::{diff, events, inspect, parcelles, spending, transcript, workers};

@@ -5,11 +5,11 @@
 
 use std::sync::Arc;
 
-use pinard_api::{
+use pinard_policy::{Effect, Origin, Run};
+use pinard_types::{
     Attempt, Event, EventKind,
     action::{Done, Interrupt, SendMessage},
 };
-use pinard_policy::{Effect, Origin, Run};
 
 use crate::{
     error::{Error, Result},

@@ -8,16 +8,16 @@ use std::{
 };
 
 use jiff::{ToSpan, tz::TimeZone};
-use pinard_api::{
+use pinard_config::read_parcelles;
+use pinard_engine::{StepKind, StepSummary};
+use pinard_policy::route::Parcelle;
+use pinard_types::{
     RunId, Status,
     action::{
         DaySpending, Diff, Events, GetEvents, GetSpending, Inspected, ListWorkers, ParcelleInfo, Parcelles,
         ReadTranscript, Spending, StepInfo, TranscriptLine, TranscriptPage, Workers,
     },
 };
-use pinard_config::read_parcelles;
-use pinard_engine::{StepKind, StepSummary};
-use pinard_policy::route::Parcelle;
 
 use crate::{
     error::{Error, Result},

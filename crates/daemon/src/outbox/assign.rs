@@ -1,9 +1,9 @@
 //! Assigning an issue to the bot, which in the owner's name approves the text that it has.
 
-use pinard_api::gitlab::Issue;
-use pinard_gitlab::{Client, IssueUpdate, ProjectClient};
+use pinard_forge_gitlab::{Client, IssueUpdate, ProjectClient};
 use pinard_policy::{Effect, Write};
 use pinard_store::{Letter, Receipt};
+use pinard_types::gitlab::Issue;
 
 use crate::{
     error::{Error, Result},
@@ -56,14 +56,13 @@ async fn set(api: &ProjectClient, issue: &Issue, bot: u64, assigned: bool) -> Re
 async fn owner(estate: &Estate) -> Result<Client> {
     let credentials = &estate.current().credentials;
     let variable = credentials.owner_token_env.as_deref().unwrap_or("gitlab.owner_token_env");
-    let wrong =
-        |problem: String| Error::refused(format!("the owner's token in {variable} {problem}; mend or unset it"));
+    let wrong = |problem: String| Error::refused(format!("the owner's token in {variable} {problem}; fix or unset it"));
     let token = credentials.owner_token.as_ref().ok_or_else(|| wrong("is gone".into()))?;
     let client = Client::new(&estate.gitlab_url, token, credentials.ca_file.as_deref(), estate.clock.clone())?;
     match client.current_user().await {
         Ok(user) if credentials.owner.as_ref().is_some_and(|owner| user.is(owner)) => Ok(client),
         Ok(user) => Err(wrong(format!("belongs to {}, who is not the owner", user.username))),
-        Err(error @ pinard_gitlab::Error::ShutOut { .. }) => Err(wrong(format!("does not work ({error})"))),
+        Err(error @ pinard_forge_gitlab::Error::ShutOut { .. }) => Err(wrong(format!("does not work ({error})"))),
         Err(error) if error.is_outage() => Err(error.into()),
         Err(error) => Err(wrong(format!("does not work ({error})"))),
     }

@@ -17,7 +17,7 @@ pub(super) fn of(estate: &Estate, letter: &Letter, discussion: &str) -> Result<O
     Ok(estate.store.read(|state| state.letters_under(&prefix))?.pop().map(|letter| letter.key))
 }
 
-fn origin(key: &str) -> Option<(pinard_api::RunId, u64)> {
+fn origin(key: &str) -> Option<(pinard_types::RunId, u64)> {
     let (run, rest) = key.split_once("/step/")?;
     Some((run.parse().ok()?, rest.split('/').next()?.parse().ok()?))
 }

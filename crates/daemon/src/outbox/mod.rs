@@ -12,10 +12,10 @@ use std::{
 
 use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
-use pinard_api::gitlab::Note;
-use pinard_gitlab::Marker;
+use pinard_forge_gitlab::Marker;
 use pinard_policy::{Effect, Intent, Write, digest};
 use pinard_store::{Letter, Receipt};
+use pinard_types::gitlab::Note;
 use tokio::sync::Semaphore;
 
 use crate::{
@@ -114,7 +114,7 @@ async fn try_to_send(estate: &Arc<Estate>, letter: &Letter) -> Result<()> {
 
 /// Whether GitLab has not looked at a write that can double, and may take it later. Words wait for a token that may
 /// write them, since nothing else would bring them back.
-fn must_wait(write: &Write, error: &pinard_gitlab::Error) -> bool {
+fn must_wait(write: &Write, error: &pinard_forge_gitlab::Error) -> bool {
     let is_words = matches!(write, Write::Note { .. } | Write::Reply { .. });
     (write.can_double() && error.was_turned_away()) || (is_words && error.lacks_a_permission())
 }

@@ -1,9 +1,9 @@
 //! Sending one letter. Where GitLab may have seen it already, its result is looked for first.
 
-use pinard_api::gitlab::{MergeRequest, Note};
-use pinard_gitlab::{IssueUpdate, Marker, MrDraft, ProjectClient, SafeText, Thread};
+use pinard_forge_gitlab::{IssueUpdate, Marker, MrDraft, ProjectClient, SafeText, Thread};
 use pinard_policy::{IssueChange, MrUpdate, NewMr, Noteable, Write, description, digest};
 use pinard_store::{Letter, Receipt};
+use pinard_types::gitlab::{MergeRequest, Note};
 
 use super::{assign::assign, draft};
 use crate::{
@@ -218,6 +218,6 @@ impl Sending<'_> {
 }
 
 /// For a look-up that is not worth failing the write for.
-fn unless_transient<T>(error: pinard_gitlab::Error) -> pinard_gitlab::Result<Option<T>> {
+fn unless_transient<T>(error: pinard_forge_gitlab::Error) -> pinard_forge_gitlab::Result<Option<T>> {
     if error.is_transient() { Err(error) } else { Ok(None) }
 }

@@ -1,9 +1,9 @@
 //! Reading the pipelines on a merged commit.
 
 use jiff::SignedDuration;
-use pinard_api::gitlab::Pipeline;
-use pinard_gitlab::ProjectClient;
+use pinard_forge_gitlab::ProjectClient;
 use pinard_policy::mr::{self, AfterMerge, Context, Decision, Stage, is_of_a_push, latest_per_ref};
+use pinard_types::gitlab::Pipeline;
 
 use super::{failures, mrs::Tracked, pipelines};
 use crate::error::Result;

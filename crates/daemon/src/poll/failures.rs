@@ -1,11 +1,11 @@
 //! Finding out why pipelines failed.
 
-use pinard_api::{
+use pinard_forge_gitlab::ProjectClient;
+use pinard_policy::mr::{ConfigChange, Failure, NotStarted};
+use pinard_types::{
     FailedJob,
     gitlab::{CommitStatus, Job, Pipeline},
 };
-use pinard_gitlab::ProjectClient;
-use pinard_policy::mr::{ConfigChange, Failure, NotStarted};
 
 use super::{mrs::Tracked, pipelines::true_status};
 use crate::error::Result;

@@ -5,16 +5,16 @@ use std::{
     sync::Arc,
 };
 
-use pinard_api::{
-    action::Comment,
-    gitlab::{Issue, Note},
-};
 use pinard_config::read_parcelles;
-use pinard_gitlab::Thread;
+use pinard_forge_gitlab::Thread;
 use pinard_policy::{
     Glance, Noteable, Run, Urgency,
     issue::{self, AskedGate, Context, IssueWatch, Seen},
     route::Parcelle,
+};
+use pinard_types::{
+    action::Comment,
+    gitlab::{Issue, Note},
 };
 
 use crate::{

@@ -1,11 +1,11 @@
 //! Gathering the evidence for a merge, and making it.
 
-use pinard_api::gitlab::MergeRequest;
-use pinard_gitlab::ProjectClient;
+use pinard_forge_gitlab::ProjectClient;
 use pinard_policy::{
     Effect, Noteable,
     mr::{self, Decision, MergeEvidence, MergePermit, Seen},
 };
+use pinard_types::gitlab::MergeRequest;
 
 use super::{issues, mrs::Tracked};
 use crate::{error::Result, runs};
@@ -130,7 +130,11 @@ async fn join_train(
 }
 
 /// GitLab's answer says little, and leaves the reason in the merge request.
-fn refusal(Tracked { site, watch, .. }: Tracked<'_>, error: &pinard_gitlab::Error, mr: Option<MergeRequest>) -> String {
+fn refusal(
+    Tracked { site, watch, .. }: Tracked<'_>,
+    error: &pinard_forge_gitlab::Error,
+    mr: Option<MergeRequest>,
+) -> String {
     let MergeRequest { merge_error, detailed_merge_status: status, .. } = mr.unwrap_or_default();
     match (error.status(), merge_error) {
         (Some(401), _) => {

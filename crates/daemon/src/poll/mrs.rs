@@ -2,11 +2,11 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use pinard_api::gitlab::MergeRequest;
 use pinard_policy::{
     Glance, Noteable, Run,
     mr::{self, Ci, Context, Decision, MrWatch, Seen, Stage},
 };
+use pinard_types::gitlab::MergeRequest;
 
 use super::{after_merge, failures, merge, pipelines};
 use crate::{error::Result, estate::Estate, memory, site::Site};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::gitlab::{MergeRequest, Pipeline};
-use pinard_gitlab::ProjectClient;
+use pinard_forge_gitlab::ProjectClient;
 use pinard_policy::mr::{Ci, is_of_the_train, tests_of_head, with_downstream};
+use pinard_types::gitlab::{MergeRequest, Pipeline};
 
 use crate::{
     error::{Error, Result},

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use pinard_api::{Gate, RunId, RunState};
 use pinard_engine::Summary;
 use pinard_policy::{Activity, OpenGate, Run, failure_gate, texts};
+use pinard_types::{Gate, RunId, RunState};
 
 use crate::{
     error::{Error, Result},

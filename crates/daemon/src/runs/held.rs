@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use pinard_api::RunId;
 use pinard_engine::Summary;
 use pinard_policy::{
     Activity, Effect, Run,
     budget::{self, Need},
     capsule::Stage,
 };
+use pinard_types::RunId;
 
 use crate::{budgets, capsules, error::Result, estate::Estate};
 

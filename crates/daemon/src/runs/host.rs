@@ -3,12 +3,12 @@
 use std::sync::{Arc, OnceLock, atomic::Ordering};
 
 use async_trait::async_trait;
-use pinard_api::{
+use pinard_engine::{Host, Progress, StepRequest, StepWork};
+use pinard_policy::budget::{self, Need};
+use pinard_types::{
     AgentChoice, AgentSpec, AgentWork, Event, Harness, ModelUsage, RunId, TaskError, TaskErrorKind, TaskOutcome, Work,
     action::{Action, Entry, Role},
 };
-use pinard_engine::{Host, Progress, StepRequest, StepWork};
-use pinard_policy::budget::{self, Need};
 use tokio_util::sync::CancellationToken;
 
 use super::{Step, activity, restarts};

@@ -1,15 +1,15 @@
-//! Follows an agent: counts its tokens, and calls it off when there are none left.
+//! Follows an agent: counts its tokens, and cancels it when there are none left.
 
 use std::sync::{
     OnceLock,
     atomic::{AtomicBool, Ordering},
 };
 
-use pinard_api::{
+use pinard_policy::budget::Interruption;
+use pinard_types::{
     TaskError, TranscriptEntry, Usage,
     model::{ModelError, Reply, Request},
 };
-use pinard_policy::budget::Interruption;
 
 use super::Step;
 use crate::{

@@ -22,8 +22,8 @@ use std::{
 
 pub(crate) use activity::OUTAGE;
 use jiff::Timestamp;
-use pinard_api::{RunId, RunState};
 use pinard_policy::Run;
+use pinard_types::{RunId, RunState};
 pub(crate) use plan::{Order, plan, spawn, startable};
 pub(crate) use prepare::{create_cuvee, mr_template};
 pub(crate) use reap::unpushed_work;

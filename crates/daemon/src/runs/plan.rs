@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use pinard_api::{
-    RunId,
-    action::{Spawn, Spawned},
-    check_branch, check_name,
-    gitlab::Issue,
-};
 use pinard_config::read_parcelles;
 use pinard_policy::{
     Activity, Clearance, Effect, Phase, ProcessFrom, Run, issue, labels,
     route::{self, Route, Wishes},
+};
+use pinard_types::{
+    RunId,
+    action::{Spawn, Spawned},
+    check_branch, check_name,
+    gitlab::Issue,
 };
 
 use super::prepare;
@@ -40,7 +40,7 @@ impl<'a> Order<'a> {
     }
 }
 
-/// The run for an order, not yet stored. What a person has to mend first comes as [`Error::Action`].
+/// The run for an order, not yet stored. What a person has to fix first comes as [`Error::Action`].
 pub(crate) async fn plan(estate: &Arc<Estate>, site: &Site, order: Order<'_>) -> Result<Run> {
     let Order { issue, route, process, spawn } = order;
     let (vigne, iid, now) = (&site.vigne, issue.map(|issue| issue.iid), estate.clock.now());

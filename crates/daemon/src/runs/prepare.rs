@@ -2,11 +2,11 @@
 
 use std::{fs::DirBuilder, io, os::unix::fs::DirBuilderExt, path::PathBuf, sync::Arc};
 
-use pinard_api::{Inputs, action::ProcessSource};
 use pinard_config::TestStrategy;
 use pinard_engine::{NewRun, gather, gather_file};
 use pinard_git::{Mirror, Push};
 use pinard_policy::{Run, description, route};
+use pinard_types::{Inputs, action::ProcessSource};
 use serde_json::Value;
 
 use crate::{
@@ -49,7 +49,7 @@ pub(super) async fn prepare(estate: &Arc<Estate>, site: &Site, run: &Run) -> Res
 async fn default_tip(site: &Site, mirror: &Mirror) -> Result<String> {
     let branch = site.default_branch().await?;
     let missing =
-        || Error::failed(format!("{} has no branch `{branch}`; push it, or mend `default_branch`", site.vigne.repo));
+        || Error::failed(format!("{} has no branch `{branch}`; push it, or fix `default_branch`", site.vigne.repo));
     mirror.remote_tip(&branch).await?.ok_or_else(missing)
 }
 
@@ -74,7 +74,7 @@ pub(crate) async fn create_cuvee(site: &Site, mirror: &Mirror, cuvee: &str) -> R
 /// The repository's template for a merge request's description, as it was when the run began.
 ///
 /// One that is not text has stopped the run at its start, unless `mr.template` has changed since. The run's base is
-/// settled by now, so nobody could mend the file for it.
+/// settled by now, so nobody could fix the file for it.
 pub(crate) async fn mr_template(site: &Site, run: &Run) -> Result<Option<String>> {
     let template = find_template(site, run).await?;
     Ok(template.and_then(|text| text.inspect_err(|error| tracing::warn!("{}: {error}", run.id)).ok()))
@@ -98,7 +98,7 @@ async fn find_template(site: &Site, run: &Run) -> Result<Option<Result<String>>>
     }
     match wanted {
         Some(name) => Err(Error::failed(format!(
-            "`mr.template` is {name}, but `{}` has no such template; add it, or mend the key",
+            "`mr.template` is {name}, but `{}` has no such template; add it, or fix the key",
             run.target
         ))),
         None => Ok(None),
@@ -112,7 +112,7 @@ fn inputs(estate: &Estate, site: &Site, run: &Run) -> Value {
         project: run.vigne.clone(),
         host: estate.host().into(),
         repo: run.repo.clone(),
-        encoded_repo: pinard_gitlab::encode(&run.repo),
+        encoded_repo: pinard_forge_gitlab::encode(&run.repo),
         target_branch: run.target.clone(),
         session: run.id.to_string(),
         assignee: estate.bot.username.clone(),

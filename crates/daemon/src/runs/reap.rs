@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use pinard_api::{Attempt, TaskErrorKind};
 use pinard_engine::StepKind;
 use pinard_policy::{Ending, Noteable, Phase, Run, capsule::Stage, texts};
+use pinard_types::{Attempt, TaskErrorKind};
 
 use super::Step;
 use crate::{
@@ -88,8 +88,8 @@ async fn snapshot(estate: &Arc<Estate>, at: Attempt) -> Result<()> {
     };
     match outcome.result {
         Err(error) if error.kind == TaskErrorKind::Blocked => {
-            let way_out = match seat.place().stay() {
-                Some(stay) => format!("stop the worker {}", stay.worker.name),
+            let way_out = match seat.place().assignment() {
+                Some(assignment) => format!("stop the worker {}", assignment.worker.name),
                 None if worktree.exists() => format!("move {} away", worktree.display()),
                 None => return Ok(()),
             };

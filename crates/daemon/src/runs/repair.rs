@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use pinard_api::action::{ProcessSource, Rewound, Upgraded};
 use pinard_engine::gather_file;
 use pinard_policy::{Activity, ProcessFrom, Run};
+use pinard_types::action::{ProcessSource, Rewound, Upgraded};
 
 use super::{Pause, prepare};
 use crate::{

@@ -1,7 +1,7 @@
 //! Keeps count of the attempts at a step that were broken off, so that none starts again without end.
 
-use pinard_api::{TaskError, TaskErrorKind, TaskOutcome};
 use pinard_policy::budget::Restarts;
+use pinard_types::{TaskError, TaskErrorKind, TaskOutcome};
 
 use super::Step;
 use crate::error::Result;

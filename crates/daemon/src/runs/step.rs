@@ -9,15 +9,15 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_api::{
-    ActionError, Attempt, Broker, Checkout, Errand, EventKind, HostPattern, Identity, ShellSpec, Task, TaskError,
-    TaskErrorKind, TaskOutcome, TranscriptEntry, Work,
+use pinard_git::Mirror;
+use pinard_policy::{Effect, Run, Unread, budget::Interruption, digest};
+use pinard_types::{
+    ActionError, Attempt, Broker, BrokerRequest, Checkout, EventKind, HostPattern, Identity, ShellSpec, Task,
+    TaskError, TaskErrorKind, TaskOutcome, TranscriptEntry, Work,
     action::{Action, Role},
     allow_command,
     model::{ModelError, Reply, Request},
 };
-use pinard_git::Mirror;
-use pinard_policy::{Effect, Run, Unread, budget::Interruption, digest};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
@@ -267,7 +267,7 @@ impl Broker for Step {
         Ok(actions::perform(self, Action::parse(Role::Run, action, args)?).await?)
     }
 
-    async fn run_errand(&self, at: &Attempt, errand: Errand) -> std::result::Result<Value, ActionError> {
+    async fn request(&self, at: &Attempt, errand: BrokerRequest) -> std::result::Result<Value, ActionError> {
         self.check_current(at)?;
         Ok(broker::serve(self, errand).await?)
     }

@@ -3,7 +3,6 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
-use pinard_api::{EventKind, GateResponse, RunId, RunState, TaskError};
 use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
 use pinard_git::{LEAST_ROOM, free_bytes};
 use pinard_policy::{
@@ -12,6 +11,7 @@ use pinard_policy::{
     clearance_gate,
     mr::MrWatch,
 };
+use pinard_types::{EventKind, GateResponse, RunId, RunState, TaskError};
 use serde_json::Value;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -75,7 +75,7 @@ fn has_room(estate: &Estate, run: &Run) -> bool {
     estate.report("the disk", full.map_or(Ok(()), Err)).is_some()
 }
 
-/// Mends the mirror if need be, and says whether it has had more repairs than those that a failed round began with.
+/// Fixes the mirror if need be, and says whether it has had more repairs than those that a failed round began with.
 async fn was_the_mirror(estate: &Estate, run: &Run, repairs: u64) -> Result<bool> {
     let Ok(site) = estate.site(&run.vigne) else { return Ok(false) };
     // The round may have found the run's base.
@@ -83,7 +83,7 @@ async fn was_the_mirror(estate: &Estate, run: &Run, repairs: u64) -> Result<bool
     if run.base.is_none() && site.repairs() == repairs {
         return Ok(false);
     }
-    match estate.supervisors.stopping.run_until_cancelled(site.mend_for(&run)).await {
+    match estate.supervisors.stopping.run_until_cancelled(site.repair_for(&run)).await {
         Some(Err(error)) if error.is_transient() => Err(error),
         Some(_) => Ok(site.repairs() != repairs),
         None => Ok(true),

@@ -1,8 +1,8 @@
 //! Git's side of a vigne: its mirror, the address that works, and its submodules.
 
-use pinard_api::gitlab::Project;
 use pinard_config::Credentials;
 use pinard_git::{Auth, GitError, Mirror, Origin, Remote, Submodule, http_addresses};
+use pinard_types::gitlab::Project;
 
 use super::Site;
 use crate::{

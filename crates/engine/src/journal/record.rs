@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use pinard_api::{Gate, ModelUsage, RunId, Snapshot, Usage};
+use pinard_types::{Gate, ModelUsage, RunId, Snapshot, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pinard_api::{
+use pinard_types::{
     AgentSpec,
     action::{Entry, Role},
 };

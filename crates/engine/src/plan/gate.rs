@@ -1,6 +1,6 @@
 //! From a breakpoint's payload to a question and its options.
 
-use pinard_api::Gate;
+use pinard_types::Gate;
 use serde_json::Value;
 
 use super::fields::{Fields, text};

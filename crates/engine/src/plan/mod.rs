@@ -12,7 +12,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use fields::{Fields, text};
 use jiff::Timestamp;
-use pinard_api::worker_label;
+use pinard_types::worker_label;
 use serde_json::Value;
 
 use crate::{

@@ -1,6 +1,6 @@
 //! Shell tasks, and `node` tasks that name a script.
 
-use pinard_api::ShellSpec;
+use pinard_types::ShellSpec;
 use serde_json::Value;
 
 use super::{

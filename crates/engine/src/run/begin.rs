@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs};
 
-use pinard_api::{Attempt, Gate};
+use pinard_types::{Attempt, Gate};
 use serde_json::json;
 
 use super::{Run, dry::approval};

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use pinard_api::{Earlier, GateResponse, Verdict};
+use pinard_types::{Earlier, GateResponse, Verdict};
 use serde::Deserialize;
 
 use crate::{

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use jiff::Timestamp;
-use pinard_api::{
+use pinard_types::{
     EventKind, Gate, Verdict,
     action::{Action, Entry, Role},
 };

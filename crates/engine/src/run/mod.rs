@@ -18,7 +18,7 @@ use digest::Digest;
 pub use dry::Answers;
 use dry::Rehearsal;
 use jiff::Timestamp;
-use pinard_api::{Clock, Event, ModelUsage, TaskOutcome, Verdict, action::ProcessSource};
+use pinard_types::{Clock, Event, ModelUsage, TaskOutcome, Verdict, action::ProcessSource};
 use serde_json::{Value, json};
 
 use crate::{

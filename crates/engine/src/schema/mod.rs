@@ -1,6 +1,6 @@
 //! The schemas of agents' results.
 
-mod mend;
+mod fix;
 mod sample;
 
 use std::{
@@ -25,9 +25,9 @@ impl Schema {
             // Processes read fields off a result, so an agent is asked for an object. Anything is accepted, though.
             return Self { value: json!({"type": "object"}), validator: None, sample: OnceLock::new() };
         }
-        let mended = mend::mend(written);
-        let validator = jsonschema::validator_for(&mended).ok();
-        Self { value: if validator.is_some() { mended } else { json!({}) }, validator, sample: OnceLock::new() }
+        let fixed = fix::fix(written);
+        let validator = jsonschema::validator_for(&fixed).ok();
+        Self { value: if validator.is_some() { fixed } else { json!({}) }, validator, sample: OnceLock::new() }
     }
 
     /// Says what is wrong with a result.

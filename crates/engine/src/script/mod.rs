@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 pub use modules::imports_of;
-use pinard_api::action::ProcessSource;
+use pinard_types::action::ProcessSource;
 use rquickjs::{Array, Context, Ctx, FromJs, Function, Module, Object, Runtime, function::IntoArgs};
 use serde_json::json;
 use thrown::Thrown;

@@ -9,7 +9,7 @@ use std::{
     sync::{Arc, OnceLock, mpsc},
 };
 
-use pinard_api::action::ProcessSource;
+use pinard_types::action::ProcessSource;
 use rquickjs::{
     Context, Ctx, Exception, Module, Runtime,
     loader::{ImportAttributes, Loader, Resolver},

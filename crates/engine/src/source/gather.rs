@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs, io, path::Path, sync::LazyLock};
 
-use pinard_api::action::ProcessSource;
+use pinard_types::action::ProcessSource;
 use regex::Regex;
 
 use super::{

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::action::ProcessSource;
+use pinard_types::action::ProcessSource;
 
 const MARK: &str = "\n//# sourceURL=";
 

@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use pinard_api::action::ProcessSource;
+use pinard_types::action::ProcessSource;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 

@@ -8,7 +8,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_api::{
+use pinard_types::{
     Event, EventKind, ManualClock, Snapshot, TaskError, TaskOutcome, Usage, Verdict, action::ProcessSource,
 };
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
-use pinard_api::{Clock, EventKind, ManualClock, TaskError};
+use pinard_types::{Clock, EventKind, ManualClock, TaskError};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 

@@ -1,6 +1,6 @@
 //! Faults of the SDK that process files were written for. None may occur here.
 
-use pinard_api::{EventKind, TaskError};
+use pinard_types::{EventKind, TaskError};
 use serde_json::json;
 
 use super::bench::{Bench, process};

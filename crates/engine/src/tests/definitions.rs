@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pinard_api::{AgentSpec, ShellSpec};
+use pinard_types::{AgentSpec, ShellSpec};
 use serde_json::json;
 
 use super::bench::{Bench, failure_of, module, result_of};

@@ -1,6 +1,6 @@
 //! Dry runs.
 
-use pinard_api::{Event, EventKind, action::Entry, action::Role};
+use pinard_types::{Event, EventKind, action::Entry, action::Role};
 use serde_json::{Value, json};
 
 use super::bench::{Bench, new_run, process};

@@ -1,6 +1,6 @@
 //! Event tasks and sleeps.
 
-use pinard_api::EventKind::{MergeConflict, MrClosed, MrMerged};
+use pinard_types::EventKind::{MergeConflict, MrClosed, MrMerged};
 use serde_json::json;
 
 use super::bench::{Bench, failure_of, result_of};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use pinard_api::Gate;
+use pinard_types::Gate;
 use serde_json::json;
 
 use super::bench::Bench;

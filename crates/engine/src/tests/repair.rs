@@ -1,6 +1,6 @@
 //! Upgrade, rewind and retry.
 
-use pinard_api::EventKind;
+use pinard_types::EventKind;
 use serde_json::json;
 
 use super::bench::{Bench, process};
@@ -147,10 +147,10 @@ async fn a_retry_tries_again_every_task_that_failed_at_the_same_time() {
 }
 
 #[tokio::test]
-async fn a_slip_in_the_process_itself_is_mended_by_an_upgrade_and_a_retry() {
+async fn a_slip_in_the_process_itself_is_fixed_by_an_upgrade_and_a_retry() {
     let bench = Bench::new("await ctx.task(echo); return nope;").await;
     bench.failure().await;
-    bench.engine.upgrade(&bench.dir, process("await ctx.task(echo); return 'mended';")).await.unwrap();
+    bench.engine.upgrade(&bench.dir, process("await ctx.task(echo); return 'fixed';")).await.unwrap();
     bench.engine.retry(&bench.dir).await.unwrap();
-    assert_eq!((bench.result().await, bench.host.attempts()), (json!("mended"), vec![(1, 1)]));
+    assert_eq!((bench.result().await, bench.host.attempts()), (json!("fixed"), vec![(1, 1)]));
 }

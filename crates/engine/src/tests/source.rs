@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use pinard_api::action::ProcessSource;
+use pinard_types::action::ProcessSource;
 use serde_json::json;
 
 use super::bench::{Bench, new_run, process, tree};
@@ -123,7 +123,7 @@ async fn naming_a_file_from_another_folder_does_not_make_it_another_source() {
 }
 
 #[tokio::test]
-async fn a_lost_copy_is_reported_and_an_upgrade_mends_it() {
+async fn a_lost_copy_is_reported_and_an_upgrade_fixes_it() {
     let bench = Bench::new("return 1;").await;
     fs::remove_dir_all(bench.dir.path().join("pinned")).unwrap();
     assert!(bench.try_drive().await.unwrap_err().to_string().contains("give it one with `aoc runs upgrade`"));

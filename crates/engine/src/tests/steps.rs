@@ -1,6 +1,6 @@
 //! Running, waiting, stopping and resuming.
 
-use pinard_api::{EventKind, TaskError};
+use pinard_types::{EventKind, TaskError};
 use serde_json::json;
 
 use super::bench::{Bench, failure_of, process, result_of};

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeSet, path::Path};
 
-use pinard_api::{Snapshot, Task, TaskError, check_name};
 use pinard_git::{Check, GitError, Mirror};
+use pinard_types::{Snapshot, Task, TaskError, check_name};
 
 use crate::{
     Link, packs,

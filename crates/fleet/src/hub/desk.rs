@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pinard_api::{Registry, RunId, TaskOutcome, TranscriptEntry};
 use pinard_git::Mirror;
+use pinard_types::{Registry, RunId, TaskOutcome, TranscriptEntry};
 use serde_json::{Value, json};
 
 use super::{Shared, cargo, streams, tickets::Ticket};
@@ -28,8 +28,8 @@ impl Handler for WorkersDesk {
     async fn answer(&self, _: &str, call: Call) -> Result<Value, String> {
         let hub = &self.hub;
         Ok(match call {
-            Call::CheckIn { worker, tickets, stays } => {
-                let news = self.news(&worker.id, tickets, stays);
+            Call::CheckIn { worker, tickets, assignments } => {
+                let news = self.news(&worker.id, tickets, assignments);
                 hub.heard(worker);
                 json!(news)
             }
@@ -65,9 +65,9 @@ impl Handler for WorkersDesk {
 }
 
 impl WorkersDesk {
-    fn news(&self, worker: &str, tickets: Vec<String>, mut stays: Vec<(RunId, String)>) -> News {
-        stays.retain(|(run, stay)| !self.daemon.is_current(run, stay));
-        let mut news = News { timeout: self.hub.timeout, stopped: vec![], over: vec![], ended_stays: stays };
+    fn news(&self, worker: &str, tickets: Vec<String>, mut assignments: Vec<(RunId, String)>) -> News {
+        assignments.retain(|(run, assignment)| !self.daemon.is_current(run, assignment));
+        let mut news = News { timeout: self.hub.timeout, stopped: vec![], over: vec![], ended_stays: assignments };
         for id in tickets {
             match self.hub.tickets.held_by(&id, worker) {
                 Some(ticket) if ticket.state.borrow().is_stopped => news.stopped.push(id),
@@ -105,7 +105,7 @@ impl WorkersDesk {
             }
             Matter::Finish { outcome, pack } => json!(self.finish(ticket, &order, outcome, pack).await),
             Matter::Action { at, name, args } => json!(broker.call(&at, &name, args).await),
-            Matter::Errand { at, errand } => json!(broker.run_errand(&at, errand).await),
+            Matter::BrokerRequest { at, errand } => json!(broker.request(&at, errand).await),
             Matter::MaySpend { at } => json!(broker.may_spend(&at).await),
             Matter::Complete { at, request } => json!(broker.complete(&at, &request).await),
             Matter::TakeMessages { at } => json!(broker.take_messages(&at).await),

@@ -1,8 +1,8 @@
 //! The daemon's end.
 
-mod booking;
 mod cargo;
 mod desk;
+mod reservation;
 mod streams;
 mod sweeper;
 mod tickets;
@@ -17,9 +17,9 @@ use std::{
 
 use async_nats::jetstream::message::PublishMessage;
 use async_trait::async_trait;
-use pinard_api::{
-    Booking, Event, Fleet, Funded, Registry, RunId, Stay, TaskError, Wish, WorkerCard, WorkerStatus, action::Pledge,
-    model::Request,
+use pinard_types::{
+    Assignment, Event, Fleet, Funded, Registry, Reservation, RunId, TaskError, Wish, WorkerCard, WorkerStatus,
+    action::Pledge, model::Request,
 };
 use tokio::{
     sync::{Notify, watch},
@@ -151,12 +151,12 @@ impl Fleet for Hub {
         }
     }
 
-    async fn book(&self, run: &RunId, wish: Wish) -> Result<Booking, TaskError> {
-        booking::book(&self.0, run, wish).await
+    async fn reserve(&self, run: &RunId, wish: Wish) -> Result<Reservation, TaskError> {
+        reservation::reserve(&self.0, run, wish).await
     }
 
-    async fn nudge(&self, stay: &Stay) {
-        self.0.nudge(&stay.worker.id).await;
+    async fn nudge(&self, assignment: &Assignment) {
+        self.0.nudge(&assignment.worker.id).await;
     }
 
     fn workers(&self) -> Vec<WorkerStatus> {

@@ -8,7 +8,7 @@ use async_nats::jetstream::{
     stream::{Config, DiscardPolicy, RetentionPolicy, StorageType},
 };
 use bytes::Bytes;
-use pinard_api::{Event, WorkerCard};
+use pinard_types::{Event, WorkerCard};
 use serde_json::json;
 
 use crate::{Link, names::Lane, protocol::lanes};

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use pinard_api::{Broker, RunId, TaskError, TaskOutcome, WorkerCard};
+use pinard_types::{Broker, RunId, TaskError, TaskOutcome, WorkerCard};
 use tokio::sync::watch;
 
 use crate::{lock, protocol::Order, unique};

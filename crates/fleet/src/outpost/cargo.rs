@@ -7,8 +7,8 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{Branches, RunId, TaskError, TaskOutcome};
 use pinard_git::{Check, Mirror};
+use pinard_types::{Branches, RunId, TaskError, TaskOutcome};
 
 use super::line::Line;
 use crate::{

@@ -9,11 +9,11 @@ use std::{
 
 use async_nats::jetstream::Message;
 use futures::FutureExt;
-use pinard_api::{RunId, TaskError, TaskErrorKind, TaskOutcome};
+use pinard_types::{RunId, TaskError, TaskErrorKind, TaskOutcome};
 use tokio::{sync::OwnedSemaphorePermit, time::Instant};
 use tokio_util::sync::CancellationToken;
 
-use super::{Outpost, cargo, line::Line, stays};
+use super::{Outpost, assignments, cargo, line::Line};
 use crate::{
     lock,
     protocol::{Call, Offer, Order},
@@ -84,7 +84,7 @@ async fn see_through(line: &Line, order: &Order) {
     let outcome = AssertUnwindSafe(carry_out(line, order)).catch_unwind().await.unwrap_or_else(crashed);
     job.done.cancel();
     // Overlapping tasks report in turn, so that the daemon's last snapshot of a run is the newest.
-    let _turn = outpost.stays.door(&task.at.run).await;
+    let _turn = outpost.assignments.door(&task.at.run).await;
     let outcome = in_the_fleets_terms(line, outcome.unwrap_or_else(|error| Err(error).into()));
     if let Err(error) = cargo::report(line, order, &outcome).await {
         let outcome = TaskOutcome { result: Err(error), snapshot: None, usage: outcome.usage };
@@ -98,14 +98,14 @@ async fn see_through(line: &Line, order: &Order) {
 async fn carry_out(line: &Line, order: &Order) -> Result<TaskOutcome, TaskError> {
     let Line { outpost, job } = line;
     let readying = async {
-        stays::enter(outpost, job, order).await?;
+        assignments::enter(outpost, job, order).await?;
         cargo::fetch(line, order).await
     };
     job.cancel.run_until_cancelled(readying).await.ok_or_else(TaskError::cancelled)??;
     Ok(outpost.executor.execute(order.task.clone(), Arc::new(line.clone()), job.cancel.clone()).await)
 }
 
-/// What blocks a task has to be mended on this machine, and a task that the worker's own end has stopped has to move.
+/// What blocks a task has to be fixed on this machine, and a task that the worker's own end has stopped has to move.
 fn in_the_fleets_terms(Line { outpost, job }: &Line, mut outcome: TaskOutcome) -> TaskOutcome {
     let (name, Err(error)) = (&outpost.card.name, &mut outcome.result) else { return outcome };
     match error.kind {

@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use pinard_api::{
-    ActionError, Attempt, Broker, Errand, TaskError, TranscriptEntry,
+use pinard_types::{
+    ActionError, Attempt, Broker, BrokerRequest, TaskError, TranscriptEntry,
     model::{ModelError, Reply, Request},
 };
 use serde::de::DeserializeOwned;
@@ -61,9 +61,9 @@ impl Broker for Line {
         self.act(Matter::Action { at: at.clone(), name: action.into(), args }).await
     }
 
-    async fn run_errand(&self, at: &Attempt, errand: Errand) -> Result<Value, ActionError> {
-        let is_a_fetch = errand == Errand::Fetch;
-        let reply = self.act(Matter::Errand { at: at.clone(), errand }).await?;
+    async fn request(&self, at: &Attempt, errand: BrokerRequest) -> Result<Value, ActionError> {
+        let is_a_fetch = errand == BrokerRequest::Fetch;
+        let reply = self.act(Matter::BrokerRequest { at: at.clone(), errand }).await?;
         if is_a_fetch {
             let listed = serde_json::from_value(reply.clone()).map_err(|it| ActionError::Failed(it.to_string()))?;
             cargo::fetch_latest(self, &at.run, listed).await.map_err(|it| ActionError::Failed(it.message))?;

@@ -1,10 +1,10 @@
 //! A worker's end: takes tasks from the queue, and has an ordinary executor carry them out.
 
+mod assignments;
 mod cargo;
 mod job;
 mod line;
 mod queue;
-mod stays;
 
 use std::{
     collections::HashMap,
@@ -16,7 +16,7 @@ use std::{
 
 use async_nats::HeaderMap;
 use futures::{StreamExt, future::join_all};
-use pinard_api::{Executor, RunId, WorkerCard};
+use pinard_types::{Executor, RunId, WorkerCard};
 use serde::de::DeserializeOwned;
 use tokio::{
     sync::{Semaphore, watch},
@@ -24,7 +24,7 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use self::{cargo::Mirrors, job::Job, stays::Stays};
+use self::{assignments::Stays, cargo::Mirrors, job::Job};
 use crate::{
     Link, lock,
     protocol::{Call, News, lanes},
@@ -46,7 +46,7 @@ pub struct Outpost {
     worktrees: PathBuf,
     /// It takes no new run before then.
     rests_until: Mutex<Instant>,
-    stays: Stays,
+    assignments: Stays,
     slots: Arc<Semaphore>,
     /// By ticket, from when it is taken from the queue.
     jobs: Mutex<HashMap<String, Arc<Job>>>,
@@ -74,7 +74,7 @@ impl Outpost {
             mirrors: Mirrors::new(folder.join("mirrors")),
             worktrees: folder.join("worktrees"),
             rests_until: Mutex::new(Instant::now()),
-            stays: Stays::default(),
+            assignments: Stays::default(),
             slots: Arc::new(Semaphore::new(slots)),
             jobs: Mutex::default(),
             tasks: TaskTracker::new(),
@@ -175,18 +175,20 @@ impl Outpost {
             let beat = *self.beat.borrow();
             let is_nudged = matches!(tokio::time::timeout(beat, nudges.next()).await, Ok(Some(_)));
             count = if is_nudged { 0 } else { (count + 1) % CHECK_INS_PER_STOCKTAKING };
-            match self.check_in(if count == 0 { self.stays.all() } else { vec![] }).await {
-                Ok(ended) => ended.into_iter().for_each(|stay| _ = self.tasks.spawn(stays::end(self.clone(), stay))),
+            match self.check_in(if count == 0 { self.assignments.all() } else { vec![] }).await {
+                Ok(ended) => ended
+                    .into_iter()
+                    .for_each(|assignment| _ = self.tasks.spawn(assignments::end(self.clone(), assignment))),
                 Err(refused) => return refused,
             }
         }
     }
 
     /// Stops the tasks that the daemon no longer wants, and gives those of the stays that are over.
-    async fn check_in(&self, stays: Vec<(RunId, String)>) -> Result<Vec<(RunId, String)>, String> {
+    async fn check_in(&self, assignments: Vec<(RunId, String)>) -> Result<Vec<(RunId, String)>, String> {
         let claimed = |(ticket, job): (&String, &Arc<Job>)| job.run.get().map(|_| ticket.clone());
         let tickets = lock(&self.jobs).iter().filter_map(claimed).collect();
-        let news = self.call::<News>(&Call::CheckIn { worker: self.card.clone(), tickets, stays }).await;
+        let news = self.call::<News>(&Call::CheckIn { worker: self.card.clone(), tickets, assignments }).await;
         let News { timeout, stopped, over, ended_stays } =
             news.map_err(|why| format!("the daemon refuses this worker: {why}"))?;
         self.beat.send_if_modified(|beat| std::mem::replace(beat, timeout / 5) != *beat);

@@ -1,6 +1,6 @@
 //! The lines of a diff that a thread is about.
 
-use pinard_api::{
+use pinard_types::{
     gitlab::Position,
     text::{bounded, fenced},
 };

@@ -10,7 +10,7 @@ mod thread;
 mod tests;
 
 pub use anchor::Anchor;
-use pinard_api::{
+use pinard_types::{
     gitlab::{Discussion, MrText, Note},
     text::{bounded_with, fenced},
 };

@@ -1,4 +1,4 @@
-use pinard_api::gitlab::{Position, User};
+use pinard_types::gitlab::{Position, User};
 use serde_json::{Value, json};
 
 use super::*;

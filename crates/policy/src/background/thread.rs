@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use pinard_api::{
+use pinard_types::{
     gitlab::{Discussion, Edit, Note},
     text::{bounded_with, fenced},
 };

@@ -1,7 +1,7 @@
 //! The reasons for which a run is held, and what people are told of each.
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
-use pinard_api::{EventKind, Gate, RunState, Verdict};
+use pinard_types::{EventKind, Gate, RunState, Verdict};
 
 use super::{Account, Outage, day};
 use crate::{Activity, Effect, GivenAnswer, OpenGate, Origin, People, Run, texts};

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 pub use hold::{Choice, Hold};
 use jiff::{Timestamp, civil::Date, tz::Offset};
 pub use outage::Outage;
-use pinard_api::{Event, EventKind};
+use pinard_types::{Event, EventKind};
 pub use queue::Queue;
 pub use restarts::{Interruption, Restarts};
 use serde::{Deserialize, Serialize};

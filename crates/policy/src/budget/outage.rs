@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use pinard_api::{
+use pinard_types::{
     RunId,
     model::{PATIENCE, UNTIL_FURTHER_NOTICE},
 };

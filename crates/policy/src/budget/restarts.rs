@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use pinard_api::{TaskError, TaskErrorKind, model::PATIENCE};
+use pinard_types::{TaskError, TaskErrorKind, model::PATIENCE};
 use serde::{Deserialize, Serialize};
 
 const MOST_INTERRUPTIONS: usize = 3;
@@ -103,7 +103,7 @@ impl Restarts {
 mod tests {
     use std::time::Duration;
 
-    use pinard_api::model::UNTIL_FURTHER_NOTICE;
+    use pinard_types::model::UNTIL_FURTHER_NOTICE;
 
     use super::*;
 

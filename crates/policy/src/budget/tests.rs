@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use pinard_api::{RunId, model::UNTIL_FURTHER_NOTICE};
+use pinard_types::{RunId, model::UNTIL_FURTHER_NOTICE};
 
 use super::*;
 use crate::{

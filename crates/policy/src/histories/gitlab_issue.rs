@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::gitlab::{Label, LabelEvent};
+use pinard_types::gitlab::{Label, LabelEvent};
 
 use super::notes::{BOT, Counter, OWNER};
 use crate::{

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
-use pinard_api::gitlab::{Approval, Approvals, Discussion, Job, MergeRequest, Note, Pipeline, Version};
+use pinard_types::gitlab::{Approval, Approvals, Discussion, Job, MergeRequest, Note, Pipeline, Version};
 
 use super::notes::{BOT, Counter, is_trusted};
 use crate::{

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use pinard_api::EventKind;
+use pinard_types::EventKind;
 
 use super::{
     Model, Poll, Verdict,

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use fastrand::Rng;
-use pinard_api::{EventKind, gitlab::Note};
+use pinard_types::{EventKind, gitlab::Note};
 
 use super::{
     Model, Poll, Verdict,

@@ -1,7 +1,7 @@
 //! The people of a history, and its ids and times.
 
 use jiff::Timestamp;
-use pinard_api::gitlab::Note;
+use pinard_types::gitlab::Note;
 
 use crate::examples::{at, user};
 

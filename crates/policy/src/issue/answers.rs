@@ -1,7 +1,7 @@
 //! Which gate a comment answers.
 
 use jiff::SignedDuration;
-use pinard_api::gitlab::Note;
+use pinard_types::gitlab::Note;
 use serde::{Deserialize, Serialize};
 
 use super::Seen;

@@ -1,6 +1,6 @@
 //! New and edited comments on an issue: which are orders, and which go to its run.
 
-use pinard_api::{EventKind, gitlab::Note};
+use pinard_types::{EventKind, gitlab::Note};
 
 use super::{Context, Decision, IssueWatch, Seen};
 use crate::{
@@ -55,7 +55,7 @@ impl Decision {
         self.withholds |= !may_show;
         self.watch.comments.record(note, run.is_some());
 
-        // An old stop whose wording is mended, or an old order that shows only now, was meant for an old run.
+        // An old stop whose wording is fixed, or an old order that shows only now, was meant for an old run.
         let is_old = if edited { instruction == Some(Instruction::Stop) } else { note.id < self.watch.last_note };
         let is_stale = is_old && live.is_none_or(|it| note.created_at < it.created_at);
         if let Some(order) = instruction.filter(|_| is_order && !is_stale && people.is_approver(&note.author, roles)) {

@@ -1,6 +1,6 @@
 //! An issue whose run is live: orders by comment, and the changes that stop the run.
 
-use pinard_api::gitlab::Note;
+use pinard_types::gitlab::Note;
 
 use super::{
     Context, Decision, Seen,

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use answers::AskedGate;
 use jiff::{SignedDuration, Timestamp};
-use pinard_api::{
+use pinard_types::{
     EventKind,
     action::Comment,
     gitlab::{Issue, LabelEvent, Note, User},

@@ -1,7 +1,7 @@
 //! Whether an approver stands behind an issue's text as it is now.
 
 use jiff::Timestamp;
-use pinard_api::gitlab::{Issue, Note};
+use pinard_types::gitlab::{Issue, Note};
 use serde::{Deserialize, Serialize};
 
 use super::Seen;

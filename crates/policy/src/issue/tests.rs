@@ -1,4 +1,4 @@
-use pinard_api::{
+use pinard_types::{
     Gate,
     gitlab::{Edit, Label},
 };

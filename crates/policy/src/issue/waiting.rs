@@ -1,6 +1,6 @@
 //! An issue with no live run: whether one may start, and what people are told if not.
 
-use pinard_api::EventKind;
+use pinard_types::EventKind;
 
 use super::{Context, Decision, Seen, owner_gate::Ruling};
 use crate::{

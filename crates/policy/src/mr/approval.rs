@@ -1,7 +1,7 @@
 //! Which commit an approval was for. GitLab does not say, and on CE an approval outlives every push.
 
 use jiff::Timestamp;
-use pinard_api::gitlab::{Approval, Approvals, Note, Version};
+use pinard_types::gitlab::{Approval, Approvals, Note, Version};
 use serde::{Deserialize, Serialize};
 
 use super::{Decision, MrWatch, Seen};

@@ -1,6 +1,6 @@
-//! Why pipelines are red, and whose failure that is: the change's, a runner's, or one that only a person can mend.
+//! Why pipelines are red, and whose failure that is: the change's, a runner's, or one that only a person can fix.
 
-use pinard_api::{
+use pinard_types::{
     FailedJob,
     gitlab::{Job, Project},
 };
@@ -156,7 +156,7 @@ impl Failure {
             || self.real_jobs().any(|job| matches!(cause(job), Cause::Settings | Cause::NoRunner))
     }
 
-    /// What a person has to mend, unless some part of the failure may be the change's.
+    /// What a person has to fix, unless some part of the failure may be the change's.
     pub(super) fn for_a_person(&self) -> Option<String> {
         let mut reasons = vec![];
         for NotStarted { url, error, is_config_error } in &self.not_started {

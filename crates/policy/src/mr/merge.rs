@@ -1,7 +1,7 @@
 //! The conditions of auto-merge.
 
 use jiff::Timestamp;
-use pinard_api::{
+use pinard_types::{
     EventKind,
     gitlab::{Approval, Discussion, Note, Reviewer},
 };

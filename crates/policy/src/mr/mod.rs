@@ -2,11 +2,11 @@
 
 mod approval;
 mod failure;
-mod mended;
 mod merge;
 mod objections;
 mod pipelines;
 mod post_merge;
+mod recovery;
 mod reviews;
 mod train;
 
@@ -23,7 +23,7 @@ pub use failure::{ConfigChange, Failure, NotStarted};
 use jiff::Timestamp;
 pub use merge::{MergeEvidence, MergePermit};
 pub use objections::objectors;
-use pinard_api::{
+use pinard_types::{
     EventKind, RunId,
     gitlab::{Car, Discussion, MergeRequest, Note, Pipeline},
 };
@@ -74,7 +74,7 @@ pub struct MrWatch {
     /// The head's pipelines that are known to start no others, which saves asking again.
     #[serde(default)]
     pub without_triggers: BTreeSet<u64>,
-    /// The key of the last failure that is for a person to mend, and what they were told.
+    /// The key of the last failure that is for a person to fix, and what they were told.
     #[serde(default)]
     left_to_people: Option<(String, String)>,
     /// Since when GitLab has not shown its pipelines.
@@ -164,7 +164,7 @@ pub fn decide(watch: &MrWatch, seen: &Seen, context: Context) -> Decision {
         decision.pass_on_reviews(seen, context);
         decision.judge_pipelines(seen, context);
         decision.notice_conflict(seen);
-        decision.notice_mending(seen, context.run);
+        decision.notice_recovery(seen, context.run);
         decision.consider_merging(seen, context);
     } else {
         decision.no_longer_open(mr, context);

@@ -2,7 +2,7 @@
 //!
 //! They are read from the notes: without a licence GitLab lists one reviewer, and a later review overwrites the state.
 
-use pinard_api::gitlab::{Discussion, Note, User};
+use pinard_types::gitlab::{Discussion, Note, User};
 
 use super::{Decision, MergeEvidence, MrWatch, Seen, approval::approval_notes};
 use crate::{

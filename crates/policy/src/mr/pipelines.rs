@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_api::{Event, EventKind, gitlab::Pipeline};
+use pinard_types::{Event, EventKind, gitlab::Pipeline};
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Decision, Failure, MrWatch, Seen};
@@ -152,8 +152,8 @@ impl Decision {
                 if let Some(failure) = seen.failure.as_ref().filter(|it| seen.is_current() && self.watch.is_new(it))
                     && !self.retries_infrastructure(failure, &seen.mr.sha)
                 {
-                    let then = "Once that is mended, run its jobs again, or start a new pipeline if it has none. If \
-                                it is mended on the target branch, rebase the merge request.";
+                    let then = "Once that is fixed, run its jobs again, or start a new pipeline if it has none. If \
+                                it is fixed on the target branch, rebase the merge request.";
                     if !self.leaves_to_people(failure, then, context.people) {
                         self.failed(failure, false, context.people);
                     }
@@ -162,7 +162,7 @@ impl Decision {
                 if let Some((_, why)) = self.watch.left_to_people.clone().filter(|it| Some(&it.0) == key.as_ref()) {
                     self.wait(format!("a person, since {why}"), Urgency::BackingOff);
                 }
-                self.wait("the failed pipeline to be mended", Urgency::BackingOff);
+                self.wait("the failed pipeline to be fixed", Urgency::BackingOff);
             }
             Ci::Green => {
                 self.watch.fail_count = self.watch.train.failures();

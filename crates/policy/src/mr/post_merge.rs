@@ -1,6 +1,6 @@
 //! The merge itself, and the pipelines on the merged commit.
 
-use pinard_api::{
+use pinard_types::{
     EventKind,
     gitlab::{MergeRequest, Pipeline},
 };

@@ -1,6 +1,6 @@
 //! Passing trusted comments on to the run.
 
-use pinard_api::{
+use pinard_types::{
     EventKind, ReviewNote,
     gitlab::{Discussion, MergeRequest, Note},
 };
@@ -80,7 +80,7 @@ fn review_note(mr: &MergeRequest, thread: &Discussion, note: &Note, host: &str) 
 
 #[cfg(test)]
 mod tests {
-    use pinard_api::gitlab::Edit;
+    use pinard_types::gitlab::Edit;
 
     use super::*;
     use crate::{

@@ -1,4 +1,4 @@
-use pinard_api::gitlab::{Approval, Approvals, Job, Position, Reviewer, Version};
+use pinard_types::gitlab::{Approval, Approvals, Job, Position, Reviewer, Version};
 
 mod blame;
 mod trains;
@@ -142,7 +142,7 @@ fn trusted_comments_go_to_the_run_once_and_together() {
     let decision = with_context(true, 0, |context| decide(&watch(), &seen, context));
     let mut watch = decision.watch.clone();
     let delivered = decision.into_effects().into_iter().find_map(|effect| match effect {
-        Effect::Deliver(pinard_api::Event { kind: EventKind::ReviewComment { notes }, .. }) => Some(notes),
+        Effect::Deliver(pinard_types::Event { kind: EventKind::ReviewComment { notes }, .. }) => Some(notes),
         _ => None,
     });
     let delivered = delivered.unwrap();

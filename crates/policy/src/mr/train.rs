@@ -1,7 +1,7 @@
 //! Merge trains. GitLab merges a car whatever is said meanwhile, so Pinard takes its own off when a condition fails.
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_api::gitlab::{Approval, Car, Note};
+use pinard_types::gitlab::{Approval, Car, Note};
 use serde::{Deserialize, Serialize};
 
 use super::{Decision, Failure, MergeEvidence, MergePermit, MrWatch, Seen, approval::approval_notes};
@@ -166,7 +166,7 @@ impl Decision {
     /// An agent gets one look at each commit. If it changes nothing, the commit gets one more ride.
     fn train_failed(&mut self, failure: &Failure, seen: &Seen, people: &People) {
         let (iid, head) = (self.watch.iid, &seen.mr.sha);
-        let then = "Once that is mended, approve it again, or put it on the merge train yourself.";
+        let then = "Once that is fixed, approve it again, or put it on the merge train yourself.";
         if self.leaves_to_people(failure, then, people) {
             self.watch.train.given_up = Some((head.clone(), seen.last_note()));
         } else if self.watch.train.failed_heads.contains(head) {

@@ -186,7 +186,7 @@ async fn play(b: &Bench, server: &ModelServer, prompt: &str) -> Value {
 }
 
 #[tokio::test]
-async fn the_samples_story_passes_locally_fails_in_ci_and_is_mended() {
+async fn the_samples_story_passes_locally_fails_in_ci_and_is_fixed() {
     let (b, server) = (Bench::ce().await, ModelServer::start(sample::script()).await.unwrap());
     b.runs(&b.bot, "git clone $URL w").await;
     play(&b, &server, "Task: implement").await;

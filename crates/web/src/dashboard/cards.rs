@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use maud::{Markup, html};
-use pinard_api::{Gate, RunStatus};
+use pinard_types::{Gate, RunStatus};
 
 use super::{
     needs::{Kind, Need, Subject},

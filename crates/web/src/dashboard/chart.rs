@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use maud::{Markup, html};
-use pinard_api::action::DaySpending;
+use pinard_types::action::DaySpending;
 
 use super::parts::amount;
 

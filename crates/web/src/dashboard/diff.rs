@@ -1,7 +1,7 @@
 //! A unified diff, a file at a time.
 
 use maud::{Markup, html};
-use pinard_api::action::Diff;
+use pinard_types::action::Diff;
 
 /// A file with more lines than this starts folded.
 const LONG: usize = 400;

@@ -21,7 +21,7 @@ use axum::{
     routing::{get, post},
 };
 use jiff::Timestamp;
-use pinard_api::{
+use pinard_types::{
     ActionError, Control, RunId,
     action::{
         Action, Diff, DiffRun, Events, GetEvents, GetSpending, Inspect, Inspected, ReadTranscript, Role, Spending,

@@ -3,9 +3,9 @@
 //! The status says what something waits for only in words, so this is the one place that knows those words.
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_api::{IssueStatus, RunState, RunStatus, Status};
+use pinard_types::{IssueStatus, RunState, RunStatus, Status};
 
-/// Nothing tells that somebody has mended a tripped run's branch by hand, so it leaves the list by age.
+/// Nothing tells that somebody has fixed a tripped run's branch by hand, so it leaves the list by age.
 const BREAKERS_SHOWN_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// The most pressing comes first.

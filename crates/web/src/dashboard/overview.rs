@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use pinard_api::{Event, RunState, Status, WorkerStatus, action::DaySpending};
+use pinard_types::{Event, RunState, Status, WorkerStatus, action::DaySpending};
 use serde::Deserialize;
 use url::form_urlencoded::Serializer;
 

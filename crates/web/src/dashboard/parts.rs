@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
-use pinard_api::{Event, RunStatus, Status};
+use pinard_types::{Event, RunStatus, Status};
 use url::Url;
 
 /// The bar at the top, and `content` under it.

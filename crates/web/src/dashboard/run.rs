@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use maud::{Markup, html};
-use pinard_api::{
+use pinard_types::{
     Event, RunState, RunStatus, Status,
     action::{Inspected, StepInfo},
 };
@@ -41,7 +41,7 @@ pub fn page(status: &Status, inspected: &Inspected, events: &[Event], tab: Tab, 
             @if !run.refused_hosts.is_empty() {
                 p #refused .panel {
                     "The sandbox refused hosts to this run. To allow those that you trust: "
-                    code { (pinard_api::allow_command(&run.project, &run.refused_hosts)) }
+                    code { (pinard_types::allow_command(&run.project, &run.refused_hosts)) }
                 }
             }
             nav #tabs {

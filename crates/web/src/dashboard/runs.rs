@@ -3,7 +3,7 @@
 use std::{cmp::Reverse, collections::BTreeMap};
 
 use maud::{Markup, html};
-use pinard_api::{RunStatus, Status};
+use pinard_types::{RunStatus, Status};
 
 use super::{
     overview::Wish,

@@ -12,7 +12,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
-use pinard_api::ActionError;
+use pinard_types::ActionError;
 
 use super::Daemon;
 use crate::{address::new_secret, api::answer, guard};

@@ -1,7 +1,7 @@
 //! What a run's agents were told, said and did.
 
 use maud::{Markup, html};
-use pinard_api::{
+use pinard_types::{
     TranscriptEntry,
     action::{StepInfo, TranscriptLine},
 };

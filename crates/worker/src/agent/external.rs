@@ -7,8 +7,8 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_agent::{AcpAgent, Assignment, Exit, Launch, McpCommand, Stage};
-use pinard_api::{Broker, TaskError, TaskOutcome};
 use pinard_sandbox::{Command, Ending};
+use pinard_types::{Broker, TaskError, TaskOutcome};
 use serde_json::Value;
 use tokio::{
     io::DuplexStream,

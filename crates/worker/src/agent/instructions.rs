@@ -1,7 +1,7 @@
 //! The instruction files of a repository, as one text of bounded size.
 
-use pinard_api::{Attempt, Broker, Errand, TaskError, TranscriptEntry};
 use pinard_sandbox::Command;
+use pinard_types::{Attempt, Broker, BrokerRequest, TaskError, TranscriptEntry};
 
 use crate::site::Site;
 
@@ -55,7 +55,7 @@ pub(super) async fn load(site: &Site, given: &str, broker: &dyn Broker, at: &Att
     if let Some(message) = problem {
         broker.record(at, TranscriptEntry::Notice { text: message.clone() }).await;
         // Refused under `aoc run`, which shows the notice instead.
-        let _ = broker.run_errand(at, Errand::UnreadInstructions { message }).await;
+        let _ = broker.request(at, BrokerRequest::UnreadInstructions { message }).await;
     }
     Ok(text)
 }

@@ -1,8 +1,8 @@
 //! A first message that would crowd the model's context is cut, and left whole in the private home.
 
 use pinard_agent::{Assignment, first_message, first_message_limit, shortened};
-use pinard_api::{AgentWork, Task, TaskError};
 use pinard_sandbox::Command;
+use pinard_types::{AgentWork, Task, TaskError};
 
 use crate::site::Site;
 

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use pinard_agent::{CommandOutput, ToolError, Workspace, Written};
-use pinard_api::{TaskError, TaskErrorKind};
 use pinard_sandbox::{Command, Ending, Output};
+use pinard_types::{TaskError, TaskErrorKind};
 
 use crate::{own_commands::Ran, shell::with_lines, site::Site};
 

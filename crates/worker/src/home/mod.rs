@@ -7,8 +7,8 @@ mod logins;
 
 use std::path::PathBuf;
 
-use pinard_api::{SandboxSettings, TaskError};
 use pinard_sandbox::{Kind, user_sites};
+use pinard_types::{SandboxSettings, TaskError};
 
 use self::access::Passed;
 pub(crate) use self::{

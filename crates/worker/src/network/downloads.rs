@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use pinard_api::HostPattern;
+use pinard_types::HostPattern;
 use regex::Regex;
 use reqwest::{Certificate, Client, NoProxy, Proxy, Response, header::LOCATION, redirect::Policy};
 use serde_json::Value;

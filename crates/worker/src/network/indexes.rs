@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::HostPattern;
+use pinard_types::HostPattern;
 use serde_json::Value;
 use url::Url;
 

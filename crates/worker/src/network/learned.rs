@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use pinard_api::HostPattern;
+use pinard_types::HostPattern;
 use serde::{Deserialize, Serialize};
 
 /// It can be learned again, so one that cannot be read counts as none.

@@ -12,9 +12,9 @@ use std::{
 };
 
 use futures::future::join_all;
-use pinard_api::{HostPattern, Network, SandboxSettings};
 use pinard_git::Mirror;
 use pinard_proxy::{Rules, Traffic, Upstream};
+use pinard_types::{HostPattern, Network, SandboxSettings};
 use serde_json::Value;
 
 pub(crate) use self::learned::Learned;

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pinard_api::{
-    ActionError, Attempt, Broker, Errand, Model, TaskError, TaskOutcome, TranscriptEntry,
+use pinard_types::{
+    ActionError, Attempt, Broker, BrokerRequest, Model, TaskError, TaskOutcome, TranscriptEntry,
     model::{ModelError, Reply, Request},
 };
 use serde_json::Value;
@@ -85,16 +85,16 @@ impl Broker for Masked {
         self.broker.call(at, action, args).await
     }
 
-    async fn run_errand(&self, at: &Attempt, mut errand: Errand) -> Result<Value, ActionError> {
+    async fn request(&self, at: &Attempt, mut errand: BrokerRequest) -> Result<Value, ActionError> {
         match &mut errand {
-            Errand::Api(request) => request.params.values_mut().for_each(|param| self.mask.value(param)),
-            Errand::RefusedHosts { hosts } => {
+            BrokerRequest::Api(request) => request.params.values_mut().for_each(|param| self.mask.value(param)),
+            BrokerRequest::RefusedHosts { hosts } => {
                 hosts
                     .retain(|host| !self.mask.0.iter().any(|(secret, _)| host.name().contains(&secret.to_lowercase())));
             }
             _ => {}
         }
-        self.broker.run_errand(at, errand).await
+        self.broker.request(at, errand).await
     }
 
     async fn may_spend(&self, at: &Attempt) -> Result<(), TaskError> {

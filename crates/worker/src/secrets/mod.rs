@@ -10,8 +10,8 @@ use std::{collections::BTreeMap, fs, path::Path, sync::LazyLock};
 
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use pinard_api::{Harness, Task, Work};
 use pinard_sandbox::has_login;
+use pinard_types::{Harness, Task, Work};
 use regex::Regex;
 
 pub(crate) use self::{

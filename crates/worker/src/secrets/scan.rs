@@ -6,8 +6,8 @@ use std::{
     sync::LazyLock,
 };
 
-use pinard_api::{Checkout, TaskError, text::code};
 use pinard_git::Mirror;
+use pinard_types::{Checkout, TaskError, text::code};
 use regex::bytes::{Regex, RegexBuilder};
 use sha2::{Digest, Sha256};
 

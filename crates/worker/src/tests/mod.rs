@@ -36,11 +36,11 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_api::{
+use pinard_git::Mirror;
+use pinard_types::{
     model::{Message, ModelError, Reply, Request, ToolCall},
     *,
 };
-use pinard_git::Mirror;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -67,7 +67,7 @@ impl Estate {
             id: "implement".into(),
             work: Work::Shell(ShellSpec::default()),
             checkout: None,
-            sandbox: SandboxSettings { kind, network: pinard_api::Network::Closed, ..SandboxSettings::default() },
+            sandbox: SandboxSettings { kind, network: pinard_types::Network::Closed, ..SandboxSettings::default() },
             env: [("BABYSITTER_RUN_ID".into(), "api-swe-1".into())].into(),
             timeout: Duration::from_secs(300),
         };

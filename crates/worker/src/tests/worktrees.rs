@@ -16,8 +16,8 @@ under_both_kinds! {
         assert!(snapshot.is_clean() && estate.kept(&snapshot, "b").await.unwrap() == "2\n");
         assert_eq!(estate.sh("git reflog --format=%H").await, format!("{}\n{base}", snapshot.head));
 
-        estate.checkout().identity.email = "mended@example.com".into();
-        assert_eq!(estate.sh("git config user.email").await, "mended@example.com");
+        estate.checkout().identity.email = "fixed@example.com".into();
+        assert_eq!(estate.sh("git config user.email").await, "fixed@example.com");
     }
 
     async fn a_snapshot_disturbs_nothing_and_is_reused_while_nothing_changes(estate) {
@@ -82,7 +82,7 @@ under_both_kinds! {
         estate.sh("git add Cargo.lock && git commit -qm lock").await;
     }
 
-    async fn a_failed_setup_blocks_with_its_output_until_it_is_mended(estate) {
+    async fn a_failed_setup_blocks_with_its_output_until_it_is_fixed(estate) {
         estate.checkout().setup = Some("echo no such package; exit 3".into());
         let error = estate.shell(script("touch ran")).await.result.unwrap_err();
         assert!(error.kind == TaskErrorKind::Blocked && error.message.contains("(exit code 3): no such package"), "{error}");

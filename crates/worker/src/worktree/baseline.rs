@@ -1,7 +1,7 @@
 //! Keeps the worktree's baseline up to date: what `setup` and planning leave behind is no part of the change.
 
-use pinard_api::{Snapshot, Task, TaskError, Work};
 use pinard_sandbox::Command;
+use pinard_types::{Snapshot, Task, TaskError, Work};
 use pinard_workspace::{BASELINE, COMMAND, Request};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;

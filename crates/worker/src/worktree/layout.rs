@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use pinard_api::{RunId, TaskError};
+use pinard_types::{RunId, TaskError};
 
 use crate::{Managed, removal, site::io_error};
 

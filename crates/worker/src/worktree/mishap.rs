@@ -4,8 +4,8 @@
 
 use std::{fs::File, os::unix::fs::MetadataExt, time::Duration};
 
-use pinard_api::{Snapshot, TaskError, TaskErrorKind, TaskOutcome, Work};
 use pinard_git::{LEAST_ROOM, Mirror, free_bytes, hints_at_damage};
+use pinard_types::{Snapshot, TaskError, TaskErrorKind, TaskOutcome, Work};
 
 use super::{Known, Worktree};
 use crate::site::io_error;

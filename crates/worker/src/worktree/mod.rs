@@ -15,9 +15,9 @@ use std::{
     time::Duration,
 };
 
-use pinard_api::{Checkout, Identity, RunId, Snapshot, Task, TaskError, TaskErrorKind, check_branch, check_name};
 use pinard_git::Mirror;
 use pinard_sandbox::{Command, Confinement, Ending};
+use pinard_types::{Checkout, Identity, RunId, Snapshot, Task, TaskError, TaskErrorKind, check_branch, check_name};
 use tokio_util::sync::CancellationToken;
 
 use self::layout::Layout;

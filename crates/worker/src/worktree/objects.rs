@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use pinard_api::TaskError;
 use pinard_git::Mirror;
 use pinard_sandbox::Kind;
+use pinard_types::TaskError;
 
 use super::{Known, Worktree};
 

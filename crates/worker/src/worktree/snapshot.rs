@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeSet, fs};
 
-use pinard_api::{Snapshot, TaskError};
 use pinard_git::GitError;
 use pinard_sandbox::Command;
+use pinard_types::{Snapshot, TaskError};
 use tokio_util::sync::CancellationToken;
 
 use super::{DESTROYED, Known, Worktree, destroyed};

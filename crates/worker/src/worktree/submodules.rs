@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use pinard_api::TaskError;
 use pinard_git::Mirror;
 use pinard_sandbox::Command;
+use pinard_types::TaskError;
 use tokio_util::sync::CancellationToken;
 
 use super::{Known, Worktree};

@@ -100,11 +100,11 @@ fn an_environment_and_a_core_dump_stay_out_under_any_name_and_a_source_file_call
 }
 
 #[test]
-fn a_change_of_implausible_size_takes_a_persons_word_and_what_is_mended_leaves_the_history() {
+fn a_change_of_implausible_size_takes_a_persons_word_and_what_is_fixed_leaves_the_history() {
     let mut repo = Repo::new("mkdir old; cd old; seq 600 | split -l 1 -a 3; cd ..");
     repo.sh("git mv old new; head -c 11000000 /dev/zero >big; git add big; git commit -qm Big");
     assert_eq!(objection(&repo.push()), "It writes 11 MB, with files of over 10 MB: `big`.");
-    repo.sh("git rm -q big; git commit -qm Mend");
+    repo.sh("git rm -q big; git commit -qm Fix");
     assert_eq!(repo.push().outcome, Outcome::Ready);
     assert!(!repo.touched().contains("big"));
 

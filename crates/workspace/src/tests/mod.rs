@@ -6,7 +6,7 @@ mod pushes;
 
 use std::{cell::Cell, ffi::OsString, process::Command};
 
-use pinard_api::Snapshot;
+use pinard_types::Snapshot;
 use tempfile::TempDir;
 
 use crate::{Branch, Gather, Outcome, Report, Request, git::Git};

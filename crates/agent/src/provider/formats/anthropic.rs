@@ -1,7 +1,7 @@
 //! Anthropic's messages, also as Vertex serves them.
 
 use genai::adapter::AdapterKind;
-use pinard_api::{ReasoningEffort, model::Image};
+use pinard_types::{ReasoningEffort, model::Image};
 use serde_json::{Value, json};
 
 use super::{Call, by_role, count, items, listed, text, with};

@@ -1,7 +1,7 @@
 //! Amazon Bedrock's Converse.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use pinard_api::{Usage, model::Image};
+use pinard_types::{Usage, model::Image};
 use serde_json::{Value, json};
 
 use super::{Call, anthropic, by_role, count, is_claude, items, listed, text};

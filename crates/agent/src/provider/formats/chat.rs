@@ -1,7 +1,7 @@
 //! OpenAI's chat completions, as the many servers that copy them speak them.
 
 use genai::adapter::AdapterKind;
-use pinard_api::{Usage, action::Tool};
+use pinard_types::{Usage, action::Tool};
 use serde_json::{Value, json};
 
 use super::{

@@ -1,7 +1,7 @@
 //! Google's generateContent, also as Vertex serves it.
 
 use genai::adapter::AdapterKind;
-use pinard_api::{ReasoningEffort, Usage};
+use pinard_types::{ReasoningEffort, Usage};
 use serde_json::{Value, json};
 
 use super::{ABOUT_PICTURES, Call, count, items, listed, pictures, text, with, without_nulls};

@@ -8,7 +8,7 @@ mod ollama;
 mod responses;
 
 use genai::adapter::AdapterKind;
-use pinard_api::{
+use pinard_types::{
     ModelSettings,
     model::{Image, Request},
 };

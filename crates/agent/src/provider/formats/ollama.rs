@@ -1,6 +1,6 @@
 //! Ollama's own chat, the only one of its routes that takes a context window.
 
-use pinard_api::{ReasoningEffort, Usage};
+use pinard_types::{ReasoningEffort, Usage};
 use serde_json::{Value, json};
 
 use super::{ABOUT_PICTURES, Call, count, items, listed, pictures, text, with, without_nulls};

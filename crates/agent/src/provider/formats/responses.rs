@@ -1,6 +1,6 @@
 //! OpenAI's Responses, with nothing stored at the provider.
 
-use pinard_api::Usage;
+use pinard_types::Usage;
 use serde_json::{Value, json};
 
 use super::{Call, cache_key, count, data_url, items, listed, text, with};

@@ -7,7 +7,7 @@ use axum::{
     http::{HeaderMap, StatusCode, Uri},
     response::AppendHeaders,
 };
-use pinard_api::{
+use pinard_types::{
     Usage,
     action::Tool,
     model::{Stop, ToolCall, ToolResult},

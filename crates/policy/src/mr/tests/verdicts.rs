@@ -1,6 +1,6 @@
 //! Approvals whose notes are late, bots, and requests for changes.
 
-use pinard_api::gitlab::User;
+use pinard_types::gitlab::User;
 
 use super::*;
 use crate::examples::TOKEN;

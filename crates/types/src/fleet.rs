@@ -19,10 +19,10 @@ pub trait Fleet: Send + Sync {
 
     /// Waits until a worker is ready for one task. It fails with [`Lost`](crate::TaskErrorKind::Lost) if the worker
     /// that was asked for is gone.
-    async fn book(&self, run: &RunId, wish: Wish) -> Result<Booking, TaskError>;
+    async fn reserve(&self, run: &RunId, wish: Wish) -> Result<Reservation, TaskError>;
 
     /// Has a worker ask at once which of its stays are over. One that does not hear of it asks soon anyway.
-    async fn nudge(&self, stay: &Stay);
+    async fn nudge(&self, assignment: &Assignment);
 
     /// The workers that are alive.
     fn workers(&self) -> Vec<WorkerStatus>;
@@ -40,7 +40,7 @@ pub trait Fleet: Send + Sync {
 /// What only the daemon can tell the other machines.
 pub trait Registry: Send + Sync {
     /// Whether a worker should still keep the worktree that it has for that stay.
-    fn is_current(&self, run: &RunId, stay: &str) -> bool;
+    fn is_current(&self, run: &RunId, assignment: &str) -> bool;
 
     /// Takes note of a model call that a worker reports after its attempt is over. It was paid for all the same.
     fn record_late_call(&self, at: &Attempt, call: ModelCall);
@@ -55,19 +55,19 @@ pub enum Wish {
     /// The first with a free slot, and with this label if there is one. It begins a new stay.
     Any { label: Option<String> },
     /// The one that has the run's worktree. Pinard's own git chores need no slot: a task may be waiting for them.
-    Same { stay: Stay, needs_slot: bool },
+    Same { assignment: Assignment, needs_slot: bool },
 }
 
 /// A worker that waits for its task. Dropping it lets the worker go, and all that it says later is refused.
-pub struct Booking {
-    pub stay: Stay,
+pub struct Reservation {
+    pub assignment: Assignment,
     /// Good for one task.
     pub executor: Arc<dyn Executor>,
 }
 
 /// A run's time on one worker, and so the life of one worktree.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stay {
+pub struct Assignment {
     /// New with each move, so that a run which comes back to a worker never finds its old worktree.
     pub id: String,
     pub worker: WorkerCard,

@@ -1,4 +1,4 @@
-//! Time, behind a seam so that days can pass in a test.
+//! Time, behind an interface so that days can pass in a test.
 
 use std::time::Duration;
 

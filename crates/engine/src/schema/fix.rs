@@ -7,31 +7,31 @@ use serde_json::{Map, Value, json};
 const TYPES: [&str; 7] = ["object", "array", "string", "number", "integer", "boolean", "null"];
 
 /// The schema without its invalid pieces.
-pub fn mend(schema: &Value) -> Value {
-    mend_within(schema, schema)
+pub fn fix(schema: &Value) -> Value {
+    fix_within(schema, schema)
 }
 
-fn mend_within(schema: &Value, root: &Value) -> Value {
+fn fix_within(schema: &Value, root: &Value) -> Value {
     let fields = match schema {
         Value::Object(fields) => fields,
         Value::Bool(_) => return schema.clone(),
         // Short for `{type: …}`.
-        Value::String(_) => return mend_within(&json!({"type": schema}), root),
+        Value::String(_) => return fix_within(&json!({"type": schema}), root),
         _ => return json!({}),
     };
-    let mended = fields.iter().filter_map(|(key, value)| Some((key.clone(), keyword(key, value, root)?)));
-    let mut mended: Map<_, _> = mended.collect();
+    let fixed = fields.iter().filter_map(|(key, value)| Some((key.clone(), keyword(key, value, root)?)));
+    let mut fixed: Map<_, _> = fixed.collect();
     // OpenAPI's way to allow null.
-    if let (Some(Value::Bool(true)), Some(Value::String(name))) = (fields.get("nullable"), mended.get("type"))
+    if let (Some(Value::Bool(true)), Some(Value::String(name))) = (fields.get("nullable"), fixed.get("type"))
         && name != "null"
     {
-        mended.insert("type".into(), json!([name, "null"]));
+        fixed.insert("type".into(), json!([name, "null"]));
     }
-    Value::Object(mended)
+    Value::Object(fixed)
 }
 
 fn keyword(key: &str, value: &Value, root: &Value) -> Option<Value> {
-    let inner = |schema| mend_within(schema, root);
+    let inner = |schema| fix_within(schema, root);
     let list = || value.as_array().filter(|list| !list.is_empty());
     let is_valid = match key {
         "type" => return types(value),

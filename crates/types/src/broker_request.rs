@@ -10,7 +10,7 @@ use crate::HostPattern;
 /// A request from `git` or `glab` in the sandbox. Nothing in it is trusted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Errand {
+pub enum BrokerRequest {
     /// Say where the run's project is. It gives [`Whereabouts`].
     Locate,
     /// Bring the mirror up to date. It gives [`Branches`].

@@ -2,7 +2,7 @@
 //!
 //! These events go only to a process that waits for them by name: one that nothing reads would hold up the merge.
 
-use pinard_api::EventKind;
+use pinard_types::EventKind;
 
 use super::{Ci, Decision, Seen};
 use crate::Run;
@@ -16,7 +16,7 @@ impl Seen {
 }
 
 impl Decision {
-    pub(super) fn notice_mending(&mut self, seen: &Seen, run: &Run) {
+    pub(super) fn notice_recovery(&mut self, seen: &Seen, run: &Run) {
         let (iid, Some(open)) = (seen.mr.iid, &run.activity.gate) else { return };
         if seen.may_have_moved_under(run) {
             if seen.is_current() {

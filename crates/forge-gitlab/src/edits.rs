@@ -10,7 +10,7 @@ use std::{
 };
 
 use jiff::Timestamp;
-use pinard_api::gitlab::{Edit, Note, User};
+use pinard_types::gitlab::{Edit, Note, User};
 use serde::Deserialize;
 use serde_json::json;
 

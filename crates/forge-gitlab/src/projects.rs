@@ -1,7 +1,7 @@
 //! Accounts, projects, members and refs.
 
 use jiff::civil::Date;
-use pinard_api::gitlab::{Authorship, Project, User};
+use pinard_types::gitlab::{Authorship, Project, User};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json};

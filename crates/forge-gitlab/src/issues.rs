@@ -1,6 +1,6 @@
 //! Issues.
 
-use pinard_api::{
+use pinard_types::{
     action::IssueState,
     gitlab::{Issue, LabelEvent},
 };

@@ -1,4 +1,4 @@
-//! Work that needs a worktree, and the seam that carries it out.
+//! Work that needs a worktree, and the interface that carries it out.
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
@@ -272,7 +272,7 @@ pub enum TaskErrorKind {
     /// The task itself failed: the process sees an `Error`.
     Failed,
     /// The task could not be tried, for a reason outside it, such as a refused key or a broken sandbox.
-    /// Nothing is journaled, so the step runs again once the cause is mended.
+    /// Nothing is journaled, so the step runs again once the cause is fixed.
     Blocked,
     /// The model's provider is down or its quota is spent. Nothing is journaled, and the step runs again by itself.
     Postponed {

@@ -12,7 +12,7 @@ use axum::{
     http::{HeaderName, StatusCode},
     response::{AppendHeaders, IntoResponse},
 };
-use pinard_api::{
+use pinard_types::{
     Clock, ManualClock,
     gitlab::{Edit, Note},
 };

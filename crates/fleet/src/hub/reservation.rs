@@ -8,7 +8,7 @@ use std::{
 
 use async_nats::jetstream::stream::Stream;
 use async_trait::async_trait;
-use pinard_api::{Booking, Broker, Executor, RunId, Stay, Task, TaskError, TaskOutcome, Wish};
+use pinard_types::{Assignment, Broker, Executor, Reservation, RunId, Task, TaskError, TaskOutcome, Wish};
 use tokio_util::sync::CancellationToken;
 
 use super::{Known, Shared, cargo, tickets::Ticket};
@@ -28,15 +28,15 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(10);
 struct Booked {
     hub: Arc<Shared>,
     ticket: Arc<Ticket>,
-    stay: String,
+    assignment: String,
     /// Where its offer stands in the queue.
     sequence: Mutex<Option<u64>>,
 }
 
-pub(super) async fn book(hub: &Arc<Shared>, run: &RunId, wish: Wish) -> Result<Booking, TaskError> {
-    let (lane, needs_slot, stay, ticket) = match wish {
+pub(super) async fn reserve(hub: &Arc<Shared>, run: &RunId, wish: Wish) -> Result<Reservation, TaskError> {
+    let (lane, needs_slot, assignment, ticket) = match wish {
         Wish::Any { label } => (label.map_or(Lane::Any, Lane::Label), true, unique(), hub.tickets.issue(run, None)),
-        Wish::Same { stay: Stay { id, worker }, needs_slot } => {
+        Wish::Same { assignment: Assignment { id, worker }, needs_slot } => {
             // Issued under the lock, so that a roll call either ends the ticket or leaves the worker for the next.
             let mut workers = lock(&hub.workers);
             let known = workers.entry(worker.id.clone()).or_insert(Known { card: worker.clone(), has_called: false });
@@ -46,7 +46,7 @@ pub(super) async fn book(hub: &Arc<Shared>, run: &RunId, wish: Wish) -> Result<B
             (Lane::Worker(worker.id.clone()), needs_slot, id, hub.tickets.issue(run, Some(worker.id)))
         }
     };
-    let booked = Booked { hub: hub.clone(), ticket, stay, sequence: Mutex::default() };
+    let booked = Booked { hub: hub.clone(), ticket, assignment, sequence: Mutex::default() };
     let claimed = booked.ticket.until(|state| match &state.outcome {
         Some(outcome) => Some(Err(outcome.result.clone().err().unwrap_or_else(TaskError::cancelled))),
         None => state.holder.clone().map(Ok),
@@ -55,7 +55,7 @@ pub(super) async fn book(hub: &Arc<Shared>, run: &RunId, wish: Wish) -> Result<B
         worker = claimed => worker?,
         never = booked.offer(&lane, needs_slot) => match never {},
     };
-    Ok(Booking { stay: Stay { id: booked.stay.clone(), worker }, executor: Arc::new(booked) })
+    Ok(Reservation { assignment: Assignment { id: booked.assignment.clone(), worker }, executor: Arc::new(booked) })
 }
 
 impl Booked {
@@ -95,7 +95,7 @@ impl Executor for Booked {
             Ok(loads) => loads,
             Err(error) => return Err(error).into(),
         };
-        let (ticket, order) = (&self.ticket, Order { task, stay: self.stay.clone(), loads });
+        let (ticket, order) = (&self.ticket, Order { task, assignment: self.assignment.clone(), loads });
         ticket.state.send_modify(|state| state.work = Some((Arc::new(order), broker)));
         let ended = || ticket.until(|state| state.outcome.clone());
         if let Some(outcome) = cancel.run_until_cancelled(ended()).await {

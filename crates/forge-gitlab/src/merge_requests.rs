@@ -1,6 +1,6 @@
 //! Merge requests. There is no call here that approves one.
 
-use pinard_api::gitlab::{Approvals, Car, MergeRequest, MrText, Reviewer, Version};
+use pinard_types::gitlab::{Approvals, Car, MergeRequest, MrText, Reviewer, Version};
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 

@@ -9,7 +9,7 @@ use std::{
 
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use pinard_api::Clock;
+use pinard_types::Clock;
 use reqwest::{Method, Response, header::HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;

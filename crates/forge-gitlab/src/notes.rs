@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use pinard_api::gitlab::{Discussion, Note};
+use pinard_types::gitlab::{Discussion, Note};
 use reqwest::Method;
 use serde_json::json;
 

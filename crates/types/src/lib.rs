@@ -1,6 +1,6 @@
-//! The shared vocabulary: tasks, events, the catalogue of actions and the five seams.
+//! The shared vocabulary: tasks, events, the catalogue of actions and the five interfaces.
 //!
-//! The seams are [`Executor`], [`Broker`], [`Model`], [`Control`] and [`Clock`]. What crosses them is
+//! The interfaces are [`Executor`], [`Broker`], [`Model`], [`Control`] and [`Clock`]. What crosses them is
 //! serialisable and names no folder of the sender, so either side may live on another machine. [`Fleet`] finds
 //! the executors there.
 
@@ -10,11 +10,12 @@ pub mod model;
 pub mod text;
 
 mod agent;
+mod backoff;
 mod branch;
 mod broker;
+mod broker_request;
 mod clock;
 mod control;
-mod errand;
 mod event;
 mod fleet;
 mod gate;
@@ -26,11 +27,12 @@ mod task;
 mod usage;
 
 pub use agent::*;
+pub use backoff::Backoff;
 pub use branch::{BranchLog, Move, Unpushed};
 pub use broker::{ActionError, Broker, TranscriptEntry};
+pub use broker_request::*;
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use control::*;
-pub use errand::*;
 pub use event::{Event, EventKind, FailedJob, ReviewNote};
 pub use fleet::*;
 pub use gate::{Gate, UnknownOption, Verdict, gate_flag};

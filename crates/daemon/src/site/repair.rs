@@ -9,7 +9,7 @@ use super::Site;
 use crate::error::Result;
 
 #[derive(Default)]
-pub(super) struct Mending {
+pub(super) struct Repair {
     alone: tokio::sync::Mutex<()>,
     repairs: AtomicU64,
 }
@@ -19,7 +19,7 @@ impl Site {
     pub async fn mirror(&self) -> Result<&Mirror> {
         let mirror = self.mirror.get_or_try_init(|| self.open_mirror()).await?;
         if mirror.is_suspect() {
-            let _alone = self.mending.alone.lock().await;
+            let _alone = self.repair.alone.lock().await;
             if mirror.is_suspect() && !mirror.is_sound().await? {
                 Box::pin(self.rebuild(mirror)).await?;
             }
@@ -29,19 +29,19 @@ impl Site {
 
     /// How often the mirror has been repaired. What failed before a repair is worth another try.
     pub fn repairs(&self) -> u64 {
-        self.mending.repairs.load(Ordering::SeqCst)
+        self.repair.repairs.load(Ordering::SeqCst)
     }
 
     /// Repairs the mirror if it is damaged, or lacks the run's base, as a new one in the place of a deleted one does.
-    pub async fn mend_for(&self, run: &Run) -> Result<()> {
+    pub async fn repair_for(&self, run: &Run) -> Result<()> {
         let mirror = self.mirror().await?;
         let Some(base) = &run.base else { return Ok(()) };
-        let _alone = self.mending.alone.lock().await;
+        let _alone = self.repair.alone.lock().await;
         if !mirror.has(base).await? {
             self.fetch_into(mirror).await?;
             if mirror.has(base).await? {
                 tracing::warn!("{}: the mirror had lost commits, which have been fetched again", self.vigne.name);
-                self.mending.repairs.fetch_add(1, Ordering::SeqCst);
+                self.repair.repairs.fetch_add(1, Ordering::SeqCst);
             }
         }
         Ok(())
@@ -65,7 +65,7 @@ impl Site {
             ),
             None => tracing::warn!("{name}: the mirror was gone, and has been rebuilt"),
         }
-        self.mending.repairs.fetch_add(1, Ordering::SeqCst);
+        self.repair.repairs.fetch_add(1, Ordering::SeqCst);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use pinard_api::{RunId, TaskError};
+use pinard_types::{RunId, TaskError};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Outpost, job::Job};
@@ -22,8 +22,8 @@ impl Stays {
         lock(&self.current).clone().into_iter().collect()
     }
 
-    fn is(&self, run: &RunId, stay: &str) -> bool {
-        lock(&self.current).get(run).is_some_and(|current| current == stay)
+    fn is(&self, run: &RunId, assignment: &str) -> bool {
+        lock(&self.current).get(run).is_some_and(|current| current == assignment)
     }
 
     /// Held while a run's stay is looked at or changed, and while one of its tasks is reported.
@@ -41,8 +41,8 @@ impl Stays {
 
 /// Returns once the run's worktree, if there is one, is this stay's, and no attempt that is over still works in it.
 pub(super) async fn enter(outpost: &Outpost, job: &Job, order: &Order) -> Result<(), TaskError> {
-    let (run, stays) = (&order.task.at.run, &outpost.stays);
-    let _door = stays.door(run).await;
+    let (run, assignments) = (&order.task.at.run, &outpost.assignments);
+    let _door = assignments.door(run).await;
     let is_beside = |other: &&Arc<Job>| other.run.get() == Some(run) && other.ticket != job.ticket;
     let others: Vec<_> = lock(&outpost.jobs).values().filter(is_beside).cloned().collect();
     // This also tells whether the job itself was stopped on its way here, or has outlived its stay.
@@ -53,23 +53,23 @@ pub(super) async fn enter(outpost: &Outpost, job: &Job, order: &Order) -> Result
     for other in others.iter().filter(|other| other.cancel.is_cancelled()) {
         other.done.cancelled().await;
     }
-    if !stays.is(run, &order.stay) {
+    if !assignments.is(run, &order.assignment) {
         outpost.executor.release(run).await?;
-        lock(&stays.current).insert(run.clone(), order.stay.clone());
+        lock(&assignments.current).insert(run.clone(), order.assignment.clone());
     }
     Ok(())
 }
 
 /// Removes what was kept for a stay that is over.
-pub(super) async fn end(outpost: Arc<Outpost>, (run, stay): (RunId, String)) {
-    let _door = outpost.stays.door(&run).await;
-    if !outpost.stays.is(&run, &stay) {
+pub(super) async fn end(outpost: Arc<Outpost>, (run, assignment): (RunId, String)) {
+    let _door = outpost.assignments.door(&run).await;
+    if !outpost.assignments.is(&run, &assignment) {
         return;
     }
     match outpost.executor.release(&run).await {
         Ok(()) => {
             outpost.mirrors.unpin(&run).await;
-            lock(&outpost.stays.current).remove(&run);
+            lock(&outpost.assignments.current).remove(&run);
         }
         Err(error) => tracing::warn!("{run}: {error}"),
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Attempt, Errand, ModelCall, TaskError,
+    Attempt, BrokerRequest, ModelCall, TaskError,
     model::{ModelError, Reply, Request},
 };
 
@@ -16,7 +16,7 @@ pub trait Broker: Send + Sync {
     async fn call(&self, at: &Attempt, action: &str, args: Value) -> Result<Value, ActionError>;
 
     /// Serves `git` or `glab` in the sandbox. An attempt that is no longer current is refused.
-    async fn run_errand(&self, _at: &Attempt, _errand: Errand) -> Result<Value, ActionError> {
+    async fn request(&self, _at: &Attempt, _errand: BrokerRequest) -> Result<Value, ActionError> {
         Err(ActionError::Refused("this run has no GitLab behind it; start the process with `aoc spawn`".into()))
     }
 

@@ -1,4 +1,4 @@
-//! The seam to a language model: one request, one reply.
+//! The interface to a language model: one request, one reply.
 
 use std::{ops::AddAssign, time::Duration};
 
@@ -216,7 +216,7 @@ pub enum ModelError {
         #[serde(default)]
         timed_out: bool,
     },
-    /// No request will work until a person mends the key, the address or the model's name.
+    /// No request will work until a person fixes the key, the address or the model's name.
     #[error("{message}")]
     Misconfigured { message: String },
     /// The provider turned this very request down.

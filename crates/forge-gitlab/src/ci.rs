@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use pinard_api::gitlab::{CommitStatus, Job, Pipeline};
+use pinard_types::gitlab::{CommitStatus, Job, Pipeline};
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;

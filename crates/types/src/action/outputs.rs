@@ -108,7 +108,7 @@ pub struct Retried {
 /// The result of `tidy`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tidied {
-    /// False if an agent has to mend something first.
+    /// False if an agent has to fix something first.
     pub ready: bool,
     /// What that is.
     pub detail: String,
