@@ -8,7 +8,6 @@ use pinard_types::action::ProcessSource;
 
 use crate::{
     builtins,
-    commands::process_file,
     failure::{Failure, Outcome},
 };
 
@@ -81,4 +80,15 @@ fn name_of(file: &Path) -> String {
     let words: Vec<_> =
         stem.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).collect();
     if words.is_empty() { "process".into() } else { words.join("-").chars().take(40).collect() }
+}
+
+/// The file that `PINARD_PROCESS_FILE` names, which has to exist.
+pub fn process_file(environment: &Environment) -> Outcome<Option<PathBuf>> {
+    match environment.get("PINARD_PROCESS_FILE").map(|path| environment.path(path, &environment.current_dir)) {
+        Some(path) if !path.is_file() => Err(Failure::usage(format!(
+            "PINARD_PROCESS_FILE names {}, which is not a file; fix the variable, or unset it",
+            path.display()
+        ))),
+        path => Ok(path),
+    }
 }

@@ -208,17 +208,6 @@ fn user(environment: &Environment) -> String {
     environment.get("USER").unwrap_or("the operator").to_owned()
 }
 
-/// The file that `PINARD_PROCESS_FILE` names, which has to exist.
-pub fn process_file(environment: &Environment) -> Outcome<Option<std::path::PathBuf>> {
-    match environment.get("PINARD_PROCESS_FILE").map(|path| environment.path(path, &environment.current_dir)) {
-        Some(path) if !path.is_file() => Err(crate::Failure::usage(format!(
-            "PINARD_PROCESS_FILE names {}, which is not a file; fix the variable, or unset it",
-            path.display()
-        ))),
-        path => Ok(path),
-    }
-}
-
 /// Without one, tasks are held to their limits by being watched.
 fn claim_cgroup() {
     match pinard_sandbox::claim_cgroup() {

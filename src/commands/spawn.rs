@@ -40,7 +40,8 @@ pub struct Args {
 impl Args {
     pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
         let Self { project, issue, prompt, process, args, parcelle, target_branch, run_id } = self;
-        let source = super::process_file(environment)?.map(|file| pinard_engine::gather_file(&file)).transpose()?;
+        let source =
+            crate::source::process_file(environment)?.map(|file| pinard_engine::gather_file(&file)).transpose()?;
         let args = args.unwrap_or_default();
         let spawn = Spawn { project, issue, prompt, process, args, parcelle, target_branch, run_id, source };
         let spawned: Spawned = link::act(environment, Action::Spawn(spawn)).await?;

@@ -4,8 +4,6 @@ use std::{io, path::PathBuf};
 
 use pinard_types::UnknownOption;
 
-use crate::{RunDir, repair};
-
 /// The cause and, where there is one, the remedy.
 #[derive(Debug, thiserror::Error)]
 pub enum EngineError {
@@ -36,21 +34,6 @@ pub enum EngineError {
     Stuck,
     #[error("the process engine failed, which is a bug in Pinard: {0}")]
     Internal(String),
-}
-
-impl EngineError {
-    /// The message for a refused upgrade of the run in `dir`, with the way out. `options` ends the suggested command.
-    pub fn with_remedy(&self, dir: &RunDir, options: &str) -> String {
-        let run = dir.path().file_name().unwrap_or_default().display();
-        match self {
-            Self::Diverged { step, .. } => format!(
-                "the changed process does not replay {run}: {self}\n\
-                 Undo that change, or run again from there: aoc runs rewind {run} --to {}{options}",
-                repair::nearest_rewind_point(dir, *step)
-            ),
-            _ => self.to_string(),
-        }
-    }
 }
 
 /// Names the file that an I/O error is about.

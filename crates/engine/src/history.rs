@@ -1,13 +1,17 @@
 //! What a journal's records add up to. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use jiff::Timestamp;
 use pinard_types::{Gate, RunId, Snapshot, Usage};
 
 use crate::{
     Ending, EngineError, LogLine, RunDir, StepKind, StepSummary, Summary,
-    journal::{Args, Finished, Process, Record, Requested, Rewrite, Started, Used, Wait},
+    record::{Args, Finished, Process, Record, Requested, Rewrite, Started, Used, Wait},
+    source,
 };
 
 /// The state of a run.
@@ -244,6 +248,14 @@ impl History {
     /// When the first wait ends by itself.
     pub fn wake_at(&self) -> Option<Timestamp> {
         self.deadlines.first().map(|&(until, _)| until)
+    }
+
+    /// The variables that a process and its tasks see.
+    pub fn variables(&self, run_dir: &Path, entry: &str) -> BTreeMap<String, String> {
+        let mut env = self.env.clone();
+        env.insert("BABYSITTER_RUN_ID".into(), self.id.to_string());
+        env.insert("BABYSITTER_PROCESS_PATH".into(), source::unpacked_path(run_dir, entry).display().to_string());
+        env
     }
 
     pub fn into_summary(self) -> Summary {

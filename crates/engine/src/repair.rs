@@ -9,7 +9,8 @@ use crate::{
     Ending, EngineError, Limits, RunDir, StepKind,
     error::AtPath,
     history::{Exchange, History},
-    journal::{self, Journal, Record, Rewrite, Used},
+    journal::{self, Journal},
+    record::{Record, Rewrite, Used},
     replay::Replay,
     run_dir::{Lock, write_atomically},
     script::End,
@@ -65,8 +66,23 @@ pub fn rewind(lock: &Lock, to: u64, now: Timestamp) -> Result<Rewound, EngineErr
     rewrite(lock, &old, kept, &voided, now, |rewrite| Record::Rewound(Rewrite { next_step: to, snapshot, ..rewrite }))
 }
 
+impl EngineError {
+    /// The message for a refused upgrade of the run in `dir`, with the way out. `options` ends the suggested command.
+    pub fn with_remedy(&self, dir: &RunDir, options: &str) -> String {
+        let run = dir.path().file_name().unwrap_or_default().display();
+        match self {
+            Self::Diverged { step, .. } => format!(
+                "the changed process does not replay {run}: {self}\n\
+                 Undo that change, or run again from there: aoc runs rewind {run} --to {}{options}",
+                nearest_rewind_point(dir, *step)
+            ),
+            _ => self.to_string(),
+        }
+    }
+}
+
 /// The last step up to `step` that the run can be rewound to.
-pub fn nearest_rewind_point(dir: &RunDir, step: u64) -> u64 {
+fn nearest_rewind_point(dir: &RunDir, step: u64) -> u64 {
     let records = journal::read(dir).unwrap_or_default();
     (1..=step).rev().find(|&to| rewind_point(&records, to).is_ok()).unwrap_or(step)
 }

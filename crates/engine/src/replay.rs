@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use crate::{
     Ending, EngineError, Limits,
     history::{Exchange, History},
-    journal::{Args, Finished, Requested},
     limits,
+    record::{Args, Finished, Requested},
     script::{Ask, End, Script, Turn},
 };
 

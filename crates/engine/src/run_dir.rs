@@ -2,11 +2,11 @@
 
 use std::{
     fs::{self, File, TryLockError},
-    io::{BufRead, BufReader, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
-use crate::{EngineError, Summary, error::AtPath, history::History, journal, source};
+use crate::{EngineError, error::AtPath};
 
 /// `<runs-dir>/<run-id>/`: the journal, the pinned source and `artifacts/`.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -23,45 +23,8 @@ impl RunDir {
         &self.0
     }
 
-    /// Whether a run was created here.
-    pub fn exists(&self) -> bool {
-        match self.first_line() {
-            Ok(line) => journal::is_whole(&line),
-            // A journal that cannot be read is still somebody's run.
-            Err(_) => self.journal().exists(),
-        }
-    }
-
-    /// Fails if a newer Pinard wrote the journal, and for no other reason.
-    pub fn check_format(&self) -> Result<(), EngineError> {
-        match self.first_line().ok().and_then(|line| journal::newer_format(&line)) {
-            Some(format) => Err(EngineError::NewerFormat { path: self.journal(), format }),
-            None => Ok(()),
-        }
-    }
-
-    fn first_line(&self) -> std::io::Result<Vec<u8>> {
-        let mut line = Vec::new();
-        BufReader::new(File::open(self.journal())?).read_until(b'\n', &mut line)?;
-        Ok(line)
-    }
-
-    /// Reads the journal. It runs no JavaScript, takes no lock and never writes.
-    pub fn summary(&self) -> Result<Summary, EngineError> {
-        Ok(self.history()?.into_summary())
-    }
-
-    /// The run's own copy of its current process file.
-    pub fn process_path(&self) -> Result<PathBuf, EngineError> {
-        Ok(source::unpacked_path(&self.0, &self.history()?.process.source.entry))
-    }
-
     pub(crate) fn journal(&self) -> PathBuf {
         self.0.join("journal.jsonl")
-    }
-
-    fn history(&self) -> Result<History, EngineError> {
-        History::of(journal::read(self)?, self)
     }
 
     /// Takes the lock unless somebody holds it. It has a file of its own, since a rewind replaces the journal.

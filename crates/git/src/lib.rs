@@ -17,6 +17,7 @@ mod published;
 mod rebuild;
 mod remote;
 mod shipping;
+mod soundness;
 mod submodules;
 #[cfg(test)]
 mod tests;

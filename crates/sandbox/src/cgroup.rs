@@ -46,19 +46,6 @@ fn claim(folder: &Path, process: u32) -> io::Result<bool> {
     Ok(true)
 }
 
-/// The lowest value of that file in this process's cgroup and those above it, in either version of cgroups.
-pub(crate) fn own_limit(file: &str) -> Option<u64> {
-    lowest(Path::new("/sys/fs/cgroup"), &fs::read_to_string("/proc/self/cgroup").ok()?, file)
-}
-
-fn lowest(mount: &Path, listed: &str, file: &str) -> Option<u64> {
-    let own = listed.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
-    let own = own.filter(|(controller, _)| file.starts_with(controller));
-    let folders =
-        own.flat_map(|(controller, path)| Path::new(path).ancestors().map(move |it| mount.join(controller).join(it)));
-    folders.filter_map(|folder| fs::read_to_string(folder.join(file)).ok()?.trim().parse().ok()).min()
-}
-
 /// One command's.
 pub(crate) struct Cgroup(PathBuf);
 
@@ -118,18 +105,6 @@ mod tests {
 
     use super::*;
     use crate::DiskQuota;
-
-    #[test]
-    fn the_lowest_limit_above_a_process_is_its_own() {
-        let mount = tempfile::tempdir().unwrap();
-        for (folder, value) in [("a/b", "max"), ("a", "500"), ("", "900"), ("c", "1"), ("pids", "70")] {
-            fs::create_dir_all(mount.path().join(folder)).unwrap();
-            fs::write(mount.path().join(folder).join("pids.max"), format!("{value}\n")).unwrap();
-        }
-        let found =
-            ["0::/a/b\n", "0::/\n", "5:cpu:/c\n4:pids:/docker/x\n", ""].map(|it| lowest(mount.path(), it, "pids.max"));
-        assert_eq!(found, [Some(500), Some(900), Some(70), None]);
-    }
 
     /// Plain files stand in for the kernel's, so this shows only what is read and written.
     #[test]

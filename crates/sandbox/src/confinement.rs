@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use tokio::io::DuplexStream;
-
-use crate::{Command, Limits, Output, SandboxError, host::Host, launch};
+use crate::Limits;
 
 /// What keeps a command away from the machine.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -55,15 +53,5 @@ impl Confinement {
 
     pub(crate) fn limits(&self) -> Option<&Limits> {
         self.limits.as_ref().filter(|_| self.kind == Kind::Bubblewrap)
-    }
-
-    /// Runs a command to its end, and then ends whatever it left running. So does dropping the future.
-    pub async fn run(&self, command: Command) -> Result<Output, SandboxError> {
-        launch::run(&Host::current(), self, command, None).await
-    }
-
-    /// Like [`Self::run`], with `line` as the command's standard input and output. It is closed once the command is gone.
-    pub async fn converse(&self, command: Command, line: DuplexStream) -> Result<Output, SandboxError> {
-        launch::run(&Host::current(), self, command, Some(line)).await
     }
 }

@@ -18,11 +18,23 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     Captured, Command, Confinement, Ending, Kind, Output, Resource, SandboxError, cgroup::Cgroup, group::Group,
-    host::Host, launcher::launcher, probe,
+    host::Host, launcher::launcher, unavailable,
 };
 
 /// How long the pipes may stay open after the end. Only a process that left its group, with no bubblewrap, keeps them.
 const PIPE_GRACE: Duration = Duration::from_secs(1);
+
+impl Confinement {
+    /// Runs a command to its end, and then ends whatever it left running. So does dropping the future.
+    pub async fn run(&self, command: Command) -> Result<Output, SandboxError> {
+        run(&Host::current(), self, command, None).await
+    }
+
+    /// Like [`Self::run`], with `line` as the command's standard input and output. It is closed once the command is gone.
+    pub async fn converse(&self, command: Command, line: DuplexStream) -> Result<Output, SandboxError> {
+        run(&Host::current(), self, command, Some(line)).await
+    }
+}
 
 pub(crate) async fn run(
     host: &Host,
@@ -79,7 +91,7 @@ pub(crate) async fn run(
     drop(reading);
     let ending = ending.map_err(SandboxError::io("collect a command's output"))?;
     if confinement.kind == Kind::Bubblewrap && !started.initialized() && matches!(ending, Ending::Exited(_)) {
-        return Err(probe::refused(&stderr.text()));
+        return Err(unavailable::refused(&stderr.text()));
     }
     let mut exceeded = cgroup.and_then(|cgroup| cgroup.exceeded());
     // It may have been quicker than a look.

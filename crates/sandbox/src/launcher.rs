@@ -4,7 +4,9 @@ use std::{collections::BTreeMap, env, ffi::OsString, process::Stdio};
 
 use tokio::process;
 
-use crate::{Command, Confinement, Kind, Limits, SandboxError, bubblewrap, cgroup::Cgroup, host::Host, ports, probe};
+use crate::{
+    Command, Confinement, Kind, Limits, SandboxError, bubblewrap, cgroup::Cgroup, host::Host, ports, unavailable,
+};
 
 /// Bubblewrap's process 1 leaves our group a moment before it asks to die with its parent, and a kill in between
 /// would miss it. Once it sleeps, that moment is over.
@@ -38,7 +40,7 @@ pub(crate) fn launcher(
     let mut launcher = match confinement.kind {
         Kind::None => process::Command::new("/bin/sh"),
         Kind::Bubblewrap => {
-            let program = host.bubblewrap.as_ref().ok_or_else(probe::not_installed)?;
+            let program = host.bubblewrap.as_ref().ok_or_else(unavailable::not_installed)?;
             let mut launcher =
                 process::Command::new(if cgroup.is_some() { "/bin/sh".as_ref() } else { program.as_path() });
             if let Some(cgroup) = cgroup {

@@ -15,10 +15,12 @@ mod host;
 mod launch;
 mod launcher;
 mod limits;
+mod machine;
 pub mod ports;
 mod probe;
 #[cfg(test)]
 mod tests;
+mod unavailable;
 
 pub use capture::Captured;
 pub use cgroup::claim_cgroup;
@@ -27,5 +29,6 @@ pub use confinement::{Confinement, Kind};
 pub use disk::DiskQuota;
 pub use error::SandboxError;
 pub use host::{find_program, has_login, hide_logins, program_finder, user_sites, variable_in, without_logins};
-pub use limits::{Limits, Resource, machine_memory, machine_processes};
+pub use limits::{Limits, Resource};
+pub use machine::{machine_memory, machine_processes};
 pub use probe::probe;

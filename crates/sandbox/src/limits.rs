@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{DiskQuota, cgroup::own_limit};
+use crate::DiskQuota;
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 /// Bubblewrap's process 1.
@@ -34,17 +34,6 @@ pub enum Resource {
     Memory,
     Processes,
     Disk,
-}
-
-/// The bytes of memory that this machine has, or that its container or service may use, if it says.
-pub fn machine_memory() -> Option<u64> {
-    let installed = sum_of(&fs::read_to_string("/proc/meminfo").ok()?, &["MemTotal"]) << 10;
-    [own_limit("memory.max"), own_limit("memory.limit_in_bytes")].into_iter().flatten().chain([installed]).min()
-}
-
-/// How many processes and threads this process's container or service may have.
-pub fn machine_processes() -> Option<u64> {
-    own_limit("pids.max")
 }
 
 impl Limits {
@@ -137,7 +126,7 @@ fn read(file: &Path) -> String {
 }
 
 /// Adds up the lines `Field: 12 kB` with those names.
-fn sum_of(text: &str, fields: &[&str]) -> u64 {
+pub(crate) fn sum_of(text: &str, fields: &[&str]) -> u64 {
     let values = text.lines().filter_map(|line| line.split_once(':')).filter(|(name, _)| fields.contains(name));
     values.filter_map(|(_, value)| value.split_whitespace().next()?.parse::<u64>().ok()).sum()
 }

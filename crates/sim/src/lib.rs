@@ -14,21 +14,26 @@ mod http;
 mod latch;
 mod model;
 mod observed;
+mod options;
 mod rest;
 pub mod sample;
+mod settings;
 #[cfg(test)]
 mod tests;
+mod wire;
 mod world;
 
+pub use ci::job::{Job, Status};
 pub use error::{Error, Result};
-pub use handles::{Discussable, GitLab, IssueRef, MrRef, Options, Person, Project, ThreadRef};
+pub use git::Commit;
+pub use handles::{Discussable, GitLab, IssueRef, MrRef, Person, Project, ThreadRef};
 pub use http::{CannedReply, Fault};
 pub use latch::Latch;
 pub use model::{Conversation, Mishap, ModelRequest, ModelServer, Script, Turn, Wire};
+pub use options::Options;
+pub use settings::{Edition, MergeMethod, Protection, Role, Settings, SquashOption, Visibility};
 pub use world::chores::Work;
 pub use world::history::{Change, Event, RequestRecord};
 pub use world::records::{
-    Approval, Car, Commit, Issuable, Job, Kind, LabelEvent, MergeRequest, Note, Pipeline, Refusal, State, Status,
-    Thread, Version,
+    Approval, Car, Issuable, Kind, LabelEvent, MergeRequest, Note, Pipeline, Refusal, State, Thread, Version,
 };
-pub use world::settings::{Edition, MergeMethod, Protection, Role, Settings, SquashOption, Visibility};

@@ -19,7 +19,7 @@ use tokio::{
 
 use crate::{
     cache,
-    network::{Egress, PROXY, RELAY},
+    egress::{Egress, PROXY, RELAY},
     removal,
     site::{Site, io_error, task_error},
 };

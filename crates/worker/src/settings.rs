@@ -2,17 +2,13 @@
 
 use std::{
     collections::BTreeMap,
-    env, fs, io,
+    env,
     path::{Component, Path, PathBuf},
 };
 
 use pinard_agent::Launch;
-use pinard_sandbox::{Command, Confinement, Kind};
+use pinard_sandbox::{Confinement, Kind};
 use pinard_types::{Isolation, Network, SandboxSettings, Task, TaskError};
-
-use crate::site::{Site, io_error};
-
-const INSTALL: &str = r#"umask 077; mkdir -p "$(dirname "$HOME/$1")" && rm -f "$HOME/$1" && cat >"$HOME/$1""#;
 
 /// The user whom the worker runs as.
 #[derive(Debug, Clone, Default)]
@@ -79,33 +75,5 @@ impl User {
         let within = path.strip_prefix(home).ok()?;
         let is_plain = within.components().all(|part| matches!(part, Component::Normal(_)));
         Some((within.to_str().filter(|_| is_plain)?.to_owned(), path.clone()))
-    }
-}
-
-/// The home files that a private home has been given.
-#[derive(Debug, Default)]
-pub(crate) struct HomeFiles(BTreeMap<String, Vec<u8>>);
-
-impl HomeFiles {
-    /// Copies those that are new or have changed. It writes from inside, since a task may have left a symlink there.
-    pub async fn install(&mut self, user: &User, settings: &SandboxSettings, site: &Site) -> Result<(), TaskError> {
-        for wanted in &settings.home_files {
-            let (name, path) = user.home_file(wanted).ok_or_else(|| {
-                TaskError::blocked(format!(
-                    "sandbox.home_files names {wanted:?}; name files within the home, like .npmrc"
-                ))
-            })?;
-            let content = match fs::read(&path) {
-                // The same settings serve workers whose homes differ.
-                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                read => read.map_err(io_error(&path))?,
-            };
-            if self.0.get(&name) != Some(&content) {
-                let command = Command { stdin: Some(content.clone()), ..site.script(INSTALL, &[&name]) };
-                site.require(&format!("copy {name} into the private home"), command).await?;
-                self.0.insert(name, content);
-            }
-        }
-        Ok(())
     }
 }

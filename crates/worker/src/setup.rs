@@ -9,10 +9,13 @@ use pinard_proxy::{Rules, Traffic};
 use pinard_types::{Cache, Checkout, SandboxSettings, Task, TaskError, TaskErrorKind};
 
 use crate::{
-    Managed, home,
-    network::{Egress, Learned, SharedTraffic},
+    Managed,
+    egress::{Egress, SharedTraffic},
+    home,
+    home_files::HomeFiles,
+    network::Learned,
     removal,
-    settings::{HomeFiles, User},
+    settings::User,
     site::io_error,
     worktree::{Known, Worktree},
 };

@@ -7,7 +7,10 @@ use pinard_sandbox::{Command, Confinement, DiskQuota, Ending, Limits, Output, Re
 use pinard_types::{ResourceLimits, Task, TaskError};
 use tokio_util::sync::CancellationToken;
 
-use crate::{door::Lobby, home, network::Egress, settings::User};
+use crate::{door::Lobby, egress::Egress, settings::User};
+
+/// Where in the home pip, npm, cargo and go install programs, and where home/python.sh puts its own.
+const HOME_PROGRAMS: &[&str] = &[".local/bin", ".cargo/bin", "go/bin", ".local/share/pinard/python/bin"];
 
 /// For the worker's own scripts, which a task can stall, say with a named pipe where a file should be.
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(15 * 60);
@@ -53,7 +56,7 @@ impl Site {
     pub fn command(&self, argv: &[&str]) -> Command {
         Command {
             env: self.env.clone(),
-            home_programs: home::PROGRAMS,
+            home_programs: HOME_PROGRAMS,
             cancel: self.cancel.clone(),
             ..Command::new(argv, &self.dir)
         }

@@ -53,7 +53,7 @@ async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environ
     let (stop, clock) = (signals::stop_on_signal()?, Arc::new(SystemClock));
     super::claim_cgroup();
     let (mut reader, address_file) = (Reader::new(&vignoble, inherited)?, vignoble.state(link::ADDRESS_FILE));
-    let (settings, process_file) = (reader.read().await?, super::process_file(environment)?);
+    let (settings, process_file) = (reader.read().await?, crate::source::process_file(environment)?);
     let occupancy = Occupancy::take(&vignoble).await?;
     let setup = Setup {
         fleet: fleet(&vignoble, settings.credentials.nats.as_ref()).await?,

@@ -14,9 +14,10 @@ use serde::Serialize;
 
 use super::{log, pid, settings::Reader};
 use crate::{
-    commands::{Context, process_file},
+    commands::Context,
     failure::{Failure, Outcome},
     inside, link, output,
+    source::process_file,
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -10,11 +10,12 @@ use pinard_types::{
 };
 
 use crate::{
-    commands::{Context, process_file},
+    commands::Context,
     failure::{Failure, Outcome},
     link, output,
     place::{Place, RunsDir},
     source,
+    source::process_file,
 };
 
 pub async fn rewind(Place { dir, vignoble }: Place, to: &str, Context { json, .. }: Context<'_>) -> Outcome {

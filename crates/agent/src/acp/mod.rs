@@ -7,6 +7,7 @@
 mod event;
 mod fault;
 mod launch;
+mod prepare;
 mod profile;
 mod program;
 mod relay;

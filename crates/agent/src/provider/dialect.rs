@@ -5,7 +5,7 @@ use pinard_types::{
     model::{BYTES_PER_TOKEN, Message, Request},
 };
 
-use super::{formats::Format, signs};
+use super::signs;
 
 const LEAST_OUTPUT: u64 = 1000;
 
@@ -31,10 +31,10 @@ pub(super) struct Share {
 }
 
 impl Dialect {
-    /// What to try first.
-    pub fn usual(format: Format, model: &str, settings: ModelSettings) -> Self {
+    /// What to try first. `usual_limit` is the output limit that the format has for this model.
+    pub fn usual(usual_limit: Option<u64>, model: &str, settings: ModelSettings) -> Self {
         let share = settings.context_window.map_or(u64::MAX, |window| window / 4);
-        let usual = format.usual_output_limit(model).map(|tokens| tokens.min(share));
+        let usual = usual_limit.map(|tokens| tokens.min(share));
         Self {
             output_limit: settings.max_output_tokens.or(usual),
             is_streamed: true,
@@ -99,6 +99,7 @@ fn is_in_the_way(limit: u64, refusal: &str, request: &Request) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::provider::formats::Format;
 
     fn request(tokens: &[usize]) -> Request {
         let messages = tokens.iter().map(|it| Message::User { text: "word".repeat(*it) }).collect();
@@ -130,7 +131,7 @@ mod tests {
     #[test]
     fn a_limit_that_is_counted_with_the_input_gives_way_until_the_history_is_the_better_thing_to_cut() {
         for refusal in [rate, window] {
-            let usual = Dialect::usual(Format::Responses, "m", ModelSettings::default());
+            let usual = Dialect::usual(Format::Responses.usual_output_limit("m"), "m", ModelSettings::default());
             for (tokens, expected) in [
                 (&[1200, 10][..], Some(16_000)),
                 (&[26_000], Some(4000)),
@@ -148,7 +149,7 @@ mod tests {
     #[test]
     fn the_limit_follows_the_size_of_later_requests() {
         for refusal in [rate, window] {
-            let mut dialect = Dialect::usual(Format::Chat, "m", ModelSettings::default());
+            let mut dialect = Dialect::usual(Format::Chat.usual_output_limit("m"), "m", ModelSettings::default());
             let limits = [&[700][..], &[700, 100], &[30_000], &[2000]].map(|it| settle(&mut dialect, it, refusal));
             assert_eq!(limits, [32_000, 16_000, 2000, 30_000].map(Some));
         }
@@ -158,6 +159,13 @@ mod tests {
     fn an_overflow_that_does_not_count_the_limit_leaves_it_alone() {
         let (settings, said) =
             (ModelSettings::default(), "found the request too large (it exceeds the context window)");
-        assert_eq!(Dialect::usual(Format::Chat, "m", settings).after(said, &request(&[100, 9000]), settings), None);
+        assert_eq!(
+            Dialect::usual(Format::Chat.usual_output_limit("m"), "m", settings).after(
+                said,
+                &request(&[100, 9000]),
+                settings
+            ),
+            None
+        );
     }
 }

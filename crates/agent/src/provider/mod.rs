@@ -237,7 +237,8 @@ impl Model for HttpModel {
         self.check_size(request)?;
         let format = Format::of(self.kind, self.base_url.is_some(), &request.model);
         let known = self.dialects.lock().await.get(&request.model).copied();
-        let mut dialect = known.unwrap_or_else(|| Dialect::usual(format, &request.model, self.settings));
+        let usual = || Dialect::usual(format.usual_output_limit(&request.model), &request.model, self.settings);
+        let mut dialect = known.unwrap_or_else(usual);
         loop {
             match self.ask(format, request, dialect.fitted(request, self.settings)).await {
                 Ok(reply) => {

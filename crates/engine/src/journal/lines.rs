@@ -7,8 +7,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{FORMAT, Record};
-use crate::EngineError;
+use super::FORMAT;
+use crate::{EngineError, record::Record};
 
 const SEAL_BYTES: usize = r#","crc":"00000000"}"#.len();
 

@@ -1,7 +1,6 @@
 //! The journal as a file: append-only, with one writer.
 
 mod lines;
-mod record;
 
 use std::{
     fs::{self, File},
@@ -10,12 +9,12 @@ use std::{
 };
 
 pub use lines::{is_whole, newer_format};
-pub use record::{Args, Finished, Process, Record, Requested, Rewrite, Started, Used, Wait};
 
 use crate::{
     EngineError, RunDir,
     error::AtPath,
     history::History,
+    record::{Record, Started},
     run_dir::{Lock, write_atomically},
 };
 

@@ -18,8 +18,8 @@ use serde_json::Value;
 use crate::{
     StepKind, StepWork,
     history::whole_milliseconds,
-    journal::Wait,
     limits,
+    record::Wait,
     schema::{Schema, Schemas},
     script::Ask,
     source::check_path,

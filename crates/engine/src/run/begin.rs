@@ -9,8 +9,8 @@ use super::{Run, dry::approval};
 use crate::{
     Ending, EngineError, Progress, StepKind, StepRequest, StepWork,
     error::AtPath,
-    journal::{Record, Requested, Wait},
     plan::{How, Job, Plan},
+    record::{Record, Requested, Wait},
     replay::{Backlog, journaled},
     script::{Ask, Turn},
 };

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::{
     StepKind,
     history::{History, Step},
-    journal::Wait,
+    record::Wait,
 };
 
 const MOST_STEPS: usize = 20;

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use crate::{
     StepWork,
     history::History,
-    journal::{Requested, Wait},
     plan::Job,
+    record::{Requested, Wait},
     schema,
 };
 

@@ -10,7 +10,6 @@ mod dry;
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
-    path::Path,
     sync::Arc,
 };
 
@@ -24,12 +23,12 @@ use serde_json::{Value, json};
 use crate::{
     Ending, EngineError, Limits, Progress, StepRequest, Summary,
     history::{Exchange, History},
-    journal::{Finished, Journal, Record},
+    journal::Journal,
     limits,
+    record::{Finished, Record},
     replay::Replay,
     schema::{Schema, Schemas},
     script::{End, Script},
-    source,
 };
 
 /// How many steps may finish in one turn, before the drive gets to report them and to notice a stop.
@@ -121,7 +120,7 @@ impl Run {
     ) -> Result<Self, EngineError> {
         let history = journal.history();
         let dir = journal.lock().map_or(history.dir.as_ref(), |lock| lock.dir().path());
-        let env = variables(history, dir, &source.entry);
+        let env = history.variables(dir, &source.entry);
         let (script, backlog) = Replay::all(history, source, limits)?;
         let mut run = Self {
             script: Some(script),
@@ -277,12 +276,4 @@ impl Run {
         self.script = None;
         self.effects.start.clear();
     }
-}
-
-/// The variables that a process and its tasks see.
-pub fn variables(history: &History, run_dir: &Path, entry: &str) -> BTreeMap<String, String> {
-    let mut env = history.env.clone();
-    env.insert("BABYSITTER_RUN_ID".into(), history.id.to_string());
-    env.insert("BABYSITTER_PROCESS_PATH".into(), source::unpacked_path(run_dir, entry).display().to_string());
-    env
 }

@@ -17,9 +17,7 @@ use serde_json::json;
 use thrown::Thrown;
 use watchdog::Watchdog;
 
-use crate::{
-    Ending, EngineError, Limits, MAX_LOG_BYTES, MAX_STACK_BYTES, history::History, limits, pool, run::variables, source,
-};
+use crate::{Ending, EngineError, Limits, MAX_LOG_BYTES, MAX_STACK_BYTES, history::History, limits, pool, source};
 
 /// A running process. Its steps are known by their place in the order of asking, from 0.
 pub struct Script {
@@ -182,7 +180,7 @@ fn settings(history: &History, entry: &str, limits: Limits) -> String {
         "entry": entry,
         "runId": history.id,
         "runDir": history.dir,
-        "env": variables(history, history.dir.as_ref(), entry),
+        "env": history.variables(history.dir.as_ref(), entry),
         "seed": history.process.seed,
         "startedAt": history.process.at.as_millisecond(),
         "finished": finished.collect::<String>(),

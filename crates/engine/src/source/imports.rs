@@ -12,7 +12,7 @@ pub fn candidates(importer: &str, specifier: &str) -> Option<[String; 3]> {
 }
 
 /// Where a relative import leads, and the depth of the highest folder on its way.
-pub(super) fn follow(importer: &str, specifier: &str) -> Option<(String, usize)> {
+pub fn follow(importer: &str, specifier: &str) -> Option<(String, usize)> {
     let mut parts: Vec<_> = importer.split('/').collect();
     parts.pop();
     let mut highest = parts.len();

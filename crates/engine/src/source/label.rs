@@ -9,7 +9,7 @@ use pinard_types::action::ProcessSource;
 const MARK: &str = "\n//# sourceURL=";
 
 /// The text with that label.
-pub(super) fn labelled(text: String, label: &str) -> String {
+pub fn labelled(text: String, label: &str) -> String {
     // A line break would end the comment.
     if label.contains(['\n', '\r', '\u{2028}', '\u{2029}']) { text } else { format!("{text}{MARK}{label}") }
 }

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::bench::{Bench, event};
 use crate::{
     Ending, Limits, RunDir, StepKind, StepWork, Summary,
-    journal::{self, Journal, Record},
+    journal::{self, Journal},
+    record::Record,
     run::{Answer, News, Run, Settings},
 };
 

@@ -1,16 +1,11 @@
-//! A task's line to the daemon, and the broker at the end of it.
+//! Calls the daemon about one task.
 
 use std::{sync::Arc, time::Duration};
 
-use async_trait::async_trait;
-use pinard_types::{
-    ActionError, Attempt, Broker, BrokerRequest, TaskError, TranscriptEntry,
-    model::{ModelError, Reply, Request},
-};
+use pinard_types::{TaskError, TranscriptEntry};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 
-use super::{Outpost, cargo, job::Job};
+use super::{Outpost, job::Job};
 use crate::protocol::{Call, Heard, Matter};
 
 /// How long the report of what a model call cost goes on once its ticket is over, since the daemon still wants it.
@@ -48,43 +43,5 @@ impl Line {
                 Err(TaskError::cancelled())
             }
         }
-    }
-
-    async fn act(&self, matter: Matter) -> Result<Value, ActionError> {
-        self.ask(matter).await.map_err(|error| ActionError::Refused(error.message))?
-    }
-}
-
-#[async_trait]
-impl Broker for Line {
-    async fn call(&self, at: &Attempt, action: &str, args: Value) -> Result<Value, ActionError> {
-        self.act(Matter::Action { at: at.clone(), name: action.into(), args }).await
-    }
-
-    async fn request(&self, at: &Attempt, errand: BrokerRequest) -> Result<Value, ActionError> {
-        let is_a_fetch = errand == BrokerRequest::Fetch;
-        let reply = self.act(Matter::BrokerRequest { at: at.clone(), errand }).await?;
-        if is_a_fetch {
-            let listed = serde_json::from_value(reply.clone()).map_err(|it| ActionError::Failed(it.to_string()))?;
-            cargo::fetch_latest(self, &at.run, listed).await.map_err(|it| ActionError::Failed(it.message))?;
-        }
-        Ok(reply)
-    }
-
-    async fn may_spend(&self, at: &Attempt) -> Result<(), TaskError> {
-        self.ask(Matter::MaySpend { at: at.clone() }).await?
-    }
-
-    async fn complete(&self, at: &Attempt, request: &Request) -> Result<Reply, ModelError> {
-        let asked = self.ask(Matter::Complete { at: at.clone(), request: request.clone() }).await;
-        asked.map_err(|error| ModelError::Misconfigured { message: error.message })?
-    }
-
-    async fn take_messages(&self, at: &Attempt) -> Vec<String> {
-        self.ask(Matter::TakeMessages { at: at.clone() }).await.unwrap_or_default()
-    }
-
-    async fn record(&self, at: &Attempt, entry: TranscriptEntry) {
-        let _ = self.ask::<()>(Matter::Record { at: at.clone(), entry }).await;
     }
 }

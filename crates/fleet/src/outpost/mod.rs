@@ -1,7 +1,9 @@
 //! A worker's end: takes tasks from the queue, and has an ordinary executor carry them out.
 
 mod assignments;
+mod broker;
 mod cargo;
+mod execution;
 mod job;
 mod line;
 mod queue;

@@ -6,7 +6,7 @@ use async_nats::jetstream::{AckKind, Message, consumer::PullConsumer};
 use futures::StreamExt;
 use tokio::time::Instant;
 
-use super::{Outpost, job};
+use super::{Outpost, execution};
 use crate::{
     lock,
     names::Lane,
@@ -59,12 +59,12 @@ async fn accept(outpost: &Arc<Outpost>, message: Message, is_shared: bool) -> Re
     let Ok(offer) = serde_json::from_slice::<Offer>(&message.payload) else { return message.ack().await };
     if !is_shared {
         // No other worker could take it. If this one dies, the daemon learns that from the roll.
-        job::start(outpost, offer, None, None);
+        execution::start(outpost, offer, None, None);
         return message.ack().await;
     }
     let is_rested = *lock(&outpost.rests_until) <= Instant::now();
     match outpost.slots.clone().try_acquire_owned() {
-        Ok(slot) if is_rested => job::start(outpost, offer, Some(slot), Some(message)),
+        Ok(slot) if is_rested => execution::start(outpost, offer, Some(slot), Some(message)),
         _ => message.ack_with(AckKind::Nak(None)).await?,
     }
     Ok(())

@@ -1,12 +1,9 @@
 //! From CI files to the jobs of one pipeline. An error is the message of a pipeline that could not start.
 
-use std::collections::BTreeMap;
-
 use serde_json::{Map, Value};
 
 use super::expression;
-
-pub(crate) type Variables = BTreeMap<String, String>;
+pub(crate) use super::expression::Variables;
 
 const GLOBAL_KEYS: &[&str] = &[
     "stages",

@@ -1,6 +1,8 @@
 //! The expressions of `rules: if`.
 
-use super::config::Variables;
+use std::collections::BTreeMap;
+
+pub(crate) type Variables = BTreeMap<String, String>;
 
 /// Whether `text` matches `/pattern/` or `/pattern/i`. `None` if it is not such a pattern.
 pub(super) fn matches(pattern: &str, text: &str) -> Option<bool> {

@@ -2,5 +2,6 @@
 
 pub mod config;
 mod expression;
+pub mod job;
 pub mod runner;
 pub mod stages;

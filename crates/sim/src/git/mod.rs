@@ -1,8 +1,9 @@
 //! Bare repositories, through the `git` program.
 
+mod commit;
 mod repo;
 mod run;
-pub mod smart_http;
 
+pub use commit::Commit;
 pub(crate) use repo::Repo;
 pub(crate) use run::Signature;

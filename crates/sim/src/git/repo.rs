@@ -20,7 +20,7 @@ impl Repo {
         Ok(Self { dir })
     }
 
-    pub(super) fn git<'a>(&self, args: &[&str]) -> Git<'a> {
+    pub fn git<'a>(&self, args: &[&str]) -> Git<'a> {
         Git::new(&self.dir, args)
     }
 

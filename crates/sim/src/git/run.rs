@@ -20,7 +20,7 @@ pub(crate) struct Signature {
     pub time: Timestamp,
 }
 
-pub(super) struct Git<'a> {
+pub(crate) struct Git<'a> {
     command: Command,
     input: &'a [u8],
 }

@@ -5,7 +5,7 @@ mod person;
 mod project;
 mod refs;
 
-pub use gitlab::{GitLab, Options};
+pub use gitlab::GitLab;
 pub use person::Person;
 pub use project::Project;
 pub use refs::{Discussable, IssueRef, MrRef, ThreadRef};

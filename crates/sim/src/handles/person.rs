@@ -4,11 +4,12 @@ use jiff::civil::Date;
 use serde_json::{Value, json};
 
 use super::{Discussable, IssueRef, MrRef, Project, ThreadRef};
-use crate::Result;
 use crate::error::Failure;
 use crate::observed::Observed;
-use crate::rest::{self, Request};
+use crate::rest;
+use crate::wire::Request;
 use crate::world::World;
+use crate::{Fault, Result, Role};
 
 /// A user, acting with one token.
 #[derive(Clone)]
@@ -254,4 +255,23 @@ impl Person {
 
 fn iid(created: &Value) -> Result<u64> {
     created["iid"].as_u64().ok_or_else(|| Failure::internal("the reply has no iid").during("a creation"))
+}
+
+impl Project {
+    /// Gives or changes a role.
+    pub fn add_member(&self, person: &Person, role: Role) {
+        self.change(|project| project.members.insert(person.username().into(), role));
+    }
+
+    /// Takes a direct role away.
+    pub fn remove_member(&self, person: &Person) {
+        self.change(|project| project.members.remove(person.username()));
+    }
+}
+
+impl Fault {
+    /// Applies only to this user's requests.
+    pub fn by(self, person: &Person) -> Self {
+        self.by_username(person.username())
+    }
 }

@@ -1,10 +1,9 @@
 //! A project's settings and read-only views.
 
-use super::{IssueRef, MrRef, Person};
 use crate::observed::Observed;
 use crate::world::access::unique_hex;
 use crate::world::{ProjectState, World};
-use crate::{Commit, Pipeline, Role, Settings};
+use crate::{Commit, Pipeline, Settings};
 
 /// A project on the simulated GitLab.
 #[derive(Clone)]
@@ -18,7 +17,7 @@ impl Project {
         self.world.read(|world| look(&world.projects[self.index]))
     }
 
-    fn change<T>(&self, change: impl FnOnce(&mut ProjectState) -> T) -> T {
+    pub(super) fn change<T>(&self, change: impl FnOnce(&mut ProjectState) -> T) -> T {
         self.world.change(|world| change(&mut world.projects[self.index]))
     }
 
@@ -42,16 +41,6 @@ impl Project {
         self.read(|project| project.repo.dir.clone())
     }
 
-    /// Gives or changes a role.
-    pub fn add_member(&self, person: &Person, role: Role) {
-        self.change(|project| project.members.insert(person.username().into(), role));
-    }
-
-    /// Takes a direct role away.
-    pub fn remove_member(&self, person: &Person) {
-        self.change(|project| project.members.remove(person.username()));
-    }
-
     /// Changes the settings.
     pub fn configure(&self, change: impl FnOnce(&mut Settings)) {
         let mut settings = self.read(|project| project.settings.clone());
@@ -69,26 +58,6 @@ impl Project {
         let secret = unique_hex(self.id())[..32].to_owned();
         self.change(|project| project.uploads.insert((secret.clone(), name.into()), content.into()));
         format!("/uploads/{secret}/{name}")
-    }
-
-    /// Every issue, oldest first.
-    pub fn issues(&self) -> Vec<IssueRef> {
-        (1..=self.read(|project| project.issues.len() as u64)).map(|iid| IssueRef::new(self, iid)).collect()
-    }
-
-    /// The issue with this number.
-    pub fn issue(&self, iid: u64) -> Option<IssueRef> {
-        self.issues().into_iter().find(|issue| issue.iid() == iid)
-    }
-
-    /// Every merge request, oldest first.
-    pub fn merge_requests(&self) -> Vec<MrRef> {
-        (1..=self.read(|project| project.mrs.len() as u64)).map(|iid| MrRef::new(self, iid)).collect()
-    }
-
-    /// The merge request with this number.
-    pub fn merge_request(&self, iid: u64) -> Option<MrRef> {
-        self.merge_requests().into_iter().find(|mr| mr.iid() == iid)
     }
 
     /// Every pipeline, child pipelines included, oldest first.

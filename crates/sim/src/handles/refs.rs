@@ -11,6 +11,28 @@ pub trait Discussable: Sync {
     fn issuable(&self) -> Issuable;
 }
 
+impl Project {
+    /// Every issue, oldest first.
+    pub fn issues(&self) -> Vec<IssueRef> {
+        (1..=self.read(|project| project.issues.len() as u64)).map(|iid| IssueRef::new(self, iid)).collect()
+    }
+
+    /// The issue with this number.
+    pub fn issue(&self, iid: u64) -> Option<IssueRef> {
+        self.issues().into_iter().find(|issue| issue.iid() == iid)
+    }
+
+    /// Every merge request, oldest first.
+    pub fn merge_requests(&self) -> Vec<MrRef> {
+        (1..=self.read(|project| project.mrs.len() as u64)).map(|iid| MrRef::new(self, iid)).collect()
+    }
+
+    /// The merge request with this number.
+    pub fn merge_request(&self, iid: u64) -> Option<MrRef> {
+        self.merge_requests().into_iter().find(|mr| mr.iid() == iid)
+    }
+}
+
 /// An issue.
 #[derive(Clone)]
 pub struct IssueRef {

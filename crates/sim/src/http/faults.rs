@@ -3,9 +3,9 @@
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
+use crate::Latch;
 use crate::observed::Observed;
-use crate::rest::{Reply, Request};
-use crate::{Latch, Person};
+use crate::wire::{Reply, Request};
 
 /// A reply that takes the place of GitLab's.
 #[derive(Clone)]
@@ -117,12 +117,6 @@ impl Fault {
         self
     }
 
-    /// Applies only to this user's requests.
-    pub fn by(mut self, person: &Person) -> Self {
-        self.filter.user = Some(person.username().into());
-        self
-    }
-
     /// Answers with a status or a [`CannedReply`], and does not perform the request.
     pub fn reply(self, reply: impl Into<CannedReply>) -> Latch {
         self.arm(Effect::Reply(reply.into()))
@@ -157,6 +151,11 @@ impl Fault {
         let latch = Latch::new();
         self.faults.0.change(|armed| armed.push((self.filter, effect, latch.clone())));
         latch
+    }
+
+    pub(crate) fn by_username(mut self, username: &str) -> Self {
+        self.filter.user = Some(username.into());
+        self
     }
 }
 

@@ -1,6 +1,7 @@
 //! The HTTP front: it reads requests, applies faults, and keeps the record.
 
 mod faults;
+mod smart_http;
 
 use std::net::Ipv4Addr;
 
@@ -16,9 +17,9 @@ use tokio_util::sync::CancellationToken;
 use self::faults::Effect;
 pub(crate) use self::faults::Faults;
 pub use self::faults::{CannedReply, Fault};
-use crate::git::smart_http;
 use crate::observed::{Observed, blocking};
-use crate::rest::{self, Reply, Request};
+use crate::rest;
+use crate::wire::{Reply, Request};
 use crate::world::World;
 use crate::{Error, RequestRecord, Result};
 

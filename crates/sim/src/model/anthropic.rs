@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::conversation::{Conversation, identifier, items, text_of};
 use super::player::{Answer, End, Refusal, THOUGHT, Tokens, demand};
-use super::respond::Asked;
+use super::request::Asked;
 
 const MAX_CACHE_MARKS: usize = 4;
 

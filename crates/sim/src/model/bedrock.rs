@@ -3,10 +3,10 @@
 use axum::http::HeaderMap;
 use serde_json::{Value, json};
 
-use super::conversation::{Conversation, identifier, items, text_of};
+use super::conversation::{Conversation, halves, identifier, items, text_of};
 use super::openai;
 use super::player::{Answer, End, Refusal, THOUGHT, Tokens, demand};
-use super::respond::Asked;
+use super::request::Asked;
 
 pub(super) fn parse(key: &str, headers: &HeaderMap, model: &str, body: &Value) -> Result<Conversation, Refusal> {
     if openai::bearer(headers) != Some(key) {
@@ -75,11 +75,11 @@ pub(super) fn events(reply: &Value) -> [Vec<Value>; 2] {
         if let Some(call) = block.get("toolUse") {
             let start = json!({ "toolUse": { "toolUseId": call["toolUseId"], "name": call["name"] } });
             events.push(json!({ "contentBlockStart": { "contentBlockIndex": index, "start": start } }));
-            events.extend(super::stream::halves(&call["input"]).map(|it| delta(json!({ "toolUse": { "input": it } }))));
+            events.extend(halves(&call["input"]).map(|it| delta(json!({ "toolUse": { "input": it } }))));
         } else if let Some(thought) = block.pointer("/reasoningContent/reasoningText") {
             events.extend(["text", "signature"].map(|it| delta(json!({ "reasoningContent": { it: thought[it] } }))));
         } else {
-            events.extend(super::stream::halves(&block["text"]).map(|it| delta(json!({ "text": it }))));
+            events.extend(halves(&block["text"]).map(|it| delta(json!({ "text": it }))));
         }
         events.push(json!({ "contentBlockStop": { "contentBlockIndex": index } }));
     }

@@ -75,3 +75,10 @@ pub(super) fn identifier(value: &Value, max_length: usize) -> Option<String> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     value.as_str().filter(|name| (1..=max_length).contains(&name.len()) && name.chars().all(allowed)).map(str::to_owned)
 }
+
+/// Text, or anything else as JSON, in two deltas.
+pub(super) fn halves(value: &Value) -> [String; 2] {
+    let mut first = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let second = first.split_off(first.floor_char_boundary(first.len() / 2));
+    [first, second]
+}

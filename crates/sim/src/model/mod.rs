@@ -3,11 +3,13 @@
 mod anthropic;
 mod bedrock;
 mod conversation;
+mod errors;
 mod gemini;
 mod ollama;
 mod openai;
 mod player;
 mod prefix;
+mod request;
 mod respond;
 mod responses;
 mod rules;

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::conversation::items;
 use super::player::{Refusal, demand};
-use super::respond::Asked;
+use super::request::Asked;
 
 /// Starts each signature.
 pub(super) const SIGNED: &str = "sim-signature-";

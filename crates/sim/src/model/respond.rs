@@ -8,20 +8,12 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::player::{self, Answer, Player, Refusal, Tokens, demand};
+use super::request::Asked;
 use super::script::Mishap;
 use super::{Conversation, ModelRequest, Wire, anthropic, bedrock, gemini, ollama, openai, prefix, responses};
-use super::{rules, stream};
+use super::{errors, rules, stream};
 use crate::observed::Observed;
-use crate::rest::Reply;
-
-/// What a request says, whatever its format.
-pub(super) struct Asked<'a> {
-    pub wire: Wire,
-    pub model: String,
-    pub is_streamed: bool,
-    pub body: &'a Value,
-    pub tokens: usize,
-}
+use crate::wire::Reply;
 
 pub(super) async fn respond(
     player: &Observed<Player>,
@@ -140,19 +132,9 @@ fn deliver(asked: &Asked, whole: &Value, mishap: Option<Mishap>) -> Response {
 }
 
 fn refuse(wire: Wire, refusal: &Refusal) -> Reply {
-    let reply = Reply::json(refusal.status, &error(wire, refusal));
+    let reply = Reply::json(refusal.status, &errors::body(wire, refusal));
     match refusal.retry_after {
         Some(seconds) => reply.header("retry-after", seconds.to_string()),
         None => reply,
-    }
-}
-
-pub(super) fn error(wire: Wire, refusal: &Refusal) -> Value {
-    match wire {
-        Wire::OpenAi | Wire::Responses => openai::error(refusal),
-        Wire::Anthropic => anthropic::error(refusal),
-        Wire::Gemini => gemini::error(refusal),
-        Wire::Bedrock => serde_json::json!({ "message": refusal.message }),
-        Wire::Ollama => serde_json::json!({ "error": refusal.message }),
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::conversation::{Conversation, items, text_of};
 use super::openai;
 use super::player::{Answer, Call, End, Refusal, Tokens, demand};
-use super::respond::Asked;
+use super::request::Asked;
 
 /// Stands between a namespace and a tool in it, and in no name.
 const IN_NAMESPACE: char = '/';

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::conversation::items;
 use super::player::{Answer, End, Refusal, demand};
-use super::respond::Asked;
+use super::request::Asked;
 use super::{Conversation, Script, Wire, prefix};
 
 const RETIRED: [&str; 3] = ["claude-sonnet-4-5", "gpt-5", "gemini-2.5-pro"];

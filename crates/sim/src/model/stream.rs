@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::conversation::items;
+use super::conversation::{halves, items};
 use super::player::Refusal;
-use super::respond::{self, Asked};
-use super::{Wire, bedrock};
+use super::request::Asked;
+use super::{Wire, bedrock, errors};
 
 /// The content type, the bytes of the content, and those that end the stream.
 pub(super) fn encode(asked: &Asked, reply: &Value) -> (&'static str, Vec<u8>, Vec<u8>) {
@@ -26,7 +26,7 @@ pub(super) fn encode(asked: &Asked, reply: &Value) -> (&'static str, Vec<u8>, Ve
 
 /// A failure after the stream has begun.
 pub(super) fn error(wire: Wire, refusal: &Refusal) -> Vec<u8> {
-    let error = respond::error(wire, refusal);
+    let error = errors::body(wire, refusal);
     match wire {
         Wire::Bedrock => bedrock::frame("exception", &json!({ "serviceUnavailableException": error })),
         Wire::Responses => bytes(wire, &json!({ "type": "error", "code": "server_error", "message": refusal.message })),
@@ -43,13 +43,6 @@ fn bytes(wire: Wire, event: &Value) -> Vec<u8> {
         (_, Some(name)) => format!("event: {name}\ndata: {event}\n\n").into(),
         (_, None) => format!("data: {event}\n\n").into(),
     }
-}
-
-/// Text, or anything else as JSON, in two deltas.
-pub(super) fn halves(value: &Value) -> [String; 2] {
-    let mut first = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let second = first.split_off(first.floor_char_boundary(first.len() / 2));
-    [first, second]
 }
 
 /// `value` with some of its fields replaced.

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::{Call, Reply, created, number, ok, time, with};
 use crate::error::{Failure, Outcome, require};
 use crate::world::jobs::JobAt;
-use crate::world::pipelines::{Cause, PipelineAt};
+use crate::world::pipelines::PipelineAt;
+use crate::world::records::Cause;
 use crate::{Pipeline, Refusal, Role, Status};
 
 const STATUSES: &[&str] = &[

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Call, Reply, number, time};
 use crate::error::{Failure, Outcome, require};
 use crate::world::Target;
-use crate::world::issuables::Changes;
+use crate::world::changes::Changes;
 use crate::{Issuable, Kind, State};
 
 impl Call<'_> {

@@ -1,38 +1,17 @@
 //! Merge requests.
 
-use std::collections::HashMap;
-
-use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::paging::Paging;
 use super::{Call, Reply, created, ok, time, with};
 use crate::error::{Failure, Outcome};
 use crate::world::Target;
-use crate::world::issuables::Changes;
+use crate::world::changes::Changes;
 use crate::world::merge_requests::NewMr;
-use crate::world::merging::MergeOptions;
-use crate::world::pipelines::Cause;
+use crate::world::records::Cause;
 use crate::world::records::Check;
+use crate::world::records::MergeOptions;
 use crate::{Kind, Version};
-
-const CACHE_LIFE: SignedDuration = SignedDuration::from_hours(8);
-
-/// The rendered items of the per-project list, by user and merge request. A push or a note that leaves the key as it
-/// is leaves the item stale.
-#[derive(Default)]
-pub(crate) struct ListCache(HashMap<(String, u64), (Timestamp, Value)>);
-
-impl ListCache {
-    fn fetch(&mut self, user: &str, id: u64, now: Timestamp, fresh: Value) -> Value {
-        const KEY: [&str; 5] = ["updated_at", "merge_status", "labels", "assignees", "reviewers"];
-        let (stored_at, item) = self.0.entry((user.into(), id)).or_insert((now, Value::Null));
-        if now.duration_since(*stored_at) >= CACHE_LIFE || KEY.iter().any(|field| item[field] != fresh[field]) {
-            (*stored_at, *item) = (now, fresh);
-        }
-        item.clone()
-    }
-}
 
 impl Call<'_> {
     pub fn mr_routes(&mut self, project: usize, path: &[&str]) -> Outcome<Reply> {

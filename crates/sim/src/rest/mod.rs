@@ -12,16 +12,14 @@ mod params;
 mod repository;
 mod statuses;
 mod trains;
-mod wire;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub(crate) use self::merge_requests::ListCache;
 use self::params::Params;
-pub(crate) use self::wire::{Reply, Request};
 use crate::error::{Failure, Outcome, require};
+use crate::wire::{Reply, Request};
 use crate::world::World;
 use crate::world::access::Token;
 

@@ -1,6 +1,6 @@
 //! What GitLab does after it has answered.
 
-use super::pipelines::Cause;
+use super::records::Cause;
 use super::records::Check;
 use super::{Target, World};
 use crate::error::Outcome;

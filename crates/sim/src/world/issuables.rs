@@ -2,28 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::changes::Changes;
 use super::{Target, World, quick_actions, text};
 use crate::error::{Failure, Outcome, require};
 use crate::{Change, Issuable, Kind, LabelEvent, Role, State};
 
 pub(crate) const MAX_TEXT_BYTES: usize = 1_048_576;
 const TOUCH_INTERVAL: SignedDuration = SignedDuration::from_secs(60);
-
-/// An edit. What is `None` or empty stays as it is.
-#[derive(Default)]
-pub(crate) struct Changes {
-    pub title: Option<String>,
-    pub description: Option<String>,
-    pub labels: Option<Vec<String>>,
-    pub add_labels: Vec<String>,
-    pub remove_labels: Vec<String>,
-    pub assignees: Option<Vec<String>>,
-    pub state: Option<State>,
-    pub confidential: Option<bool>,
-    pub discussion_locked: Option<bool>,
-    pub target_branch: Option<String>,
-    pub reviewers: Option<Vec<String>>,
-}
 
 impl Changes {
     pub fn validate(&self) -> Outcome<()> {

@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
+use super::changes::Changes;
 use super::chores::Chore;
-use super::issuables::Changes;
-use super::pipelines::Cause;
+use super::records::Cause;
 use super::records::Check;
 use super::{Target, World, text};
 use crate::error::{Failure, Outcome, require};

@@ -2,19 +2,10 @@
 
 use super::chores::Chore;
 use super::records::Check;
+use super::records::MergeOptions;
 use super::{Target, World, text};
 use crate::error::{Failure, Outcome, require};
 use crate::{Change, Kind, MergeMethod, Pipeline, SquashOption, State, Status};
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct MergeOptions {
-    pub sha: Option<String>,
-    pub squash: Option<bool>,
-    pub remove_source_branch: Option<bool>,
-    pub merge_commit_message: Option<String>,
-    pub squash_commit_message: Option<String>,
-    pub auto_merge: bool,
-}
 
 impl World {
     pub fn queue_check(&mut self, target: Target) {

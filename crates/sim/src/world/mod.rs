@@ -2,11 +2,13 @@
 
 pub mod access;
 pub mod approvals;
+pub mod changes;
 pub mod chores;
 pub mod copies;
 pub mod history;
 pub mod issuables;
 pub mod jobs;
+pub mod list_cache;
 pub mod mentions;
 pub mod merge_requests;
 pub mod merging;
@@ -15,7 +17,6 @@ pub mod pipelines;
 pub mod pushes;
 pub mod quick_actions;
 pub mod records;
-pub mod settings;
 pub mod statuses;
 pub mod text;
 pub mod trains;
@@ -27,9 +28,9 @@ use tokio_util::sync::CancellationToken;
 
 use self::access::{Token, User};
 use self::chores::Chore;
+use self::list_cache::ListCache;
 use crate::error::{Failure, Outcome, require};
 use crate::git::{Repo, Signature};
-use crate::rest::ListCache;
 use crate::{
     Change, Edition, Event, Issuable, Kind, MergeRequest, Options, Pipeline, RequestRecord, Role, Settings, Work,
 };

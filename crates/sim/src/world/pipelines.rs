@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::chores::Chore;
+use super::records::Cause;
 use super::{Target, World};
 use crate::ci::config::{self, JobSpec, Variables};
 use crate::ci::stages;
@@ -11,21 +12,6 @@ use crate::{Change, Job, Pipeline, Refusal, Status};
 
 /// GitLab allows two levels of child pipelines.
 const MAX_DEPTH: usize = 2;
-
-pub(crate) enum Cause {
-    Branch {
-        name: String,
-        before: Option<String>,
-        source: &'static str,
-    },
-    Tag(String),
-    Mr(Target),
-    /// `commit` is the head, merged into the car ahead.
-    Train {
-        target: Target,
-        commit: String,
-    },
-}
 
 /// A pipeline that exists: indices into the projects and into that project's pipelines.
 #[derive(Debug, Clone, Copy)]

@@ -1,7 +1,7 @@
 //! Who may move a ref, and what follows when one moves.
 
 use super::chores::Chore;
-use super::pipelines::Cause;
+use super::records::Cause;
 use super::{Tag, World};
 use crate::error::{Failure, Outcome, require};
 use crate::{Change, Role};

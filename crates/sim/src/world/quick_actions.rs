@@ -1,8 +1,8 @@
 //! `/close`, `/approve` and their like, which run with the poster's rights.
 
+use super::changes::Changes;
 use super::copies::Copying;
-use super::issuables::Changes;
-use super::merging::MergeOptions;
+use super::records::MergeOptions;
 use super::text::{self, Command};
 use super::{Target, World};
 use crate::error::{Failure, Outcome};

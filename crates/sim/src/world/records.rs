@@ -1,14 +1,13 @@
 //! What GitLab stores. Copies of these are the read-only views; people appear by username.
 
 use std::fmt;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Target;
-use crate::ci::config::JobSpec;
+use crate::{Commit, Job, Status};
 
 /// Whether something is an issue or a merge request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -188,7 +187,7 @@ pub struct MergeRequest {
     pub(crate) prepared_at: Option<Timestamp>,
     pub(crate) check: Check,
     pub(crate) rebase_in_progress: bool,
-    pub(crate) auto_merge: Option<(String, super::merging::MergeOptions)>,
+    pub(crate) auto_merge: Option<(String, MergeOptions)>,
 }
 
 impl std::ops::Deref for MergeRequest {
@@ -261,57 +260,6 @@ pub struct Approval {
     pub at: Timestamp,
 }
 
-/// A git commit.
-#[derive(Debug, Clone)]
-pub struct Commit {
-    pub sha: String,
-    pub parents: Vec<String>,
-    pub author_name: String,
-    pub author_email: String,
-    pub authored_at: Timestamp,
-    pub committed_at: Timestamp,
-    pub message: String,
-}
-
-impl Commit {
-    /// The first line of the message.
-    pub fn title(&self) -> &str {
-        self.message.lines().next().unwrap_or_default()
-    }
-}
-
-/// The status of a pipeline or a job. It displays as GitLab spells it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    #[default]
-    Created,
-    Pending,
-    Running,
-    Manual,
-    Success,
-    Failed,
-    Canceled,
-    Skipped,
-}
-
-impl Status {
-    /// Whether it has ended. `Manual` has not: it is blocked.
-    pub fn is_finished(self) -> bool {
-        matches!(self, Self::Success | Self::Failed | Self::Canceled | Self::Skipped)
-    }
-
-    pub(crate) fn is_active(self) -> bool {
-        matches!(self, Self::Created | Self::Pending | Self::Running)
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(f)
-    }
-}
-
 /// A pipeline.
 #[derive(Debug, Clone, Default)]
 pub struct Pipeline {
@@ -357,31 +305,27 @@ impl Refusal {
     }
 }
 
-/// A job of a pipeline.
-#[derive(Debug, Clone, Default)]
-pub struct Job {
-    pub id: u64,
-    pub name: String,
-    pub stage: String,
-    pub status: Status,
-    pub allow_failure: bool,
-    pub failure_reason: Option<String>,
-    /// A later job has taken its place.
-    pub retried: bool,
-    /// The pipeline that a trigger job started.
-    pub downstream: Option<u64>,
-    /// The description and the link of a status that another system has posted, and that no runner runs.
-    pub external: Option<(Option<String>, Option<String>)>,
-    pub created_at: Timestamp,
-    pub started_at: Option<Timestamp>,
-    pub finished_at: Option<Timestamp>,
-    pub(crate) log: Arc<Vec<u8>>,
-    pub(crate) spec: Arc<JobSpec>,
+pub(crate) enum Cause {
+    Branch {
+        name: String,
+        before: Option<String>,
+        source: &'static str,
+    },
+    Tag(String),
+    Mr(Target),
+    /// `commit` is the head, merged into the car ahead.
+    Train {
+        target: Target,
+        commit: String,
+    },
 }
 
-impl Job {
-    /// The log, with its colours and section markers.
-    pub fn trace(&self) -> String {
-        String::from_utf8_lossy(&self.log).into_owned()
-    }
+#[derive(Debug, Clone, Default)]
+pub(crate) struct MergeOptions {
+    pub sha: Option<String>,
+    pub squash: Option<bool>,
+    pub remove_source_branch: Option<bool>,
+    pub merge_commit_message: Option<String>,
+    pub squash_commit_message: Option<String>,
+    pub auto_merge: bool,
 }

@@ -1,8 +1,8 @@
 //! Merge trains: each car is tested on top of those before it, and the first is merged once it is green.
 
 use super::chores::Chore;
-use super::merging::MergeOptions;
-use super::pipelines::Cause;
+use super::records::Cause;
+use super::records::MergeOptions;
 use super::{Target, World};
 use crate::error::{Failure, Outcome, require};
 use crate::{Car, Change, Kind, State, Status};

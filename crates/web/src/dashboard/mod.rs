@@ -6,6 +6,7 @@ mod diff;
 pub mod needs;
 mod overview;
 mod parts;
+mod query;
 mod run;
 mod runs;
 mod tickets;
@@ -76,7 +77,7 @@ async fn respond(work: impl Future<Output = Result<Value, ActionError>>) -> Resp
     answer(work.await)
 }
 
-async fn show_overview(State(daemon): State<Daemon>, Query(wish): Query<overview::Wish>) -> Response {
+async fn show_overview(State(daemon): State<Daemon>, Query(query): Query<query::OverviewQuery>) -> Response {
     respond(async {
         let status = daemon.status().await?;
         let Spending { mut days } = ask(&daemon, Action::GetSpending(GetSpending::default())).await?;
@@ -85,17 +86,17 @@ async fn show_overview(State(daemon): State<Daemon>, Query(wish): Query<overview
             day.by_vigne.insert("the conductor".into(), day.conductor);
         }
         let Events { events } = ask(&daemon, Action::GetEvents(GetEvents { run: None, limit: Some(6) })).await?;
-        Ok(json!({"html": overview::page(&status, &days, &events, &wish, Timestamp::now()).into_string()}))
+        Ok(json!({"html": overview::page(&status, &days, &events, &query, Timestamp::now()).into_string()}))
     })
     .await
 }
 
-async fn show_run(State(daemon): State<Daemon>, Path(id): Path<RunId>, Query(wish): Query<run::Wish>) -> Response {
+async fn show_run(State(daemon): State<Daemon>, Path(id): Path<RunId>, Query(query): Query<run::RunQuery>) -> Response {
     respond(async {
         let status = daemon.status().await?;
         let run: Inspected = ask(&daemon, Action::Inspect(Inspect { run: id.clone() })).await?;
         let Events { events } = ask(&daemon, Action::GetEvents(GetEvents { run: Some(id), limit: Some(100) })).await?;
-        Ok(json!({"html": run::page(&status, &run, &events, wish.tab, Timestamp::now()).into_string()}))
+        Ok(json!({"html": run::page(&status, &run, &events, query.tab, Timestamp::now()).into_string()}))
     })
     .await
 }

@@ -3,42 +3,20 @@
 use jiff::Timestamp;
 use maud::{Markup, html};
 use pinard_types::{Event, RunState, Status, WorkerStatus, action::DaySpending};
-use serde::Deserialize;
-use url::form_urlencoded::Serializer;
 
 use super::{
     cards::card,
     chart, needs,
     parts::{ago, amount, clip, frame, prose, tone},
+    query::OverviewQuery,
     runs,
 };
 
 const FIRST_NEEDS: usize = 8;
 
-/// What the address asks for.
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-pub struct Wish {
-    /// The words that a run has to match.
-    pub q: String,
-    /// Counted from 1.
-    pub page: usize,
-    pub all_needs: bool,
-}
-
-impl Wish {
-    pub fn link(&self) -> String {
-        let mut query = Serializer::new(String::new());
-        query.extend_pairs((!self.q.is_empty()).then_some(("q", &self.q)));
-        query.extend_pairs((self.page > 1).then(|| ("page", self.page.to_string())));
-        query.extend_pairs(self.all_needs.then_some(("all_needs", "true")));
-        format!("/?{}", query.finish())
-    }
-}
-
-pub fn page(status: &Status, days: &[DaySpending], events: &[Event], wish: &Wish, now: Timestamp) -> Markup {
+pub fn page(status: &Status, days: &[DaySpending], events: &[Event], query: &OverviewQuery, now: Timestamp) -> Markup {
     let needs = needs::of(status, now);
-    let shown = if wish.all_needs { needs.len() } else { FIRST_NEEDS };
+    let shown = if query.all_needs { needs.len() } else { FIRST_NEEDS };
     let title =
         if needs.is_empty() { status.vignoble.clone() } else { format!("({}) {}", needs.len(), status.vignoble) };
     let content = html! {
@@ -50,13 +28,13 @@ pub fn page(status: &Status, days: &[DaySpending], events: &[Event], wish: &Wish
                         @for need in needs.iter().take(shown) { (card(need)) }
                         @if needs.is_empty() { p.empty { "Nothing waits for a person." } }
                         @if needs.len() > FIRST_NEEDS {
-                            a #more-needs .more href=(Wish { all_needs: !wish.all_needs, ..wish.clone() }.link()) {
-                                @if wish.all_needs { "Show fewer" } @else { "Show all " (needs.len()) }
+                            a #more-needs .more href=(OverviewQuery { all_needs: !query.all_needs, ..query.clone() }.link()) {
+                                @if query.all_needs { "Show fewer" } @else { "Show all " (needs.len()) }
                             }
                         }
                     }
                 }
-                (runs::section(status, wish))
+                (runs::section(status, query))
             }
             aside { (figures(status)) (workers(status)) (spending(status, days)) (activity(events)) }
         }

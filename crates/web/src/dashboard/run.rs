@@ -17,7 +17,7 @@ use super::{
 
 /// What the address asks for.
 #[derive(Deserialize)]
-pub struct Wish {
+pub struct RunQuery {
     #[serde(default)]
     pub tab: Tab,
 }

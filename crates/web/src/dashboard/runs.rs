@@ -6,27 +6,27 @@ use maud::{Markup, html};
 use pinard_types::{RunStatus, Status};
 
 use super::{
-    overview::Wish,
     parts::{ago, amount, doing, merge_request, run_link, state},
+    query::OverviewQuery,
 };
 
 const PAGE: usize = 50;
 
-pub fn section(status: &Status, wish: &Wish) -> Markup {
-    let mut runs: Vec<_> = status.runs.iter().filter(|run| fits(run, &wish.q)).collect();
+pub fn section(status: &Status, query: &OverviewQuery) -> Markup {
+    let mut runs: Vec<_> = status.runs.iter().filter(|run| fits(run, &query.q)).collect();
     runs.sort_by_key(|run| (run.ending.is_some(), Reverse(run.started_at)));
     let pages = runs.len().div_ceil(PAGE).max(1);
-    let page = wish.page.clamp(1, pages);
+    let page = query.page.clamp(1, pages);
     let mut parcelles = BTreeMap::<_, Vec<_>>::new();
     for run in runs.iter().skip((page - 1) * PAGE).take(PAGE) {
         parcelles.entry(run.parcelle.as_str()).or_default().push(*run);
     }
-    let link = |page| Wish { page, ..wish.clone() }.link();
+    let link = |page| OverviewQuery { page, ..query.clone() }.link();
     html! {
         section #runs {
             div.heading {
                 h2 { "Runs" span.count { (runs.len()) } }
-                input #filter type="search" value=(wish.q) placeholder="Filter runs" aria-label="Filter runs";
+                input #filter type="search" value=(query.q) placeholder="Filter runs" aria-label="Filter runs";
             }
             @for (name, runs) in &parcelles {
                 details.panel.parcelle id=(format!("parcelle-{name}")) open {

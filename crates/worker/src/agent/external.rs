@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     door::{self, Door},
-    network::RELAY,
+    egress::RELAY,
     own_commands::{Attached, Ran},
     secrets::Mask,
     shell::with_lines,

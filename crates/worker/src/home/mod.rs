@@ -17,9 +17,6 @@ pub(crate) use self::{
 };
 use crate::{settings::User, site::Site};
 
-/// Where in the home pip, npm, cargo and go install programs, and where python.sh puts its own.
-pub(crate) const PROGRAMS: &[&str] = &[".local/bin", ".cargo/bin", "go/bin", ".local/share/pinard/python/bin"];
-
 const PREPARE: &str = concat!(include_str!("files.sh"), include_str!("python.sh"));
 
 /// Takes the place of npm's global settings. With `prefix` in a variable or in ~/.npmrc, nvm would refuse to work.

@@ -23,7 +23,7 @@ use tokio_util::sync::CancellationToken;
 use self::layout::Layout;
 use crate::{
     Managed,
-    network::Egress,
+    egress::Egress,
     own_commands::Ran,
     removal,
     settings::User,

@@ -344,7 +344,7 @@ async fn geminis_interactions_get_their_call_and_its_signature_back() {
 #[test]
 fn a_field_that_a_server_refuses_is_given_up_once() {
     let (request, settings) = (request("m"), ModelSettings::default());
-    let usual = Dialect::usual(Format::Chat, "m", settings);
+    let usual = Dialect::usual(Format::Chat.usual_output_limit("m"), "m", settings);
     for (said, expected) in [
         (
             "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.",

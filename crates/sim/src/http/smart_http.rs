@@ -1,10 +1,10 @@
 //! Git's smart HTTP protocol. Git itself serves reads. A push is unpacked here, so that it passes the same checks
 //! as any other change of a ref.
 
-use super::Repo;
 use crate::error::{Failure, Outcome, require};
+use crate::git::Repo;
 use crate::observed::Observed;
-use crate::rest::{Reply, Request};
+use crate::wire::{Reply, Request};
 use crate::world::World;
 use crate::world::pushes::Via;
 

@@ -5,11 +5,10 @@ use std::{collections::BTreeMap, fs, io, path::Path, sync::LazyLock};
 use pinard_types::action::ProcessSource;
 use regex::Regex;
 
-use super::{
-    imports::{candidates, check_path, follow, is_relative},
-    label::labelled,
+use crate::{
+    EngineError, script,
+    source::{candidates, check_path, follow, is_relative, labelled},
 };
-use crate::{EngineError, script};
 
 /// Also matches in comments and prompts, so what it finds is taken only if it is there and compiles.
 static DYNAMIC_IMPORT: LazyLock<Option<Regex>> =
