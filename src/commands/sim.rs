@@ -86,8 +86,9 @@ fn write_exports(file: &Path, gitlab: &GitLab, token: &str, model: &ModelServer)
         ("PINARD_GITLAB_TOKEN", token),
         ("ANTHROPIC_API_KEY", model.api_key()),
     ]
-    .map(|(name, value)| format!("export {name}='{}'\n", value.replace('\'', r"'\''")));
+    .map(|(name, value)| shlex::try_quote(value).map(|value| format!("export {name}={value}\n")));
+    let variables: String = variables.into_iter().collect::<Result<_, _>>().map_err(io::Error::other)?;
     let no_proxy = r#"export NO_PROXY="127.0.0.1,${NO_PROXY:-${no_proxy:-}}""#;
     let mut file = fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(file)?;
-    writeln!(file, "unset AOC_CONFIG\n{}{no_proxy}", variables.concat())
+    writeln!(file, "unset AOC_CONFIG\n{variables}{no_proxy}")
 }

@@ -1,10 +1,8 @@
 //! The gates that a model has been shown. Its answer is for one of those, even if it does not say so.
 
-use std::{
-    collections::HashMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::collections::HashMap;
 
+use parking_lot::Mutex;
 use pinard_types::RunId;
 use serde_json::Value;
 
@@ -13,15 +11,11 @@ use serde_json::Value;
 pub struct ShownGates(Mutex<HashMap<String, String>>);
 
 impl ShownGates {
-    fn by_run(&self) -> MutexGuard<'_, HashMap<String, String>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Takes note of each gate in events or a result. An event, which nobody asked for, replaces no earlier gate.
     pub(super) fn notice(&self, value: &Value) {
         match (value["gate_id"].as_str(), value["run"].as_str(), value["id"].as_str()) {
-            (Some(gate), Some(run), _) => _ = self.by_run().entry(run.into()).or_insert(gate.into()),
-            (Some(gate), None, Some(run)) => _ = self.by_run().insert(run.into(), gate.into()),
+            (Some(gate), Some(run), _) => _ = self.0.lock().entry(run.into()).or_insert(gate.into()),
+            (Some(gate), None, Some(run)) => _ = self.0.lock().insert(run.into(), gate.into()),
             _ => {}
         }
         match value {
@@ -32,11 +26,11 @@ impl ShownGates {
     }
 
     pub(super) fn of(&self, run: &RunId) -> Option<String> {
-        self.by_run().get(run.as_str()).cloned()
+        self.0.lock().get(run.as_str()).cloned()
     }
 
     pub(super) fn forget(&self, run: &RunId) {
-        self.by_run().remove(run.as_str());
+        self.0.lock().remove(run.as_str());
     }
 }
 

@@ -79,8 +79,8 @@ async fn what_needs_a_person_is_listed_by_urgency_and_counted_in_the_metrics() {
     let metrics = text(visitor.get("/metrics").bearer_auth(metrics_token)).await;
     for line in [
         "# TYPE pinard_runs gauge",
-        r#"pinard_runs{vigne="api",state="waiting"} 2"#,
-        r#"pinard_runs{vigne="api",state="completed"} 0"#,
+        r#"pinard_runs{state="waiting",vigne="api"} 2"#,
+        r#"pinard_runs{state="completed",vigne="api"} 0"#,
         r#"pinard_run_tokens{vigne="api"} 60"#,
         r#"pinard_needs_person{kind="breaker"} 1"#,
         "pinard_tokens_today 70",

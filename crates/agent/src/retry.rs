@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use pinard_types::model::PATIENCE;
+use pinard_types::{Backoff, model::PATIENCE};
 
 const PATIENCE_IF_UNREACHABLE: Duration = Duration::from_secs(4);
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+const BACKOFF: Backoff = Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
 
 /// The pause before the next try, or None to give way, so that the run can wait without holding a worker.
 ///
@@ -17,8 +16,7 @@ pub(crate) fn pause(
     retry_after: Option<Duration>,
     unreachable: bool,
 ) -> Option<Duration> {
-    let back_off = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(retries)).min(LONGEST_PAUSE);
-    let pause = back_off.max(retry_after.unwrap_or_default());
+    let pause = BACKOFF.pause(retries).max(retry_after.unwrap_or_default());
     let patience = if unreachable { PATIENCE_IF_UNREACHABLE } else { PATIENCE };
     (waited.saturating_add(pause) <= patience).then_some(pause)
 }

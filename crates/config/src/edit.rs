@@ -4,7 +4,9 @@ use std::path::Path;
 
 use pinard_types::Isolation;
 
-use crate::{Config, ConfigError, Environment, SCHEMA_FILE, Vignoble, default_model, forms::repo_path, yaml};
+use crate::{
+    Config, ConfigError, Environment, SCHEMA_FILE, Vignoble, default_model, forms::repo_path, section::Section, yaml,
+};
 
 /// A vigne to register.
 #[derive(Debug, Clone, Default)]
@@ -133,24 +135,8 @@ fn add_to(file: &Path, text: &str, vigne: &NewVigne, environment: &Environment) 
 }
 
 fn with_vigne(text: &str, vigne: &NewVigne) -> Option<String> {
-    let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
-    let start = lines.iter().position(|line| line.starts_with("vignes:")).unwrap_or_else(|| {
-        lines.push("vignes:".into());
-        lines.len() - 1
-    });
-    let value = lines[start]["vignes:".len()..].split('#').next().unwrap_or_default().trim().to_owned();
-    if !matches!(value.as_str(), "" | "{}" | "~" | "null") {
-        return None;
-    }
-    lines[start] = lines[start].replacen(&value, "", 1).trim_end().to_owned();
-
-    let is_filler = |line: &str| line.trim().is_empty() || line.trim_start().starts_with('#');
-    let below = lines.iter().enumerate().skip(start + 1);
-    let block: Vec<_> =
-        below.filter(|(_, line)| !is_filler(line)).take_while(|(_, line)| line.starts_with(' ')).collect();
-    let indent = " ".repeat(block.first().map_or(2, |(_, line)| line.len() - line.trim_start().len()));
-    let end = block.last().map_or(start, |(number, _)| *number) + 1;
-
+    let section = Section::find(text, "vignes")?;
+    let indent = section.form().map_or("  ", |(indent, _)| indent);
     let settings = [
         Some(format!("repo: {}", scalar(&vigne.repo))),
         vigne.path.as_deref().map(|path| format!("path: {}", scalar(path))),
@@ -158,9 +144,7 @@ fn with_vigne(text: &str, vigne: &NewVigne) -> Option<String> {
         vigne.auto_merge.then(|| "auto_merge: true".to_owned()),
     ];
     let settings = settings.into_iter().flatten().map(|setting| format!("{indent}{indent}{setting}"));
-    lines.splice(end..end, std::iter::once(format!("{indent}{}:", scalar(&vigne.name))).chain(settings));
-    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    Some(lines.join(newline) + newline)
+    Some(section.with(std::iter::once(format!("{indent}{}:", scalar(&vigne.name))).chain(settings)))
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ mod replace;
 mod sandbox;
 mod schedules;
 mod schema;
+mod section;
 mod vignes_file;
 mod vignoble;
 mod yaml;

@@ -12,7 +12,9 @@ use serde::{
 };
 use serde_json::json;
 
-use crate::{Config, ConfigError, Vignoble, replace_file, yaml};
+use crate::{Config, ConfigError, Vignoble, replace_file, section::Section, yaml};
+
+const KEY: &str = "schedules";
 
 /// A vignoble's schedules, checked. An absent file has none.
 pub struct ScheduleFile {
@@ -67,15 +69,14 @@ impl ScheduleFile {
     pub fn remove(self, name: &str) -> Result<Self, ConfigError> {
         let missing = || ConfigError(format!("there is no schedule {name:?}; `aoc schedule list` shows them"));
         let index = self.schedules.iter().position(|(schedule, _)| schedule.name == name).ok_or_else(missing)?;
-        let edited = without_entry(&self.text, index);
+        let edited = without_entry(&self.text, index, name);
         self.save(edited, -1)
     }
 
-    fn save(self, lines: Option<Vec<String>>, more: isize) -> Result<Self, ConfigError> {
+    fn save(self, text: Option<String>, more: isize) -> Result<Self, ConfigError> {
         let by_hand =
             || ConfigError::at(&self.path, "`schedules` is not written as an indented block; edit it by hand");
-        let newline = if self.text.contains("\r\n") { "\r\n" } else { "\n" };
-        let edited = Self::parse(self.path.clone(), lines.ok_or_else(by_hand)?.join(newline) + newline)?;
+        let edited = Self::parse(self.path.clone(), text.ok_or_else(by_hand)?)?;
         if self.schedules.len().checked_add_signed(more) != Some(edited.schedules.len()) {
             return Err(by_hand());
         }
@@ -97,62 +98,18 @@ fn timing(schedule: &Schedule) -> Result<Timing, String> {
     Timing::new(&schedule.cron, zone, schedule.once.unwrap_or(false))
 }
 
-fn indent_of(line: &str) -> usize {
-    line.len() - line.trim_start().len()
-}
-
-/// The line of `schedules:`, and the numbers of the lines of each entry below it. None if it is in flow style.
-fn outline(lines: &[String]) -> Option<(usize, Vec<Vec<usize>>)> {
-    let start = lines.iter().position(|line| line.starts_with("schedules:"))?;
-    let value = lines[start]["schedules:".len()..].split('#').next()?.trim();
-    let mut entries: Vec<Vec<usize>> = vec![];
-    for (number, line) in lines.iter().enumerate().skip(start + 1) {
-        let (depth, is_comment) = (indent_of(line), line.trim_start().starts_with('#'));
-        let outer = entries.first().map(|entry| indent_of(&lines[entry[0]]));
-        match entries.last_mut() {
-            _ if line.trim().is_empty() => {}
-            // Deeper than a key, it may be a part of a prompt.
-            Some(entry) if is_comment && entry.get(1).is_some_and(|&key| depth > indent_of(&lines[key])) => {
-                entry.push(number)
-            }
-            _ if is_comment => {}
-            _ if depth == 0 && !line.starts_with('-') => break,
-            Some(entry) if Some(depth) > outer => entry.push(number),
-            _ => entries.push(vec![number]),
-        }
-    }
-    matches!(value, "" | "[]" | "{}" | "~" | "null").then_some((start, entries))
-}
-
-fn with_entry(text: &str, schedule: &Schedule) -> Option<Vec<String>> {
-    let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
-    if !lines.iter().any(|line| line.starts_with("schedules:")) {
-        lines.push("schedules:".into());
-    }
-    let (start, entries) = outline(&lines)?;
-    let comment = lines[start].find('#').map(|at| format!("  {}", &lines[start][at..])).unwrap_or_default();
-    if entries.is_empty() {
-        lines[start] = format!("schedules:{comment}");
-    }
-    let first = entries.first().map_or("  -", |entry| &lines[entry[0]]);
-    let (indent, name) = (" ".repeat(indent_of(first)), json!(schedule.name));
-    let head = if first.trim_start().starts_with('-') {
-        format!("{indent}- name: {name}")
-    } else {
-        format!("{indent}{name}:")
-    };
+fn with_entry(text: &str, schedule: &Schedule) -> Option<String> {
+    let section = Section::find(text, KEY)?;
+    let ((indent, is_list), name) = (section.form().unwrap_or(("  ", true)), json!(schedule.name));
+    let head = if is_list { format!("{indent}- name: {name}") } else { format!("{indent}{name}:") };
     // JSON is YAML, and can hold any text on one line.
     let fields = json!(schedule);
     let fields = fields.as_object()?.iter().filter(|(key, value)| *key != "name" && !value.is_null());
-    let end = entries.last().and_then(|entry| entry.last()).unwrap_or(&start) + 1;
-    lines.splice(end..end, [head].into_iter().chain(fields.map(|(key, value)| format!("{indent}  {key}: {value}"))));
-    Some(lines)
+    Some(section.with([head].into_iter().chain(fields.map(|(key, value)| format!("{indent}  {key}: {value}")))))
 }
 
-fn without_entry(text: &str, index: usize) -> Option<Vec<String>> {
-    let lines: Vec<String> = text.lines().map(str::to_owned).collect();
-    let entry = outline(&lines)?.1.into_iter().nth(index)?;
-    Some(lines.into_iter().enumerate().filter(|(number, _)| !entry.contains(number)).map(|(_, line)| line).collect())
+fn without_entry(text: &str, index: usize, name: &str) -> Option<String> {
+    Section::find(text, KEY)?.without(index, name)
 }
 
 impl<'de> Deserialize<'de> for Entries {
@@ -191,8 +148,8 @@ mod tests {
     const MAP: &str =
         "schedules:\n    # First\n    a:\n        project: api\n        cron: 0 6 * * *\n        process: swe\n";
 
-    fn names(lines: &[String]) -> Vec<String> {
-        let file = ScheduleFile::parse("schedules.yaml".into(), lines.join("\n")).unwrap();
+    fn names(text: &str) -> Vec<String> {
+        let file = ScheduleFile::parse("schedules.yaml".into(), text.into()).unwrap();
         file.schedules.into_iter().map(|(schedule, _)| schedule.name).collect()
     }
 
@@ -204,16 +161,36 @@ mod tests {
         for (text, comments) in [(LIST, &["# Chores", "# The end"][..]), (MAP, &["    # First"])] {
             let added = with_entry(text, &new).unwrap();
             assert_eq!(names(&added), ["a", "b"]);
-            assert_eq!(without_entry(&added.join("\n"), 1).unwrap().join("\n"), text.trim_end());
-            let left = without_entry(&added.join("\n"), 0).unwrap();
+            assert_eq!(without_entry(&added, 1, "b").unwrap(), text);
+            let left = without_entry(&added, 0, "a").unwrap();
             assert_eq!(names(&left), ["b"]);
-            assert_eq!(
-                left.iter().filter(|line| line.trim().starts_with('#')).collect::<Vec<_>>(),
-                comments.iter().collect::<Vec<_>>()
-            );
+            assert_eq!(left.lines().filter(|line| line.trim().starts_with('#')).collect::<Vec<_>>(), comments);
         }
         for empty in ["", "schedules: []  # none yet"] {
             assert_eq!(names(&with_entry(empty, &new).unwrap()), ["b"]);
+        }
+    }
+
+    #[test]
+    fn an_edit_tells_a_prompts_lines_from_comments_and_keeps_the_line_endings() {
+        let new = Schedule { name: "b".into(), project: "api".into(), cron: "@daily".into(), ..Schedule::default() };
+        let new = Schedule { process: Some("swe".into()), ..new };
+        let entry =
+            "  -\n    name: a\n    # Why\n    project: api\n    cron: '@daily'\n    prompt: |\n      é\n      # Last\n";
+        for newline in ["\n", "\r\n"] {
+            let text = format!("schedules: # Ours\n{entry}  # Next\nother: 1\n").replace('\n', newline);
+            let added = with_entry(&text, &new).unwrap();
+            assert!(added.contains(&format!("# Last{newline}  - name: \"b\"{newline}")), "{added}");
+            assert_eq!(without_entry(&added, 1, "b").unwrap(), text);
+            let left = "schedules: # Ours\n    # Why\n  # Next\nother: 1\n".replace('\n', newline);
+            assert_eq!(without_entry(&text, 0, "a").unwrap(), left);
+            assert_eq!(names(&with_entry(&left, &new).unwrap()), ["b"]);
+        }
+        for empty in ["# None yet\n", "schedules:", "schedules: ~\nother: 1", "schedules:\n  {}\n", "---\n"] {
+            assert_eq!(names(&with_entry(empty, &new).unwrap()), ["b"], "{empty}");
+        }
+        for flow in ["schedules: [{name: a}]", "schedules:\n  {a: {}}", "{schedules: []}"] {
+            assert_eq!(with_entry(flow, &new), None, "{flow}");
         }
     }
 

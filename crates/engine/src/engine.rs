@@ -4,11 +4,12 @@ use std::{
     collections::{BTreeMap, HashMap},
     fs,
     path::Path,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use pinard_types::{Clock, Event, RunId, TaskError, TaskOutcome, Verdict, action::ProcessSource};
 use serde_json::{Value, json};
 use tokio::{
@@ -148,8 +149,8 @@ impl Engine {
         let lock = self.lock(dir).await?;
         let (sender, mailbox) = mpsc::unbounded_channel();
         // A drive that has ended has closed its mailbox.
-        self.drives().retain(|_, drive| !drive.is_closed());
-        self.drives().insert(dir.clone(), sender);
+        self.drives.lock().retain(|_, drive| !drive.is_closed());
+        self.drives.lock().insert(dir.clone(), sender);
         let settings = self.settings.clone();
         match self.pool.run(move || open(lock, answers, settings)).await? {
             Opened::Ended(summary) => Ok(Driven { summary: *summary, blocked: None }),
@@ -301,13 +302,9 @@ impl Engine {
 
     /// With no live drive, the message is dropped.
     fn tell(&self, dir: &RunDir, message: Message) {
-        if let Some(drive) = self.drives().get(dir) {
+        if let Some(drive) = self.drives.lock().get(dir) {
             let _ = drive.send(message);
         }
-    }
-
-    fn drives(&self) -> MutexGuard<'_, HashMap<RunDir, mpsc::UnboundedSender<Message>>> {
-        self.drives.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,11 +1,8 @@
 //! The threads that run JavaScript and write journals.
 
-use std::{
-    cell::RefCell,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{cell::RefCell, sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::{EngineError, MAX_STACK_BYTES};
@@ -28,7 +25,7 @@ thread_local! {
 /// QuickJS lets itself be interrupted once in 10,000 calls, however long each takes, and never inside a built-in
 /// function. A script that loops over costly ones keeps its thread until then, but its run need not wait for that.
 pub fn computing<T>(allowed: Duration, turn: impl FnOnce() -> T) -> T {
-    let set = |seconds| ALLOWANCE.with_borrow(|it| *it.lock().unwrap_or_else(PoisonError::into_inner) = seconds);
+    let set = |seconds| ALLOWANCE.with_borrow(|it| *it.lock() = seconds);
     set(Some(allowed.as_secs().saturating_add(GRACE)));
     let result = turn();
     set(None);
@@ -61,7 +58,7 @@ impl Pool {
             if let Ok(ended) = tokio::time::timeout(Duration::from_secs(1), &mut job).await {
                 return ended.map_err(|error| EngineError::Internal(error.to_string()))?;
             }
-            match allowance.lock().unwrap_or_else(PoisonError::into_inner).as_mut() {
+            match allowance.lock().as_mut() {
                 Some(0) => return Err(EngineError::Stuck),
                 Some(seconds) => *seconds -= 1,
                 None => {}

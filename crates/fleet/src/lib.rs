@@ -13,17 +13,10 @@ mod protocol;
 mod purse;
 mod rpc;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
 pub use hub::Hub;
 pub use link::{Address, Link, LinkError, Role};
 pub use outpost::Outpost;
 pub use purse::Purse;
-
-/// None of these locks guards more than a map or a few numbers, which a panic cannot leave half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// A name that nothing else has had, fit for a subject.
 fn unique() -> String {

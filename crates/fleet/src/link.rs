@@ -1,18 +1,16 @@
 //! The connection to NATS, which fixes itself.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use async_nats::{
     Client, ConnectError, ConnectErrorKind, ConnectOptions, Event, ServerAddr, connection::State, jetstream,
 };
+use parking_lot::Mutex;
+use pinard_types::Backoff;
 use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::watch;
 
-use crate::{lock, names::Names};
+use crate::names::Names;
 
 /// A server, and how to sign in to it.
 #[derive(Debug, Clone)]
@@ -96,7 +94,7 @@ impl Link {
             .custom_inbox_prefix(names.subject(&format!("inbox.{who}")))
             // A network that drops packets closes no connection, and only unanswered pings tell.
             .ping_interval(Duration::from_secs(5))
-            .reconnect_delay_callback(|tries| Duration::from_millis(250 * tries.saturating_sub(1).min(8) as u64))
+            .reconnect_delay_callback(pause_before)
             .event_callback(move |event| {
                 note(event, &connected, &noted);
                 std::future::ready(())
@@ -126,7 +124,7 @@ impl Link {
 
     /// A request that is not permitted only times out. The reason comes apart from it.
     pub(crate) fn with_complaint(&self, failure: impl std::fmt::Display) -> String {
-        lock(&self.complaint).as_ref().map_or(failure.to_string(), |said| format!("{failure} (NATS said: {said})"))
+        self.complaint.lock().as_ref().map_or(failure.to_string(), |said| format!("{failure} (NATS said: {said})"))
     }
 
     /// What changes with the next connection.
@@ -170,7 +168,7 @@ fn note(event: Event, connected: &watch::Sender<()>, complaint: &Mutex<Option<St
     let said = match event {
         Event::Connected => {
             tracing::debug!("connected to NATS");
-            *lock(complaint) = None;
+            *complaint.lock() = None;
             return connected.send_replace(());
         }
         Event::Disconnected => return tracing::warn!("the connection to NATS is lost; trying again"),
@@ -178,7 +176,7 @@ fn note(event: Event, connected: &watch::Sender<()>, complaint: &Mutex<Option<St
         Event::ClientError(error) => error.to_string(),
         _ => return,
     };
-    if lock(complaint).replace(said.clone()).as_ref() != Some(&said) {
+    if complaint.lock().replace(said.clone()).as_ref() != Some(&said) {
         tracing::warn!("NATS: {said}");
     }
 }
@@ -195,4 +193,10 @@ fn explain(error: &ConnectError, url: &str) -> LinkError {
         }
         _ => LinkError::Unreachable(format!("cannot reach {url} ({error}); check the server and nats.url")),
     }
+}
+
+/// Tries count from 1, and the first is made at once.
+fn pause_before(tries: usize) -> Duration {
+    const BACKOFF: Backoff = Backoff { first: Duration::from_millis(250), longest: Duration::from_secs(2) };
+    tries.checked_sub(2).map_or(Duration::ZERO, |earlier| BACKOFF.pause(earlier.try_into().unwrap_or(u32::MAX)))
 }

@@ -1,11 +1,9 @@
 //! A funder's end: asks their own model for the daemon, and meters that.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use pinard_types::{
     Funded, Model,
     action::{Pledge, PledgeStanding, PledgeState},
@@ -16,7 +14,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    Link, lock,
+    Link,
     protocol::Report,
     rpc::{self, CallError, Handler, Server},
     unique,
@@ -58,7 +56,7 @@ impl Purse {
 
     /// The pledge as it stands.
     pub fn pledge(&self) -> Pledge {
-        lock(&self.pledge).clone()
+        self.pledge.lock().clone()
     }
 
     /// Pays until the pledge is spent or released, or `stop` withdraws it. `show` hears how it stands now and then.
@@ -79,7 +77,7 @@ impl Purse {
             ended.unwrap_or(Ok(()))
         };
         tokio::select! {
-            ended = serving => ended.and(lock(&self.fault).take().map_or(Ok(()), Err)),
+            ended = serving => ended.and(self.fault.lock().take().map_or(Ok(()), Err)),
             never = server.serve(self.clone(), DAEMONS_SILENCE) => match never {},
         }
     }
@@ -113,7 +111,7 @@ impl Purse {
     }
 
     fn end(&self, state: PledgeState) {
-        let mut pledge = lock(&self.pledge);
+        let mut pledge = self.pledge.lock();
         if !pledge.state.is_final() {
             pledge.state = state;
         }
@@ -140,12 +138,12 @@ impl Purse {
             Err(ModelError::Rejected { .. } | ModelError::Unavailable { unreachable: false, .. }) => Usage::default(),
             // Only the funder can fix their key or their address, and the message is for them alone.
             Err(error) => {
-                *lock(&self.fault) = Some(error.to_string());
+                *self.fault.lock() = Some(error.to_string());
                 self.end(PledgeState::Withdrawn);
                 return None;
             }
         };
-        lock(&self.pledge).spent = spent.saturating_add(cost.total());
+        self.pledge.lock().spent = spent.saturating_add(cost.total());
         Some(reply)
     }
 }

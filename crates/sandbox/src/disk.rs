@@ -6,9 +6,10 @@ use std::{
     fs, io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
     time::{Duration, Instant, SystemTime, UNIX_EPOCH},
 };
+
+use parking_lot::Mutex;
 
 /// The most that is kept free for the daemon and the other tasks. On a fuller disk, it is a tenth of what was free.
 const RESERVE: u64 = 1 << 30;
@@ -63,8 +64,7 @@ impl DiskQuota {
     }
 
     fn look(&self, can_wait: bool, unlinked: impl FnOnce() -> u64) -> bool {
-        let lock = || self.last.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut last = lock();
+        let mut last = self.last.lock();
         let free: Vec<_> = self.folders.iter().map(|folder| free_bytes(folder)).collect();
         let lost = last.free.iter().zip(&free).map(|(before, now)| before.saturating_sub(*now)).max().unwrap_or(0);
         let allowed = self.free.iter().zip(&free).map(|(first, now)| share(*first, *now)).fold(self.limit, u64::min);
@@ -77,7 +77,7 @@ impl DiskQuota {
         let (written, is_whole) = self.written();
         // A folder that a task has made unreadable may hold all that was lost.
         let written = (written + unlinked()).max(if is_whole { 0 } else { guess });
-        let mut last = lock();
+        let mut last = self.last.lock();
         last.at_most = written + last.at_most.saturating_sub(guess);
         last.due = began + LEAST_PAUSE.max(began.elapsed() * PAUSE_FACTOR);
         written > allowed

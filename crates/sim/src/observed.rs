@@ -1,7 +1,8 @@
 //! Shared state whose changes can be awaited.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
 pub(crate) struct Observed<T> {
@@ -21,11 +22,11 @@ impl<T: Send + 'static> Observed<T> {
     }
 
     pub fn read<R>(&self, look: impl FnOnce(&T) -> R) -> R {
-        look(&self.state.lock().unwrap_or_else(PoisonError::into_inner))
+        look(&self.state.lock())
     }
 
     pub fn change<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
-        let result = change(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner));
+        let result = change(&mut self.state.lock());
         self.changed.send_replace(());
         result
     }

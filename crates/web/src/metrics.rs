@@ -1,6 +1,6 @@
 //! The status as Prometheus and a health check read it.
 
-use std::{collections::BTreeMap, fmt::Display, sync::Arc};
+use std::sync::Arc;
 
 use axum::{
     Json,
@@ -9,7 +9,8 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use jiff::Timestamp;
-use pinard_types::{Control, RunState, RunStatus, Status};
+use pinard_types::{Control, RunState, Status};
+use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
 use serde_json::json;
 
 use crate::dashboard::needs;
@@ -28,56 +29,47 @@ pub async fn health(State(control): State<Arc<dyn Control>>) -> Response {
 }
 
 pub async fn scrape(State(control): State<Arc<dyn Control>>) -> Response {
-    match control.status().await {
-        Ok(status) => {
-            let kind = [(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")];
-            (kind, exposition(&status, Timestamp::now())).into_response()
-        }
-        Err(error) => (StatusCode::SERVICE_UNAVAILABLE, error.to_string()).into_response(),
+    let status = match control.status().await {
+        Ok(status) => status,
+        Err(error) => return (StatusCode::SERVICE_UNAVAILABLE, error.to_string()).into_response(),
+    };
+    match exposition(&status, Timestamp::now()) {
+        Ok(text) => ([(header::CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8")], text).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
     }
 }
 
-fn exposition(status: &Status, now: Timestamp) -> String {
-    let mut vignes = BTreeMap::<_, Vec<&RunStatus>>::new();
+/// Each scrape has a registry of its own, so a vigne that is gone leaves no series behind.
+fn exposition(status: &Status, now: Timestamp) -> prometheus::Result<String> {
+    let registry = Registry::new();
+    let gauge = |name: &str, help: &str, labels: &[&str]| {
+        let gauge = GaugeVec::new(Opts::new(name, help).namespace("pinard"), labels)?;
+        registry.register(Box::new(gauge.clone())).map(|()| gauge)
+    };
+    let runs = gauge("runs", "Runs on record, by vigne and state.", &["vigne", "state"])?;
+    let tokens = gauge("run_tokens", "Tokens spent by the runs on record.", &["vigne"])?;
     for run in &status.runs {
-        vignes.entry(format!("vigne=\"{}\"", escape(&run.project))).or_default().push(run);
+        for state in STATES {
+            runs.with_label_values(&[&run.project, state.as_str()]).add(f64::from(run.state == state));
+        }
+        tokens.with_label_values(&[&run.project]).add(run.tokens as f64);
     }
-    let runs = vignes.iter().flat_map(|(vigne, runs)| {
-        let count = |state| runs.iter().filter(|run| run.state == state).count();
-        STATES.map(|state| (format!("{{{vigne},state=\"{}\"}}", state.as_str()), count(state)))
-    });
-    let tokens =
-        vignes.iter().map(|(vigne, runs)| (format!("{{{vigne}}}"), runs.iter().map(|run| run.tokens).sum::<u64>()));
-    let all = needs::of(status, now);
-    let needs = needs::Kind::ALL
-        .map(|kind| (format!("{{kind=\"{}\"}}", kind.name()), all.iter().filter(|need| need.kind == kind).count()));
-    [
-        gauge("runs", "Runs on record, by vigne and state.", runs),
-        gauge("run_tokens", "Tokens spent by the runs on record.", tokens),
-        gauge("needs_person", "What waits for a person, by kind.", needs),
-        single("issues_waiting", "Assigned issues that have no run yet.", Some(status.issues.len())),
-        single("workers", "Live workers on other machines.", Some(status.workers.len())),
-        single("paused", "1 while the vignoble is paused.", Some(u8::from(status.paused))),
-        single("tokens_today", "Tokens spent since midnight UTC.", Some(status.tokens_today)),
-        single("tokens_per_day_limit", "The limit on the tokens of a day.", status.tokens_per_day),
-        single(
-            "last_poll_timestamp_seconds",
-            "When the last whole poll of GitLab began.",
-            status.polled_at.map(Timestamp::as_second),
-        ),
-    ]
-    .concat()
-}
-
-fn single(name: &str, help: &str, value: Option<impl Display>) -> String {
-    gauge(name, help, value.map(|value| (String::new(), value)))
-}
-
-fn gauge<T: Display>(name: &str, help: &str, samples: impl IntoIterator<Item = (String, T)>) -> String {
-    let head = format!("# HELP pinard_{name} {help}\n# TYPE pinard_{name} gauge\n");
-    samples.into_iter().fold(head, |text, (labels, value)| text + &format!("pinard_{name}{labels} {value}\n"))
-}
-
-fn escape(label: &str) -> String {
-    label.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
+    let (needs, all) = (gauge("needs_person", "What waits for a person, by kind.", &["kind"])?, needs::of(status, now));
+    for kind in needs::Kind::ALL {
+        needs.with_label_values(&[kind.name()]).set(all.iter().filter(|need| need.kind == kind).count() as f64);
+    }
+    let polled_at = status.polled_at.map(|at| at.as_second() as f64);
+    for (name, help, value) in [
+        ("issues_waiting", "Assigned issues that have no run yet.", Some(status.issues.len() as f64)),
+        ("workers", "Live workers on other machines.", Some(status.workers.len() as f64)),
+        ("paused", "1 while the vignoble is paused.", Some(f64::from(status.paused))),
+        ("tokens_today", "Tokens spent since midnight UTC.", Some(status.tokens_today as f64)),
+        ("tokens_per_day_limit", "The limit on the tokens of a day.", status.tokens_per_day.map(|most| most as f64)),
+        ("last_poll_timestamp_seconds", "When the last whole poll of GitLab began.", polled_at),
+    ] {
+        if let Some(value) = value {
+            gauge(name, help, &[])?.with_label_values::<&str>(&[]).set(value);
+        }
+    }
+    TextEncoder::new().encode_to_string(&registry.gather())
 }

@@ -3,9 +3,10 @@
 use std::{
     collections::BTreeMap,
     net::{IpAddr, Ipv4Addr, SocketAddr},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
 };
 
+use parking_lot::Mutex;
 use pinard_proxy::{Rules, Traffic, Upstream};
 use pinard_types::HostPattern;
 
@@ -25,14 +26,7 @@ pub(crate) struct Egress {
     pub traffic: SharedTraffic,
 }
 
-#[derive(Debug, Clone, Default)]
-pub(crate) struct SharedTraffic(Arc<Mutex<Traffic>>);
-
-impl SharedTraffic {
-    pub fn lock(&self) -> MutexGuard<'_, Traffic> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
+pub(crate) type SharedTraffic = Arc<Mutex<Traffic>>;
 
 impl Egress {
     /// The allowed ports of the machine's loopback. Programs ask no proxy for those, so they are on the task's too.

@@ -3,11 +3,12 @@
 use std::{
     collections::{BTreeMap, HashMap},
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use pinard_git::Mirror;
 use pinard_types::{
     Broker, BrokerRequest, Clock, Executor, Isolation, Model, Network, RunId, SandboxSettings, Task, TaskError,
@@ -139,10 +140,6 @@ impl Worker {
             self.release(run).await?;
         }
         Ok(())
-    }
-
-    fn runs(&self) -> std::sync::MutexGuard<'_, HashMap<RunId, Arc<Run>>> {
-        self.runs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     async fn carry_out(
@@ -314,7 +311,7 @@ fn with_snapshot(outcome: TaskOutcome, snapshot: Result<pinard_types::Snapshot, 
 #[async_trait]
 impl Executor for Worker {
     async fn execute(&self, task: Task, broker: Arc<dyn Broker>, cancel: CancellationToken) -> TaskOutcome {
-        let run = Arc::clone(self.runs().entry(task.at.run.clone()).or_default());
+        let run = Arc::clone(self.runs.lock().entry(task.at.run.clone()).or_default());
         let _counted = run.tasks.token();
         if cancel.is_cancelled() {
             return Err(TaskError::cancelled()).into();
@@ -340,12 +337,12 @@ impl Executor for Worker {
     }
 
     async fn release(&self, id: &RunId) -> Result<(), TaskError> {
-        let run = Arc::clone(self.runs().entry(id.clone()).or_default());
+        let run = Arc::clone(self.runs.lock().entry(id.clone()).or_default());
         run.released.cancel();
         run.tasks.close();
         run.tasks.wait().await;
         let mut state = run.state.lock().await;
-        self.runs().remove(id);
+        self.runs.lock().remove(id);
         if let Some(borrowed) = state.borrowed.take() {
             removal::remove(borrowed.home.path()).await?;
             removal::remove(borrowed.scratch.path()).await?;

@@ -1,13 +1,10 @@
 //! Showing a run's steps on standard error: a line for each, and on a terminal a spinner while it works.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeMap, time::Duration};
 
 use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use parking_lot::Mutex;
 use pinard_engine::{Progress, StepKind};
 use pinard_types::TranscriptEntry;
 
@@ -31,7 +28,7 @@ impl Display {
                 self.start(step, &title.unwrap_or(task));
             }
             Progress::Finished { step, task, title, ok, duration, usage } => {
-                self.running().remove(&step).inspect(|spinner| spinner.finish_and_clear());
+                self.running.lock().remove(&step).inspect(|spinner| spinner.finish_and_clear());
                 let mark = if ok { style("✓").green() } else { style("✗").red() }.for_stderr();
                 let tokens = if usage.total() > 0 { format!(", {} tokens", usage.total()) } else { String::new() };
                 let cost =
@@ -50,7 +47,8 @@ impl Display {
         match entry {
             TranscriptEntry::ToolCall { name, args } => {
                 let subject = args["command"].as_str().or(args["path"].as_str()).unwrap_or_default();
-                self.running()
+                self.running
+                    .lock()
                     .get(&step)
                     .inspect(|spinner| spinner.set_message(output::brief(&format!("{name} {subject}"), 100)));
             }
@@ -61,7 +59,7 @@ impl Display {
 
     /// Takes the spinners off the screen.
     pub fn finish(&self) {
-        std::mem::take(&mut *self.running()).values().for_each(ProgressBar::finish_and_clear);
+        std::mem::take(&mut *self.running.lock()).values().for_each(ProgressBar::finish_and_clear);
     }
 
     fn start(&self, step: u64, title: &str) {
@@ -72,14 +70,10 @@ impl Display {
         let spinner = ProgressBar::new_spinner().with_style(look.unwrap_or(ProgressStyle::default_spinner()));
         let spinner = self.spinners.add(spinner.with_prefix(format!("{step}. {}", output::brief(title, 50))));
         spinner.enable_steady_tick(Duration::from_millis(100));
-        self.running().insert(step, spinner);
+        self.running.lock().insert(step, spinner);
     }
 
     fn line(&self, line: &str) {
         self.spinners.suspend(|| output::tell(line));
-    }
-
-    fn running(&self) -> MutexGuard<'_, BTreeMap<u64, ProgressBar>> {
-        self.running.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,12 +1,9 @@
 //! The executor of `aoc worker`: the daemon's own kind, with the settings that each task brings.
 
-use std::{
-    path::PathBuf,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use pinard_config::{Environment, Models};
 use pinard_types::{
     Broker, Cache, Executor, Harness, Isolation, Model, ModelService, Network, RunId, SystemClock, Task, TaskError,
@@ -99,7 +96,7 @@ impl Hands {
     }
 
     fn worker_for(&self, work: Option<&Work>) -> Outcome<Arc<Worker>> {
-        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = self.current.lock();
         if let Some(Work::Agent(work)) = work
             && work.agent.harness == Harness::Builtin
             && !work.funded

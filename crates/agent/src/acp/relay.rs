@@ -2,10 +2,7 @@
 
 use std::{
     io,
-    sync::{
-        Mutex, PoisonError,
-        atomic::{AtomicBool, Ordering},
-    },
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use axum::{
@@ -16,6 +13,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures::{FutureExt, SinkExt, StreamExt, channel::mpsc};
+use parking_lot::Mutex;
 use pinard_types::{Attempt, TranscriptEntry, Usage};
 use serde_json::{Value, json};
 use subtle::ConstantTimeEq;
@@ -56,7 +54,7 @@ impl Meter {
     }
 
     pub fn usage(&self) -> Usage {
-        *self.usage.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.usage.lock()
     }
 }
 
@@ -138,7 +136,7 @@ impl<'a> Relay<'a> {
         if let Some(generation) = Generation::at(&path) {
             let _accounts = self.accounts.lock().await;
             let call = generation.cost(&path, &request, content_type, whole).await;
-            *self.meter.usage.lock().unwrap_or_else(PoisonError::into_inner) += call.usage;
+            *self.meter.usage.lock() += call.usage;
             self.agent.broker.record(self.at, TranscriptEntry::Spent(call)).await;
         }
         Ok(())

@@ -1,15 +1,10 @@
 //! What a failed request means, and what to do about it.
 
-use std::{
-    collections::BTreeSet,
-    error::Error,
-    iter,
-    sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
-};
+use std::{collections::BTreeSet, error::Error, iter, time::Duration};
 
 use genai::webc;
 use jiff::{Timestamp, fmt::rfc2822};
+use parking_lot::{Mutex, MutexGuard};
 use pinard_types::model::{ModelError, PATIENCE, UNTIL_FURTHER_NOTICE};
 use reqwest::{
     Response,
@@ -26,7 +21,7 @@ const SHORTEST_SECRET: usize = 8;
 /// The servers that have answered this program. Their address is right, so a refused connection is an outage.
 fn known_servers() -> MutexGuard<'static, BTreeSet<String>> {
     static SERVERS: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
-    SERVERS.lock().unwrap_or_else(PoisonError::into_inner)
+    SERVERS.lock()
 }
 
 /// What messages say about a request, and the key that they must not.

@@ -125,8 +125,9 @@ fn alternatives(glob: &str) -> Vec<String> {
     globs.into_iter().map(|start| start + rest).collect()
 }
 
+/// Quoting can fail only for a NUL, which is left for the workspace to refuse.
 fn quoted(word: &str) -> String {
-    format!("'{}'", word.replace('\'', r"'\''"))
+    shlex::Quoter::new().allow_nul(true).quote(word).unwrap_or_default().into_owned()
 }
 
 #[cfg(test)]

@@ -7,16 +7,11 @@ mod streams;
 mod sweeper;
 mod tickets;
 
-use std::{
-    collections::HashMap,
-    convert::Infallible,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{collections::HashMap, convert::Infallible, path::PathBuf, sync::Arc, time::Duration};
 
 use async_nats::jetstream::message::PublishMessage;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use pinard_types::{
     Assignment, Event, Fleet, Funded, Registry, Reservation, RunId, TaskError, Wish, WorkerCard, WorkerStatus,
     action::Pledge, model::Request,
@@ -31,7 +26,7 @@ use self::{
     tickets::Tickets,
 };
 use crate::{
-    Link, lock,
+    Link,
     rpc::{self, Server},
 };
 
@@ -74,7 +69,7 @@ impl Hub {
 impl Shared {
     fn heard(&self, card: WorkerCard) {
         let name = card.name.clone();
-        let before = lock(&self.workers).insert(card.id.clone(), Known { card, has_called: true });
+        let before = self.workers.lock().insert(card.id.clone(), Known { card, has_called: true });
         if !before.is_some_and(|known| known.has_called) {
             tracing::info!("the worker {name} has joined");
         }
@@ -86,7 +81,7 @@ impl Shared {
             self.link.until_up().await;
             // The server that comes back may have lost all it had.
             if let Some(Err(problem)) = self.link.on_this_connection(Box::pin(self.keep_house_until_it_fails())).await {
-                *lock(&self.problem) = Some(self.link.with_complaint(problem));
+                *self.problem.lock() = Some(self.link.with_complaint(problem));
                 self.link.on_this_connection(tokio::time::sleep(Duration::from_secs(2))).await;
             }
         }
@@ -95,12 +90,12 @@ impl Shared {
     async fn keep_house_until_it_fails(&self) -> Result<Infallible, String> {
         let is_first = !*self.ready.borrow();
         let roll = streams::set_up(&self.link, self.timeout, is_first).await?;
-        *lock(&self.problem) = None;
+        *self.problem.lock() = None;
         self.ready.send_replace(true);
         // While NATS was away, no worker could renew its key.
         tokio::time::sleep_until(Instant::now() + self.timeout).await;
         loop {
-            let ids: Vec<_> = lock(&self.workers).keys().cloned().collect();
+            let ids: Vec<_> = self.workers.lock().keys().cloned().collect();
             for id in ids {
                 let key = roll.get(&id).await.map_err(|error| format!("cannot read which workers live: {error}"))?;
                 if key.is_none() {
@@ -112,7 +107,7 @@ impl Shared {
     }
 
     fn lose(&self, id: &str) {
-        let mut workers = lock(&self.workers);
+        let mut workers = self.workers.lock();
         let Some(Known { card, has_called }) = workers.remove(id) else { return };
         if has_called {
             tracing::warn!("the worker {} is gone; its runs go on elsewhere, from their last snapshots", card.name);
@@ -138,7 +133,7 @@ impl Fleet for Hub {
         let (workers, funders) = match listening.await {
             Ok(servers) => servers,
             Err(problem) => {
-                *lock(&hub.problem) = Some(problem);
+                *hub.problem.lock() = Some(problem);
                 return std::future::pending().await;
             }
         };
@@ -162,13 +157,13 @@ impl Fleet for Hub {
     fn workers(&self) -> Vec<WorkerStatus> {
         let status =
             |known: &Known| WorkerStatus { card: known.card.clone(), runs: self.0.tickets.runs_on(&known.card.id) };
-        let mut workers: Vec<_> = lock(&self.0.workers).values().filter(|known| known.has_called).map(status).collect();
+        let mut workers: Vec<_> = self.0.workers.lock().values().filter(|known| known.has_called).map(status).collect();
         workers.sort_by(|a, b| (&a.card.name, &a.card.id).cmp(&(&b.card.name, &b.card.id)));
         workers
     }
 
     fn problem(&self) -> Option<String> {
-        self.0.link.outage().or_else(|| lock(&self.0.problem).clone()).or_else(|| self.0.tickets.problem())
+        self.0.link.outage().or_else(|| self.0.problem.lock().clone()).or_else(|| self.0.tickets.problem())
     }
 
     async fn publish(&self, parcelle: Option<&str>, event: &Event) -> Result<(), String> {

@@ -1,19 +1,16 @@
 //! Finding a worker for one task, and waiting for its outcome.
 
-use std::{
-    convert::Infallible,
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use async_nats::jetstream::stream::Stream;
 use async_trait::async_trait;
+use parking_lot::Mutex;
 use pinard_types::{Assignment, Broker, Executor, Reservation, RunId, Task, TaskError, TaskOutcome, Wish};
 use tokio_util::sync::CancellationToken;
 
 use super::{Known, Shared, cargo, tickets::Ticket};
 use crate::{
-    Link, lock,
+    Link,
     names::Lane,
     packs,
     protocol::{Offer, Order},
@@ -38,7 +35,7 @@ pub(super) async fn reserve(hub: &Arc<Shared>, run: &RunId, wish: Wish) -> Resul
         Wish::Any { label } => (label.map_or(Lane::Any, Lane::Label), true, unique(), hub.tickets.issue(run, None)),
         Wish::Same { assignment: Assignment { id, worker }, needs_slot } => {
             // Issued under the lock, so that a roll call either ends the ticket or leaves the worker for the next.
-            let mut workers = lock(&hub.workers);
+            let mut workers = hub.workers.lock();
             let known = workers.entry(worker.id.clone()).or_insert(Known { card: worker.clone(), has_called: false });
             if !known.has_called {
                 hub.doubt.notify_one();
@@ -66,13 +63,13 @@ impl Booked {
         loop {
             let _ = ready.wait_for(|is_ready| *is_ready).await.map(drop);
             link.until_up().await;
-            let sequence = *lock(&self.sequence);
+            let sequence = *self.sequence.lock();
             if queue_with(link, sequence, &self.ticket.id).await.is_none() {
                 let stored = async { link.jetstream.publish(link.names.lane(lane), offer.clone().into()).await?.await };
                 let stored = stored.await.map_err(|error| {
                     format!("a task cannot be queued: {}; check JetStream's limits", link.with_complaint(error))
                 });
-                *lock(&self.sequence) = stored.as_ref().ok().map(|stored| stored.sequence);
+                *self.sequence.lock() = stored.as_ref().ok().map(|stored| stored.sequence);
                 self.ticket.state.send_modify(|state| state.unqueued = stored.err());
             }
             let _ = tokio::time::timeout(BETWEEN_LOOKS, ready.changed()).await;
@@ -124,7 +121,7 @@ impl Drop for Booked {
         };
         self.hub.tickets.withdraw(&self.ticket);
         packs::discard(&self.hub.link, packs);
-        let (hub, offer) = (self.hub.clone(), lock(&self.sequence).filter(|_| holder.is_none()));
+        let (hub, offer) = (self.hub.clone(), self.sequence.lock().filter(|_| holder.is_none()));
         let id = self.ticket.id.clone();
         // Only tidiness: a worker that claims the ticket, or speaks of it, is told that it is over.
         tokio::spawn(async move {

@@ -2,13 +2,14 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Arc, Mutex},
+    sync::Arc,
 };
 
+use parking_lot::Mutex;
 use pinard_types::{Broker, RunId, TaskError, TaskOutcome, WorkerCard};
 use tokio::sync::watch;
 
-use crate::{lock, protocol::Order, unique};
+use crate::{protocol::Order, unique};
 
 /// By id. One that is not here is over.
 #[derive(Default)]
@@ -64,19 +65,19 @@ impl Ticket {
 impl Tickets {
     pub fn issue(&self, run: &RunId, meant_for: Option<String>) -> Arc<Ticket> {
         let ticket = Arc::new(Ticket { id: unique(), run: run.clone(), meant_for, state: Default::default() });
-        lock(&self.0).insert(ticket.id.clone(), ticket.clone());
+        self.0.lock().insert(ticket.id.clone(), ticket.clone());
         ticket
     }
 
     pub fn withdraw(&self, ticket: &Ticket) {
         ticket.end(Err(TaskError::cancelled()).into());
-        lock(&self.0).remove(&ticket.id);
+        self.0.lock().remove(&ticket.id);
     }
 
     /// The ticket, if the worker is the first to ask for it.
     pub fn claim(&self, id: &str, worker: &WorkerCard) -> Option<Arc<Ticket>> {
         let ticket =
-            lock(&self.0).get(id).filter(|it| it.meant_for.as_ref().is_none_or(|id| *id == worker.id))?.clone();
+            self.0.lock().get(id).filter(|it| it.meant_for.as_ref().is_none_or(|id| *id == worker.id))?.clone();
         let is_first = ticket.state.send_if_modified(|state| {
             let is_free = state.holder.is_none() && state.outcome.is_none();
             is_free.then(|| (state.holder, state.unqueued) = (Some(worker.clone()), None)).is_some()
@@ -86,29 +87,29 @@ impl Tickets {
 
     /// The ticket, if that worker may still speak for it.
     pub fn held_by(&self, id: &str, worker: &str) -> Option<Arc<Ticket>> {
-        lock(&self.0).get(id).filter(|ticket| ticket.is_held_by(worker)).cloned()
+        self.0.lock().get(id).filter(|ticket| ticket.is_held_by(worker)).cloned()
     }
 
     /// Ends all that the worker has, or was waited for with.
     pub fn lose(&self, worker: &WorkerCard) {
         let is_its =
             |ticket: &&Arc<Ticket>| ticket.is_held_by(&worker.id) || ticket.meant_for.as_ref() == Some(&worker.id);
-        lock(&self.0).values().filter(is_its).for_each(|ticket| ticket.end(Err(TaskError::lost(&worker.name)).into()));
+        self.0.lock().values().filter(is_its).for_each(|ticket| ticket.end(Err(TaskError::lost(&worker.name)).into()));
     }
 
     /// The objects that tickets have a use for.
     pub fn packs(&self) -> Vec<String> {
-        lock(&self.0).values().flat_map(|ticket| ticket.state.borrow().packs.clone()).collect()
+        self.0.lock().values().flat_map(|ticket| ticket.state.borrow().packs.clone()).collect()
     }
 
     /// Why an offer is not in the queue, if one is not.
     pub fn problem(&self) -> Option<String> {
-        lock(&self.0).values().find_map(|ticket| ticket.state.borrow().unqueued.clone())
+        self.0.lock().values().find_map(|ticket| ticket.state.borrow().unqueued.clone())
     }
 
     pub fn runs_on(&self, worker: &str) -> Vec<RunId> {
         let runs: BTreeSet<_> =
-            lock(&self.0).values().filter(|it| it.is_held_by(worker)).map(|it| it.run.clone()).collect();
+            self.0.lock().values().filter(|it| it.is_held_by(worker)).map(|it| it.run.clone()).collect();
         runs.into_iter().collect()
     }
 }

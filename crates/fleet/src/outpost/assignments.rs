@@ -2,14 +2,15 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
 };
 
+use parking_lot::Mutex;
 use pinard_types::{RunId, TaskError};
 use tokio::sync::OwnedMutexGuard;
 
 use super::{Outpost, job::Job};
-use crate::{lock, protocol::Order};
+use crate::protocol::Order;
 
 #[derive(Default)]
 pub(super) struct Stays {
@@ -19,17 +20,17 @@ pub(super) struct Stays {
 
 impl Stays {
     pub fn all(&self) -> Vec<(RunId, String)> {
-        lock(&self.current).clone().into_iter().collect()
+        self.current.lock().clone().into_iter().collect()
     }
 
     fn is(&self, run: &RunId, assignment: &str) -> bool {
-        lock(&self.current).get(run).is_some_and(|current| current == assignment)
+        self.current.lock().get(run).is_some_and(|current| current == assignment)
     }
 
     /// Held while a run's stay is looked at or changed, and while one of its tasks is reported.
     pub async fn door(&self, run: &RunId) -> OwnedMutexGuard<()> {
         let door = {
-            let mut doors = lock(&self.doors);
+            let mut doors = self.doors.lock();
             doors.retain(|_, door| door.strong_count() > 0);
             let door = doors.get(run).and_then(Weak::upgrade).unwrap_or_default();
             doors.insert(run.clone(), Arc::downgrade(&door));
@@ -44,7 +45,7 @@ pub(super) async fn enter(outpost: &Outpost, job: &Job, order: &Order) -> Result
     let (run, assignments) = (&order.task.at.run, &outpost.assignments);
     let _door = assignments.door(run).await;
     let is_beside = |other: &&Arc<Job>| other.run.get() == Some(run) && other.ticket != job.ticket;
-    let others: Vec<_> = lock(&outpost.jobs).values().filter(is_beside).cloned().collect();
+    let others: Vec<_> = outpost.jobs.lock().values().filter(is_beside).cloned().collect();
     // This also tells whether the job itself was stopped on its way here, or has outlived its stay.
     outpost.check_in(vec![]).await.map_err(TaskError::blocked)?;
     if job.cancel.is_cancelled() {
@@ -55,7 +56,7 @@ pub(super) async fn enter(outpost: &Outpost, job: &Job, order: &Order) -> Result
     }
     if !assignments.is(run, &order.assignment) {
         outpost.executor.release(run).await?;
-        lock(&assignments.current).insert(run.clone(), order.assignment.clone());
+        assignments.current.lock().insert(run.clone(), order.assignment.clone());
     }
     Ok(())
 }
@@ -69,7 +70,7 @@ pub(super) async fn end(outpost: Arc<Outpost>, (run, assignment): (RunId, String
     match outpost.executor.release(&run).await {
         Ok(()) => {
             outpost.mirrors.unpin(&run).await;
-            lock(&outpost.assignments.current).remove(&run);
+            outpost.assignments.current.lock().remove(&run);
         }
         Err(error) => tracing::warn!("{run}: {error}"),
     }

@@ -3,21 +3,22 @@
 use std::{
     collections::{BTreeSet, HashMap},
     path::{Component, Path, PathBuf},
-    sync::{Arc, Mutex},
-    time::Duration,
+    sync::Arc,
 };
 
+use parking_lot::Mutex;
 use pinard_git::{Check, Mirror};
-use pinard_types::{Branches, RunId, TaskError, TaskOutcome};
+use pinard_types::{Backoff, Branches, RunId, TaskError, TaskOutcome};
 
 use super::line::Line;
 use crate::{
-    lock, packs,
+    packs,
     protocol::{Load, Matter, Order, Snag},
 };
 
 /// How often a transfer may fail although NATS can be reached.
 const TRIES: u32 = 5;
+const BACKOFF: Backoff = Backoff::seconds(1, 8);
 
 pub(super) struct Mirrors {
     folder: PathBuf,
@@ -33,7 +34,7 @@ impl Mirrors {
     }
 
     pub async fn unpin(&self, run: &RunId) {
-        let mirror = lock(&self.of_runs).remove(run);
+        let mirror = self.of_runs.lock().remove(run);
         if let Some(mirror) = mirror {
             // A pin that stays costs only a ref.
             let _ = mirror.unpin_except(run.as_str(), &[]).await;
@@ -54,12 +55,12 @@ impl Mirrors {
 pub(super) async fn fetch(line: &Line, order: &Order) -> Result<(), TaskError> {
     let mirrors = &line.outpost.mirrors;
     for (index, load) in order.loads.iter().enumerate() {
-        let slot = lock(&mirrors.open).entry(load.mirror.clone()).or_default().clone();
+        let slot = mirrors.open.lock().entry(load.mirror.clone()).or_default().clone();
         let mut slot = slot.lock().await;
         let mirror = open(&mut slot, &mirrors.path(load)?).await?;
         persist(line, || bring(line, &mirror, index, load)).await?;
         if index == 0 {
-            lock(&mirrors.of_runs).insert(order.task.at.run.clone(), mirror);
+            mirrors.of_runs.lock().insert(order.task.at.run.clone(), mirror);
         }
     }
     Ok(())
@@ -67,7 +68,7 @@ pub(super) async fn fetch(line: &Line, order: &Order) -> Result<(), TaskError> {
 
 /// Brings in what a task's `git fetch` is about to be told of, since git takes the objects from the mirror.
 pub(super) async fn fetch_latest(line: &Line, run: &RunId, listed: Branches) -> Result<(), TaskError> {
-    let Some(mirror) = lock(&line.outpost.mirrors.of_runs).get(run).cloned() else { return Ok(()) };
+    let Some(mirror) = line.outpost.mirrors.of_runs.lock().get(run).cloned() else { return Ok(()) };
     let wanted: BTreeSet<_> = listed.tips.into_values().chain(listed.tags.into_values()).collect();
     persist(line, || async {
         if mirror.has_whole(&wanted).await.map_err(Snag::blocked)? {
@@ -131,7 +132,7 @@ pub(super) async fn report(line: &Line, order: &Order, outcome: &TaskOutcome) ->
 
 /// Tries a transfer again through any outage, and a few times besides.
 async fn persist<F: Future<Output = Result<(), Snag>>>(line: &Line, attempt: impl Fn() -> F) -> Result<(), TaskError> {
-    let (link, mut failures) = (&line.outpost.link, 0);
+    let (link, mut failures) = (&line.outpost.link, 0_u32);
     loop {
         link.until_up().await;
         let why = match attempt().await {
@@ -144,6 +145,8 @@ async fn persist<F: Future<Output = Result<(), Snag>>>(line: &Line, attempt: imp
             let remedy = "check that JetStream has room for the repository, and the permissions in docs/fleet.md";
             return Err(TaskError::blocked(format!("commits do not get through NATS: {why}; {remedy}")));
         }
-        tokio::time::sleep(Duration::from_secs((1 << failures) / 2)).await;
+        if let Some(earlier) = failures.checked_sub(1) {
+            tokio::time::sleep(BACKOFF.pause(earlier)).await;
+        }
     }
 }

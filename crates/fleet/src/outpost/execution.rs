@@ -8,10 +8,7 @@ use pinard_types::{TaskError, TaskErrorKind, TaskOutcome};
 use tokio::{sync::OwnedSemaphorePermit, time::Instant};
 
 use super::{Outpost, assignments, cargo, job::Job, line::Line};
-use crate::{
-    lock,
-    protocol::{Call, Offer, Order},
-};
+use crate::protocol::{Call, Offer, Order};
 
 /// A worker that cannot even begin a run fails fast, and would else take the whole queue from the others.
 const REST: Duration = Duration::from_secs(60);
@@ -25,7 +22,7 @@ pub(super) fn start(
 ) {
     let (run, over, done) = Default::default();
     let job = Arc::new(Job { ticket: offer.ticket.clone(), run, cancel: outpost.stop.child_token(), over, done });
-    match lock(&outpost.jobs).entry(offer.ticket) {
+    match outpost.jobs.lock().entry(offer.ticket) {
         Entry::Occupied(_) => return,
         Entry::Vacant(vacant) => vacant.insert(job.clone()),
     };
@@ -48,7 +45,7 @@ pub(super) fn start(
             job.run.get_or_init(|| order.task.at.run.clone());
             see_through(&line, &order).await;
         }
-        lock(&outpost.jobs).remove(&job.ticket);
+        outpost.jobs.lock().remove(&job.ticket);
     });
 }
 
@@ -89,7 +86,7 @@ fn in_the_fleets_terms(Line { outpost, job }: &Line, mut outcome: TaskOutcome) -
             error.message = format!("on the worker {name}: {error}");
             if job.run.get().is_some_and(|run| !outpost.worktrees.join(run.as_str()).exists()) {
                 error.kind = TaskErrorKind::Unfit;
-                *lock(&outpost.rests_until) = Instant::now() + REST;
+                *outpost.rests_until.lock() = Instant::now() + REST;
             }
         }
         TaskErrorKind::Cancelled if outpost.stop.is_cancelled() => *error = TaskError::lost(name),

@@ -12,12 +12,13 @@ use std::{
     collections::HashMap,
     convert::Infallible,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex},
+    sync::Arc,
     time::Duration,
 };
 
 use async_nats::HeaderMap;
 use futures::{StreamExt, future::join_all};
+use parking_lot::Mutex;
 use pinard_types::{Executor, RunId, WorkerCard};
 use serde::de::DeserializeOwned;
 use tokio::{
@@ -28,7 +29,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::{assignments::Stays, cargo::Mirrors, job::Job};
 use crate::{
-    Link, lock,
+    Link,
     protocol::{Call, News, lanes},
     rpc::{self, CallError},
     unique,
@@ -100,7 +101,7 @@ impl Outpost {
             never = self.keep_alive() => match never {},
         };
         self.stop.cancel();
-        lock(&self.jobs).values().for_each(|job| job.abandon());
+        self.jobs.lock().values().for_each(|job| job.abandon());
         self.hand_back().await;
         let _ = tokio::time::timeout(Duration::from_secs(3), self.leave()).await;
         ended
@@ -189,12 +190,12 @@ impl Outpost {
     /// Stops the tasks that the daemon no longer wants, and gives those of the stays that are over.
     async fn check_in(&self, assignments: Vec<(RunId, String)>) -> Result<Vec<(RunId, String)>, String> {
         let claimed = |(ticket, job): (&String, &Arc<Job>)| job.run.get().map(|_| ticket.clone());
-        let tickets = lock(&self.jobs).iter().filter_map(claimed).collect();
+        let tickets = self.jobs.lock().iter().filter_map(claimed).collect();
         let news = self.call::<News>(&Call::CheckIn { worker: self.card.clone(), tickets, assignments }).await;
         let News { timeout, stopped, over, ended_stays } =
             news.map_err(|why| format!("the daemon refuses this worker: {why}"))?;
         self.beat.send_if_modified(|beat| std::mem::replace(beat, timeout / 5) != *beat);
-        let jobs = lock(&self.jobs);
+        let jobs = self.jobs.lock();
         stopped.iter().filter_map(|ticket| jobs.get(ticket)).for_each(|job| job.cancel.cancel());
         over.iter().filter_map(|ticket| jobs.get(ticket)).for_each(|job| job.abandon());
         Ok(ended_stays)

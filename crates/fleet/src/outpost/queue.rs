@@ -8,7 +8,6 @@ use tokio::time::Instant;
 
 use super::{Outpost, execution};
 use crate::{
-    lock,
     names::Lane,
     protocol::{Call, Offer},
 };
@@ -44,7 +43,7 @@ async fn take_until_quiet(outpost: &Arc<Outpost>, lane: &Lane) -> Result<(), asy
     loop {
         let is_shared = !matches!(lane, Lane::Worker(_));
         if is_shared {
-            let rested = *lock(&outpost.rests_until);
+            let rested = *outpost.rests_until.lock();
             tokio::time::sleep_until(rested).await;
             // Not kept while waiting: the runs that are here already come first.
             drop(outpost.slots.acquire().await?);
@@ -62,7 +61,7 @@ async fn accept(outpost: &Arc<Outpost>, message: Message, is_shared: bool) -> Re
         execution::start(outpost, offer, None, None);
         return message.ack().await;
     }
-    let is_rested = *lock(&outpost.rests_until) <= Instant::now();
+    let is_rested = *outpost.rests_until.lock() <= Instant::now();
     match outpost.slots.clone().try_acquire_owned() {
         Ok(slot) if is_rested => execution::start(outpost, offer, Some(slot), Some(message)),
         _ => message.ack_with(AckKind::Nak(None)).await?,

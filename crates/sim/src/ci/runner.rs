@@ -95,13 +95,12 @@ async fn execute(job: &Assignment, log: &mut Vec<u8>) -> Result<Ending, Box<dyn 
 
 /// One shell runs all lines, echoing each, and stops at the first that fails.
 fn script(lines: &[String]) -> String {
-    let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
     let step = |line: &String| {
         let shown = match line.trim_end().split_once('\n') {
             Some((first, _)) => format!("{first} # collapsed multi-line command"),
             None => line.trim_end().into(),
         };
-        format!("printf '\\033[32;1m$ %s\\033[0;m\\n' {}\n{line}\n", quoted(&shown))
+        format!("printf '\\033[32;1m$ %s\\033[0;m\\n' {}\n{line}\n", shlex::try_quote(&shown).unwrap_or_default())
     };
     format!("exec 2>&1\nset -e\n{}", lines.iter().map(step).collect::<String>())
 }

@@ -1,7 +1,7 @@
 //! Tickets that a browser exchanges for the dashboard's token, once.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -12,6 +12,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::post,
 };
+use parking_lot::{Mutex, MutexGuard};
 use pinard_types::ActionError;
 
 use super::Daemon;
@@ -41,7 +42,7 @@ impl Tickets {
     }
 
     fn valid(&self) -> MutexGuard<'_, Vec<(String, Instant)>> {
-        let mut issued = self.issued.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut issued = self.issued.lock();
         issued.retain(|(_, at)| at.elapsed() < LIFE);
         issued
     }

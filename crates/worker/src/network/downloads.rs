@@ -4,10 +4,11 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
     path::PathBuf,
-    sync::{LazyLock, Mutex, PoisonError},
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
+use parking_lot::Mutex;
 use pinard_types::HostPattern;
 use regex::Regex;
 use reqwest::{Certificate, Client, NoProxy, Proxy, Response, header::LOCATION, redirect::Policy};
@@ -41,8 +42,8 @@ pub(super) struct Access<'a> {
 
 /// The hosts that the index sends a download to. `packages` are npm's names to try.
 pub(super) async fn hosts(index: Index, packages: Vec<String>, access: &Access<'_>) -> BTreeSet<HostPattern> {
-    let (answers, question) = (|| ANSWERS.lock().unwrap_or_else(PoisonError::into_inner), (index, packages));
-    let (until, mut hosts) = answers().get(&question).cloned().unwrap_or((Instant::now(), BTreeSet::new()));
+    let question = (index, packages);
+    let (until, mut hosts) = ANSWERS.lock().get(&question).cloned().unwrap_or((Instant::now(), BTreeSet::new()));
     if Instant::now() < until {
         return hosts;
     }
@@ -53,7 +54,8 @@ pub(super) async fn hosts(index: Index, packages: Vec<String>, access: &Access<'
         hosts.clear();
     }
     hosts.extend(visit.hosts);
-    answers()
+    ANSWERS
+        .lock()
         .insert(question, (Instant::now() + if has_a_file { REMEMBERED } else { REMEMBERED_IN_DOUBT }, hosts.clone()));
     hosts
 }
