@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, reason = "a story's helpers fail by panicking, as its tests do")]
 
 mod acp;
+mod architecture;
 mod authoring;
 mod broker;
 mod budgets;
