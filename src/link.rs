@@ -38,8 +38,8 @@ pub async fn running(vignoble: &Vignoble) -> Outcome<ControlClient> {
 
 /// Has the daemon carry out an action: for an operator, or inside a task for its run.
 pub async fn act<T: DeserializeOwned>(environment: &Environment, action: Action) -> Outcome<T> {
-    match inside::lobby() {
-        Some(lobby) => inside::act(&lobby, action).await,
+    match inside::socket_folder() {
+        Some(sockets) => inside::act(&sockets, action).await,
         None => act_in(&Vignoble::find(environment)?, action).await,
     }
 }

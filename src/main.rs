@@ -10,7 +10,7 @@ mod link;
 mod model;
 mod nats;
 mod output;
-mod place;
+mod run_location;
 mod signals;
 mod source;
 
@@ -35,8 +35,8 @@ fn start() -> Outcome {
     if let Some(outcome) = inside::workspace::serve().or_else(inside::ports::serve) {
         return outcome;
     }
-    if let Some(lobby) = inside::lobby()
-        && let Some(outcome) = block_on(inside::helper(&lobby))?
+    if let Some(sockets) = inside::socket_folder()
+        && let Some(outcome) = block_on(inside::helper(&sockets))?
     {
         return outcome;
     }

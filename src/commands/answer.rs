@@ -14,7 +14,7 @@ use super::{Context, user};
 use crate::{
     failure::{Failure, Outcome},
     link, output,
-    place::{Place, RunsDir},
+    run_location::{RunLocation, RunsDir},
 };
 
 #[derive(clap::Args)]
@@ -38,7 +38,7 @@ pub struct Args {
 
 impl Args {
     pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
-        let place = self.runs.find(&self.run, environment);
+        let location = self.runs.find(&self.run, environment);
         let answer = Answer {
             run: self.run,
             option: self.option,
@@ -47,9 +47,9 @@ impl Args {
             gate_id: self.gate,
             by: None,
         };
-        let answered = match place {
-            Ok(Place { vignoble: Some(vignoble), .. }) => in_vignoble(&vignoble, answer, environment).await?,
-            Ok(Place { dir, vignoble: None }) => in_journal(&dir, answer, environment).await?,
+        let answered = match location {
+            Ok(RunLocation { vignoble: Some(vignoble), .. }) => in_vignoble(&vignoble, answer, environment).await?,
+            Ok(RunLocation { dir, vignoble: None }) => in_journal(&dir, answer, environment).await?,
             // A run that failed before its first step has a gate and no journal.
             Err(missing) => {
                 let vignoble = Vignoble::find(environment).ok().filter(|_| self.runs.runs_dir.is_none());

@@ -46,7 +46,7 @@ impl Args {
             Edition::Ce => pinard_sim::Edition::Ce,
             Edition::Ee => pinard_sim::Edition::Ee,
         };
-        // A rehearsal may use a real model, whose code the pipelines then run.
+        // A trial may use a real model, whose code the pipelines then run.
         let sandbox = pinard_worker::probe(Isolation::Bubblewrap).await;
         let options = Options { port: self.port, edition, confine_jobs: sandbox.is_ok(), ..Options::new(&self.dir) };
         let gitlab = GitLab::start(options).await?;

@@ -2,7 +2,7 @@
 
 mod history;
 mod marking;
-mod news;
+mod pending_events;
 mod shown_gates;
 mod terminal;
 mod toolbox;
@@ -22,7 +22,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio_util::sync::CancellationToken;
 pub use toolbox::Toolbox;
 
-use self::{news::News, terminal::Terminal};
+use self::{pending_events::PendingEvents, terminal::Terminal};
 use crate::{failure::Outcome, lines, link, output};
 
 /// A turn that has not ended after this many replies is going round in circles.
@@ -74,10 +74,10 @@ pub async fn chat(
     let conversation = Conversation::new(model, clock, &terminal, request);
     let mut chat =
         Chat { conversation, toolbox, typed: lines::typed(), typed_ahead: VecDeque::new(), is_the_operators: false };
-    let mut news = News::new(toolbox, history.cursor).await;
+    let mut pending = PendingEvents::new(toolbox, history.cursor).await;
     loop {
         let line = match chat.typed_ahead.pop_front() {
-            _ if news.needs_a_person() => None,
+            _ if pending.needs_a_person() => None,
             Some(line) => Some(line),
             None => {
                 prompt("›");
@@ -86,7 +86,7 @@ pub async fn chat(
                         Some(line) => Some(line),
                         None => return Ok(()),
                     },
-                    () = news.wait_for_urgent() => {
+                    () = pending.wait_for_urgent() => {
                         tokio::time::sleep(GATHERING).await;
                         None
                     }
@@ -96,15 +96,15 @@ pub async fn chat(
         if line.as_ref().is_some_and(|line| line.trim().is_empty()) {
             continue;
         }
-        news.catch_up().await;
-        let events = news.take();
+        pending.catch_up().await;
+        let events = pending.take();
         chat.is_the_operators = line.is_some() && !events.as_ref().is_some_and(|events| events.contains(marking::MARK));
         let said = line.map(|line| format!("The operator says: {line}"));
         chat.conversation.say(events.into_iter().chain(said).collect::<Vec<_>>().join("\n\n")).await;
         if let Err(error) = chat.take_turn().await {
             output::warn(output::printable(&error.message));
         }
-        (history.messages, history.cursor) = (chat.conversation.messages().to_vec(), Some(news.cursor()));
+        (history.messages, history.cursor) = (chat.conversation.messages().to_vec(), Some(pending.cursor()));
         history.save()?;
     }
 }

@@ -14,7 +14,7 @@ use crate::link;
 /// These concern the whole vignoble, so a maître does not have them.
 const NOT_FOR_A_PARCELLE: [&str; 3] = ["pause", "resume", "list_capsules"];
 
-type Told<T> = Result<T, String>;
+type ToolOutcome<T> = Result<T, String>;
 
 pub struct Toolbox {
     pub vignoble: Vignoble,
@@ -23,7 +23,7 @@ pub struct Toolbox {
 }
 
 /// What a parcelle has.
-struct Plot {
+struct ParcelleScope {
     vigne: Option<String>,
     issues: Vec<u64>,
     runs: Vec<RunId>,
@@ -60,7 +60,7 @@ impl Toolbox {
     }
 
     /// The action that a call stands for, held within the parcelle.
-    pub async fn prepare(&self, name: &str, args: &Value) -> Told<Action> {
+    pub async fn prepare(&self, name: &str, args: &Value) -> ToolOutcome<Action> {
         let tools = self.tools();
         let tool = tools.iter().find(|tool| tool.name == name).ok_or(format!("there is no tool {name:?}"))?;
         let mut args = pinard_agent::read_arguments(tool, args)?;
@@ -71,13 +71,13 @@ impl Toolbox {
         }
         let (action, Some(parcelle)) = (parse(args.clone())?, &self.parcelle) else { return parse(args) };
 
-        let (mut args, plot) = (json!(action)["args"].take(), self.plot(parcelle).await?);
+        let (mut args, scope) = (json!(action)["args"].take(), self.scope(parcelle).await?);
         let outside =
             |what: &Value| format!("{what} is not in the parcelle {parcelle}; the vignoble's conductor can reach it");
-        if args["run"].is_string() && !plot.runs.iter().any(|run| args["run"] == run.as_str()) {
+        if args["run"].is_string() && !scope.runs.iter().any(|run| args["run"] == run.as_str()) {
             return Err(outside(&args["run"]));
         }
-        for (key, own) in [("parcelle", Some(parcelle)), ("project", plot.vigne.as_ref())] {
+        for (key, own) in [("parcelle", Some(parcelle)), ("project", scope.vigne.as_ref())] {
             let Some(own) = own.filter(|_| tool.parameters["properties"].get(key).is_some()) else { continue };
             if args[key].as_str().is_some_and(|given| given != own) {
                 return Err(outside(&args[key]));
@@ -90,7 +90,7 @@ impl Toolbox {
             args["project"].as_str().is_none_or(|project| project == run.project)
                 && (names(&["iid", "issue"], run.issue) || names(&["mr"], run.mr))
         };
-        if let Some(run) = plot.others.iter().find(is_about) {
+        if let Some(run) = scope.others.iter().find(is_about) {
             return Err(outside(&json!(run.id)));
         }
         if let Action::RemoveSchedule(removal) = &action {
@@ -105,7 +105,7 @@ impl Toolbox {
     }
 
     /// Carries out a prepared action, and gives its result as a model is to read it.
-    pub async fn call(&self, action: Action) -> Told<String> {
+    pub async fn call(&self, action: Action) -> ToolOutcome<String> {
         let result = match action {
             Action::GetEvents(_) => {
                 let Events { mut events } = self.ask(action).await?;
@@ -131,9 +131,9 @@ impl Toolbox {
     }
 
     /// Leaves the events of the parcelle's runs, and of the issues that would start one there.
-    pub(super) async fn keep_own(&self, events: &mut Vec<Event>) -> Told<()> {
+    pub(super) async fn keep_own(&self, events: &mut Vec<Event>) -> ToolOutcome<()> {
         let Some(parcelle) = self.parcelle.as_ref().filter(|_| !events.is_empty()) else { return Ok(()) };
-        let Plot { vigne, issues, runs, .. } = self.plot(parcelle).await?;
+        let ParcelleScope { vigne, issues, runs, .. } = self.scope(parcelle).await?;
         let is_claimed =
             |event: &Event| Some(&event.project) == vigne.as_ref() && event.iid.is_some_and(|it| issues.contains(&it));
         events.retain(|event| {
@@ -142,16 +142,21 @@ impl Toolbox {
         Ok(())
     }
 
-    async fn plot(&self, parcelle: &str) -> Told<Plot> {
+    async fn scope(&self, parcelle: &str) -> ToolOutcome<ParcelleScope> {
         let Parcelles { parcelles, .. } = self.ask(Action::ListParcelles(ListParcelles {})).await?;
         let Workers { runs, .. } = self.ask(Action::ListWorkers(ListWorkers { parcelle: None, all: true })).await?;
         let info = parcelles.into_iter().find(|info| info.name == parcelle).unwrap_or_default();
         let (own, mut others): (Vec<_>, Vec<_>) = runs.into_iter().partition(|run| run.parcelle == parcelle);
         others.retain(|run| run.ending.is_none());
-        Ok(Plot { vigne: info.project, issues: info.issues, runs: own.into_iter().map(|run| run.id).collect(), others })
+        Ok(ParcelleScope {
+            vigne: info.project,
+            issues: info.issues,
+            runs: own.into_iter().map(|run| run.id).collect(),
+            others,
+        })
     }
 
-    async fn ask<T: DeserializeOwned>(&self, action: Action) -> Told<T> {
+    async fn ask<T: DeserializeOwned>(&self, action: Action) -> ToolOutcome<T> {
         link::act_in(&self.vignoble, action).await.map_err(|failure| failure.message().to_owned())
     }
 }

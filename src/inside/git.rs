@@ -13,7 +13,7 @@ use tokio::{
 use super::request;
 use crate::failure::{Failure, Outcome};
 
-pub(super) async fn converse(lobby: &Path) -> Outcome {
+pub(super) async fn converse(sockets: &Path) -> Outcome {
     let (mut lines, mut output) = (BufReader::new(stdin()).lines(), stdout());
     // Fetches and pushes come in batches, which an empty line ends and which are answered as one.
     let (mut batch, mut is_dry_run) = (None::<String>, false);
@@ -26,14 +26,14 @@ pub(super) async fn converse(lobby: &Path) -> Outcome {
                 let is_known = ["dry-run ", "cas ", "verbosity "].iter().any(|name| option.starts_with(name));
                 if is_known { "ok\n" } else { "unsupported\n" }.to_owned()
             }
-            ("list", purpose) => list(request(lobby, BrokerRequest::Fetch).await?, purpose.is_empty()),
+            ("list", purpose) => list(request(sockets, BrokerRequest::Fetch).await?, purpose.is_empty()),
             ("fetch", _) => {
                 batch.get_or_insert_default();
                 continue;
             }
             ("push", refspec) => {
                 let (source, target) = refspec.trim_start_matches('+').split_once(':').unwrap_or_default();
-                let pushed = if is_dry_run { Ok(()) } else { push(lobby, source, target).await };
+                let pushed = if is_dry_run { Ok(()) } else { push(sockets, source, target).await };
                 batch.get_or_insert_default().push_str(&match pushed {
                     Ok(()) => format!("ok {target}\n"),
                     Err(why) => format!("error {target} {}\n", why.message().replace('\n', " ")),
@@ -59,10 +59,10 @@ fn list(Branches { tips, default, tags }: Branches, with_head: bool) -> String {
     head.into_iter().chain(branches).chain(tags).collect::<String>() + "\n"
 }
 
-async fn push(lobby: &Path, source: &str, target: &str) -> Outcome {
+async fn push(sockets: &Path, source: &str, target: &str) -> Outcome {
     let branch = target.strip_prefix("refs/heads/").filter(|_| !source.is_empty());
     let branch = branch.ok_or_else(|| Failure::failed("a task can neither push tags nor delete branches"))?;
     let found = Command::new("git").args(["rev-parse", "--verify", source]).output().await.map_err(Failure::failed)?;
     let sha = String::from_utf8_lossy(&found.stdout).trim().to_owned();
-    Ok(request(lobby, BrokerRequest::Push { branch: branch.to_owned(), sha }).await?)
+    Ok(request(sockets, BrokerRequest::Push { branch: branch.to_owned(), sha }).await?)
 }

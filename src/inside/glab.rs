@@ -15,7 +15,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use pinard_types::{ApiReply, ApiRequest, BrokerRequest, Whereabouts};
-use pinard_worker::door;
+use pinard_worker::listener;
 use serde_json::{Map, Value, json};
 use tokio::{net::TcpListener, process::Command};
 
@@ -23,16 +23,16 @@ use super::request;
 use crate::failure::{Failure, Outcome};
 
 struct Relay {
-    lobby: PathBuf,
+    sockets: PathBuf,
     /// The port may be in the machine's own network, where anybody can connect.
     secret: String,
 }
 
-pub(super) async fn run(lobby: &Path, args: &[OsString]) -> Outcome {
+pub(super) async fn run(sockets: &Path, args: &[OsString]) -> Outcome {
     let program = real_glab()?;
-    let Whereabouts { host, repo } = request(lobby, BrokerRequest::Locate).await?;
+    let Whereabouts { host, repo } = request(sockets, BrokerRequest::Locate).await?;
     let args = without_hostname(args, &host)?;
-    let secret = door::secret(lobby).map_err(Failure::at(lobby))?;
+    let secret = listener::secret(sockets).map_err(Failure::at(sockets))?;
     let listener = TcpListener::bind("127.0.0.1:0").await.map_err(Failure::failed)?;
     let address = listener.local_addr().map_err(Failure::failed)?.to_string();
     let settings = tempfile::tempdir().map_err(Failure::failed)?;
@@ -47,7 +47,7 @@ pub(super) async fn run(lobby: &Path, args: &[OsString]) -> Outcome {
         ("GLAB_SEND_TELEMETRY", "false"),
         ("GLAB_NO_PROMPT", "true"),
     ]);
-    let routes = Router::new().fallback(relay).with_state(Arc::new(Relay { lobby: lobby.to_owned(), secret }));
+    let routes = Router::new().fallback(relay).with_state(Arc::new(Relay { sockets: sockets.to_owned(), secret }));
     tokio::spawn(axum::serve(listener, routes).into_future());
     let status = glab.status().await.map_err(Failure::at(&program))?;
     drop(settings);
@@ -87,8 +87,8 @@ fn without_hostname(args: &[OsString], host: &str) -> Outcome<Vec<OsString>> {
 async fn relay(State(relay): State<Arc<Relay>>, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
     let token = headers.get("private-token").or(headers.get("authorization")).map_or(&[][..], |it| it.as_bytes());
     let refusal = |status, message: String| ApiReply { status, body: json!({"message": message}) };
-    let reply = if door::is_secret(token.strip_prefix(b"Bearer ").unwrap_or(token), &relay.secret) {
-        let asked = request(&relay.lobby, BrokerRequest::Api(api_request(&method, &uri, &body))).await;
+    let reply = if listener::is_secret(token.strip_prefix(b"Bearer ").unwrap_or(token), &relay.secret) {
+        let asked = request(&relay.sockets, BrokerRequest::Api(api_request(&method, &uri, &body))).await;
         asked.unwrap_or_else(|error| refusal(403, error.to_string()))
     } else {
         refusal(401, "401 Unauthorized".into())

@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
-use pinard_worker::door;
+use pinard_worker::listener;
 use tokio::io;
 
 use crate::failure::{Failure, Outcome};
 
-pub(super) async fn relay(lobby: &Path) -> Outcome {
-    let (mut from_server, mut to_server) = door::enter(lobby, "mcp").await.map_err(Failure::at(lobby))?.into_split();
+pub(super) async fn relay(sockets: &Path) -> Outcome {
+    let (mut from_server, mut to_server) =
+        listener::connect(sockets, "mcp").await.map_err(Failure::at(sockets))?.into_split();
     let (mut input, mut output) = (io::stdin(), io::stdout());
     let copied = tokio::select! {
         copied = io::copy(&mut input, &mut to_server) => copied,

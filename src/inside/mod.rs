@@ -1,4 +1,4 @@
-//! What `aoc` does inside a task's sandbox, where the lobby is its only way out.
+//! What `aoc` does inside a task's sandbox, where the socket folder is its only way out.
 
 mod git;
 mod glab;
@@ -14,8 +14,8 @@ use std::{
 
 use pinard_types::{ActionError, BrokerRequest, action::Action};
 use pinard_worker::{
-    desk::{self, Request},
-    door::LOBBY,
+    listener::SOCKETS_VARIABLE,
+    request_handler::{self, Request},
 };
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -28,9 +28,9 @@ pub fn program() -> Outcome<PathBuf> {
     found.map_err(|error| Failure::failed(format!("cannot find the aoc program's own file: {error}")))
 }
 
-/// The lobby of the task that this process belongs to, if it belongs to one.
-pub fn lobby() -> Option<PathBuf> {
-    env::var_os(LOBBY).map(PathBuf::from).or_else(|| {
+/// The socket folder of the task that this process belongs to, if it belongs to one.
+pub fn socket_folder() -> Option<PathBuf> {
+    env::var_os(SOCKETS_VARIABLE).map(PathBuf::from).or_else(|| {
         // Some agents give their shell few of their own variables, but the PATH always.
         let (path, own) = (env::var_os("PATH")?, program().ok()?);
         let is_lobbys = |folder: &PathBuf| folder.join("git-remote-pinard").read_link().is_ok_and(|to| to == own);
@@ -40,27 +40,27 @@ pub fn lobby() -> Option<PathBuf> {
 }
 
 /// Does the work of the helper that this process was started as. None if it is an ordinary command.
-pub async fn helper(lobby: &Path) -> Option<Outcome> {
+pub async fn helper(sockets: &Path) -> Option<Outcome> {
     let args: Vec<OsString> = env::args_os().collect();
     let (program, args) = args.split_first()?;
     match (Path::new(program).file_name()?.to_str()?, args) {
-        ("git-remote-pinard", _) => Some(git::converse(lobby).await),
-        ("glab", args) => Some(glab::run(lobby, args).await),
-        (_, [command]) if command == "mcp" => Some(mcp::relay(lobby).await),
+        ("git-remote-pinard", _) => Some(git::converse(sockets).await),
+        ("glab", args) => Some(glab::run(sockets, args).await),
+        (_, [command]) if command == "mcp" => Some(mcp::relay(sockets).await),
         _ => None,
     }
 }
 
 /// Has the broker carry out an action for this task's run.
-pub async fn act<T: DeserializeOwned>(lobby: &Path, action: Action) -> Outcome<T> {
-    Ok(ask(lobby, Request::Action { name: action.name().into(), args: json!(action)["args"].take() }).await?)
+pub async fn act<T: DeserializeOwned>(sockets: &Path, action: Action) -> Outcome<T> {
+    Ok(ask(sockets, Request::Action { name: action.name().into(), args: json!(action)["args"].take() }).await?)
 }
 
-async fn request<T: DeserializeOwned>(lobby: &Path, errand: BrokerRequest) -> Result<T, ActionError> {
-    ask(lobby, Request::BrokerRequest(errand)).await
+async fn request<T: DeserializeOwned>(sockets: &Path, request: BrokerRequest) -> Result<T, ActionError> {
+    ask(sockets, Request::BrokerRequest(request)).await
 }
 
-async fn ask<T: DeserializeOwned>(lobby: &Path, request: Request) -> Result<T, ActionError> {
-    serde_json::from_value(desk::ask(lobby, &request).await?)
+async fn ask<T: DeserializeOwned>(sockets: &Path, request: Request) -> Result<T, ActionError> {
+    serde_json::from_value(request_handler::ask(sockets, &request).await?)
         .map_err(|error| ActionError::Failed(format!("the daemon is of another version: {error}")))
 }

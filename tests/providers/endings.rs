@@ -1,6 +1,6 @@
 //! Replies that are refused, broken or cut off.
 
-use pinard_sim::Mishap;
+use pinard_sim::StreamFault;
 
 use super::*;
 
@@ -26,10 +26,10 @@ async fn a_refused_reply_is_not_carried_out_nor_asked_for_again_and_is_paid_for(
     }
 }
 
-async fn is_asked_for_again(mishap: Mishap, cause: &str) {
+async fn is_asked_for_again(fault: StreamFault, cause: &str) {
     for service in FORMATS {
-        let script = work([Turn::write("half.txt", "text").broken_by(mishap), done()]);
-        let timeout = if mishap == Mishap::Silence { "1s" } else { "5m" };
+        let script = work([Turn::write("half.txt", "text").broken_by(fault), done()]);
+        let timeout = if fault == StreamFault::Silence { "1s" } else { "5m" };
         let bench = Bench::with(service, script, &format!("api_key_env: MODEL_KEY, idle_timeout: {timeout}")).await;
         bench.run().await.succeeds();
         assert!(!bench.home.path("half.txt").exists(), "{service:?}");
@@ -41,17 +41,18 @@ async fn is_asked_for_again(mishap: Mishap, cause: &str) {
 
 #[tokio::test]
 async fn a_stream_that_ends_early_is_no_reply_but_is_paid_for() {
-    is_asked_for_again(Mishap::End, "was cut off").await;
+    is_asked_for_again(StreamFault::End, "was cut off").await;
 }
 
 #[tokio::test]
 async fn a_stream_that_ends_in_an_error_is_no_reply_but_is_paid_for() {
-    is_asked_for_again(Mishap::Error, "Overloaded").await;
+    is_asked_for_again(StreamFault::Error, "Overloaded").await;
 }
 
 #[tokio::test]
 async fn a_stream_that_falls_silent_is_given_up() {
-    is_asked_for_again(Mishap::Silence, "sent nothing for 1 s. If it is only slow, raise models.idle_timeout").await;
+    is_asked_for_again(StreamFault::Silence, "sent nothing for 1 s. If it is only slow, raise models.idle_timeout")
+        .await;
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ use pinard_types::{
 };
 use tokio_util::sync::CancellationToken;
 
-use self::compaction::Gauge;
+use self::compaction::ContextEstimate;
 
 /// How much of one tool's answer the model sees, in bytes.
 pub(crate) const ANSWER_LIMIT: usize = 50_000;
@@ -54,7 +54,7 @@ pub struct Conversation<'a> {
     transcript: &'a dyn Transcript,
     request: Request,
     usage: Usage,
-    gauge: Gauge,
+    estimate: ContextEstimate,
     /// Why the provider is being waited for, while it is.
     outage: Option<TaskError>,
     /// How many replies in a row ended at the output limit.
@@ -72,7 +72,7 @@ impl<'a> Conversation<'a> {
             transcript,
             request,
             usage: Usage::default(),
-            gauge: Gauge::new(model.room()),
+            estimate: ContextEstimate::new(model.room()),
             outage: None,
             cut_off: 0,
             report: None,
@@ -119,7 +119,7 @@ impl<'a> Conversation<'a> {
             }
             Err(error) => return Err(TaskError::blocked(error)),
         };
-        self.gauge.count(&self.request, usage.input_tokens);
+        self.estimate.count(&self.request, usage.input_tokens);
         if let Stop::Refused { message } = stop {
             self.withhold_the_newest();
             return Err(TaskError::failed(message));

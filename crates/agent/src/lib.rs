@@ -15,7 +15,7 @@ mod retry;
 mod task;
 mod tools;
 
-pub use acp::{AcpAgent, Exit, Launch, McpCommand, Stage};
+pub use acp::{AcpAgent, AgentHost, Exit, Launch, McpCommand};
 pub use answer::Answer;
 pub use arguments::read_arguments;
 pub use conversation::{Conversation, Transcript, Turn};
@@ -25,7 +25,7 @@ pub use provider::{
 };
 pub use repeats::{EndedCall, Repeated, Repeats};
 pub use task::{
-    Agent, Assignment,
+    Agent, AgentTask,
     prompt::{first_message, first_message_limit, shortened},
 };
 pub use tools::{CommandOutput, ToolError, Workspace, Written};

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     EngineError, Host, StepWork, Summary,
     pool::Pool,
-    run::{Answer, Effects, News, Run},
+    run::{Answer, Effects, Run, TurnInput},
 };
 
 /// Where a drive left its run.
@@ -43,8 +43,8 @@ pub struct Drive<'a> {
     /// Fires with `stop`, and by itself when the running tasks may finish but no other is to start.
     drain: CancellationToken,
     running: JoinSet<(u64, TaskOutcome, Vec<ModelUsage>)>,
-    news: News,
-    /// One for each answer in `news`.
+    input: TurnInput,
+    /// One for each answer in `input`.
     replies: Vec<Reply>,
     blocked: Option<String>,
 }
@@ -57,9 +57,9 @@ impl<'a> Drive<'a> {
         mailbox: mpsc::UnboundedReceiver<Message>,
         cancel: &CancellationToken,
     ) -> Self {
-        let (running, news, replies, blocked) = Default::default();
+        let (running, input, replies, blocked) = Default::default();
         let stop = cancel.child_token();
-        Self { pool, clock, host, mailbox, drain: stop.child_token(), stop, running, news, replies, blocked }
+        Self { pool, clock, host, mailbox, drain: stop.child_token(), stop, running, input, replies, blocked }
     }
 
     pub async fn run(mut self, run: Run) -> Result<Driven, EngineError> {
@@ -68,14 +68,14 @@ impl<'a> Drive<'a> {
         let mut listening = false;
         loop {
             if listening && !self.drain.is_cancelled() {
-                self.news.inbox = Some(self.host.inbox().await);
+                self.input.inbox = Some(self.host.inbox().await);
             }
-            let (news, stopping) = (std::mem::take(&mut self.news), self.drain.is_cancelled());
+            let (input, stopping) = (std::mem::take(&mut self.input), self.drain.is_cancelled());
             let turn = self.pool.run(move || {
                 if stopping {
                     run.pause();
                 }
-                let effects = run.turn(news);
+                let effects = run.turn(input);
                 Ok((run, effects))
             });
             let effects = match turn.await {
@@ -151,7 +151,7 @@ impl<'a> Drive<'a> {
     fn note_outcome(&mut self, joined: Result<(u64, TaskOutcome, Vec<ModelUsage>), JoinError>) {
         let unfinished = match joined {
             Ok((_, TaskOutcome { result: Err(error), .. }, _)) if error.kind != TaskErrorKind::Failed => error,
-            Ok(finished) => return self.news.outcomes.push(finished),
+            Ok(finished) => return self.input.outcomes.push(finished),
             Err(crash) => TaskError::blocked(format!("a task crashed, which is a bug in Pinard: {crash}")),
         };
         if matches!(unfinished.kind, TaskErrorKind::Blocked | TaskErrorKind::Postponed { .. }) {
@@ -166,7 +166,7 @@ impl<'a> Drive<'a> {
 
     fn note_message(&mut self, message: Message) {
         if let Message::Answer(answer, reply) = message {
-            self.news.answers.push(answer);
+            self.input.answers.push(answer);
             self.replies.push(reply);
         }
     }

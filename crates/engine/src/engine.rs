@@ -120,7 +120,7 @@ impl Engine {
         progress: impl Fn(Progress) + Send + Sync + 'static,
         cancel: CancellationToken,
     ) -> Result<Driven, EngineError> {
-        self.drive_as(dir, Some(answers), Arc::new(Onlooker(progress)), cancel).await
+        self.drive_as(dir, Some(answers), Arc::new(DryRunHost(progress)), cancel).await
     }
 
     /// Makes a dry run that writes nothing, whatever `run.dry_run` says.
@@ -135,7 +135,7 @@ impl Engine {
         let (journal, settings) = (Journal::in_memory(Started { dry_run: true, ..started }), self.settings.clone());
         let run = self.pool.run(move || Run::resume(journal, run.source, Some(answers), settings)).await?;
         let (_sender, mailbox) = mpsc::unbounded_channel();
-        let drive = Drive::new(&self.pool, &*self.settings.clock, Arc::new(Onlooker(progress)), mailbox, &cancel);
+        let drive = Drive::new(&self.pool, &*self.settings.clock, Arc::new(DryRunHost(progress)), mailbox, &cancel);
         Ok(drive.run(run).await?.summary)
     }
 
@@ -175,7 +175,7 @@ impl Engine {
         by: &str,
     ) -> Result<Verdict, EngineError> {
         let answer = Answer { step, option: option.into(), response: response.into(), by: by.into() };
-        let mut patience = Patience::new(dir);
+        let mut retry = LockRetry::new(dir);
         let lock = loop {
             let (reply, verdict) = oneshot::channel();
             self.tell(dir, Message::Answer(answer.clone(), reply));
@@ -185,7 +185,7 @@ impl Engine {
             if let Some(lock) = existing(dir)?.try_lock()? {
                 break lock;
             }
-            patience.wait().await?;
+            retry.wait().await?;
         };
         let clock = self.settings.clock.clone();
         self.pool
@@ -291,11 +291,11 @@ impl Engine {
     }
 
     async fn lock_folder(&self, dir: &RunDir) -> Result<Lock, EngineError> {
-        let mut patience = Patience::new(dir);
+        let mut retry = LockRetry::new(dir);
         loop {
             match dir.try_lock()? {
                 Some(lock) => return Ok(lock),
-                None => patience.wait().await?,
+                None => retry.wait().await?,
             }
         }
     }
@@ -337,12 +337,12 @@ fn existing(dir: &RunDir) -> Result<&RunDir, EngineError> {
 }
 
 /// Paces the tries at a lock. It keeps real time, since the other writer does.
-struct Patience<'a> {
+struct LockRetry<'a> {
     dir: &'a RunDir,
     until: Instant,
 }
 
-impl<'a> Patience<'a> {
+impl<'a> LockRetry<'a> {
     fn new(dir: &'a RunDir) -> Self {
         Self { dir, until: Instant::now() + PATIENCE }
     }
@@ -357,10 +357,10 @@ impl<'a> Patience<'a> {
 }
 
 /// The host of a dry run, which is only told of progress.
-struct Onlooker<F>(F);
+struct DryRunHost<F>(F);
 
 #[async_trait]
-impl<F: Fn(Progress) + Send + Sync> Host for Onlooker<F> {
+impl<F: Fn(Progress) + Send + Sync> Host for DryRunHost<F> {
     async fn perform(&self, _: StepRequest, _: CancellationToken) -> TaskOutcome {
         Err(TaskError::blocked("a dry run executes no task")).into()
     }

@@ -10,7 +10,7 @@ use pinard_types::{Gate, RunId, Snapshot, Usage};
 
 use crate::{
     Ending, EngineError, LogLine, RunDir, StepKind, StepSummary, Summary,
-    record::{Args, Finished, Process, Record, Requested, Rewrite, Started, Used, Wait},
+    record::{Args, Finished, Process, Record, Requested, Rewrite, Started, UsedAttempts, Wait},
     source,
 };
 
@@ -31,7 +31,7 @@ pub struct History {
     /// What passed between the current process and the engine, in order.
     pub exchanges: Vec<Exchange>,
     pub next_step: u64,
-    pub used: Used,
+    pub used: UsedAttempts,
     /// The latest time that a process has seen.
     pub clock: Timestamp,
     /// The turn of the current process's last log line, and how many lines that turn has.
@@ -82,7 +82,7 @@ impl History {
             first: 0,
             exchanges: Vec::new(),
             next_step: 1,
-            used: Used::default(),
+            used: UsedAttempts::default(),
             logged: (0, 0),
             listening: BTreeSet::new(),
             deadlines: BTreeSet::new(),

@@ -62,7 +62,7 @@ pub enum StepWork {
     Action { name: String, args: Value },
 }
 
-/// News of a live run. Every kind of step starts and finishes, waits included.
+/// Progress of a live run. Every kind of step starts and finishes, waits included.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Progress {
     Started {

@@ -14,10 +14,10 @@ const THREADS: usize = 16;
 const GRACE: u64 = 3;
 
 /// The seconds that a job's script has left in this turn; none while no script computes.
-type Allowance = Arc<Mutex<Option<u64>>>;
+type TimeLeft = Arc<Mutex<Option<u64>>>;
 
 thread_local! {
-    static ALLOWANCE: RefCell<Allowance> = RefCell::default();
+    static TIME_LEFT: RefCell<TimeLeft> = RefCell::default();
 }
 
 /// Runs one turn of a script, for which [`Pool::run`] waits only a little longer than `allowed`.
@@ -25,7 +25,7 @@ thread_local! {
 /// QuickJS lets itself be interrupted once in 10,000 calls, however long each takes, and never inside a built-in
 /// function. A script that loops over costly ones keeps its thread until then, but its run need not wait for that.
 pub fn computing<T>(allowed: Duration, turn: impl FnOnce() -> T) -> T {
-    let set = |seconds| ALLOWANCE.with_borrow(|it| *it.lock() = seconds);
+    let set = |seconds| TIME_LEFT.with_borrow(|it| *it.lock() = seconds);
     set(Some(allowed.as_secs().saturating_add(GRACE)));
     let result = turn();
     set(None);
@@ -47,10 +47,10 @@ impl Pool {
         job: impl FnOnce() -> Result<T, EngineError> + Send + 'static,
     ) -> Result<T, EngineError> {
         let threads = self.0.as_ref().ok_or_else(|| EngineError::Internal("its threads could not be set up".into()))?;
-        let allowance = Allowance::default();
-        let its_own = allowance.clone();
+        let time_left = TimeLeft::default();
+        let its_own = time_left.clone();
         let mut job = threads.spawn_blocking(move || {
-            ALLOWANCE.set(its_own);
+            TIME_LEFT.set(its_own);
             job()
         });
         // Counting seconds, rather than reading a clock, means that a machine that stalls fails no run.
@@ -58,7 +58,7 @@ impl Pool {
             if let Ok(ended) = tokio::time::timeout(Duration::from_secs(1), &mut job).await {
                 return ended.map_err(|error| EngineError::Internal(error.to_string()))?;
             }
-            match allowance.lock().as_mut() {
+            match time_left.lock().as_mut() {
                 Some(0) => return Err(EngineError::Stuck),
                 Some(seconds) => *seconds -= 1,
                 None => {}

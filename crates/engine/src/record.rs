@@ -150,7 +150,7 @@ pub struct Rewrite {
     /// The name of the file that keeps the journal as it was.
     pub old_journal: String,
     pub next_step: u64,
-    pub used: Used,
+    pub used: UsedAttempts,
     /// The run's total so far.
     pub usage: Usage,
     pub snapshot: Option<Snapshot>,
@@ -158,7 +158,7 @@ pub struct Rewrite {
 
 /// Steps up to `step` may have had attempts up to `attempt` that the journal no longer shows.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Used {
+pub struct UsedAttempts {
     pub step: u64,
     pub attempt: u32,
 }

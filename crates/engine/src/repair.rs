@@ -10,7 +10,7 @@ use crate::{
     error::AtPath,
     history::{Exchange, History},
     journal::{self, Journal},
-    record::{Record, Rewrite, Used},
+    record::{Record, Rewrite, UsedAttempts},
     replay::Replay,
     run_dir::{Lock, write_atomically},
     script::End,
@@ -190,7 +190,7 @@ fn rewrite(
     let old_journal = dir.path().join(&name);
 
     let voided = || voided.iter().filter_map(|&step| old.step(step));
-    let used = voided().fold(old.used, |used, step| Used {
+    let used = voided().fold(old.used, |used, step| UsedAttempts {
         step: used.step.max(step.request.step),
         attempt: used.attempt.max(step.request.attempt),
     });

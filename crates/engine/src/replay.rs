@@ -11,7 +11,7 @@ use crate::{
     history::{Exchange, History},
     limits,
     record::{Args, Finished, Requested},
-    script::{Ask, End, Script, Turn},
+    script::{End, Script, StepCall, Turn},
 };
 
 /// Longer arguments are journaled as a digest.
@@ -21,7 +21,7 @@ const LONGEST_WHOLE_ARGS: usize = 2_000;
 pub struct Replay {
     script: Script,
     /// What the script asked for and the journal has not shown yet.
-    unmatched: VecDeque<Ask>,
+    unmatched: VecDeque<StepCall>,
     /// How many results it has been given.
     turn: usize,
     /// The turn of the journal's last log line, and how many lines that turn has.
@@ -33,7 +33,7 @@ pub struct Replay {
 #[derive(Default)]
 pub struct Backlog {
     /// The steps that were requested and have no result, by number.
-    pub unfinished: Vec<(u64, Ask)>,
+    pub unfinished: Vec<(u64, StepCall)>,
     /// Each with its turn.
     pub logs: Vec<(usize, String)>,
     pub turn: Turn,
@@ -68,7 +68,7 @@ impl Replay {
     }
 
     /// Takes the script's next wish, if it is the step that the journal holds.
-    pub fn expect(&mut self, request: &Requested) -> Result<Ask, EngineError> {
+    pub fn expect(&mut self, request: &Requested) -> Result<StepCall, EngineError> {
         if let Some(ask) = self.unmatched.pop_front_if(|ask| ask.task == request.task && is_same(&request.args, ask)) {
             return Ok(ask);
         }
@@ -116,11 +116,11 @@ pub fn journaled(json: &str, whole: bool) -> Args {
 }
 
 /// The order of an object's keys does not count.
-fn is_same(args: &Args, ask: &Ask) -> bool {
+fn is_same(args: &Args, ask: &StepCall) -> bool {
     *args == journaled(&ask.args, matches!(args, Args::Whole(_)))
 }
 
-fn how_args_differ(args: &Args, ask: &Ask) -> String {
+fn how_args_differ(args: &Args, ask: &StepCall) -> String {
     let (Args::Whole(before), Args::Whole(now)) = (args, &journaled(&ask.args, true)) else { return String::new() };
     let show = |value: Option<&Value>| value.map_or("nothing".into(), |value| format!("{:.200}", value.to_string()));
     let mut keys = [before, now].into_iter().filter_map(Value::as_object).flat_map(|args| args.keys());

@@ -11,13 +11,13 @@ pub(crate) struct Names {
 
 /// A part of the work queue, with a consumer of its own.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) enum Lane {
+pub(crate) enum Partition {
     Any,
     Label(String),
     Worker(String),
 }
 
-impl Lane {
+impl Partition {
     pub fn consumer(&self) -> String {
         self.parts().join("-")
     }
@@ -65,8 +65,8 @@ impl Names {
         self.subject(&format!("funders.{}.{}", token(funder), token(pledge)))
     }
 
-    pub fn lane(&self, lane: &Lane) -> String {
-        self.subject(&format!("tasks.{}", lane.parts().join(".")))
+    pub fn partition(&self, partition: &Partition) -> String {
+        self.subject(&format!("tasks.{}", partition.parts().join(".")))
     }
 
     pub fn event(&self, parcelle: Option<&str>, event: &Event) -> String {
@@ -88,13 +88,13 @@ impl Names {
     }
 
     /// The key-value bucket with a key for each live worker.
-    pub fn roll(&self) -> String {
+    pub fn presence(&self) -> String {
         format!("{}-workers", self.stem)
     }
 
     /// The subject that writes a key of that bucket.
-    pub fn roll_key(&self, key: &str) -> String {
-        format!("$KV.{}.{key}", self.roll())
+    pub fn presence_key(&self, key: &str) -> String {
+        format!("$KV.{}.{key}", self.presence())
     }
 
     /// The object store's bucket.

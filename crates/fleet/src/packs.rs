@@ -12,7 +12,7 @@ use pinard_git::Mirror;
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use crate::{Link, protocol::Snag, unique};
+use crate::{Link, protocol::TransferError, unique};
 
 /// How long a download may bring nothing.
 const STALL: Duration = Duration::from_secs(30);
@@ -25,9 +25,9 @@ pub(crate) async fn send(
     mirror: &Mirror,
     wanted: &BTreeSet<String>,
     known: &BTreeSet<String>,
-) -> Result<String, Snag> {
+) -> Result<String, TransferError> {
     let (pack, name) = (scratch(mirror)?, unique());
-    mirror.export_pack(wanted, known, pack.path()).await.map_err(Snag::blocked)?;
+    mirror.export_pack(wanted, known, pack.path()).await.map_err(TransferError::blocked)?;
     let mut file = tokio::fs::File::open(pack.path()).await.map_err(disk(pack.path()))?;
     let chunk_size = Some((link.client.max_payload() / 2).clamp(1, 256 << 10));
     let object = ObjectMetadata { name: name.clone(), chunk_size, ..Default::default() };
@@ -36,7 +36,7 @@ pub(crate) async fn send(
 }
 
 /// Downloads an object to a file beside the mirror's objects.
-pub(crate) async fn receive(link: &Link, mirror: &Mirror, name: &str) -> Result<NamedTempFile, Snag> {
+pub(crate) async fn receive(link: &Link, mirror: &Mirror, name: &str) -> Result<NamedTempFile, TransferError> {
     let pack = scratch(mirror)?;
     let mut file = tokio::fs::File::create(pack.path()).await.map_err(disk(pack.path()))?;
     let mut object = bucket(link).await?.get(name).await.map_err(transport(link))?;
@@ -88,20 +88,20 @@ pub(crate) async fn remove(link: &Link, subject: String) -> Result<(), async_nat
     Ok(())
 }
 
-async fn bucket(link: &Link) -> Result<ObjectStore, Snag> {
+async fn bucket(link: &Link) -> Result<ObjectStore, TransferError> {
     link.jetstream.get_object_store(link.names.packs()).await.map_err(transport(link))
 }
 
 /// Named so that opening the mirror removes one that a kill has left.
-fn scratch(mirror: &Mirror) -> Result<NamedTempFile, Snag> {
+fn scratch(mirror: &Mirror) -> Result<NamedTempFile, TransferError> {
     let folder = mirror.path().join("objects/pack");
     NamedTempFile::with_prefix_in("tmp_", &folder).map_err(disk(&folder))
 }
 
-fn disk(path: &Path) -> impl FnOnce(std::io::Error) -> Snag {
-    move |error| Snag::blocked(format!("cannot use {}: {error}; check the free disk space", path.display()))
+fn disk(path: &Path) -> impl FnOnce(std::io::Error) -> TransferError {
+    move |error| TransferError::blocked(format!("cannot use {}: {error}; check the free disk space", path.display()))
 }
 
-fn transport<E: std::fmt::Display>(link: &Link) -> impl FnOnce(E) -> Snag {
-    move |error| Snag::Transport(link.with_complaint(error))
+fn transport<E: std::fmt::Display>(link: &Link) -> impl FnOnce(E) -> TransferError {
+    move |error| TransferError::Transport(link.with_complaint(error))
 }

@@ -9,12 +9,14 @@ use pinard_types::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::names::Lane;
+use crate::names::Partition;
 
 /// A message in the work queue. It holds no task, so it can neither go stale nor grow too large.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Offer {
-    pub ticket: String,
+    /// The queue outlasts an upgrade, so the stored name does not change.
+    #[serde(rename = "ticket")]
+    pub lease: String,
     pub needs_slot: bool,
 }
 
@@ -22,32 +24,32 @@ pub(crate) struct Offer {
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Call {
-    /// Asks which of these are over. It gives [`News`].
-    CheckIn { worker: WorkerCard, tickets: Vec<String>, assignments: Vec<(RunId, String)> },
-    /// Asks for the consumers of the worker's [lanes].
-    Equip { worker: WorkerCard },
-    /// Says that the worker has taken itself off the roll.
+    /// Asks which of these are over. It gives [`CheckInReply`].
+    CheckIn { worker: WorkerCard, leases: Vec<String>, assignments: Vec<(RunId, String)> },
+    /// Asks for the consumers of the worker's [partitions].
+    CreateConsumers { worker: WorkerCard },
+    /// Says that the worker has removed its presence key.
     Leave,
-    /// Asks for a ticket. It gives its [`Order`], or null if it is gone.
-    Claim { worker: WorkerCard, ticket: String },
-    /// It gives [`Heard`].
-    About { worker: String, ticket: String, matter: Box<Matter> },
+    /// Asks for a lease. It gives its [`ClaimedTask`], or null if it is gone.
+    Claim { worker: WorkerCard, lease: String },
+    /// It gives [`TaskReply`].
+    About { worker: String, lease: String, request: Box<TaskRequest> },
 }
 
-/// What the holder of a ticket may ask.
+/// What the holder of a lease may ask.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Matter {
-    /// Put one of the order's loads in the object store. It gives the object's name or a [`Snag`].
+pub(crate) enum TaskRequest {
+    /// Put one of the task's transfers in the object store. It gives the object's name or a [`TransferError`].
     Fetch {
-        load: usize,
+        transfer: usize,
         known: BTreeSet<String>,
     },
     /// The same for the project's branches and tags as they are now, which a task's `git fetch` has been told of.
     FetchLatest {
         known: BTreeSet<String>,
     },
-    /// It gives nothing or a [`Snag`]. `pack` is the object with the snapshot.
+    /// It gives nothing or a [`TransferError`]. `pack` is the object with the snapshot.
     Finish {
         outcome: TaskOutcome,
         pack: Option<String>,
@@ -59,7 +61,7 @@ pub(crate) enum Matter {
     },
     BrokerRequest {
         at: Attempt,
-        errand: BrokerRequest,
+        request: BrokerRequest,
     },
     MaySpend {
         at: Attempt,
@@ -80,36 +82,36 @@ pub(crate) enum Matter {
 /// The reply to [`Call::About`].
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Heard<T> {
+pub(crate) enum TaskReply<T> {
     Answer(T),
-    /// The ticket is over, or another worker's.
+    /// The lease is over, or another worker's.
     TooLate,
 }
 
 /// The reply to [`Call::CheckIn`].
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct News {
-    /// How long a worker's key in the roll lasts.
+pub(crate) struct CheckInReply {
+    /// How long a worker's presence key lasts.
     pub timeout: Duration,
-    /// Tickets whose task is to end, and still to be reported.
+    /// Leases whose task is to end, and still to be reported.
     pub stopped: Vec<String>,
-    /// Tickets of which the daemon wants to hear no more.
+    /// Leases of which the daemon wants to hear no more.
     pub over: Vec<String>,
-    pub ended_stays: Vec<(RunId, String)>,
+    pub ended_assignments: Vec<(RunId, String)>,
 }
 
 /// A task, with what its worker needs besides.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Order {
+pub(crate) struct ClaimedTask {
     pub task: Task,
     pub assignment: String,
     /// The repository's first, and then those of its submodules.
-    pub loads: Vec<Load>,
+    pub transfers: Vec<Transfer>,
 }
 
 /// Commits that one of the daemon's mirrors has, and the worker's needs.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Load {
+pub(crate) struct Transfer {
     /// Within the folder of mirrors.
     pub mirror: String,
     pub commits: BTreeSet<String>,
@@ -118,13 +120,13 @@ pub(crate) struct Load {
 /// Why commits did not arrive.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Snag {
+pub(crate) enum TransferError {
     /// NATS failed on the way, so it is worth another try.
     Transport(String),
     Final(TaskError),
 }
 
-impl Snag {
+impl TransferError {
     pub fn blocked(cause: impl ToString) -> Self {
         Self::Final(TaskError::blocked(cause))
     }
@@ -139,9 +141,9 @@ pub(crate) struct Report {
 }
 
 /// The parts of the work queue that a worker takes from.
-pub(crate) fn lanes(worker: &WorkerCard) -> Vec<Lane> {
-    [Lane::Worker(worker.id.clone()), Lane::Any]
+pub(crate) fn partitions(worker: &WorkerCard) -> Vec<Partition> {
+    [Partition::Worker(worker.id.clone()), Partition::Any]
         .into_iter()
-        .chain(worker.labels.iter().cloned().map(Lane::Label))
+        .chain(worker.labels.iter().cloned().map(Partition::Label))
         .collect()
 }

@@ -152,15 +152,15 @@ mod tests {
     #[test]
     fn a_hidden_folder_is_covered_after_what_holds_it_and_before_what_is_shown_in_it() {
         let confinement = Confinement {
-            writable: vec!["/opt/estate/tree".into()],
-            hidden: vec!["/srv/estate".into(), "/opt/estate/key.pem".into(), "/not/shown".into()],
+            writable: vec!["/opt/pinard/tree".into()],
+            hidden: vec!["/srv/pinard".into(), "/opt/pinard/key.pem".into(), "/not/shown".into()],
             ..Confinement::new(Kind::Bubblewrap, "/h")
         };
         assert_eq!(
             line(&confinement),
             "--unshare-all --die-with-parent --new-session --cap-drop ALL --symlink /usr/bin /bin --dev /dev \
-             --bind /h /h --ro-bind /opt /opt --tmpfs /opt/estate --bind /opt/estate/tree /opt/estate/tree \
-             --proc /proc --tmpfs /tmp --ro-bind /usr /usr --ro-bind /usr/bin /usr/bin --remount-ro /opt/estate \
+             --bind /h /h --ro-bind /opt /opt --tmpfs /opt/pinard --bind /opt/pinard/tree /opt/pinard/tree \
+             --proc /proc --tmpfs /tmp --ro-bind /usr /usr --ro-bind /usr/bin /usr/bin --remount-ro /opt/pinard \
              --remount-ro / --chdir /w"
         );
     }

@@ -28,11 +28,11 @@ pub struct DiskQuota {
     since: SystemTime,
     /// For each folder, at the start.
     free: Vec<u64>,
-    last: Mutex<Look>,
+    last: Mutex<Measurement>,
 }
 
 #[derive(Debug)]
-struct Look {
+struct Measurement {
     /// For each folder.
     free: Vec<u64>,
     /// What was last measured, and what the disks have lost since.
@@ -43,7 +43,7 @@ struct Look {
 impl DiskQuota {
     pub fn new(folders: Vec<PathBuf>, limit: u64) -> Self {
         let free: Vec<_> = folders.iter().map(|folder| free_bytes(folder)).collect();
-        let last = Mutex::new(Look { free: free.clone(), at_most: 0, due: Instant::now() + LEAST_PAUSE });
+        let last = Mutex::new(Measurement { free: free.clone(), at_most: 0, due: Instant::now() + LEAST_PAUSE });
         // The clock that dates files lags by a tick.
         Self { folders, limit, since: SystemTime::now() - Duration::from_millis(10), free, last }
     }
@@ -55,15 +55,15 @@ impl DiskQuota {
 
     /// Whether too much is written. It measures only if the disks' loss could mean that, and then it blocks.
     pub(crate) fn is_exceeded(&self) -> bool {
-        self.look(false, || 0)
+        self.measure(false, || 0)
     }
 
     /// The same, for a caller that can wait for the measuring that is due from time to time.
     pub(crate) fn is_exceeded_with(&self, unlinked: impl FnOnce() -> u64) -> bool {
-        self.look(true, unlinked)
+        self.measure(true, unlinked)
     }
 
-    fn look(&self, can_wait: bool, unlinked: impl FnOnce() -> u64) -> bool {
+    fn measure(&self, can_wait: bool, unlinked: impl FnOnce() -> u64) -> bool {
         let mut last = self.last.lock();
         let free: Vec<_> = self.folders.iter().map(|folder| free_bytes(folder)).collect();
         let lost = last.free.iter().zip(&free).map(|(before, now)| before.saturating_sub(*now)).max().unwrap_or(0);

@@ -30,7 +30,7 @@ impl Confinement {
         run(&Host::current(), self, command, None).await
     }
 
-    /// Like [`Self::run`], with `line` as the command's standard input and output. It is closed once the command is gone.
+    /// Like [`Self::run`], with `line` as the command's standard input and output. It closes when the command is gone.
     pub async fn converse(&self, command: Command, line: DuplexStream) -> Result<Output, SandboxError> {
         run(&Host::current(), self, command, Some(line)).await
     }

@@ -17,12 +17,12 @@ use tokio::{
 use crate::{host::Host, *};
 
 /// A user's home, a private home and a folder to work in.
-struct Site {
+struct Fixture {
     root: TempDir,
     confinement: Confinement,
 }
 
-impl Site {
+impl Fixture {
     fn new(kind: Kind) -> Self {
         let root = TempDir::new().unwrap();
         for folder in ["user", "home", "work"] {
@@ -70,22 +70,22 @@ impl Site {
     }
 
     /// A pipe that the grandchild of [`LINGER`] holds open for as long as it lives.
-    fn pulse(&self) -> Pulse {
+    fn liveness(&self) -> LivenessPipe {
         let fifo = self.path("work/pulse");
         assert!(std::process::Command::new("mkfifo").arg(&fifo).status().unwrap().success());
         let receiver = pipe::OpenOptions::new().open_receiver(&fifo).unwrap();
-        Pulse { receiver, keep_open: Some(pipe::OpenOptions::new().open_sender(&fifo).unwrap()) }
+        LivenessPipe { receiver, keep_open: Some(pipe::OpenOptions::new().open_sender(&fifo).unwrap()) }
     }
 }
 
 const LINGER: &str = "(sh -c 'trap \"\" TERM HUP; printf x; exec sleep 600' >pulse &) ; sleep 600";
 
-struct Pulse {
+struct LivenessPipe {
     receiver: pipe::Receiver,
     keep_open: Option<pipe::Sender>,
 }
 
-impl Pulse {
+impl LivenessPipe {
     async fn starts(&mut self) {
         self.receiver.read_u8().await.unwrap();
     }
@@ -98,152 +98,152 @@ impl Pulse {
 }
 
 macro_rules! under_both_kinds {
-    ($(async fn $name:ident($site:ident) $body:block)+) => {$(
+    ($(async fn $name:ident($fixture:ident) $body:block)+) => {$(
         mod $name {
             use super::*;
 
-            async fn story($site: Site) $body
+            async fn story($fixture: Fixture) $body
 
             #[tokio::test]
             async fn with_no_isolation() {
-                story(Site::new(Kind::None)).await;
+                story(Fixture::new(Kind::None)).await;
             }
 
             #[tokio::test]
             #[ignore = "needs bubblewrap"]
             async fn under_bubblewrap() {
-                story(Site::new(Kind::Bubblewrap)).await;
+                story(Fixture::new(Kind::Bubblewrap)).await;
             }
         }
     )+};
 }
 
 under_both_kinds! {
-    async fn the_probe_passes(site) {
-        probe(site.confinement.kind).await.unwrap();
+    async fn the_probe_passes(fixture) {
+        probe(fixture.confinement.kind).await.unwrap();
     }
 
-    async fn a_command_reads_its_input_and_reports_both_streams_and_its_code(site) {
-        let output = site.run(Command { stdin: Some(b"in".into()), ..site.sh("cat; echo oops >&2; exit 3") }).await;
+    async fn a_command_reads_its_input_and_reports_both_streams_and_its_code(fixture) {
+        let output = fixture.run(Command { stdin: Some(b"in".into()), ..fixture.sh("cat; echo oops >&2; exit 3") }).await;
         assert_eq!((output.ending, output.stdout.text(), output.stderr.text()), (Ending::Exited(3), "in".into(), "oops\n".into()));
-        assert_eq!(site.run(Command::new(["no-such-program"], site.path("work"))).await.ending, Ending::Exited(127));
-        assert_eq!(site.run(site.sh("kill -9 $$")).await.ending, Ending::Exited(137));
+        assert_eq!(fixture.run(Command::new(["no-such-program"], fixture.path("work"))).await.ending, Ending::Exited(127));
+        assert_eq!(fixture.run(fixture.sh("kill -9 $$")).await.ending, Ending::Exited(137));
     }
 
-    async fn a_command_on_a_line_answers_as_it_is_asked_and_leaves_nothing(site) {
-        let (mut pulse, (mut ours, theirs)) = (site.pulse(), tokio::io::duplex(8));
-        let command = site.sh(&format!("read -r word; echo \"$word!\"; echo aside >&2; {LINGER}"));
+    async fn a_command_on_a_line_answers_as_it_is_asked_and_leaves_nothing(fixture) {
+        let (mut liveness, (mut ours, theirs)) = (fixture.liveness(), tokio::io::duplex(8));
+        let command = fixture.sh(&format!("read -r word; echo \"$word!\"; echo aside >&2; {LINGER}"));
         let cancel = command.cancel.clone();
         let talk = async {
             ours.write_all(b"hello there\n").await.unwrap();
             let mut answer = [0; 13];
             ours.read_exact(&mut answer).await.unwrap();
-            pulse.starts().await;
+            liveness.starts().await;
             cancel.cancel();
             answer
         };
-        let (output, answer) = tokio::join!(site.confinement.converse(command, theirs), talk);
+        let (output, answer) = tokio::join!(fixture.confinement.converse(command, theirs), talk);
         let output = output.unwrap();
         assert_eq!((&answer, output.ending, output.stderr.text()), (b"hello there!\n", Ending::Cancelled, "aside\n".into()));
         assert_eq!(ours.read(&mut [0]).await.unwrap(), 0);
-        pulse.stops().await;
+        liveness.stops().await;
     }
 
-    async fn only_listed_variables_get_in(site) {
-        let mut command = Command::new(["env"], site.path("work"));
+    async fn only_listed_variables_get_in(fixture) {
+        let mut command = Command::new(["env"], fixture.path("work"));
         command.env.insert("MINE".into(), "a 'b' $c".into());
-        let text = site.run(command).await.stdout.text();
+        let text = fixture.run(command).await.stdout.text();
         let mut names: Vec<_> = text.lines().filter_map(|line| line.split('=').next()).collect();
         names.retain(|name| !["PWD", "OLDPWD", "SHLVL", "_"].contains(name) && !name.starts_with("__CF"));
         names.sort_unstable();
-        let proxy = (site.confinement.kind == Kind::None).then_some("https_proxy");
+        let proxy = (fixture.confinement.kind == Kind::None).then_some("https_proxy");
         assert_eq!(names, Vec::from_iter(["HOME", "LANG", "MINE", "PATH", "TMPDIR"].into_iter().chain(proxy)));
-        assert!(text.contains("MINE=a 'b' $c\n") && text.contains(&format!("HOME={}\n", site.path("home").display())));
+        assert!(text.contains("MINE=a 'b' $c\n") && text.contains(&format!("HOME={}\n", fixture.path("home").display())));
     }
 
-    async fn a_flood_is_bounded_unless_it_goes_to_a_file(site) {
-        let flood = site.sh("echo first; head -c 3000000 /dev/zero; echo last");
-        let output = site.run(Command { output_limit: 10, ..flood.clone() }).await;
+    async fn a_flood_is_bounded_unless_it_goes_to_a_file(fixture) {
+        let flood = fixture.sh("echo first; head -c 3000000 /dev/zero; echo last");
+        let output = fixture.run(Command { output_limit: 10, ..flood.clone() }).await;
         assert_eq!(output.stdout.text(), "first\n[... 3000001 bytes cut ...]\nlast\n");
-        site.run(Command { stdout_file: Some(site.path("out")), ..flood }).await;
-        assert_eq!(fs::metadata(site.path("out")).unwrap().len(), 3_000_011);
+        fixture.run(Command { stdout_file: Some(fixture.path("out")), ..flood }).await;
+        assert_eq!(fs::metadata(fixture.path("out")).unwrap().len(), 3_000_011);
     }
 
-    async fn a_background_child_neither_hangs_the_command_nor_outlives_it(site) {
-        let mut pulse = site.pulse();
-        assert_eq!(site.says("exec 3>pulse; sleep 600 & echo done").await, "done\n");
-        pulse.stops().await;
+    async fn a_background_child_neither_hangs_the_command_nor_outlives_it(fixture) {
+        let mut liveness = fixture.liveness();
+        assert_eq!(fixture.says("exec 3>pulse; sleep 600 & echo done").await, "done\n");
+        liveness.stops().await;
     }
 
-    async fn a_timeout_ends_a_command_that_does_not_read_its_input(site) {
-        let stuck = Command { stdin: Some(vec![0; 1 << 20]), timeout: Some(Duration::from_millis(50)), ..site.sh("sleep 600") };
-        assert_eq!(site.run(stuck).await.ending, Ending::TimedOut);
+    async fn a_timeout_ends_a_command_that_does_not_read_its_input(fixture) {
+        let stuck = Command { stdin: Some(vec![0; 1 << 20]), timeout: Some(Duration::from_millis(50)), ..fixture.sh("sleep 600") };
+        assert_eq!(fixture.run(stuck).await.ending, Ending::TimedOut);
     }
 
-    async fn a_timeout_that_falls_while_the_sandbox_starts_leaves_no_descendant(site) {
-        let mut pulse = site.pulse();
+    async fn a_timeout_that_falls_while_the_sandbox_starts_leaves_no_descendant(fixture) {
+        let mut liveness = fixture.liveness();
         let start = std::time::Instant::now();
-        site.says(":").await;
+        fixture.says(":").await;
         let start_up = start.elapsed();
         for percent in 50..110 {
-            site.run(Command { timeout: Some(start_up * percent / 100), ..site.sh("exec sleep 100 >pulse") }).await;
+            fixture.run(Command { timeout: Some(start_up * percent / 100), ..fixture.sh("exec sleep 100 >pulse") }).await;
         }
-        pulse.stops().await;
+        liveness.stops().await;
     }
 
-    async fn a_cancel_leaves_no_descendant(site) {
-        let (mut pulse, command) = (site.pulse(), site.sh(LINGER));
+    async fn a_cancel_leaves_no_descendant(fixture) {
+        let (mut liveness, command) = (fixture.liveness(), fixture.sh(LINGER));
         let cancel = command.cancel.clone();
-        let (output, ()) = tokio::join!(site.run(command), async {
-            pulse.starts().await;
+        let (output, ()) = tokio::join!(fixture.run(command), async {
+            liveness.starts().await;
             cancel.cancel();
         });
         assert_eq!(output.ending, Ending::Cancelled);
-        pulse.stops().await;
+        liveness.stops().await;
     }
 
-    async fn a_dropped_future_leaves_no_descendant(site) {
-        let mut pulse = site.pulse();
+    async fn a_dropped_future_leaves_no_descendant(fixture) {
+        let mut liveness = fixture.liveness();
         tokio::select! {
-            output = site.run(site.sh(LINGER)) => panic!("{output:?}"),
-            () = pulse.starts() => {}
+            output = fixture.run(fixture.sh(LINGER)) => panic!("{output:?}"),
+            () = liveness.starts() => {}
         }
-        pulse.stops().await;
+        liveness.stops().await;
     }
 
-    async fn a_killed_owner_leaves_no_descendant(site) {
+    async fn a_killed_owner_leaves_no_descendant(fixture) {
         // The owner is this very test, run again in a process that can be killed.
         if let Some(folder) = std::env::var_os("OWNER_WORKS_IN") {
-            let confinement = Confinement { writable: vec![folder.clone().into()], home: folder.clone().into(), ..site.confinement.clone() };
-            drop(site);
+            let confinement = Confinement { writable: vec![folder.clone().into()], home: folder.clone().into(), ..fixture.confinement.clone() };
+            drop(fixture);
             confinement.run(Command::shell(LINGER, folder)).await.unwrap();
             return;
         }
-        let mut pulse = site.pulse();
+        let mut liveness = fixture.liveness();
         let mut owner = tokio::process::Command::new(std::env::current_exe().unwrap());
         owner.args([std::thread::current().name().unwrap(), "--exact", "--include-ignored"]);
-        let mut owner = owner.env("OWNER_WORKS_IN", site.path("work")).stdout(Stdio::null()).spawn().unwrap();
+        let mut owner = owner.env("OWNER_WORKS_IN", fixture.path("work")).stdout(Stdio::null()).spawn().unwrap();
         tokio::select! {
             status = owner.wait() => panic!("{status:?}"),
-            () = pulse.starts() => {}
+            () = liveness.starts() => {}
         }
         owner.kill().await.unwrap();
-        pulse.stops().await;
+        liveness.stops().await;
     }
 
-    async fn a_toolchain_in_the_users_home_is_found(site) {
-        site.write("user/.rustup/settings.toml", "stable");
-        site.write("user/.nvm/versions/node/v9.0.0/bin/node", "");
-        site.write("user/.nvm/versions/node/v22.1.0/bin/node", "");
-        fs::create_dir_all(site.path("user/.cargo/bin")).unwrap();
-        std::os::unix::fs::symlink("/bin/sh", site.path("user/.cargo/bin/made-up-tool")).unwrap();
-        assert_eq!(site.says("made-up-tool -c 'cat $RUSTUP_HOME/settings.toml'").await, "stable");
-        site.write("user/.nvm/alias/default", "9\n");
-        assert_eq!(site.says("echo $PATH | grep -o 'node/[^/]*'").await, "node/v22.1.0\n");
+    async fn a_toolchain_in_the_users_home_is_found(fixture) {
+        fixture.write("user/.rustup/settings.toml", "stable");
+        fixture.write("user/.nvm/versions/node/v9.0.0/bin/node", "");
+        fixture.write("user/.nvm/versions/node/v22.1.0/bin/node", "");
+        fs::create_dir_all(fixture.path("user/.cargo/bin")).unwrap();
+        std::os::unix::fs::symlink("/bin/sh", fixture.path("user/.cargo/bin/made-up-tool")).unwrap();
+        assert_eq!(fixture.says("made-up-tool -c 'cat $RUSTUP_HOME/settings.toml'").await, "stable");
+        fixture.write("user/.nvm/alias/default", "9\n");
+        assert_eq!(fixture.says("echo $PATH | grep -o 'node/[^/]*'").await, "node/v22.1.0\n");
 
-        fs::create_dir_all(site.path("user/.pyenv/shims")).unwrap();
-        fs::create_dir_all(site.path("user/.local/bin")).unwrap();
-        let order = site.says("echo $PATH | tr : '\\n' | grep -oE '^/usr/bin|[.](pyenv|nvm|cargo|local)/' | uniq").await;
+        fs::create_dir_all(fixture.path("user/.pyenv/shims")).unwrap();
+        fs::create_dir_all(fixture.path("user/.local/bin")).unwrap();
+        let order = fixture.says("echo $PATH | tr : '\\n' | grep -oE '^/usr/bin|[.](pyenv|nvm|cargo|local)/' | uniq").await;
         assert_eq!(order, ".pyenv/\n/usr/bin\n.nvm/\n.cargo/\n.local/\n");
     }
 }
@@ -251,7 +251,7 @@ under_both_kinds! {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn the_users_own_programs_run_and_nothing_around_them_is_shown() {
-    let mut site = Site::new(Kind::Bubblewrap);
+    let mut fixture = Fixture::new(Kind::Bubblewrap);
     let install = r#"cd ../user; share=$PWD/.local/share; tool=$share/uv/tools/lint; python=$share/uv/python/cpython-3.12
         program() { mkdir -p "${1%/*}"; printf '#!%s\n%s\n' "$2" "$3" >"$1"; chmod +x "$1"; }
         mkdir -p .local/bin $tool/bin $tool/lib $python.1/bin $python.1/lib/python3.12 .ssh project/venv/lib
@@ -263,69 +263,73 @@ async fn the_users_own_programs_run_and_nothing_around_them_is_shown() {
         for file in .ssh/key .netrc $share/app/login $share/uv/credentials $tool/uv-receipt.toml project/.env \
             project/venv/pip.conf project/venv/bin/activate; do echo made-up-secret >$file; done
         ln -s $tool/bin/lint .local/bin; ln -s ../share/app/v1 .local/bin/app; ln -s ../../.ssh/key ../../.ssh .local/bin"#;
-    let unconfined = Confinement { kind: Kind::None, ..site.confinement.clone() };
-    assert!(launch::run(&site.host(), &unconfined, site.sh(install), None).await.unwrap().success());
+    let unconfined = Confinement { kind: Kind::None, ..fixture.confinement.clone() };
+    assert!(launch::run(&fixture.host(), &unconfined, fixture.sh(install), None).await.unwrap().success());
 
-    assert_eq!(site.says("lint; app; plain; in-venv").await, "linted\nby python\napp\nplain\nin venv\n");
-    assert_eq!(site.says("grep -Rls made-up-secret ../user; touch ../user/.local/bin/new && echo written").await, "");
+    assert_eq!(fixture.says("lint; app; plain; in-venv").await, "linted\nby python\napp\nplain\nin venv\n");
+    assert_eq!(
+        fixture.says("grep -Rls made-up-secret ../user; touch ../user/.local/bin/new && echo written").await,
+        ""
+    );
 
     // As under `aoc run` in a project whose virtual environment is active.
-    site.confinement.writable.push(site.path("user/project"));
-    assert_eq!(site.says("touch ../user/project/venv/lib/new && echo written").await, "written\n");
+    fixture.confinement.writable.push(fixture.path("user/project"));
+    assert_eq!(fixture.says("touch ../user/project/venv/lib/new && echo written").await, "written\n");
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn an_installation_has_its_data_and_none_of_its_logins() {
-    let site = Site::new(Kind::Bubblewrap);
+    let fixture = Fixture::new(Kind::Bubblewrap);
     let shown = "project/venv/ssl/cert.pem project/venv/share/zoneinfo/UTC maven/lib/a maven/boot/a
         project/venv/x86_64-conda-linux-gnu/sysroot/a maven/conf/logging/a .pyenv/versions/3.13/pip.conf";
     let shown = shown.replace('\n', " ");
     let secret =
         ".rbenv/vars .nodenv/versions/22/etc/npmrc .nvm/versions/node/v22/etc/npmrc .pyenv/versions/3.12/pip.conf
         .asdf/installs/nodejs/22/etc/npmrc maven/conf/settings.xml .local/share/a .local/lib/a share/a lib/a";
-    shown.split_whitespace().for_each(|name| site.write(&format!("user/{name}"), "x"));
-    secret.split_whitespace().for_each(|name| site.write(&format!("user/{name}"), "_authToken=made-up-secret"));
+    shown.split_whitespace().for_each(|name| fixture.write(&format!("user/{name}"), "x"));
+    secret.split_whitespace().for_each(|name| fixture.write(&format!("user/{name}"), "_authToken=made-up-secret"));
     let install = "cd ../user; mkdir -p bin .local/bin maven/bin project/venv/bin project/venv/conda-meta
         for file in bin/own maven/bin/mvn; do touch $file; chmod +x $file; ln -s $PWD/$file .local/bin; done";
-    let unconfined = Confinement { kind: Kind::None, ..site.confinement.clone() };
-    assert!(launch::run(&site.host(), &unconfined, site.sh(install), None).await.unwrap().success());
+    let unconfined = Confinement { kind: Kind::None, ..fixture.confinement.clone() };
+    assert!(launch::run(&fixture.host(), &unconfined, fixture.sh(install), None).await.unwrap().success());
 
-    assert_eq!(site.says(&format!("cd ../user; cat {shown}; grep -Rls made-up-secret .; :")).await, "xxxxxxx");
+    assert_eq!(fixture.says(&format!("cd ../user; cat {shown}; grep -Rls made-up-secret .; :")).await, "xxxxxxx");
 }
 
 #[test]
 fn mavens_settings_are_left_out_if_they_hold_a_password() {
-    let site = Site::new(Kind::None);
-    site.write("maven/m2.conf", "");
-    site.write("maven/settings.xml", "<settings/>");
-    assert_eq!(host::maven_settings(&site.path("maven")), [site.path("maven")]);
-    site.write("maven/settings.xml", "<password>made-up</password>");
-    assert_eq!(host::maven_settings(&site.path("maven")), [site.path("maven/m2.conf")]);
+    let fixture = Fixture::new(Kind::None);
+    fixture.write("maven/m2.conf", "");
+    fixture.write("maven/settings.xml", "<settings/>");
+    assert_eq!(host::maven_settings(&fixture.path("maven")), [fixture.path("maven")]);
+    fixture.write("maven/settings.xml", "<password>made-up</password>");
+    assert_eq!(host::maven_settings(&fixture.path("maven")), [fixture.path("maven/m2.conf")]);
 }
 
 #[tokio::test]
 async fn a_command_that_cannot_be_run_says_why() {
-    let site = Site::new(Kind::None);
+    let fixture = Fixture::new(Kind::None);
     for (command, why) in [
         (Command::new(Vec::<OsString>::new(), "/"), "names no program"),
-        (Command::shell(":", site.path("nowhere")), "is not a folder"),
-        (site.sh("a\0b"), "NUL"),
-        (site.sh(&"x".repeat(4 << 20)), "too long"),
-        (Command { env: [("A=B".into(), "c".into())].into(), ..site.sh(":") }, "cannot name a variable"),
+        (Command::shell(":", fixture.path("nowhere")), "is not a folder"),
+        (fixture.sh("a\0b"), "NUL"),
+        (fixture.sh(&"x".repeat(4 << 20)), "too long"),
+        (Command { env: [("A=B".into(), "c".into())].into(), ..fixture.sh(":") }, "cannot name a variable"),
     ] {
-        let error = site.confinement.run(command).await.unwrap_err();
+        let error = fixture.confinement.run(command).await.unwrap_err();
         assert!(matches!(&error, SandboxError::BadCommand(text) if text.contains(why)), "{error}");
     }
 }
 
 #[tokio::test]
 async fn a_missing_or_failing_bubblewrap_is_no_result_of_the_command() {
-    let site = Site::new(Kind::Bubblewrap);
+    let fixture = Fixture::new(Kind::Bubblewrap);
     let failing = ["/usr/bin/false", "/bin/false"].map(Path::new).into_iter().find(|file| file.exists());
     for bubblewrap in [None, failing.map(Path::to_owned)] {
-        let error =
-            launch::run(&Host { bubblewrap, ..site.host() }, &site.confinement, site.sh(":"), None).await.unwrap_err();
+        let error = launch::run(&Host { bubblewrap, ..fixture.host() }, &fixture.confinement, fixture.sh(":"), None)
+            .await
+            .unwrap_err();
         assert!(matches!(error, SandboxError::Unavailable { .. }) && error.to_string().contains("`sandbox: none`"));
     }
 }
@@ -333,27 +337,27 @@ async fn a_missing_or_failing_bubblewrap_is_no_result_of_the_command() {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn only_what_is_shown_can_be_read_and_only_what_is_writable_written() {
-    let mut site = Site::new(Kind::Bubblewrap);
-    let secrets = ["user/.cargo/credentials.toml", "user/notes", "shown/estate/token", "shown/key", "work/conf/key"];
-    secrets.iter().for_each(|file| site.write(file, "secret"));
-    site.write("user/.cargo/bin/tool", "");
-    site.write("shown/estate/mirror/file", "public");
-    site.confinement.read_only = vec![site.path("shown"), site.path("shown/estate/mirror")];
-    site.confinement.hidden = ["shown/estate", "shown/key", "work/conf/key"].map(|name| site.path(name)).into();
+    let mut fixture = Fixture::new(Kind::Bubblewrap);
+    let secrets = ["user/.cargo/credentials.toml", "user/notes", "shown/pinard/token", "shown/key", "work/conf/key"];
+    secrets.iter().for_each(|file| fixture.write(file, "secret"));
+    fixture.write("user/.cargo/bin/tool", "");
+    fixture.write("shown/pinard/mirror/file", "public");
+    fixture.confinement.read_only = vec![fixture.path("shown"), fixture.path("shown/pinard/mirror")];
+    fixture.confinement.hidden = ["shown/pinard", "shown/key", "work/conf/key"].map(|name| fixture.path(name)).into();
 
-    site.says("mv conf moved").await;
-    assert_eq!(site.says("find .. -type f -exec cat {} +").await, "public");
+    fixture.says("mv conf moved").await;
+    assert_eq!(fixture.says("find .. -type f -exec cat {} +").await, "public");
     let writes =
-        "for file in ../shown/new ../shown/estate/mirror/new ~/new new; do touch $file && echo ${file##*/}; done";
-    assert_eq!(site.says(writes).await, "new\nnew\n");
-    assert!(site.path("home/new").exists() && site.path("work/new").exists());
+        "for file in ../shown/new ../shown/pinard/mirror/new ~/new new; do touch $file && echo ${file##*/}; done";
+    assert_eq!(fixture.says(writes).await, "new\nnew\n");
+    assert!(fixture.path("home/new").exists() && fixture.path("work/new").exists());
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn a_command_has_its_own_processes_and_network_and_no_capabilities() {
-    let site = Site::new(Kind::Bubblewrap);
-    assert_eq!(site.says("echo $$; grep CapEff /proc/self/status").await, "2\nCapEff:\t0000000000000000\n");
+    let fixture = Fixture::new(Kind::Bubblewrap);
+    assert_eq!(fixture.says("echo $$; grep CapEff /proc/self/status").await, "2\nCapEff:\t0000000000000000\n");
     let ours = fs::read_link("/proc/self/ns/net").unwrap();
-    assert_ne!(site.says("readlink /proc/self/ns/net").await.trim(), ours.to_str().unwrap());
+    assert_ne!(fixture.says("readlink /proc/self/ns/net").await.trim(), ours.to_str().unwrap());
 }

@@ -4,10 +4,10 @@ use crate::observed::Observed;
 
 /// Counts the requests that reach a fault or a model's turn, and holds them there if asked to.
 #[derive(Clone)]
-pub struct Latch(Observed<Passage>);
+pub struct Latch(Observed<LatchState>);
 
 #[derive(Default)]
-struct Passage {
+struct LatchState {
     arrivals: usize,
     open: bool,
 }
@@ -21,7 +21,7 @@ impl Default for Latch {
 impl Latch {
     /// A closed latch that nothing has reached.
     pub fn new() -> Self {
-        Self(Observed::new(Passage::default()))
+        Self(Observed::new(LatchState::default()))
     }
 
     /// Waits until a request has reached the latch.
@@ -36,20 +36,20 @@ impl Latch {
 
     /// How many requests have reached the latch.
     pub fn arrivals(&self) -> usize {
-        self.0.read(|passage| passage.arrivals)
+        self.0.read(|state| state.arrivals)
     }
 
     /// Lets held and later requests pass. A released fault no longer applies.
     pub fn release(&self) {
-        self.0.change(|passage| passage.open = true);
+        self.0.change(|state| state.open = true);
     }
 
     pub(crate) fn is_released(&self) -> bool {
-        self.0.read(|passage| passage.open)
+        self.0.read(|state| state.open)
     }
 
     pub(crate) fn arrive(&self) {
-        self.0.change(|passage| passage.arrivals += 1);
+        self.0.change(|state| state.arrivals += 1);
     }
 
     pub(crate) async fn pass(&self) {

@@ -3,7 +3,7 @@
 //! [`GitLab`] keeps issues, merge requests, real git repositories and pipelines that really run. It follows GitLab's
 //! documented behaviour, quirks included, and shares no types with Pinard's client, so that a misreading on one side
 //! cannot cancel out. A [`Person`] acts on it through the same routes that HTTP clients use. [`ModelServer`] plays a
-//! [`Script`] in the OpenAI and Anthropic wire formats, and [`sample`] is a ready-made estate for both.
+//! [`Script`] in the OpenAI and Anthropic wire formats, and [`sample`] is a ready-made GitLab for both.
 
 mod background;
 mod ci;
@@ -29,10 +29,10 @@ pub use git::Commit;
 pub use handles::{Discussable, GitLab, IssueRef, MrRef, Person, Project, ThreadRef};
 pub use http::{CannedReply, Fault};
 pub use latch::Latch;
-pub use model::{Conversation, Mishap, ModelRequest, ModelServer, Script, Turn, Wire};
+pub use model::{Conversation, ModelRequest, ModelServer, Script, StreamFault, Turn, Wire};
 pub use options::Options;
 pub use settings::{Edition, MergeMethod, Protection, Role, Settings, SquashOption, Visibility};
-pub use world::chores::Work;
+pub use world::deferred::Work;
 pub use world::history::{Change, Event, RequestRecord};
 pub use world::records::{
     Approval, Car, Issuable, Kind, LabelEvent, MergeRequest, Note, Pipeline, Refusal, State, Thread, Version,

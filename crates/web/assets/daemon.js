@@ -24,13 +24,13 @@ function reasonIn(body) {
   }
 }
 
-/** Takes the token, or a ticket for it, out of the address bar. */
+/** Takes the token, or a login code for it, out of the address bar. */
 export async function signIn() {
   const given = new URLSearchParams(location.hash.slice(1));
-  const ticket = given.get('ticket');
-  if (!ticket && !given.has('token')) return;
+  const code = given.get('ticket');
+  if (!code && !given.has('token')) return;
   history.replaceState(null, '', location.pathname + location.search);
-  const token = ticket ? await call('/sign-in', {}, ticket).catch(() => null) : given.get('token');
+  const token = code ? await call('/sign-in', {}, code).catch(() => null) : given.get('token');
   // Any site can link here, and must not be able to replace a good token with a bad one.
   const isRefused = (/** @type {unknown} */ error) => error instanceof Refusal && error.status === 401;
   if (token && !(await call('/view/', undefined, token).then(() => false, isRefused))) localStorage.setItem(KEY, token);

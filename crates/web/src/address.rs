@@ -24,7 +24,7 @@ pub struct Tokens {
 
 /// What one daemon leaves to the next.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Kept {
+pub(crate) struct SavedAddress {
     pub port: u16,
     pub tokens: Tokens,
 }
@@ -52,7 +52,7 @@ impl Tokens {
     }
 }
 
-impl Kept {
+impl SavedAddress {
     /// None if the file is damaged, or has been edited to hold a token that could be guessed.
     pub fn read(file: &Path) -> Option<Self> {
         read(file).filter(|Self { tokens, .. }| tokens.dashboard.len().min(tokens.metrics.len()) >= 32)

@@ -27,8 +27,8 @@ impl ControlClient {
     /// A link to the dashboard that works once, within a minute. It is for a browser's command line, which other
     /// users of the machine can read.
     pub async fn one_time_link(&self) -> Result<String, ActionError> {
-        let ticket: String = send(self.request(Method::POST, "tickets")).await?;
-        Ok(format!("{}/#ticket={ticket}", self.address.url))
+        let code: String = send(self.request(Method::POST, "tickets")).await?;
+        Ok(format!("{}/#ticket={code}", self.address.url))
     }
 
     /// Where it finds the daemon.

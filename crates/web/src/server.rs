@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 
 use crate::{
     Address, Tokens,
-    address::{Kept, new_secret},
+    address::{SavedAddress, new_secret},
     api, dashboard,
     guard::{self, locked},
     metrics,
@@ -30,15 +30,16 @@ impl ControlServer {
     ///
     /// If another program has that port, they may have sent it their tokens. So a new port comes with new tokens.
     pub async fn bind_as_before(file: &Path) -> io::Result<Self> {
-        let before = match Kept::read(file) {
-            Some(Kept { port, tokens }) => Self::bind_to(port, tokens).await.ok(),
+        let before = match SavedAddress::read(file) {
+            Some(SavedAddress { port, tokens }) => Self::bind_to(port, tokens).await.ok(),
             None => None,
         };
         let server = match before {
             Some(server) => server,
             None => Self::bind().await?,
         };
-        Kept { port: server.listener.local_addr()?.port(), tokens: server.address.tokens.clone() }.write(file)?;
+        SavedAddress { port: server.listener.local_addr()?.port(), tokens: server.address.tokens.clone() }
+            .write(file)?;
         Ok(server)
     }
 
@@ -56,10 +57,10 @@ impl ControlServer {
     /// Serves the control API, the dashboard and the metrics, until it is dropped.
     pub async fn serve(self, control: Arc<dyn Control>) -> io::Result<()> {
         let Address { secret, tokens, .. } = self.address;
-        let tickets = dashboard::Tickets::new(&tokens.dashboard);
+        let login_codes = dashboard::LoginCodes::new(&tokens.dashboard);
         let routes = Router::new()
             .merge(locked(
-                api::routes().merge(tickets.issuing()),
+                api::routes().merge(login_codes.issuing()),
                 secret,
                 "the control secret is missing or wrong; it is in .state/control.json",
             ))
@@ -74,7 +75,7 @@ impl ControlServer {
                 "the metrics token is missing or wrong; `aoc dashboard --json` prints it",
             ))
             .merge(dashboard::assets())
-            .merge(tickets.redeeming())
+            .merge(login_codes.redeeming())
             .route("/healthz", get(metrics::health))
             .layer(middleware::from_fn(guard::local_only))
             .with_state(control);

@@ -8,7 +8,7 @@ mod workspace;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use pinard_agent::{Agent, Assignment, Launch};
+use pinard_agent::{Agent, AgentTask, Launch};
 use pinard_types::{
     AgentWork, Attempt, Broker, Clock, Harness, Model, Task, TaskError, TaskErrorKind, TaskOutcome,
     model::{ModelError, Reply, Request},
@@ -18,11 +18,11 @@ use self::external::RelayPort;
 use crate::{
     secrets::{Mask, MaskedModel},
     settings::User,
-    site::Site,
+    task_environment::TaskEnvironment,
 };
 
-/// What an agent task needs besides its site.
-pub(crate) struct Surroundings<'a> {
+/// What an agent task needs besides its environment.
+pub(crate) struct AgentContext<'a> {
     pub user: &'a User,
     pub model: &'a dyn Model,
     pub clock: &'a dyn Clock,
@@ -31,17 +31,17 @@ pub(crate) struct Surroundings<'a> {
 }
 
 pub(crate) async fn run(
-    site: &Site,
+    environment: &TaskEnvironment,
     task: &Task,
     work: &AgentWork,
     timeout: Duration,
-    with: Surroundings<'_>,
+    with: AgentContext<'_>,
 ) -> TaskOutcome {
-    let launch = match external_agent(site, task, work, with.user).await {
+    let launch = match external_agent(environment, task, work, with.user).await {
         Ok(launch) => launch,
         Err(problem) => return Err(TaskError::blocked(problem)).into(),
     };
-    let limited = Site { cancel: site.cancel.child_token(), ..site.clone() };
+    let limited = TaskEnvironment { cancel: environment.cancel.child_token(), ..environment.clone() };
     let working = async {
         let instructions = match instructions::load(&limited, &work.instructions, with.broker, &task.at).await {
             Ok(instructions) => instructions,
@@ -53,7 +53,7 @@ pub(crate) async fn run(
             Ok(work) => work,
             Err(error) => return Err(error).into(),
         };
-        let assignment = Assignment { at: &task.at, id: &task.id, work: &work };
+        let assignment = AgentTask { at: &task.at, id: &task.id, work: &work };
         if let Some((launch, relay)) = &launch {
             let outcome = Box::pin(external::run(&limited, (launch, relay), with.mask, assignment, with.broker)).await;
             return outcome.unwrap_or_else(|error| Err(error).into());
@@ -66,13 +66,13 @@ pub(crate) async fn run(
     tokio::pin!(working);
     // Cancelled rather than dropped, so that its processes are gone and its usage is known.
     if let Ok(outcome) = tokio::time::timeout(timeout, &mut working).await {
-        let is_stopped = site.cancel.is_cancelled()
+        let is_stopped = environment.cancel.is_cancelled()
             && matches!(&outcome.result, Err(error) if matches!(error.kind, TaskErrorKind::Postponed { .. }));
         return if is_stopped { TaskOutcome { result: Err(TaskError::cancelled()), ..outcome } } else { outcome };
     }
     limited.cancel.cancel();
     let mut outcome = working.await;
-    if outcome.result == Err(TaskError::cancelled()) && !site.cancel.is_cancelled() {
+    if outcome.result == Err(TaskError::cancelled()) && !environment.cancel.is_cancelled() {
         let remedy = "raise its timeout or limits.task_timeout, or split the task";
         outcome.result = Err(TaskError::failed(format!("{} timed out after {timeout:?}; {remedy}", task.id)));
     }
@@ -81,7 +81,7 @@ pub(crate) async fn run(
 
 /// None for the built-in one.
 async fn external_agent(
-    site: &Site,
+    environment: &TaskEnvironment,
     task: &Task,
     work: &AgentWork,
     user: &User,
@@ -89,7 +89,7 @@ async fn external_agent(
     if work.agent.harness == Harness::Builtin {
         return Ok(None);
     }
-    let relay = RelayPort::open(site)
+    let relay = RelayPort::open(environment)
         .await
         .map_err(|error| format!("cannot listen on loopback for the agent's requests: {error}"))?;
     let Some(mut launch) = Launch::prepare(&work.agent, &task.sandbox, &user.variables, relay.address)? else {

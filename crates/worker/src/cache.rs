@@ -6,7 +6,7 @@ use pinard_types::{Cache, TaskError};
 
 use crate::{
     settings::User,
-    site::{Site, io_error},
+    task_environment::{TaskEnvironment, io_error},
 };
 
 /// Names the folder, for the tools that [`LINK`] does not know.
@@ -23,9 +23,9 @@ for name in .cache/ .npm/ .cargo/registry/ .cargo/git/ .cargo/.package-cache .ca
     [ -e "$link" ] || ln -s "${kept%/}" "$link" || exit
 done"#;
 
-/// Lets the site's commands write the cache, and gives its folder. `managed` is the worker's own choice of one.
+/// Lets the environment's commands write the cache, and gives its folder. `managed` is the worker's own choice of one.
 pub(crate) fn open(
-    site: &mut Site,
+    environment: &mut TaskEnvironment,
     user: &User,
     cache: &Cache,
     managed: PathBuf,
@@ -36,19 +36,19 @@ pub(crate) fn open(
         Cache::Folder(path) => user.absolute("sandbox.cache", path)?,
     };
     let folder = fs::create_dir_all(&folder).and_then(|()| folder.canonicalize()).map_err(io_error(&folder))?;
-    let guarded = site.confinement.hidden.iter().map(PathBuf::as_path).chain(user.home());
+    let guarded = environment.confinement.hidden.iter().map(PathBuf::as_path).chain(user.home());
     if let Some(exposed) = guarded.filter_map(|path| path.canonicalize().ok()).find(|path| path.starts_with(&folder)) {
         return Err(TaskError::blocked(format!(
             "sandbox.cache would let tasks write {}; name a folder that holds nothing else, or say `cache: true`",
             exposed.display()
         )));
     }
-    site.confinement.writable.push(folder.clone());
-    site.env.insert(VARIABLE.into(), folder.display().to_string());
+    environment.confinement.writable.push(folder.clone());
+    environment.env.insert(VARIABLE.into(), folder.display().to_string());
     Ok(Some(folder))
 }
 
 /// Leads the usual package managers from the private home to the cache.
-pub(crate) async fn link(site: &Site, folder: &std::path::Path) -> Result<(), TaskError> {
-    site.require("link the cache", site.script(LINK, &[&folder.to_string_lossy()])).await.map(drop)
+pub(crate) async fn link(environment: &TaskEnvironment, folder: &std::path::Path) -> Result<(), TaskError> {
+    environment.require("link the cache", environment.script(LINK, &[&folder.to_string_lossy()])).await.map(drop)
 }

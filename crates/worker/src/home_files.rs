@@ -7,7 +7,7 @@ use pinard_types::{SandboxSettings, TaskError};
 
 use crate::{
     settings::User,
-    site::{Site, io_error},
+    task_environment::{TaskEnvironment, io_error},
 };
 
 const INSTALL: &str = r#"umask 077; mkdir -p "$(dirname "$HOME/$1")" && rm -f "$HOME/$1" && cat >"$HOME/$1""#;
@@ -18,7 +18,12 @@ pub(crate) struct HomeFiles(BTreeMap<String, Vec<u8>>);
 
 impl HomeFiles {
     /// Copies those that are new or have changed. It writes from inside, since a task may have left a symlink there.
-    pub async fn install(&mut self, user: &User, settings: &SandboxSettings, site: &Site) -> Result<(), TaskError> {
+    pub async fn install(
+        &mut self,
+        user: &User,
+        settings: &SandboxSettings,
+        environment: &TaskEnvironment,
+    ) -> Result<(), TaskError> {
         for wanted in &settings.home_files {
             let (name, path) = user.home_file(wanted).ok_or_else(|| {
                 TaskError::blocked(format!(
@@ -31,8 +36,8 @@ impl HomeFiles {
                 read => read.map_err(io_error(&path))?,
             };
             if self.0.get(&name) != Some(&content) {
-                let command = Command { stdin: Some(content.clone()), ..site.script(INSTALL, &[&name]) };
-                site.require(&format!("copy {name} into the private home"), command).await?;
+                let command = Command { stdin: Some(content.clone()), ..environment.script(INSTALL, &[&name]) };
+                environment.require(&format!("copy {name} into the private home"), command).await?;
                 self.0.insert(name, content);
             }
         }

@@ -5,21 +5,21 @@
 
 mod agent;
 mod cache;
-pub mod desk;
-pub mod door;
 mod egress;
 mod folders;
 mod home;
 mod home_files;
 mod in_place;
+pub mod listener;
 mod network;
 mod own_commands;
 mod removal;
+pub mod request_handler;
 mod secrets;
 mod settings;
 mod setup;
 mod shell;
-mod site;
+mod task_environment;
 #[cfg(test)]
 mod tests;
 mod worker;

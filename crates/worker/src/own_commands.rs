@@ -21,14 +21,14 @@ use crate::{
     cache,
     egress::{Egress, PROXY, RELAY},
     removal,
-    site::{Site, io_error, task_error},
+    task_environment::{TaskEnvironment, io_error, task_error},
 };
 
 const FREE_THE_DISK: &str = include_str!("own_commands.sh");
 const MOST_DESCRIPTORS: u64 = 65_536;
 
 /// What a command did.
-pub(crate) struct Ran {
+pub(crate) struct CommandResult {
     pub output: Output,
     /// A line for each host that it was refused.
     pub refusals: String,
@@ -44,9 +44,9 @@ pub(crate) struct Attached {
     pub relay: UnboundedSender<TcpListener>,
 }
 
-impl Site {
+impl TaskEnvironment {
     /// Runs one. Its ending may be `Cancelled`.
-    pub async fn run_own(&self, mut command: Command, attached: Option<Attached>) -> Result<Ran, TaskError> {
+    pub async fn run_own(&self, mut command: Command, attached: Option<Attached>) -> Result<CommandResult, TaskError> {
         let (began, quota) = (SystemTime::now(), self.quota.clone().unwrap_or_else(|| self.new_quota()));
         let mut confinement = Confinement { limits: Some(self.limits(quota.clone())), ..self.confinement.clone() };
         if confinement.kind == Kind::Bubblewrap {
@@ -84,7 +84,7 @@ impl Site {
         if output.ending == Ending::Exceeded(Resource::Disk) && self.is_disposable {
             Box::pin(self.free_the_disk(began)).await;
         }
-        Ok(Ran { exceeded: self.exceeded(&output), output, refusals })
+        Ok(CommandResult { exceeded: self.exceeded(&output), output, refusals })
     }
 
     /// Or the disk would stay full, and the snapshot would double it. Small files go only if they are the trouble.

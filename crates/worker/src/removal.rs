@@ -4,7 +4,7 @@ use std::{fs, io, os::unix::fs::PermissionsExt, path::Path};
 
 use pinard_types::TaskError;
 
-use crate::site::io_error;
+use crate::task_environment::io_error;
 
 /// Removes a folder, if it is there, and follows no symlink.
 pub(crate) async fn remove(folder: &Path) -> Result<(), TaskError> {

@@ -16,7 +16,7 @@ use crate::{
     network::Learned,
     removal,
     settings::User,
-    site::io_error,
+    task_environment::io_error,
     worktree::{Known, Worktree},
 };
 
@@ -31,7 +31,7 @@ impl Setup<'_> {
     /// Runs it unless it has passed in this worktree, and lets the task reach the hosts that it needs.
     pub async fn run(&self, worktree: &mut Worktree<'_>, known: &Known) -> Result<(), TaskError> {
         let (is_due, timeout) = (!worktree.is_set_up(), self.task.timeout);
-        let Some(egress) = worktree.site.egress.clone() else {
+        let Some(egress) = worktree.environment.egress.clone() else {
             return if is_due { worktree.set_up(self.command, None, timeout, known).await } else { Ok(()) };
         };
         let allowing = |learned: &Learned| {
@@ -40,7 +40,7 @@ impl Setup<'_> {
         };
         if is_due && self.task.sandbox.cache == Cache::Off && worktree.is_untouched().await? {
             let (learned, result) = self.learn(worktree, &egress, known).await?;
-            worktree.site.egress = allowing(&learned);
+            worktree.environment.egress = allowing(&learned);
             return result;
         }
         let mut learned = match Learned::read(&self.folders.homes, &worktree.checkout.mirror, self.command) {
@@ -56,7 +56,7 @@ impl Setup<'_> {
             }
             result?;
         }
-        worktree.site.egress = allowing(&learned);
+        worktree.environment.egress = allowing(&learned);
         Ok(())
     }
 
@@ -88,12 +88,12 @@ impl Setup<'_> {
             Task { sandbox: SandboxSettings { cache: Cache::Off, ..self.task.sandbox.clone() }, ..self.task.clone() };
         let learning = async {
             let mut worktree =
-                Worktree::new(&self.within(&aside), self.user, &task, &checkout, own.site.cancel.clone())?;
-            worktree.site.program.clone_from(&own.site.program);
+                Worktree::new(&self.within(&aside), self.user, &task, &checkout, own.environment.cancel.clone())?;
+            worktree.environment.program.clone_from(&own.environment.program);
             let mut known = Known::default();
             worktree.prepare(&mut known).await?;
-            home::prepare(&mut worktree.site, self.user, &task.sandbox, &mut Default::default()).await?;
-            HomeFiles::default().install(self.user, &task.sandbox, &worktree.site).await?;
+            home::prepare(&mut worktree.environment, self.user, &task.sandbox, &mut Default::default()).await?;
+            HomeFiles::default().install(self.user, &task.sandbox, &worktree.environment).await?;
             match self.learn(&worktree, egress, &known).await? {
                 (_, Err(error)) if error.kind == TaskErrorKind::Cancelled => Err(error),
                 (learned, _) => Ok(learned),

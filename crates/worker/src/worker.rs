@@ -19,26 +19,26 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use crate::{
     Folders, InPlace, Managed,
-    agent::{self, Surroundings},
-    cache, desk,
-    door::{self, Lobby},
+    agent::{self, AgentContext},
+    cache,
     egress::{Egress, SharedTraffic},
     home,
     home_files::HomeFiles,
     in_place,
+    listener::{self, SocketFolder},
     network::{self, AllowedHosts},
-    removal,
+    removal, request_handler,
     secrets::{self, Mask, Masked, Secret},
     settings::{self, User},
     setup::Setup,
     shell,
-    site::{self, Site, io_error},
+    task_environment::{self, TaskEnvironment, io_error},
     worktree::{self, Worktree},
 };
 
 /// Checks that commands can be run that way here. The error gives the cause and the remedy.
 pub async fn probe(isolation: Isolation) -> Result<(), TaskError> {
-    pinard_sandbox::probe(settings::kind(isolation)).await.map_err(site::task_error)
+    pinard_sandbox::probe(settings::kind(isolation)).await.map_err(task_environment::task_error)
 }
 
 /// Carries out agent and shell tasks on this machine.
@@ -70,7 +70,7 @@ struct State {
     /// The cache that the private home leads to.
     cache: Option<PathBuf>,
     worktree: worktree::Known,
-    borrowed: Option<Borrowed>,
+    borrowed: Option<InPlaceState>,
 }
 
 /// What the parts of one attempt share.
@@ -81,7 +81,7 @@ struct Shared {
 }
 
 /// What a run in the user's own folder settles at its first task.
-struct Borrowed {
+struct InPlaceState {
     home: TempDir,
     scratch: TempDir,
     /// Not looked for again, so that a repository that the run itself makes stays writable to it.
@@ -152,43 +152,43 @@ impl Worker {
         let mut state = cancel.run_until_cancelled(run.state.lock()).await.ok_or_else(TaskError::cancelled)?;
         match (&self.folders, &task.checkout) {
             (Folders::InPlace(folders), None) => {
-                let mut site = self.borrow(folders, task, &mut state, cancel)?;
-                home::prepare(&mut site, &self.user, &task.sandbox, &mut state.home).await?;
-                state.home_files.install(&self.user, &task.sandbox, &site).await?;
-                site.egress = self.egress(task, shared, None).await;
+                let mut environment = self.borrow(folders, task, &mut state, cancel)?;
+                home::prepare(&mut environment, &self.user, &task.sandbox, &mut state.home).await?;
+                state.home_files.install(&self.user, &task.sandbox, &environment).await?;
+                environment.egress = self.egress(task, shared, None).await;
                 drop(state);
-                Ok(self.work(&self.with_lobby(&site, &std::env::temp_dir())?, task, shared, None).await)
+                Ok(self.work(&self.with_sockets(&environment, &std::env::temp_dir())?, task, shared, None).await)
             }
             (Folders::Managed(folders), Some(checkout)) => {
                 let mut worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
                 worktree.artifacts = (self.artifacts)(&task.at.run);
-                worktree.site.program.clone_from(&self.program);
-                worktree.site.confinement.writable.extend(worktree.artifacts.clone());
+                worktree.environment.program.clone_from(&self.program);
+                worktree.environment.confinement.writable.extend(worktree.artifacts.clone());
                 // No run's id starts with a dot.
                 let managed = folders.homes.join(".caches").join(&checkout.mirror);
-                let cache = cache::open(&mut worktree.site, &self.user, &task.sandbox.cache, managed)?;
+                let cache = cache::open(&mut worktree.environment, &self.user, &task.sandbox.cache, managed)?;
                 worktree.prepare(&mut state.worktree).await?;
-                home::prepare(&mut worktree.site, &self.user, &task.sandbox, &mut state.home).await?;
-                state.home_files.install(&self.user, &task.sandbox, &worktree.site).await?;
+                home::prepare(&mut worktree.environment, &self.user, &task.sandbox, &mut state.home).await?;
+                state.home_files.install(&self.user, &task.sandbox, &worktree.environment).await?;
                 if let Some(folder) = cache.filter(|folder| state.cache.as_ref() != Some(folder)) {
-                    cache::link(&worktree.site, &folder).await?;
+                    cache::link(&worktree.environment, &folder).await?;
                     state.cache = Some(folder);
                 }
                 let project = checkout.remote_branches.get(&checkout.default_branch).map(|tip| (&worktree.mirror, tip));
-                worktree.site.egress = self.egress(task, shared, project).await;
+                worktree.environment.egress = self.egress(task, shared, project).await;
                 if let Some(command) = &checkout.setup {
                     Box::pin(Setup { command, task, folders, user: &self.user }.run(&mut worktree, &state.worktree))
                         .await?;
                 }
                 worktree.touch()?;
                 let before = worktree.before_reading(task, &mut state.worktree).await?;
-                let site = self.with_lobby(&worktree.site, worktree.private())?;
-                let (working, folder) = (state.worktree.enter(), worktree.hold()?);
+                let environment = self.with_sockets(&worktree.environment, worktree.private())?;
+                let (working, folder) = (state.worktree.connect(), worktree.hold()?);
                 drop(state);
-                let mut outcome = self.work(&site, task, shared, worktree.lender()).await;
-                drop((working, site));
-                match worktree.mishap(&folder, &task.work, &outcome).await {
-                    Some(mishap) => outcome.result = Err(mishap),
+                let mut outcome = self.work(&environment, task, shared, worktree.lender()).await;
+                drop((working, environment));
+                match worktree.external_failure(&folder, &task.work, &outcome).await {
+                    Some(external_failure) => outcome.result = Err(external_failure),
                     None => worktree.wait_for_room().await,
                 }
                 let known = &mut run.state.lock().await.worktree;
@@ -226,11 +226,11 @@ impl Worker {
         task: &Task,
         state: &mut State,
         cancel: CancellationToken,
-    ) -> Result<Site, TaskError> {
+    ) -> Result<TaskEnvironment, TaskError> {
         let dir = folders.dir.canonicalize().map_err(io_error(&folders.dir))?;
         let borrowed = match &mut state.borrowed {
             Some(borrowed) => borrowed,
-            empty => empty.insert(Borrowed {
+            empty => empty.insert(InPlaceState {
                 home: TempDir::with_prefix("pinard-home-").map_err(io_error(&std::env::temp_dir()))?,
                 scratch: TempDir::with_prefix("pinard-tmp-").map_err(io_error(&std::env::temp_dir()))?,
                 repository: in_place::repository_paths(&dir, self.user.home()),
@@ -240,53 +240,54 @@ impl Worker {
         confinement.read_only.extend_from_slice(&borrowed.repository);
         confinement.writable = [&folders.writable[..], std::slice::from_ref(&dir)].concat();
         confinement.hidden.extend_from_slice(&folders.hidden);
-        let site = Site::new(dir, borrowed.scratch.path().into(), confinement, &self.user, task, cancel);
-        Ok(Site { program: self.program.clone(), ..site })
+        let environment =
+            TaskEnvironment::new(dir, borrowed.scratch.path().into(), confinement, &self.user, task, cancel);
+        Ok(TaskEnvironment { program: self.program.clone(), ..environment })
     }
 
-    /// The site as the task works in it: with its quota, and a new lobby in `parent`, which goes when the site does.
-    fn with_lobby(&self, site: &Site, parent: &Path) -> Result<Site, TaskError> {
-        let mut site = Site { quota: Some(site.new_quota()), ..site.clone() };
-        let Some(program) = &self.program else { return Ok(site) };
-        let lobby = Lobby::create(parent, program).map_err(io_error(parent))?;
-        site.confinement.read_only.extend([lobby.path().to_owned(), program.clone()]);
-        site.confinement.programs = Some(lobby.programs());
-        site.env.insert(door::LOBBY.into(), lobby.path().display().to_string());
-        Ok(Site { lobby: Some(Arc::new(lobby)), ..site })
+    /// The environment as the task works in it: with its quota, and a new socket folder in `parent` that lasts as long.
+    fn with_sockets(&self, environment: &TaskEnvironment, parent: &Path) -> Result<TaskEnvironment, TaskError> {
+        let mut environment = TaskEnvironment { quota: Some(environment.new_quota()), ..environment.clone() };
+        let Some(program) = &self.program else { return Ok(environment) };
+        let sockets = SocketFolder::create(parent, program).map_err(io_error(parent))?;
+        environment.confinement.read_only.extend([sockets.path().to_owned(), program.clone()]);
+        environment.confinement.programs = Some(sockets.programs());
+        environment.env.insert(listener::SOCKETS_VARIABLE.into(), sockets.path().display().to_string());
+        Ok(TaskEnvironment { sockets: Some(Arc::new(sockets)), ..environment })
     }
 
     /// Does the task's work, and meanwhile answers its programs.
     async fn work(
         &self,
-        site: &Site,
+        environment: &TaskEnvironment,
         task: &Task,
         Shared { broker, .. }: &Shared,
         mirror: Option<&Mirror>,
     ) -> TaskOutcome {
-        let Some(lobby) = &site.lobby else { return self.run(site, task, broker).await };
-        let door = match lobby.open(desk::DOOR) {
-            Ok(door) => door,
-            Err(error) => return Err(io_error(lobby.path())(error)).into(),
+        let Some(sockets) = &environment.sockets else { return self.run(environment, task, broker).await };
+        let listener = match sockets.open(request_handler::SOCKET) {
+            Ok(listener) => listener,
+            Err(error) => return Err(io_error(sockets.path())(error)).into(),
         };
         tokio::select! {
-            outcome = self.run(site, task, broker) => outcome,
-            never = desk::serve(&door, &task.at, broker, mirror) => match never {},
+            outcome = self.run(environment, task, broker) => outcome,
+            never = request_handler::serve(&listener, &task.at, broker, mirror) => match never {},
         }
     }
 
-    async fn run(&self, site: &Site, task: &Task, broker: &Masked) -> TaskOutcome {
+    async fn run(&self, environment: &TaskEnvironment, task: &Task, broker: &Masked) -> TaskOutcome {
         let limit = |wanted: Option<Duration>| wanted.map_or(task.timeout, |wanted| wanted.min(task.timeout));
         match &task.work {
-            Work::Shell(spec) => Box::pin(shell::run(site, spec, limit(spec.timeout))).await.into(),
+            Work::Shell(spec) => Box::pin(shell::run(environment, spec, limit(spec.timeout))).await.into(),
             Work::Agent(work) => {
-                let with = Surroundings {
+                let with = AgentContext {
                     user: &self.user,
                     model: &*self.model,
                     clock: &*self.clock,
                     broker,
                     mask: &broker.mask,
                 };
-                agent::run(site, task, work, limit(work.spec.timeout), with).await
+                agent::run(environment, task, work, limit(work.spec.timeout), with).await
             }
         }
     }

@@ -1,7 +1,7 @@
 //! `aoc capsule fund`
 
 use pinard_config::{Models, Nats, parse_tokens};
-use pinard_fleet::{Link, Purse, Role};
+use pinard_fleet::{Funder, Link, Role};
 use pinard_types::action::{CapsuleId, Pledge, PledgeStanding, PledgeState, funder_name};
 use serde_json::json;
 
@@ -42,7 +42,7 @@ impl Args {
 
         let id = self.id.to_string();
         let capsule =
-            Purse::inquire(&link, &id, &name).await.map_err(|why| Failure::failed(output::printable(&why)))?;
+            Funder::inquire(&link, &id, &name).await.map_err(|why| Failure::failed(output::printable(&why)))?;
         if capsule.state.is_final() {
             return Err(Failure::failed(format!(
                 "{id} takes no funds: its run has ended, or its owner has cancelled it"
@@ -52,14 +52,14 @@ impl Args {
         let model_id = self.model.unwrap_or(output::printable(&capsule.model));
         let models: Models = model::from_variables(Some(&model_id), environment)?;
         model::require_key(&models, environment)?;
-        let purse = Purse::new(name, self.tokens, model::connect(&models, environment)?, model_id.clone());
+        let funder = Funder::new(name, self.tokens, model::connect(&models, environment)?, model_id.clone());
         let (url, stop) = (output::printable(&capsule.url), signals::stop_on_signal()?);
         output::tell(format!("Pledging {} tokens of {model_id} to {url}. Ctrl-C withdraws the rest.", self.tokens));
 
-        let mut narrator = Narrator { id: &id, spent: 0, accepted: None, spent_by_all: capsule.spent_by_all };
-        let served = purse.serve(&link, &id, &stop, |pledge, standing| narrator.follow(pledge, standing)).await;
-        let Pledge { funder, tokens, spent, state, .. } = purse.pledge();
-        let by_all = narrator.spent_by_all.max(spent);
+        let mut reporter = Reporter { id: &id, spent: 0, accepted: None, spent_by_all: capsule.spent_by_all };
+        let served = funder.serve(&link, &id, &stop, |pledge, standing| reporter.follow(pledge, standing)).await;
+        let Pledge { funder, tokens, spent, state, .. } = funder.pledge();
+        let by_all = reporter.spent_by_all.max(spent);
         let result = json!({"capsule": id, "funder": funder, "tokens": tokens, "spent": spent, "state": state, "spent_by_all": by_all});
         output::report(
             json,
@@ -77,14 +77,14 @@ impl Args {
 }
 
 /// Says what has changed.
-struct Narrator<'a> {
+struct Reporter<'a> {
     id: &'a str,
     spent: u64,
     accepted: Option<bool>,
     spent_by_all: u64,
 }
 
-impl Narrator<'_> {
+impl Reporter<'_> {
     fn follow(&mut self, pledge: &Pledge, standing: Option<&PledgeStanding>) {
         if let Some(standing) = standing {
             self.spent_by_all = standing.spent_by_all;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use pinard_config::{Environment, Nats, Vignoble};
 use pinard_daemon::{Daemon, Occupancy, Setup};
 use pinard_engine::Engine;
-use pinard_fleet::{Hub, Link, Role};
+use pinard_fleet::{Coordinator, Link, Role};
 use pinard_types::{Fleet, SystemClock};
 
 use self::settings::Reader;
@@ -88,5 +88,5 @@ async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environ
 async fn fleet(vignoble: &Vignoble, settings: Option<&Nats>) -> Outcome<Option<Arc<dyn Fleet>>> {
     let Some(settings) = settings else { return Ok(None) };
     let link = Link::open_patiently(&nats::address(settings), &vignoble.name(), &Role::Daemon).await?;
-    Ok(Some(Arc::new(Hub::new(link, vignoble.state("mirrors"), settings.worker_timeout))))
+    Ok(Some(Arc::new(Coordinator::new(link, vignoble.state("mirrors"), settings.worker_timeout))))
 }

@@ -2,22 +2,22 @@
 //!
 //! It starts the simulator and a real `aoc daemon`, plays the people, and tells what the daemon does.
 
-mod cast;
-mod encore;
-mod narrator;
-mod stage;
+mod follow_up_runs;
+mod people;
+mod reporter;
+mod setup;
 
 use std::{
     io::{self, IsTerminal},
     time::Duration,
 };
 
-use cast::Cast;
-use narrator::Narrator;
+use people::People;
 use pinard_engine::{RunDir, StepKind};
 use pinard_types::{Control, Isolation, RunStatus};
+use reporter::Reporter;
 use serde_json::json;
-use stage::Stage;
+use setup::Demo;
 
 use super::{Context, Sandbox};
 use crate::{
@@ -25,8 +25,8 @@ use crate::{
     model, output, signals,
 };
 
-/// How often the story is looked at. It only paces the telling.
-const GLANCE: Duration = Duration::from_millis(50);
+/// How often the story is looked at. It only paces the output.
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -50,32 +50,32 @@ impl Args {
         let real = self.model.as_deref().map(|id| model::from_variables(Some(id), environment)).transpose()?;
         real.iter().try_for_each(|models| model::require_key(models, environment))?;
         let (isolation, sandbox) = self.choose_sandbox().await?;
-        let mut narrator = Narrator::new(json);
-        narrator.introduce(self.model.as_deref(), &sandbox);
+        let mut reporter = Reporter::new(json);
+        reporter.introduce(self.model.as_deref(), &sandbox);
 
-        let mut stage = Stage::set_up(real, isolation, environment).await?;
+        let mut demo = Demo::set_up(real, isolation, environment).await?;
         let stays = self.stay || (self.keep && !json && io::stdin().is_terminal() && io::stdout().is_terminal());
         let keeps = self.keep || self.stay;
         let mut told = false;
         let show = async {
-            let mut summary = play(&mut stage, &mut narrator).await?;
+            let mut summary = play(&mut demo, &mut reporter).await?;
             summary["sandbox"] = json!(isolation);
             summary["model"] = json!(self.model.as_deref().unwrap_or("scripted"));
-            summary["vignoble"] = json!(keeps.then_some(&stage.vignoble.root));
+            summary["vignoble"] = json!(keeps.then_some(&demo.vignoble.root));
             if stays {
-                let daemon = stage.daemon().await?;
+                let daemon = demo.daemon().await?;
                 // Nobody asked for a real model's tokens to be spent on more than the story.
                 if self.model.is_none() {
-                    encore::populate(&mut stage, &daemon, &narrator).await?;
+                    follow_up_runs::populate(&mut demo, &daemon, &reporter).await?;
                 }
                 summary["dashboard"] = json!(daemon.address().dashboard_link());
             }
-            narrator.conclude(&summary);
+            reporter.conclude(&summary);
             told = true;
-            if stays { Err(encore::linger(&mut stage).await) } else { Ok(()) }
+            if stays { Err(follow_up_runs::linger(&mut demo).await) } else { Ok(()) }
         };
         let ended: Option<Outcome> = stop.run_until_cancelled(show).await;
-        if let Some(vignoble) = stage.strike(keeps).await {
+        if let Some(vignoble) = demo.strike(keeps).await {
             output::tell(format!("\nThe vignoble is kept. Try: cd {} && aoc status && aoc events", vignoble.display()));
             if !stays {
                 output::tell(
@@ -106,34 +106,34 @@ impl Args {
 }
 
 /// Plays the story to its end, and gives its figures.
-async fn play(stage: &mut Stage, narrator: &mut Narrator) -> Outcome<serde_json::Value> {
-    let daemon = stage.daemon().await?;
-    let mut cast = Cast::enter(&stage.sample, narrator).await?;
+async fn play(demo: &mut Demo, reporter: &mut Reporter) -> Outcome<serde_json::Value> {
+    let daemon = demo.daemon().await?;
+    let mut people = People::enter(&demo.sample, reporter).await?;
     let mut cursor = 0;
     loop {
-        stage.check_daemon()?;
+        demo.check_daemon()?;
         // The status is read first, so that all that led to it has been told before anyone acts on it.
         let run = daemon.status().await?.runs.pop();
         let page = daemon.events(cursor, Duration::ZERO).await?;
         cursor = page.cursor;
         let journal =
-            run.as_ref().map(|run| RunDir::new(stage.vignoble.run_dir(&run.parcelle, &run.id))).filter(RunDir::exists);
+            run.as_ref().map(|run| RunDir::new(demo.vignoble.run_dir(&run.parcelle, &run.id))).filter(RunDir::exists);
         let steps = journal.map(|dir| dir.summary()).transpose()?.map(|summary| summary.steps).unwrap_or_default();
-        narrator.catch_up(&page.events, &steps);
+        reporter.catch_up(&page.events, &steps);
         match run {
             Some(RunStatus { gate: Some(gate), .. }) => return Err(Failure::failed(gate.question)),
-            Some(run) if run.ending.is_some() && cast.has_seen_the_end(narrator) => {
+            Some(run) if run.ending.is_some() && people.has_seen_the_end(reporter) => {
                 return Ok(json!({
-                    "mr_state": cast.mr_state(),
-                    "issue_state": cast.issue_state(),
+                    "mr_state": people.mr_state(),
+                    "issue_state": people.issue_state(),
                     "run": run.id,
                     "run_status": run.state,
                     "agent_tasks": steps.iter().filter(|step| step.kind == StepKind::Agent).count(),
                     "tokens": run.tokens,
                 }));
             }
-            run => cast.react(run.as_ref(), narrator).await?,
+            run => people.react(run.as_ref(), reporter).await?,
         }
-        tokio::time::sleep(GLANCE).await;
+        tokio::time::sleep(POLL_INTERVAL).await;
     }
 }

@@ -146,8 +146,8 @@ impl Broker for LocalBroker {
         }
     }
 
-    async fn request(&self, _: &Attempt, errand: BrokerRequest) -> Result<Value, ActionError> {
-        let BrokerRequest::RefusedHosts { hosts } = errand else {
+    async fn request(&self, _: &Attempt, request: BrokerRequest) -> Result<Value, ActionError> {
+        let BrokerRequest::RefusedHosts { hosts } = request else {
             return Err(ActionError::Refused(
                 "this run has no GitLab behind it; start the process with `aoc spawn`".into(),
             ));

@@ -18,7 +18,7 @@ use super::{Context, Sandbox, user};
 use crate::{
     failure::{Failure, Outcome},
     output,
-    place::RunsDir,
+    run_location::RunsDir,
     signals, source,
 };
 

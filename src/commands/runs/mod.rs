@@ -11,7 +11,7 @@ use pinard_engine::{Ending, StepKind, Summary};
 use pinard_types::RunId;
 
 use super::Context;
-use crate::{failure::Outcome, place::RunsDir};
+use crate::{failure::Outcome, run_location::RunsDir};
 
 #[derive(clap::Subcommand)]
 pub enum Args {

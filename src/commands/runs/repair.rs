@@ -13,12 +13,16 @@ use crate::{
     commands::Context,
     failure::{Failure, Outcome},
     link, output,
-    place::{Place, RunsDir},
+    run_location::{RunLocation, RunsDir},
     source,
     source::process_file,
 };
 
-pub async fn rewind(Place { dir, vignoble }: Place, to: &str, Context { json, .. }: Context<'_>) -> Outcome {
+pub async fn rewind(
+    RunLocation { dir, vignoble }: RunLocation,
+    to: &str,
+    Context { json, .. }: Context<'_>,
+) -> Outcome {
     let summary = dir.summary()?;
     let (step, run) = (step_named(&summary, to)?, summary.id);
     let rewound = match &vignoble {
@@ -55,7 +59,7 @@ fn step_named(summary: &Summary, name: &str) -> Outcome<u64> {
 }
 
 pub async fn upgrade(
-    Place { dir, vignoble }: Place,
+    RunLocation { dir, vignoble }: RunLocation,
     file: Option<PathBuf>,
     runs: &RunsDir,
     context: Context<'_>,

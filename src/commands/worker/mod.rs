@@ -1,6 +1,6 @@
 //! `aoc worker`
 
-mod hands;
+mod executor;
 
 use std::{
     fs::{DirBuilder, File, TryLockError},
@@ -11,11 +11,11 @@ use std::{
 };
 
 use pinard_config::{Environment, Nats};
-use pinard_fleet::{Link, Outpost, Role};
+use pinard_fleet::{Link, Role, WorkerClient};
 use pinard_types::{Isolation, worker_label};
 use pinard_worker::Managed;
 
-use self::hands::{Hands, Restrictions};
+use self::executor::{Restrictions, WorkerExecutor};
 use super::{Context, daemon::log};
 use crate::{
     failure::{Failure, Outcome},
@@ -69,7 +69,7 @@ impl Args {
         let folders = Managed { mirrors, worktrees, homes, hidden: settings.secret_files() };
         let mut environment = environment.clone();
         environment.variables.remove(&settings.password_env);
-        let hands = Hands::new(folders, environment, self.restrictions).await?;
+        let executor = WorkerExecutor::new(folders, environment, self.restrictions).await?;
 
         let address = nats::address(&settings);
         let opening = Box::pin(Link::open_patiently(&address, vignoble, &Role::Worker));
@@ -80,8 +80,8 @@ impl Args {
         self.labels.sort();
         self.labels.dedup();
         let slots = self.slots.get().min(u16::MAX.into());
-        let outpost = Outpost::new(link?, name, self.labels, slots, &dir, Arc::new(hands), stop);
-        outpost.serve().await.map_err(Failure::usage)?;
+        let client = WorkerClient::new(link?, name, self.labels, slots, &dir, Arc::new(executor), stop);
+        client.serve().await.map_err(Failure::usage)?;
         tracing::info!("stopped; its runs go on elsewhere");
         Ok(())
     }

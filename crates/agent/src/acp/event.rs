@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 use super::usage::Report;
 
 /// What the agent is to do.
-pub(super) enum Order {
+pub(super) enum AgentCommand {
     Prompt(String),
     EndTurn,
 }
@@ -18,7 +18,7 @@ pub(super) enum Event {
     /// A piece of what it says.
     Said(String),
     /// It tells of one of its tool calls.
-    Tool(ToolNews),
+    Tool(ToolUpdate),
     /// It calls one of our tools.
     Call {
         name: String,
@@ -47,7 +47,7 @@ pub(super) enum Stop {
 
 /// What is new about a tool call.
 #[derive(Debug, Clone, Default)]
-pub(super) struct ToolNews {
+pub(super) struct ToolUpdate {
     pub id: String,
     pub name: Option<String>,
     pub title: Option<String>,

@@ -6,7 +6,7 @@ use super::{
     Exit, Launch,
     event::{Fault, Stop},
 };
-use crate::{provider::signs::is_about_the_model, task::result::SUBMIT};
+use crate::{provider::refusal_text::is_about_the_model, task::result::SUBMIT};
 
 const QUOTE_LIMIT: usize = 2000;
 
@@ -51,7 +51,7 @@ pub(super) fn judge(launch: &Launch, fault: &Fault, exit: &Exit, is_ready: bool)
 pub(super) fn of_the_provider(launch: &Launch, message: &str) -> Option<TaskError> {
     let words: Vec<_> = message.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let words = format!(" {} ", words.join(" ").to_lowercase());
-    let has = |signs: &str| signs.split('|').any(|sign| words.contains(&format!(" {sign} ")));
+    let has = |refusal_text: &str| refusal_text.split('|').any(|sign| words.contains(&format!(" {sign} ")));
     let cause = format!("the agent {} cannot use its model: {message}", launch.name);
     if has(QUOTA) {
         Some(TaskError::postponed(cause, Some(UNTIL_FURTHER_NOTICE)))

@@ -12,10 +12,10 @@ mod profile;
 mod program;
 mod relay;
 mod routes;
-mod scribe;
 mod session;
 #[cfg(test)]
 mod tests;
+mod transcript_writer;
 mod usage;
 mod wire;
 
@@ -41,17 +41,17 @@ use self::{
     relay::{Meter, Relay},
     session::Session,
 };
-use crate::{Assignment, serve_mcp, task::result::ResultSchema};
+use crate::{AgentTask, serve_mcp, task::result::ResultSchema};
 
 /// The place where an ACP agent runs.
 #[async_trait]
-pub trait Stage: Send + Sync {
+pub trait AgentHost: Send + Sync {
     /// Runs the agent with `line` as its standard input and output, until it exits or `end` fires. When this returns,
     /// nothing that the agent started is left.
     async fn run_agent(&self, line: DuplexStream, end: CancellationToken) -> Result<Exit, TaskError>;
 
     /// The next connection that the [`McpCommand`] makes.
-    async fn admit(&self) -> io::Result<UnixStream>;
+    async fn accept(&self) -> io::Result<UnixStream>;
 
     /// What listens at the address that the [`Launch`] was given for the relay.
     async fn relay_listener(&self) -> Option<TcpListener>;
@@ -79,7 +79,7 @@ pub struct McpCommand {
 /// An ACP agent, with all that it may use.
 pub struct AcpAgent<'a> {
     pub launch: &'a Launch,
-    pub stage: &'a dyn Stage,
+    pub host: &'a dyn AgentHost,
     pub broker: &'a dyn Broker,
     /// The folder that it works in.
     pub dir: &'a Path,
@@ -88,7 +88,7 @@ pub struct AcpAgent<'a> {
 
 impl AcpAgent<'_> {
     /// Works until there is a valid result. The outcome has the usage, and no snapshot.
-    pub async fn run(&self, task: Assignment<'_>, cancel: &CancellationToken) -> TaskOutcome {
+    pub async fn run(&self, task: AgentTask<'_>, cancel: &CancellationToken) -> TaskOutcome {
         let schema = match ResultSchema::new(&task.work.spec.output_schema) {
             Ok(schema) => schema,
             Err(why) => {
@@ -96,16 +96,16 @@ impl AcpAgent<'_> {
             }
         };
         let tools = [task.work.actions.clone(), vec![schema.tool()]].concat();
-        let ((events, inbox), (orders, to_do)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
+        let ((events, inbox), (commands, to_do)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let meter = Meter::default();
         let relay = Relay::new(self, task.at, &meter, events.clone());
-        let mut session = Session::new(self, task, &meter, schema, &tools, inbox, orders);
+        let mut session = Session::new(self, task, &meter, schema, &tools, inbox, commands);
         let (ours, theirs) = tokio::io::duplex(64 << 10);
         let end = CancellationToken::new();
 
-        let opening = wire::Opening { dir: self.dir, mcp: self.mcp, mode: self.launch.mode };
+        let setup = wire::SessionSetup { dir: self.dir, mcp: self.mcp, mode: self.launch.mode };
         let serving = async {
-            tokio::join!(wire::speak(ours, opening, to_do, &events), self.serve_tools(&tools, &events));
+            tokio::join!(wire::speak(ours, setup, to_do, &events), self.serve_tools(&tools, &events));
             std::future::pending().await
         };
         let leading = async {
@@ -114,14 +114,14 @@ impl AcpAgent<'_> {
             ending
         };
         let (ending, exit, ()) =
-            tokio::join!(leading, self.stage.run_agent(theirs, end.clone()), Box::pin(relay.serve(&end)));
+            tokio::join!(leading, self.host.run_agent(theirs, end.clone()), Box::pin(relay.serve(&end)));
         session.conclude(ending, exit).await
     }
 
     /// An agent may connect more than once, as when it probes for the protocol's version.
     async fn serve_tools(&self, tools: &[Tool], events: &mpsc::UnboundedSender<Event>) {
         let mut clients = JoinSet::new();
-        while let Ok(client) = self.stage.admit().await {
+        while let Ok(client) = self.host.accept().await {
             let events = events.clone();
             let handler = move |name, args| {
                 let (reply, answer) = oneshot::channel();

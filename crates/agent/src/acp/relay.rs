@@ -77,7 +77,7 @@ impl<'a> Relay<'a> {
 
     /// Serves until `end`, and then puts the calls that were under way on record.
     pub async fn serve(&self, end: &CancellationToken) {
-        let Some(listener) = end.run_until_cancelled(self.agent.stage.relay_listener()).await.flatten() else { return };
+        let Some(listener) = end.run_until_cancelled(self.agent.host.relay_listener()).await.flatten() else { return };
         let (sender, requests) = mpsc::channel(0);
         let router = Router::new().fallback(hand_over).with_state(sender);
         let accepting = axum::serve(listener, router).with_graceful_shutdown(end.clone().cancelled_owned());
@@ -164,7 +164,7 @@ impl<'a> Relay<'a> {
         } else if !self.agent.launch.has_open_network && routes::reaches_the_web(&request) {
             return Err(refused("lets no provider fetch from the web, since this task's network is restricted"));
         }
-        self.agent.stage.mask(&mut request);
+        self.agent.host.mask(&mut request);
         if generates {
             self.meter.is_used.store(true, Ordering::SeqCst);
             let _accounts = self.accounts.lock().await;

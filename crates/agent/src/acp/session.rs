@@ -12,16 +12,16 @@ use tokio_util::sync::CancellationToken;
 
 use super::{
     AcpAgent, Exit,
-    event::{Event, Fault, Order, Stop},
+    event::{AgentCommand, Event, Fault, Stop},
     fault,
     relay::Meter,
-    scribe::Scribe,
+    transcript_writer::TranscriptWriter,
     usage::Report,
 };
 use crate::{
-    Answer, Assignment, EndedCall, Repeated, Repeats, read_arguments,
+    AgentTask, Answer, EndedCall, Repeated, Repeats, read_arguments,
     task::{
-        misses::Misses,
+        failed_tries::FailedTries,
         prompt,
         result::{ResultSchema, SUBMIT},
     },
@@ -37,26 +37,26 @@ const TIME_TO_SIGN_OFF: Duration = Duration::from_mins(1);
 const TIME_TO_STOP: Duration = Duration::from_secs(3);
 
 /// Why a session is over, other than for a result.
-pub(super) enum Halt {
+pub(super) enum SessionError {
     Task(TaskError),
     Agent(Fault),
 }
 
 pub(super) struct Session<'a> {
     agent: &'a AcpAgent<'a>,
-    task: Assignment<'a>,
+    task: AgentTask<'a>,
     meter: &'a Meter,
     schema: ResultSchema,
-    scribe: Scribe,
+    writer: TranscriptWriter,
     events: UnboundedReceiver<Event>,
-    orders: UnboundedSender<Order>,
+    commands: UnboundedSender<AgentCommand>,
     /// Until when the agent is waited for, if not until the task is cancelled.
     deadline: Option<Instant>,
     is_ready: bool,
     /// While the agent has the turn: how many rounds of calls it had made before.
     turn: Option<u32>,
     tools: Vec<Tool>,
-    misses: Misses,
+    failed_tries: FailedTries,
     reminders: u32,
     repeats: Repeats,
     /// How many calls have ended. The protocol does not show which of them one reply of the model held.
@@ -72,26 +72,26 @@ pub(super) struct Session<'a> {
 impl<'a> Session<'a> {
     pub fn new(
         agent: &'a AcpAgent<'a>,
-        task: Assignment<'a>,
+        task: AgentTask<'a>,
         meter: &'a Meter,
         schema: ResultSchema,
         tools: &[Tool],
         events: UnboundedReceiver<Event>,
-        orders: UnboundedSender<Order>,
+        commands: UnboundedSender<AgentCommand>,
     ) -> Self {
         Self {
             agent,
             task,
             meter,
             schema,
-            scribe: Scribe::new(tools.iter().map(|tool| tool.name.clone()).collect()),
+            writer: TranscriptWriter::new(tools.iter().map(|tool| tool.name.clone()).collect()),
             events,
-            orders,
+            commands,
             deadline: Some(Instant::now() + TIME_TO_START),
             is_ready: false,
             turn: None,
             tools: tools.to_vec(),
-            misses: Misses::default(),
+            failed_tries: FailedTries::default(),
             reminders: 0,
             repeats: Repeats::default(),
             calls: 0,
@@ -103,11 +103,11 @@ impl<'a> Session<'a> {
     }
 
     /// Returns when there is no more use for the agent.
-    pub async fn lead(&mut self, cancel: &CancellationToken) -> Result<Value, Halt> {
+    pub async fn lead(&mut self, cancel: &CancellationToken) -> Result<Value, SessionError> {
         let ending = loop {
             let event = match cancel.run_until_cancelled(self.next_event()).await {
                 Some(event) => event,
-                None => break Err(Halt::Task(TaskError::cancelled())),
+                None => break Err(SessionError::Task(TaskError::cancelled())),
             };
             if let Some(ending) = self.take(event, cancel).await.transpose() {
                 break ending;
@@ -118,11 +118,11 @@ impl<'a> Session<'a> {
     }
 
     /// The outcome, now that the agent's process is gone.
-    pub async fn conclude(mut self, ending: Result<Value, Halt>, exit: Result<Exit, TaskError>) -> TaskOutcome {
+    pub async fn conclude(mut self, ending: Result<Value, SessionError>, exit: Result<Exit, TaskError>) -> TaskOutcome {
         self.end_turn(Report::default()).await;
-        let result = ending.map_err(|halt| match (halt, exit) {
-            (Halt::Task(error), _) | (_, Err(error)) => error,
-            (Halt::Agent(fault), Ok(exit)) => fault::judge(self.agent.launch, &fault, &exit, self.is_ready),
+        let result = ending.map_err(|error| match (error, exit) {
+            (SessionError::Task(error), _) | (_, Err(error)) => error,
+            (SessionError::Agent(fault), Ok(exit)) => fault::judge(self.agent.launch, &fault, &exit, self.is_ready),
         });
         if let Err(error) = &result {
             self.record(TranscriptEntry::Notice { text: error.to_string() }).await;
@@ -141,7 +141,7 @@ impl<'a> Session<'a> {
     }
 
     /// Gives the result once the turn that brought it has ended.
-    async fn take(&mut self, event: Event, cancel: &CancellationToken) -> Result<Option<Value>, Halt> {
+    async fn take(&mut self, event: Event, cancel: &CancellationToken) -> Result<Option<Value>, SessionError> {
         match event {
             Event::Ready => {
                 (self.is_ready, self.deadline) = (true, None);
@@ -158,24 +158,24 @@ impl<'a> Session<'a> {
             }
             Event::Call { name, args, reply } => _ = reply.send(self.answer(name, args, cancel).await?),
             Event::TurnEnded { stop, usage } => {
-                let did_nothing = self.turn == Some(self.scribe.rounds) && usage.is_empty();
+                let did_nothing = self.turn == Some(self.writer.rounds) && usage.is_empty();
                 let last_words = self.end_turn(usage).await;
                 if self.result.is_some() {
                     return Ok(self.result.take());
                 }
                 if stop == Stop::Refusal {
-                    return Err(Halt::Task(fault::refusal(self.task.id, last_words.as_deref())));
+                    return Err(SessionError::Task(fault::refusal(self.task.id, last_words.as_deref())));
                 }
                 let steering = prompt::steering(&std::mem::take(&mut self.messages));
-                let news: Vec<_> = self.warning.take().into_iter().chain(steering).collect();
-                if news.is_empty() {
+                let messages: Vec<_> = self.warning.take().into_iter().chain(steering).collect();
+                if messages.is_empty() {
                     self.remind(stop, last_words.filter(|_| did_nothing)).await?;
                 } else {
-                    self.say(news.join("\n\n")).await;
+                    self.say(messages.join("\n\n")).await;
                 }
             }
-            Event::Halted(error) => return Err(Halt::Task(error)),
-            Event::Broke(fault) => return Err(Halt::Agent(fault)),
+            Event::Halted(error) => return Err(SessionError::Task(error)),
+            Event::Broke(fault) => return Err(SessionError::Agent(fault)),
         }
         Ok(None)
     }
@@ -186,16 +186,16 @@ impl<'a> Session<'a> {
             self.messages = self.agent.broker.take_messages(self.task.at).await;
             if !self.messages.is_empty() {
                 // If the agent is gone, an event says so.
-                let _ = self.orders.send(Order::EndTurn);
+                let _ = self.commands.send(AgentCommand::EndTurn);
             }
         }
     }
 
     /// An agent's own tool has no answer of ours to carry a warning, so that ends the turn too.
-    fn check_own_call(&mut self) -> Result<(), Halt> {
-        let Some(call) = self.scribe.take_ended().filter(|_| self.result.is_none()) else { return Ok(()) };
+    fn check_own_call(&mut self) -> Result<(), SessionError> {
+        let Some(call) = self.writer.take_ended().filter(|_| self.result.is_none()) else { return Ok(()) };
         if !call.name.contains(SUBMIT) {
-            self.misses.reset();
+            self.failed_tries.reset();
         }
         self.calls += 1;
         let repeated = call.count(&mut self.repeats, self.calls);
@@ -203,16 +203,16 @@ impl<'a> Session<'a> {
             && self.warning.replace(warning).is_none()
         {
             // If the agent is gone, an event says so.
-            let _ = self.orders.send(Order::EndTurn);
+            let _ = self.commands.send(AgentCommand::EndTurn);
         }
         Ok(())
     }
 
     /// The warning to pass on, if there is one.
-    fn unless_stopped(&self, repeated: Option<Repeated>) -> Result<Option<String>, Halt> {
+    fn unless_stopped(&self, repeated: Option<Repeated>) -> Result<Option<String>, SessionError> {
         match repeated {
             Some(Repeated::Stop(why)) => {
-                Err(Halt::Task(TaskError::failed(format!("{} was stopped: {why}", self.task.id))))
+                Err(SessionError::Task(TaskError::failed(format!("{} was stopped: {why}", self.task.id))))
             }
             Some(Repeated::Warn(warning)) => Ok(Some(warning)),
             None => Ok(None),
@@ -220,19 +220,19 @@ impl<'a> Session<'a> {
     }
 
     /// `excuse` is all that a turn brought. Some agents tell of a provider's error that way, as if the model had spoken.
-    async fn remind(&mut self, stop: Stop, excuse: Option<String>) -> Result<(), Halt> {
+    async fn remind(&mut self, stop: Stop, excuse: Option<String>) -> Result<(), SessionError> {
         let excuse = excuse.filter(|_| stop == Stop::Finished);
         if let Some(error) = excuse.and_then(|excuse| fault::of_the_provider(self.agent.launch, excuse.trim())) {
-            return Err(Halt::Task(error));
+            return Err(SessionError::Task(error));
         }
         let (wrong, remedy) = fault::unfinished(stop);
-        self.misses.count(self.task.id, &format!("{wrong}{remedy}")).map_err(Halt::Task)?;
+        self.failed_tries.count(self.task.id, &format!("{wrong}{remedy}")).map_err(SessionError::Task)?;
         self.reminders += 1;
         if self.reminders > MOST_REMINDERS {
             let message = format!("{} gave no result after {MOST_REMINDERS} reminders: {wrong}{remedy}", self.task.id);
-            return Err(Halt::Task(TaskError::failed(message)));
+            return Err(SessionError::Task(TaskError::failed(message)));
         }
-        self.agent.broker.may_spend(self.task.at).await.map_err(Halt::Task)?;
+        self.agent.broker.may_spend(self.task.at).await.map_err(SessionError::Task)?;
         self.say(prompt::reminder(&wrong)).await;
         Ok(())
     }
@@ -243,7 +243,7 @@ impl<'a> Session<'a> {
         name: String,
         args: Value,
         cancel: &CancellationToken,
-    ) -> Result<Result<Answer, String>, Halt> {
+    ) -> Result<Result<Answer, String>, SessionError> {
         self.record(TranscriptEntry::ToolCall { name: name.clone(), args: args.clone() }).await;
         let (mut answer, images) = Answer::split(self.carry_out(&name, &args, cancel).await);
         let (failed, Ok(text) | Err(text)) = (answer.is_err(), &mut answer);
@@ -253,12 +253,12 @@ impl<'a> Session<'a> {
             let call = EndedCall { name: &name, args: &args, answer: text, failed, had_effect: !failed };
             let repeated = self.repeats.note(self.calls, call);
             let missed = if name == SUBMIT {
-                self.misses.count(self.task.id, text.rsplit_once('\n').map_or(text, |(why, _remedy)| why))
+                self.failed_tries.count(self.task.id, text.rsplit_once('\n').map_or(text, |(why, _remedy)| why))
             } else {
-                self.misses.reset();
+                self.failed_tries.reset();
                 Ok(())
             };
-            verdict = missed.map_err(Halt::Task).and(self.unless_stopped(repeated));
+            verdict = missed.map_err(SessionError::Task).and(self.unless_stopped(repeated));
         }
         if let Ok(Some(warning)) = &verdict {
             *text += &format!("\n\n{warning}");
@@ -291,7 +291,7 @@ impl<'a> Session<'a> {
 
     /// Asks the agent to end its turn, if it has one, and hears it out for a moment.
     async fn interrupt(&mut self) {
-        if self.turn.is_none() || self.orders.send(Order::EndTurn).is_err() {
+        if self.turn.is_none() || self.commands.send(AgentCommand::EndTurn).is_err() {
             return;
         }
         self.deadline = Some(Instant::now() + TIME_TO_STOP);
@@ -306,17 +306,17 @@ impl<'a> Session<'a> {
 
     async fn say(&mut self, text: String) {
         self.record(TranscriptEntry::Prompt { text: text.clone() }).await;
-        self.turn = Some(self.scribe.rounds);
+        self.turn = Some(self.writer.rounds);
         // If the agent is gone, an event says so.
-        let _ = self.orders.send(Order::Prompt(text));
+        let _ = self.commands.send(AgentCommand::Prompt(text));
     }
 
     async fn write_down(&mut self, event: Event) {
         match event {
-            Event::Said(piece) => self.scribe.hear(&piece),
-            Event::Tool(news) => {
+            Event::Said(piece) => self.writer.hear(&piece),
+            Event::Tool(update) => {
                 self.flush().await;
-                for entry in self.scribe.note(news) {
+                for entry in self.writer.note(update) {
                     self.record(entry).await;
                 }
             }
@@ -326,12 +326,12 @@ impl<'a> Session<'a> {
 
     /// Gives the turn's last words.
     async fn end_turn(&mut self, report: Report) -> Option<String> {
-        let rounds = self.turn.take().map_or(0, |before| self.scribe.rounds - before);
+        let rounds = self.turn.take().map_or(0, |before| self.writer.rounds - before);
         let calls =
             if self.meter.is_used() { vec![] } else { report.calls(self.agent.launch.model.as_deref(), rounds) };
         calls.iter().for_each(|call| self.usage += call.usage);
         let last_words = self.flush().await;
-        for entry in self.scribe.end_turn().into_iter().chain(calls.into_iter().map(TranscriptEntry::Spent)) {
+        for entry in self.writer.end_turn().into_iter().chain(calls.into_iter().map(TranscriptEntry::Spent)) {
             self.record(entry).await;
         }
         last_words
@@ -339,7 +339,7 @@ impl<'a> Session<'a> {
 
     /// Writes down what was said so far, and gives it.
     async fn flush(&mut self) -> Option<String> {
-        let text = self.scribe.take_said()?;
+        let text = self.writer.take_said()?;
         self.agent.broker.record(self.task.at, TranscriptEntry::Said { text: text.clone() }).await;
         Some(text)
     }
@@ -349,9 +349,9 @@ impl<'a> Session<'a> {
         self.agent.broker.record(self.task.at, entry).await;
     }
 
-    fn check_turns(&self) -> Result<(), Halt> {
+    fn check_turns(&self) -> Result<(), SessionError> {
         match self.task.work.spec.max_turns {
-            Some(most) if self.scribe.rounds > most => Err(Halt::Task(TaskError::failed(format!(
+            Some(most) if self.writer.rounds > most => Err(SessionError::Task(TaskError::failed(format!(
                 "{} gave no result in {most} turns; raise its maxTurns, or split the task",
                 self.task.id
             )))),

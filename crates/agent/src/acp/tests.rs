@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::{
     Exit, Launch,
-    event::{Fault, Progress, ToolNews},
+    event::{Fault, Progress, ToolUpdate},
     fault,
     launch::Variables,
-    scribe::Scribe,
+    transcript_writer::TranscriptWriter,
 };
 
 const RELAY: std::net::SocketAddr = std::net::SocketAddr::new(std::net::IpAddr::V4(std::net::Ipv4Addr::LOCALHOST), 7);
@@ -196,23 +196,23 @@ fn a_providers_error_decides_whether_the_run_waits_asks_or_fails() {
 
 #[test]
 fn pieces_become_whole_entries() {
-    let mut scribe = Scribe::new(vec!["reply".into()]);
-    scribe.hear("Let me ");
-    scribe.hear("look.");
-    assert_eq!(scribe.take_said().unwrap(), "Let me look.");
+    let mut writer = TranscriptWriter::new(vec!["reply".into()]);
+    writer.hear("Let me ");
+    writer.hear("look.");
+    assert_eq!(writer.take_said().unwrap(), "Let me look.");
 
-    let news = |id: &str, progress| ToolNews { id: id.into(), progress, ..ToolNews::default() };
+    let update = |id: &str, progress| ToolUpdate { id: id.into(), progress, ..ToolUpdate::default() };
     let pieces = [
-        ToolNews { name: Some("Bash".into()), args: Some(json!({})), ..news("1", Progress::Announced) },
-        ToolNews { title: Some("mcp__pinard__reply".into()), ..news("2", Progress::Running) },
-        ToolNews { args: Some(json!({"command": "env"})), ..news("1", Progress::Announced) },
-        ToolNews { output: Some("no".into()), ..news("1", Progress::Failed) },
-        news("1", Progress::Failed),
-        news("2", Progress::Done),
-        news("3", Progress::Announced),
+        ToolUpdate { name: Some("Bash".into()), args: Some(json!({})), ..update("1", Progress::Announced) },
+        ToolUpdate { title: Some("mcp__pinard__reply".into()), ..update("2", Progress::Running) },
+        ToolUpdate { args: Some(json!({"command": "env"})), ..update("1", Progress::Announced) },
+        ToolUpdate { output: Some("no".into()), ..update("1", Progress::Failed) },
+        update("1", Progress::Failed),
+        update("2", Progress::Done),
+        update("3", Progress::Announced),
     ];
-    let entries: Vec<_> = pieces.into_iter().flat_map(|piece| scribe.note(piece)).collect();
+    let entries: Vec<_> = pieces.into_iter().flat_map(|piece| writer.note(piece)).collect();
     let call = TranscriptEntry::ToolCall { name: "Bash".into(), args: json!({"command": "env"}) };
     let result = TranscriptEntry::ToolResult { name: "Bash".into(), text: "no".into(), is_error: true };
-    assert_eq!((entries, scribe.rounds, scribe.end_turn().len()), (vec![call, result], 2, 1));
+    assert_eq!((entries, writer.rounds, writer.end_turn().len()), (vec![call, result], 2, 1));
 }

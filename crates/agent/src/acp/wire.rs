@@ -17,24 +17,24 @@ use tokio_util::compat::{TokioAsyncReadCompatExt, TokioAsyncWriteCompatExt};
 
 use super::{
     McpCommand,
-    event::{Event, Fault, Kind, Order, Progress, Stop, ToolNews},
+    event::{AgentCommand, Event, Fault, Kind, Progress, Stop, ToolUpdate},
     usage::Report,
 };
 use crate::mcp::SERVER;
 
 /// What a session starts with.
-pub(super) struct Opening<'a> {
+pub(super) struct SessionSetup<'a> {
     pub dir: &'a Path,
     pub mcp: &'a McpCommand,
     /// The mode to switch to, if the agent has it.
     pub mode: Option<&'a str>,
 }
 
-/// Opens a session, carries out the orders, and passes on what the agent does.
+/// Opens a session, carries out the commands, and passes on what the agent does.
 pub(super) async fn speak(
     line: DuplexStream,
-    opening: Opening<'_>,
-    orders: UnboundedReceiver<Order>,
+    setup: SessionSetup<'_>,
+    commands: UnboundedReceiver<AgentCommand>,
     events: &UnboundedSender<Event>,
 ) {
     let (input, output) = tokio::io::split(line);
@@ -58,14 +58,17 @@ pub(super) async fn speak(
         );
     let transport = ByteStreams::new(output.compat_write(), input.compat());
     let spoken = client.connect_with(transport, |agent: ConnectionTo<Agent>| async move {
-        let session = open(&agent, opening).await?;
+        let session = open(&agent, setup).await?;
         let _ = events.send(Event::Ready);
-        obey(&agent, &session, orders, events).await
+        run_commands(&agent, &session, commands, events).await
     });
     let _ = events.send(Event::Broke(spoken.await.err().map_or(Fault::Gone, fault)));
 }
 
-async fn open(agent: &ConnectionTo<Agent>, Opening { dir, mcp, mode }: Opening<'_>) -> Result<acp::SessionId, Error> {
+async fn open(
+    agent: &ConnectionTo<Agent>,
+    SessionSetup { dir, mcp, mode }: SessionSetup<'_>,
+) -> Result<acp::SessionId, Error> {
     let us = acp::Implementation::new(SERVER, env!("CARGO_PKG_VERSION"));
     agent.send_request(acp::InitializeRequest::new(ProtocolVersion::V1).client_info(us)).block_task().await?;
     let env = mcp.env.iter().map(|(name, value)| acp::EnvVariable::new(name, value)).collect();
@@ -79,21 +82,21 @@ async fn open(agent: &ConnectionTo<Agent>, Opening { dir, mcp, mode }: Opening<'
     Ok(session.session_id)
 }
 
-async fn obey(
+async fn run_commands(
     agent: &ConnectionTo<Agent>,
     session: &acp::SessionId,
-    mut orders: UnboundedReceiver<Order>,
+    mut commands: UnboundedReceiver<AgentCommand>,
     events: &UnboundedSender<Event>,
 ) -> Result<(), Error> {
-    while let Some(order) = orders.recv().await {
-        let Order::Prompt(text) = order else { continue };
+    while let Some(command) = commands.recv().await {
+        let AgentCommand::Prompt(text) = command else { continue };
         let prompt = vec![acp::ContentBlock::Text(acp::TextContent::new(text))];
         let turn = agent.send_request(acp::PromptRequest::new(session.clone(), prompt)).block_task();
         tokio::pin!(turn);
         let ended = loop {
             tokio::select! {
                 ended = &mut turn => break ended?,
-                Some(Order::EndTurn) = orders.recv() => {
+                Some(AgentCommand::EndTurn) = commands.recv() => {
                     agent.send_notification(acp::CancelNotification::new(session.clone()))?;
                 }
             }
@@ -123,20 +126,20 @@ fn permit(options: &[acp::PermissionOption]) -> acp::RequestPermissionOutcome {
 fn event(update: acp::SessionUpdate) -> Option<Event> {
     match update {
         acp::SessionUpdate::AgentMessageChunk(chunk) => text(chunk.content).map(Event::Said),
-        acp::SessionUpdate::ToolCall(call) => Some(Event::Tool(news(call.into()))),
-        acp::SessionUpdate::ToolCallUpdate(update) => Some(Event::Tool(news(update))),
+        acp::SessionUpdate::ToolCall(call) => Some(Event::Tool(tool_update(call.into()))),
+        acp::SessionUpdate::ToolCallUpdate(update) => Some(Event::Tool(tool_update(update))),
         _ => None,
     }
 }
 
-fn news(acp::ToolCallUpdate { tool_call_id, fields, meta, .. }: acp::ToolCallUpdate) -> ToolNews {
+fn tool_update(acp::ToolCallUpdate { tool_call_id, fields, meta, .. }: acp::ToolCallUpdate) -> ToolUpdate {
     let shown = fields.content.into_iter().flatten().filter_map(|content| match content {
         acp::ToolCallContent::Content(content) => text(content.content),
         acp::ToolCallContent::Diff(diff) => Some(format!("{}:\n{}", diff.path.display(), diff.new_text)),
         _ => None,
     });
     let shown = Some(shown.collect::<Vec<_>>().join("\n")).filter(|shown| !shown.is_empty());
-    ToolNews {
+    ToolUpdate {
         id: tool_call_id.to_string(),
         name: fields.name,
         title: fields.title,

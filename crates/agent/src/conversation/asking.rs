@@ -8,7 +8,7 @@ use pinard_types::{
 };
 
 use super::{Conversation, compaction};
-use crate::{provider::signs, retry};
+use crate::{provider::refusal_text, retry};
 
 /// A request that times out may be paid for, so it is not repeated as often as one that is turned down.
 const MOST_TIME_OUTS: u32 = 3;
@@ -17,7 +17,7 @@ const UNSEEN: &str = "this model cannot take it. Go on without it, and say so if
 impl Conversation<'_> {
     /// Makes room when the context is nearly full. Each refusal that is got round takes something out, so this ends.
     pub(super) async fn complete_in_context(&mut self) -> Result<Reply, ModelError> {
-        if self.gauge.is_full(&self.request) {
+        if self.estimate.is_full(&self.request) {
             self.compact().await?;
         }
         loop {
@@ -25,12 +25,12 @@ impl Conversation<'_> {
                 Err(ModelError::Rejected { message }) => message,
                 reply => return reply,
             };
-            if signs::is_too_long(&message) {
-                self.gauge.refused(&self.request);
+            if refusal_text::is_too_long(&message) {
+                self.estimate.refused(&self.request);
                 if !self.compact().await? {
                     return Err(ModelError::Rejected { message: format!("{message}. {}", self.why_nothing_fits()) });
                 }
-            } else if signs::is_about_old_reasoning(&message) && self.drop_reasoning() {
+            } else if refusal_text::is_about_old_reasoning(&message) && self.drop_reasoning() {
                 self.notice(format!("Asking again without the model's earlier reasoning: {message}")).await;
             } else if self.drop_newest_pictures() {
                 self.notice(format!("Asking again without a picture: {message}")).await;
@@ -73,7 +73,7 @@ impl Conversation<'_> {
 
     /// Shortens the conversation, and says whether that was possible.
     async fn compact(&mut self) -> Result<bool, ModelError> {
-        let Some(plan) = self.gauge.plan(&self.request) else { return Ok(false) };
+        let Some(plan) = self.estimate.plan(&self.request) else { return Ok(false) };
         let text = match plan.dropped() {
             0 => "The context is full: the last message is shortened".into(),
             count => format!("The context is full: notes take the place of {count} earlier messages"),

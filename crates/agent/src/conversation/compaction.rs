@@ -25,7 +25,7 @@ const ABOUT_NOTES: &str = "\
 
 /// What is known of how full the context is.
 #[derive(Debug)]
-pub(super) struct Gauge {
+pub(super) struct ContextEstimate {
     /// The tokens of a request at which to make room, if the window is known.
     full: Option<u64>,
     /// The tokens that the provider last counted, and what had been estimated for them.
@@ -34,7 +34,7 @@ pub(super) struct Gauge {
     room: Option<usize>,
 }
 
-impl Gauge {
+impl ContextEstimate {
     /// `room` is the tokens that a request may have, if that is known.
     pub fn new(room: Option<u64>) -> Self {
         Self { full: room.map(|tokens| tokens / 10 * 9), counted: (0, 0), room: None }

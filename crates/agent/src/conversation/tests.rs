@@ -11,7 +11,7 @@ const FIRST: &str = "Task: implement\n\nMake the totals add up.";
 
 /// Calls two tools on every turn, and refuses what a provider would.
 #[derive(Default)]
-struct Narrow {
+struct SmallWindowModel {
     window: u64,
     writes_notes: bool,
     /// The tokens of each request that was answered.
@@ -21,7 +21,7 @@ struct Narrow {
 }
 
 #[async_trait]
-impl Model for Narrow {
+impl Model for SmallWindowModel {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         // Fewer bytes to the token than is usual, so only the reported usage tells how full the context is.
         let tokens = json!(request).to_string().len() as u64 / 2;
@@ -53,13 +53,13 @@ impl Model for Narrow {
 }
 
 #[async_trait]
-impl Transcript for Narrow {
+impl Transcript for SmallWindowModel {
     async fn record(&self, entry: TranscriptEntry) {
         self.transcript.lock().unwrap().push(entry);
     }
 }
 
-impl Narrow {
+impl SmallWindowModel {
     /// Plays 40 turns whose results have `bytes` each, and gives the messages that are left.
     async fn converse(&self, bytes: usize) -> Result<String, TaskError> {
         let tools = crate::tools::definitions();
@@ -81,7 +81,7 @@ impl Narrow {
 
 #[tokio::test]
 async fn room_is_made_before_a_large_window_is_full() {
-    let model = Narrow { window: 128_000, writes_notes: true, ..Narrow::default() };
+    let model = SmallWindowModel { window: 128_000, writes_notes: true, ..SmallWindowModel::default() };
     assert!(model.converse(5000).await.unwrap().contains("The bug is in sum()."));
     assert_eq!(*model.refusals.lock().unwrap(), 0);
     let transcript = json!(*model.transcript.lock().unwrap()).to_string();
@@ -91,7 +91,7 @@ async fn room_is_made_before_a_large_window_is_full() {
 #[tokio::test]
 async fn a_small_window_is_learned_from_a_few_refusals() {
     for (window, bytes) in [(4000, 300), (4000, 49_000), (30_000, 9000)] {
-        let model = Narrow { window, writes_notes: true, ..Narrow::default() };
+        let model = SmallWindowModel { window, writes_notes: true, ..SmallWindowModel::default() };
         assert!(model.converse(bytes).await.unwrap().contains("The bug is in sum()."));
         assert!((1..10).contains(&*model.refusals.lock().unwrap()), "{window} {bytes}");
     }
@@ -99,15 +99,15 @@ async fn a_small_window_is_learned_from_a_few_refusals() {
 
 #[tokio::test]
 async fn an_extract_stands_in_for_notes_that_the_model_will_not_write() {
-    let model = Narrow { window: 8000, ..Narrow::default() };
+    let model = SmallWindowModel { window: 8000, ..SmallWindowModel::default() };
     assert!(model.converse(1000).await.unwrap().contains("Call: read {}"));
 }
 
 /// Reasons on each turn, and refuses to be shown that again.
-struct Forgetful;
+struct NoReplayModel;
 
 #[async_trait]
-impl Model for Forgetful {
+impl Model for NoReplayModel {
     async fn complete(&self, request: &Request) -> Result<Reply, ModelError> {
         if request.messages.iter().any(|message| matches!(message, Message::Assistant { reasoning: Some(_), .. })) {
             return Err(ModelError::Rejected { message: "The encrypted content could not be verified.".into() });
@@ -119,8 +119,8 @@ impl Model for Forgetful {
 #[tokio::test]
 async fn reasoning_that_the_provider_no_longer_accepts_is_left_out() {
     let request = Request { model: "m".into(), system: String::new(), messages: vec![], tools: vec![] };
-    let transcript = Narrow::default();
-    let mut conversation = Conversation::new(&Forgetful, &SystemClock, &transcript, request);
+    let transcript = SmallWindowModel::default();
+    let mut conversation = Conversation::new(&NoReplayModel, &SystemClock, &transcript, request);
     for _ in 0..2 {
         conversation.say("Well?".into()).await;
         assert_eq!(conversation.ask(&CancellationToken::new()).await, Ok(Turn::Ended));
@@ -129,19 +129,19 @@ async fn reasoning_that_the_provider_no_longer_accepts_is_left_out() {
 
 #[tokio::test]
 async fn a_first_message_that_does_not_fit_fails_with_the_remedy() {
-    let error = Narrow { window: 100, ..Narrow::default() }.converse(0).await.unwrap_err();
+    let error = SmallWindowModel { window: 100, ..SmallWindowModel::default() }.converse(0).await.unwrap_err();
     assert!(error.message.ends_with("use a model with a larger context"), "{error}");
 }
 
 /// Is cancelled while it takes in an entry.
 #[derive(Default)]
-struct Distant {
+struct CancellingTranscript {
     cancel: CancellationToken,
     steps: Mutex<Vec<&'static str>>,
 }
 
 #[async_trait]
-impl Transcript for Distant {
+impl Transcript for CancellingTranscript {
     async fn record(&self, entry: TranscriptEntry) {
         if matches!(entry, TranscriptEntry::Spent(_)) {
             self.steps.lock().unwrap().push("sent");
@@ -157,8 +157,8 @@ impl Transcript for Distant {
 #[tokio::test]
 async fn a_paid_reply_is_recorded_once_though_the_task_is_cancelled_meanwhile() {
     let request = Request { model: "m".into(), system: String::new(), messages: vec![], tools: vec![] };
-    let transcript = Distant::default();
-    let mut conversation = Conversation::new(&Forgetful, &SystemClock, &transcript, request);
+    let transcript = CancellingTranscript::default();
+    let mut conversation = Conversation::new(&NoReplayModel, &SystemClock, &transcript, request);
     assert_eq!(conversation.ask(&transcript.cancel).await, Err(TaskError::cancelled()));
     assert_eq!(*transcript.steps.lock().unwrap(), ["sent", "taken"]);
 }

@@ -5,7 +5,7 @@ use pinard_types::{
     model::{BYTES_PER_TOKEN, Message, Request},
 };
 
-use super::signs;
+use super::refusal_text;
 
 const LEAST_OUTPUT: u64 = 1000;
 
@@ -20,12 +20,12 @@ pub(super) struct Dialect {
     /// Whether to ask for encrypted reasoning.
     pub asks_for_reasoning: bool,
     /// Set once the server has counted the output limit against its window or its rate limit.
-    pub share: Option<Share>,
+    pub share: Option<ReducedLimit>,
 }
 
 /// An output limit, and the estimated tokens of the request that it had to make room for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Share {
+pub(super) struct ReducedLimit {
     input: u64,
     output: u64,
 }
@@ -63,17 +63,17 @@ impl Dialect {
             Self { asks_for_usage: false, ..self }
         } else if mentions(&["encrypted content is not supported"]) {
             Self { asks_for_reasoning: false, ..self }
-        } else if signs::is_about_streaming(refusal) {
+        } else if refusal_text::is_about_streaming(refusal) {
             Self { is_streamed: false, ..self }
         } else {
             let sent = self.fitted(request, settings).output_limit;
             let limit = sent.filter(|it| settings.max_output_tokens.is_none() && *it > LEAST_OUTPUT)?;
             let half = (limit / 2).max(LEAST_OUTPUT);
-            if signs::is_too_long(refusal) {
-                let share = Share { input: request.estimated_tokens(), output: half };
+            if refusal_text::is_too_long(refusal) {
+                let share = ReducedLimit { input: request.estimated_tokens(), output: half };
                 is_in_the_way(limit, refusal, request).then_some(Self { share: Some(share), ..self })?
             } else {
-                signs::is_about_the_output_limit(refusal).then_some(Self { output_limit: Some(half), ..self })?
+                refusal_text::is_about_the_output_limit(refusal).then_some(Self { output_limit: Some(half), ..self })?
             }
         };
         (next != self).then_some(next)
@@ -84,16 +84,17 @@ impl Dialect {
 fn is_in_the_way(limit: u64, refusal: &str, request: &Request) -> bool {
     let history = (request.messages.iter().skip(1).map(Message::size).sum::<usize>() / BYTES_PER_TOKEN) as u64;
     let is_large = limit > history / 4;
-    if let Some((rate, requested)) = signs::rate_and_requested(refusal) {
+    if let Some((rate, requested)) = refusal_text::rate_and_requested(refusal) {
         return is_large
             && requested.checked_sub(limit).is_some_and(|input| input.saturating_add(LEAST_OUTPUT) <= rate);
     }
-    let is_named = signs::is_about_the_output_limit(refusal) || refusal.replace(',', "").contains(&limit.to_string());
-    if is_named || signs::is_about_a_rate(refusal) {
+    let is_named =
+        refusal_text::is_about_the_output_limit(refusal) || refusal.replace(',', "").contains(&limit.to_string());
+    if is_named || refusal_text::is_about_a_rate(refusal) {
         return is_large;
     }
     // A server may count it without saying so, which is worth trying where there is next to no history to drop.
-    history < LEAST_OUTPUT && limit > request.estimated_tokens() / 2 && !signs::is_about_the_input_alone(refusal)
+    history < LEAST_OUTPUT && limit > request.estimated_tokens() / 2 && !refusal_text::is_about_the_input_alone(refusal)
 }
 
 #[cfg(test)]

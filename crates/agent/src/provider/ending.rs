@@ -3,16 +3,16 @@
 use pinard_types::model::{ModelError, Reply, Stop};
 
 use super::{
-    draft::{Draft, Ending},
     failure::Context,
     formats::Call,
-    transport::Broken,
+    partial_reply::{Ending, PartialReply},
+    transport::BodyError,
 };
 
 /// The reply, if anything was paid for. Only one that came whole and was not refused keeps its text and calls.
 pub(super) fn conclude(
-    draft: Draft,
-    received: Result<(), Broken>,
+    draft: PartialReply,
+    received: Result<(), BodyError>,
     call: &Call,
     context: &Context,
     [source, prefix]: [String; 2],
@@ -21,7 +21,7 @@ pub(super) fn conclude(
     let (usage, is_estimated) = draft.cost(call.request.estimated_tokens());
     let only_its_cost = |stop| Reply { usage, is_estimated, stop, ..Reply::default() };
     let received = match received {
-        Err(Broken::Connection(_) | Broken::CutOff) if draft.is_whole => Ok(()),
+        Err(BodyError::Connection(_) | BodyError::CutOff) if draft.is_whole => Ok(()),
         other => other,
     };
     let error = match (&draft.ending, received) {
@@ -34,9 +34,9 @@ pub(super) fn conclude(
         }
         (Some(Ending::Error(body)), _) => context.in_body(body),
         (_, Err(broken)) => context.broken(&broken),
-        _ if !draft.is_whole && draft.is_streamed => context.broken(&Broken::CutOff),
-        _ if !draft.is_whole => context.broken(&Broken::Unreadable("it is not in this provider's format".into())),
-        (Some(Ending::Malformed(why)), _) => context.broken(&Broken::Unreadable(why.clone())),
+        _ if !draft.is_whole && draft.is_streamed => context.broken(&BodyError::CutOff),
+        _ if !draft.is_whole => context.broken(&BodyError::Unreadable("it is not in this provider's format".into())),
+        (Some(Ending::Malformed(why)), _) => context.broken(&BodyError::Unreadable(why.clone())),
         (Some(Ending::WindowFull), _) => {
             ModelError::Rejected { message: format!("the reply of {model} at {server} filled its context window") }
         }

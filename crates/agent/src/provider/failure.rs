@@ -12,7 +12,7 @@ use reqwest::{
 };
 use serde_json::Value;
 
-use super::{signs, transport::Broken};
+use super::{refusal_text, transport::BodyError};
 
 const LONGEST_REFUSAL: usize = 1 << 20;
 /// A shorter key is a stand-in for a server that wants none, and hiding it would garble the server's words.
@@ -65,15 +65,15 @@ impl Context<'_> {
                     self.refusal(status.as_u16(), body, retry_after(headers))
                 }
                 webc::Error::ResponseFailedNotJson { content_type, .. } => {
-                    self.broken(&Broken::NotJson(content_type.clone()))
+                    self.broken(&BodyError::NotJson(content_type.clone()))
                 }
                 webc::Error::Reqwest(error) => self.unanswered(error),
-                _ => self.broken(&Broken::CutOff),
+                _ => self.broken(&BodyError::CutOff),
             },
             genai::Error::ChatResponseGeneration { response_body: body, .. } if !body["error"].is_null() => {
                 self.in_body(body)
             }
-            genai::Error::ChatResponseGeneration { cause, .. } => self.broken(&Broken::Unreadable(cause.clone())),
+            genai::Error::ChatResponseGeneration { cause, .. } => self.broken(&BodyError::Unreadable(cause.clone())),
             other => {
                 let (server, cause) = (&self.server, self.quote(&other.to_string()));
                 ModelError::Misconfigured {
@@ -92,17 +92,17 @@ impl Context<'_> {
         self.refusal(given.unwrap_or(if is_the_requests { 400 } else { 502 }), &body.to_string(), None)
     }
 
-    pub fn broken(&self, broken: &Broken) -> ModelError {
+    pub fn broken(&self, broken: &BodyError) -> ModelError {
         let server = &self.server;
         match broken {
-            Broken::Connection(error) if error.is_timeout() => self.unanswered(error),
-            Broken::Connection(_) | Broken::CutOff => {
+            BodyError::Connection(error) if error.is_timeout() => self.unanswered(error),
+            BodyError::Connection(_) | BodyError::CutOff => {
                 unavailable(format!("the reply of the model at {server} was cut off"))
             }
-            Broken::Unreadable(why) => ModelError::Garbled {
+            BodyError::Unreadable(why) => ModelError::Garbled {
                 message: format!("the model's reply could not be understood ({})", self.quote(why)),
             },
-            Broken::NotJson(content_type) => ModelError::Misconfigured {
+            BodyError::NotJson(content_type) => ModelError::Misconfigured {
                 message: format!("{server} answered with {:?}, not JSON. Check base_url", self.quote(content_type)),
             },
         }
@@ -136,18 +136,18 @@ impl Context<'_> {
         };
         // Only the provider's own words are searched, as the rest of a body may repeat the request.
         let said = format!("{said} {code}").to_lowercase();
-        let is_400_about = |signs: &[&str]| status == 400 && signs.iter().any(|sign| said.contains(sign));
+        let is_400_about = |refusal_text: &[&str]| status == 400 && refusal_text.iter().any(|sign| said.contains(sign));
         let misconfigured = |message| ModelError::Misconfigured { message };
         let rejected = |why: &str| ModelError::Rejected { message: format!("the model at {server} {why} ({what})") };
         let may_be_about_size = !matches!(status, 401..=403 | 429) && !said.contains("throttl");
-        if status == 402 || (matches!(status, 400 | 429 | 502) && signs::is_a_spent_quota(&said)) {
+        if status == 402 || (matches!(status, 400 | 429 | 502) && refusal_text::is_a_spent_quota(&said)) {
             let message =
                 format!("the quota at {server} is spent ({what}). Top up the account of the key in {key_variable}");
             let retry_after = retry_after.filter(|wait| *wait > PATIENCE).or(Some(UNTIL_FURTHER_NOTICE));
             ModelError::Unavailable { message, retry_after, unreachable: false, timed_out: false }
-        } else if said.contains("request too large") || (may_be_about_size && signs::is_too_long(&said)) {
+        } else if said.contains("request too large") || (may_be_about_size && refusal_text::is_too_long(&said)) {
             rejected("found the request too large")
-        } else if self.has_pictures && signs::is_about_pictures(&said) && !matches!(status, 401 | 429) {
+        } else if self.has_pictures && refusal_text::is_about_pictures(&said) && !matches!(status, 401 | 429) {
             rejected("cannot take a picture")
         } else if matches!(status, 401 | 403) || is_400_about(&["api key", "api_key_invalid", "invalid_api_key"]) {
             misconfigured(match self.key {
@@ -160,14 +160,18 @@ impl Context<'_> {
                 }
                 None => format!("{server} wants an API key ({what}). Set {key_variable} to one"),
             })
-        } else if status < 500 && signs::needs_responses(&said) {
+        } else if status < 500 && refusal_text::needs_responses(&said) {
             misconfigured(format!(
                 "{model} calls tools only through OpenAI's Responses API ({what}). Set models.provider, or without a \
                  vignes.yaml PINARD_MODEL_PROVIDER, to openai_resp"
             ))
-        } else if signs::is_about_streaming(&said) || (signs::is_about_old_reasoning(&said) && status < 500) {
+        } else if refusal_text::is_about_streaming(&said)
+            || (refusal_text::is_about_old_reasoning(&said) && status < 500)
+        {
             rejected("turned the request down")
-        } else if matches!(status, 300..=399 | 404 | 405 | 410) || (status == 400 && signs::is_about_the_model(&said)) {
+        } else if matches!(status, 300..=399 | 404 | 405 | 410)
+            || (status == 400 && refusal_text::is_about_the_model(&said))
+        {
             let key = self.key.map(|_| format!(", and that the key in {key_variable} may use it")).unwrap_or_default();
             misconfigured(format!(
                 "{server} does not serve the model {model:?} ({what}). If it is retired or misspelt, name another in \
@@ -179,7 +183,7 @@ impl Context<'_> {
         } else if matches!(status, 408 | 409 | 425 | 429 | 500..) {
             let message = format!("the model at {server} is unavailable ({what})");
             ModelError::Unavailable { message, retry_after, unreachable: false, timed_out: false }
-        } else if self.has_effort && signs::is_about_effort(&said) {
+        } else if self.has_effort && refusal_text::is_about_effort(&said) {
             misconfigured(format!(
                 "{model} does not take that effort ({what}). Change or remove models.reasoning_effort"
             ))
@@ -214,7 +218,7 @@ fn words(body: &str) -> (String, String) {
 
 /// A refusal that nothing here can get round, with the setting that it is about.
 pub(super) fn with_remedy(refusal: String) -> ModelError {
-    if signs::is_about_the_output_limit(&refusal) && !signs::is_too_long(&refusal) {
+    if refusal_text::is_about_the_output_limit(&refusal) && !refusal_text::is_too_long(&refusal) {
         return ModelError::Misconfigured {
             message: format!("{refusal}. Set models.max_output_tokens to what it takes"),
         };

@@ -7,8 +7,8 @@ use pinard_types::Usage;
 use serde_json::{Value, json};
 
 use super::{
-    draft::{Draft, Ending, Part},
     formats::{ABOUT_PICTURES, Call, pictures},
+    partial_reply::{Ending, Part, PartialReply},
     turns::{Piece, Turn},
 };
 
@@ -56,7 +56,7 @@ fn messages(turn: &Turn) -> Vec<ChatMessage> {
     }
 }
 
-pub(super) fn read(response: ChatResponse, draft: &mut Draft) {
+pub(super) fn read(response: ChatResponse, draft: &mut PartialReply) {
     for part in response.content {
         match part {
             ContentPart::Text(text) => draft.say(&text),

@@ -4,15 +4,15 @@
 //! genai's leave out what providers insist on: reasoning to send back, cache marks on the clouds, Ollama's window.
 
 mod dialect;
-mod draft;
 mod ending;
 mod failure;
 mod formats;
 mod interactions;
 mod key;
 mod names;
+mod partial_reply;
+pub(crate) mod refusal_text;
 pub(crate) mod relayed;
-pub(crate) mod signs;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -40,10 +40,10 @@ use url::Url;
 
 use self::{
     dialect::Dialect,
-    draft::Draft,
     failure::Context,
     formats::{Call, Format},
     key::Key,
+    partial_reply::PartialReply,
 };
 
 const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
@@ -154,7 +154,7 @@ impl HttpModel {
             if key.is_none() && self.base_url.is_none() && self.kind.default_key_env_name().is_some() {
                 return Err(context.missing_key(self.kind.as_lower_str()));
             }
-            let mut draft = Draft::default();
+            let mut draft = PartialReply::default();
             let received = if self.kind == AdapterKind::GeminiIx {
                 self.ask_genai(&call, &address, &context, &mut draft).await.map(Ok)?
             } else {
@@ -202,7 +202,7 @@ impl HttpModel {
         call: &Call<'_>,
         address: &Url,
         context: &Context<'_>,
-        draft: &mut Draft,
+        draft: &mut PartialReply,
     ) -> Result<(), ModelError> {
         let target = ServiceTarget {
             endpoint: Endpoint::from_owned(address.as_str()),

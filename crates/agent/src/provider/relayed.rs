@@ -7,7 +7,7 @@ use pinard_types::{ModelCall, model::BYTES_PER_TOKEN};
 use serde_json::Value;
 use url::Url;
 
-use super::{HttpModel, Provider, draft::Draft, failure, formats::Format, transport};
+use super::{HttpModel, Provider, failure, formats::Format, partial_reply::PartialReply, transport};
 
 /// The agent has a limit of its own, which is to come first.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(15);
@@ -37,7 +37,7 @@ impl Generation {
         content_type: Option<HeaderValue>,
         reply: Vec<u8>,
     ) -> ModelCall {
-        let (mut response, mut draft) = (Response::new(reply), Draft::default());
+        let (mut response, mut draft) = (Response::new(reply), PartialReply::default());
         response.headers_mut().extend(content_type.map(|value| (CONTENT_TYPE, value)));
         // What cannot be read is estimated.
         let _ = transport::receive(response.into(), self.0, &mut draft).await;

@@ -9,8 +9,8 @@ use sse_stream::SseByteStream;
 use url::{Host, Url};
 
 use super::{
-    draft::{Draft, Ending},
     formats::Format,
+    partial_reply::{Ending, PartialReply},
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -19,7 +19,7 @@ const LARGEST_REPLY: usize = 128 << 20;
 
 /// Why a body could not be read to its end.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Broken {
+pub(super) enum BodyError {
     #[error(transparent)]
     Connection(#[from] reqwest::Error),
     #[error("it ends in the middle of something")]
@@ -51,7 +51,7 @@ pub(super) fn client(base_url: Option<&Url>, idle_timeout: Duration) -> reqwest:
 }
 
 /// Reads a successful response into `draft`, which keeps what came before a failure.
-pub(super) async fn receive(mut response: Response, format: Format, draft: &mut Draft) -> Result<(), Broken> {
+pub(super) async fn receive(mut response: Response, format: Format, draft: &mut PartialReply) -> Result<(), BodyError> {
     let content_type = response.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or_default();
     let content_type = content_type.to_lowercase();
     if content_type.starts_with("text/event-stream") {
@@ -63,7 +63,7 @@ pub(super) async fn receive(mut response: Response, format: Format, draft: &mut 
             Ok(Some(_)) if body.len() > LARGEST_REPLY => break Err(too_large()),
             Ok(Some(chunk)) => body.extend_from_slice(&chunk),
             Ok(None) => break Ok(()),
-            Err(error) => break Err(Broken::Connection(error)),
+            Err(error) => break Err(BodyError::Connection(error)),
         }
     };
     if content_type.starts_with("application/vnd.amazon.eventstream") {
@@ -81,17 +81,17 @@ pub(super) async fn receive(mut response: Response, format: Format, draft: &mut 
         Ok(())
     });
     read.and(parsed.map_err(|error: serde_json::Error| match content_type.contains("json") {
-        true if error.is_eof() => Broken::CutOff,
-        true => Broken::Unreadable(error.to_string()),
-        false => Broken::NotJson(content_type),
+        true if error.is_eof() => BodyError::CutOff,
+        true => BodyError::Unreadable(error.to_string()),
+        false => BodyError::NotJson(content_type),
     }))
 }
 
-fn too_large() -> Broken {
-    Broken::Unreadable(format!("it has more than {} MiB", LARGEST_REPLY >> 20))
+fn too_large() -> BodyError {
+    BodyError::Unreadable(format!("it has more than {} MiB", LARGEST_REPLY >> 20))
 }
 
-fn take(event: &Value, format: Format, draft: &mut Draft) {
+fn take(event: &Value, format: Format, draft: &mut PartialReply) {
     if draft.is_closed {
         return;
     }
@@ -105,7 +105,7 @@ fn take(event: &Value, format: Format, draft: &mut Draft) {
     draft.is_closed |= matches!(draft.ending, Some(Ending::Error(_)));
 }
 
-async fn receive_events(response: Response, format: Format, draft: &mut Draft) -> Result<(), Broken> {
+async fn receive_events(response: Response, format: Format, draft: &mut PartialReply) -> Result<(), BodyError> {
     draft.is_streamed = true;
     let (mut bytes, mut unreadable, mut read) = (0, None, Ok(()));
     let chunks = response.bytes_stream().map(|chunk| {
@@ -121,10 +121,10 @@ async fn receive_events(response: Response, format: Format, draft: &mut Draft) -
         let event = match event {
             Ok(event) => event,
             Err(sse_stream::Error::Body(cause)) => {
-                read = Err(cause.downcast().map_or(Broken::CutOff, |broken| *broken));
+                read = Err(cause.downcast().map_or(BodyError::CutOff, |broken| *broken));
                 break;
             }
-            Err(other) => return Err(Broken::Unreadable(other.to_string())),
+            Err(other) => return Err(BodyError::Unreadable(other.to_string())),
         };
         let (data, is_error) =
             (event.data.as_deref().unwrap_or_default().trim(), event.event.as_deref() == Some("error"));
@@ -140,17 +140,18 @@ async fn receive_events(response: Response, format: Format, draft: &mut Draft) -
         }
     }
     match unreadable {
-        Some(why) if draft.is_whole => Err(Broken::Unreadable(why)),
+        Some(why) if draft.is_whole => Err(BodyError::Unreadable(why)),
         _ => read,
     }
 }
 
 /// Amazon's event stream. A frame is its length, its headers' length, a checksum, headers, JSON and a checksum.
-fn read_frames(mut body: &[u8], format: Format, draft: &mut Draft) -> Result<(), Broken> {
+fn read_frames(mut body: &[u8], format: Format, draft: &mut PartialReply) -> Result<(), BodyError> {
     let number = |bytes: &[u8], at: usize| Some(u32::from_be_bytes(*bytes.get(at..)?.first_chunk()?));
     draft.is_streamed = true;
     while !body.is_empty() {
-        let (frame, rest) = number(body, 0).and_then(|it| body.split_at_checked(it as usize)).ok_or(Broken::CutOff)?;
+        let (frame, rest) =
+            number(body, 0).and_then(|it| body.split_at_checked(it as usize)).ok_or(BodyError::CutOff)?;
         let event = || {
             let (checked, checksum) = frame.split_last_chunk()?;
             (crc32fast::hash(checked) == u32::from_be_bytes(*checksum)).then_some(())?;
@@ -165,7 +166,7 @@ fn read_frames(mut body: &[u8], format: Format, draft: &mut Draft) -> Result<(),
                 }
             })
         };
-        take(&event().ok_or_else(|| Broken::Unreadable("a frame of the stream is damaged".into()))?, format, draft);
+        take(&event().ok_or_else(|| BodyError::Unreadable("a frame of the stream is damaged".into()))?, format, draft);
         body = rest;
     }
     Ok(())

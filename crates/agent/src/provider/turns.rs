@@ -40,17 +40,17 @@ pub(super) struct Answer<'a> {
 
 /// What is kept in a reply's `reasoning`: its parts in their order, which a signature may cover.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Kept {
+pub(super) struct StoredReasoning {
     /// The format and the model. No other can read it.
     pub source: String,
     /// A digest of all that the model had been sent.
     pub prefix: String,
-    pub parts: Vec<KeptPart>,
+    pub parts: Vec<StoredPart>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum KeptPart {
+pub(super) enum StoredPart {
     Text(String),
     Opaque(Value),
     /// The turn's next call, with its extra fields.
@@ -63,7 +63,7 @@ pub(super) struct Reader {
     /// Claude refuses a signed block once anything before it has changed: the system prompt, a tool or a message.
     pub binds_reasoning: bool,
     /// What of a call's `signatures` it wants back.
-    pub from_signature: fn(&Value) -> Option<KeptPart>,
+    pub from_signature: fn(&Value) -> Option<StoredPart>,
 }
 
 /// The turns to send, and their digest.
@@ -77,7 +77,7 @@ pub(super) fn prepare<'a>(request: &'a Request, reader: &Reader) -> (Vec<Turn<'a
             Message::User { .. } => Turn::User(group.iter().filter_map(said).collect::<Vec<_>>().join("\n\n")),
             Message::Assistant { text, calls, reasoning } => {
                 last_calls = calls;
-                let kept = reasoning.as_ref().and_then(|it| Kept::deserialize(it).ok());
+                let kept = reasoning.as_ref().and_then(|it| StoredReasoning::deserialize(it).ok());
                 let kept = kept.filter(|it| it.source == reader.source);
                 let kept = kept.filter(|it| !reader.binds_reasoning || it.prefix == hex(&digest));
                 Turn::Assistant(pieces(kept.map_or_else(|| plain(text, calls, reader), |it| it.parts), calls))
@@ -106,10 +106,10 @@ fn said(message: &Message) -> Option<&str> {
 }
 
 /// A turn without its `reasoning`. Providers refuse an empty one, even where their own model made it.
-fn plain(text: &str, calls: &[ToolCall], reader: &Reader) -> Vec<KeptPart> {
+fn plain(text: &str, calls: &[ToolCall], reader: &Reader) -> Vec<StoredPart> {
     let mut parts = match (text.trim().is_empty(), calls.is_empty()) {
-        (false, _) => vec![KeptPart::Text(text.into())],
-        (true, true) => vec![KeptPart::Text("(no reply)".into())],
+        (false, _) => vec![StoredPart::Text(text.into())],
+        (true, true) => vec![StoredPart::Text("(no reply)".into())],
         (true, false) => vec![],
     };
     for call in calls {
@@ -117,22 +117,22 @@ fn plain(text: &str, calls: &[ToolCall], reader: &Reader) -> Vec<KeptPart> {
         let mut extra = Value::Null;
         for part in signatures.filter_map(|signature: Value| (reader.from_signature)(&signature)) {
             match part {
-                KeptPart::Call(fields) if extra.is_null() => extra = fields,
-                KeptPart::Call(_) => {}
+                StoredPart::Call(fields) if extra.is_null() => extra = fields,
+                StoredPart::Call(_) => {}
                 other => parts.insert(0, other),
             }
         }
-        parts.push(KeptPart::Call(extra));
+        parts.push(StoredPart::Call(extra));
     }
     parts
 }
 
-fn pieces(parts: Vec<KeptPart>, calls: &[ToolCall]) -> Vec<Piece> {
+fn pieces(parts: Vec<StoredPart>, calls: &[ToolCall]) -> Vec<Piece> {
     let mut calls = calls.iter();
     let piece = |part| match part {
-        KeptPart::Text(text) => Some(Piece::Text(text)),
-        KeptPart::Opaque(block) => Some(Piece::Opaque(block)),
-        KeptPart::Call(extra) => calls.next().map(|call| {
+        StoredPart::Text(text) => Some(Piece::Text(text)),
+        StoredPart::Opaque(block) => Some(Piece::Opaque(block)),
+        StoredPart::Call(extra) => calls.next().map(|call| {
             // Providers refuse arguments that are no object, even where their own model made them.
             let args = if call.args.is_object() { call.args.clone() } else { json!({}) };
             Piece::Call { id: call.id.clone(), name: valid_name(call), args, extra }

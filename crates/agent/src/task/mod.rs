@@ -1,6 +1,6 @@
 //! Carries one agent task to a result that passes its schema.
 
-pub(crate) mod misses;
+pub(crate) mod failed_tries;
 pub(crate) mod prompt;
 pub(crate) mod result;
 #[cfg(test)]
@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    misses::Misses,
+    failed_tries::FailedTries,
     result::{ResultSchema, SUBMIT},
 };
 use crate::{
@@ -36,7 +36,7 @@ pub struct Agent<'a> {
 
 /// One attempt at an agent task.
 #[derive(Debug, Clone, Copy)]
-pub struct Assignment<'a> {
+pub struct AgentTask<'a> {
     pub at: &'a Attempt,
     /// The id given to `defineTask`.
     pub id: &'a str,
@@ -45,7 +45,7 @@ pub struct Assignment<'a> {
 
 impl Agent<'_> {
     /// Works until there is a valid result. The outcome has the usage however it ends, and no snapshot.
-    pub async fn run(&self, task: Assignment<'_>, cancel: &CancellationToken) -> TaskOutcome {
+    pub async fn run(&self, task: AgentTask<'_>, cancel: &CancellationToken) -> TaskOutcome {
         let schema = match ResultSchema::new(&task.work.spec.output_schema) {
             Ok(schema) => schema,
             Err(why) => {
@@ -58,9 +58,9 @@ impl Agent<'_> {
             Request { model: task.work.model.clone(), system: prompt::SYSTEM.into(), messages: vec![], tools };
         let transcript = BrokerTranscript { broker: self.broker, at: task.at, is_funded: task.work.funded };
         let conversation = Conversation::new(self.model, self.clock, &transcript, request);
-        let (misses, repeats) = Default::default();
+        let (failed_tries, repeats) = Default::default();
         let mut session =
-            Session { agent: self, task, cancel, schema, conversation, misses, repeats, has_called: false };
+            Session { agent: self, task, cancel, schema, conversation, failed_tries, repeats, has_called: false };
         let result = session.run().await;
         if let Err(error) = &result {
             transcript.record(TranscriptEntry::Notice { text: error.to_string() }).await;
@@ -71,11 +71,11 @@ impl Agent<'_> {
 
 struct Session<'a> {
     agent: &'a Agent<'a>,
-    task: Assignment<'a>,
+    task: AgentTask<'a>,
     cancel: &'a CancellationToken,
     schema: ResultSchema,
     conversation: Conversation<'a>,
-    misses: Misses,
+    failed_tries: FailedTries,
     repeats: Repeats,
     /// Whether the model has called any tool at all.
     has_called: bool,
@@ -100,7 +100,7 @@ impl Session<'_> {
                 },
                 Turn::Ended => {
                     let wrong = format!("the turn ended without a call of {SUBMIT}");
-                    self.misses.count(id, &wrong).map_err(|error| self.unless_it_never_called(error))?;
+                    self.failed_tries.count(id, &wrong).map_err(|error| self.unless_it_never_called(error))?;
                     wrong
                 }
                 Turn::Garbled(why) if garbled < MAX_GARBLED => why,
@@ -133,7 +133,7 @@ impl Session<'_> {
                     Err(why) => Err(format!("{}\nCorrect that, and call {SUBMIT} again.", missed.insert(why))),
                 }
             } else {
-                self.misses.reset();
+                self.failed_tries.reset();
                 match self.use_tool(call).await {
                     Ok(answer) => Ok(answer),
                     Err(ToolError::Told(why)) => Err(why),
@@ -152,7 +152,7 @@ impl Session<'_> {
         }
         match (&result, stop, missed) {
             (None, Some(why), _) => Err(TaskError::failed(format!("{} was stopped: {why}", self.task.id))),
-            (None, None, Some(why)) => self.misses.count(self.task.id, &why).map(|()| None),
+            (None, None, Some(why)) => self.failed_tries.count(self.task.id, &why).map(|()| None),
             _ => Ok(result),
         }
     }

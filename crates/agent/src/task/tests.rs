@@ -94,7 +94,7 @@ impl World {
     async fn run(&self, script: impl IntoIterator<Item = Step>) -> TaskOutcome {
         self.script.lock().unwrap().extend(script);
         let agent = Agent { model: self, clock: self, broker: self, workspace: self };
-        agent.run(Assignment { at: &attempt(1), id: "implement", work: &work() }, &self.cancel).await
+        agent.run(AgentTask { at: &attempt(1), id: "implement", work: &work() }, &self.cancel).await
     }
 
     /// What the model was told after its first message.
@@ -156,14 +156,14 @@ fn unavailable(retry_after: Option<u64>, unreachable: bool) -> Step {
 
 #[test]
 fn the_first_message_holds_all_that_the_agent_knows() {
-    let first = prompt::first_message(Assignment { at: &attempt(1), id: "implement", work: &work() });
+    let first = prompt::first_message(AgentTask { at: &attempt(1), id: "implement", work: &work() });
     assert!(!first.contains("interrupted"));
     let work = AgentWork {
         already_done: vec!["Replied in thread 7.".into()],
         memory: vec!["4: Totals are in cents".into()],
         ..work()
     };
-    insta::assert_snapshot!(prompt::first_message(Assignment { at: &attempt(2), id: "implement", work: &work }), @r#"
+    insta::assert_snapshot!(prompt::first_message(AgentTask { at: &attempt(2), id: "implement", work: &work }), @r#"
     Task: implement
 
     Make the totals add up.

@@ -21,20 +21,20 @@ use crate::{
     limits,
     record::Wait,
     schema::{Schema, Schemas},
-    script::Ask,
+    script::StepCall,
     source::check_path,
 };
 
 /// A step, understood.
 pub struct Plan {
     pub title: Option<String>,
-    pub how: How,
+    pub how: Resolution,
     /// Files to store in the run's folder first, by path.
     pub blobs: BTreeMap<String, String>,
 }
 
 /// How a step gets its outcome.
-pub enum How {
+pub enum Resolution {
     Perform(Job),
     Wait(Wait),
     /// The definition is unusable, for this reason.
@@ -54,16 +54,17 @@ pub struct Job {
 
 impl Plan {
     /// Reads a wish. Timeouts count from `now`.
-    pub fn of(ask: &Ask, now: Timestamp, schemas: &mut Schemas) -> Self {
+    pub fn of(ask: &StepCall, now: Timestamp, schemas: &mut Schemas) -> Self {
         let read = limits::from_json("its arguments", &ask.args)
             .and_then(|args| Ok((args, limits::from_json("its definition", &ask.definition)?)));
         let (args, definition) = match read {
             Ok(read) => read,
-            Err(reason) => return Self { title: None, how: How::Fail(reason), blobs: BTreeMap::new() },
+            Err(reason) => return Self { title: None, how: Resolution::Fail(reason), blobs: BTreeMap::new() },
         };
-        let how = how(&definition, &args, now, schemas).map_or_else(How::Fail, |how| with_label(how, &definition));
+        let how =
+            how(&definition, &args, now, schemas).map_or_else(Resolution::Fail, |how| with_label(how, &definition));
         let title = match &how {
-            How::Wait(Wait::Gate(gate)) => gate.title.clone(),
+            Resolution::Wait(Wait::Gate(gate)) => gate.title.clone(),
             _ => None,
         };
         let blobs = definition["blobs"].as_object().into_iter().flatten().filter(|(path, _)| check_path(path).is_ok());
@@ -74,44 +75,44 @@ impl Plan {
 
     pub fn kind(&self) -> StepKind {
         match &self.how {
-            How::Perform(Job { work: StepWork::Agent(_), .. }) => StepKind::Agent,
-            How::Perform(Job { work: StepWork::Shell(_), .. }) => StepKind::Shell,
-            How::Perform(Job { work: StepWork::Action { .. }, .. }) => StepKind::Action,
-            How::Wait(Wait::Gate(_)) => StepKind::Breakpoint,
-            How::Wait(Wait::Event { .. }) => StepKind::Event,
-            How::Wait(Wait::Sleep { .. }) => StepKind::Sleep,
-            How::Fail(_) => StepKind::Invalid,
+            Resolution::Perform(Job { work: StepWork::Agent(_), .. }) => StepKind::Agent,
+            Resolution::Perform(Job { work: StepWork::Shell(_), .. }) => StepKind::Shell,
+            Resolution::Perform(Job { work: StepWork::Action { .. }, .. }) => StepKind::Action,
+            Resolution::Wait(Wait::Gate(_)) => StepKind::Breakpoint,
+            Resolution::Wait(Wait::Event { .. }) => StepKind::Event,
+            Resolution::Wait(Wait::Sleep { .. }) => StepKind::Sleep,
+            Resolution::Fail(_) => StepKind::Invalid,
         }
     }
 }
 
-fn how(definition: &Value, args: &Value, now: Timestamp, schemas: &mut Schemas) -> Result<How, String> {
+fn how(definition: &Value, args: &Value, now: Timestamp, schemas: &mut Schemas) -> Result<Resolution, String> {
     if let Some(reason) = definition["unwritable"].as_str() {
         return Err(reason.into());
     }
     let kind = definition["kind"].as_str().unwrap_or_default();
     let fields = Fields(vec![&definition[kind], definition]);
-    let mut shell = |job| How::Perform(Job { schema: agent::declared_schema(definition, schemas), ..job });
+    let mut shell = |job| Resolution::Perform(Job { schema: agent::declared_schema(definition, schemas), ..job });
     Ok(match kind {
         "shell" => shell(shell::command(&fields)),
         "node" if fields.text(&["entry"]).is_some() => shell(shell::node(&fields)),
-        "action" => How::Perform(action(&fields)?),
-        "event" => How::Wait(event(&fields, now)?),
-        "sleep" => How::Wait(sleep(&fields)?),
-        "breakpoint" => How::Wait(Wait::Gate(gate::gate(definition, args))),
-        _ if agent::is_for_an_agent(kind, definition) => How::Perform(agent::job(definition, args, schemas)),
+        "action" => Resolution::Perform(action(&fields)?),
+        "event" => Resolution::Wait(event(&fields, now)?),
+        "sleep" => Resolution::Wait(sleep(&fields)?),
+        "breakpoint" => Resolution::Wait(Wait::Gate(gate::gate(definition, args))),
+        _ if agent::is_for_an_agent(kind, definition) => Resolution::Perform(agent::job(definition, args, schemas)),
         _ => {
             let kind = Some(&definition["kind"]).filter(|kind| !kind.is_null());
             let what = kind.map_or("it has no kind".into(), |kind| format!("its kind is {kind}"));
             let flaw = Some(format!("{what}; use one of agent, shell, action, event, breakpoint and sleep"));
-            How::Perform(Job { flaw, ..agent::job(definition, args, schemas) })
+            Resolution::Perform(Job { flaw, ..agent::job(definition, args, schemas) })
         }
     })
 }
 
-fn with_label(how: How, definition: &Value) -> How {
-    let How::Perform(job) = how else { return how };
-    How::Perform(match text(&definition["worker"]["label"]).as_deref().map(worker_label).transpose() {
+fn with_label(how: Resolution, definition: &Value) -> Resolution {
+    let Resolution::Perform(job) = how else { return how };
+    Resolution::Perform(match text(&definition["worker"]["label"]).as_deref().map(worker_label).transpose() {
         Ok(label) => Job { label, ..job },
         Err(problem) => Job { flaw: job.flaw.or(Some(problem)), ..job },
     })

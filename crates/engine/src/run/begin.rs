@@ -9,10 +9,10 @@ use super::{Run, dry::approval};
 use crate::{
     Ending, EngineError, Progress, StepKind, StepRequest, StepWork,
     error::AtPath,
-    plan::{How, Job, Plan},
+    plan::{Job, Plan, Resolution},
     record::{Record, Requested, Wait},
     replay::{Backlog, journaled},
-    script::{Ask, Turn},
+    script::{StepCall, Turn},
 };
 
 impl Run {
@@ -66,7 +66,7 @@ impl Run {
     }
 
     /// Starts a step, or starts it again.
-    fn begin(&mut self, step: u64, ask: &Ask) -> Result<(), EngineError> {
+    fn begin(&mut self, step: u64, ask: &StepCall) -> Result<(), EngineError> {
         let at = self.now();
         let plan = Plan::of(ask, at, &mut self.schemas);
         let kind = plan.kind();
@@ -81,29 +81,29 @@ impl Run {
             kind,
             title: title.clone(),
             args: journaled(&ask.args, kind == StepKind::Breakpoint),
-            wait: if let How::Wait(wait) = &how { Some(wait.clone()) } else { None },
+            wait: if let Resolution::Wait(wait) = &how { Some(wait.clone()) } else { None },
         }))?;
         self.store(&blobs)?;
         self.effects.progress.push(Progress::Started { step, task: task.clone(), title: title.clone(), kind });
         match how {
-            How::Fail(reason) => self.ready.push_back((step, Err(reason))),
-            How::Perform(job) => {
+            Resolution::Fail(reason) => self.ready.push_back((step, Err(reason))),
+            Resolution::Perform(job) => {
                 let at = Attempt { run: self.journal.history().id.clone(), step, attempt };
                 self.perform(at, task, title, job);
             }
-            How::Wait(Wait::Gate(gate)) if !self.pass_gate(step, &task, &gate) => {
+            Resolution::Wait(Wait::Gate(gate)) if !self.pass_gate(step, &task, &gate) => {
                 self.effects.progress.push(Progress::GateOpened { step, gate });
             }
-            How::Wait(_) => {}
+            Resolution::Wait(_) => {}
         }
         Ok(())
     }
 
     fn perform(&mut self, at: Attempt, task: String, title: Option<String>, job: Job) {
-        if let Some(rehearsal) = &mut self.rehearsal {
+        if let Some(dry_run) = &mut self.dry_run {
             let warning = job.flaw.as_ref().map(|flaw| format!("a real run would fail task {task}: {flaw}"));
             self.effects.progress.extend(warning.map(|message| Progress::Warning { message }));
-            self.ready.push_back((at.step, rehearsal.work(&task, &job)));
+            self.ready.push_back((at.step, dry_run.work(&task, &job)));
         } else if let Some(flaw) = job.flaw {
             self.ready.push_back((at.step, Err(flaw)));
         } else {
@@ -129,8 +129,8 @@ impl Run {
     fn pass_gate(&mut self, step: u64, task: &str, gate: &Gate) -> bool {
         const BY: &str = "auto-approve";
         const MAX_AUTO_RETRIES: usize = 3;
-        let outcome = match &mut self.rehearsal {
-            Some(rehearsal) => rehearsal.gate(task, gate),
+        let outcome = match &mut self.dry_run {
+            Some(dry_run) => dry_run.gate(task, gate),
             None if self.auto_approve => {
                 // A gate that offers Retry comes back for as long as the failure does, and each round may cost tokens.
                 let is_retry = |option: &str| option.to_lowercase().starts_with("retry");

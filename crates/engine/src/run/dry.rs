@@ -24,7 +24,7 @@ use crate::{
 pub type Answers = BTreeMap<String, Vec<Value>>;
 
 /// Makes up outcomes.
-pub struct Rehearsal {
+pub struct DryRun {
     answers: Answers,
     /// How many outcomes each task has had.
     given: HashMap<String, usize>,
@@ -34,17 +34,17 @@ pub struct Rehearsal {
 
 type Outcome = Result<Value, String>;
 
-impl Rehearsal {
+impl DryRun {
     /// Goes on where the history's finished steps left off.
     pub fn new(answers: Answers, history: &History) -> Self {
-        let mut rehearsal = Self { answers, given: HashMap::new(), events: HashMap::new() };
+        let mut dry_run = Self { answers, given: HashMap::new(), events: HashMap::new() };
         for step in history.steps.iter().filter(|step| step.finished.is_some()) {
-            let answer = rehearsal.answer(&step.request.task);
+            let answer = dry_run.answer(&step.request.task);
             if let (None, Some(Wait::Event { types, .. })) = (answer, &step.request.wait) {
-                rehearsal.next_type(&step.request.task, types);
+                dry_run.next_type(&step.request.task, types);
             }
         }
-        rehearsal
+        dry_run
     }
 
     pub fn work(&mut self, task: &str, job: &Job) -> Outcome {

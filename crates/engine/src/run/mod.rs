@@ -15,7 +15,7 @@ use std::{
 
 use digest::Digest;
 pub use dry::Answers;
-use dry::Rehearsal;
+use dry::DryRun;
 use jiff::Timestamp;
 use pinard_types::{Clock, Event, ModelUsage, TaskOutcome, Verdict, action::ProcessSource};
 use serde_json::{Value, json};
@@ -64,7 +64,7 @@ impl Answer {
 
 /// What has happened outside since the last turn.
 #[derive(Default)]
-pub struct News {
+pub struct TurnInput {
     /// By step. Only outcomes that belong in the journal.
     pub outcomes: Vec<(u64, TaskOutcome, Vec<ModelUsage>)>,
     pub answers: Vec<Answer>,
@@ -81,7 +81,7 @@ pub struct Effects {
     pub taken: Vec<String>,
     /// One for each answer.
     pub verdicts: Vec<Result<Verdict, EngineError>>,
-    /// Another turn may get further with no news.
+    /// Another turn may get further with no input.
     pub again: bool,
     /// The next turn needs the inbox.
     pub listening: bool,
@@ -101,7 +101,7 @@ pub struct Run {
     /// The schemas of the running agent tasks.
     expected: HashMap<u64, Arc<Schema>>,
     effects: Effects,
-    rehearsal: Option<Rehearsal>,
+    dry_run: Option<DryRun>,
     schemas: Schemas,
     digest: Digest,
     inputs: Arc<Value>,
@@ -128,7 +128,7 @@ impl Run {
             ready: VecDeque::new(),
             expected: HashMap::new(),
             effects: Effects::default(),
-            rehearsal: answers.map(|answers| Rehearsal::new(answers, history)),
+            dry_run: answers.map(|answers| DryRun::new(answers, history)),
             schemas: Schemas::default(),
             digest: Digest::of(history),
             inputs: Arc::new(history.process.inputs.clone()),
@@ -141,8 +141,8 @@ impl Run {
         Ok(run)
     }
 
-    /// Takes in the news, and whatever is due.
-    pub fn turn(&mut self, News { outcomes, answers, inbox }: News) -> Result<Effects, EngineError> {
+    /// Takes in the input, and whatever is due.
+    pub fn turn(&mut self, TurnInput { outcomes, answers, inbox }: TurnInput) -> Result<Effects, EngineError> {
         let mut moved = !outcomes.is_empty() || !answers.is_empty();
         outcomes.into_iter().try_for_each(|(step, outcome, by_model)| self.accept(step, outcome, by_model))?;
         for answer in answers {
@@ -174,7 +174,7 @@ impl Run {
         effects.listening = !history.listening.is_empty();
         effects.wake_at = history.wake_at();
         let may_be_due = (effects.listening && (moved || inbox.is_none()))
-            || effects.wake_at.is_some_and(|at| at <= self.now() || self.rehearsal.is_some());
+            || effects.wake_at.is_some_and(|at| at <= self.now() || self.dry_run.is_some());
         effects.again = self.script.is_some() && (may_be_due || !self.ready.is_empty());
         effects.over = self.end.is_some();
         Ok(effects)
@@ -216,8 +216,8 @@ impl Run {
             }
         }
         if let Some((step, types)) = history.awaited().next() {
-            if let Some(rehearsal) = &mut self.rehearsal {
-                let (at, outcome) = rehearsal.event(&history.step(step)?.request, types, now);
+            if let Some(dry_run) = &mut self.dry_run {
+                let (at, outcome) = dry_run.event(&history.step(step)?.request, types, now);
                 return Some(Finished::new(step, at, outcome));
             }
             for event in inbox?.iter().filter(|event| !history.taken_events.contains(&event.id)) {
@@ -228,8 +228,7 @@ impl Run {
                 }
             }
         }
-        let &(until, step) =
-            history.deadlines.first().filter(|(until, _)| *until <= now || self.rehearsal.is_some())?;
+        let &(until, step) = history.deadlines.first().filter(|(until, _)| *until <= now || self.dry_run.is_some())?;
         let result = if history.listening.contains(&step) { json!({"type": "timeout"}) } else { Value::Null };
         Some(Finished::new(step, until.max(now), Ok(result)))
     }

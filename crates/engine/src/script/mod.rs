@@ -32,16 +32,16 @@ pub struct Script {
 /// What a process did between two results.
 #[derive(Debug, Default)]
 pub struct Turn {
-    pub asks: Vec<Ask>,
+    pub asks: Vec<StepCall>,
     /// Event tasks and gates that something now awaits, or that nothing does. The last word on each counts.
     pub wanted: Vec<(usize, bool)>,
     pub logs: Vec<String>,
     pub end: Option<End>,
 }
 
-/// A process's wish for a step.
+/// A process's call for a step.
 #[derive(Debug)]
-pub struct Ask {
+pub struct StepCall {
     pub task: String,
     /// As JSON.
     pub args: String,
@@ -125,7 +125,7 @@ impl Script {
             let text = |index| signal.get::<String>(index);
             let plain = |message| self.failed(Thrown { message, stack: String::new() });
             match text(0)?.as_str() {
-                "ask" => turn.asks.push(Ask { task: text(1)?, args: text(2)?, definition: text(3)? }),
+                "ask" => turn.asks.push(StepCall { task: text(1)?, args: text(2)?, definition: text(3)? }),
                 "want" => turn.wanted.push((signal.get(1)?, signal.get(2)?)),
                 "log" => turn.logs.push(text(1)?),
                 "completed" => {

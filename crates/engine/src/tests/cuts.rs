@@ -8,12 +8,12 @@ use pinard_types::{Clock, EventKind, ManualClock, TaskError};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 
-use super::bench::{Bench, event};
+use super::fixture::{Fixture, event};
 use crate::{
     Ending, Limits, RunDir, StepKind, StepWork, Summary,
     journal::{self, Journal},
     record::Record,
-    run::{Answer, News, Run, Settings},
+    run::{Answer, Run, Settings, TurnInput},
 };
 
 /// A piece of a process.
@@ -102,10 +102,10 @@ fn play(dir: &RunDir, luck: u64) -> Summary {
     let (clock, source) = (ManualClock::new(journal.history().clock), journal.history().process.source.load(dir));
     let settings = Settings { clock: Arc::new(clock.clone()), limits: Limits::default(), auto_approve: false };
     let mut run = Run::resume(journal, source.unwrap(), None, settings).unwrap();
-    let (mut running, mut news) = (BTreeMap::new(), News::default());
+    let (mut running, mut input) = (BTreeMap::new(), TurnInput::default());
     loop {
-        news.inbox.get_or_insert_default();
-        let effects = run.turn(std::mem::take(&mut news)).unwrap();
+        input.inbox.get_or_insert_default();
+        let effects = run.turn(std::mem::take(&mut input)).unwrap();
         for request in effects.start {
             if let Some(earlier) = before.steps.iter().find(|step| step.number == request.at.step) {
                 assert_eq!(earlier.result, None, "finished step {} ran again", earlier.number);
@@ -117,33 +117,33 @@ fn play(dir: &RunDir, luck: u64) -> Summary {
         if effects.over {
             return run.close().unwrap();
         } else if !effects.again {
-            news = next_news(&dir.summary().unwrap(), &running, &clock, luck);
+            input = next_news(&dir.summary().unwrap(), &running, &clock, luck);
         }
     }
 }
 
-fn next_news(summary: &Summary, running: &BTreeMap<u64, Value>, clock: &ManualClock, luck: u64) -> News {
+fn next_news(summary: &Summary, running: &BTreeMap<u64, Value>, clock: &ManualClock, luck: u64) -> TurnInput {
     let results = summary.steps.iter().filter(|step| step.result.is_some()).count();
     // No event ever comes for the task that is to lose a race.
     let can_end = |args: &Option<Value>| *args != Some(json!({"types": ["mr_closed"]}));
     let pending: Vec<_> = summary.steps.iter().filter(|step| step.is_pending() && can_end(&step.args)).collect();
     let step = pending[luck.rotate_left(results as u32 * 7) as usize % pending.len()];
     clock.advance(Duration::from_secs(1));
-    let mut news = News::default();
+    let mut input = TurnInput::default();
     match step.kind {
         StepKind::Breakpoint => {
             let (option, response, by) = (["Approve", "Reject"][results % 2].into(), String::new(), String::new());
-            news.answers.push(Answer { step: Some(step.number), option, response, by });
+            input.answers.push(Answer { step: Some(step.number), option, response, by });
         }
-        StepKind::Event => news.inbox = Some(vec![event(&format!("e{results}"), EventKind::MrMerged)]),
+        StepKind::Event => input.inbox = Some(vec![event(&format!("e{results}"), EventKind::MrMerged)]),
         StepKind::Sleep => clock.advance(summary.wake_at.unwrap().duration_since(clock.now()).unsigned_abs()),
         _ => {
             let args = running[&step.number].clone();
             let outcome = if args["fail"] == true { Err(TaskError::failed("it broke")) } else { Ok(args) };
-            news.outcomes.push((step.number, outcome.into(), vec![]));
+            input.outcomes.push((step.number, outcome.into(), vec![]));
         }
     }
-    news
+    input
 }
 
 /// All that must not depend on where a run was interrupted.
@@ -155,25 +155,26 @@ fn essence(summary: &Summary) -> Value {
 }
 
 fn check_every_cut(body: &str, luck: u64) {
-    let bench = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(Bench::new(body));
-    let Ok([Record::Started(mut started)]) = <[_; 1]>::try_from(journal::read(&bench.dir).unwrap()) else { panic!() };
+    let fixture =
+        tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(Fixture::new(body));
+    let Ok([Record::Started(mut started)]) = <[_; 1]>::try_from(journal::read(&fixture.dir).unwrap()) else { panic!() };
     started.process.seed = format!("{luck:016x}").repeat(2);
-    journal::replace(&bench.dir.try_lock().unwrap().unwrap(), &[Record::Started(started)]).unwrap();
+    journal::replace(&fixture.dir.try_lock().unwrap().unwrap(), &[Record::Started(started)]).unwrap();
 
-    let uninterrupted = play(&bench.dir, luck);
+    let uninterrupted = play(&fixture.dir, luck);
     match uninterrupted.ending.as_ref().unwrap() {
         Ending::Failed(message) => assert!(message.ends_with("it broke"), "{message}"),
         other => assert!(matches!(other, Ending::Completed(_)), "{other:?}"),
     }
-    let whole = bench.journal().into_bytes();
+    let whole = fixture.journal().into_bytes();
     let mut start = 0;
     for (index, line) in whole.split_inclusive(|&byte| byte == b'\n').enumerate() {
         let inside = 1 + luck.rotate_left(index as u32) as usize % (line.len() - 1);
         // Inside its first record, a run does not exist yet.
         for cut in [start + inside, start + line.len()].into_iter().skip(usize::from(index == 0)) {
-            bench.set_journal(&whole[..cut]);
-            assert_eq!(essence(&play(&bench.dir, luck)), essence(&uninterrupted), "cut in line {}", index + 1);
-            assert_eq!(essence(&bench.dir.summary().unwrap()), essence(&uninterrupted));
+            fixture.set_journal(&whole[..cut]);
+            assert_eq!(essence(&play(&fixture.dir, luck)), essence(&uninterrupted), "cut in line {}", index + 1);
+            assert_eq!(essence(&fixture.dir.summary().unwrap()), essence(&uninterrupted));
         }
         start += line.len();
     }

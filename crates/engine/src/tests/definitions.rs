@@ -5,18 +5,18 @@ use std::time::Duration;
 use pinard_types::{AgentSpec, ShellSpec};
 use serde_json::json;
 
-use super::bench::{Bench, failure_of, module, result_of};
+use super::fixture::{Fixture, failure_of, module, result_of};
 use crate::StepWork;
 
 async fn agent(call: &str) -> AgentSpec {
-    match Bench::new(&format!("await {call};")).await.work().await {
+    match Fixture::new(&format!("await {call};")).await.work().await {
         StepWork::Agent(spec) => *spec,
         other => panic!("{call} gave {other:?}"),
     }
 }
 
 async fn shell(definition: &str) -> ShellSpec {
-    match Bench::new(&format!("await once(ctx, {definition});")).await.work().await {
+    match Fixture::new(&format!("await once(ctx, {definition});")).await.work().await {
         StepWork::Shell(spec) => spec,
         other => panic!("{definition} gave {other:?}"),
     }
@@ -38,10 +38,10 @@ async fn every_form_of_define_task_gives_its_prompt_and_schema() {
         (format!("{{id: 't', prompt: 'Do', actions: ['bash'], outputs: {schema}}}"), "Do\n\n## Arguments"),
         (format!("'t', {{kind: 'agent', agent: {{prompt: 'Do', outputSchema: {schema}}}}}"), "Do\n\n## Arguments"),
     ] {
-        let bench = Bench::new(&format!("await ctx.task(defineTask({form}), {{n: 1}});")).await;
-        let StepWork::Agent(spec) = bench.work().await else { panic!("{form}") };
+        let fixture = Fixture::new(&format!("await ctx.task(defineTask({form}), {{n: 1}});")).await;
+        let StepWork::Agent(spec) = fixture.work().await else { panic!("{form}") };
         assert_eq!(spec.prompt.split("\n```").next(), Some(prompt), "{form}");
-        assert_eq!((&spec.output_schema["title"], &*bench.host.requests()[0].task), (&json!("S"), "t"), "{form}");
+        assert_eq!((&spec.output_schema["title"], &*fixture.host.requests()[0].task), (&json!("S"), "t"), "{form}");
     }
     assert_eq!(
         agent("ctx.task({id: 'own', build: () => ({kind: 'agent', agent: {prompt: 'Do'}})})").await.prompt,
@@ -56,7 +56,7 @@ async fn a_task_may_be_named_by_its_id_or_written_into_the_call() {
          export const process = (_, ctx) => ctx.task('plan', {n: 1});
          export const plan = defineTask('plan', (args) => ({kind: 'action', action: {name: 'echo', args}}));",
     );
-    assert_eq!(Bench::of(below).await.result().await, json!({"n": 1}));
+    assert_eq!(Fixture::of(below).await.result().await, json!({"n": 1}));
     assert!(
         agent("ctx.task({kind: 'agent', title: 'Draft', prompt: ['One', 'Two']})").await.prompt.starts_with("One\nTwo")
     );
@@ -72,7 +72,7 @@ async fn a_repeated_id_is_no_error_and_neither_is_the_way_around_one() {
          const task = defineTask('t', () => ({}));
          export const process = () => [registry.hasTask('t'), registry.definitions.delete('t'), Object.isFrozen(task)];",
     );
-    assert_eq!(Bench::of(around).await.result().await, json!([true, true, true]));
+    assert_eq!(Fixture::of(around).await.result().await, json!([true, true, true]));
 }
 
 #[tokio::test]

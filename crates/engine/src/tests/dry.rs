@@ -3,13 +3,13 @@
 use pinard_types::{Event, EventKind, action::Entry, action::Role};
 use serde_json::{Value, json};
 
-use super::bench::{Bench, new_run, process};
+use super::fixture::{Fixture, new_run, process};
 use crate::{Ending, NewRun};
 
 /// What the process returns, or why it fails.
 async fn dry(body: &str, answers: Value) -> Value {
-    let (bench, answers) = (Bench::empty(), serde_json::from_value(answers).unwrap());
-    match bench.engine.dry_run(new_run(process(body)), answers, drop, Default::default()).await.unwrap().ending {
+    let (fixture, answers) = (Fixture::empty(), serde_json::from_value(answers).unwrap());
+    match fixture.engine.dry_run(new_run(process(body)), answers, drop, Default::default()).await.unwrap().ending {
         Some(Ending::Completed(result)) => result,
         Some(Ending::Failed(message)) => message.into(),
         other => panic!("{other:?}"),
@@ -91,26 +91,26 @@ async fn answers_come_first_and_can_take_any_branch() {
 
 #[tokio::test]
 async fn a_dry_run_with_a_folder_resumes_where_it_was_cut() {
-    let bench = Bench::empty();
+    let fixture = Fixture::empty();
     let body = "const seen = [];
         while (seen.length < 4) seen.push((await ctx.task(next, {types: ['a', 'b', 'c']})).type);
         return seen.join('');";
-    bench.engine.create(&bench.dir, NewRun { dry_run: true, ..new_run(process(body)) }).await.unwrap();
+    fixture.engine.create(&fixture.dir, NewRun { dry_run: true, ..new_run(process(body)) }).await.unwrap();
     for lines in [1, 5, 3] {
-        bench.set_journal(bench.journal().split_inclusive('\n').take(lines).collect::<String>());
+        fixture.set_journal(fixture.journal().split_inclusive('\n').take(lines).collect::<String>());
         let answers = [("next".into(), vec![json!("z")])].into();
-        let driven = bench.engine.drive_dry(&bench.dir, answers, drop, Default::default()).await.unwrap();
+        let driven = fixture.engine.drive_dry(&fixture.dir, answers, drop, Default::default()).await.unwrap();
         assert_eq!(driven.summary.ending, Some(Ending::Completed(json!("zabc"))));
     }
 }
 
 #[tokio::test]
 async fn a_dry_run_never_goes_on_as_a_real_one_nor_the_reverse() {
-    let real = Bench::new("await ctx.task(echo);").await;
+    let real = Fixture::new("await ctx.task(echo);").await;
     let refusal = real.engine.drive_dry(&real.dir, Default::default(), drop, Default::default()).await.unwrap_err();
     assert!(refusal.to_string().contains("is a real run and cannot go on as a dry one"));
 
-    let dry = Bench::empty();
+    let dry = Fixture::empty();
     dry.engine.create(&dry.dir, NewRun { dry_run: true, ..new_run(process("await ctx.task(echo);")) }).await.unwrap();
     assert!(dry.try_drive().await.unwrap_err().to_string().contains("is a dry run and cannot go on as a real one"));
     assert_eq!(dry.host.attempts(), []);

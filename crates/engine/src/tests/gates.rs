@@ -5,7 +5,7 @@ use std::sync::Arc;
 use pinard_types::Gate;
 use serde_json::json;
 
-use super::bench::Bench;
+use super::fixture::Fixture;
 use crate::{Ending, Engine, EngineError};
 
 #[tokio::test]
@@ -30,30 +30,30 @@ async fn every_way_to_write_a_breakpoint_gives_its_question_and_options() {
         ),
         ("once(ctx, {kind: 'breakpoint', title: 'T', breakpoint: {question: 'Q'}})".into(), gate(Some("T"), "Q", &[])),
     ] {
-        assert_eq!(Bench::new(&format!("await {call};")).await.drive().await.gates, [(1, expected)], "{call}");
+        assert_eq!(Fixture::new(&format!("await {call};")).await.drive().await.gates, [(1, expected)], "{call}");
     }
 }
 
 #[tokio::test]
 async fn a_verdict_has_all_its_fields_and_a_refusal_is_an_ordinary_value() {
-    let bench = Bench::new("return ctx.breakpoint({question: 'Still red', options: ['Retry', 'Abort']});").await;
-    bench.drive().await;
-    let wrong = bench.engine.answer(&bench.dir, None, "maybe", "", "alice").await.unwrap_err();
+    let fixture = Fixture::new("return ctx.breakpoint({question: 'Still red', options: ['Retry', 'Abort']});").await;
+    fixture.drive().await;
+    let wrong = fixture.engine.answer(&fixture.dir, None, "maybe", "", "alice").await.unwrap_err();
     assert!(wrong.to_string().ends_with("answer with one of: Retry, Abort"));
-    bench.engine.answer(&bench.dir, None, "abort", "too risky", "alice").await.unwrap();
+    fixture.engine.answer(&fixture.dir, None, "abort", "too risky", "alice").await.unwrap();
     let verdict = json!({"approved": false, "option": "Abort", "response": "too risky", "feedback": "too risky", "respondedBy": "alice"});
-    assert_eq!(bench.result().await, verdict);
+    assert_eq!(fixture.result().await, verdict);
 }
 
 #[tokio::test]
 async fn a_refusal_that_is_never_read_stops_the_run_before_its_next_step_or_its_end() {
     for rest in ["await ctx.task(echo, {});", "try { await ctx.task(echo, {}); } catch {}", "return 'shipped';"] {
-        let bench = Bench::new(&format!("const unused = await ctx.breakpoint('Ship?');\n{rest}")).await;
-        bench.drive().await;
-        bench.answer("Reject").await;
-        let Some(Ending::Halted { reason, .. }) = bench.drive().await.ending else { panic!("{rest} went on") };
+        let fixture = Fixture::new(&format!("const unused = await ctx.breakpoint('Ship?');\n{rest}")).await;
+        fixture.drive().await;
+        fixture.answer("Reject").await;
+        let Some(Ending::Halted { reason, .. }) = fixture.drive().await.ending else { panic!("{rest} went on") };
         assert!(reason.starts_with("process.js:2:") && reason.contains("alice answered \"Reject\""), "{reason}");
-        assert_eq!(bench.host.attempts(), []);
+        assert_eq!(fixture.host.attempts(), []);
     }
 }
 
@@ -66,82 +66,82 @@ async fn a_refusal_that_is_read_in_any_way_lets_the_run_go_on_and_replay() {
         "await once(ctx, {kind: 'agent', agent: {prompt: {context: verdict}}});",
     ] {
         let body = format!("const verdict = await ctx.breakpoint('Ship?'); {reading} await ctx.breakpoint('Now?');");
-        let bench = Bench::new(&body).await;
+        let fixture = Fixture::new(&body).await;
         for option in ["Reject", "Approve"] {
-            bench.drive().await;
-            bench.answer(option).await;
+            fixture.drive().await;
+            fixture.answer(option).await;
         }
-        assert_eq!((bench.result().await, bench.host.attempts()), (json!(null), vec![(2, 1)]), "{reading}");
+        assert_eq!((fixture.result().await, fixture.host.attempts()), (json!(null), vec![(2, 1)]), "{reading}");
     }
 }
 
 #[tokio::test]
 async fn a_gate_is_answered_through_the_live_drive_while_a_task_runs() {
-    let bench = Bench::new(
+    let fixture = Fixture::new(
         "const work = ctx.task(echo, {hold: 'a'}); await ctx.breakpoint('Go?'); await ctx.task(echo, {}); await work;",
     )
     .await;
-    let (drive, _) = bench.start();
-    bench.host.has_started(1).await;
-    bench.answer("Approve").await;
-    bench.host.has_finished(3).await;
-    bench.host.release("a");
+    let (drive, _) = fixture.start();
+    fixture.host.has_started(1).await;
+    fixture.answer("Approve").await;
+    fixture.host.has_finished(3).await;
+    fixture.host.release("a");
     assert!(matches!(drive.await.unwrap().summary.ending, Some(Ending::Completed(_))));
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn gates_answered_at_once_by_several_writers_leave_no_gap_no_repeat_and_one_ending() {
-    let bench = Arc::new(
-        Bench::new(
+    let fixture = Arc::new(
+        Fixture::new(
             "const verdicts = await ctx.parallel.map([1, 2, 3, 4, 5, 6], (n) => ctx.breakpoint(`Part ${n}?`));
              await ctx.task(echo, {});
              return verdicts.map((verdict) => verdict.respondedBy);",
         )
         .await,
     );
-    bench.drive().await;
+    fixture.drive().await;
     let mut writers = tokio::task::JoinSet::new();
     for (step, name) in (1..=6).flat_map(|step| [(step, "alice"), (step, "bob")]) {
-        let bench = bench.clone();
+        let fixture = fixture.clone();
         writers.spawn(async move {
-            let engine = Engine::new(Arc::new(bench.clock.clone()));
-            let answered = engine.answer(&bench.dir, Some(step), "Approve", "", name).await;
+            let engine = Engine::new(Arc::new(fixture.clock.clone()));
+            let answered = engine.answer(&fixture.dir, Some(step), "Approve", "", name).await;
             assert!(matches!(answered, Ok(_) | Err(EngineError::Refused(_))), "{answered:?}");
-            engine.drive(&bench.dir, bench.host.clone(), Default::default()).await.unwrap();
+            engine.drive(&fixture.dir, fixture.host.clone(), Default::default()).await.unwrap();
             answered.ok().map(|_| (step, name))
         });
     }
     let mut accepted: Vec<_> = writers.join_all().await.into_iter().flatten().collect();
     accepted.sort_unstable();
     assert_eq!(accepted.len(), 6);
-    assert_eq!(bench.result().await, json!(accepted.iter().map(|(_, name)| name).collect::<Vec<_>>()));
-    assert_eq!(bench.host.attempts(), [(7, 1)]);
-    assert_eq!(bench.journal().matches(r#""type":"ended""#).count(), 1);
+    assert_eq!(fixture.result().await, json!(accepted.iter().map(|(_, name)| name).collect::<Vec<_>>()));
+    assert_eq!(fixture.host.attempts(), [(7, 1)]);
+    assert_eq!(fixture.journal().matches(r#""type":"ended""#).count(), 1);
 }
 
 #[tokio::test]
 async fn auto_approve_passes_open_and_new_gates_with_an_option_that_is_no_refusal() {
-    let mut bench = Bench::new(
+    let mut fixture = Fixture::new(
         "const first = await ctx.breakpoint({question: '?', options: ['Abort', 'Skip tests']});
          return [first.option, (await ctx.breakpoint('?')).approved];",
     )
     .await;
-    bench.drive().await;
-    bench.engine = bench.engine.clone().with_auto_approve(true);
-    assert_eq!(bench.result().await, json!(["Skip tests", true]));
+    fixture.drive().await;
+    fixture.engine = fixture.engine.clone().with_auto_approve(true);
+    assert_eq!(fixture.result().await, json!(["Skip tests", true]));
 }
 
 #[tokio::test]
 async fn auto_approve_does_not_retry_for_ever() {
-    let mut bench = Bench::new(
+    let mut fixture = Fixture::new(
         "while ((await ctx.breakpoint({question: 'Red', options: ['Retry', 'Skip']})).option === 'Retry');
          await ctx.breakpoint({question: 'Refused', options: ['Retry', 'Abort']});",
     )
     .await;
-    bench.engine = bench.engine.clone().with_auto_approve(true);
-    bench.drive().await;
-    assert_eq!(bench.journal().matches(r#""option":"Retry""#).count(), 3);
-    assert!(bench.journal().contains(r#""option":"Skip""#) && !bench.journal().contains(r#""type":"ended""#));
+    fixture.engine = fixture.engine.clone().with_auto_approve(true);
+    fixture.drive().await;
+    assert_eq!(fixture.journal().matches(r#""option":"Retry""#).count(), 3);
+    assert!(fixture.journal().contains(r#""option":"Skip""#) && !fixture.journal().contains(r#""type":"ended""#));
 }
 
 const TIMED_GATE: &str = "
@@ -150,40 +150,40 @@ const TIMED_GATE: &str = "
 
 #[tokio::test]
 async fn a_gate_that_loses_a_race_is_closed_and_takes_no_answer() {
-    let bench = Bench::new(TIMED_GATE).await;
-    bench.drive().await;
-    bench.pass(61);
+    let fixture = Fixture::new(TIMED_GATE).await;
+    fixture.drive().await;
+    fixture.pass(61);
     for _ in 0..2 {
-        let questions: Vec<_> = bench.drive().await.gates.into_iter().map(|(_, gate)| gate.question).collect();
+        let questions: Vec<_> = fixture.drive().await.gates.into_iter().map(|(_, gate)| gate.question).collect();
         assert_eq!(questions, ["Second?"]);
     }
-    bench.answer("Reject").await;
-    assert_eq!(bench.result().await, json!(["expired", "Reject"]));
+    fixture.answer("Reject").await;
+    assert_eq!(fixture.result().await, json!(["expired", "Reject"]));
 }
 
 #[tokio::test]
 async fn an_answer_after_the_time_limit_comes_too_late_though_nothing_ran_meanwhile() {
-    let bench = Bench::new(TIMED_GATE).await;
-    bench.drive().await;
-    bench.pass(61);
-    bench.answer("Reject").await;
-    bench.drive().await;
-    bench.answer("Approve").await;
-    assert_eq!(bench.result().await, json!(["expired", "Approve"]));
+    let fixture = Fixture::new(TIMED_GATE).await;
+    fixture.drive().await;
+    fixture.pass(61);
+    fixture.answer("Reject").await;
+    fixture.drive().await;
+    fixture.answer("Approve").await;
+    assert_eq!(fixture.result().await, json!(["expired", "Approve"]));
 }
 
 #[tokio::test]
 async fn a_gate_that_lost_a_race_opens_again_when_it_is_awaited() {
-    let bench = Bench::new(
+    let fixture = Fixture::new(
         "const asked = ctx.breakpoint('Well?');
          await Promise.race([asked, ctx.sleepUntil(Date.now() + 60_000)]);
          await ctx.task(echo);
          return (await asked).option;",
     )
     .await;
-    bench.drive().await;
-    bench.pass(61);
-    assert_eq!(bench.drive().await.gates.len(), 1);
-    bench.answer("Approve").await;
-    assert_eq!(bench.result().await, json!("Approve"));
+    fixture.drive().await;
+    fixture.pass(61);
+    assert_eq!(fixture.drive().await.gates.len(), 1);
+    fixture.answer("Approve").await;
+    assert_eq!(fixture.result().await, json!("Approve"));
 }

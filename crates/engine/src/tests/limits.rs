@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::bench::{Bench, failure_of, new_run, process, result_of, tree};
+use super::fixture::{Fixture, failure_of, new_run, process, result_of, tree};
 use crate::{Ending, Limits, MAX_VALUE_BYTES, RunDir};
 
-async fn limited(limits: Limits, body: &str) -> Bench {
-    let mut bench = Bench::new(body).await;
-    bench.engine = bench.engine.clone().with_limits(limits);
-    bench
+async fn limited(limits: Limits, body: &str) -> Fixture {
+    let mut fixture = Fixture::new(body).await;
+    fixture.engine = fixture.engine.clone().with_limits(limits);
+    fixture
 }
 
 #[tokio::test]
@@ -44,16 +44,16 @@ async fn every_kind_of_endless_loop_is_stopped() {
 
 #[tokio::test]
 async fn other_runs_go_on_while_one_spins() {
-    let bench = limited(
+    let fixture = limited(
         Limits { compute_time: Duration::from_secs(2), ..Limits::default() },
         "await ctx.task(echo); for (;;);",
     );
-    let bench = bench.await;
-    let other = RunDir::new(bench.folder.path().join("other"));
-    bench.engine.create(&other, new_run(process("return ctx.task(echo, {fine: true});"))).await.unwrap();
-    let (spinning, _) = bench.start();
-    bench.host.has_started(1).await;
-    let driven = bench.engine.drive(&other, bench.host.clone(), Default::default()).await.unwrap();
+    let fixture = fixture.await;
+    let other = RunDir::new(fixture.folder.path().join("other"));
+    fixture.engine.create(&other, new_run(process("return ctx.task(echo, {fine: true});"))).await.unwrap();
+    let (spinning, _) = fixture.start();
+    fixture.host.has_started(1).await;
+    let driven = fixture.engine.drive(&other, fixture.host.clone(), Default::default()).await.unwrap();
     assert_eq!(driven.summary.ending, Some(Ending::Completed(json!({"fine": true}))));
     assert!(!spinning.is_finished());
     assert!(matches!(spinning.await.unwrap().summary.ending, Some(Ending::Failed(_))));
@@ -111,9 +111,9 @@ async fn an_import_at_a_full_heap_harms_at_most_its_own_run() {
             let entry =
                 format!("export default async () => {{ {before} await import('./late.js'); await import('fs'); }};");
             let late = format!("{functions} {during}");
-            let mut bench = Bench::of(tree(&[("process.js", &entry), ("late.js", &late)]).unwrap()).await;
-            bench.engine = bench.engine.clone().with_limits(Limits { memory_bytes: 1 << 20, ..Limits::default() });
-            let ending = bench.drive().await.ending.unwrap();
+            let mut fixture = Fixture::of(tree(&[("process.js", &entry), ("late.js", &late)]).unwrap()).await;
+            fixture.engine = fixture.engine.clone().with_limits(Limits { memory_bytes: 1 << 20, ..Limits::default() });
+            let ending = fixture.drive().await.ending.unwrap();
             if let Ending::Failed(failure) = &ending {
                 assert!(failure.contains("ran out of memory"), "{room}: {failure}");
             }
@@ -172,9 +172,9 @@ async fn a_cyclic_oversized_or_too_deep_value_fails_with_what_it_is() {
 async fn a_result_that_the_journal_cannot_hold_fails_its_task() {
     let deep = (0..200).fold(Value::Null, |inner, _| json!([inner]));
     for (result, said) in [(json!("x".repeat(MAX_VALUE_BYTES)), "be larger"), (deep, "be nested")] {
-        let bench = Bench::new("await ctx.task(echo);").await;
-        bench.host.will_give([Ok(result)]);
-        assert!(bench.failure().await.contains(&format!("task echo failed: its result cannot {said}")));
+        let fixture = Fixture::new("await ctx.task(echo);").await;
+        fixture.host.will_give([Ok(result)]);
+        assert!(fixture.failure().await.contains(&format!("task echo failed: its result cannot {said}")));
     }
 }
 
@@ -186,13 +186,13 @@ async fn too_many_steps_fail_the_run_even_if_the_error_is_caught() {
         "for (;;) try { await ctx.task(echo); } catch {}",
         "for (;;) ctx.task(echo);",
     ] {
-        let bench = limited(limits, body).await;
-        let failure = bench.failure().await;
+        let fixture = limited(limits, body).await;
+        let failure = fixture.failure().await;
         assert!(
             failure.starts_with("process.js:2:") && failure.contains("cannot have more than 20 steps"),
             "{failure}"
         );
-        assert!(bench.host.attempts().len() <= 20);
+        assert!(fixture.host.attempts().len() <= 20);
     }
     limited(limits, "for (let n = 0; n < 20; n++) await ctx.task(echo);").await.result().await;
 }
@@ -203,14 +203,14 @@ async fn a_run_may_have_100_000_steps() {
     let body = "const step = defineTask('t', () => ({kind: 'shell', shell: {command: 'true'}}));
         for (let n = 0; n < 100_000; n++) await ctx.task(step);";
     let summary =
-        Bench::empty().engine.dry_run(new_run(process(body)), Default::default(), drop, Default::default()).await;
+        Fixture::empty().engine.dry_run(new_run(process(body)), Default::default(), drop, Default::default()).await;
     let summary = summary.unwrap();
     assert_eq!((summary.steps.len(), summary.ending), (100_000, Some(Ending::Completed(Value::Null))));
 }
 
 #[tokio::test]
 async fn a_full_log_only_ends_the_logging() {
-    let summary = Bench::new("for (let n = 0; n < 2200; n++) ctx.log('x'.repeat(9000));").await.drive().await;
+    let summary = Fixture::new("for (let n = 0; n < 2200; n++) ctx.log('x'.repeat(9000));").await.drive().await;
     assert_eq!(summary.logs.last().unwrap().message, "The log is full; later lines are left out.");
     assert_eq!(summary.ending, Some(Ending::Completed(Value::Null)));
 }

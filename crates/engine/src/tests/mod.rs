@@ -1,12 +1,12 @@
 //! The engine through its public API, with real journals and a scripted host.
 
-mod bench;
 mod context;
 mod cuts;
 mod defects;
 mod definitions;
 mod dry;
 mod events;
+mod fixture;
 mod gates;
 mod journal;
 mod limits;

@@ -3,7 +3,7 @@
 use pinard_types::EventKind;
 use serde_json::json;
 
-use super::bench::{Bench, process};
+use super::fixture::{Fixture, process};
 use crate::EngineError;
 
 const TWO_STEPS: &str = "await ctx.task(echo, {a: 1, b: 2}); await ctx.breakpoint('Go?');";
@@ -17,25 +17,25 @@ async fn an_upgrade_that_replays_is_adopted_even_if_tasks_are_reworded() {
         )
     };
     let old = body("'Do it'", "{a: 1, b: 2}", "");
-    let bench = Bench::new(&old).await;
-    bench.drive().await;
-    let journal = bench.journal();
-    assert!(!bench.engine.upgrade(&bench.dir, process(&old)).await.unwrap());
-    assert_eq!(bench.journal(), journal);
+    let fixture = Fixture::new(&old).await;
+    fixture.drive().await;
+    let journal = fixture.journal();
+    assert!(!fixture.engine.upgrade(&fixture.dir, process(&old)).await.unwrap());
+    assert_eq!(fixture.journal(), journal);
 
     let new = body("`Do it ${Math.random()}`", "{b: 2, a: 1}", "return ctx.task(echo, {added: true});");
-    assert!(bench.engine.upgrade(&bench.dir, process(&new)).await.unwrap());
-    assert!(std::fs::read_to_string(bench.dir.process_path().unwrap()).unwrap().contains("added"));
-    bench.answer("Approve").await;
-    assert_eq!(bench.result().await, json!({"added": true}));
-    assert_eq!(bench.host.attempts(), [(1, 1), (2, 1), (4, 1)]);
+    assert!(fixture.engine.upgrade(&fixture.dir, process(&new)).await.unwrap());
+    assert!(std::fs::read_to_string(fixture.dir.process_path().unwrap()).unwrap().contains("added"));
+    fixture.answer("Approve").await;
+    assert_eq!(fixture.result().await, json!({"added": true}));
+    assert_eq!(fixture.host.attempts(), [(1, 1), (2, 1), (4, 1)]);
 }
 
 #[tokio::test]
 async fn an_upgrade_that_does_not_replay_is_refused_with_the_first_step_that_differs() {
-    let bench = Bench::new(TWO_STEPS).await;
-    bench.drive().await;
-    let journal = bench.journal();
+    let fixture = Fixture::new(TWO_STEPS).await;
+    fixture.drive().await;
+    let journal = fixture.journal();
     let first = "await ctx.task(echo, {a: 1, b: 2});";
     let at_the_gate = "step 2 differs: the journal has breakpoint, but the process now";
     for (body, said) in [
@@ -48,10 +48,10 @@ async fn an_upgrade_that_does_not_replay_is_refused_with_the_first_step_that_dif
         (format!("{first} nope();"), format!("{at_the_gate} fails before it: process.js:2:")),
         (format!("{first} ctx.breakpoint('Go?'); nope();"), "the run would fail at once with that source".into()),
     ] {
-        let refusal = bench.engine.upgrade(&bench.dir, process(&body)).await.unwrap_err().to_string();
+        let refusal = fixture.engine.upgrade(&fixture.dir, process(&body)).await.unwrap_err().to_string();
         assert!(refusal.starts_with(&said), "{refusal}");
     }
-    assert_eq!(bench.journal(), journal);
+    assert_eq!(fixture.journal(), journal);
 }
 
 #[tokio::test]
@@ -63,44 +63,44 @@ async fn a_rewind_reruns_from_a_step_with_the_repaired_source_and_keeps_the_old_
              return [check.ran, (await ctx.task(next, {{}})).id];"
         )
     };
-    let bench = Bench::new(&body("broken")).await;
-    bench.host.queue("e1", EventKind::MrMerged);
-    assert_eq!(bench.result().await, json!(["broken", "e1"]));
-    bench.engine.upgrade(&bench.dir, process(&body("repaired"))).await.unwrap();
+    let fixture = Fixture::new(&body("broken")).await;
+    fixture.host.queue("e1", EventKind::MrMerged);
+    assert_eq!(fixture.result().await, json!(["broken", "e1"]));
+    fixture.engine.upgrade(&fixture.dir, process(&body("repaired"))).await.unwrap();
 
     for round in 1..=2 {
-        let journal = bench.journal();
-        let rewound = bench.engine.rewind(&bench.dir, 2).await.unwrap();
-        assert_eq!(rewound.old_journal, bench.dir.path().join(format!("journal.{round}.jsonl")));
+        let journal = fixture.journal();
+        let rewound = fixture.engine.rewind(&fixture.dir, 2).await.unwrap();
+        assert_eq!(rewound.old_journal, fixture.dir.path().join(format!("journal.{round}.jsonl")));
         assert_eq!(std::fs::read_to_string(rewound.old_journal).unwrap(), journal);
         assert_eq!(rewound.snapshot.unwrap().head, "1.1");
-        *bench.host.inbox.lock().unwrap() = rewound.events;
-        assert_eq!(bench.result().await, json!(["repaired", "e1"]));
+        *fixture.host.inbox.lock().unwrap() = rewound.events;
+        assert_eq!(fixture.result().await, json!(["repaired", "e1"]));
     }
-    assert_eq!(bench.host.attempts(), [(1, 1), (2, 1), (2, 2), (2, 3)]);
-    assert_eq!(bench.drive().await.usage.total(), 44, "voided steps were still paid for");
+    assert_eq!(fixture.host.attempts(), [(1, 1), (2, 1), (2, 2), (2, 3)]);
+    assert_eq!(fixture.drive().await.usage.total(), 44, "voided steps were still paid for");
 }
 
 #[tokio::test]
 async fn a_rewind_goes_only_to_a_point_where_no_task_was_running() {
-    let bench = Bench::new("await ctx.task(echo); await Promise.all([ctx.task(echo), ctx.task(echo)]);").await;
-    bench.result().await;
-    let overlap = bench.engine.rewind(&bench.dir, 3).await.unwrap_err().to_string();
+    let fixture = Fixture::new("await ctx.task(echo); await Promise.all([ctx.task(echo), ctx.task(echo)]);").await;
+    fixture.result().await;
+    let overlap = fixture.engine.rewind(&fixture.dir, 3).await.unwrap_err().to_string();
     assert!(overlap.starts_with("step 2 was still running") && overlap.ends_with("rewind to step 2 instead"));
-    assert!(bench.engine.rewind(&bench.dir, 4).await.unwrap_err().to_string().starts_with("the run has no step 4"));
-    assert_eq!(bench.engine.rewind(&bench.dir, 1).await.unwrap().snapshot, None);
-    assert_eq!(bench.dir.summary().unwrap().steps, []);
+    assert!(fixture.engine.rewind(&fixture.dir, 4).await.unwrap_err().to_string().starts_with("the run has no step 4"));
+    assert_eq!(fixture.engine.rewind(&fixture.dir, 1).await.unwrap().snapshot, None);
+    assert_eq!(fixture.dir.summary().unwrap().steps, []);
 }
 
 #[tokio::test]
 async fn a_rewind_to_before_a_hand_over_goes_back_to_the_first_process() {
-    let bench = Bench::new("await ctx.task(echo); return 'first';").await;
-    bench.result().await;
-    bench.engine.hand_over(&bench.dir, "tend", process("await ctx.task(next);"), json!({})).await.unwrap();
-    bench.engine.upgrade(&bench.dir, process("await ctx.task(next); return 2;")).await.unwrap();
-    bench.drive().await;
-    bench.engine.rewind(&bench.dir, 1).await.unwrap();
-    assert_eq!(bench.result().await, "first");
+    let fixture = Fixture::new("await ctx.task(echo); return 'first';").await;
+    fixture.result().await;
+    fixture.engine.hand_over(&fixture.dir, "tend", process("await ctx.task(next);"), json!({})).await.unwrap();
+    fixture.engine.upgrade(&fixture.dir, process("await ctx.task(next); return 2;")).await.unwrap();
+    fixture.drive().await;
+    fixture.engine.rewind(&fixture.dir, 1).await.unwrap();
+    assert_eq!(fixture.result().await, "first");
 }
 
 #[tokio::test]
@@ -109,48 +109,48 @@ async fn a_retry_tries_the_failed_step_again_and_no_other() {
         "await ctx.task(echo, {fail: 1});",
         "try { await ctx.task(echo, {fail: 1}); } catch { throw new Error('my own words'); }",
     ] {
-        let bench = Bench::new(&format!("await ctx.task(echo); {failing} await ctx.task(echo);")).await;
-        assert!(matches!(bench.engine.retry(&bench.dir).await, Err(EngineError::Refused(_))));
-        bench.failure().await;
-        let retried = bench.engine.retry(&bench.dir).await.unwrap();
+        let fixture = Fixture::new(&format!("await ctx.task(echo); {failing} await ctx.task(echo);")).await;
+        assert!(matches!(fixture.engine.retry(&fixture.dir).await, Err(EngineError::Refused(_))));
+        fixture.failure().await;
+        let retried = fixture.engine.retry(&fixture.dir).await.unwrap();
         assert!(std::fs::read_to_string(retried.old_journal).unwrap().contains("it broke"));
-        bench.result().await;
-        assert_eq!(bench.host.attempts(), [(1, 1), (2, 1), (2, 2), (3, 1)]);
-        assert_eq!(bench.host.requests()[2].snapshot.as_ref().unwrap().head, "2.1", "the failed task's files stay");
+        fixture.result().await;
+        assert_eq!(fixture.host.attempts(), [(1, 1), (2, 1), (2, 2), (3, 1)]);
+        assert_eq!(fixture.host.requests()[2].snapshot.as_ref().unwrap().head, "2.1", "the failed task's files stay");
     }
 }
 
 #[tokio::test]
 async fn a_retry_voids_the_steps_that_handled_the_failure_and_keeps_a_parallel_branch() {
-    let bench = Bench::new(
+    let fixture = Fixture::new(
         "const failing = ctx.task(echo, {fail: 1}).catch(async (e) => { await ctx.task(echo, {sorry: true}); throw e; });
          const other = ctx.task(echo, {hold: 'a'}).then(() => ctx.task(echo, {more: true}));
          await Promise.allSettled([failing, other]);
          return [await failing, await other, await ctx.task(echo, {last: true})];",
     )
     .await;
-    let (drive, _) = bench.start();
-    bench.host.has_finished(3).await;
-    bench.host.release("a");
+    let (drive, _) = fixture.start();
+    fixture.host.has_finished(3).await;
+    fixture.host.release("a");
     drive.await.unwrap();
-    bench.engine.retry(&bench.dir).await.unwrap();
-    assert_eq!(bench.result().await, json!([{"fail": 1}, {"more": true}, {"last": true}]));
-    assert_eq!(bench.host.attempts()[4..], [(1, 2), (5, 1)]);
+    fixture.engine.retry(&fixture.dir).await.unwrap();
+    assert_eq!(fixture.result().await, json!([{"fail": 1}, {"more": true}, {"last": true}]));
+    assert_eq!(fixture.host.attempts()[4..], [(1, 2), (5, 1)]);
 }
 
 #[tokio::test]
 async fn a_retry_tries_again_every_task_that_failed_at_the_same_time() {
-    let bench = Bench::new("await Promise.all([1, 2].map((n) => ctx.task(echo, {n, fail: 1})));").await;
-    bench.failure().await;
-    bench.engine.retry(&bench.dir).await.unwrap();
-    bench.result().await;
+    let fixture = Fixture::new("await Promise.all([1, 2].map((n) => ctx.task(echo, {n, fail: 1})));").await;
+    fixture.failure().await;
+    fixture.engine.retry(&fixture.dir).await.unwrap();
+    fixture.result().await;
 }
 
 #[tokio::test]
 async fn a_slip_in_the_process_itself_is_fixed_by_an_upgrade_and_a_retry() {
-    let bench = Bench::new("await ctx.task(echo); return nope;").await;
-    bench.failure().await;
-    bench.engine.upgrade(&bench.dir, process("await ctx.task(echo); return 'fixed';")).await.unwrap();
-    bench.engine.retry(&bench.dir).await.unwrap();
-    assert_eq!((bench.result().await, bench.host.attempts()), (json!("fixed"), vec![(1, 1)]));
+    let fixture = Fixture::new("await ctx.task(echo); return nope;").await;
+    fixture.failure().await;
+    fixture.engine.upgrade(&fixture.dir, process("await ctx.task(echo); return 'fixed';")).await.unwrap();
+    fixture.engine.retry(&fixture.dir).await.unwrap();
+    assert_eq!((fixture.result().await, fixture.host.attempts()), (json!("fixed"), vec![(1, 1)]));
 }

@@ -1,4 +1,4 @@
-//! Mending schemas, and making values from them.
+//! Fixing schemas, and making values from them.
 
 use serde_json::{Value, json};
 

@@ -2,14 +2,14 @@
 
 use serde_json::json;
 
-use super::bench::{Bench, module, result_of};
+use super::fixture::{Fixture, module, result_of};
 
 /// Each line is an expression, ` gives `, and its value as JSON.
 async fn check(imports: &str, table: &str) {
     let rows: Vec<_> = table.lines().filter_map(|line| line.trim().split_once(" gives ")).collect();
     let expressions: Vec<_> = rows.iter().map(|(expression, _)| *expression).collect();
     let source = module(&format!("{imports}\nexport default async () => [\n{}];", expressions.join(",\n")));
-    let result = Bench::of(source).await.result().await;
+    let result = Fixture::of(source).await.result().await;
     for (index, (expression, expected)) in rows.into_iter().enumerate() {
         assert_eq!(result[index].to_string(), expected, "{expression}");
     }
@@ -86,7 +86,7 @@ async fn the_io_modules_load_and_throw_when_called() {
         "fetch('a')",
     ] {
         let failure =
-            Bench::of(module(&format!("{imports}\nexport default async () => {call};"))).await.failure().await;
+            Fixture::of(module(&format!("{imports}\nexport default async () => {call};"))).await.failure().await;
         assert!(failure.starts_with("process.js:2:") && failure.ends_with("do this in a shell task"), "{failure}");
     }
 }

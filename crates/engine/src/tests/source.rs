@@ -5,7 +5,7 @@ use std::fs;
 use pinard_types::action::ProcessSource;
 use serde_json::json;
 
-use super::bench::{Bench, new_run, process, tree};
+use super::fixture::{Fixture, new_run, process, tree};
 use crate::{EngineError, gather_file, gather_file_from};
 
 #[tokio::test]
@@ -26,7 +26,7 @@ async fn relative_imports_are_followed_however_they_are_written_and_saved() {
     ])
     .unwrap();
     assert_eq!(source.files.len(), 6);
-    assert_eq!(Bench::of(source).await.result().await, json!(["b", {"n": 1}, "late"]));
+    assert_eq!(Fixture::of(source).await.result().await, json!(["b", {"n": 1}, "late"]));
 }
 
 #[test]
@@ -51,28 +51,28 @@ fn a_file_that_cannot_be_loaded_is_named_with_the_cause() {
 async fn an_error_in_an_imported_file_names_that_file() {
     let files =
         [("p.js", "export { process } from './a (b).js';"), ("a (b).js", "export function process() {\n  nope();\n}")];
-    let failure = Bench::of(tree(&files).unwrap()).await.failure().await;
+    let failure = Fixture::of(tree(&files).unwrap()).await.failure().await;
     assert_eq!(failure, "a (b).js:2:3: ReferenceError: nope is not defined");
 }
 
 #[tokio::test]
 async fn a_run_keeps_its_own_copy_of_files_from_disk() {
-    let bench = Bench::empty();
-    let folder = bench.folder.path().join("repo/flows");
+    let fixture = Fixture::empty();
+    let folder = fixture.folder.path().join("repo/flows");
     fs::create_dir_all(&folder).unwrap();
     let entry = "import word from '../flows/word.js'; export default (_, ctx) => ctx.breakpoint('?').then(() => word);";
     fs::write(folder.join("main.js"), entry).unwrap();
     fs::write(folder.join("word.js"), "export default 'old';").unwrap();
     let source = gather_file(&folder.join("main.js")).unwrap();
     assert_eq!(source.files.keys().collect::<Vec<_>>(), ["flows/main.js", "flows/word.js"]);
-    bench.engine.create(&bench.dir, new_run(source)).await.unwrap();
-    bench.drive().await;
+    fixture.engine.create(&fixture.dir, new_run(source)).await.unwrap();
+    fixture.drive().await;
 
     fs::write(folder.join("word.js"), "export default 'new';").unwrap();
-    fs::write(bench.dir.process_path().unwrap(), "scribbled over").unwrap();
-    bench.answer("Approve").await;
-    assert_eq!(bench.result().await, "old");
-    assert_eq!(fs::read_to_string(bench.dir.process_path().unwrap()).unwrap(), entry);
+    fs::write(fixture.dir.process_path().unwrap(), "scribbled over").unwrap();
+    fixture.answer("Approve").await;
+    assert_eq!(fixture.result().await, "old");
+    assert_eq!(fs::read_to_string(fixture.dir.process_path().unwrap()).unwrap(), entry);
     assert!(gather_file(&folder.join("gone.js")).unwrap_err().to_string().starts_with("cannot read the process file"));
 }
 
@@ -86,7 +86,7 @@ async fn files_may_import_and_pass_on_each_others_exports_in_a_circle() {
         ),
         ("c.js", "import { a } from './b.js'; export { b } from './p.js'; export const c = () => a // No line break"),
     ];
-    assert_eq!(Bench::of(tree(&files).unwrap()).await.result().await, json!([2, 1]));
+    assert_eq!(Fixture::of(tree(&files).unwrap()).await.result().await, json!([2, 1]));
 }
 
 #[tokio::test]
@@ -105,38 +105,38 @@ async fn a_late_import_runs_its_file_only_then_and_fails_only_then() {
     ];
     let lacking = "cannot load lacking.js: Error: cannot import \"./gone.js\"";
     assert_eq!(
-        Bench::of(tree(&files).unwrap()).await.result().await,
+        Fixture::of(tree(&files).unwrap()).await.result().await,
         json!([null, 1, 2, 2, lacking, "cannot load late.js"])
     );
 }
 
 #[tokio::test]
 async fn naming_a_file_from_another_folder_does_not_make_it_another_source() {
-    let bench = Bench::empty();
-    let (folder, file) = (bench.folder.path(), bench.folder.path().join("flows/main.js"));
+    let fixture = Fixture::empty();
+    let (folder, file) = (fixture.folder.path(), fixture.folder.path().join("flows/main.js"));
     fs::create_dir(folder.join("flows")).unwrap();
     fs::write(&file, "export default () => nope(); // No line break follows").unwrap();
-    bench.engine.create(&bench.dir, new_run(gather_file_from(&file, folder).unwrap())).await.unwrap();
-    assert!(!bench.engine.upgrade(&bench.dir, gather_file(&file).unwrap()).await.unwrap());
-    let failure = bench.failure().await;
+    fixture.engine.create(&fixture.dir, new_run(gather_file_from(&file, folder).unwrap())).await.unwrap();
+    assert!(!fixture.engine.upgrade(&fixture.dir, gather_file(&file).unwrap()).await.unwrap());
+    let failure = fixture.failure().await;
     assert!(failure.starts_with("flows/main.js:1:"), "{failure}");
 }
 
 #[tokio::test]
 async fn a_lost_copy_is_reported_and_an_upgrade_fixes_it() {
-    let bench = Bench::new("return 1;").await;
-    fs::remove_dir_all(bench.dir.path().join("pinned")).unwrap();
-    assert!(bench.try_drive().await.unwrap_err().to_string().contains("give it one with `aoc runs upgrade`"));
-    bench.engine.upgrade(&bench.dir, process("return 1;")).await.unwrap();
-    assert_eq!(bench.result().await, 1);
+    let fixture = Fixture::new("return 1;").await;
+    fs::remove_dir_all(fixture.dir.path().join("pinned")).unwrap();
+    assert!(fixture.try_drive().await.unwrap_err().to_string().contains("give it one with `aoc runs upgrade`"));
+    fixture.engine.upgrade(&fixture.dir, process("return 1;")).await.unwrap();
+    assert_eq!(fixture.result().await, 1);
 }
 
 #[tokio::test]
 async fn a_source_whose_paths_leave_the_runs_folder_is_refused() {
-    let bench = Bench::empty();
-    for path in ["../escape.js".into(), bench.folder.path().join("escape.js").display().to_string()] {
+    let fixture = Fixture::empty();
+    for path in ["../escape.js".into(), fixture.folder.path().join("escape.js").display().to_string()] {
         let source = ProcessSource { entry: path.clone(), files: [(path, String::new())].into() };
-        assert!(matches!(bench.engine.create(&bench.dir, new_run(source)).await, Err(EngineError::Source(_))));
+        assert!(matches!(fixture.engine.create(&fixture.dir, new_run(source)).await, Err(EngineError::Source(_))));
     }
-    assert_eq!(fs::read_dir(bench.folder.path()).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(fixture.folder.path()).unwrap().count(), 0);
 }

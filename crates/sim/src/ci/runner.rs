@@ -12,7 +12,7 @@ use crate::observed::blocking;
 
 const MAX_LOG_BYTES: usize = 100 << 20;
 
-pub(crate) struct Assignment {
+pub(crate) struct JobRun {
     pub id: u64,
     pub pipeline_id: u64,
     pub spec: Arc<JobSpec>,
@@ -29,7 +29,7 @@ pub(crate) struct Report {
     pub failure_reason: Option<String>,
 }
 
-pub(crate) async fn run(job: Assignment) -> Report {
+pub(crate) async fn run(job: JobRun) -> Report {
     let mut log = b"\x1b[0KRunning with gitlab-runner (simulated)\x1b[0;m\n".to_vec();
     let failure = match &job.forced_failure {
         Some(reason) => Some((reason.as_str(), format!(" (system failure): {}", reason.replace('_', " ")))),
@@ -63,7 +63,7 @@ fn stamped(log: &[u8], time: jiff::Timestamp) -> Vec<u8> {
     stamped
 }
 
-async fn execute(job: &Assignment, log: &mut Vec<u8>) -> Result<Ending, Box<dyn std::error::Error + Send + Sync>> {
+async fn execute(job: &JobRun, log: &mut Vec<u8>) -> Result<Ending, Box<dyn std::error::Error + Send + Sync>> {
     let build = tempfile::Builder::new().prefix("job-").tempdir_in(&job.options.dir)?;
     let (home, checkout) = (build.path().join("home"), build.path().join("project"));
     std::fs::create_dir(&home)?;
@@ -105,7 +105,7 @@ fn script(lines: &[String]) -> String {
     format!("exec 2>&1\nset -e\n{}", lines.iter().map(step).collect::<String>())
 }
 
-fn section(job: &Assignment, log: &mut Vec<u8>, name: &str, heading: &str, content: &[u8]) {
+fn section(job: &JobRun, log: &mut Vec<u8>, name: &str, heading: &str, content: &[u8]) {
     let time = (job.options.now)().as_second();
     log.extend(format!("section_start:{time}:{name}\r\x1b[0K\x1b[0K\x1b[36;1m{heading}\x1b[0;m\x1b[0;m\n").bytes());
     log.extend(content);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::conversation::{Conversation, identifier, items, text_of};
 use super::player::{Answer, End, Refusal, THOUGHT, Tokens, demand};
-use super::request::Asked;
+use super::request::ParsedRequest;
 
 const MAX_CACHE_MARKS: usize = 4;
 
@@ -123,7 +123,7 @@ fn read_user(
     all_answered(unanswered)
 }
 
-pub(super) fn render(answer: &Answer, asked: &Asked, number: usize, tokens: Tokens) -> Value {
+pub(super) fn render(answer: &Answer, asked: &ParsedRequest, number: usize, tokens: Tokens) -> Value {
     let thought = answer.signature.iter().map(|it| json!({ "type": "thinking", "thinking": THOUGHT, "signature": it }));
     let text = answer.said().map(|text| json!({ "type": "text", "text": text }));
     let calls = answer.calls.iter().map(|call| {

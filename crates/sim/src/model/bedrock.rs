@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::conversation::{Conversation, halves, identifier, items, text_of};
 use super::openai;
 use super::player::{Answer, End, Refusal, THOUGHT, Tokens, demand};
-use super::request::Asked;
+use super::request::ParsedRequest;
 
 pub(super) fn parse(key: &str, headers: &HeaderMap, model: &str, body: &Value) -> Result<Conversation, Refusal> {
     if openai::bearer(headers) != Some(key) {
@@ -42,7 +42,7 @@ pub(super) fn parse(key: &str, headers: &HeaderMap, model: &str, body: &Value) -
     Ok(conversation)
 }
 
-pub(super) fn render(answer: &Answer, asked: &Asked, tokens: Tokens) -> Value {
+pub(super) fn render(answer: &Answer, asked: &ParsedRequest, tokens: Tokens) -> Value {
     let thought = answer.signature.iter();
     let thought =
         thought.map(|it| json!({ "reasoningContent": { "reasoningText": { "text": THOUGHT, "signature": it } } }));

@@ -26,7 +26,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 pub use self::conversation::Conversation;
 use self::player::Player;
 use self::respond::respond;
-pub use self::script::{Mishap, Script, Turn};
+pub use self::script::{Script, StreamFault, Turn};
 use crate::observed::Observed;
 use crate::{Result, http};
 

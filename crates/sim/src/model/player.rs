@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
-use super::script::{self, Mishap, Move};
+use super::script::{self, StreamFault, TurnKind};
 use crate::observed::Observed;
 use crate::{Conversation, ModelRequest, Script, Turn};
 
@@ -16,7 +16,7 @@ pub(super) struct Answer {
     pub text: String,
     pub calls: Vec<Call>,
     pub end: End,
-    pub mishap: Option<Mishap>,
+    pub fault: Option<StreamFault>,
     /// Of its reasoning, if it is a model that reasons.
     pub signature: Option<String>,
 }
@@ -164,23 +164,23 @@ pub(super) async fn play(player: &Observed<Player>, conversation: Conversation) 
     let (mut answer, mut turns) = (Answer::default(), vec![player.read(|player| player.turn(session))?]);
     while let Some(turn) = turns.pop() {
         match turn.0 {
-            Move::Computed(compute) => turns.push(compute(&conversation)),
-            Move::Held(latch, turn) => {
+            TurnKind::Computed(compute) => turns.push(compute(&conversation)),
+            TurnKind::Held(latch, turn) => {
                 latch.pass().await;
                 turns.push(*turn);
             }
-            Move::Together(all) => turns.extend(all.into_iter().rev()),
-            Move::Refused(turn) => {
+            TurnKind::Together(all) => turns.extend(all.into_iter().rev()),
+            TurnKind::Refused(turn) => {
                 answer.end = End::Refused;
                 turns.push(*turn);
             }
-            Move::Broken(mishap, turn, _) => {
+            TurnKind::Broken(fault, turn, _) => {
                 player.change(|player| player.sessions[session].failed = true);
-                answer.mishap = Some(mishap);
+                answer.fault = Some(fault);
                 turns.push(*turn);
             }
-            Move::Say(text) => answer.text.push_str(&text),
-            Move::Call { name, arguments } => {
+            TurnKind::Say(text) => answer.text.push_str(&text),
+            TurnKind::Call { name, arguments } => {
                 let is_it =
                     |tool: &&String| tool.strip_suffix(&name).is_some_and(|prefix| prefix.ends_with(['_', '/']));
                 let prefixed = || conversation.tools.iter().find(is_it).cloned();
@@ -188,7 +188,7 @@ pub(super) async fn play(player: &Observed<Player>, conversation: Conversation) 
                 let id = format!("{session}_{}{}", conversation.turn, "b".repeat(answer.calls.len()));
                 answer.calls.push(Call { id, name, arguments: arguments.to_string() });
             }
-            Move::Error { status, retry_after, .. } => {
+            TurnKind::Error { status, retry_after, .. } => {
                 player.change(|player| player.sessions[session].failed = true);
                 let message = match status {
                     401 => "Invalid API key.",

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::conversation::items;
 use super::player::{Refusal, demand};
-use super::request::Asked;
+use super::request::ParsedRequest;
 
 /// Starts each signature.
 pub(super) const SIGNED: &str = "sim-signature-";
@@ -19,12 +19,12 @@ struct Prefix {
     has_mark: bool,
 }
 
-pub(super) fn messages<'a>(asked: &Asked<'a>) -> &'a [Value] {
+pub(super) fn messages<'a>(asked: &ParsedRequest<'a>) -> &'a [Value] {
     ["messages", "contents", "input"].iter().find_map(|name| asked.body.get(name)).map_or(&[], items)
 }
 
 /// One more than there are messages.
-fn prefixes(asked: &Asked) -> Vec<Prefix> {
+fn prefixes(asked: &ParsedRequest) -> Vec<Prefix> {
     let head = json!(["system", "instructions", "systemInstruction", "tools", "toolConfig"].map(|it| &asked.body[it]));
     let (mut digest, mut bytes) = (Sha256::new(), 0);
     let prefix = |part: &Value| {
@@ -59,11 +59,11 @@ fn plain(value: &Value, has_mark: &mut bool) -> Value {
 }
 
 /// For the reply to this request.
-pub(super) fn signature(asked: &Asked) -> String {
+pub(super) fn signature(asked: &ParsedRequest) -> String {
     format!("{SIGNED}{}", prefixes(asked).last().map_or("", |prefix| &prefix.digest))
 }
 
-pub(super) fn check_binding(asked: &Asked) -> Result<(), Refusal> {
+pub(super) fn check_binding(asked: &ParsedRequest) -> Result<(), Refusal> {
     if asked.body["thinking"]["block_binding"]["prefix_mismatch_behavior"] == "drop_block" {
         return Ok(());
     }
@@ -83,7 +83,7 @@ pub(super) fn check_binding(asked: &Asked) -> Result<(), Refusal> {
 }
 
 /// The tokens read from the cache, and those written to it. Claude caches up to a mark, and the others by themselves.
-pub(super) fn use_cache(asked: &Asked, cache: &mut HashSet<String>) -> (usize, usize) {
+pub(super) fn use_cache(asked: &ParsedRequest, cache: &mut HashSet<String>) -> (usize, usize) {
     let mut prefixes = if asked.reasons() { prefixes(asked) } else { vec![] };
     let is_stored = |prefix: &Prefix| prefix.has_mark || !asked.is_claude();
     prefixes.truncate(prefixes.iter().rposition(is_stored).map_or(0, |last| last + 1));

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Wire;
 
 /// What a request says, whatever its format.
-pub(super) struct Asked<'a> {
+pub(super) struct ParsedRequest<'a> {
     pub wire: Wire,
     pub model: String,
     pub is_streamed: bool,

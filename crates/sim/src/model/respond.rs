@@ -8,8 +8,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use super::player::{self, Answer, Player, Refusal, Tokens, demand};
-use super::request::Asked;
-use super::script::Mishap;
+use super::request::ParsedRequest;
+use super::script::StreamFault;
 use super::{Conversation, ModelRequest, Wire, anthropic, bedrock, gemini, ollama, openai, prefix, responses};
 use super::{errors, rules, stream};
 use crate::observed::Observed;
@@ -26,7 +26,7 @@ pub(super) async fn respond(
     let (model, is_streamed) = model_and_mode(wire, path, &body);
     let pictures = rules::pictures(&body);
     let tokens = raw.len().saturating_sub(pictures.iter().map(String::len).sum()).div_ceil(4) + pictures.len() * 1600;
-    let asked = Asked { wire, model, is_streamed, body: &body, tokens };
+    let asked = ParsedRequest { wire, model, is_streamed, body: &body, tokens };
     let (key, script) = player.read(|player| (player.key.clone(), player.script.clone()));
     let parsed = parse(&asked, path.contains("/publishers/"), &key, headers).map(|conversation| {
         let signatures = String::from_utf8_lossy(raw).matches(prefix::SIGNED).count();
@@ -46,7 +46,7 @@ pub(super) async fn respond(
             rules::shape(&asked, &mut answer);
             let (read, written) = player.change(|player| prefix::use_cache(&asked, &mut player.cache));
             let tokens = Tokens { input: tokens, output: answer.bytes().div_ceil(4), read, written };
-            deliver(&asked, &render(&asked, &answer, index, tokens), answer.mishap)
+            deliver(&asked, &render(&asked, &answer, index, tokens), answer.fault)
         }
         Err(refusal) => refuse(wire, &refusal).into_http(),
     };
@@ -69,8 +69,8 @@ fn model_and_mode(wire: Wire, path: &str, body: &Value) -> (String, bool) {
     }
 }
 
-fn parse(asked: &Asked, is_vertex: bool, key: &str, mut headers: HeaderMap) -> Result<Conversation, Refusal> {
-    let Asked { wire, model, body, .. } = asked;
+fn parse(asked: &ParsedRequest, is_vertex: bool, key: &str, mut headers: HeaderMap) -> Result<Conversation, Refusal> {
+    let ParsedRequest { wire, model, body, .. } = asked;
     if is_vertex {
         if openai::bearer(&headers) != Some(key) {
             return Err(Refusal::new(401, "Request had invalid authentication credentials."));
@@ -95,7 +95,7 @@ fn parse(asked: &Asked, is_vertex: bool, key: &str, mut headers: HeaderMap) -> R
     }
 }
 
-fn render(asked: &Asked, answer: &Answer, number: usize, tokens: Tokens) -> Value {
+fn render(asked: &ParsedRequest, answer: &Answer, number: usize, tokens: Tokens) -> Value {
     match asked.wire {
         Wire::OpenAi => openai::render(answer, &asked.model, number, tokens),
         Wire::Anthropic => anthropic::render(answer, asked, number, tokens),
@@ -106,8 +106,8 @@ fn render(asked: &Asked, answer: &Answer, number: usize, tokens: Tokens) -> Valu
     }
 }
 
-/// A mishap comes after all of the content, and before the provider says that the reply is whole.
-fn deliver(asked: &Asked, whole: &Value, mishap: Option<Mishap>) -> Response {
+/// A fault comes after all of the content, and before the provider says that the reply is whole.
+fn deliver(asked: &ParsedRequest, whole: &Value, fault: Option<StreamFault>) -> Response {
     let (content_type, mut body, end) = if asked.is_streamed {
         stream::encode(asked, whole)
     } else {
@@ -115,16 +115,16 @@ fn deliver(asked: &Asked, whole: &Value, mishap: Option<Mishap>) -> Response {
         let end = text.split_off(text.len() - 1);
         ("application/json", text, end)
     };
-    match mishap {
+    match fault {
         None => body.extend(end),
-        Some(Mishap::Error) if asked.is_streamed => {
+        Some(StreamFault::Error) if asked.is_streamed => {
             body.extend(stream::error(asked.wire, &Refusal::new(529, "Overloaded")))
         }
-        Some(Mishap::Error) => return refuse(asked.wire, &Refusal::new(529, "Overloaded")).into_http(),
-        Some(Mishap::End | Mishap::Silence) => {}
+        Some(StreamFault::Error) => return refuse(asked.wire, &Refusal::new(529, "Overloaded")).into_http(),
+        Some(StreamFault::End | StreamFault::Silence) => {}
     }
     let response = Reply::empty(200).header("content-type", content_type).into_http();
-    if mishap != Some(Mishap::Silence) {
+    if fault != Some(StreamFault::Silence) {
         return response.map(|_| body.into());
     }
     let begun = futures::stream::iter([std::io::Result::Ok(Bytes::from(body))]);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::conversation::{Conversation, items, text_of};
 use super::openai;
 use super::player::{Answer, Call, End, Refusal, Tokens, demand};
-use super::request::Asked;
+use super::request::ParsedRequest;
 
 /// Stands between a namespace and a tool in it, and in no name.
 const IN_NAMESPACE: char = '/';
@@ -59,7 +59,7 @@ pub(super) fn parse(key: &str, headers: &HeaderMap, body: &Value) -> Result<Conv
     Ok(conversation)
 }
 
-pub(super) fn render(answer: &Answer, asked: &Asked, number: usize, tokens: Tokens) -> Value {
+pub(super) fn render(answer: &Answer, asked: &ParsedRequest, number: usize, tokens: Tokens) -> Value {
     let is_included = items(&asked.body["include"]).iter().any(|it| it == "reasoning.encrypted_content");
     let thought = answer.signature.iter().map(|signature| {
         let encrypted = is_included.then_some(signature);

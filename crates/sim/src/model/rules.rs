@@ -4,14 +4,14 @@ use serde_json::Value;
 
 use super::conversation::items;
 use super::player::{Answer, End, Refusal, demand};
-use super::request::Asked;
+use super::request::ParsedRequest;
 use super::{Conversation, Script, Wire, prefix};
 
 const RETIRED: [&str; 3] = ["claude-sonnet-4-5", "gpt-5", "gemini-2.5-pro"];
 /// Anthropic's SDKs refuse to wait for more than this in one piece.
 const MOST_UNSTREAMED: usize = 21_333;
 
-impl Asked<'_> {
+impl ParsedRequest<'_> {
     pub fn is_claude(&self) -> bool {
         self.model.contains("claude")
     }
@@ -33,8 +33,8 @@ impl Asked<'_> {
     }
 }
 
-pub(super) fn check(asked: &Asked, conversation: &Conversation, script: &Script) -> Result<(), Refusal> {
-    let Asked { wire, model, body, tokens, .. } = asked;
+pub(super) fn check(asked: &ParsedRequest, conversation: &Conversation, script: &Script) -> Result<(), Refusal> {
+    let ParsedRequest { wire, model, body, tokens, .. } = asked;
     if RETIRED.contains(&model.as_str()) {
         let message = match wire {
             Wire::Anthropic => format!("model: {model}"),
@@ -80,7 +80,7 @@ pub(super) fn check(asked: &Asked, conversation: &Conversation, script: &Script)
     check_reasoning(asked)
 }
 
-fn fits(asked: &Asked, window: usize) -> Result<(), Refusal> {
+fn fits(asked: &ParsedRequest, window: usize) -> Result<(), Refusal> {
     let (tokens, limit) = (asked.tokens, asked.output_limit().unwrap_or(0));
     if asked.model == "tgi" && tokens + limit > window {
         let message = format!(
@@ -108,7 +108,7 @@ fn fits(asked: &Asked, window: usize) -> Result<(), Refusal> {
 }
 
 /// What must come back of a model's reasoning, and what must not.
-fn check_reasoning(asked: &Asked) -> Result<(), Refusal> {
+fn check_reasoning(asked: &ParsedRequest) -> Result<(), Refusal> {
     let messages = prefix::messages(asked);
     if asked.is_claude() {
         return prefix::check_binding(asked);
@@ -140,7 +140,7 @@ fn check_reasoning(asked: &Asked) -> Result<(), Refusal> {
 }
 
 /// Has the model think, and cuts what it says at the request's limit.
-pub(super) fn shape(asked: &Asked, answer: &mut Answer) {
+pub(super) fn shape(asked: &ParsedRequest, answer: &mut Answer) {
     answer.signature = asked.reasons().then(|| prefix::signature(asked));
     let Some(mut left) = asked.output_limit().map(|tokens| tokens * 4).filter(|left| answer.bytes() > *left) else {
         return;

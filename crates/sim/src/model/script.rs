@@ -64,10 +64,10 @@ impl Script {
 
 /// One answer of the model.
 #[derive(Clone)]
-pub struct Turn(pub(super) Move);
+pub struct Turn(pub(super) TurnKind);
 
 #[derive(Clone)]
-pub(super) enum Move {
+pub(super) enum TurnKind {
     Say(String),
     Call { name: String, arguments: Value },
     Computed(Arc<dyn Fn(&Conversation) -> Turn + Send + Sync>),
@@ -75,12 +75,12 @@ pub(super) enum Move {
     Error { status: u16, retry_after: Option<u64>, left: Arc<AtomicUsize> },
     Together(Vec<Turn>),
     Refused(Box<Turn>),
-    Broken(Mishap, Box<Turn>, Arc<AtomicUsize>),
+    Broken(StreamFault, Box<Turn>, Arc<AtomicUsize>),
 }
 
 /// What takes the place of a reply's end.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mishap {
+pub enum StreamFault {
     /// The body ends, as if all were well.
     End,
     /// An event that says that the provider is overloaded.
@@ -92,12 +92,12 @@ pub enum Mishap {
 impl Turn {
     /// Ends the turn with text and no tool call.
     pub fn say(text: &str) -> Self {
-        Self(Move::Say(text.into()))
+        Self(TurnKind::Say(text.into()))
     }
 
     /// Calls a tool. If it is on offer only under a prefixed name, such as `mcp__pinard__open_mr`, that one is used.
     pub fn call(name: &str, arguments: Value) -> Self {
-        Self(Move::Call { name: name.into(), arguments })
+        Self(TurnKind::Call { name: name.into(), arguments })
     }
 
     /// Calls `bash`.
@@ -127,7 +127,7 @@ impl Turn {
 
     /// Works the turn out from the conversation, for each request anew.
     pub fn with(turn: impl Fn(&Conversation) -> Turn + Send + Sync + 'static) -> Self {
-        Self(Move::Computed(Arc::new(turn)))
+        Self(TurnKind::Computed(Arc::new(turn)))
     }
 
     /// Answers with an HTTP error, once. It is not a turn of the conversation: the retry gets the turn after it.
@@ -137,33 +137,33 @@ impl Turn {
 
     /// Like [`Self::error`], for the next `count` requests that get here, over all conversations.
     pub fn errors(count: usize, status: u16, retry_after: Option<u64>) -> Self {
-        Self(Move::Error { status, retry_after, left: Arc::new(count.into()) })
+        Self(TurnKind::Error { status, retry_after, left: Arc::new(count.into()) })
     }
 
     /// Holds every request for this turn until the latch is released.
     pub fn held_by(self, latch: &Latch) -> Self {
-        Self(Move::Held(latch.clone(), Box::new(self)))
+        Self(TurnKind::Held(latch.clone(), Box::new(self)))
     }
 
     /// Says and calls all of these in one reply.
     pub fn together(turns: impl IntoIterator<Item = Turn>) -> Self {
-        Self(Move::Together(turns.into_iter().collect()))
+        Self(TurnKind::Together(turns.into_iter().collect()))
     }
 
     /// Sends this turn, and then the provider's word that it is refused. Gemini blocks the prompt if it has no call.
     pub fn refused(self) -> Self {
-        Self(Move::Refused(Box::new(self)))
+        Self(TurnKind::Refused(Box::new(self)))
     }
 
     /// Sends this turn without its end, once. As after an error, the retry gets the turn after it.
-    pub fn broken_by(self, mishap: Mishap) -> Self {
-        Self(Move::Broken(mishap, Box::new(self), Arc::new(1.into())))
+    pub fn broken_by(self, fault: StreamFault) -> Self {
+        Self(TurnKind::Broken(fault, Box::new(self), Arc::new(1.into())))
     }
 
     fn errors_left(&self) -> Option<&AtomicUsize> {
         match &self.0 {
-            Move::Error { left, .. } | Move::Broken(_, _, left) => Some(left),
-            Move::Held(_, turn) => turn.errors_left(),
+            TurnKind::Error { left, .. } | TurnKind::Broken(_, _, left) => Some(left),
+            TurnKind::Held(_, turn) => turn.errors_left(),
             _ => None,
         }
     }

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use super::conversation::{halves, items};
 use super::player::Refusal;
-use super::request::Asked;
+use super::request::ParsedRequest;
 use super::{Wire, bedrock, errors};
 
 /// The content type, the bytes of the content, and those that end the stream.
-pub(super) fn encode(asked: &Asked, reply: &Value) -> (&'static str, Vec<u8>, Vec<u8>) {
+pub(super) fn encode(asked: &ParsedRequest, reply: &Value) -> (&'static str, Vec<u8>, Vec<u8>) {
     let (content_type, parts) = match asked.wire {
         Wire::OpenAi => (EVENTS, chat(reply, asked.body["stream_options"]["include_usage"] == true)),
         Wire::Anthropic => (EVENTS, messages(reply)),

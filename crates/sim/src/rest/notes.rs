@@ -6,7 +6,7 @@ use super::paging::Paging;
 use super::{Call, Reply, created, number, ok, time, with};
 use crate::error::{Failure, Outcome};
 use crate::world::Target;
-use crate::world::notes::{NewNote, Place, Posted};
+use crate::world::notes::{NewNote, NoteKind, Posted};
 use crate::{Note, Thread};
 
 impl Call<'_> {
@@ -14,7 +14,7 @@ impl Call<'_> {
         let user = self.user;
         match (self.method, path) {
             ("GET", ["notes"]) => self.list_notes(target),
-            ("POST", ["notes"]) => self.post(target, Place::Comment),
+            ("POST", ["notes"]) => self.post(target, NoteKind::Comment),
             ("GET", ["notes", id] | ["discussions", _, "notes", id]) => {
                 ok(self.note_json(target, &self.world.note(user, target, number("note_id", id)?)?))
             }
@@ -41,7 +41,7 @@ impl Call<'_> {
                 })
             }
             ("POST", ["discussions"]) => {
-                self.post(target, Place::NewThread { position: self.params.value("position").cloned() })
+                self.post(target, NoteKind::NewThread { position: self.params.value("position").cloned() })
             }
             ("GET", ["discussions", id]) => ok(self.thread_json(target, &self.world.thread(user, target, id)?)),
             ("PUT", ["discussions", id]) => {
@@ -50,7 +50,9 @@ impl Call<'_> {
                 self.world.resolve(user, target, id, resolved)?;
                 ok(self.thread_json(target, &self.world.thread(user, target, id)?))
             }
-            ("POST", ["discussions", id, "notes"]) => self.post(target, Place::Reply { discussion_id: id.to_string() }),
+            ("POST", ["discussions", id, "notes"]) => {
+                self.post(target, NoteKind::Reply { discussion_id: id.to_string() })
+            }
             _ => Err(Failure::no_route()),
         }
     }
@@ -72,8 +74,8 @@ impl Call<'_> {
         })
     }
 
-    fn post(&mut self, target: Target, place: Place) -> Outcome<Reply> {
-        let starts_thread = matches!(place, Place::NewThread { .. });
+    fn post(&mut self, target: Target, place: NoteKind) -> Outcome<Reply> {
+        let starts_thread = matches!(place, NoteKind::NewThread { .. });
         let new = NewNote {
             body: self.params.required("body")?,
             place,

@@ -1,9 +1,9 @@
-//! A ready-made estate: four people, one small project, and the material for a story about it.
+//! A ready-made GitLab: four people, one small project, and the material for a story about it.
 //!
 //! The project needs only POSIX sh and awk. Its pipeline runs the tests, and also checks that the README describes
 //! every option, which [`TEST_COMMAND`] does not.
 
-pub mod sequel;
+pub mod follow_up;
 mod story;
 
 pub use story::{ISSUE_DESCRIPTION, ISSUE_TITLE, REVIEW_COMMENT, REVIEW_FILE, REVIEW_LINE, script};

@@ -3,7 +3,7 @@ use crate::Role;
 
 #[tokio::test]
 async fn tokens_are_checked_for_existence_scope_expiry_and_revocation() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let url = format!("{}/api/v4/user", b.gitlab.url());
     assert_eq!(Answer::to(b.client.get(&url)).await.pair(), (401, json!({ "message": "401 Unauthorized" })));
     assert_eq!(Answer::to(b.client.get(&url).bearer_auth(b.bot.token())).await.body["username"], "pinard");
@@ -27,7 +27,7 @@ async fn tokens_are_checked_for_existence_scope_expiry_and_revocation() {
 
 #[tokio::test]
 async fn each_kind_of_error_has_its_own_body() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.issue().await;
     b.gitlab.add_project("secret/app", &[]).await.unwrap();
     let long = "x".repeat(256);
@@ -61,7 +61,7 @@ async fn each_kind_of_error_has_its_own_body() {
 
 #[tokio::test]
 async fn a_project_is_found_under_a_prefix_by_any_case_of_its_path_and_redirects_once_renamed() {
-    let b = Bench::with(|options| options.path_prefix = "gitlab/".into()).await;
+    let b = Fixture::with(|options| options.path_prefix = "gitlab/".into()).await;
     assert!(b.gitlab.url().ends_with("/gitlab"));
     let project = b.gitlab.add_project("top/sub/app", &[]).await.unwrap();
     b.gitlab.add_group_member("top", &b.bot, Role::Maintainer);
@@ -81,7 +81,7 @@ async fn a_project_is_found_under_a_prefix_by_any_case_of_its_path_and_redirects
 
 #[tokio::test]
 async fn the_query_is_merged_with_a_json_or_a_form_body() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let (_, issue) = b.send(&b.bot, "POST", "issues?labels=b,a", json!({ "title": "JSON" })).await;
     assert_eq!((&issue["labels"], &issue["created_at"]), (&json!(["a", "b"]), &json!("2027-01-15T08:00:00.000Z")));
     let form = b.request(&b.bot, "POST", "issues?title=Form").body(format!("assignee_ids%5B%5D={}", b.bob.id()));
@@ -92,7 +92,7 @@ async fn the_query_is_merged_with_a_json_or_a_form_body() {
 
 #[tokio::test]
 async fn an_empty_page_is_not_the_end_of_the_notes() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let issue = b.issue().await;
     b.bob.comments_on(&issue, "public").await.unwrap();
     b.send(&b.bob, "POST", "issues/1/notes", json!({ "body": "secret", "internal": true })).await;
@@ -112,7 +112,7 @@ async fn an_empty_page_is_not_the_end_of_the_notes() {
 
 #[tokio::test]
 async fn an_unchanged_body_gives_304_to_its_etag() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let etag = b.get_as(&b.bot, "issues").await.headers["etag"].clone();
     let again = || Answer::to(b.request(&b.bot, "GET", "issues").header("if-none-match", &etag));
     assert_eq!(again().await.status, 304);
@@ -122,7 +122,7 @@ async fn an_unchanged_body_gives_304_to_its_etag() {
 
 #[tokio::test]
 async fn branches_tell_who_may_merge_and_later_tags_contain_earlier_commits() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let main = b.get("repository/branches/main").await;
     assert_eq!([&main["protected"], &main["can_push"], &main["developers_can_merge"]], [true, false, true]);
     assert_eq!(b.get("protected_branches/main").await["merge_access_levels"][0]["access_level"], 30);

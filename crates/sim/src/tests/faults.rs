@@ -1,7 +1,7 @@
 use super::*;
 use crate::CannedReply;
 
-impl Bench {
+impl Fixture {
     fn creation(&self) -> reqwest::RequestBuilder {
         self.request(&self.bot, "POST", "issues?title=x")
     }
@@ -9,7 +9,7 @@ impl Bench {
 
 #[tokio::test]
 async fn a_canned_reply_takes_the_place_of_just_the_chosen_requests() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.gitlab
         .on("POST", "/projects/*/issues")
         .by(&b.bot)
@@ -30,7 +30,7 @@ async fn a_canned_reply_takes_the_place_of_just_the_chosen_requests() {
 
 #[tokio::test]
 async fn a_request_whose_reply_is_lost_cut_or_replaced_is_still_performed() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.gitlab.on("POST", "**").drop_reply();
     assert!(b.creation().send().await.is_err());
     b.gitlab.on("POST", "**").cut_reply();
@@ -42,7 +42,7 @@ async fn a_request_whose_reply_is_lost_cut_or_replaced_is_still_performed() {
 
 #[tokio::test]
 async fn a_request_can_be_held_before_it_is_performed() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let latch = b.gitlab.on("POST", "**").hang_before();
     let request = tokio::spawn(Answer::to(b.creation()));
     latch.reached().await;
@@ -53,7 +53,7 @@ async fn a_request_can_be_held_before_it_is_performed() {
 
 #[tokio::test]
 async fn a_push_can_be_held_after_it_has_moved_the_branch() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let latch = b.gitlab.on_push().hang_after();
     let script = format!("{}; git push origin HEAD:refs/heads/x", git::CLONE_AND_COMMIT);
     let mut push = std::pin::pin!(b.runs(&b.bot, &script));
@@ -67,7 +67,7 @@ async fn a_push_can_be_held_after_it_has_moved_the_branch() {
 
 #[tokio::test]
 async fn dropping_the_handle_breaks_a_held_request() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let latch = b.gitlab.on("POST", "**").hang_before();
     let request = tokio::spawn(b.creation().send());
     latch.reached().await;

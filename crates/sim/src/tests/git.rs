@@ -1,7 +1,7 @@
 use super::*;
 use crate::{Change, State};
 
-impl Bench {
+impl Fixture {
     /// Runs a shell script with git signed in as `who`, and gives whether it passed and what it printed.
     pub(super) async fn shell(&self, who: &Person, script: &str) -> (bool, String) {
         let helper = format!("!f() {{ echo username=oauth2; echo password={}; }}; f", who.token());
@@ -32,7 +32,7 @@ pub(super) const CLONE_AND_COMMIT: &str = "git clone $URL w; cd w; echo a > a; g
 
 #[tokio::test]
 async fn git_clones_pushes_forces_and_deletes() {
-    let b = Bench::with(|options| options.path_prefix = "/gitlab".into()).await;
+    let b = Fixture::with(|options| options.path_prefix = "/gitlab".into()).await;
     b.runs(&b.bot, &format!("{CLONE_AND_COMMIT}; git push origin HEAD:refs/heads/pinard/x")).await;
     let mr = b.bot.opens_mr(&b.project, "pinard/x", "main", "Add a").await.unwrap();
     // Over a megabyte, git sends a probe and then a chunked body.
@@ -58,7 +58,7 @@ async fn git_clones_pushes_forces_and_deletes() {
 
 #[tokio::test]
 async fn a_push_is_refused_in_gitlabs_words() {
-    let b = Bench::ee().await;
+    let b = Fixture::ee().await;
     b.runs(&b.bot, CLONE_AND_COMMIT).await;
     let push = |to: &str| format!("cd w; git push origin HEAD:refs/heads/{to}");
     b.is_refused(&b.bot, &push("main"), "GitLab: You are not allowed to push code to protected branches").await;
@@ -80,7 +80,7 @@ async fn a_push_is_refused_in_gitlabs_words() {
 
 #[tokio::test]
 async fn git_follows_a_renamed_project() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.runs(&b.bot, CLONE_AND_COMMIT).await;
     b.project.rename("cellar/prices");
     b.runs(&b.bot, "cd w; git fetch; git push origin HEAD:refs/heads/x").await;
@@ -89,7 +89,7 @@ async fn git_follows_a_renamed_project() {
 
 #[tokio::test]
 async fn pushing_a_merge_requests_commits_to_its_target_merges_it() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let mr = b.mr().await;
     b.runs(&b.alice, "git clone $URL w; cd w; git push origin origin/fix:main").await;
     b.gitlab.idle().await;

@@ -3,7 +3,7 @@ use crate::{Role, State};
 
 #[tokio::test]
 async fn the_instance_wide_list_shows_only_ones_own_issues_unless_asked() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.alice.assigns(&b.issue().await, &b.bot).await.unwrap();
     assert_eq!(b.get("/issues").await, json!([]));
     assert_eq!(column(&b.get("/issues?scope=assigned_to_me&state=opened").await, "iid"), json!([1]));
@@ -13,7 +13,7 @@ async fn the_instance_wide_list_shows_only_ones_own_issues_unless_asked() {
 
 #[tokio::test]
 async fn assignment_notes_name_only_the_difference() {
-    let b = Bench::ee().await;
+    let b = Fixture::ee().await;
     let issue = b.issue().await;
     b.alice.assigns(&issue, &b.bot).await.unwrap();
     b.alice.assigns(&issue, &b.bot).await.unwrap();
@@ -29,7 +29,7 @@ async fn assignment_notes_name_only_the_difference() {
 
 #[tokio::test]
 async fn what_the_edition_or_the_role_does_not_allow_is_dropped_silently() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let body = json!({ "title": "x", "labels": "a", "assignee_ids": [b.bot.id(), b.bob.id()] });
     let (_, by_member) = b.send(&b.alice, "POST", "issues", body.clone()).await;
     assert_eq!(column(&by_member["assignees"], "username"), json!(["pinard"]));
@@ -42,7 +42,7 @@ async fn what_the_edition_or_the_role_does_not_allow_is_dropped_silently() {
 
 #[tokio::test]
 async fn a_note_within_a_minute_never_moves_updated_at() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let issue = b.issue().await;
     let created = issue.view().updated_at;
     b.pass(59);
@@ -59,7 +59,7 @@ async fn a_note_within_a_minute_never_moves_updated_at() {
 
 #[tokio::test]
 async fn an_edit_that_ticks_a_box_hides_the_rest_and_labels_leave_events_not_notes() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let issue = b.issue().await;
     b.bob.edits_description(&issue, "- [x] box\n\nsomething else").await.unwrap();
     b.bob.edits_description(&issue, "- [x] box").await.unwrap();
@@ -72,7 +72,7 @@ async fn an_edit_that_ticks_a_box_hides_the_rest_and_labels_leave_events_not_not
 
 #[tokio::test]
 async fn quick_actions_run_with_the_posters_rights_and_leave_the_text() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let issue = b.issue().await;
     let (status, note) = b.send(&b.carol, "POST", "issues/1/notes", json!({ "body": "hi\n/close\n/usr/bin/x" })).await;
     assert_eq!((status, &note["body"], issue.view().state), (201, &json!("hi\n/usr/bin/x"), State::Opened));
@@ -86,7 +86,7 @@ async fn quick_actions_run_with_the_posters_rights_and_leave_the_text() {
 
 #[tokio::test]
 async fn a_maintainer_rewrites_a_note_under_its_authors_name() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let comment = b.bob.comments_on(&b.issue().await, "no").await.unwrap();
     assert!(b.bot.edits_comment(&comment, "yes").await.unwrap_err().to_string().contains("403"));
     b.alice.edits_comment(&comment, "yes @pinard").await.unwrap();
@@ -98,7 +98,7 @@ async fn a_maintainer_rewrites_a_note_under_its_authors_name() {
 
 #[tokio::test]
 async fn a_clone_keeps_the_notes_authors_and_times() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let issue = b.issue().await;
     b.alice.comments_on(&issue, "@pinard approve").await.unwrap();
     b.pass(100);
@@ -111,7 +111,7 @@ async fn a_clone_keeps_the_notes_authors_and_times() {
 
 #[tokio::test]
 async fn a_confidential_issue_and_its_mentions_are_hidden_below_planner() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.issue().await;
     b.project.add_member(&b.carol, Role::Guest);
     let body = json!({ "title": "x", "description": "as in #1, @all and `@bob`", "confidential": true });
@@ -127,7 +127,7 @@ async fn a_new_note_never_looks_edited_however_fast_the_clock_runs() {
     let ticks = std::sync::atomic::AtomicI64::new(1_800_000_000_000);
     let now =
         move || jiff::Timestamp::from_millisecond(ticks.fetch_add(1, std::sync::atomic::Ordering::SeqCst)).unwrap();
-    let b = Bench::with(|options| options.now = std::sync::Arc::new(now)).await;
+    let b = Fixture::with(|options| options.now = std::sync::Arc::new(now)).await;
     b.alice.comments_on(&b.issue().await, "@pinard approve").await.unwrap();
     let note = b.get("issues/1/notes").await[0].take();
     assert!(note["created_at"].is_string() && note["created_at"] == note["updated_at"], "{note}");

@@ -3,7 +3,7 @@ use crate::{Change, MergeMethod, SquashOption, State, Work};
 
 #[tokio::test]
 async fn a_duplicate_is_refused_and_a_missing_branch_is_not() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.mr().await;
     let open = |source| {
         b.send(
@@ -23,7 +23,7 @@ async fn a_duplicate_is_refused_and_a_missing_branch_is_not() {
 
 #[tokio::test]
 async fn only_the_single_get_starts_a_check_and_a_push_to_either_branch_voids_it() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let mr = b.mr().await;
     assert_eq!(b.get("/merge_requests").await[0]["detailed_merge_status"], "unchecked");
     assert_eq!(b.get(&mr.api_path()).await["detailed_merge_status"], "checking");
@@ -36,7 +36,7 @@ async fn only_the_single_get_starts_a_check_and_a_push_to_either_branch_voids_it
 
 #[tokio::test]
 async fn after_a_push_the_sha_the_head_pipeline_and_the_projects_list_each_lag() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let mr = b.mr().await;
     let old = b.get("merge_requests").await[0]["sha"].clone();
     b.gitlab.hold(Work::MrRefresh);
@@ -60,7 +60,7 @@ async fn after_a_push_the_sha_the_head_pipeline_and_the_projects_list_each_lag()
 
 #[tokio::test]
 async fn a_reply_turns_a_comment_into_a_thread_that_blocks_only_if_the_project_says_so() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let mr = b.mr().await;
     let comment = b.bob.comments_on(&mr, "Nice").await.unwrap();
     let before = b.get(&comment.api_path()).await;
@@ -80,7 +80,7 @@ async fn a_reply_turns_a_comment_into_a_thread_that_blocks_only_if_the_project_s
 
 #[tokio::test]
 async fn a_diff_thread_needs_a_line_of_a_changed_file_and_notes_when_it_changes() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let mr = b.mr().await;
     assert!(b.bob.comments_on_line(&mr, "a.txt", 3, "?").await.is_err());
     assert!(b.bob.comments_on_line(&mr, "price.sh", 1, "?").await.is_err());
@@ -93,7 +93,7 @@ async fn a_diff_thread_needs_a_line_of_a_changed_file_and_notes_when_it_changes(
 
 #[tokio::test]
 async fn on_ce_an_author_may_approve_and_approvals_outlive_a_push() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let mr = b.mr().await;
     let approved = mr.view().sha;
     assert_eq!(b.get("merge_requests/1/approvals").await["approved"], false);
@@ -113,7 +113,7 @@ async fn on_ce_an_author_may_approve_and_approvals_outlive_a_push() {
 
 #[tokio::test]
 async fn on_ee_nobody_is_approval_enough_and_approvals_outlive_only_a_rebase() {
-    let b = Bench::ee().await;
+    let b = Fixture::ee().await;
     let mr = b.mr().await;
     let approvals = b.get("merge_requests/1/approvals").await;
     assert_eq!((&approvals["approved"], &approvals["approved_by"]), (&json!(true), &json!([])));
@@ -133,7 +133,7 @@ async fn on_ee_nobody_is_approval_enough_and_approvals_outlive_only_a_rebase() {
 
 #[tokio::test]
 async fn a_rebase_that_conflicts_is_accepted_and_fails_later() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let mr = b.mr().await;
     b.push("main", "a.txt", "other\n").await;
     assert_eq!(b.send(&b.bot, "PUT", "merge_requests/1/rebase", json!({})).await.0, 202);
@@ -144,7 +144,7 @@ async fn a_rebase_that_conflicts_is_accepted_and_fails_later() {
 
 #[tokio::test]
 async fn the_merge_call_checks_in_gitlabs_order() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let mr = b.mr().await;
     b.bot.pushes_to(&b.project, "fix", &[("b.txt", "b")], "fixup! Change a file").await.unwrap();
     b.gitlab.idle().await;
@@ -170,7 +170,7 @@ async fn each_merge_method_reports_the_new_tip_in_its_own_field() {
         (MergeMethod::FastForward, true, "squash_commit_sha", 2),
     ];
     for (method, squash, field, commits) in cases {
-        let b = Bench::ce().await;
+        let b = Fixture::ce().await;
         b.project.configure(|settings| (settings.merge_method, settings.jobs_enabled) = (method, false));
         b.mr().await;
         let (_, mr) = b.send(&b.bot, "PUT", "merge_requests/1/merge", json!({ "squash": squash })).await;
@@ -184,7 +184,7 @@ async fn each_merge_method_reports_the_new_tip_in_its_own_field() {
 #[tokio::test]
 async fn a_merge_joins_both_sides_and_closes_issues_only_on_the_default_branch() {
     for (target, state) in [("main", State::Closed), ("cuvee", State::Opened)] {
-        let b = Bench::ce().await;
+        let b = Fixture::ce().await;
         let issue = b.issue().await;
         b.push("fix", "a.txt", "ours").await;
         b.push(target, "b.txt", "theirs").await;
@@ -199,7 +199,7 @@ async fn a_merge_joins_both_sides_and_closes_issues_only_on_the_default_branch()
 
 #[tokio::test]
 async fn a_red_pipeline_blocks_only_where_pipelines_must_succeed() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.gitlab.fail_next_job("script_failure");
     let mr = b.mr().await;
     assert_eq!(b.merge_status(&mr).await, "mergeable");

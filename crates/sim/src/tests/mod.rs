@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use crate::sample::{self, Sample};
 use crate::{Discussable, Edition, GitLab, IssueRef, MrRef, Options, Person, Project};
 
-/// The sample estate on a clock that stands still.
-struct Bench {
+/// The sample on a clock that stands still.
+struct Fixture {
     gitlab: GitLab,
     project: Project,
     alice: Person,
@@ -57,7 +57,7 @@ fn column(list: &Value, field: &str) -> Value {
     list.as_array().unwrap_or_else(|| panic!("not a list: {list}")).iter().map(|item| item[field].clone()).collect()
 }
 
-impl Bench {
+impl Fixture {
     async fn ce() -> Self {
         Self::with(|_| {}).await
     }

@@ -168,7 +168,7 @@ async fn a_held_turn_waits_for_its_release_and_later_requests_pass() {
 }
 
 /// Plays a task in the clone `w` as an agent would, pushes it, and gives its result.
-async fn play(b: &Bench, server: &ModelServer, prompt: &str) -> Value {
+async fn play(b: &Fixture, server: &ModelServer, prompt: &str) -> Value {
     let mut chat = Chat::new(server, Wire::Anthropic, prompt);
     loop {
         let (name, arguments) = chat.call("done").await;
@@ -187,7 +187,7 @@ async fn play(b: &Bench, server: &ModelServer, prompt: &str) -> Value {
 
 #[tokio::test]
 async fn the_samples_story_passes_locally_fails_in_ci_and_is_fixed() {
-    let (b, server) = (Bench::ce().await, ModelServer::start(sample::script()).await.unwrap());
+    let (b, server) = (Fixture::ce().await, ModelServer::start(sample::script()).await.unwrap());
     b.runs(&b.bot, "git clone $URL w").await;
     play(&b, &server, "Task: implement").await;
     let mr = b.bot.opens_mr(&b.project, "work", "main", "Discount").await.unwrap();

@@ -1,7 +1,7 @@
 use super::*;
 use crate::{Pipeline, Status};
 
-impl Bench {
+impl Fixture {
     async fn run_ci(&self, yaml: &str) -> Pipeline {
         let sha = self.push("ci", ".gitlab-ci.yml", yaml).await;
         self.project.pipelines().into_iter().find(|pipeline| pipeline.sha == sha).unwrap()
@@ -14,7 +14,7 @@ impl Bench {
 
 #[tokio::test]
 async fn a_script_really_runs_and_its_failure_skips_the_later_stages() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let yaml = r#"
 variables: {WINE: Morgon}
 before_script: [export YEAR=2021]
@@ -45,7 +45,7 @@ ship: {stage: deploy, script: echo}"#;
 
 #[tokio::test]
 async fn a_retry_keeps_the_pipelines_id_and_runs_what_was_skipped() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.gitlab.fail_next_job("runner_system_failure");
     let pipeline = b.run_ci("a: {script: echo}\nb: {stage: deploy, script: echo}").await;
     assert_eq!(pipeline.jobs[0].failure_reason.as_deref(), Some("runner_system_failure"));
@@ -58,7 +58,7 @@ async fn a_retry_keeps_the_pipelines_id_and_runs_what_was_skipped() {
 
 #[tokio::test]
 async fn invalid_yaml_fails_with_no_jobs_and_skip_ci_skips() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let pipeline = b.run_ci("a: [").await;
     assert_eq!((pipeline.status, pipeline.jobs.len(), pipeline.refusal.is_some()), (Status::Failed, 0, true));
     assert_eq!(b.get(&format!("pipelines/{}", pipeline.id)).await["yaml_errors"], Value::Null);
@@ -69,7 +69,7 @@ async fn invalid_yaml_fails_with_no_jobs_and_skip_ci_skips() {
 
 #[tokio::test]
 async fn only_a_required_manual_job_blocks_its_pipeline() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     assert_eq!(b.run_ci("a: {script: echo}\nb: {script: echo, when: manual}").await.status, Status::Success);
     let pipeline = b.run_ci("a: {script: echo, rules: [{when: manual}]}\nb: {stage: deploy, script: echo}").await;
     assert_eq!((pipeline.status, b.job_statuses(&pipeline).await), (Status::Manual, json!(["created", "manual"])));
@@ -80,7 +80,7 @@ async fn only_a_required_manual_job_blocks_its_pipeline() {
 
 #[tokio::test]
 async fn a_child_pipeline_is_found_only_through_the_bridges() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.alice.pushes_to(&b.project, "ci", &[("child.yml", "inner: {script: echo}")], "Add [skip ci]").await.unwrap();
     b.gitlab.fail_next_job("script_failure");
     let parent = b.run_ci("outer: {trigger: {include: child.yml, strategy: depend}}").await;
@@ -95,7 +95,7 @@ async fn a_child_pipeline_is_found_only_through_the_bridges() {
 
 #[tokio::test]
 async fn a_merged_results_pipeline_runs_on_a_commit_whose_parent_is_the_head() {
-    let b = Bench::ee().await;
+    let b = Fixture::ee().await;
     b.project.configure(|settings| settings.merge_pipelines_enabled = true);
     let head = b.push("fix", ".gitlab-ci.yml", "a: {script: cat later.txt, only: [merge_requests]}").await;
     let tip = b.push("main", "later.txt", "x").await;
@@ -110,7 +110,7 @@ async fn a_merged_results_pipeline_runs_on_a_commit_whose_parent_is_the_head() {
 
 #[tokio::test]
 async fn a_blocking_manual_job_and_a_plain_trigger_each_hide_a_failure() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     assert_eq!(
         b.run_ci("a: {script: exit 1}\nb: {script: echo, rules: [{when: manual}]}").await.status,
         Status::Manual
@@ -123,7 +123,7 @@ async fn a_blocking_manual_job_and_a_plain_trigger_each_hide_a_failure() {
 
 #[tokio::test]
 async fn an_external_status_fails_the_pipeline_and_is_not_among_its_jobs() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let Pipeline { id, sha, .. } = b.run_ci("a: {script: echo}").await;
     let status = json!({"state": "failed", "name": "sonar"});
     assert_eq!(b.send(&b.bob, "POST", &format!("statuses/{sha}"), status).await.0, 201);
@@ -134,7 +134,7 @@ async fn an_external_status_fails_the_pipeline_and_is_not_among_its_jobs() {
 
 #[tokio::test]
 async fn a_train_tests_each_car_on_top_of_the_one_ahead_and_drops_the_red_one() {
-    let b = Bench::ee().await;
+    let b = Fixture::ee().await;
     b.project.configure(|it| (it.merge_pipelines_enabled, it.merge_trains_enabled) = (true, true));
     // The third car is green with or without the second, or it would depend on which pipeline ends first.
     let ci = "a: {script: 'test ! -e one || test ! -e two || test -e three', only: [merge_requests]}";
@@ -159,7 +159,7 @@ async fn a_train_tests_each_car_on_top_of_the_one_ahead_and_drops_the_red_one() 
 
 #[tokio::test]
 async fn merges_and_tags_get_pipelines() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     let mr = b.mr().await;
     b.bob.merges(&mr).await.unwrap();
     b.alice.tags(&b.project, "v1", "main").await.unwrap();
@@ -171,14 +171,14 @@ async fn merges_and_tags_get_pipelines() {
 
 #[tokio::test]
 async fn an_endless_job_ends_at_the_time_limit() {
-    let b = Bench::with(|options| options.job_timeout = std::time::Duration::from_millis(100)).await;
+    let b = Fixture::with(|options| options.job_timeout = std::time::Duration::from_millis(100)).await;
     let pipeline = b.run_ci("a: {script: sleep 600}").await;
     assert_eq!(pipeline.jobs[0].failure_reason.as_deref(), Some("job_execution_timeout"));
 }
 
 #[tokio::test]
 async fn cancelling_a_pipeline_ends_its_running_job() {
-    let b = Bench::ce().await;
+    let b = Fixture::ce().await;
     b.bot.pushes_to(&b.project, "ci", &[(".gitlab-ci.yml", "a: {script: sleep 600}")], "Wait").await.unwrap();
     let pipeline = b.gitlab.until(|| b.project.pipelines().pop().filter(|p| p.status == Status::Running)).await;
     b.send(&b.bot, "POST", &format!("pipelines/{}/cancel", pipeline.id), json!({})).await;
@@ -190,7 +190,7 @@ async fn cancelling_a_pipeline_ends_its_running_job() {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn a_confined_job_runs_the_tests_and_does_not_see_the_repositories() {
-    let b = Bench::with(|options| options.confine_jobs = true).await;
+    let b = Fixture::with(|options| options.confine_jobs = true).await;
     let yaml = format!("a: {{script: [sh test.sh, test ! -e '{}']}}", b.project.git_dir().display());
     let pipeline = b.run_ci(&yaml).await;
     assert_eq!(pipeline.status, Status::Success, "{}", pipeline.jobs[0].trace());

@@ -1,6 +1,6 @@
 //! Reviewers and approvals, which differ between the editions.
 
-use super::chores::Chore;
+use super::deferred::Deferred;
 use super::{Target, World, text};
 use crate::error::{Failure, Outcome, require};
 use crate::{Approval, Change, Role, State};
@@ -36,7 +36,7 @@ impl World {
         self.set_review_state(user, target, "approved");
         self.record(target.project, user, Change::Approved { iid: target.iid, sha });
         self.mr_mut(target).requested_changes.retain(|other| other != user);
-        self.chores.push_back(Chore::NoteApproval { target, user: user.into() });
+        self.deferred.push_back(Deferred::NoteApproval { target, user: user.into() });
         Ok(())
     }
 

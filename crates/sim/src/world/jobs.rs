@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::World;
 use super::pipelines::PipelineAt;
-use crate::ci::runner::{Assignment, Report};
+use crate::ci::runner::{JobRun, Report};
 use crate::error::{Failure, Outcome, require};
 use crate::{Job, Status, Work};
 
@@ -46,7 +46,7 @@ impl World {
     }
 
     /// Starts the next pending job. A trigger job needs no runner, and gives no assignment.
-    pub fn start_job(&mut self, cancel: CancellationToken) -> Option<(JobAt, Assignment)> {
+    pub fn start_job(&mut self, cancel: CancellationToken) -> Option<(JobAt, JobRun)> {
         let (at, now) = (self.next_job()?, self.now());
         let job = self.job_mut(at);
         (job.status, job.started_at) = (Status::Running, Some(now));
@@ -62,7 +62,7 @@ impl World {
         self.running_jobs.insert(id, cancel.clone());
         let forced_failure = self.job_failures.pop_front();
         let pipeline = self.pipeline(at.pipeline);
-        let assignment = Assignment {
+        let assignment = JobRun {
             id,
             spec,
             pipeline_id: pipeline.id,

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::changes::Changes;
-use super::chores::Chore;
+use super::deferred::Deferred;
 use super::records::Cause;
 use super::records::Check;
 use super::{Target, World, text};
@@ -59,14 +59,14 @@ impl World {
         let target = Target { project, kind: Kind::MergeRequest, iid };
         self.reload_diff(target)?;
         self.furnish(user, target, changes, &commands)?;
-        self.chores.push_back(Chore::Prepare(target));
+        self.deferred.push_back(Deferred::Prepare(target));
         self.queue_mr_pipeline(user, target);
         Ok(target)
     }
 
     fn queue_mr_pipeline(&mut self, user: &str, target: Target) {
         if let Some(sha) = self.mr(target).sha.clone() {
-            self.chores.push_back(Chore::CreatePipeline {
+            self.deferred.push_back(Deferred::CreatePipeline {
                 project: target.project,
                 user: user.into(),
                 sha,
@@ -172,7 +172,7 @@ impl World {
             self.set_text(user, target, Some(format!("Draft: {}", mr.title)), None);
         }
         if self.is_ee() && self.projects[target.project].settings.reset_approvals_on_push {
-            self.chores.push_back(Chore::ResetApprovals { target, user: user.into() });
+            self.deferred.push_back(Deferred::ResetApprovals { target, user: user.into() });
         }
         Ok(())
     }
@@ -193,7 +193,7 @@ impl World {
         })?;
         let mr = self.mr_mut(target);
         (mr.rebase_in_progress, mr.merge_error) = (true, None);
-        self.chores.push_back(Chore::Rebase { target, user: user.into(), skip_ci });
+        self.deferred.push_back(Deferred::Rebase { target, user: user.into(), skip_ci });
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Whether a merge request can be merged, and merging it.
 
-use super::chores::Chore;
+use super::deferred::Deferred;
 use super::records::Check;
 use super::records::MergeOptions;
 use super::{Target, World, text};
@@ -12,7 +12,7 @@ impl World {
         let mr = self.mr_mut(target);
         if mr.check == Check::Unchecked && mr.state == State::Opened {
             mr.check = Check::Checking;
-            self.chores.push_back(Chore::Check(target));
+            self.deferred.push_back(Deferred::Check(target));
         }
     }
 
@@ -49,13 +49,14 @@ impl World {
 
     pub fn detailed_merge_status(&self, target: Target) -> &'static str {
         let mr = self.mr(target);
-        let resets = |chore: &Chore| matches!(chore, Chore::ResetApprovals { target: other, .. } if *other == target);
+        let resets =
+            |task: &Deferred| matches!(task, Deferred::ResetApprovals { target: other, .. } if *other == target);
         match mr.check {
             _ if mr.state != State::Opened => "not_open",
             _ if mr.prepared_at.is_none() => "preparing",
             Check::Checking => "checking",
             Check::Unchecked => "unchecked",
-            _ if self.chores.iter().any(resets) => "approvals_syncing",
+            _ if self.deferred.iter().any(resets) => "approvals_syncing",
             _ => self.obstacle(target).unwrap_or("mergeable"),
         }
     }
@@ -180,7 +181,7 @@ impl World {
         let merged = Change::Merged { iid: target.iid, sha, target_branch: mr.target_branch.clone(), tip: tip.into() };
         self.mark_updated(target);
         self.record(target.project, user, merged);
-        self.chores.push_back(Chore::AfterMerge { target, user: user.into() });
+        self.deferred.push_back(Deferred::AfterMerge { target, user: user.into() });
     }
 
     /// Closes the issues that the merge request names, and removes its branch unless that has moved on.

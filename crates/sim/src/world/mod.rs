@@ -3,8 +3,8 @@
 pub mod access;
 pub mod approvals;
 pub mod changes;
-pub mod chores;
 pub mod copies;
+pub mod deferred;
 pub mod history;
 pub mod issuables;
 pub mod jobs;
@@ -27,7 +27,7 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use self::access::{Token, User};
-use self::chores::Chore;
+use self::deferred::Deferred;
 use self::list_cache::ListCache;
 use crate::error::{Failure, Outcome, require};
 use crate::git::{Repo, Signature};
@@ -46,7 +46,7 @@ pub(crate) struct World {
     /// By lower-case group path and username.
     pub group_roles: BTreeMap<(String, String), Role>,
     pub projects: Vec<ProjectState>,
-    pub chores: VecDeque<Chore>,
+    pub deferred: VecDeque<Deferred>,
     pub held: HashSet<Work>,
     pub running_jobs: HashMap<u64, CancellationToken>,
     pub job_failures: VecDeque<String>,
@@ -102,7 +102,7 @@ impl World {
             tokens: HashMap::new(),
             group_roles: BTreeMap::new(),
             projects: Vec::new(),
-            chores: VecDeque::new(),
+            deferred: VecDeque::new(),
             held: HashSet::new(),
             running_jobs: HashMap::new(),
             job_failures: VecDeque::new(),

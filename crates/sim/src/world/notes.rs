@@ -11,7 +11,7 @@ use crate::{Change, Kind, Note, Role, Thread};
 
 const MAX_NOTES: usize = 5000;
 
-pub(crate) enum Place {
+pub(crate) enum NoteKind {
     Comment,
     NewThread { position: Option<Value> },
     Reply { discussion_id: String },
@@ -19,7 +19,7 @@ pub(crate) enum Place {
 
 pub(crate) struct NewNote {
     pub body: String,
-    pub place: Place,
+    pub place: NoteKind,
     pub internal: bool,
     pub created_at: Option<Timestamp>,
     pub head_sha: Option<String>,
@@ -104,15 +104,15 @@ impl World {
         Ok(Posted::Note(Box::new(posted)))
     }
 
-    fn place(&self, user: &str, target: Target, note: Note, place: Place) -> Outcome<Note> {
+    fn place(&self, user: &str, target: Target, note: Note, place: NoteKind) -> Outcome<Note> {
         Ok(match place {
-            Place::Comment => note,
-            Place::NewThread { position } => {
+            NoteKind::Comment => note,
+            NoteKind::NewThread { position } => {
                 let position = position.filter(|_| target.kind == Kind::MergeRequest);
                 let position = position.map(|position| self.position(target, &position)).transpose()?;
                 Note { threaded: true, internal: note.internal && position.is_none(), position, ..note }
             }
-            Place::Reply { discussion_id } => {
+            NoteKind::Reply { discussion_id } => {
                 let thread = self.thread(user, target, &discussion_id)?;
                 let first = &thread.notes[0];
                 require(!first.system, || {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::chores::Chore;
+use super::deferred::Deferred;
 use super::records::Cause;
 use super::{Target, World};
 use crate::ci::config::{self, JobSpec, Variables};
@@ -40,7 +40,7 @@ impl World {
     pub fn fire_schedule(&mut self, user: &str, project: usize, branch: &str) {
         let Some(sha) = self.projects[project].branches.get(branch).cloned() else { return };
         let cause = Cause::Branch { name: branch.into(), before: None, source: "schedule" };
-        self.chores.push_back(Chore::CreatePipeline { project, user: user.into(), sha, cause });
+        self.deferred.push_back(Deferred::CreatePipeline { project, user: user.into(), sha, cause });
     }
 
     /// The jobs that a pipeline would have, or why it cannot start. None if its commit has no CI file.

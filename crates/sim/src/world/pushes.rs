@@ -1,6 +1,6 @@
 //! Who may move a ref, and what follows when one moves.
 
-use super::chores::Chore;
+use super::deferred::Deferred;
 use super::records::Cause;
 use super::{Tag, World};
 use crate::error::{Failure, Outcome, require};
@@ -146,7 +146,7 @@ impl World {
                 Some(commit) => state.branches.insert(branch.into(), commit.clone()),
                 None => state.branches.remove(branch),
             };
-            self.chores.push_back(Chore::Refresh { project, user: user.into(), branch: branch.into(), skip_ci });
+            self.deferred.push_back(Deferred::Refresh { project, user: user.into(), branch: branch.into(), skip_ci });
             Cause::Branch { name: branch.into(), before: old.clone(), source: "push" }
         } else {
             let tag = name.trim_start_matches("refs/tags/");
@@ -160,7 +160,7 @@ impl World {
         };
         self.record(project, user, Change::Pushed { ref_name: name.into(), old, new: new.map(str::to_owned), forced });
         if let Some(sha) = commit.filter(|_| !skip_ci) {
-            self.chores.push_back(Chore::CreatePipeline { project, user: user.into(), sha, cause });
+            self.deferred.push_back(Deferred::CreatePipeline { project, user: user.into(), sha, cause });
         }
         Ok(())
     }

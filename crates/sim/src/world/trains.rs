@@ -1,6 +1,6 @@
 //! Merge trains: each car is tested on top of those before it, and the first is merged once it is green.
 
-use super::chores::Chore;
+use super::deferred::Deferred;
 use super::records::Cause;
 use super::records::MergeOptions;
 use super::{Target, World};
@@ -68,7 +68,7 @@ impl World {
 
     pub fn wake_trains(&mut self, project: usize) {
         if !self.cars(project).is_empty() {
-            self.chores.push_back(Chore::MoveTrains(project));
+            self.deferred.push_back(Deferred::MoveTrains(project));
         }
     }
 

@@ -3,13 +3,13 @@
 mod cards;
 mod chart;
 mod diff;
+mod login_codes;
 pub mod needs;
 mod overview;
 mod parts;
 mod query;
 mod run;
 mod runs;
-mod tickets;
 mod transcript;
 
 use std::sync::Arc;
@@ -22,6 +22,7 @@ use axum::{
     routing::{get, post},
 };
 use jiff::Timestamp;
+pub use login_codes::LoginCodes;
 use pinard_types::{
     ActionError, Control, RunId,
     action::{
@@ -31,7 +32,6 @@ use pinard_types::{
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
-pub use tickets::Tickets;
 
 use crate::api::answer;
 
@@ -109,7 +109,7 @@ struct Position {
 
 async fn show_transcript(State(daemon): State<Daemon>, Path(run): Path<RunId>, Query(at): Query<Position>) -> Response {
     respond(async {
-        let (after, last): (_, transcript::Place) = match &at.after {
+        let (after, last): (_, transcript::StepAttempt) = match &at.after {
             Some(after) => serde_json::from_str(after).map_err(|error| ActionError::Invalid(error.to_string()))?,
             None => Default::default(),
         };

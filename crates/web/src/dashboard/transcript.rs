@@ -12,10 +12,10 @@ use super::parts::{clip, clock, prose};
 const LONGEST_TEXT: usize = 30_000;
 
 /// The step and the attempt of a line.
-pub type Place = Option<(u64, u32)>;
+pub type StepAttempt = Option<(u64, u32)>;
 
 /// The lines that follow one at `last`, with a heading wherever the place changes, and the place of the last of them.
-pub fn lines(lines: &[TranscriptLine], steps: &[StepInfo], mut last: Place) -> (Markup, Place) {
+pub fn lines(lines: &[TranscriptLine], steps: &[StepInfo], mut last: StepAttempt) -> (Markup, StepAttempt) {
     let markup = html! {
         @for line in lines {
             @let place = (line.step, line.attempt);

@@ -6,7 +6,7 @@ use std::{
 };
 
 use async_trait::async_trait;
-use pinard_agent::{AcpAgent, Assignment, Exit, Launch, McpCommand, Stage};
+use pinard_agent::{AcpAgent, AgentHost, AgentTask, Exit, Launch, McpCommand};
 use pinard_sandbox::{Command, Ending};
 use pinard_types::{Broker, TaskError, TaskOutcome};
 use serde_json::Value;
@@ -21,12 +21,12 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    door::{self, Door},
     egress::RELAY,
-    own_commands::{Attached, Ran},
+    listener::{self, Listener},
+    own_commands::{Attached, CommandResult},
     secrets::Mask,
     shell::with_lines,
-    site::{Site, io_error},
+    task_environment::{TaskEnvironment, io_error},
 };
 
 const STDERR_LIMIT: usize = 16 << 10;
@@ -44,9 +44,9 @@ pub(super) struct RelayPort {
 
 impl RelayPort {
     /// In a network of its own, the listener comes when the agent starts.
-    pub async fn open(site: &Site) -> io::Result<Self> {
+    pub async fn open(environment: &TaskEnvironment) -> io::Result<Self> {
         let ((sender, listener), mut address) = (mpsc::unbounded_channel(), RELAY);
-        if site.egress.is_none() {
+        if environment.egress.is_none() {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             address = listener.local_addr()?;
             let _ = sender.send(listener);
@@ -56,55 +56,61 @@ impl RelayPort {
 }
 
 pub(super) async fn run(
-    site: &Site,
+    environment: &TaskEnvironment,
     (launch, relay): (&Launch, &RelayPort),
     mask: &Mask,
-    task: Assignment<'_>,
+    task: AgentTask<'_>,
     broker: &dyn Broker,
 ) -> Result<TaskOutcome, TaskError> {
-    let lobby = site.lobby.as_ref().ok_or_else(|| {
+    let sockets = environment.sockets.as_ref().ok_or_else(|| {
         TaskError::blocked(
             "this worker has no aoc program for an ACP agent to reach its tools by; use `agent: builtin`",
         )
     })?;
     for (name, content) in &launch.files {
-        let command = Command { stdin: Some(content.clone().into()), ..site.script(INSTALL, &[name]) };
-        site.require(&format!("write {name} into the private home"), command).await?;
+        let command = Command { stdin: Some(content.clone().into()), ..environment.script(INSTALL, &[name]) };
+        environment.require(&format!("write {name} into the private home"), command).await?;
     }
-    let stage = Sandboxed { site, launch, relay, mask, door: lobby.open("mcp").map_err(io_error(lobby.path()))? };
-    let mcp = McpCommand {
-        program: lobby.programs().join("aoc"),
-        args: vec!["mcp".into()],
-        env: vec![(door::LOBBY.into(), lobby.path().display().to_string())],
+    let host = Sandboxed {
+        environment,
+        launch,
+        relay,
+        mask,
+        listener: sockets.open("mcp").map_err(io_error(sockets.path()))?,
     };
-    Ok(AcpAgent { launch, stage: &stage, broker, dir: &site.dir, mcp: &mcp }.run(task, &site.cancel).await)
+    let mcp = McpCommand {
+        program: sockets.programs().join("aoc"),
+        args: vec!["mcp".into()],
+        env: vec![(listener::SOCKETS_VARIABLE.into(), sockets.path().display().to_string())],
+    };
+    Ok(AcpAgent { launch, host: &host, broker, dir: &environment.dir, mcp: &mcp }.run(task, &environment.cancel).await)
 }
 
 struct Sandboxed<'a> {
-    site: &'a Site,
+    environment: &'a TaskEnvironment,
     launch: &'a Launch,
     relay: &'a RelayPort,
     mask: &'a Mask,
-    door: Door,
+    listener: Listener,
 }
 
 #[async_trait]
-impl Stage for Sandboxed<'_> {
+impl AgentHost for Sandboxed<'_> {
     async fn run_agent(&self, line: DuplexStream, end: CancellationToken) -> Result<Exit, TaskError> {
-        let mut site = self.site.clone();
-        site.confinement.read_only.extend_from_slice(&self.launch.shown);
+        let mut environment = self.environment.clone();
+        environment.confinement.read_only.extend_from_slice(&self.launch.shown);
         let argv: Vec<_> = self.launch.argv.iter().map(String::as_str).collect();
-        let mut command = Command { cancel: end, output_limit: STDERR_LIMIT, ..self.site.command(&argv) };
+        let mut command = Command { cancel: end, output_limit: STDERR_LIMIT, ..self.environment.command(&argv) };
         command.env.extend(self.launch.env.clone());
-        let Ran { output, refusals, exceeded } =
-            site.run_own(command, Some(Attached { line, relay: self.relay.sender.clone() })).await?;
+        let CommandResult { output, refusals, exceeded } =
+            environment.run_own(command, Some(Attached { line, relay: self.relay.sender.clone() })).await?;
         exceeded.map_or(Ok(()), Err)?;
         let code = if let Ending::Exited(code) = output.ending { Some(code) } else { None };
         Ok(Exit { code, stderr: with_lines(output.stderr.text(), &refusals) })
     }
 
-    async fn admit(&self) -> io::Result<UnixStream> {
-        self.door.admit().await
+    async fn accept(&self) -> io::Result<UnixStream> {
+        self.listener.accept().await
     }
 
     async fn relay_listener(&self) -> Option<TcpListener> {

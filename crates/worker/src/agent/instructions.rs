@@ -3,7 +3,7 @@
 use pinard_sandbox::Command;
 use pinard_types::{Attempt, Broker, BrokerRequest, TaskError, TranscriptEntry};
 
-use crate::site::Site;
+use crate::task_environment::TaskEnvironment;
 
 /// The files that hold for the whole repository, in the order in which they are given.
 const TOP_FILES: [&str; 6] = [
@@ -37,15 +37,20 @@ done"#;
 /// The vignoble's instructions and then the repository's. People are told of files that are not text.
 ///
 /// It runs a command even when there is nothing to read, so that a broken sandbox is found before a token is spent.
-pub(super) async fn load(site: &Site, given: &str, broker: &dyn Broker, at: &Attempt) -> Result<String, TaskError> {
-    let listed = site.run(site.script(include_str!("instructions.sh"), &TOP_FILES)).await?.stdout.text();
+pub(super) async fn load(
+    environment: &TaskEnvironment,
+    given: &str,
+    broker: &dyn Broker,
+    at: &Attempt,
+) -> Result<String, TaskError> {
+    let listed = environment.run(environment.script(include_str!("instructions.sh"), &TOP_FILES)).await?.stdout.text();
     let mut paths: Vec<_> = listed.split_terminator('\0').filter(|path| !path.contains(char::is_control)).collect();
     paths.sort_by_key(|path| folder_of(path).map(|folder| folder.matches('/').count()));
     let mut contents = vec![];
     if !paths.is_empty() {
         let limit = READ_LIMIT.to_string();
-        let read = site.script(READ, &[&[limit.as_str()], &paths[..paths.len().min(MOST_READ)]].concat());
-        let output = site.run(Command { output_limit: MOST_READ * (READ_LIMIT + 1), ..read }).await?;
+        let read = environment.script(READ, &[&[limit.as_str()], &paths[..paths.len().min(MOST_READ)]].concat());
+        let output = environment.run(Command { output_limit: MOST_READ * (READ_LIMIT + 1), ..read }).await?;
         contents = output.stdout.whole().unwrap_or_default();
     }
     let mut contents = contents.split_inclusive(|byte| *byte == 0).map(|content| content.strip_suffix(b"\0"));

@@ -7,7 +7,7 @@ use pinard_agent::{CommandOutput, ToolError, Workspace, Written};
 use pinard_sandbox::{Command, Ending, Output};
 use pinard_types::{TaskError, TaskErrorKind};
 
-use crate::{own_commands::Ran, shell::with_lines, site::Site};
+use crate::{own_commands::CommandResult, shell::with_lines, task_environment::TaskEnvironment};
 
 const FILE_LIMIT: usize = 16 << 20;
 
@@ -20,7 +20,7 @@ exec head -c "$2" -- "$1""#;
 
 const WRITE: &str = include_str!("write.sh");
 
-impl Site {
+impl TaskEnvironment {
     async fn tool(&self, command: Command) -> Result<Output, ToolError> {
         self.run(command).await.map_err(tool_error)
     }
@@ -38,11 +38,11 @@ fn succeeded(failure: &str, output: Output) -> Result<Output, ToolError> {
 }
 
 #[async_trait]
-impl Workspace for Site {
+impl Workspace for TaskEnvironment {
     async fn bash(&self, command: &str, timeout: Duration, limit: usize) -> Result<CommandOutput, ToolError> {
         let command = self.command(&["/bin/sh", "-c", BASH, "sh", command]);
         let command = Command { timeout: Some(timeout), output_limit: limit, ..command };
-        let Ran { output, refusals, exceeded } = self.run_own(command, None).await.map_err(tool_error)?;
+        let CommandResult { output, refusals, exceeded } = self.run_own(command, None).await.map_err(tool_error)?;
         if let Some(error) = exceeded.or((output.ending == Ending::Cancelled).then(TaskError::cancelled)) {
             return Err(ToolError::Fatal(error));
         }

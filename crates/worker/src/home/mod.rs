@@ -15,7 +15,7 @@ pub(crate) use self::{
     indexes::{Indexes, Setting, Tool},
     logins::Logins,
 };
-use crate::{settings::User, site::Site};
+use crate::{settings::User, task_environment::TaskEnvironment};
 
 const PREPARE: &str = concat!(include_str!("files.sh"), include_str!("python.sh"));
 
@@ -34,17 +34,17 @@ fi
 #[derive(Debug, Default)]
 pub(crate) struct Prepared(Vec<String>);
 
-/// Gives the site the variables and folders that go with those files, and writes the files if they are new.
+/// Gives the environment the variables and folders that go with those files, and writes the files if they are new.
 pub(crate) async fn prepare(
-    site: &mut Site,
+    environment: &mut TaskEnvironment,
     user: &User,
     settings: &SandboxSettings,
     prepared: &mut Prepared,
 ) -> Result<(), TaskError> {
-    let (home, is_sandboxed) = (site.confinement.home.clone(), site.confinement.kind != Kind::None);
+    let (home, is_sandboxed) = (environment.confinement.home.clone(), environment.confinement.kind != Kind::None);
     let passed = Passed {
-        variables: site.env.keys().cloned().collect(),
-        read_only: site.confinement.read_only.clone(),
+        variables: environment.env.keys().cloned().collect(),
+        read_only: environment.confinement.read_only.clone(),
         ..passed_by(user, settings)
     };
     let Indexes { mut files, mut variables, global_npmrc, shown, hidden, .. } =
@@ -74,16 +74,16 @@ pub(crate) async fn prepare(
     }
 
     // What the settings pass in stands, and npm reads its variables in either case.
-    variables.retain(|name, _| !site.env.keys().any(|own| own.eq_ignore_ascii_case(name)));
-    site.env.extend(variables);
-    site.confinement.read_only.extend(shown);
-    site.confinement.hidden.extend(hidden);
+    variables.retain(|name, _| !environment.env.keys().any(|own| own.eq_ignore_ascii_case(name)));
+    environment.env.extend(variables);
+    environment.confinement.read_only.extend(shown);
+    environment.confinement.hidden.extend(hidden);
 
     let flag = if is_sandboxed { "yes" } else { "" };
     let args: Vec<_> = [flag.to_owned()].into_iter().chain(files.into_iter().flat_map(<[_; 2]>::from)).collect();
     if prepared.0 != args {
-        let command = site.script(PREPARE, &args.iter().map(String::as_str).collect::<Vec<_>>());
-        site.require("prepare the private home", command).await?;
+        let command = environment.script(PREPARE, &args.iter().map(String::as_str).collect::<Vec<_>>());
+        environment.require("prepare the private home", command).await?;
         prepared.0 = args;
     }
     Ok(())

@@ -48,12 +48,12 @@ pub(super) async fn hosts(index: Index, packages: Vec<String>, access: &Access<'
         return hosts;
     }
     let Some(client) = client(&question.0.url, access) else { return hosts };
-    let mut visit = Visit { client, index: &question.0, logins: access.logins, hosts: BTreeSet::new() };
-    let has_a_file = matches!(tokio::time::timeout(TIMEOUT, visit.find_a_file(&question)).await, Ok(Some(())));
+    let mut lookup = Lookup { client, index: &question.0, logins: access.logins, hosts: BTreeSet::new() };
+    let has_a_file = matches!(tokio::time::timeout(TIMEOUT, lookup.find_a_file(&question)).await, Ok(Some(())));
     if has_a_file {
         hosts.clear();
     }
-    hosts.extend(visit.hosts);
+    hosts.extend(lookup.hosts);
     ANSWERS
         .lock()
         .insert(question, (Instant::now() + if has_a_file { REMEMBERED } else { REMEMBERED_IN_DOUBT }, hosts.clone()));
@@ -71,14 +71,14 @@ fn client(index: &Url, Access { trusted, proxy, .. }: &Access) -> Option<Client>
     client.build().ok()
 }
 
-struct Visit<'a> {
+struct Lookup<'a> {
     client: Client,
     index: &'a Index,
     logins: &'a Logins,
     hosts: BTreeSet<HostPattern>,
 }
 
-impl Visit<'_> {
+impl Lookup<'_> {
     async fn find_a_file(&mut self, (Index { tool, url, .. }, packages): &Question) -> Option<()> {
         let below = |path: &str| Url::parse(&format!("{}/{path}", url.as_str().trim_end_matches('/'))).ok();
         let file = match tool {

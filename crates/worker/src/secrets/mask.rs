@@ -85,8 +85,8 @@ impl Broker for Masked {
         self.broker.call(at, action, args).await
     }
 
-    async fn request(&self, at: &Attempt, mut errand: BrokerRequest) -> Result<Value, ActionError> {
-        match &mut errand {
+    async fn request(&self, at: &Attempt, mut request: BrokerRequest) -> Result<Value, ActionError> {
+        match &mut request {
             BrokerRequest::Api(request) => request.params.values_mut().for_each(|param| self.mask.value(param)),
             BrokerRequest::RefusedHosts { hosts } => {
                 hosts
@@ -94,7 +94,7 @@ impl Broker for Masked {
             }
             _ => {}
         }
-        self.broker.request(at, errand).await
+        self.broker.request(at, request).await
     }
 
     async fn may_spend(&self, at: &Attempt) -> Result<(), TaskError> {

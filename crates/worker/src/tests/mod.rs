@@ -2,22 +2,22 @@
 
 /// Makes two tests of each story: one with no isolation, and one under bubblewrap.
 macro_rules! under_both_kinds {
-    ($(async fn $name:ident($estate:ident) $body:block)+) => {$(
+    ($(async fn $name:ident($fixture:ident) $body:block)+) => {$(
         mod $name {
             use super::*;
 
             #[allow(unused_mut)]
-            async fn story(mut $estate: Estate) $body
+            async fn story(mut $fixture: Fixture) $body
 
             #[tokio::test]
             async fn with_no_isolation() {
-                story(Estate::new(Isolation::None).await).await;
+                story(Fixture::new(Isolation::None).await).await;
             }
 
             #[tokio::test]
             #[ignore = "needs bubblewrap"]
             async fn under_bubblewrap() {
-                story(Estate::new(Isolation::Bubblewrap).await).await;
+                story(Fixture::new(Isolation::Bubblewrap).await).await;
             }
         }
     )+};
@@ -48,7 +48,7 @@ use tokio_util::sync::CancellationToken;
 use crate::*;
 
 /// One run on a repository whose `main` and `theirs` each changed `a` in their own way.
-struct Estate {
+struct Fixture {
     root: TempDir,
     worker: Arc<Worker>,
     model: Arc<Scripted>,
@@ -57,10 +57,10 @@ struct Estate {
     task: Task,
 }
 
-impl Estate {
+impl Fixture {
     async fn new(kind: Isolation) -> Self {
         let root = TempDir::new().unwrap();
-        let mirror = Mirror::open(root.path().join("estate/mirrors/api.git")).await.unwrap();
+        let mirror = Mirror::open(root.path().join("vignoble/mirrors/api.git")).await.unwrap();
         let model = Arc::new(Scripted::default());
         let task = Task {
             at: Attempt { run: "api-swe-1".parse().unwrap(), step: 1, attempt: 1 },
@@ -72,15 +72,15 @@ impl Estate {
             timeout: Duration::from_secs(300),
         };
         let worker = worker(&root, managed(&root), &model);
-        let mut estate = Self { root, worker, model, mirror, task };
-        let commits = estate.on_host(
+        let mut fixture = Self { root, worker, model, mirror, task };
+        let commits = fixture.on_host(
             "mkdir user source; cd source; git init -q -b main; echo '*.log' >.gitignore; echo 1 >a; echo 1 >b
              git add -A; git commit -qm first; git checkout -qb theirs; echo theirs >a; git commit -qam theirs
              git checkout -q main; echo ours >a; git commit -qam ours
-             git push -q ../estate/mirrors/api.git 'refs/heads/*:refs/remotes/origin/*'; git rev-parse main theirs",
+             git push -q ../vignoble/mirrors/api.git 'refs/heads/*:refs/remotes/origin/*'; git rev-parse main theirs",
         );
         let (main, theirs) = commits.split_once('\n').unwrap();
-        estate.task.checkout = Some(Checkout {
+        fixture.task.checkout = Some(Checkout {
             origin: "https://gitlab.example.com/group/api.git".into(),
             mirror: "api".into(),
             branch: "pinard/api-swe-1".into(),
@@ -95,7 +95,7 @@ impl Estate {
             scans_for_secrets: false,
             identity: Identity { name: "Pinard O'Bot".into(), email: "bot@example.com".into() },
         });
-        estate
+        fixture
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -103,7 +103,7 @@ impl Estate {
     }
 
     fn worktree(&self) -> PathBuf {
-        self.path("estate/worktrees/api-swe-1")
+        self.path("vignoble/worktrees/api-swe-1")
     }
 
     fn checkout(&mut self) -> &mut Checkout {
@@ -132,7 +132,7 @@ impl Estate {
     }
 
     async fn execute(&self, work: Work, cancel: CancellationToken) -> TaskOutcome {
-        let broker = Nesting { worker: Arc::clone(&self.worker), task: self.task.clone() };
+        let broker = NestingBroker { worker: Arc::clone(&self.worker), task: self.task.clone() };
         self.worker.execute(Task { work, ..self.task.clone() }, Arc::new(broker), cancel).await
     }
 
@@ -168,7 +168,7 @@ impl Estate {
 }
 
 fn managed(root: &TempDir) -> Folders {
-    let path = |name| root.path().join("estate").join(name);
+    let path = |name| root.path().join("vignoble").join(name);
     Folders::Managed(Managed {
         mirrors: path("mirrors"),
         worktrees: path("worktrees"),
@@ -213,13 +213,13 @@ impl Model for Scripted {
 
 /// Like the daemon, carries out an action by running a shell task under the caller's own attempt.
 #[derive(Clone)]
-struct Nesting {
+struct NestingBroker {
     worker: Arc<Worker>,
     task: Task,
 }
 
 #[async_trait]
-impl Broker for Nesting {
+impl Broker for NestingBroker {
     async fn call(&self, _: &Attempt, _: &str, args: Value) -> Result<Value, ActionError> {
         let task = Task { work: Work::Shell(script(args["script"].as_str().unwrap())), ..self.task.clone() };
         let outcome = self.worker.execute(task, Arc::new(self.clone()), CancellationToken::new()).await;

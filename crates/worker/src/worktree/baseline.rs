@@ -50,12 +50,13 @@ impl Worktree<'_> {
 
     /// Like a snapshot, it cannot be cancelled.
     async fn ask(&self, request: Request) -> Result<(), TaskError> {
-        let Some(program) = &self.site.program else { return Ok(()) };
-        let mut site = self.offline(&self.layout.dir);
-        site.confinement.read_only.push(program.into());
+        let Some(program) = &self.environment.program else { return Ok(()) };
+        let mut environment = self.offline(&self.layout.dir);
+        environment.confinement.read_only.push(program.into());
         let command =
-            site.script(r#"exec "$@""#, &[&program.display().to_string(), COMMAND, &json!(request).to_string()]);
-        site.require("take the worktree's baseline", Command { cancel: CancellationToken::new(), ..command })
+            environment.script(r#"exec "$@""#, &[&program.display().to_string(), COMMAND, &json!(request).to_string()]);
+        environment
+            .require("take the worktree's baseline", Command { cancel: CancellationToken::new(), ..command })
             .await
             .map(drop)
     }

@@ -8,7 +8,7 @@ use std::{
 
 use pinard_types::{RunId, TaskError};
 
-use crate::{Managed, removal, site::io_error};
+use crate::{Managed, removal, task_environment::io_error};
 
 /// Tasks write only to `dir`, `home` and `scratch`. No run's id starts with a dot, so the names beside `dir` are free.
 pub(super) struct Layout {

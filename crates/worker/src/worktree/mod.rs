@@ -1,8 +1,8 @@
 //! A run's private clone, which borrows the mirror's objects.
 
 mod baseline;
+mod external_failure;
 mod layout;
-mod mishap;
 mod objects;
 mod snapshot;
 mod submodules;
@@ -24,11 +24,11 @@ use self::layout::Layout;
 use crate::{
     Managed,
     egress::Egress,
-    own_commands::Ran,
+    own_commands::CommandResult,
     removal,
     settings::User,
     shell::with_lines,
-    site::{Site, failure, io_error},
+    task_environment::{TaskEnvironment, failure, io_error},
 };
 
 const CREATE: &str = concat!(include_str!("prelude.sh"), include_str!("create.sh"));
@@ -59,7 +59,7 @@ pub(crate) struct Known {
 
 impl Known {
     /// Counts a task as working for as long as the value lives.
-    pub fn enter(&self) -> Arc<()> {
+    pub fn connect(&self) -> Arc<()> {
         Arc::clone(&self.working)
     }
 
@@ -70,7 +70,7 @@ impl Known {
 
 /// A run's worktree, as one task sees it.
 pub(crate) struct Worktree<'a> {
-    pub site: Site,
+    pub environment: TaskEnvironment,
     /// The run's artifacts, which lie beside its journal.
     pub artifacts: Option<PathBuf>,
     run: &'a RunId,
@@ -102,11 +102,13 @@ impl<'a> Worktree<'a> {
         ]);
         let of_other_runs = [&folders.mirrors, &folders.worktrees, &folders.homes];
         confinement.hidden.extend(folders.hidden.iter().chain(of_other_runs).cloned());
-        let mut site = Site::new(layout.dir.clone(), layout.scratch.clone(), confinement, user, task, cancel);
+        let mut environment =
+            TaskEnvironment::new(layout.dir.clone(), layout.scratch.clone(), confinement, user, task, cancel);
         // With no sandbox and its .git gone, a task's git would otherwise find the vignoble's own repository.
-        site.env
+        environment
+            .env
             .extend(layout.dir.parent().map(|above| ("GIT_CEILING_DIRECTORIES".into(), above.display().to_string())));
-        Ok(Self { site, artifacts: None, run: &task.at.run, checkout, layout, mirror })
+        Ok(Self { environment, artifacts: None, run: &task.at.run, checkout, layout, mirror })
     }
 
     /// Makes the worktree if it is missing or destroyed, and brings its view of the remote up to date.
@@ -155,14 +157,16 @@ impl<'a> Worktree<'a> {
         task_timeout: Duration,
         known: &Known,
     ) -> Result<(), TaskError> {
-        let site = Site { egress, ..self.site.clone() };
-        let command = site.command(&["/bin/sh", "-c", r#"exec /bin/sh -c "$1" >&2"#, "setup", setup]);
+        let environment = TaskEnvironment { egress, ..self.environment.clone() };
+        let command = environment.command(&["/bin/sh", "-c", r#"exec /bin/sh -c "$1" >&2"#, "setup", setup]);
         let command = Command { timeout: Some(task_timeout.max(SETUP_TIMEOUT)), output_limit: 8000, ..command };
         let doing = format!("run the setup command `{setup}`");
-        match Box::pin(site.run_own(command, None)).await.map_err(TaskError::blocked)? {
-            Ran { exceeded: Some(error), .. } => Err(TaskError::blocked(format!("could not {doing}: {error}"))),
-            Ran { output, .. } if output.ending == Ending::Cancelled => Err(TaskError::cancelled()),
-            Ran { output, refusals, .. } if !output.success() => {
+        match Box::pin(environment.run_own(command, None)).await.map_err(TaskError::blocked)? {
+            CommandResult { exceeded: Some(error), .. } => {
+                Err(TaskError::blocked(format!("could not {doing}: {error}")))
+            }
+            CommandResult { output, .. } if output.ending == Ending::Cancelled => Err(TaskError::cancelled()),
+            CommandResult { output, refusals, .. } if !output.success() => {
                 Err(TaskError::blocked(with_lines(failure(&doing, &output), refusals.trim_end())))
             }
             _ => {
@@ -197,8 +201,9 @@ impl<'a> Worktree<'a> {
         // A tag with a name that cannot be used is no reason to stop the work.
         let tags = tags.iter().filter(|(name, _)| check_branch(name).is_ok());
         let refs: String = branches.chain(tags.map(|(name, id)| format!("refs/tags/{name} {id}\n"))).collect();
-        let site = self.offline(&self.layout.dir);
-        let output = site.run(Command { stdin: Some(refs.into()), ..site.script(PREPARE, &args) }).await?;
+        let environment = self.offline(&self.layout.dir);
+        let output =
+            environment.run(Command { stdin: Some(refs.into()), ..environment.script(PREPARE, &args) }).await?;
         if output.success() {
             known.settings = settings;
             self.place_submodules(known).await?;
@@ -215,8 +220,10 @@ impl<'a> Worktree<'a> {
         fs::create_dir(staging).map_err(io_error(staging))?;
         let Checkout { branch, base, snapshot, .. } = self.checkout;
         let (head, state) = snapshot.as_ref().map_or((base, base), |snapshot| (&snapshot.head, &snapshot.state));
-        let site = self.offline(staging);
-        site.require("make the worktree", site.script(CREATE, &[&self.objects(), branch, head, state])).await?;
+        let environment = self.offline(staging);
+        environment
+            .require("make the worktree", environment.script(CREATE, &[&self.objects(), branch, head, state]))
+            .await?;
         if setup_done.exists() {
             fs::remove_file(setup_done).map_err(io_error(setup_done))?;
         }
@@ -230,9 +237,10 @@ impl<'a> Worktree<'a> {
     }
 
     /// Where the worker's own git runs.
-    fn offline(&self, dir: &Path) -> Site {
-        let confinement = Confinement { writable: vec![dir.into()], network: false, ..self.site.confinement.clone() };
-        Site { dir: dir.into(), confinement, ..self.site.clone() }
+    fn offline(&self, dir: &Path) -> TaskEnvironment {
+        let confinement =
+            Confinement { writable: vec![dir.into()], network: false, ..self.environment.confinement.clone() };
+        TaskEnvironment { dir: dir.into(), confinement, ..self.environment.clone() }
     }
 }
 

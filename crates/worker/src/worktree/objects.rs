@@ -11,7 +11,7 @@ use super::{Known, Worktree};
 impl Worktree<'_> {
     /// The mirror, if only a part of it is shown.
     pub fn lender(&self) -> Option<&Mirror> {
-        (self.site.confinement.kind == Kind::Bubblewrap).then_some(&self.mirror)
+        (self.environment.confinement.kind == Kind::Bubblewrap).then_some(&self.mirror)
     }
 
     /// The folder for the worktree's `alternates`.

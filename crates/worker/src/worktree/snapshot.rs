@@ -8,7 +8,7 @@ use pinard_types::{Snapshot, TaskError};
 use tokio_util::sync::CancellationToken;
 
 use super::{DESTROYED, Known, Worktree, destroyed};
-use crate::site::{failure, io_error};
+use crate::task_environment::{failure, io_error};
 
 const SNAPSHOT: &str = concat!(include_str!("prelude.sh"), include_str!("snapshot.sh"));
 
@@ -39,9 +39,10 @@ impl Worktree<'_> {
             .chain(last.map(|last| &last.state))
             .collect();
         let args: Vec<&str> = [&unchanged].into_iter().chain(held).map(String::as_str).collect();
-        let (site, bundle) = (self.offline(&self.layout.dir), &self.layout.bundle);
-        let command = Command { output_limit: 4000, cancel: CancellationToken::new(), ..site.script(SNAPSHOT, &args) };
-        let output = site.run(Command { stdout_file: Some(bundle.clone()), ..command }).await?;
+        let (environment, bundle) = (self.offline(&self.layout.dir), &self.layout.bundle);
+        let command =
+            Command { output_limit: 4000, cancel: CancellationToken::new(), ..environment.script(SNAPSHOT, &args) };
+        let output = environment.run(Command { stdout_file: Some(bundle.clone()), ..command }).await?;
         if output.ending == DESTROYED {
             return Err(destroyed());
         } else if !output.success() {

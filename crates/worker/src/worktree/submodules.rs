@@ -22,9 +22,9 @@ impl Worktree<'_> {
         if args.is_empty() || !known.is_idle() {
             return Ok(());
         }
-        let site = self.offline(&self.layout.dir);
-        let command = Command { cancel: CancellationToken::new(), ..site.script(PLACE, &args) };
-        site.require("check out the submodules", command).await.map(drop)
+        let environment = self.offline(&self.layout.dir);
+        let command = Command { cancel: CancellationToken::new(), ..environment.script(PLACE, &args) };
+        environment.require("check out the submodules", command).await.map(drop)
     }
 
     /// The script's arguments. They come from the base commit, and so from no task.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Call, by_role, count, items, listed, text, with};
 use crate::provider::{
-    draft::{Draft, Ending, Part, append},
+    partial_reply::{Ending, Part, PartialReply, append},
     turns::{Answer, Piece, Turn},
 };
 
@@ -69,7 +69,7 @@ fn result(Answer { id, text, images, .. }: &Answer) -> Value {
     json!({"type": "tool_result", "tool_use_id": id, "content": content})
 }
 
-pub(super) fn read(event: &Value, draft: &mut Draft) {
+pub(super) fn read(event: &Value, draft: &mut PartialReply) {
     let (index, delta) = (count(&event["index"]), &event["delta"]);
     match text(&event["type"]) {
         "message_start" => {
@@ -118,7 +118,7 @@ fn part(block: &Value) -> Part {
 }
 
 /// Each count is the total so far, and a later event may leave some out.
-fn read_usage(told: &Value, draft: &mut Draft) {
+fn read_usage(told: &Value, draft: &mut PartialReply) {
     let usage = &mut draft.usage;
     let uncached = told["input_tokens"].as_u64().filter(|tokens| *tokens > 0).unwrap_or(usage.uncached_input_tokens());
     usage.cache_read_tokens = usage.cache_read_tokens.max(count(&told["cache_read_input_tokens"]));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Call, anthropic, by_role, count, is_claude, items, listed, text};
 use crate::provider::{
-    draft::{Draft, Ending, Part, append},
+    partial_reply::{Ending, Part, PartialReply, append},
     turns::{Answer, Piece, Turn},
 };
 
@@ -58,7 +58,7 @@ fn blocks(turn: &Turn) -> (&'static str, Vec<Value>) {
 }
 
 /// An event comes as an object with one field, which is named for its type.
-pub(super) fn read(event: &Value, draft: &mut Draft) {
+pub(super) fn read(event: &Value, draft: &mut PartialReply) {
     if let Some(start) = event.get("contentBlockStart") {
         draft.open(count(&start["contentBlockIndex"]), part(&start["start"]));
     } else if let Some(change) = event.get("contentBlockDelta") {
@@ -83,7 +83,7 @@ fn part(block: &Value) -> Part {
 }
 
 /// Only a call has an event for its start.
-fn read_delta(index: u64, delta: &Value, draft: &mut Draft) {
+fn read_delta(index: u64, delta: &Value, draft: &mut PartialReply) {
     let thought = &delta["reasoningContent"];
     if thought.get("redactedContent").is_some() {
         return draft.open(index, Part::Opaque(delta.clone()));

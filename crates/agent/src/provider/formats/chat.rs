@@ -8,8 +8,8 @@ use super::{
     ABOUT_PICTURES, Call, cache_key, count, data_url, is_claude, items, listed, pictures, text, with, without_nulls,
 };
 use crate::provider::{
-    draft::{Draft, Ending, Part, append, json_text},
-    turns::{KeptPart, Piece, Turn},
+    partial_reply::{Ending, Part, PartialReply, append, json_text},
+    turns::{Piece, StoredPart, Turn},
 };
 
 pub(super) fn write(call: &Call) -> (String, Value) {
@@ -95,11 +95,11 @@ fn mark_for_the_cache(message: &mut Value) {
     }
 }
 
-pub(super) fn from_signature(signature: &Value) -> Option<KeptPart> {
-    signature.get("Reasoning").map(|text| KeptPart::Opaque(json!({"reasoning_content": text})))
+pub(super) fn from_signature(signature: &Value) -> Option<StoredPart> {
+    signature.get("Reasoning").map(|text| StoredPart::Opaque(json!({"reasoning_content": text})))
 }
 
-pub(super) fn read(event: &Value, draft: &mut Draft) {
+pub(super) fn read(event: &Value, draft: &mut PartialReply) {
     let choice = &event["choices"][0];
     // Kimi has it in the choice, and Groq in a field of its own.
     let told = [&event["usage"], &choice["usage"], &event["x_groq"]["usage"]].into_iter().find(|it| it.is_object());
@@ -121,7 +121,7 @@ pub(super) fn read(event: &Value, draft: &mut Draft) {
     draft.is_whole |= !reason.is_empty() || (!draft.is_streamed && message.is_object());
 }
 
-fn read_reasoning(message: &Value, draft: &mut Draft) {
+fn read_reasoning(message: &Value, draft: &mut PartialReply) {
     if let Some(more) = message["reasoning_content"].as_str() {
         draft.think("reasoning_content", more);
     }
@@ -145,7 +145,7 @@ fn read_reasoning(message: &Value, draft: &mut Draft) {
     }
 }
 
-fn read_call(call: &Value, draft: &mut Draft) {
+fn read_call(call: &Value, draft: &mut PartialReply) {
     let (index, function, is_streamed) = (count(&call["index"]), &call["function"], draft.is_streamed);
     let fields = call.get("extra_content").filter(|it| it.is_object()).map(|it| json!({"extra_content": it}));
     let (new_id, new_name) = (text(&call["id"]), text(&function["name"]));

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{ABOUT_PICTURES, Call, count, items, listed, pictures, text, with, without_nulls};
 use crate::provider::{
-    draft::{Draft, Ending, Part},
-    turns::{Answer, KeptPart, OWN_ID, Piece, Turn},
+    partial_reply::{Ending, Part, PartialReply},
+    turns::{Answer, OWN_ID, Piece, StoredPart, Turn},
 };
 
 /// Google's stand-in for the signature of a call that another model made.
@@ -75,12 +75,12 @@ fn contents(turn: &Turn, signs_calls: bool) -> Vec<Value> {
     }
 }
 
-pub(super) fn from_signature(signature: &Value) -> Option<KeptPart> {
+pub(super) fn from_signature(signature: &Value) -> Option<StoredPart> {
     let signature = signature.get("CallSignature").or(signature.get("Signature"))?;
-    Some(KeptPart::Call(json!({"thoughtSignature": signature})))
+    Some(StoredPart::Call(json!({"thoughtSignature": signature})))
 }
 
-pub(super) fn read(event: &Value, draft: &mut Draft) {
+pub(super) fn read(event: &Value, draft: &mut PartialReply) {
     let (candidate, told) = (&event["candidates"][0], &event["usageMetadata"]);
     for part in items(&candidate["content"]["parts"]) {
         let signature = part.get("thoughtSignature").map(|it| json!({"thoughtSignature": it}));

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 use super::{
     dialect::Dialect,
-    draft::Draft,
-    turns::{Answer, KeptPart, Reader, Turn},
+    partial_reply::PartialReply,
+    turns::{Answer, Reader, StoredPart, Turn},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Format {
     }
 
     /// Takes in one event of a stream, or a whole reply.
-    pub fn read(self, event: &Value, draft: &mut Draft) {
+    pub fn read(self, event: &Value, draft: &mut PartialReply) {
         match self {
             Self::Anthropic => anthropic::read(event, draft),
             Self::Bedrock => bedrock::read(event, draft),
@@ -93,7 +93,7 @@ impl Format {
     pub fn reader(self, model: &str) -> Reader {
         // These copy Anthropic's format without its binding, and insist on getting their thinking back.
         let is_copy = ["deepseek", "kimi", "minimax"].iter().any(|name| model.to_lowercase().contains(name));
-        let from_signature: fn(&Value) -> Option<KeptPart> = match self {
+        let from_signature: fn(&Value) -> Option<StoredPart> = match self {
             Self::Gemini => gemini::from_signature,
             Self::Chat => chat::from_signature,
             _ => |_| None,

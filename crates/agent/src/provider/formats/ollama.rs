@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{ABOUT_PICTURES, Call, count, items, listed, pictures, text, with, without_nulls};
 use crate::provider::{
-    draft::{Draft, Ending, Part, append},
+    partial_reply::{Ending, Part, PartialReply, append},
     turns::{Piece, Turn},
 };
 
@@ -60,7 +60,7 @@ fn messages(turn: &Turn) -> Vec<Value> {
     }
 }
 
-pub(super) fn read(event: &Value, draft: &mut Draft) {
+pub(super) fn read(event: &Value, draft: &mut PartialReply) {
     let message = &event["message"];
     if !text(&message["thinking"]).is_empty() {
         draft.think("thinking", text(&message["thinking"]));

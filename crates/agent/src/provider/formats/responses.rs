@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Call, cache_key, count, data_url, items, listed, text, with};
 use crate::provider::{
-    draft::{Draft, Ending, Part},
+    partial_reply::{Ending, Part, PartialReply},
     turns::{Answer, Piece, Turn},
 };
 
@@ -47,7 +47,7 @@ fn input(turn: &Turn) -> Vec<Value> {
     }
 }
 
-pub(super) fn read(event: &Value, draft: &mut Draft) {
+pub(super) fn read(event: &Value, draft: &mut PartialReply) {
     match text(&event["type"]) {
         // These matter only for what a reply that breaks off has cost: its item replaces them.
         "response.output_text.delta" | "response.function_call_arguments.delta" => draft.say(text(&event["delta"])),
@@ -62,7 +62,7 @@ pub(super) fn read(event: &Value, draft: &mut Draft) {
     }
 }
 
-fn read_item(item: &Value, draft: &mut Draft) {
+fn read_item(item: &Value, draft: &mut PartialReply) {
     // An id ties an item to the reasoning before it, and is refused without that.
     let has_reasoning = draft.parts.iter().any(|part| matches!(part, Part::Opaque(_)));
     let id = item.get("id").filter(|_| has_reasoning).map(|id| json!({"id": id}));
@@ -86,7 +86,7 @@ fn read_item(item: &Value, draft: &mut Draft) {
     }
 }
 
-fn read_end(response: &Value, draft: &mut Draft) {
+fn read_end(response: &Value, draft: &mut PartialReply) {
     // Some servers do not repeat here what they have streamed.
     if !items(&response["output"]).is_empty() {
         draft.parts.clear();

@@ -1,0 +1,160 @@
+//! A worker's mirrors: what they get from the daemon's, and what they send back.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use pinard_git::{Check, Mirror};
+use pinard_types::{Backoff, Branches, RunId, TaskError, TaskOutcome};
+
+use super::task_client::TaskClient;
+use crate::{
+    packs,
+    protocol::{ClaimedTask, TaskRequest, Transfer, TransferError},
+};
+
+/// How often a transfer may fail although NATS can be reached.
+const TRIES: u32 = 5;
+const BACKOFF: Backoff = Backoff::seconds(1, 8);
+
+pub(super) struct Mirrors {
+    folder: PathBuf,
+    /// By path. Each holds its mirror once that is open, and is locked while commits are brought in.
+    open: Mutex<HashMap<String, Arc<tokio::sync::Mutex<Option<Mirror>>>>>,
+    /// The mirror that has each run's snapshots.
+    of_runs: Mutex<HashMap<RunId, Mirror>>,
+}
+
+impl Mirrors {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, open: Mutex::default(), of_runs: Mutex::default() }
+    }
+
+    pub async fn unpin(&self, run: &RunId) {
+        let mirror = self.of_runs.lock().remove(run);
+        if let Some(mirror) = mirror {
+            // A pin that stays costs only a ref.
+            let _ = mirror.unpin_except(run.as_str(), &[]).await;
+        }
+    }
+
+    fn path(&self, transfer: &Transfer) -> Result<PathBuf, TaskError> {
+        let within = Path::new(&transfer.mirror);
+        let is_plain = within.components().all(|part| matches!(part, Component::Normal(_)));
+        let is_a_mirror = is_plain && transfer.mirror.ends_with(".git");
+        is_a_mirror
+            .then(|| self.folder.join(within))
+            .ok_or_else(|| TaskError::failed(format!("{within:?} is no mirror")))
+    }
+}
+
+/// Brings in what the mirrors lack for the task.
+pub(super) async fn fetch(client: &TaskClient, claim: &ClaimedTask) -> Result<(), TaskError> {
+    let mirrors = &client.worker.mirrors;
+    for (index, transfer) in claim.transfers.iter().enumerate() {
+        let slot = mirrors.open.lock().entry(transfer.mirror.clone()).or_default().clone();
+        let mut slot = slot.lock().await;
+        let mirror = open(&mut slot, &mirrors.path(transfer)?).await?;
+        persist(client, || bring(client, &mirror, index, transfer)).await?;
+        if index == 0 {
+            mirrors.of_runs.lock().insert(claim.task.at.run.clone(), mirror);
+        }
+    }
+    Ok(())
+}
+
+/// Brings in what a task's `git fetch` is about to be told of, since git takes the objects from the mirror.
+pub(super) async fn fetch_latest(client: &TaskClient, run: &RunId, listed: Branches) -> Result<(), TaskError> {
+    let Some(mirror) = client.worker.mirrors.of_runs.lock().get(run).cloned() else { return Ok(()) };
+    let wanted: BTreeSet<_> = listed.tips.into_values().chain(listed.tags.into_values()).collect();
+    persist(client, || async {
+        if mirror.has_whole(&wanted).await.map_err(TransferError::blocked)? {
+            return Ok(());
+        }
+        let known = mirror.held().await.map_err(TransferError::blocked)?;
+        let name = client
+            .ask::<Result<String, TransferError>>(TaskRequest::FetchLatest { known })
+            .await
+            .map_err(TransferError::Final)??;
+        let pack = packs::receive(&client.worker.link, &mirror, &name).await?;
+        mirror.import_pack(pack.path(), &wanted, Check::Lenient).await.map_err(TransferError::blocked)
+    })
+    .await
+}
+
+/// All that a damaged mirror held can be fetched again, so it is simply made anew.
+async fn open(slot: &mut Option<Mirror>, path: &Path) -> Result<Mirror, TaskError> {
+    let found = Mirror::at(path);
+    if found.is_suspect() && !(path.is_dir() && found.is_sound().await.unwrap_or(false)) {
+        *slot = None;
+        if path.exists() {
+            tracing::warn!("{} is damaged, and is made anew", path.display());
+            tokio::fs::remove_dir_all(path)
+                .await
+                .map_err(|it| TaskError::blocked(format!("{}: {it}", path.display())))?;
+        }
+    }
+    match slot {
+        Some(mirror) => Ok(mirror.clone()),
+        None => Ok(slot.insert(Mirror::open(path).await.map_err(TaskError::blocked)?).clone()),
+    }
+}
+
+async fn bring(client: &TaskClient, mirror: &Mirror, index: usize, transfer: &Transfer) -> Result<(), TransferError> {
+    let known = mirror.held().await.map_err(TransferError::blocked)?;
+    if transfer.commits.is_subset(&known) {
+        return Ok(());
+    }
+    if !mirror.has_whole(&transfer.commits).await.map_err(TransferError::blocked)? {
+        let name = client
+            .ask::<Result<String, TransferError>>(TaskRequest::Fetch { transfer: index, known })
+            .await
+            .map_err(TransferError::Final)??;
+        let pack = packs::receive(&client.worker.link, mirror, &name).await?;
+        mirror.import_pack(pack.path(), &transfer.commits, Check::Lenient).await.map_err(TransferError::blocked)?;
+    }
+    mirror.hold(&transfer.commits).await.map_err(TransferError::blocked)
+}
+
+/// Gives the daemon the outcome, and with it what the snapshot adds to the commits that the daemon has.
+pub(super) async fn report(client: &TaskClient, claim: &ClaimedTask, outcome: &TaskOutcome) -> Result<(), TaskError> {
+    let attempt = || async {
+        let mut pack = None;
+        if let Some((snapshot, transfer)) = outcome.snapshot.as_ref().zip(claim.transfers.first())
+            && !transfer.commits.contains(&snapshot.state)
+        {
+            let mirror = Mirror::at(client.worker.mirrors.path(transfer).map_err(TransferError::Final)?);
+            let wanted = BTreeSet::from([snapshot.state.clone()]);
+            pack = Some(packs::send(&client.worker.link, &mirror, &wanted, &transfer.commits).await?);
+        }
+        client.ask(TaskRequest::Finish { outcome: outcome.clone(), pack }).await.map_err(TransferError::Final)?
+    };
+    client.job.over.run_until_cancelled(persist(client, attempt)).await.unwrap_or(Ok(()))
+}
+
+/// Tries a transfer again through any outage, and a few times besides.
+async fn persist<F: Future<Output = Result<(), TransferError>>>(
+    client: &TaskClient,
+    attempt: impl Fn() -> F,
+) -> Result<(), TaskError> {
+    let (link, mut failures) = (&client.worker.link, 0_u32);
+    loop {
+        link.until_up().await;
+        let why = match attempt().await {
+            Ok(()) => return Ok(()),
+            Err(TransferError::Final(error)) => return Err(error),
+            Err(TransferError::Transport(why)) => why,
+        };
+        failures += u32::from(link.is_up());
+        if failures == TRIES {
+            let remedy = "check that JetStream has room for the repository, and the permissions in docs/fleet.md";
+            return Err(TaskError::blocked(format!("commits do not get through NATS: {why}; {remedy}")));
+        }
+        if let Some(earlier) = failures.checked_sub(1) {
+            tokio::time::sleep(BACKOFF.pause(earlier)).await;
+        }
+    }
+}
