@@ -24,6 +24,10 @@ impl Section {
             text += &format!("{key}:\n");
         }
         let (mut document, route) = (Document::new(&text).ok()?, Route::from(vec![key.into()]));
+        // Elsewhere on its line, the key is part of a flow map.
+        if document.query_key_only(&route).ok()?.location.point_span.0.1 != 0 {
+            return None;
+        }
         if let Some(value) = document.query_exact(&route).ok()? {
             let ((start, end), written) = (value.location.byte_span, document.extract(&value));
             if ["{}", "[]", "~", "null"].contains(&written) {
@@ -32,8 +36,7 @@ impl Section {
                 return None;
             }
         }
-        let pair = document.query_pretty(&route).ok()?;
-        let rows = (pair.location.point_span.0.1 == 0).then(|| content_rows(&document, &pair))?;
+        let rows = content_rows(&document, &document.query_pretty(&route).ok()?);
         Some(Self { document, route, newline, rows })
     }
 
@@ -51,7 +54,7 @@ impl Section {
         lines.concat()
     }
 
-    /// The file without the entry that has this place in a list, or this name in a map. Comments on lines of their own stay.
+    /// The file without the entry at this place in a list, or of this name in a map. Comment lines stay.
     pub fn without(&self, index: usize, name: &str) -> Option<String> {
         let (_, is_list) = self.form()?;
         let route = self.route.with_key(if is_list { Component::from(index) } else { name.into() });
