@@ -309,7 +309,7 @@ async function onFailure(ctx, { jobs, attempt, max, sha, train }) {
 
 /** @param {Context} ctx */
 async function onConflict(ctx) {
-  // An agent that aborts the merge leaves the branch as it was, and GitLab would report no new conflict.
+  // An agent that aborts the merge leaves the branch as it was, and the forge would report no new conflict.
   for (let tries = 1; ; tries++) {
     const wasInConflict = await sync(ctx, { target: true });
     const { status } = await publish(ctx, 'Take in the target branch');

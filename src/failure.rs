@@ -90,3 +90,9 @@ impl From<pinard_sim::Error> for Failure {
         Self::failed(format!("the simulator: {error}"))
     }
 }
+
+impl From<pinard_forge::Error> for Failure {
+    fn from(error: pinard_forge::Error) -> Self {
+        Self::failed(error)
+    }
+}

@@ -27,7 +27,7 @@ pub async fn daemon(vignoble: &Vignoble) -> Outcome<Option<ControlClient>> {
         }
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    Err(Failure::failed("the daemon is still starting, perhaps waiting for GitLab; see its log"))
+    Err(Failure::failed("the daemon is still starting, perhaps waiting for the forge; see its log"))
 }
 
 /// The running daemon, which there has to be.

@@ -4,6 +4,7 @@ mod builtins;
 mod commands;
 mod conductor;
 mod failure;
+mod forges;
 mod inside;
 mod lines;
 mod link;

@@ -1,6 +1,6 @@
 //! `aoc add vigne` and `aoc add host`
 
-use pinard_config::{NewVigne, Vignoble, add_vigne, allow_hosts, replace_file};
+use pinard_config::{NewVigne, Provider, Vignoble, add_vigne, allow_hosts, replace_file};
 use pinard_types::HostPattern;
 use serde_json::json;
 
@@ -19,6 +19,9 @@ pub enum Args {
         /// The project's path, such as group/api
         #[arg(long)]
         repo: String,
+        /// gitlab or gitea; by default the one that vignes.yaml names at its top
+        #[arg(long, value_name = "KIND", value_parser = |kind: &str| Provider::try_from(kind.to_owned()))]
+        forge: Option<Provider>,
         /// A local checkout, to speed up the first clone
         #[arg(long, value_name = "FOLDER")]
         path: Option<String>,
@@ -43,8 +46,10 @@ pub enum Args {
 impl Args {
     pub(super) fn run(self, Context { environment, json }: Context) -> Outcome {
         let vignoble = Vignoble::find(environment)?;
-        let (name, repo, path, test_command, auto_merge) = match self {
-            Self::Vigne { name, repo, path, test_command, auto_merge } => (name, repo, path, test_command, auto_merge),
+        let vigne = match self {
+            Self::Vigne { name, repo, forge, path, test_command, auto_merge } => {
+                NewVigne { name, repo, forge, path, test_command, auto_merge }
+            }
             Self::Host { hosts, project } => {
                 replace_file(&vignoble.file, &allow_hosts(&vignoble, project.as_deref(), &hosts, environment)?)?;
                 let names = hosts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
@@ -53,15 +58,14 @@ impl Args {
                 return Ok(());
             }
         };
-        let path = path.map(|path| environment.path(&path, &environment.current_dir));
+        let path = vigne.path.as_ref().map(|path| environment.path(path, &environment.current_dir));
         if let Some(path) = path.as_ref().filter(|path| !path.is_dir()) {
             return Err(Failure::usage(format!(
                 "--path: {} is not a folder; give a checkout, or leave it out",
                 path.display()
             )));
         }
-        let vigne =
-            NewVigne { name, repo, path: path.map(|path| path.display().to_string()), test_command, auto_merge };
+        let vigne = NewVigne { path: path.map(|path| path.display().to_string()), ..vigne };
         replace_file(&vignoble.file, &add_vigne(&vignoble, &vigne, environment)?)?;
         let added = json!({"name": vigne.name, "repo": vigne.repo, "file": vignoble.file});
         output::report(json, &added, format!("Added {} to {}", vigne.name, vignoble.file.display()));

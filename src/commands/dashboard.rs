@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use pinard_config::{Environment, Vignoble};
+use pinard_config::{Credentials, Environment, Vignoble};
 use serde_json::json;
 
 use super::Context;
@@ -42,7 +42,10 @@ impl Args {
         let mut command = Command::new(browser);
         command.arg(daemon.one_time_link().await?).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         // The browser outlives this command and its terminal, and needs none of the tokens that the shell may hold.
-        command.process_group(0).env_remove("PINARD_GITLAB_TOKEN").env_remove("PINARD_OWNER_GITLAB_TOKEN");
+        for variable in Credentials::variables_with_tokens(environment) {
+            command.env_remove(variable);
+        }
+        command.process_group(0);
         if let Err(error) = command.spawn() {
             output::warn(format!("cannot start {browser} ({error}); open the link yourself, or set BROWSER"));
         }

@@ -2,6 +2,7 @@
 
 mod add;
 mod answer;
+mod api;
 mod attach;
 mod capsule;
 mod completions;
@@ -38,7 +39,7 @@ use serde_json::{Map, Value};
 
 use crate::failure::Outcome;
 
-/// Pinard turns GitLab issues into merged merge requests. `aoc demo` shows how.
+/// Pinard turns issues on GitLab or Gitea into merged merge requests. `aoc demo` shows how.
 #[derive(Parser)]
 #[command(
     name = "aoc",
@@ -97,6 +98,8 @@ enum Command {
     UntrackMr(track_mr::Args),
     /// Put a message in the event log
     Notify(notify::Args),
+    /// In a task: call the forge's API on the run's own issue and merge request
+    Api(api::Args),
     /// Read and edit what runs have saved for later ones
     #[command(subcommand)]
     Memory(memory::Args),
@@ -108,7 +111,7 @@ enum Command {
     /// Let colleagues pay for an issue with their own model keys
     #[command(subcommand)]
     Capsule(capsule::Args),
-    /// Print shell exports with the bot's GitLab identity, for your own tools
+    /// Print shell exports with the bot's identity on each forge, for your own tools
     EnvExports(env_exports::Args),
     /// Run a process in the current folder, with no daemon
     Run(run::Args),
@@ -161,6 +164,7 @@ impl Cli {
             Command::TrackMr(args) => args.track(context).await,
             Command::UntrackMr(args) => args.untrack(context).await,
             Command::Notify(args) => args.run(context).await,
+            Command::Api(args) => args.run().await,
             Command::Cuvee(args) => args.run(context).await,
             Command::Worker(args) => args.run(context).await,
             Command::Capsule(args) => args.run(context).await,

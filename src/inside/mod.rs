@@ -33,8 +33,9 @@ pub fn socket_folder() -> Option<PathBuf> {
     env::var_os(SOCKETS_VARIABLE).map(PathBuf::from).or_else(|| {
         // Some agents give their shell few of their own variables, but the PATH always.
         let (path, own) = (env::var_os("PATH")?, program().ok()?);
-        let is_lobbys = |folder: &PathBuf| folder.join("git-remote-pinard").read_link().is_ok_and(|to| to == own);
-        let programs = env::split_paths(&path).find(is_lobbys)?;
+        let has_our_programs =
+            |folder: &PathBuf| folder.join("git-remote-pinard").read_link().is_ok_and(|to| to == own);
+        let programs = env::split_paths(&path).find(has_our_programs)?;
         programs.parent().map(Path::to_owned)
     })
 }
@@ -56,7 +57,8 @@ pub async fn act<T: DeserializeOwned>(sockets: &Path, action: Action) -> Outcome
     Ok(ask(sockets, Request::Action { name: action.name().into(), args: json!(action)["args"].take() }).await?)
 }
 
-async fn request<T: DeserializeOwned>(sockets: &Path, request: BrokerRequest) -> Result<T, ActionError> {
+/// Asks the broker on behalf of this task.
+pub async fn request<T: DeserializeOwned>(sockets: &Path, request: BrokerRequest) -> Result<T, ActionError> {
     ask(sockets, Request::BrokerRequest(request)).await
 }
 

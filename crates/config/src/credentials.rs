@@ -1,14 +1,17 @@
 //! credentials.yaml, and the `env` file beside it.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use schemars::JsonSchema;
-use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
 use crate::{
-    ConfigError, Environment, Nats,
-    forms::{gitlab_url, username},
+    Account, Config, ConfigError, Environment, Nats, Provider,
+    account::{ForgeSection, env_file},
+    forms::username,
     nats::NatsSection,
     yaml,
 };
@@ -16,135 +19,120 @@ use crate::{
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 struct CredentialsFile {
     owner: Option<String>,
-    gitlab: Option<GitLabSection>,
+    gitlab: Option<ForgeSection>,
+    gitea: Option<ForgeSection>,
     nats: Option<NatsSection>,
 }
 
-#[derive(Debug, Default, Deserialize, JsonSchema)]
-struct GitLabSection {
-    host: Option<String>,
-    user: Option<String>,
-    token_env: Option<String>,
-    owner_token_env: Option<String>,
-    ssh_key: Option<String>,
-    git_name: Option<String>,
-    git_email: Option<String>,
-    reviewer: Option<String>,
-    ca_file: Option<String>,
-}
-
-/// Who Pinard is on which GitLab, and whom it works for.
+/// Who Pinard is on each forge that a vignoble uses, and how it reaches other machines.
 #[derive(Debug, Clone)]
 pub struct Credentials {
     pub file: PathBuf,
-    pub owner: Option<String>,
-    /// With scheme, port and path prefix, and no last slash.
-    pub gitlab_url: String,
-    /// The account that the token is expected to belong to.
-    pub user: Option<String>,
-    pub token: SecretString,
-    /// The variable that the token came from.
-    pub token_env: String,
-    /// The variable with the owner's own token, which no worker may ever get.
-    pub owner_token_env: Option<String>,
-    pub owner_token: Option<SecretString>,
-    pub ssh_key: Option<PathBuf>,
-    pub ca_file: Option<PathBuf>,
-    pub git_name: Option<String>,
-    pub git_email: Option<String>,
-    pub reviewer: Option<String>,
+    /// Never empty.
+    pub accounts: BTreeMap<Provider, Account>,
     /// None unless `nats.url` is set.
     pub nats: Option<Nats>,
     pub warnings: Vec<String>,
+    /// With the forge that each is for, whether or not this vignoble uses it.
+    token_variables: BTreeMap<String, Provider>,
+    ssh_keys: Vec<PathBuf>,
 }
 
 impl Credentials {
-    /// Reads credentials.yaml, and the token from the variable that it names.
+    /// Reads credentials.yaml, and the tokens from the variables that it names.
     ///
-    /// `default_host` counts if the file names none.
-    pub fn load(environment: &Environment, default_host: Option<&str>) -> Result<Self, ConfigError> {
+    /// One file may serve several vignobles, so only the forges of `config` need a token. With none, all in the file do.
+    pub fn load(environment: &Environment, config: Option<&Config>) -> Result<Self, ConfigError> {
         let file = environment.credentials_path();
-        let wrong = |problem: String| ConfigError::at(&file, problem);
         if !file.exists() {
-            let remedy =
-                "run `aoc init --gitlab-host HOST --owner YOU` to write it, or set PINARD_CREDENTIALS to its path";
-            return Err(wrong(format!("this file does not exist; {remedy}")));
+            let key = config.and_then(|config| config.providers().pop_first()).unwrap_or_default().key();
+            let remedy = format!(
+                "run `aoc init --{key}-host HOST --owner YOU` to write it, or set PINARD_CREDENTIALS to its path"
+            );
+            return Err(ConfigError::at(&file, format!("this file does not exist; {remedy}")));
         }
         let mut warnings = vec![];
-        let written: CredentialsFile = yaml::parse(&file, &yaml::read_text(&file)?, &mut warnings)?;
-        let gitlab = written.gitlab.unwrap_or_default();
-        let host = gitlab.host.or(default_host.map(str::to_owned));
-        let host = host.ok_or_else(|| wrong("no GitLab is named; add `gitlab: {host: gitlab.example.com}`".into()))?;
-
-        let token_env = gitlab.token_env.unwrap_or("PINARD_GITLAB_TOKEN".into());
-        for (key, name) in [("token_env", Some(&token_env)), ("owner_token_env", gitlab.owner_token_env.as_ref())] {
-            if name.is_some_and(|name| !Environment::is_name(name)) {
-                return Err(wrong(format!("gitlab.{key} must be the name of a variable, not the token itself")));
-            }
-        }
-        let token = environment.secret(&token_env).ok_or_else(|| {
-            ConfigError(format!(
-                "the GitLab token is missing: set {token_env} to the bot's access token (scopes: api, \
-                 write_repository), in the environment or in {}",
-                env_file(&file).display()
-            ))
-        })?;
-
-        let name = |name: Option<String>| name.as_deref().and_then(username);
-        let nats = written.nats.unwrap_or_default();
-        let owner = name(written.owner).or(name(nats.user.clone()));
-        Ok(Self {
-            gitlab_url: gitlab_url(&host).map_err(wrong)?,
-            user: name(gitlab.user),
-            ssh_key: environment.existing_file(&file, "gitlab.ssh_key", gitlab.ssh_key)?,
-            ca_file: environment.existing_file(&file, "gitlab.ca_file", gitlab.ca_file)?,
-            git_name: gitlab.git_name,
-            git_email: gitlab.git_email,
-            reviewer: name(gitlab.reviewer).or(owner.clone()),
-            nats: nats.check(&file, environment)?,
+        let CredentialsFile { owner, gitlab, gitea, nats } =
+            yaml::parse(&file, &yaml::read_text(&file)?, &mut warnings)?;
+        let (sections, nats) = ([(Provider::GitLab, gitlab), (Provider::Gitea, gitea)], nats.unwrap_or_default());
+        let written: BTreeSet<_> = sections.iter().filter(|(_, section)| section.is_some()).map(|it| it.0).collect();
+        let used = config.map_or(written.clone(), Config::providers);
+        let used = if used.is_empty() { [Provider::default()].into() } else { used };
+        let owner = owner.as_deref().and_then(username).or(nats.user.clone());
+        let mut credentials = Self {
+            accounts: BTreeMap::new(),
+            nats: None,
+            token_variables: BTreeMap::new(),
+            ssh_keys: vec![],
             file: file.clone(),
-            owner,
-            token,
-            token_env,
-            owner_token: gitlab.owner_token_env.as_deref().and_then(|name| environment.secret(name)),
-            owner_token_env: gitlab.owner_token_env,
             warnings,
-        })
+        };
+        for (provider, section) in sections {
+            let (host, section) = (config.and_then(|config| config.hosts.get(&provider)), section.unwrap_or_default());
+            credentials.token_variables.extend(section.token_variables(provider).map(|name| (name, provider)));
+            credentials
+                .ssh_keys
+                .extend(section.ssh_key().map(|key| environment.path(key, file.parent().unwrap_or(&file))));
+            if !used.contains(&provider) {
+                continue;
+            }
+            if let Some(other) = written
+                .first()
+                .filter(|_| host.is_none() && !written.contains(&provider) && provider == Provider::default())
+            {
+                let (name, key) = (other.name(), other.key());
+                let remedy = format!("for {name}, say `pressoir: {{provider: {key}}}` in vignes.yaml");
+                return Err(ConfigError::at(
+                    &file,
+                    format!("no {} is named, which a vigne is on by default; {remedy}", provider.name()),
+                ));
+            }
+            credentials
+                .accounts
+                .insert(provider, section.check(provider, host.map(String::as_str), owner.as_deref(), environment)?);
+        }
+        Ok(Self { nats: nats.check(&file, environment)?, ..credentials })
     }
 
-    /// Whether both sign in to GitLab in the same way, and expect the same account.
-    pub fn sign_in_as(&self, other: &Self) -> bool {
-        self.token.expose_secret() == other.token.expose_secret()
-            && (&self.user, &self.ca_file) == (&other.user, &other.ca_file)
+    /// The variables that may hold a token, as far as credentials.yaml can be read.
+    pub fn variables_with_tokens(environment: &Environment) -> Vec<String> {
+        let file = environment.credentials_path();
+        let written = yaml::read_text(&file).and_then(|text| yaml::parse(&file, &text, &mut vec![]));
+        let CredentialsFile { gitlab, gitea, .. } = written.unwrap_or_default();
+        let mut variables = vec!["PINARD_OWNER_GITLAB_TOKEN".into()];
+        for (provider, section) in [(Provider::GitLab, gitlab), (Provider::Gitea, gitea)] {
+            variables.extend(
+                section.unwrap_or_default().token_variables(provider).chain([provider.token_variable().into()]),
+            );
+        }
+        variables
     }
 
-    /// What to say when GitLab does not take the token.
-    pub fn token_refused(&self, cause: impl std::fmt::Display) -> String {
-        format!(
-            "the token in {} does not work ({cause}); make a new one for the bot at {}/-/user_settings/personal_access_tokens \
-             with the scopes api and write_repository, and set that variable to it, in the environment or in {}",
-            self.token_env,
-            self.gitlab_url,
-            env_file(&self.file).display()
-        )
+    /// What people call whoever runs the daemon.
+    pub fn operator(&self) -> String {
+        self.accounts.values().find_map(|account| account.owner.clone()).unwrap_or("the operator".into())
     }
 
-    /// The variables that hold GitLab's tokens and NATS's password.
+    /// The variables that hold the forges' tokens and NATS's password.
     pub fn token_variables(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.token_env)
-            .chain(&self.owner_token_env)
-            .chain(self.nats.iter().map(|nats| &nats.password_env))
+        self.token_variables.keys().chain(self.nats.iter().map(|nats| &nats.password_env))
+    }
+
+    /// What a variable holds, if it is one of those.
+    pub fn secret_in(&self, variable: &str) -> Option<String> {
+        let of_nats = self.nats.as_ref().filter(|nats| nats.password_env == variable).map(|_| "NATS password".into());
+        of_nats.or(self.token_variables.get(variable).map(|provider| format!("{} token", provider.name())))
     }
 
     /// The files that hold secrets, which no task may see.
     pub fn secret_files(&self) -> Vec<PathBuf> {
         let of_nats = self.nats.as_ref().and_then(|nats| nats.credentials.clone());
-        [self.file.clone(), env_file(&self.file)].into_iter().chain(self.ssh_key.clone()).chain(of_nats).collect()
+        [self.file.clone(), env_file(&self.file)].into_iter().chain(self.ssh_keys.clone()).chain(of_nats).collect()
     }
 }
 
 impl Nats {
-    /// Reads just the `nats` section of credentials.yaml, for a machine that has no business with GitLab.
+    /// Reads just the `nats` section of credentials.yaml, for a machine that has no business with a forge.
     pub fn load(environment: &Environment, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
         let file = environment.credentials_path();
         let missing = || {
@@ -157,10 +145,6 @@ impl Nats {
         let written: CredentialsFile = yaml::parse(&file, &yaml::read_text(&file)?, warnings)?;
         written.nats.unwrap_or_default().check(&file, environment)?.ok_or_else(missing)
     }
-}
-
-pub(crate) fn env_file(credentials: &Path) -> PathBuf {
-    credentials.with_file_name("env")
 }
 
 /// Sets the variables of the `env` file that are not set yet. Call it before any other thread exists.

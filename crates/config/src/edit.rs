@@ -5,7 +5,8 @@ use std::path::Path;
 use pinard_types::Isolation;
 
 use crate::{
-    Config, ConfigError, Environment, SCHEMA_FILE, Vignoble, default_model, forms::repo_path, section::Section, yaml,
+    Config, ConfigError, Environment, Provider, SCHEMA_FILE, Vignoble, default_model, forms::repo_path,
+    section::Section, yaml,
 };
 
 /// A vigne to register.
@@ -13,6 +14,8 @@ use crate::{
 pub struct NewVigne {
     pub name: String,
     pub repo: String,
+    /// With none, the one at the top.
+    pub forge: Option<Provider>,
     pub path: Option<String>,
     pub test_command: Option<String>,
     pub auto_merge: bool,
@@ -30,6 +33,7 @@ impl NewVigne {
 /// The choices for a new vignoble.
 #[derive(Debug, Clone, Copy)]
 pub struct Starter<'a> {
+    pub forge: Provider,
     pub host: Option<&'a str>,
     pub group: Option<&'a str>,
     pub sandbox: Isolation,
@@ -64,7 +68,7 @@ models:
 # Add one with: aoc add vigne NAME --repo GROUP/PROJECT
 vignes:
 ",
-            starter_vignes(self.host, self.group),
+            starter_vignes(self.forge, self.host, self.group),
             if self.sandbox == Isolation::None { "sandbox: none" } else { "sandbox: bubblewrap" },
             format!("provider: {}", scalar(&provider)),
             self.base_url
@@ -85,33 +89,37 @@ fn scalar(text: &str) -> String {
 }
 
 /// What every new vignes.yaml begins with.
-pub fn starter_vignes(host: Option<&str>, group: Option<&str>) -> String {
+pub fn starter_vignes(forge: Provider, host: Option<&str>, group: Option<&str>) -> String {
     let line =
         |key: &str, value: Option<&str>| value.map(|value| format!("{key}: {}\n", scalar(value))).unwrap_or_default();
+    let place = match forge {
+        Provider::GitLab => line("gitlab_host", host) + &line("gitlab_group", group),
+        _ => format!("pressoir:\n  provider: {}\n{}{}", forge.key(), line("  host", host), line("  org", group)),
+    };
     format!(
         "\
 # yaml-language-server: $schema={SCHEMA_FILE}
-{}{}\
+{place}\
 auto_merge: false        # true: merge once approved and green
 poll_interval: 30s
 ",
-        line("gitlab_host", host),
-        line("gitlab_group", group),
     )
 }
 
 /// A new credentials.yaml.
-pub fn starter_credentials(host: &str, owner: Option<&str>) -> String {
+pub fn starter_credentials(forge: Provider, host: &str, owner: Option<&str>) -> String {
     let owner = owner.map_or("# owner: your-username".into(), |owner| format!("owner: {}", scalar(owner)));
     format!(
         "\
 # Only the owner's word starts work. With no owner, only `aoc spawn` does.
 {owner}
-gitlab:
+{}:
   host: {}
-  token_env: PINARD_GITLAB_TOKEN   # the variable that holds the bot account's token
+  token_env: {}   # the variable that holds the bot account's token
 ",
-        scalar(host)
+        forge.key(),
+        scalar(host),
+        forge.token_variable()
     )
 }
 
@@ -139,6 +147,7 @@ fn with_vigne(text: &str, vigne: &NewVigne) -> Option<String> {
     let indent = section.form().map_or("  ", |(indent, _)| indent);
     let settings = [
         Some(format!("repo: {}", scalar(&vigne.repo))),
+        vigne.forge.map(|forge| format!("pressoir: {{provider: {}}}", forge.key())),
         vigne.path.as_deref().map(|path| format!("path: {}", scalar(path))),
         vigne.test_command.as_deref().map(|command| format!("tests: {{command: {}}}", scalar(command))),
         vigne.auto_merge.then(|| "auto_merge: true".to_owned()),
@@ -156,6 +165,7 @@ mod tests {
         for model in [None, Some("claude-sonnet-5-5")] {
             let (file, environment) = (Path::new("vignes.yaml"), Environment::default());
             let starter = Starter {
+                forge: Provider::GitLab,
                 host: Some("127.0.0.1:1"),
                 group: None,
                 sandbox: Isolation::None,

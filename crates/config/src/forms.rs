@@ -4,10 +4,9 @@ use std::{borrow::Cow, fmt, marker::PhantomData, time::Duration};
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{
-    Deserialize, Deserializer,
-    de::{self, IntoDeserializer, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
+    Deserialize, Deserializer, de,
+    de::{IntoDeserializer, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
-use url::Url;
 
 /// A length of time, such as `30s` or `1h 30m`.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
@@ -100,17 +99,6 @@ pub(crate) fn variant<'de, T: Deserialize<'de>>(word: &str) -> Result<T, String>
 /// A username, with or without its `@`.
 pub(crate) fn username(name: &str) -> Option<String> {
     Some(name.trim().trim_start_matches('@').to_owned()).filter(|name| !name.is_empty())
-}
-
-/// The address of a GitLab, from a host name or a URL. It never ends in a slash.
-pub fn gitlab_url(host: &str) -> Result<String, String> {
-    let host = host.trim();
-    let text = if host.contains("://") { host.to_owned() } else { format!("https://{host}") };
-    let url =
-        Url::parse(&text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.username().is_empty());
-    let url =
-        url.ok_or("the GitLab host must be a name such as gitlab.example.com, or an http(s) URL with no user in it")?;
-    Ok(url.as_str().trim_end_matches('/').trim_end_matches("/api/v4").to_owned())
 }
 
 /// A project's path, from the path itself or from an address copied out of a browser or a clone box.

@@ -1,5 +1,6 @@
 //! Reads and checks the YAML files.
 
+mod account;
 mod agent;
 mod credentials;
 mod edit;
@@ -9,6 +10,7 @@ mod hosts;
 mod limits;
 mod nats;
 mod parcelles;
+mod provider;
 mod replace;
 mod sandbox;
 mod schedules;
@@ -21,14 +23,15 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
+pub use account::Account;
 pub use credentials::{Credentials, load_env_file, with_env_file};
 pub use edit::{NewVigne, Starter, add_vigne, starter_credentials, starter_vignes};
 pub use environment::Environment;
-pub use forms::gitlab_url;
 pub use hosts::allow_hosts;
 pub use limits::{Limits, parse_tokens};
 pub use nats::Nats;
 pub use parcelles::read_parcelles;
+pub use provider::Provider;
 pub use replace::replace_file;
 pub use schedules::ScheduleFile;
 pub use schema::{SCHEMA_FILE, vignes_schema};

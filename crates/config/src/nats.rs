@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::{ConfigError, Environment, credentials::env_file, forms::Span};
+use crate::{ConfigError, Environment, account::env_file, forms::Span};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub(crate) struct NatsSection {

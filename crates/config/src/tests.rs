@@ -1,6 +1,6 @@
 use std::{path::Path, time::Duration};
 
-use pinard_policy::AccessLevel;
+use pinard_policy::Role;
 use pinard_types::{Harness, Isolation};
 use secrecy::ExposeSecret;
 
@@ -26,7 +26,9 @@ fn folder(files: &[(&str, &str)]) -> (tempfile::TempDir, Environment) {
 
 #[test]
 fn an_empty_file_gives_the_defaults() {
-    for text in ["", "# nothing yet\n", "vignes:\n", &starter_vignes(Some("gitlab.example.com"), None)] {
+    for text in
+        ["", "# nothing yet\n", "vignes:\n", &starter_vignes(Provider::GitLab, Some("gitlab.example.com"), None)]
+    {
         let config = parse(text).unwrap();
         assert_eq!((config.poll_interval, config.limits), (Duration::from_secs(30), Limits::default()));
         assert_eq!(config.warnings, [""; 0]);
@@ -51,7 +53,7 @@ fn a_vigne_inherits_what_it_does_not_override() {
         (Isolation::Bubblewrap, Isolation::None, &vec!["A".into()])
     );
     assert_eq!(a.people("pinard", None).approvers, ["bob"]);
-    assert_eq!(b.people("pinard", None).approver_role, Some(AccessLevel::Maintainer));
+    assert_eq!(b.people("pinard", None).approver_role, Some(Role::Maintainer));
     assert_eq!(config.warnings, [""; 0]);
 }
 

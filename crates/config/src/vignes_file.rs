@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use pinard_policy::AccessLevel;
+use pinard_forge::Role;
 use pinard_types::{ModelSettings, ReasoningEffort};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
+    Provider,
     agent::Agent,
     forms::{Forms, HasShortForm, Retention, Span},
     limits::{LimitsSection, Tokens},
@@ -20,9 +21,11 @@ pub(crate) struct VignesFile {
     pub gitlab_host: Option<String>,
     /// The group of a `repo` that names none.
     pub gitlab_group: Option<String>,
+    /// The forge of every vigne that names none; by default GitLab.
+    pub pressoir: Option<Forms<Pressoir>>,
     /// Merge once approved and green.
     pub auto_merge: Option<bool>,
-    /// How often GitLab is asked for news.
+    /// How often the forge is asked for news.
     pub poll_interval: Option<Span>,
     /// Give each run a tmux session that shows it.
     pub tmux: Option<bool>,
@@ -34,7 +37,7 @@ pub(crate) struct VignesFile {
     pub approvers: Option<Forms<Approver>>,
     /// The lowest role whose comments reach an agent, such as `developer`.
     #[schemars(with = "Option<String>")]
-    pub trusted_role: Option<AccessLevel>,
+    pub trusted_role: Option<Role>,
     /// The usernames of bots whose comments reach an agent. No other bot's do, whatever its role.
     pub trusted_bots: Option<Vec<String>>,
     /// `bubblewrap`, `none`, or a map.
@@ -52,6 +55,8 @@ pub(crate) struct VignesFile {
 pub(crate) struct VigneSection {
     /// The project's path, such as `group/api`.
     pub repo: String,
+    /// The forge that it is on.
+    pub pressoir: Option<Forms<Pressoir>>,
     /// What an assigned issue runs; by default `swe`.
     pub process: Option<String>,
     pub default_branch: Option<String>,
@@ -78,13 +83,46 @@ pub(crate) struct VigneSection {
     pub approvers: Option<Forms<Approver>>,
     /// The lowest role whose comments reach an agent, such as `developer`.
     #[schemars(with = "Option<String>")]
-    pub trusted_role: Option<AccessLevel>,
+    pub trusted_role: Option<Role>,
     /// The usernames of bots whose comments reach an agent. No other bot's do, whatever its role.
     pub trusted_bots: Option<Vec<String>>,
     /// `bubblewrap`, `none`, or a map.
     pub sandbox: Option<Forms<Sandbox>>,
     /// `builtin`, `claude`, `codex`, `gemini`, `opencode`, or a map for any ACP agent.
     pub agent: Option<Forms<Agent>>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+pub(crate) struct Pressoir {
+    /// `gitlab` or `gitea`.
+    #[schemars(with = "Option<String>")]
+    pub provider: Option<Provider>,
+    /// Used when credentials.yaml names no host for that provider.
+    pub host: Option<String>,
+    /// The group or organisation of a `repo` that names none.
+    pub org: Option<String>,
+}
+
+impl HasShortForm for Pressoir {
+    fn from_word(word: &str) -> Result<Self, String> {
+        Ok(Self { provider: Some(word.to_owned().try_into()?), ..Self::default() })
+    }
+}
+
+impl VignesFile {
+    /// The forge of a vigne that says `own`. What is said at the top holds only for the provider that it is said of.
+    pub fn pressoir_for(&self, own: Option<&Forms<Pressoir>>) -> (Provider, Pressoir) {
+        let said =
+            |forms: Option<&Forms<Pressoir>>| forms.and_then(|forms| forms.0.last().cloned()).unwrap_or_default();
+        let (own, top) = (said(own), said(self.pressoir.as_ref()));
+        let provider = own.provider.or(top.provider).unwrap_or_default();
+        let gitlab = Pressoir { provider: None, host: self.gitlab_host.clone(), org: self.gitlab_group.clone() };
+        let below = [top, gitlab].into_iter().filter(|it| it.provider.unwrap_or_default() == provider);
+        (
+            provider,
+            below.fold(own, |above, it| Pressoir { host: above.host.or(it.host), org: above.org.or(it.org), ..above }),
+        )
+    }
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -150,7 +188,7 @@ pub(crate) struct Approver {
     #[serde(skip)]
     pub name: Option<String>,
     #[schemars(with = "Option<String>")]
-    pub min_role: Option<AccessLevel>,
+    pub min_role: Option<Role>,
 }
 
 impl HasShortForm for Approver {
@@ -184,7 +222,7 @@ pub enum TestStrategy {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct MrSettings {
-    /// A name in `.gitlab/merge_request_templates/`, or a path. With none, `Default` if the repository has it.
+    /// A path, or on GitLab a name in `.gitlab/merge_request_templates/`. With none, the repository's default one.
     pub template: Option<String>,
     pub labels: Vec<String>,
     pub draft: bool,

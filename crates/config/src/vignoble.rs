@@ -1,18 +1,20 @@
 //! A vignoble's folder and its checked settings.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
     time::Duration,
 };
 
-use pinard_policy::{AccessLevel, People, route};
+use pinard_forge::Role;
+use pinard_policy::{People, route};
 use pinard_types::{
-    AgentChoice, Harness, ModelService, ModelSettings, RunId, SandboxSettings, check_branch, check_name, worker_label,
+    AgentChoice, BranchName, Harness, ModelService, ModelSettings, RunId, SandboxSettings, VigneName, check_branch,
+    check_name, worker_label,
 };
 
 use crate::{
-    ConfigError, Environment, Limits, MrSettings, Tests, agent,
+    ConfigError, Environment, Limits, MrSettings, Provider, Tests, agent,
     forms::{Forms, repo_path},
     vignes_file::{ModelChoice, ModelsSection, VigneSection, VignesFile},
     yaml,
@@ -91,8 +93,10 @@ impl Vignoble {
 /// vignes.yaml, checked, with every default filled in.
 #[derive(Debug, Clone)]
 pub struct Config {
-    /// Used when credentials.yaml names no host.
-    pub gitlab_host: Option<String>,
+    /// The forge of a vigne that names none.
+    pub default_provider: Provider,
+    /// Used where credentials.yaml names none.
+    pub hosts: BTreeMap<Provider, String>,
     pub poll_interval: Duration,
     /// How long the files of a run that has ended are kept; none for ever.
     pub retention: Option<Duration>,
@@ -138,10 +142,11 @@ impl Models {
 /// One registered repository.
 #[derive(Debug, Clone)]
 pub struct Vigne {
-    pub name: String,
+    pub name: VigneName,
+    pub provider: Provider,
     pub repo: String,
     pub process: String,
-    pub default_branch: Option<String>,
+    pub default_branch: Option<BranchName>,
     /// A local checkout that speeds up the first clone.
     pub path: Option<PathBuf>,
     pub setup: Option<String>,
@@ -160,8 +165,8 @@ pub struct Vigne {
     branch: String,
     commit_message: String,
     approvers: Vec<String>,
-    approver_role: Option<AccessLevel>,
-    trusted_role: AccessLevel,
+    approver_role: Option<Role>,
+    trusted_role: Role,
     trusted_bots: Vec<String>,
 }
 
@@ -181,15 +186,23 @@ impl Config {
         Self::parse(&vignoble.file, &yaml::read_text(&vignoble.file)?, environment)
     }
 
-    /// Reads each `repo` that is an address on this GitLab anew, since only that tells its path prefix from a group.
-    pub fn locate(&mut self, gitlab_url: &str) {
+    /// The forges that its vignes are on; with no vigne yet, the one that they would be on.
+    pub fn providers(&self) -> BTreeSet<Provider> {
+        let unused = self.vignes.is_empty().then_some(self.default_provider);
+        self.vignes.values().map(|vigne| vigne.provider).chain(unused).collect()
+    }
+
+    /// Reads each `repo` that is an address on this forge anew, since only that tells its path prefix from a group.
+    pub fn locate(&mut self, provider: Provider, url: &str) {
         let bare = |url: &str| url.trim().rsplit("://").next().unwrap_or_default().to_owned();
-        let root = bare(gitlab_url) + "/";
-        for vigne in self.vignes.values_mut() {
+        let root = bare(url) + "/";
+        for vigne in self.vignes.values_mut().filter(|vigne| vigne.provider == provider) {
             let address = bare(&vigne.address);
             let below = address.split_at_checked(root.len()).filter(|(start, _)| start.eq_ignore_ascii_case(&root));
             if let Some(Ok(repo)) = below.map(|(_, rest)| repo_path(rest, None)) {
-                vigne.repo = repo;
+                // Gitea has no subgroups, so whatever follows the name is a page of the repository.
+                let parts = if provider == Provider::Gitea { 2 } else { usize::MAX };
+                vigne.repo = repo.split('/').take(parts).collect::<Vec<_>>().join("/");
             }
         }
     }
@@ -211,13 +224,26 @@ impl Config {
         let bare = SandboxSettings { limits: limits.resources, ..SandboxSettings::default() };
         let sandbox = file.sandbox.iter().flat_map(|forms| &forms.0).fold(bare, |below, sandbox| sandbox.over(below));
 
+        let (default_provider, usual) = file.pressoir_for(None);
+        let mut hosts = BTreeMap::from_iter(usual.host.map(|host| (default_provider, host)));
         let mut vignes = BTreeMap::<String, Vigne>::new();
         for (name, section) in file.vignes.take().unwrap_or_default() {
             let wrong = |problem| ConfigError::at(path, format!("vigne {name}: {problem}"));
             let local = |checkout: &String| environment.path(checkout, path.parent().unwrap_or(path));
             let checkout = section.path.as_ref().map(local);
+            let (provider, pressoir) = file.pressoir_for(section.pressoir.as_ref());
+            if let Some(host) = pressoir.host
+                && *hosts.entry(provider).or_insert(host.clone()) != host
+            {
+                return Err(wrong(format!(
+                    "a vignoble has one {}; give {host} a vignoble of its own",
+                    provider.name()
+                )));
+            }
             let vigne = Vigne::new(&name, section, &file, &models, &sandbox, checkout).map_err(wrong)?;
-            if let Some(twin) = vignes.values().find(|other| other.repo.eq_ignore_ascii_case(&vigne.repo)) {
+            if let Some(twin) =
+                vignes.values().find(|other| other.provider == provider && other.repo.eq_ignore_ascii_case(&vigne.repo))
+            {
                 return Err(wrong(format!("{} is already the repo of {}; remove one of them", vigne.repo, twin.name)));
             }
             vignes.insert(name, vigne);
@@ -230,7 +256,8 @@ impl Config {
         }
         let notify = file.notify.map(|notify| notify.command);
         Ok(Self {
-            gitlab_host: file.gitlab_host,
+            default_provider,
+            hosts,
             poll_interval,
             retention,
             limits,
@@ -259,6 +286,7 @@ impl Vigne {
         sandbox: &SandboxSettings,
         path: Option<PathBuf>,
     ) -> Result<Self, String> {
+        let (provider, pressoir) = file.pressoir_for(own.pressoir.as_ref());
         let process = own.process.unwrap_or("swe".into());
         check_name("vigne name", name).and(check_name("process name", &process)).map_err(|error| error.to_string())?;
         own.default_branch.as_deref().map(check_branch).transpose().map_err(|error| error.to_string())?;
@@ -269,11 +297,12 @@ impl Vigne {
         let agent = AgentChoice { named_model: model_id(own.model).or(agent.named_model), ..agent };
         let model = agent.named_model.clone().or(models.worker.clone());
         let vigne = Self {
-            name: name.to_owned(),
-            repo: repo_path(&own.repo, file.gitlab_group.as_deref())?,
+            name: name.into(),
+            provider,
+            repo: repo_path(&own.repo, pressoir.org.as_deref())?,
             address: own.repo,
             process,
-            default_branch: own.default_branch,
+            default_branch: own.default_branch.map(Into::into),
             path,
             setup: own.setup,
             tests: own.tests.unwrap_or_default(),
@@ -288,7 +317,7 @@ impl Vigne {
             commit_message: own.commit_message.unwrap_or("{title}".into()),
             approver_role: approvers.iter().filter_map(|approver| approver.min_role).min(),
             approvers: approvers.into_iter().filter_map(|approver| approver.name).collect(),
-            trusted_role: own.trusted_role.or(file.trusted_role).unwrap_or(AccessLevel::Developer),
+            trusted_role: own.trusted_role.or(file.trusted_role).unwrap_or(Role::Developer),
             trusted_bots: (own.trusted_bots.as_ref().or(file.trusted_bots.as_ref()).into_iter().flatten())
                 .map(|name| name.trim().trim_start_matches('@').to_owned())
                 .collect(),
@@ -313,8 +342,8 @@ impl Vigne {
     }
 
     /// The branch of a run.
-    pub fn branch(&self, run: &RunId, issue: Option<u64>) -> String {
-        self.fill(&self.branch, run, issue, "")
+    pub fn branch(&self, run: &RunId, issue: Option<u64>) -> BranchName {
+        self.fill(&self.branch, run, issue, "").into()
     }
 
     /// The message of a commit that Pinard makes.

@@ -2,15 +2,14 @@
 
 use pinard_config::Vignoble;
 use pinard_engine::RunDir;
-use pinard_policy::{Effect, GivenAnswer, OpenGate, Run, budget::Choice};
+use pinard_policy::{Effect, GivenAnswer, OpenGate, Run};
+use pinard_runner::{Error, Result, no_such_run};
 use pinard_store::Transaction;
 use pinard_types::action::{Answer, Answered};
 
-use crate::error::{Error, Result};
-
 /// The gates that can be answered. A run whose journal cannot be read has failed, and has only the gate for that.
 pub(crate) fn open_gates(vignoble: &Vignoble, run: &Run) -> Vec<OpenGate> {
-    let summary = RunDir::new(vignoble.run_dir(&run.parcelle, &run.id)).summary();
+    let summary = RunDir::new(vignoble.run_dir(run.parcelle(), run.id())).summary();
     run.open_gates(summary.map(|summary| summary.gates).unwrap_or_default())
 }
 
@@ -23,22 +22,22 @@ pub(crate) fn give(
     answer: Answer,
     by: String,
 ) -> pinard_store::Result<Result<Answered>> {
-    let run = state.run(&answer.run)?.ok_or_else(|| crate::estate::no_such_run(&answer.run));
-    match run.and_then(crate::estate::live).and_then(|run| check(vignoble, &run, answer, by)) {
+    let run = state.run(&answer.run)?.ok_or_else(|| no_such_run(&answer.run));
+    match run.and_then(pinard_runner::live).and_then(|run| check(vignoble, &run, answer, by)) {
         Ok((effect, answered)) => state.apply([effect]).map(|()| Ok(answered)),
         Err(refusal) => Ok(Err(refusal)),
     }
 }
 
 fn check(vignoble: &Vignoble, run: &Run, answer: Answer, by: String) -> Result<(Effect, Answered)> {
-    let id = run.id.clone();
-    if run.answer.is_some() {
+    let id = run.id().clone();
+    if run.answer().is_some() {
         return Err(Error::refused(format!("{id} has an answer that it has yet to act on; see `aoc status`")));
     }
     let is_it = |open: &OpenGate| match (answer.step, &answer.gate_id) {
-        (None, None) => run.activity.gate.as_ref().is_some_and(|shown| shown.step == open.step),
+        (None, None) => run.activity().gate.as_ref().is_some_and(|shown| shown.step() == open.step()),
         (step, gate_id) => {
-            step.is_none_or(|step| open.step == Some(step))
+            step.is_none_or(|step| open.step() == Some(step))
                 && gate_id.as_ref().is_none_or(|it| *it == run.gate_id(open))
         }
     };
@@ -46,8 +45,8 @@ fn check(vignoble: &Vignoble, run: &Run, answer: Answer, by: String) -> Result<(
     let open = open_gates(vignoble, run).into_iter().find(is_it).ok_or_else(no_gate)?;
     let (response, by) = (answer.response.unwrap_or_default(), answer.by.unwrap_or(by));
     let verdict = open.gate.verdict(&answer.option, &response, &by).map_err(Error::invalid)?;
-    let answer = GivenAnswer { step: open.step, gate_id: Some(run.gate_id(&open)), verdict };
-    let approved = answer.verdict.approved && Choice::of(&answer) != Some(Choice::Stop);
+    let answer = GivenAnswer { step: open.step(), gate_id: Some(run.gate_id(&open)), verdict };
+    let approved = answer.is_approval();
     let answered = Answered { run: id.clone(), option: answer.verdict.option.clone(), approved };
     Ok((Effect::Answer { run: id, answer }, answered))
 }

@@ -1,39 +1,34 @@
 //! Cuvées: branches that gather several merge requests before the default branch.
 
-use std::sync::Arc;
-
+use pinard_forge::MrState;
 use pinard_policy::{Intent, NewMr, Write, description, route};
+use pinard_runner::{Context, Error, Repository, Result};
 use pinard_types::{
+    BranchName,
     action::{CreateCuvee, Cuvee, Cuvees, ListCuvees, MrLink, OpenCuveeMr},
     check_branch,
 };
 
-use crate::{
-    error::{Error, Result},
-    estate::Estate,
-    outbox, runs,
-    site::Site,
-};
-
 /// One that exists is left as it is.
-pub(crate) async fn create(estate: &Estate, args: CreateCuvee) -> Result<Cuvee> {
-    let (site, branch) = (site(estate, args.project.as_deref())?, branch(&args.name)?);
-    let mirror = site.fetch().await?;
+pub(crate) async fn create(context: &Context, args: CreateCuvee) -> Result<Cuvee> {
+    let (repository, branch) = (context.repository_or_only(args.project.as_deref())?, branch(&args.name)?);
+    let mirror = repository.fetch().await?;
     if mirror.remote_tip(&branch).await?.is_none() {
-        runs::create_cuvee(&site, mirror, &branch).await?;
+        repository.create_cuvee(&branch).await?;
     }
-    describe(&site, branch).await
+    describe(&repository, branch).await
 }
 
 /// No run tends this merge request, so Pinard never merges it.
-pub(crate) async fn open_mr(estate: &Arc<Estate>, args: OpenCuveeMr) -> Result<MrLink> {
-    let (site, source) = (site(estate, args.project.as_deref())?, branch(&args.name)?);
-    if let Some(mr) = site.api().await?.mr_from(&source).await? {
+pub(crate) async fn open_mr(context: &Context, args: OpenCuveeMr) -> Result<MrLink> {
+    let (repository, source) = (context.repository_or_only(args.project.as_deref())?, branch(&args.name)?);
+    let target = repository.default_branch().await?;
+    if let Some(mr) = repository.api().await?.mr_from(&source, &target).await? {
         let over =
             || Error::refused(format!("{source} has had its merge request, which is {}: {}", mr.state, mr.web_url));
-        return (mr.state == "opened").then(|| MrLink { iid: mr.iid, url: mr.web_url.clone() }).ok_or_else(over);
+        return (mr.state == MrState::Open).then(|| MrLink { iid: mr.iid, url: mr.web_url.clone() }).ok_or_else(over);
     }
-    let (mirror, target) = (site.fetch().await?, site.default_branch().await?);
+    let mirror = repository.fetch().await?;
     let tips = mirror.remote_tip(&target).await?.zip(mirror.remote_tip(&source).await?);
     let (base, head) =
         tips.ok_or_else(|| Error::invalid(format!("there is no {source}; `aoc cuvee list` shows them")))?;
@@ -46,54 +41,55 @@ pub(crate) async fn open_mr(estate: &Arc<Estate>, args: OpenCuveeMr) -> Result<M
     let mr = NewMr {
         title: args.title.unwrap_or(format!("Cuvée {}", source.trim_start_matches("cuvee/"))),
         description: description::of_cuvee(
-            &describe(&site, source.clone()).await?.merged,
-            &description::warning(&changed, &site.project().await?),
+            &describe(&repository, source.clone()).await?.merged,
+            &repository.warning(&changed).await?,
         ),
-        reviewer: estate.current().credentials.reviewer.clone(),
-        labels: site.vigne.mr.labels.clone(),
+        reviewer: repository.session.account.reviewer.clone(),
+        labels: repository.vigne.mr.labels.clone(),
         squash: None,
         remove_source_branch: true,
         source,
         target,
     };
-    let vigne = site.vigne.name.clone();
-    let receipt = outbox::send_and_wait(
-        estate,
+    let vigne = repository.vigne.name.clone();
+    let receipt = pinard_runner::outbox::send_and_wait(
+        context,
         Intent { key: format!("{vigne}:{}", mr.source), vigne, write: Write::OpenMr(mr) },
     )
     .await?;
     Ok(MrLink { iid: receipt.id.unwrap_or_default(), url: receipt.url })
 }
 
-pub(crate) async fn list(estate: &Estate, args: ListCuvees) -> Result<Cuvees> {
-    let only = args.project.as_deref().map(|name| estate.site(name)).transpose()?;
+pub(crate) async fn list(context: &Context, args: ListCuvees) -> Result<Cuvees> {
+    let only = args.project.as_deref().map(|name| context.repository(name)).transpose()?;
     let mut cuvees = vec![];
-    for site in only.map_or(estate.current().sites.values().cloned().collect(), |site| vec![site]) {
-        for branch in site.fetch().await?.remote_branches().await?.into_keys() {
+    for repository in
+        only.map_or(context.settings().repositories.values().cloned().collect(), |repository| vec![repository])
+    {
+        for branch in repository.fetch().await?.remote_branches().await?.into_keys() {
             if route::is_cuvee(&branch) {
-                cuvees.push(describe(&site, branch).await?);
+                cuvees.push(describe(&repository, branch.into()).await?);
             }
         }
     }
     Ok(Cuvees { cuvees })
 }
 
-async fn describe(site: &Site, branch: String) -> Result<Cuvee> {
-    let api = site.api().await?;
-    let (incoming, own) = tokio::try_join!(api.mrs_into(&branch), api.mr_from(&branch))?;
+async fn describe(repository: &Repository, branch: BranchName) -> Result<Cuvee> {
+    let (api, target) = (repository.api().await?, repository.default_branch().await?);
+    let (incoming, own) = tokio::try_join!(api.mrs_into(&branch), api.mr_from(&branch, &target))?;
     let in_state = |state| incoming.iter().filter(|mr| mr.state == state).map(|mr| mr.iid).collect();
     let mr = own.map(|mr| MrLink { iid: mr.iid, url: mr.web_url });
-    Ok(Cuvee { project: site.vigne.name.clone(), branch, merged: in_state("merged"), open: in_state("opened"), mr })
+    Ok(Cuvee {
+        project: repository.vigne.name.to_string(),
+        branch: branch.into(),
+        merged: in_state(MrState::Merged),
+        open: in_state(MrState::Open),
+        mr,
+    })
 }
 
-/// The vigne of that name, or the only one.
-pub(crate) fn site(estate: &Estate, name: Option<&str>) -> Result<Arc<Site>> {
-    let sites = &estate.current().sites;
-    let only = sites.keys().next().filter(|_| sites.len() == 1).map(String::as_str);
-    estate.site(name.or(only).ok_or_else(|| Error::invalid("say which vigne, with --project"))?)
-}
-
-fn branch(name: &str) -> Result<String> {
+fn branch(name: &str) -> Result<BranchName> {
     let branch = format!("cuvee/{}", name.strip_prefix("cuvee/").unwrap_or(name));
-    check_branch(&branch).map(|()| branch).map_err(Error::invalid)
+    check_branch(&branch).map(|()| branch.into()).map_err(Error::invalid)
 }

@@ -2,41 +2,38 @@
 
 use std::{sync::Arc, time::Duration};
 
+use pinard_policy::Run;
+use pinard_runner::{Error, Result, Runner, usage};
 use pinard_types::{
     ActionError, Attempt, Fleet, ModelCall, Registry, RunId,
     action::{Pledge, PledgeStanding},
 };
 
-use crate::{
-    capsules,
-    error::{Error, Result},
-    estate::Estate,
-    usage,
-};
+use crate::capsules;
 
 const READER: &str = "nats";
 const AFTER_A_FAILURE: Duration = Duration::from_secs(2);
 
 /// A server that was just configured hears of what happens from now on, and not of the whole past.
-pub(crate) fn prepare(estate: &Arc<Estate>) -> Result<()> {
-    estate.change(|state| match estate.fleet {
+pub(crate) fn prepare(runner: &Runner) -> Result<()> {
+    runner.change(|state| match runner.fleet {
         Some(_) => state.next_event_for(READER).map(drop),
         None => state.forget_reader(READER),
     })
 }
 
 /// Never ends.
-pub(crate) async fn serve(estate: &Arc<Estate>) {
-    let Some(fleet) = &estate.fleet else { return std::future::pending().await };
-    tokio::join!(fleet.serve(Arc::new(Records(estate.clone()))), publish_forever(estate, &**fleet));
+pub(crate) async fn serve(runner: &Arc<Runner>) {
+    let Some(fleet) = &runner.fleet else { return std::future::pending().await };
+    tokio::join!(fleet.serve(Arc::new(Records(runner.clone()))), publish_forever(runner, &**fleet));
 }
 
-async fn publish_forever(estate: &Estate, fleet: &dyn Fleet) {
-    let mut commits = estate.commits.subscribe();
+async fn publish_forever(runner: &Runner, fleet: &dyn Fleet) {
+    let mut commits = runner.commits();
     loop {
-        match estate.report("publishing events", publish_next(estate, fleet).await) {
+        match runner.report("publishing events", publish_next(runner, fleet).await) {
             Some(true) => {}
-            // It fails only when the sender is gone, and the estate holds that.
+            // It fails only when the sender is gone, and the context holds that.
             Some(false) => _ = commits.changed().await,
             None => tokio::time::sleep(AFTER_A_FAILURE).await,
         }
@@ -44,22 +41,24 @@ async fn publish_forever(estate: &Estate, fleet: &dyn Fleet) {
 }
 
 /// Says whether there was one. A crash before the cursor moves repeats it, under the same id.
-async fn publish_next(estate: &Estate, fleet: &dyn Fleet) -> Result<bool> {
-    let (Some(event), _) = estate.store.write(|state| state.next_event_for(READER))? else { return Ok(false) };
-    let run = event.run.as_ref().map(|id| estate.store.read(|state| state.run(id))).transpose()?.flatten();
-    fleet.publish(run.as_ref().map(|run| run.parcelle.as_str()), &event).await.map_err(Error::failed)?;
-    estate.store.write(|state| state.advance_reader(READER, &event.id))?;
+async fn publish_next(runner: &Runner, fleet: &dyn Fleet) -> Result<bool> {
+    let (Some(event), _) = runner.store.write(|state| state.next_event_for(READER))? else { return Ok(false) };
+    let run = event.run.as_ref().map(|id| runner.store.read(|state| state.run(id))).transpose()?.flatten();
+    fleet.publish(run.as_ref().map(|run| run.parcelle()), &event).await.map_err(Error::failed)?;
+    runner.store.write(|state| state.advance_reader(READER, &event.id))?;
     Ok(true)
 }
 
-struct Records(Arc<Estate>);
+struct Records(Arc<Runner>);
 
 impl Registry for Records {
     /// In doubt the worktree stays.
     fn is_current(&self, run: &RunId, assignment: &str) -> bool {
         let run = self.0.store.read(|state| state.run(run));
         run.map_or(true, |run| {
-            run.and_then(|run| run.place).is_some_and(|it| it.assignment().is_some_and(|it| it.id == assignment))
+            run.as_ref()
+                .and_then(Run::placement)
+                .is_some_and(|it| it.assignment().is_some_and(|it| it.id == assignment))
         })
     }
 

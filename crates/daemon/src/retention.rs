@@ -6,38 +6,33 @@ use jiff::Timestamp;
 use pinard_config::{Config, Vignoble};
 use pinard_engine::RunDir;
 use pinard_policy::Run;
+use pinard_runner::{Error, Result, Runner};
 use pinard_store::Store;
 use pinard_types::action::{Collect, Collected, CollectedRun};
 
-use crate::{
-    Occupancy, Offline,
-    error::{Error, Result},
-    estate::Estate,
-};
-
 const DAY: Duration = Duration::from_hours(24);
-/// How far our clock is believed when it is ahead of GitLab's last answer.
+/// How far our clock is believed when it is ahead of the forge's last answer.
 const MOST_AHEAD: Duration = Duration::from_hours(1);
 
 /// Collects at the start, and then daily.
-pub(crate) async fn forever(estate: &Arc<Estate>) {
+pub(crate) async fn forever(runner: &Arc<Runner>) {
     loop {
         // Nobody is watching, so one clock's word is not enough.
-        if estate.current().gitlab.answered_at().is_some() {
-            let collected = collect(estate, Collect::default()).await.and_then(|Collected { problems, .. }| {
+        if runner.settings().forge_time().is_some() {
+            let collected = collect(runner, Collect::default()).await.and_then(|Collected { problems, .. }| {
                 if problems.is_empty() { Ok(()) } else { Err(Error::failed(problems.join(". "))) }
             });
-            estate.report("removing old runs", collected);
+            runner.report("removing old runs", collected);
         }
-        estate.clock.sleep(DAY).await;
+        runner.clock.sleep(DAY).await;
     }
 }
 
-pub(crate) async fn collect(estate: &Arc<Estate>, args: Collect) -> Result<Collected> {
-    let (estate, current, ours) = (estate.clone(), estate.current(), estate.clock.now());
-    let latest = current.gitlab.answered_at().and_then(|theirs| theirs.checked_add(MOST_AHEAD).ok());
+pub(crate) async fn collect(runner: &Arc<Runner>, args: Collect) -> Result<Collected> {
+    let (runner, current, ours) = (runner.clone(), runner.settings(), runner.clock.now());
+    let latest = current.forge_time().and_then(|theirs| theirs.checked_add(MOST_AHEAD).ok());
     let now = latest.map_or(ours, |latest| latest.min(ours));
-    let sweeping = move || sweep(&estate.vignoble, &estate.store, &current.config, &args, now);
+    let sweeping = move || sweep(&runner.vignoble, &runner.store, &current.config, &args, now);
     let collected = tokio::task::spawn_blocking(sweeping).await.map_err(Error::failed)??;
     if !collected.dry_run && !collected.runs.is_empty() {
         tracing::info!("removed {} old run(s), {} bytes", collected.runs.len(), collected.bytes);
@@ -45,27 +40,21 @@ pub(crate) async fn collect(estate: &Arc<Estate>, args: Collect) -> Result<Colle
     Ok(collected)
 }
 
-impl Offline {
-    /// Removes old runs, by this machine's clock. It makes no state if there is none.
-    pub async fn collect(vignoble: &Vignoble, config: &Config, args: Collect) -> std::result::Result<Collected, Error> {
-        let path = vignoble.state("state.db");
-        if !path.exists() {
-            return Ok(Collected { dry_run: args.dry_run, ..Collected::default() });
-        }
-        let _occupancy = Occupancy::take(vignoble).await?;
-        sweep(vignoble, &Store::open(&path)?, config, &args, Timestamp::now())
-    }
-}
-
-fn sweep(vignoble: &Vignoble, store: &Store, config: &Config, args: &Collect, now: Timestamp) -> Result<Collected> {
+pub(crate) fn sweep(
+    vignoble: &Vignoble,
+    store: &Store,
+    config: &Config,
+    args: &Collect,
+    now: Timestamp,
+) -> Result<Collected> {
     let mut collected = Collected { dry_run: args.dry_run, ..Collected::default() };
     let age = args.older_than_seconds.map(Duration::from_secs).or(config.retention);
     let Some(limit) = age.and_then(|age| now.checked_sub(age).ok()) else { return Ok(collected) };
     for (run, ended_at) in store.read(|state| state.runs_ended_by(limit))? {
         match remove(vignoble, store, &run, args.dry_run) {
-            Ok(Some(bytes)) => collected.runs.push(CollectedRun { id: run.id, ended_at, bytes }),
+            Ok(Some(bytes)) => collected.runs.push(CollectedRun { id: run.id().clone(), ended_at, bytes }),
             Ok(None) => {}
-            Err(error) => collected.problems.push(format!("{} stays: {error}", run.id)),
+            Err(error) => collected.problems.push(format!("{} stays: {error}", run.id())),
         }
     }
     collected.bytes = collected.runs.iter().map(|run| run.bytes).sum();
@@ -74,9 +63,9 @@ fn sweep(vignoble: &Vignoble, store: &Store, config: &Config, args: &Collect, no
 
 /// Gives the size of what goes; none if the run's last words are still on their way.
 fn remove(vignoble: &Vignoble, store: &Store, run: &Run, dry_run: bool) -> Result<Option<u64>> {
-    let dir = RunDir::new(vignoble.run_dir(&run.parcelle, &run.id));
+    let dir = RunDir::new(vignoble.run_dir(run.parcelle(), run.id()));
     dir.check_format()?;
-    let Some(rows) = store.read(|state| state.spent_bytes(&run.id))? else { return Ok(None) };
+    let Some(rows) = store.read(|state| state.spent_bytes(run.id()))? else { return Ok(None) };
     // The files go first: that needs no room on the disk, and after a kill the row has it done again.
     let files = match measure(dir.path(), !dry_run) {
         Err(error) if error.kind() == io::ErrorKind::NotFound && !dir.path().exists() => Ok(0),
@@ -85,7 +74,7 @@ fn remove(vignoble: &Vignoble, store: &Store, run: &Run, dry_run: bool) -> Resul
     };
     let files = files.map_err(|error| Error::io(dir.path(), error))?;
     if !dry_run {
-        store.write(|state| state.remove_run(&run.id))?;
+        store.write(|state| state.remove_run(run.id()))?;
     }
     Ok(Some(files + rows))
 }

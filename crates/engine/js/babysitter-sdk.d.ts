@@ -65,7 +65,7 @@ declare module '@a5c-ai/babysitter-sdk' {
       maxTurns?: number;
       /** The names of the actions that the agent is offered as tools. By default all. */
       actions?: readonly string[];
-      /** True offers no tool that writes a file, and refuses every change in GitLab. */
+      /** True offers no tool that writes a file, and refuses every change on the forge. */
       readOnly?: boolean;
       include?: Include;
       timeout?: Timeout;

@@ -1,45 +1,27 @@
 //! Issues.
 
-use pinard_types::{
-    action::IssueState,
-    gitlab::{Issue, LabelEvent},
-};
+use async_trait::async_trait;
+use pinard_forge::{Comments, Issue, IssueUpdate, Issues, Result, SafeText, Timeline, optional};
+use pinard_types::{ItemRef, action::IssueState};
 use reqwest::Method;
 use serde_json::{Map, json};
 
-use crate::{Client, Marker, ProjectClient, Result, SafeText, error::optional};
+use crate::{client::ProjectClient, records::all, wire};
 
-/// A change to an issue. Labels are added and removed one by one, so that other people's stay.
-#[derive(Debug, Clone, Default)]
-pub struct IssueUpdate<'a> {
-    pub add_labels: &'a [String],
-    pub remove_labels: &'a [String],
-    pub state: Option<IssueState>,
-    /// Replaces all assignees.
-    pub assignee_ids: Option<Vec<u64>>,
-}
-
-impl Client {
-    /// The open issues assigned to this account, in every project.
-    pub async fn assigned_issues(&self) -> Result<Vec<Issue>> {
-        self.list("/issues?scope=assigned_to_me&state=opened").await
-    }
-}
-
-impl ProjectClient {
-    /// One issue; none if it is deleted or hidden.
-    pub async fn issue(&self, iid: u64) -> Result<Option<Issue>> {
-        optional(self.client.get(&self.route(format!("issues/{iid}"))).await)
+#[async_trait]
+impl Issues for ProjectClient {
+    async fn issue(&self, iid: u64) -> Result<Option<Issue>> {
+        Ok(optional(self.client.get::<wire::Issue>(&self.route(format!("issues/{iid}"))).await)?.map(Into::into))
     }
 
-    /// Every change of an issue's labels.
-    pub async fn label_events(&self, iid: u64) -> Result<Vec<LabelEvent>> {
-        let events = optional(self.client.list(&self.route(format!("issues/{iid}/resource_label_events"))).await)?;
-        Ok(events.unwrap_or_default())
+    async fn timeline(&self, iid: u64) -> Result<Timeline> {
+        let route = self.route(format!("issues/{iid}/resource_label_events"));
+        let label_events = async { optional(self.client.list::<wire::LabelEvent>(&route).await) };
+        let (notes, label_events) = tokio::try_join!(self.notes(ItemRef::Issue(iid)), label_events)?;
+        Ok(Timeline { notes, label_events: all(label_events.unwrap_or_default()) })
     }
 
-    /// Changes an issue.
-    pub async fn update_issue(&self, iid: u64, update: IssueUpdate<'_>) -> Result<Issue> {
+    async fn update_issue(&self, iid: u64, update: IssueUpdate<'_>) -> Result<Issue> {
         let labels = |labels: &[String]| (!labels.is_empty()).then(|| json!(labels.join(",")));
         let fields = [
             ("add_labels", labels(update.add_labels)),
@@ -48,21 +30,21 @@ impl ProjectClient {
                 "state_event",
                 update.state.map(|state| json!(if state == IssueState::Closed { "close" } else { "reopen" })),
             ),
-            ("assignee_ids", update.assignee_ids.map(|ids| json!(ids))),
+            ("assignee_ids", update.assignees.map(|users| users.iter().map(|user| user.id).collect())),
         ];
         let body: Map<_, _> = fields.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-        self.client.write(Method::PUT, &self.route(format!("issues/{iid}")), body.into()).await
+        self.client
+            .write::<wire::Issue>(Method::PUT, &self.route(format!("issues/{iid}")), body.into())
+            .await
+            .map(Into::into)
     }
 
-    /// Opens an issue.
-    pub async fn create_issue(&self, title: &SafeText, description: &SafeText, labels: &[String]) -> Result<Issue> {
+    async fn create_issue(&self, title: &SafeText, description: &SafeText, labels: &[String]) -> Result<Issue> {
         let body = json!({"title": title, "description": description, "labels": labels.join(",")});
-        self.client.write(Method::POST, &self.route("issues"), body).await
+        self.client.write::<wire::Issue>(Method::POST, &self.route("issues"), body).await.map(Into::into)
     }
 
-    /// The issue by `author` whose description holds `marker`.
-    pub async fn find_issue(&self, author: u64, marker: &Marker) -> Result<Option<Issue>> {
-        let issues: Vec<Issue> = self.client.list(&self.route(format!("issues?author_id={author}"))).await?;
-        Ok(issues.into_iter().find(|issue| issue.author.id == author && marker.is_in(&issue.description)))
+    async fn own_issues(&self) -> Result<Vec<Issue>> {
+        self.client.list::<wire::Issue>(&self.route(format!("issues?author_id={}", self.me.id))).await.map(all)
     }
 }

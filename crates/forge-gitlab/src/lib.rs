@@ -1,29 +1,23 @@
-//! Speaks GitLab's REST API: paging, retries and safe text.
+//! The adapter for GitLab.
 
-mod certificate;
+mod access;
 mod ci;
 mod client;
-mod edits;
-mod error;
+mod dialect;
+mod forge;
 mod issues;
 mod job_log;
 mod merge_requests;
+mod merging;
 mod notes;
-mod projects;
 mod quick_actions;
-mod raw;
-mod safe_text;
-mod shut_out;
-mod tls;
-mod uploads;
+mod records;
+mod reviews;
+mod system_note;
+mod task_api;
+mod wire;
 
 #[cfg(test)]
 mod tests;
 
-pub use ci::StartError;
-pub use client::{Client, ProjectClient, encode};
-pub use error::{Error, Result};
-pub use issues::IssueUpdate;
-pub use merge_requests::MrDraft;
-pub use notes::Thread;
-pub use safe_text::{Marker, SafeText};
+pub use client::Client as GitLab;

@@ -1,65 +1,81 @@
-//! Comments and threads, on issues and merge requests alike.
+//! Comments, threads and their attachments.
 
-use std::fmt;
-
-use pinard_types::gitlab::{Discussion, Note};
+use async_trait::async_trait;
+use percent_encoding::percent_decode_str;
+use pinard_forge::{Comments, Discussion, Error, ErrorKind, Note, Result, SafeText, UploadLink, optional};
+use pinard_forge_http::encode;
+use pinard_types::ItemRef;
 use reqwest::Method;
 use serde_json::json;
 
-use crate::{ProjectClient, Result, SafeText, client::encode, error::optional};
+use crate::{
+    client::{ProjectClient, item_path},
+    records::all,
+    wire,
+};
 
-/// The conversation under an issue or a merge request.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Thread {
-    Issue(u64),
-    Mr(u64),
-}
+#[async_trait]
+impl Comments for ProjectClient {
+    async fn notes(&self, on: ItemRef) -> Result<Vec<Note>> {
+        let mut notes: Vec<wire::Note> =
+            self.client.list(&self.route(format!("{}/notes?sort=asc", item_path(on)))).await?;
+        // Times can be backdated.
+        notes.sort_by_key(|note| note.id);
+        Ok(all(notes))
+    }
 
-impl fmt::Display for Thread {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Issue(iid) => write!(f, "issues/{iid}"),
-            Self::Mr(iid) => write!(f, "merge_requests/{iid}"),
-        }
+    async fn discussions(&self, on: ItemRef) -> Result<Vec<Discussion>> {
+        let threads = self.client.list(&self.route(format!("{}/discussions", item_path(on)))).await?;
+        Ok(threads.into_iter().map(|thread| self.thread(on, thread)).collect())
+    }
+
+    async fn discussion(&self, mr: u64, id: &str) -> Result<Option<Discussion>> {
+        let route = self.route(format!("merge_requests/{mr}/discussions/{}", encode(id)));
+        Ok(optional(self.client.get(&route).await)?.map(|thread| self.thread(ItemRef::Mr(mr), thread)))
+    }
+
+    async fn find_edits(&self, notes: Vec<&mut Note>) -> Result<()> {
+        self.client.find_edits(notes).await
+    }
+
+    async fn comment(&self, on: ItemRef, body: &SafeText) -> Result<u64> {
+        self.post(Method::POST, format!("{}/notes", item_path(on)), body).await
+    }
+
+    async fn edit_comment(&self, on: ItemRef, note: u64, body: &SafeText) -> Result<()> {
+        self.post(Method::PUT, format!("{}/notes/{note}", item_path(on)), body).await.map(drop)
+    }
+
+    async fn reply(&self, mr: u64, thread: &Discussion, body: &SafeText) -> Result<u64> {
+        self.post(Method::POST, format!("merge_requests/{mr}/discussions/{}/notes", encode(&thread.id)), body).await
+    }
+
+    /// GitLab calls every file `application/octet-stream`.
+    async fn upload(&self, UploadLink { secret, name }: &UploadLink, limit: usize) -> Result<Option<Vec<u8>>> {
+        let (http, name) = (&self.client.http, encode(&percent_decode_str(name).decode_utf8_lossy()));
+        let route = &self.route(format!("uploads/{}/{name}", encode(secret)));
+        let read = http.retrying(|| async { http.bytes(self.client.download(route).await?, limit).await }).await;
+        let missing = || Error::new(ErrorKind::NotFound, "this project has no such file, or GitLab is older than 17.4");
+        optional(read)?.ok_or_else(missing)
     }
 }
 
 impl ProjectClient {
-    /// Every note, by id: times can be backdated.
-    pub async fn notes(&self, on: Thread) -> Result<Vec<Note>> {
-        let mut notes: Vec<Note> = self.client.list(&self.route(format!("{on}/notes?sort=asc"))).await?;
-        notes.sort_by_key(|note| note.id);
-        Ok(notes)
+    async fn post(&self, method: Method, route: String, body: &SafeText) -> Result<u64> {
+        Ok(self.client.write::<wire::Note>(method, &self.route(route), json!({"body": body})).await?.id)
     }
 
-    /// Every note of a merge request, by thread.
-    pub async fn discussions(&self, mr: u64) -> Result<Vec<Discussion>> {
-        self.client.list(&self.route(format!("merge_requests/{mr}/discussions"))).await
+    fn thread(&self, on: ItemRef, thread: wire::Discussion) -> Discussion {
+        let reply_command = reply_command(self.client.http.url(), self.id, on, &thread);
+        Discussion { id: thread.id, is_plain: thread.individual_note, notes: all(thread.notes), reply_command }
     }
+}
 
-    /// Every note of an issue, by thread.
-    pub async fn issue_discussions(&self, iid: u64) -> Result<Vec<Discussion>> {
-        self.client.list(&self.route(format!("issues/{iid}/discussions"))).await
-    }
-
-    /// One thread of a merge request.
-    pub async fn discussion(&self, mr: u64, id: &str) -> Result<Option<Discussion>> {
-        optional(self.client.get(&self.route(format!("merge_requests/{mr}/discussions/{}", encode(id)))).await)
-    }
-
-    /// Posts a plain comment.
-    pub async fn comment(&self, on: Thread, body: &SafeText) -> Result<Note> {
-        self.client.write(Method::POST, &self.route(format!("{on}/notes")), json!({"body": body})).await
-    }
-
-    /// Replaces a comment's text.
-    pub async fn edit_comment(&self, on: Thread, note: u64, body: &SafeText) -> Result<Note> {
-        self.client.write(Method::PUT, &self.route(format!("{on}/notes/{note}")), json!({"body": body})).await
-    }
-
-    /// Answers in a thread of a merge request.
-    pub async fn reply(&self, mr: u64, discussion: &str, body: &SafeText) -> Result<Note> {
-        let route = self.route(format!("merge_requests/{mr}/discussions/{}/notes", encode(discussion)));
-        self.client.write(Method::POST, &route, json!({"body": body})).await
-    }
+pub(crate) fn reply_command(url: &str, project: u64, on: ItemRef, thread: &wire::Discussion) -> String {
+    // A reply would turn a plain comment into an unresolved thread, which blocks the merge.
+    let route = if thread.individual_note { "notes".to_owned() } else { format!("discussions/{}/notes", thread.id) };
+    let host = url.split_once("://").map_or(url, |(_, host)| host);
+    // glab refuses a host name with a port, and then finds the host in its own settings.
+    let hostname = if host.contains([':', '/']) { String::new() } else { format!(" --hostname {host}") };
+    format!("glab api{hostname} -X POST projects/{project}/{}/{route} -f body='<reply>'", item_path(on))
 }

@@ -2,10 +2,10 @@
 
 use url::Url;
 
-/// The HTTP(S) addresses of the project at `path`, in the order to try them: the one under `gitlab_url`, then the one
-/// that GitLab advertises, if that has the same host name and is no less encrypted.
-pub fn http_addresses(gitlab_url: &str, path: &str, advertised: &str) -> Vec<String> {
-    let ours = format!("{gitlab_url}/{path}.git");
+/// The HTTP(S) addresses of the project at `path`, in the order to try them: the one under `forge_url`, then the one
+/// that the forge advertises, if that has the same host name and is no less encrypted.
+pub fn http_addresses(forge_url: &str, path: &str, advertised: &str) -> Vec<String> {
+    let ours = format!("{forge_url}/{path}.git");
     let other = Url::parse(&ours).ok().zip(Url::parse(advertised).ok()).filter(|(ours, other)| {
         let has_login = !other.username().is_empty() || other.password().is_some();
         other != ours && other.host() == ours.host() && ["https", ours.scheme()].contains(&other.scheme()) && !has_login
@@ -17,14 +17,14 @@ pub fn http_addresses(gitlab_url: &str, path: &str, advertised: &str) -> Vec<Str
 /// Where a submodule comes from.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Origin {
-    /// The project with this path on our GitLab.
+    /// The project with this path on our forge.
     Project(String),
     /// An HTTP(S) address elsewhere, which gets no credential.
     Public(String),
 }
 
 impl Origin {
-    /// Reads a `url` of .gitmodules in the repository at `parent`. `roots` are the addresses under which our GitLab
+    /// Reads a `url` of .gitmodules in the repository at `parent`. `roots` are the addresses under which our forge
     /// keeps its projects. None if it leads elsewhere by other means than HTTP(S).
     pub fn of(url: &str, parent: &str, roots: &[&str]) -> Option<Self> {
         let is_relative = url.starts_with("../") || url.starts_with("./");

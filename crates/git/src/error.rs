@@ -7,21 +7,21 @@ use std::{io, path::PathBuf};
 pub enum GitError {
     #[error("{0}. Install git 2.34 or newer, for example with `sudo apt install git`")]
     NoGit(String),
-    #[error("git cannot reach {url}: {said}. Check the network, any proxy, and that GitLab is up")]
+    #[error("git cannot reach {url}: {said}. Check the network, any proxy, and that the server is up")]
     Unreachable { url: String, said: String },
     #[error("git was refused by {url}: {said}. {remedy}")]
-    Refused { url: String, said: String, remedy: &'static str },
+    Refused { url: String, said: String, remedy: String },
     #[error("git cannot be sure who answers at {url}: {said}. {remedy}")]
-    Untrusted { url: String, said: String, remedy: &'static str },
+    Untrusted { url: String, said: String, remedy: String },
     #[error("git finds no repository at {url}: {said}. Check that git is served there, and that the bot is a member")]
     NotFound { url: String, said: String },
     #[error("neither address of the repository works. First, {0}. Second, {1}")]
     Neither(Box<GitError>, Box<GitError>),
     #[error(
-        "{0}. GitLab gives the address as {1}, but the token goes to no other host, and never from https to http. If \
-         git is served only there, set `gitlab.ssh_key`"
+        "{0}. The forge gives the address as {1}, but the token goes to no other host, and never from https to http. If \
+         git is served only there, set `{2}.ssh_key`"
     )]
-    NotTried(Box<GitError>, String),
+    NotTried(Box<GitError>, String, &'static str),
     #[error("{url} has no commit {sha}. Push that commit there")]
     NoCommit { url: String, sha: String },
     #[error("the .gitmodules of {sha} cannot be read: {said}. Fix that file")]
@@ -41,7 +41,7 @@ impl GitError {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Neither(first, second) => first.is_transient() || second.is_transient(),
-            Self::NotTried(error, _) => error.is_transient(),
+            Self::NotTried(error, ..) => error.is_transient(),
             _ => matches!(self, Self::Unreachable { .. } | Self::Refused { .. } | Self::Untrusted { .. }),
         }
     }

@@ -11,6 +11,15 @@ impl Mirror {
         self.git(&["rev-parse", "--quiet", "--verify", &commit]).holds().await
     }
 
+    /// Whether merging two commits would stop at a conflict. None if git cannot tell, as before version 2.38.
+    pub async fn conflict(&self, one: &str, other: &str) -> Result<Option<bool>, GitError> {
+        let merged = self
+            .git(&["merge-tree", "--write-tree", "--no-messages", names::sha(one)?, names::sha(other)?])
+            .run()
+            .await?;
+        Ok(merged.code.filter(|code| matches!(code, 0 | 1) && !merged.stdout.is_empty()).map(|code| code == 1))
+    }
+
     /// Whether `descendant` is `ancestor` or contains it. The mirror must hold both.
     pub async fn is_ancestor(&self, ancestor: &str, descendant: &str) -> Result<bool, GitError> {
         self.git(&["merge-base", "--is-ancestor", names::sha(ancestor)?, names::sha(descendant)?]).holds().await

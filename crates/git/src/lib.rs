@@ -1,7 +1,7 @@
 //! Mirrors, bundles and pushes, with the `git` program (2.34 or newer).
 //!
 //! A [`Mirror`] is a bare repository that only the daemon writes. Worktrees borrow its objects, or a copy of those
-//! that GitLab has too, so it never prunes.
+//! that the forge has too, so it never prunes.
 
 mod addresses;
 mod bundle;
@@ -31,6 +31,6 @@ pub use damage::hints_at_damage;
 pub use disk::{LEAST_ROOM, free_bytes};
 pub use error::GitError;
 pub use mirror::Mirror;
-pub use remote::{Auth, Remote};
+pub use remote::{Auth, ForgeWords, Remote};
 pub use submodules::Submodule;
 pub use transfer::Push;

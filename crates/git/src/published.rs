@@ -1,6 +1,6 @@
 //! The part of a mirror that any task may read.
 //!
-//! The mirror itself has every run's snapshots, and a pack cannot be shown in part. So what GitLab's branches and tags
+//! The mirror itself has every run's snapshots, and a pack cannot be shown in part. So what the forge's branches and tags
 //! lead to is copied into a repository of its own, and what else a run needs into a folder of that run's.
 
 use std::{
@@ -21,7 +21,7 @@ impl Mirror {
         Self::at(self.path().join("published.git"))
     }
 
-    /// Adds what these commits and tags lead to, which has to be in GitLab too. One that is damaged is made anew.
+    /// Adds what these commits and tags lead to, which has to be on the forge too. One that is damaged is made anew.
     pub async fn publish(&self, tips: &BTreeSet<String>) -> Result<(), GitError> {
         let copy = self.published();
         if copy.has_all(tips).await {

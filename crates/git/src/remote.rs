@@ -1,4 +1,4 @@
-//! How to reach GitLab's repository, and what its refusals mean.
+//! How to reach a forge's repository, and what its refusals mean.
 
 use std::{env, path::PathBuf, time::Duration};
 
@@ -29,6 +29,19 @@ pub struct Remote {
     pub auth: Auth,
     /// The certificates to trust over HTTPS, in place of the system's.
     pub ca_file: Option<PathBuf>,
+    pub words: ForgeWords,
+}
+
+/// What a remedy calls things on one kind of forge.
+#[derive(Debug, Clone, Copy)]
+pub struct ForgeWords {
+    pub name: &'static str,
+    /// Its section in credentials.yaml.
+    pub section: &'static str,
+    /// Such as "the `api` scope".
+    pub scope: &'static str,
+    /// Such as "a Developer".
+    pub member: &'static str,
 }
 
 /// How the bot proves who it is.
@@ -92,16 +105,16 @@ impl Remote {
         let url = self.url.clone();
         let said: String = stderr.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(1000).collect();
         let said = said.trim_end_matches('.').to_owned();
+        let ForgeWords { name, section, scope, member } = self.words;
         let refusal = match self.auth {
-            Auth::Token(_) => {
-                "Check that the GitLab token has not expired and has the `api` or `write_repository` scope, and that \
-                 the bot is a Developer in the project"
-            }
-            Auth::SshKey(_) => {
+            Auth::Token(_) => format!(
+                "Check that the {name} token has not expired and has {scope}, and that the bot is {member} in the project"
+            ),
+            Auth::SshKey(_) => format!(
                 "Check that `ssh_key` names a key without a passphrase that is added to the bot's account, and that \
-                 the bot is a Developer in the project"
-            }
-            Auth::Anonymous => "Pinard has no credential for this host, so the repository must be public",
+                 the bot is {member} in the project"
+            ),
+            Auth::Anonymous => "Pinard has no credential for this host, so the repository must be public".into(),
         };
         Some(if says(&["could not read username"]) {
             // Git's words for a 401, since it may not ask for another password.
@@ -111,13 +124,13 @@ impl Remote {
         } else if says(&["authentication failed", "error: 401", "error: 403", "permission denied (", "not allowed"]) {
             GitError::Refused { url, said, remedy: refusal }
         } else if says(&["host key verification failed"]) {
-            let remedy = "If the server's key has really changed, remove the old one with `ssh-keygen -R HOST`";
+            let remedy = "If the server's key has really changed, remove the old one with `ssh-keygen -R HOST`".into();
             GitError::Untrusted { url, said, remedy }
         } else if says(&["certificate", "ca cert"]) {
-            let remedy = "For a private CA, set `gitlab.ca_file` in credentials.yaml to its certificate";
+            let remedy = format!("For a private CA, set `{section}.ca_file` in credentials.yaml to its certificate");
             GitError::Untrusted { url, said, remedy }
         } else if says(&["returned error: 30"]) {
-            let remedy = "The token follows no redirect: set `gitlab.host` to the address that it leads to";
+            let remedy = format!("The token follows no redirect: set `{section}.host` to the address that it leads to");
             GitError::Untrusted { url, said, remedy }
         } else if says(&["' not found", "error: 404", "could not be found", "not appear to be a git repository"]) {
             GitError::NotFound { url, said }

@@ -64,7 +64,13 @@ impl Site {
 }
 
 fn remote(url: String) -> Remote {
-    Remote { url, auth: Auth::Token("made-up-token".into()), ca_file: None }
+    let words = crate::ForgeWords {
+        name: "GitLab",
+        section: "gitlab",
+        scope: "the `write_repository` scope",
+        member: "a Developer",
+    };
+    Remote { url, auth: Auth::Token("made-up-token".into()), ca_file: None, words }
 }
 
 #[tokio::test]
@@ -288,7 +294,7 @@ async fn a_servers_refusal_is_explained_without_the_token() {
         (401, true, "has not expired"),
         (403, true, "Basic [token]"),
         (404, false, "git is served there"),
-        (502, true, "GitLab is up"),
+        (502, true, "the server is up"),
     ] {
         let remote = remote(echoing_server(status).await);
         let pushed = site.mirror.push(&remote, &sha, "b", None).await;

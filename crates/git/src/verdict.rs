@@ -1,8 +1,9 @@
 //! Reads what a server has made of a push.
 
-/// How GitLab begins a refusal that passes by itself. Its hook reports an outage, or an account that is shut out for a
+/// How a server begins a refusal that passes by itself. Its hook reports an outage, or an account that is shut out for a
 /// while, in the same form as a push rule.
-const PASSING: [&str; 12] = [
+const PASSING: [&str; 13] = [
+    "internal server error",
     "internal api",
     "api is not accessible",
     "http post to gitlab api",
@@ -44,8 +45,13 @@ pub(crate) fn verdict(stdout: &str, stderr: &str) -> Option<Verdict> {
     let lines: Vec<_> = lines.filter(|line| !line.trim_matches('=').is_empty()).collect();
     // A push rule's message goes on with the project's own text, so only a line's start is evidence.
     let begins_with = |signs: &[&str]| {
-        let words =
-            lines.iter().map(|line| line.trim_start_matches("GitLab: ").trim_start_matches("ERROR: ").to_lowercase());
+        let words = lines.iter().map(|line| {
+            line.trim_start_matches("GitLab: ")
+                .trim_start_matches("ERROR: ")
+                .trim_start_matches("error: ")
+                .trim_start_matches("Gitea: ")
+                .to_lowercase()
+        });
         words.into_iter().any(|words| signs.iter().any(|sign| words.starts_with(sign)))
     };
     let row = stdout.lines().find_map(|line| line.split_once('\t'));

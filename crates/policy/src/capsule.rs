@@ -121,7 +121,7 @@ impl Capsule {
         let change = if wanted { IssueChange::labels(&label, &[]) } else { IssueChange::labels(&[], &label) };
         let key = format!("{}#{}/capsule/{}", self.vigne, self.iid, self.label_changes);
         let write = Write::UpdateIssue { iid: self.iid, change };
-        Some(Effect::Write(Intent { key, vigne: self.vigne.clone(), write }))
+        Some(Effect::Write(Intent { key, vigne: self.vigne.as_str().into(), write }))
     }
 
     pub fn status(&self) -> CapsuleStatus {

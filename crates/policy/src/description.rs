@@ -1,26 +1,13 @@
 //! What a merge request says about itself.
 
-use std::sync::LazyLock;
+use pinard_forge::MrText;
+use pinard_types::text::without_closings;
 
-use pinard_types::{
-    gitlab::{MrText, Project},
-    text::without_closings,
-};
-use regex::Regex;
+use crate::{Run, digest};
 
-use crate::{Run, ci_config::is_ci_file, digest};
-
-const TEMPLATES: &str = ".gitlab/merge_request_templates";
 const WARNING: &str = "> **This changes the CI configuration or Pinard's own processes:** ";
 const SIGNATURE: &str = "Opened by Pinard, run ";
 const LONGEST_TEMPLATE: usize = 8000;
-
-/// Where to look for the template that `mr.template` names, or for the default one.
-pub fn template_paths(wanted: Option<&str>) -> Vec<String> {
-    let named = |name: &str| format!("{TEMPLATES}/{}.md", name.trim_end_matches(".md"));
-    wanted
-        .map_or_else(|| ["Default", "default", "DEFAULT"].map(named).into(), |name| vec![named(name), name.to_owned()])
-}
 
 /// A template with the branches filled in, and without its quick actions, which the bot never runs.
 pub fn template(text: &str, run: &Run) -> String {
@@ -55,8 +42,8 @@ pub fn words_of(description: &str) -> String {
 }
 
 /// Tells two texts of a merge request apart, unless they differ only in being a draft or in what Pinard adds.
-pub fn version(text: &MrText) -> String {
-    digest(&format!("{}\0{}", split_draft(&text.title).1, words_of(&text.description)))
+pub fn version(text: &MrText, draft_marks: &[&str]) -> String {
+    digest(&format!("{}\0{}", split_draft(&text.title, draft_marks).1, words_of(&text.description)))
 }
 
 /// A model's description in place of `current`. Only the lines that are there already may close an issue.
@@ -73,15 +60,20 @@ pub fn keeping_warning(description: &str, current: &str) -> String {
 }
 
 /// `title`, as a draft if and only if `current` is one: that is for a person to change.
-pub fn keeping_draft(title: &str, current: &str) -> String {
-    format!("{}{}", split_draft(current).0, split_draft(title.trim()).1)
+pub fn keeping_draft(title: &str, current: &str, marks: &[&str]) -> String {
+    format!("{}{}", split_draft(current, marks).0, split_draft(title.trim(), marks).1)
 }
 
-/// What marks a title as a draft's, and the rest.
-fn split_draft(title: &str) -> (&str, &str) {
-    #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
-    static MARKS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)^((draft:|\[draft\]|\(draft\))\s*)*").unwrap());
-    title.split_at(MARKS.find(title).map_or(0, |marks| marks.end()))
+/// What marks a title as a draft's, and the rest. `marks` are the [forge's](pinard_forge::Dialect::draft_marks).
+fn split_draft<'a>(title: &'a str, marks: &[&str]) -> (&'a str, &'a str) {
+    let after = |text: &'a str, mark: &str| {
+        Some(text.split_at_checked(mark.len()).filter(|(start, _)| start.eq_ignore_ascii_case(mark))?.1)
+    };
+    let mut rest = title;
+    while let Some(shorter) = marks.iter().find_map(|mark| after(rest, mark)) {
+        rest = shorter.trim_start();
+    }
+    title.split_at(title.len() - rest.len())
 }
 
 /// The title for the work on a confidential issue. Of the `wanted` one it keeps only a type such as `feat: `, which
@@ -108,8 +100,8 @@ fn follows(body: &str, template: &str) -> bool {
 }
 
 /// Names the files that decide what CI or Pinard itself runs; empty if none is changed.
-pub fn warning(changed_files: &[String], project: &Project) -> String {
-    let is_sensitive = |path: &&String| is_ci_file(path, project) || path.starts_with("pinard/");
+pub fn warning(changed_files: &[String], is_ci_file: impl Fn(&str) -> bool) -> String {
+    let is_sensitive = |path: &&String| is_ci_file(path) || path.starts_with("pinard/");
     let files: Vec<_> = changed_files.iter().filter(is_sensitive).map(|path| format!("`{path}`")).collect();
     if files.is_empty() {
         return String::new();
@@ -132,13 +124,18 @@ mod tests {
     use super::*;
     use crate::examples::run;
 
+    const MARKS: &[&str] = &["Draft:", "[draft]"];
+
     #[test]
     fn a_rewritten_text_keeps_the_draft_the_warning_and_what_a_person_made_it_close() {
-        let warning = warning(&[".gitlab-ci.yml".into()], &Project::default());
+        let warning = warning(&[".gitlab-ci.yml".into()], |path| path == ".gitlab-ci.yml");
         let current = of_run(&run(), "Old\n\nCloses #4", None, &warning) + "\n\n<!-- pinard:ab -->";
         let new = keeping_warning(&rewritten(&run(), &current.replace("Old", "Fixes #5"), &current), &current);
         assert_eq!(new, of_run(&run(), "re #5\n\nCloses #4", None, &warning));
-        assert_eq!([keeping_draft("New", "[Draft] Old"), keeping_draft("Draft: New", "Old")], ["[Draft] New", "New"]);
+        assert_eq!(
+            [keeping_draft("New", "[Draft] Old", MARKS), keeping_draft("Draft: New", "Old", MARKS)],
+            ["[Draft] New", "New"]
+        );
     }
 
     #[test]
@@ -150,7 +147,7 @@ mod tests {
     #[test]
     fn a_warning_replaces_an_older_one_and_leaves_peoples_words() {
         let files = [".gitlab-ci.yml".to_owned(), "pinard/a.js".to_owned()];
-        let names = |files: &[String]| warning(files, &Project::default());
+        let names = |files: &[String]| warning(files, |path| path == ".gitlab-ci.yml");
         let (describe, warning) = (|files: &[String]| of_run(&run(), "Words", None, &names(files)), names(&files));
         for (now, expected) in [
             (describe(&["a.rs".into()]), Some(describe(&files))),
@@ -165,10 +162,10 @@ mod tests {
     #[test]
     fn every_description_reads_well() {
         let (run, changed) = (run(), ["ci/main.yml".into(), "src/a.rs".into()]);
-        let project = Project { ci_config_path: Some("ci/main.yml".into()), ..Project::default() };
+
         let form = template("## Why\r\n\r\n- [ ] Safe for %{target_branch}\r\n/label ~new\r\n", &run);
         let descriptions = [
-            of_run(&run, "Adds a flag.", None, &warning(&changed, &project)),
+            of_run(&run, "Adds a flag.", None, &warning(&changed, |path| path == "ci/main.yml")),
             of_run(&run, "## Why\n\nPeople ask.\n\n- [x] Safe for main", Some(&form), ""),
             of_run(&run, "Adds a flag.", Some(&form), ""),
             of_cuvee(&[3, 4], ""),

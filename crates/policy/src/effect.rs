@@ -1,15 +1,9 @@
 //! What a decision asks for. The store commits a decision's effects together, or not at all.
 
 use jiff::Timestamp;
-use pinard_types::{
-    Event, EventKind, RunId,
-    action::{IssueState, UpdateIssue},
-    gitlab::Issue,
-};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
+use pinard_types::{Event, EventKind, ItemRef, RunId, Sha, VigneName};
 
-use crate::{Ending, GivenAnswer, Run, issue::IssueWatch, mr::MrWatch};
+use crate::{Ending, GivenAnswer, Intent, IssueWatch, MrWatch, Run, Write};
 
 /// One change to the daemon's state.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,7 +12,7 @@ pub enum Effect {
     Log(Event),
     /// The same, and also to the inbox of the event's run.
     Deliver(Event),
-    /// Queue a write to GitLab, unless one with that key was ever queued.
+    /// Queue a write to the forge, unless one with that key was ever queued.
     Write(Intent),
     /// Queue a write, in place of the one with that key if they differ.
     Rewrite(Intent),
@@ -29,7 +23,7 @@ pub enum Effect {
     /// Add a run.
     Start(Box<Run>),
     /// Drop the run's queued events about commits other than `head`.
-    DropStale { run: RunId, head: String },
+    DropStale { run: RunId, head: Sha },
     /// Hand a run the answer to its gate.
     Answer { run: RunId, answer: GivenAnswer },
     /// Record that a run has had the reply to its comment with that key, unless it has written another since.
@@ -38,200 +32,18 @@ pub enum Effect {
     Reap { run: RunId, ending: Ending },
 }
 
-/// A write that GitLab is to see once.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Intent {
-    /// Says which write this is. It never depends on a model's words, which differ when a task runs again.
-    pub key: String,
-    pub vigne: String,
-    pub write: Write,
-}
-
-/// A change in GitLab. Texts are raw here, and sanitised as they are sent.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-pub enum Write {
-    /// A comment. When rewritten, it is edited in place.
-    Note {
-        on: Noteable,
-        body: String,
-    },
-    Reply {
-        mr: u64,
-        discussion: String,
-        body: String,
-    },
-    UpdateIssue {
-        iid: u64,
-        change: IssueChange,
-    },
-    /// Assign the bot afresh, if the issue's title and description still have that [`digest`](Write::text_of).
-    Assign {
-        iid: u64,
-        text: String,
-        /// With the owner's token, which makes it an approval.
-        as_owner: bool,
-    },
-    CreateIssue {
-        title: String,
-        description: String,
-        labels: Vec<String>,
-    },
-    OpenMr(NewMr),
-    UpdateMr(MrUpdate),
-    /// Put this warning at the top of a merge request's description, in place of an older one.
-    Warn {
-        mr: u64,
-        warning: String,
-    },
-    /// Close the merge request from that branch, if there is one and it is open.
-    CloseMr {
-        branch: String,
-    },
-    /// Run a pipeline's failed jobs again, if they are still these.
-    RetryJobs {
-        pipeline: u64,
-        jobs: Vec<u64>,
-    },
-    /// Take a merge request off its merge train, if the bot put it there.
-    LeaveTrain {
-        mr: u64,
-    },
-    /// Start a new pipeline for a merge request's head.
-    RunPipeline {
-        mr: u64,
-    },
-}
-
-impl Write {
-    /// What an assignment is bound to.
-    pub fn text_of(issue: &Issue) -> String {
-        digest(&format!("{}\0{}", issue.title, issue.description))
-    }
-
-    /// What it changes. Writes to one subject are sent in order.
-    pub fn subject(&self) -> Option<Noteable> {
-        match self {
-            Self::Note { on, .. } => Some(*on),
-            Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => Some(Noteable::Issue(*iid)),
-            Self::Reply { mr, .. } | Self::Warn { mr, .. } | Self::RunPipeline { mr } => Some(Noteable::Mr(*mr)),
-            Self::UpdateMr(update) => Some(Noteable::Mr(update.mr)),
-            // It must not wait behind a note: the train does not.
-            Self::LeaveTrain { .. } => None,
-            Self::CreateIssue { .. } | Self::OpenMr(_) | Self::CloseMr { .. } | Self::RetryJobs { .. } => None,
-        }
-    }
-
-    /// Whether GitLab would make a second thing of a second request.
-    pub fn can_double(&self) -> bool {
-        matches!(self, Self::Note { .. } | Self::Reply { .. } | Self::CreateIssue { .. })
-    }
-
-    /// The write as a sentence for an agent that was interrupted after making it.
-    pub fn recalled(&self) -> String {
-        match self {
-            Self::Note { body, .. } => format!("You commented: {body}"),
-            Self::Reply { discussion, body, .. } => format!("You replied in thread {discussion}: {body}"),
-            Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => format!("You changed issue #{iid}."),
-            Self::CreateIssue { title, .. } => format!("You created the issue {title:?}."),
-            Self::OpenMr(mr) => format!("You opened the merge request {:?}.", mr.title),
-            Self::UpdateMr(update) => format!("You changed the title or the description of !{}.", update.mr),
-            Self::Warn { mr, .. } => format!("Your push put a warning at the top of !{mr}."),
-            Self::CloseMr { branch } => format!("You closed the merge request from {branch}."),
-            Self::RetryJobs { pipeline, .. } => format!("You retried the jobs of pipeline {pipeline}."),
-            Self::LeaveTrain { mr } => format!("!{mr} was taken off the merge train."),
-            Self::RunPipeline { mr } => format!("A new pipeline was started for !{mr}."),
-        }
-    }
-}
-
-/// What can be commented on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Noteable {
-    Issue(u64),
-    Mr(u64),
-}
-
-impl std::fmt::Display for Noteable {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Issue(iid) => write!(f, "#{iid}"),
-            Self::Mr(iid) => write!(f, "!{iid}"),
-        }
-    }
-}
-
-/// A change to an issue that can be repeated without harm.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct IssueChange {
-    pub add_labels: Vec<String>,
-    pub remove_labels: Vec<String>,
-    pub state: Option<IssueState>,
-    /// A username to make the only assignee, or an empty text for nobody.
-    pub assignee: Option<String>,
-    /// Take the bot off the assignees, and leave the others.
-    pub unassign_bot: bool,
-}
-
-impl IssueChange {
-    /// The comment and the change that a call of `update_issue` asks for, or the complaint that it asks for nothing.
-    pub fn asked_by(args: UpdateIssue) -> Result<(Option<String>, Self), &'static str> {
-        let UpdateIssue { comment, labels: add_labels, remove_labels, state, assignee, .. } = args;
-        let assignee = assignee.map(|name| name.trim().trim_start_matches('@').to_owned());
-        let change = Self { add_labels, remove_labels, state, assignee, unassign_bot: false };
-        match comment.filter(|comment| !comment.trim().is_empty()) {
-            None if change == Self::default() => {
-                Err("update_issue needs one of: comment, labels, remove_labels, state, assignee")
-            }
-            comment => Ok((comment, change)),
-        }
-    }
-
-    /// Adds and removes labels.
-    pub fn labels(add: &[&str], remove: &[&str]) -> Self {
-        let owned = |labels: &[&str]| labels.iter().map(|&label| label.to_owned()).collect();
-        Self { add_labels: owned(add), remove_labels: owned(remove), ..Self::default() }
-    }
-}
-
-/// A merge request to open.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct NewMr {
-    pub source: String,
-    pub target: String,
-    pub title: String,
-    pub description: String,
-    pub reviewer: Option<String>,
-    pub labels: Vec<String>,
-    pub squash: Option<bool>,
-    pub remove_source_branch: bool,
-}
-
-/// A new title or description for a merge request.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct MrUpdate {
-    pub mr: u64,
-    pub title: Option<String>,
-    /// Without the warning, which stays as it is.
-    pub description: Option<String>,
-    /// The [`version`](crate::description::version) of the text that this replaces. A later one is not overwritten.
-    pub replaces: String,
-}
-
 /// What events and writes are about. It gives them their common fields, and ids that cannot collide.
 #[derive(Debug, Clone, Default)]
 pub struct Origin {
     /// The start of every id and key.
     pub scope: String,
-    pub vigne: String,
+    pub vigne: VigneName,
     pub repo: String,
     pub run: Option<RunId>,
     pub mr: Option<u64>,
     pub iid: Option<u64>,
     pub url: Option<String>,
-    pub sha: Option<String>,
+    pub sha: Option<Sha>,
     pub now: Timestamp,
 }
 
@@ -243,13 +55,13 @@ impl Origin {
             kind,
             timestamp: self.now,
             message: message.into(),
-            project: self.vigne.clone(),
+            project: self.vigne.to_string(),
             repo: self.repo.clone(),
             run: self.run.clone(),
             mr: self.mr,
             iid: self.iid,
             url: self.url.clone(),
-            sha: self.sha.clone(),
+            sha: self.sha.clone().map(Into::into),
         }
     }
 
@@ -260,12 +72,7 @@ impl Origin {
 
     /// A new comment where people will see it: on the issue, or else on the merge request.
     pub fn note(&self, which: impl ToString, body: String) -> Option<Effect> {
-        let on = self.iid.map(Noteable::Issue).or(self.mr.map(Noteable::Mr))?;
+        let on = self.iid.map(ItemRef::Issue).or(self.mr.map(ItemRef::Mr))?;
         Some(self.write(which, Write::Note { on, body }))
     }
-}
-
-/// A short, stable name for a text of any length.
-pub fn digest(text: &str) -> String {
-    hex::encode(&Sha256::digest(text)[..16])
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use pinard_types::gitlab::{Issue, Note, User};
 
-use crate::{AccessLevel, Activity, Effect, People, Phase, Roles, Run, Write, mr::MrWatch};
+use crate::{Activity, Effect, People, Phase, Role, Roles, Run, Write, mr::MrWatch};
 
 /// The account of a project's access token.
 pub const TOKEN: &str = "project_7_bot_5f3a";
@@ -23,7 +23,7 @@ pub fn people() -> People {
         owner: Some("alice".into()),
         approvers: vec![],
         approver_role: None,
-        trusted_role: AccessLevel::Developer,
+        trusted_role: Role::Developer,
         trusted_bots: vec![],
     }
 }

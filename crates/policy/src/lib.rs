@@ -1,7 +1,7 @@
-//! Decides, with no I/O and no clock: the owner gate, routing, watching, merging and budgets.
+//! Every rule, with no I/O and no clock: the owner gate, routing, watching, merging, budgets and a run's lifecycle.
 //!
-//! Each decision takes what was remembered and what GitLab shows now, and gives what to remember next and the
-//! [`Effect`]s to commit with it.
+//! Each decision takes what was remembered and what the forge shows now, and gives what to remember next and the
+//! [`Effect`]s to commit with it. What is remembered is defined in one place, `state`, and changed only by the rules.
 
 pub mod background;
 pub mod budget;
@@ -13,33 +13,29 @@ pub mod labels;
 pub mod links;
 pub mod mr;
 pub mod page;
-pub mod place;
-pub mod push;
+pub mod placement;
 pub mod route;
+pub mod run;
 pub mod schedule;
 pub mod texts;
 pub mod visible;
 
 mod effect;
-mod gates;
 mod instruction;
-mod lesson;
-mod pace;
 mod people;
-mod read_comments;
-mod run;
-mod system_note;
+mod poll_schedule;
+mod state;
 mod unread;
+mod write;
 
 #[cfg(test)]
 mod examples;
 #[cfg(test)]
 mod histories;
 
-pub use effect::{Effect, Intent, IssueChange, MrUpdate, NewMr, Noteable, Origin, Write, digest};
-pub use gates::{ClosedGate, GivenAnswer, OpenGate, clearance_gate, failure_gate};
-pub use lesson::Lesson;
-pub use pace::{Glance, Pace, Urgency};
-pub use people::{AccessLevel, People, Roles};
-pub use run::{Activity, Clearance, Ending, Phase, ProcessFrom, Run, RunIssue};
+pub use effect::{Effect, Origin};
+pub use people::{People, owner_of_work};
+pub use poll_schedule::{Fingerprint, PollSchedule, Urgency};
+pub use state::*;
 pub use unread::Unread;
+pub use write::{Intent, IssueChange, MrUpdate, NewMr, Write, digest};

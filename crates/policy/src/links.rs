@@ -3,30 +3,14 @@
 use std::sync::LazyLock;
 
 use jiff::Timestamp;
-use pinard_types::gitlab::{Issue, Note, User};
+use pinard_forge::{Change, EditHistory, Issue, IssueLinkText, LinkSyntax, Note, Role, Roles, UploadLink, User};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd, TextMergeStream};
 use regex::Regex;
 
-use crate::{
-    AccessLevel, People, Roles,
-    system_note::{Change, change},
-};
+use crate::People;
 
-#[expect(clippy::unwrap_used, reason = "the patterns are constants")]
-static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-    let hidden = r"(?s)<!--.*?(-->|$)";
-    let issue = r"(?<project>[A-Za-z0-9_./:-]*?)(?<sign>#|/-/issues/|/-/work_items/)(?<iid>[0-9]+)(?-u:\b)";
-    let upload = r"uploads/(?<secret>[0-9a-f]{10,32})/(?<name>[\w.%+-]*[\w+-])";
-    [hidden, issue, upload].map(|pattern| Regex::new(pattern).unwrap())
-});
-
-/// A file that was attached in GitLab. It cannot be changed afterwards.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct UploadLink {
-    pub secret: String,
-    /// As it is written, perhaps percent-encoded.
-    pub name: String,
-}
+#[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
+static HIDDEN: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?(-->|$)").unwrap());
 
 /// The links that a reader of some Markdown can see. Those in code or in an HTML comment are none.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -37,29 +21,17 @@ pub struct Links {
     pub uploads: Vec<UploadLink>,
 }
 
-impl UploadLink {
-    /// The upload that an address names.
-    pub fn parse(url: &str) -> Option<Self> {
-        uploads(url).next()
-    }
-}
-
-fn uploads(text: &str) -> impl Iterator<Item = UploadLink> {
-    PATTERNS[2].captures_iter(text).map(|it| UploadLink { secret: it["secret"].into(), name: it["name"].into() })
-}
-
 impl Links {
     /// The links of a text that was written in the project with that path.
-    pub fn of(markdown: &str, repo: &str) -> Self {
+    pub fn of(markdown: &str, repo: &str, syntax: &LinkSyntax) -> Self {
         let text = visible(markdown);
-        let mut links = Self { uploads: uploads(&text).collect(), ..Self::default() };
-        for found in PATTERNS[1].captures_iter(&text) {
-            let (project, Ok(iid)) = (&found["project"], found["iid"].parse()) else { continue };
-            let is_own = match &found["sign"] {
-                "#" if project.contains("://") => false,
+        let mut links = Self { uploads: syntax.uploads(&text).collect(), ..Self::default() };
+        for IssueLinkText { project, is_url, iid } in syntax.issues(&text) {
+            let is_own = match is_url {
+                false if project.contains("://") => false,
                 // What ends in a mark, as in "see:#7" or "#7/#8", names no project.
-                "#" => !project.ends_with(|c: char| c.is_alphanumeric() || c == '_') || ends_in(repo, project),
-                _ => ends_in(project, repo),
+                false => !project.ends_with(|c: char| c.is_alphanumeric() || c == '_') || ends_in(repo, project),
+                true => ends_in(project, repo),
             };
             if is_own {
                 links.issues.push(iid);
@@ -93,7 +65,7 @@ fn visible(markdown: &str) -> String {
         }
         text.push(' ');
     }
-    PATTERNS[0].replace_all(&text, " ").into_owned()
+    HIDDEN.replace_all(&text, " ").into_owned()
 }
 
 /// An issue that a run's texts link to.
@@ -119,11 +91,11 @@ impl LinkedIssue<'_> {
         let may_see_it = |user: &User| {
             people.is_bot(user)
                 || is_approver(user)
-                || roles.get(&user.id).is_some_and(|&level| level >= AccessLevel::Planner as u32)
+                || roles.get(&user.id).is_some_and(|role| *role >= Role::Planner)
                 || participants(self.issue).any(|it| it.id == user.id)
         };
         let is_late_edit = |note: &Note| {
-            change(note) == Some(Change::Edited) && note.created_at >= self.linked_at && !is_approver(&note.author)
+            note.records(&Change::Edited) && note.created_at >= self.linked_at && !is_approver(&note.author)
         };
         if self.issue.confidential && !self.own.is_some_and(|own| own.confidential && participants(own).all(may_see_it))
         {
@@ -132,9 +104,18 @@ impl LinkedIssue<'_> {
             Some("it was opened after the link to it was approved")
         } else if self.notes.iter().any(is_late_edit) {
             Some("it was edited after the link to it was approved")
+        } else if self.may_have_a_hidden_edit(people, roles) {
+            Some("it has changed since the link to it was approved, and its text may have been edited")
         } else {
             None
         }
+    }
+
+    /// Where edits leave no trace, a later one is harmless only if all who could have made it are trusted.
+    fn may_have_a_hidden_edit(&self, people: &People, roles: &Roles) -> bool {
+        let EditHistory::Unknown(editors) = self.issue.edit_history else { return false };
+        self.issue.updated_at > self.linked_at
+            && !(people.trusts_all_from(editors) && people.is_trusted(&self.issue.author, roles))
     }
 }
 
@@ -148,6 +129,11 @@ mod tests {
     use super::*;
     use crate::examples::people;
 
+    fn links_of(text: &str) -> Links {
+        let upload = r"uploads/(?<secret>[0-9a-f]{10,32})/(?<name>[\w.%+-]*[\w+-])";
+        Links::of(text, "shop/api", &LinkSyntax::new("/-/issues/|/-/work_items/", upload))
+    }
+
     const SECRET: &str = "0123456789abcdef0123456789abcdef";
 
     #[test]
@@ -155,7 +141,7 @@ mod tests {
         let text = "#1, (#2) api#3 Shop/API#4 [it](https://git.example/shop/api/-/issues/5#note_9)\n\
                     https://git.example/gl/shop/api/-/work_items/6 **#7** 详见#8 see:#9/#10-#11\n\n\
                     web#20 other/api#21 https://git.example/shop/my-api/-/issues/22 #23a https://example.com/#24";
-        let links = Links::of(text, "shop/api");
+        let links = links_of(text);
         assert_eq!(links.issues, [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]);
         assert!(links.has_foreign("web", 20) && links.has_foreign("shop/my-api", 22) && !links.has_foreign("web", 21));
     }
@@ -163,7 +149,7 @@ mod tests {
     #[test]
     fn what_a_reader_does_not_see_as_a_link_is_none() {
         let text = format!("`#1` <!-- #2 -->\n\n<!--\n#3 /uploads/{SECRET}/a.png\n-->\n\n```\n#4\n```\n\n[//]: # (#5)");
-        assert_eq!(Links::of(&text, "shop/api"), Links::default());
+        assert_eq!(links_of(&text), Links::default());
     }
 
     #[test]
@@ -172,7 +158,7 @@ mod tests {
             "![x](/uploads/{SECRET}/my_shot.png){{width=5}} <img src=\"/-/project/7/uploads/{SECRET}/b%C3%A9.jpg\"> \
              https://git.example/shop/api/uploads/{SECRET}/run.log. /uploads/{SECRET}/.."
         );
-        let names: Vec<_> = Links::of(&text, "shop/api").uploads.into_iter().map(|it| it.name).collect();
+        let names: Vec<_> = links_of(&text).uploads.into_iter().map(|it| it.name).collect();
         assert_eq!(names, ["my_shot.png", "b%C3%A9.jpg", "run.log"]);
     }
 
@@ -188,10 +174,14 @@ mod tests {
     fn a_linked_issue_counts_as_its_approver_could_see_it() {
         let (alice, mallory) = (user(1, "alice"), user(2, "mallory"));
         let refusal = |created, edits: &[(&User, i64)]| {
-            let issue = Issue { author: mallory.clone(), created_at: at(created), ..Issue::default() };
+            let issue = Issue {
+                author: mallory.clone(),
+                created_at: at(created),
+                edit_history: EditHistory::Known,
+                ..Issue::default()
+            };
             let edit = |(author, time): &(&User, i64)| Note {
-                body: "changed the description".into(),
-                system: true,
+                change: Some(Change::Edited),
                 author: (*author).clone(),
                 created_at: at(*time),
                 ..Note::default()
@@ -205,12 +195,22 @@ mod tests {
     }
 
     #[test]
+    fn with_no_history_of_edits_a_strangers_issue_counts_only_if_it_has_not_changed_since_the_link() {
+        for (author, changed, counts) in [("mallory", 10, true), ("mallory", 11, false), ("alice", 11, true)] {
+            let edit_history = EditHistory::Unknown(Role::Developer);
+            let issue = Issue { author: user(1, author), updated_at: at(changed), edit_history, ..Issue::default() };
+            let linked = LinkedIssue { issue: &issue, notes: &[], linked_at: at(10), own: None };
+            assert_eq!(linked.refusal(&people(), &Roles::new()).is_none(), counts, "{author} {changed}");
+        }
+    }
+
+    #[test]
     fn a_confidential_issue_is_read_only_for_those_who_may_see_it() {
         let secret = Issue { confidential: true, author: user(3, "carol"), ..Issue::default() };
         let may_read = |confidential, author: User| {
             let own = Issue { confidential, author, assignees: vec![user(9, "pinard")], ..Issue::default() };
             let linked = LinkedIssue { issue: &secret, notes: &[], linked_at: at(10), own: Some(&own) };
-            linked.refusal(&people(), &[(4, 20), (5, 10)].into()).is_none()
+            linked.refusal(&people(), &[(4, Role::Reporter), (5, Role::Guest)].into()).is_none()
         };
         assert!(may_read(true, user(1, "alice")) && may_read(true, user(3, "carol")) && may_read(true, user(4, "dan")));
         assert!(!may_read(false, user(1, "alice")) && !may_read(true, user(5, "guest")));

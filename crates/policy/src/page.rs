@@ -1,5 +1,6 @@
 //! One page of a text that is too long to read at once.
 
+use pinard_forge::log::LogReader;
 use pinard_types::action::{Page, Paging};
 
 /// Leaves room for JSON's escapes in what an agent is shown of a tool's answer.
@@ -12,6 +13,16 @@ pub struct Pager {
     first: u64,
     search: Option<String>,
     page: Page,
+}
+
+impl LogReader for Pager {
+    fn restart(&mut self) {
+        self.page = Page::default();
+    }
+
+    fn take(&mut self, entry: pinard_forge::log::Entry) {
+        entry.text().into_iter().for_each(|line| self.push(line));
+    }
 }
 
 impl Pager {

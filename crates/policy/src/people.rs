@@ -1,44 +1,6 @@
 //! Whose word counts for what.
 
-use std::collections::BTreeMap;
-
-use pinard_types::gitlab::{Edit, Note, User};
-use serde::Deserialize;
-
-/// A role in a GitLab project.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(try_from = "String")]
-pub enum AccessLevel {
-    Guest = 10,
-    Planner = 15,
-    Reporter = 20,
-    Developer = 30,
-    Maintainer = 40,
-    Owner = 50,
-}
-
-impl TryFrom<String> for AccessLevel {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        Ok(match name.trim().to_lowercase().as_str() {
-            "guest" => Self::Guest,
-            "planner" => Self::Planner,
-            "reporter" => Self::Reporter,
-            "developer" => Self::Developer,
-            "maintainer" => Self::Maintainer,
-            "owner" => Self::Owner,
-            _ => {
-                return Err(format!(
-                    "{name:?} is not a role; use guest, planner, reporter, developer, maintainer or owner"
-                ));
-            }
-        })
-    }
-}
-
-/// GitLab's access levels in one project, by user id. Whoever is missing has none, or is a bot.
-pub type Roles = BTreeMap<u64, u32>;
+use pinard_forge::{Edit, Note, Role, Roles, User};
 
 /// The people of one vigne.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -48,8 +10,8 @@ pub struct People {
     pub owner: Option<String>,
     pub approvers: Vec<String>,
     /// Members from this role up are approvers too.
-    pub approver_role: Option<AccessLevel>,
-    pub trusted_role: AccessLevel,
+    pub approver_role: Option<Role>,
+    pub trusted_role: Role,
     /// Other bots are trusted only by name, since a role is what lets a token post a coverage report.
     pub trusted_bots: Vec<String>,
 }
@@ -57,14 +19,7 @@ pub struct People {
 impl People {
     /// Why nothing may start by itself, if that is so.
     pub fn no_automatic_work(&self) -> Option<&'static str> {
-        match &self.owner {
-            None => Some("no owner is set, so only `aoc spawn` starts work; set `owner` in credentials.yaml"),
-            // Whatever the bot wrote would pass for the owner's word.
-            Some(owner) if owner.eq_ignore_ascii_case(&self.bot) => Some(
-                "the GitLab token is the owner's own, so only `aoc spawn` starts work; give the bot its own account",
-            ),
-            Some(_) => None,
-        }
+        owner_of_work(self.owner.as_deref(), &self.bot).err()
     }
 
     /// Whether this is the bot's own account.
@@ -74,7 +29,7 @@ impl People {
 
     /// Whether this is a person's account, as far as is known. Only a person approves a merge request.
     pub fn is_person(&self, user: &User) -> bool {
-        !self.is_bot(user) && !user.is_automated()
+        !self.is_bot(user) && !user.is_bot
     }
 
     /// Whether `user` may authorise work.
@@ -98,9 +53,14 @@ impl People {
     pub fn trusts_editor(&self, note: &Note, roles: &Roles) -> bool {
         match &note.edit {
             Edit::By(editor) => editor.id == note.author.id || self.is_trusted(editor, roles),
-            // It takes a Maintainer to edit another's comment.
-            _ => note.is_unedited() || self.trusted_role <= AccessLevel::Maintainer,
+            Edit::Never => true,
+            Edit::Unknown(editors) => self.trusts_all_from(*editors),
         }
+    }
+
+    /// Whether everybody from that role up is trusted, so that it does not matter which of them has edited a text.
+    pub fn trusts_all_from(&self, role: Role) -> bool {
+        self.trusted_role <= role
     }
 
     /// Whether the name alone does not settle who `user` is, so that their role has to be looked up.
@@ -109,6 +69,18 @@ impl People {
     }
 }
 
-fn holds(user: &User, role: AccessLevel, roles: &Roles) -> bool {
-    !user.is_automated() && roles.get(&user.id).is_some_and(|&level| level >= role as u32)
+fn holds(user: &User, role: Role, roles: &Roles) -> bool {
+    !user.is_bot && roles.get(&user.id).is_some_and(|held| *held >= role)
+}
+
+/// The owner whose word starts work, or why there is none.
+pub fn owner_of_work<'a>(owner: Option<&'a str>, bot: &str) -> Result<&'a str, &'static str> {
+    match owner {
+        None => Err("no owner is set, so only `aoc spawn` starts work; set `owner` in credentials.yaml"),
+        // Whatever the bot wrote would pass for the owner's word.
+        Some(owner) if owner.eq_ignore_ascii_case(bot) => {
+            Err("the token is the owner's own, so only `aoc spawn` starts work; give the bot its own account")
+        }
+        Some(owner) => Ok(owner),
+    }
 }

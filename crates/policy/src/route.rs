@@ -1,6 +1,6 @@
 //! Where an issue's work goes: its parcelle, its target branch, and the names of its run.
 
-use pinard_types::{BadName, RunId, check_branch, check_name};
+use pinard_types::{BadName, BranchName, RunId, check_branch, check_name};
 
 /// A workstream, as its `parcelle.yaml` describes it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -18,12 +18,12 @@ pub struct Parcelle {
 pub struct Route {
     pub parcelle: String,
     /// None for the default branch.
-    pub target: Option<String>,
+    pub target: Option<BranchName>,
 }
 
 /// What decides a route. The first two fields are an operator's explicit choice.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Wishes<'a> {
+pub struct RouteRequest<'a> {
     pub parcelle: Option<&'a str>,
     pub target: Option<&'a str>,
     pub iid: Option<u64>,
@@ -31,27 +31,27 @@ pub struct Wishes<'a> {
 }
 
 /// The route for work in `vigne`, or what stands in its way.
-pub fn route(vigne: &str, wishes: Wishes, parcelles: &[Parcelle]) -> Result<Route, String> {
+pub fn route(vigne: &str, request: RouteRequest, parcelles: &[Parcelle]) -> Result<Route, String> {
     let claims = |parcelle: &&Parcelle| {
         !parcelle.archived
             && parcelle.project.as_deref().unwrap_or(&parcelle.name).eq_ignore_ascii_case(vigne)
-            && wishes.iid.is_some_and(|iid| parcelle.issues.contains(&iid))
+            && request.iid.is_some_and(|iid| parcelle.issues.contains(&iid))
     };
-    let name = match wishes.parcelle.or(parcelles.iter().find(claims).map(|parcelle| parcelle.name.as_str())) {
+    let name = match request.parcelle.or(parcelles.iter().find(claims).map(|parcelle| parcelle.name.as_str())) {
         Some(name) => name,
-        None => label_value(wishes.labels, "parcelle:")?.unwrap_or(vigne),
+        None => label_value(request.labels, "parcelle:")?.unwrap_or(vigne),
     };
     check_name("parcelle name", name).map_err(|error| error.to_string())?;
     let parcelle = parcelles.iter().find(|parcelle| parcelle.name == name);
     if parcelle.is_some_and(|parcelle| parcelle.archived) {
         return Err(format!("the parcelle {name} is archived: choose another, or set `status: active` in its file"));
     }
-    let target = match wishes.target {
+    let target = match request.target {
         Some(target) => Some(target),
-        None => label_value(wishes.labels, "target:")?.or(parcelle.and_then(|it| it.target_branch.as_deref())),
+        None => label_value(request.labels, "target:")?.or(parcelle.and_then(|it| it.target_branch.as_deref())),
     };
     target.map(check_branch).transpose().map_err(|error| error.to_string())?;
-    Ok(Route { parcelle: name.to_owned(), target: target.map(str::to_owned) })
+    Ok(Route { parcelle: name.to_owned(), target: target.map(Into::into) })
 }
 
 /// What follows `prefix` in the one label that has it. A scoped label (`target::x`) counts too.
@@ -104,8 +104,8 @@ mod tests {
         };
         let elsewhere = Parcelle { name: "web".into(), issues: vec![1], ..Parcelle::default() };
         let labels: Vec<_> = labels.iter().map(|&label| label.to_owned()).collect();
-        let wishes = Wishes { iid: Some(iid), labels: &labels, ..Wishes::default() };
-        route("api", wishes, &[spring, elsewhere]).map(|route| (route.parcelle, route.target))
+        let request = RouteRequest { iid: Some(iid), labels: &labels, ..RouteRequest::default() };
+        route("api", request, &[spring, elsewhere]).map(|route| (route.parcelle, route.target))
     }
 
     #[test]

@@ -1,8 +1,9 @@
 //! Everything that the bot says in its own words.
 
+use pinard_forge::EditHistory;
 use pinard_types::{RunState, gate_flag};
 
-use crate::{Ending, OpenGate, People, Phase, Run, labels, mr::MrWatch};
+use crate::{Ending, MrWatch, OpenGate, People, Phase, Run, labels};
 
 const GATE: &str = "I need a decision.";
 
@@ -130,10 +131,13 @@ pub(crate) fn awaiting_approval(people: &People) -> String {
     )
 }
 
-pub(crate) fn approval_void(people: &People) -> String {
+pub(crate) fn approval_void(edits: EditHistory, people: &People) -> String {
+    let what = match edits {
+        EditHistory::Known => "was edited after it was approved",
+        EditHistory::Unknown(_) => "has changed, and I cannot tell whether its text is the one that was approved",
+    };
     format!(
-        "{}This issue was edited after it was approved, so I have not started. If it is still what you want done, \
-         comment `@{} approve`.",
+        "{}This issue {what}, so I have not started. If it is still what you want done, comment `@{} approve`.",
         call(people),
         people.bot
     )
@@ -176,9 +180,9 @@ pub(crate) fn awaiting_funding(capsule: &str, people: &People) -> String {
     )
 }
 
-pub(crate) fn merge_refused(iid: u64, reason: &str, people: &People) -> String {
+pub(crate) fn merge_refused(iid: u64, forge: &str, reason: &str, people: &People) -> String {
     format!(
-        "{}!{iid} is approved and green, but GitLab keeps refusing to merge it: {reason}. I will try once an hour; you \
+        "{}!{iid} is approved and green, but {forge} keeps refusing to merge it: {reason}. I will try once an hour; you \
          can also merge it by hand.",
         call(people)
     )
@@ -202,6 +206,11 @@ pub(crate) fn pipelines_hidden(iid: u64, is_merged: bool, error: &str, people: &
         code(error),
         people.bot
     )
+}
+
+/// That jobs have to be run again by hand. `why` is a clause.
+pub fn cannot_retry(why: &str, urls: &[String], people: &People) -> String {
+    format!("{}I cannot run the jobs again: {why}. Please do that at {}", call(people), urls.join(" and "))
 }
 
 pub(crate) fn train_keeps_failing(iid: u64, people: &People) -> String {
@@ -234,7 +243,7 @@ mod tests {
         (mr.waiting_for, mr.withheld) = (Some("an approval".into()), 2);
         let mut texts = vec![
             awaiting_approval(&people),
-            approval_void(&people),
+            approval_void(EditHistory::Known, &people),
             doubtful_approval(&people),
             cannot_start("the target branch release/9 does not exist", &people),
             cannot_answer("this run is not waiting at a gate"),
@@ -245,7 +254,7 @@ mod tests {
             ANSWERED_ON_THE_ISSUE.into(),
             reply_aside(3, "It is the Margaux."),
             breaker(3, 5, &people),
-            merge_refused(3, "405 Method Not Allowed", &people),
+            merge_refused(3, "GitLab", "405 Method Not Allowed", &people),
             red_after_merge(3, "main", "https://gitlab.example.com/p/9", &people),
             not_the_change("The pipeline of !3", &code("No `minutes`\nare left"), "Buy some.", &people),
             pipelines_hidden(3, true, "403 Forbidden", &people),

@@ -13,9 +13,9 @@ pub struct Unread {
 }
 
 impl Unread {
-    /// A job's log that GitLab keeps to itself.
-    pub fn log(job: u64) -> Self {
-        Self { what: format!("the log of job {job}"), why: "GitLab does not show it to me".into() }
+    /// A job's log that the forge keeps to itself.
+    pub fn log(job: u64, forge: &str) -> Self {
+        Self { what: format!("the log of job {job}"), why: format!("{forge} does not show it to me") }
     }
 
     /// A picture that the provider turned down.

@@ -14,8 +14,8 @@ impl Transaction<'_> {
 
     /// The capsule that pays for a run.
     pub fn capsule_of(&self, run: &Run) -> Result<Option<Capsule>> {
-        let Some(issue) = &run.issue else { return Ok(None) };
-        Ok(self.capsule(&run.vigne, issue.iid)?.filter(Capsule::is_in_force))
+        let Some(issue) = run.issue() else { return Ok(None) };
+        Ok(self.capsule(run.vigne(), issue.iid)?.filter(Capsule::is_in_force))
     }
 
     /// Every capsule, oldest first.
@@ -28,8 +28,8 @@ impl Transaction<'_> {
         self.apply(capsule.relabel())?;
         let sql = "INSERT INTO capsules VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET record = ?3 WHERE record != ?3";
         if self.execute(sql, params![capsule.vigne, capsule.iid.cast_signed(), to_json(&capsule)?])? {
-            let held = self.run_of_issue(&capsule.vigne, capsule.iid)?.filter(|run| run.account.held.is_some());
-            self.changes.woken.extend(held.map(|run| run.id));
+            let held = self.run_of_issue(&capsule.vigne, capsule.iid)?.filter(|run| run.held_for().is_some());
+            self.changes.woken.extend(held.map(|run| run.id().clone()));
         }
         Ok(())
     }

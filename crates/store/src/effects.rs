@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use pinard_policy::{Effect, Phase};
+use pinard_policy::{Effect, run::Input};
 use pinard_types::{Event, EventKind, RunId};
 
 use crate::{Result, Transaction};
 
 /// Whom a commit concerns.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Changes {
     /// Runs that have something new to act on.
     pub woken: BTreeSet<RunId>,
@@ -17,7 +17,7 @@ pub struct Changes {
     /// What was added to the log.
     pub events: Vec<Event>,
     /// The outbox has a new write. A rewrite does not count: it can wait, and may be rewritten again meanwhile.
-    pub letters: bool,
+    pub has_new_writes: bool,
 }
 
 impl Transaction<'_> {
@@ -41,24 +41,17 @@ impl Transaction<'_> {
             Effect::WatchMr(watch) => self.put_mr(&watch),
             Effect::DropStale { run, head } => self.drop_stale(&run, &head),
             Effect::Start(run) => {
-                self.changes.woken.insert(run.id.clone());
+                self.changes.woken.insert(run.id().clone());
                 self.insert_run(&run)
             }
             Effect::Answer { run, answer } => {
                 self.changes.woken.insert(run.clone());
-                self.update_run(&run, |run| _ = run.answer.get_or_insert(answer)).map(drop)
+                self.transition(&run, Input::Answered(answer)).map(drop)
             }
-            Effect::Replied { run, question } => {
-                self.update_run(&run, |run| run.asked &= run.question != question).map(drop)
-            }
+            Effect::Replied { run, question } => self.transition(&run, Input::Replied(question)).map(drop),
             Effect::Reap { run, ending } => {
                 self.changes.woken.insert(run.clone());
-                self.update_run(&run, |run| {
-                    if run.is_live() {
-                        run.phase = Phase::Reaping(ending);
-                    }
-                })
-                .map(drop)
+                self.transition(&run, Input::Reap(ending)).map(drop)
             }
         }
     }
@@ -67,9 +60,9 @@ impl Transaction<'_> {
         if !self.log(event)? {
             return Ok(());
         }
-        // An operator's message stands for the reply too.
+
         if let (Some(run), EventKind::IssuesComment { note_id: None, .. }) = (&event.run, &event.kind) {
-            self.update_run(run, |run| run.asked = false)?;
+            self.transition(run, Input::Messaged)?;
         }
         self.queue_event(event)
     }

@@ -18,14 +18,12 @@ mod usage;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    path::PathBuf,
-    sync::{Mutex, PoisonError},
-};
+use std::path::PathBuf;
 
 pub use bindings::Binding;
 pub use effects::Changes;
-pub use outbox::{Letter, Receipt};
+pub use outbox::{OutboxEntry, Receipt};
+use parking_lot::Mutex;
 use rusqlite::{Connection, Params, Row, types::Type};
 use serde::{Serialize, de::DeserializeOwned};
 pub use usage::{Caller, Spending};
@@ -60,7 +58,7 @@ impl Store {
     /// Runs `write`, commits if it succeeds, and says whom that concerns.
     pub fn write<T>(&self, write: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<(T, Changes)> {
         // A panic rolls its transaction back, so the connection is sound afterwards.
-        let mut connection = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = self.0.lock();
         let db = connection.transaction()?;
         let mut transaction = Transaction { db: &db, changes: Changes::default() };
         let value = write(&mut transaction)?;

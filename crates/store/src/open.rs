@@ -1,7 +1,8 @@
 //! Opening the database, and bringing it up to this version's format.
 
-use std::{path::Path, sync::Mutex, time::Duration};
+use std::{path::Path, time::Duration};
 
+use parking_lot::Mutex;
 use rusqlite::{Connection, config::DbConfig};
 
 use crate::{Result, Store, StoreError};
@@ -13,6 +14,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/3.sql"),
     include_str!("migrations/4.sql"),
     include_str!("migrations/5.sql"),
+    include_str!("migrations/6.sql"),
 ];
 
 impl Store {

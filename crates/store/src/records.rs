@@ -1,6 +1,6 @@
 //! Runs, and what is remembered of issues and merge requests.
 
-use pinard_policy::{Phase, Run, issue::IssueWatch, mr::MrWatch};
+use pinard_policy::{IssueWatch, MrWatch, Run, run::Input};
 use pinard_types::RunId;
 use rusqlite::params;
 
@@ -28,26 +28,26 @@ impl Transaction<'_> {
         Ok(self.records(sql, params![vigne, iid.cast_signed()])?.pop())
     }
 
-    /// Changes a run, and gives it as it then is; none if there is no such run.
-    pub fn update_run(&mut self, id: &RunId, change: impl FnOnce(&mut Run)) -> Result<Option<Run>> {
+    /// Takes a run through a transition, commits what that asks for, and gives the run as it then is.
+    pub fn transition(&mut self, id: &RunId, input: Input) -> Result<Option<Run>> {
         let Some(mut run) = self.run(id)? else { return Ok(None) };
-        change(&mut run);
-        let reaped = matches!(run.phase, Phase::Reaped(_));
+        let effects = run.transition(input);
         let sql = "UPDATE runs SET reaped = ?1, record = ?2 WHERE id = ?3 AND record != ?2";
-        if self.execute(sql, params![reaped, to_json(&run)?, id.as_str()])? {
+        if self.execute(sql, params![run.is_reaped(), to_json(&run)?, id.as_str()])? {
             self.changes.changed.insert(id.clone());
         }
-        if reaped {
+        if run.is_reaped() {
             self.execute("DELETE FROM inbox WHERE run = ?", [id.as_str()])?;
         }
+        self.apply(effects)?;
         Ok(Some(run))
     }
 
     pub(crate) fn insert_run(&mut self, run: &Run) -> Result<()> {
-        let issue = run.issue.as_ref().map(|issue| issue.iid.cast_signed());
+        let issue = run.issue().map(|issue| issue.iid.cast_signed());
         let sql = "INSERT INTO runs (id, vigne, issue, reaped, record) VALUES (?, ?, ?, 0, ?)";
-        self.execute(sql, params![run.id.as_str(), run.vigne, issue, to_json(run)?])?;
-        self.changes.changed.insert(run.id.clone());
+        self.execute(sql, params![run.id().as_str(), run.vigne().as_str(), issue, to_json(run)?])?;
+        self.changes.changed.insert(run.id().clone());
         Ok(())
     }
 
@@ -65,7 +65,7 @@ impl Transaction<'_> {
 
     pub(crate) fn put_issue(&self, watch: &IssueWatch) -> Result<()> {
         let sql = "INSERT INTO issues VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET record = ?3 WHERE record != ?3";
-        self.execute(sql, params![watch.vigne, watch.iid.cast_signed(), to_json(watch)?]).map(drop)
+        self.execute(sql, params![watch.vigne.as_str(), watch.iid.cast_signed(), to_json(watch)?]).map(drop)
     }
 
     /// A run's merge requests, oldest first.

@@ -29,7 +29,7 @@ impl Transaction<'_> {
         })
     }
 
-    /// The size of the run's events and writes. None while one of them has yet to reach GitLab or a reader.
+    /// The size of the run's events and writes. None while one of them has yet to reach the forge or a reader.
     pub fn spent_bytes(&self, run: &RunId) -> Result<Option<u64>> {
         let sql = format!(
             "SELECT octet_length(record), pending FROM outbox WHERE {} UNION ALL \

@@ -1,4 +1,4 @@
-use pinard_policy::{Effect, Ending, Intent, Noteable, Origin, Phase, Run, Write};
+use pinard_policy::{Effect, Ending, Intent, ItemRef, Origin, Phase, Run, Write};
 use pinard_types::{Attempt, EventKind, ModelCall, ModelUsage, Usage};
 use serde_json::json;
 
@@ -30,7 +30,7 @@ fn deliver(run: &Run, kind: EventKind, sha: &str) -> Effect {
 }
 
 fn note(body: &str) -> Intent {
-    Intent { key: "k".into(), vigne: "api".into(), write: Write::Note { on: Noteable::Issue(12), body: body.into() } }
+    Intent { key: "k".into(), vigne: "api".into(), write: Write::Note { on: ItemRef::Issue(12), body: body.into() } }
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn an_issue_has_one_run_at_a_time_and_a_refused_commit_leaves_nothing() {
     let (_dir, store, first) = with_run();
     let second = || [Effect::Write(note("started")), Effect::Start(Box::new(run("api-swe-12-2")))];
     assert!(apply(&store, second()).is_err());
-    assert_eq!(store.read(|state| state.pending_letters()).unwrap(), []);
+    assert_eq!(store.read(|state| state.pending_entries()).unwrap(), []);
     store.write(|state| state.update_run(&first.id, |run| run.phase = Phase::Reaped(Ending::Finished))).unwrap();
     apply(&store, second()).unwrap();
     assert_eq!(store.read(|state| state.run_of_issue("api", 12)).unwrap().unwrap().id.as_str(), "api-swe-12-2");
@@ -71,15 +71,15 @@ fn an_issue_has_one_run_at_a_time_and_a_refused_commit_leaves_nothing() {
 #[test]
 fn a_write_keeps_its_first_words_unless_it_is_rewritten() {
     let (_dir, store, _) = with_run();
-    let letter = || store.read(|state| state.letter("k")).unwrap().unwrap();
+    let entry = || store.read(|state| state.entry("k")).unwrap().unwrap();
     apply(&store, [Effect::Write(note("first")), Effect::Write(note("second"))]).unwrap();
-    let in_flight = letter();
+    let in_flight = entry();
     assert_eq!(in_flight.write, note("first").write);
 
     apply(&store, [Effect::Rewrite(note("third"))]).unwrap();
     let receipt = Receipt { id: Some(5), url: String::new() };
     store.write(|state| state.settle(&in_flight, Ok(receipt.clone()))).unwrap();
-    assert_eq!((letter().pending, letter().receipt), (true, Some(receipt)));
+    assert_eq!((entry().pending, entry().receipt), (true, Some(receipt)));
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The calls of models, and the counters of tokens that follow from them.
 
 use jiff::{Timestamp, civil::Date};
-use pinard_policy::budget;
+use pinard_policy::{budget, run::Input};
 use pinard_types::{Attempt, ModelCall, ModelUsage, RunId};
 use rusqlite::{Row, params};
 
@@ -43,7 +43,7 @@ impl Transaction<'_> {
         };
         let vigne = match at.map(|at| self.run(&at.run)).transpose()? {
             Some(None) => return Ok(false),
-            run => run.flatten().map(|run| run.vigne),
+            run => run.flatten().map(|run| run.vigne().to_string()),
         };
         let (usage, column) = (call.usage, |tokens: u64| tokens.min(MOST_TOKENS).cast_signed());
         let row = params![
@@ -66,7 +66,7 @@ impl Transaction<'_> {
             return Ok(false);
         }
         if let Some(at) = at {
-            self.update_run(&at.run, |run| run.tokens = run.tokens.saturating_add(usage.total()))?;
+            self.transition(&at.run, Input::Spent(usage.total()))?;
         }
         if funder.is_none() {
             let sql =

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Snapshot;
+use crate::{Sha, Snapshot};
 
 /// How many of people's pushes are remembered.
 const MOST_PUSHES: usize = 200;
@@ -22,11 +22,21 @@ pub struct Unpushed {
     pub snapshot: Snapshot,
 }
 
+/// What git work in the worktree has settled.
+#[derive(Debug, Clone, Default)]
+pub struct BranchProgress {
+    /// The tip that the worktree now builds on.
+    pub level_with: Option<Sha>,
+    /// Whatever was unpushed before is accounted for.
+    pub replaces_unpushed: bool,
+    pub unpushed: Option<Unpushed>,
+}
+
 /// The daemon's record of a run's branch.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct BranchLog {
-    /// The newest tip in GitLab that the worktree has been shown, or that Pinard pushed.
+    /// The newest tip on the forge that the worktree has been shown, or that Pinard pushed.
     pub seen: Option<String>,
     /// A commit whose push has begun, and may have gone through.
     pub pushing: Option<String>,
@@ -40,12 +50,12 @@ pub struct BranchLog {
 }
 
 impl BranchLog {
-    /// Takes note of the branch's tip in GitLab. `published` is the last one that the worktree has taken in.
-    pub fn notice(&mut self, tip: &str, published: &mut Option<String>) {
+    /// Takes note of the branch's tip on the forge. `published` is the last one that the worktree has taken in.
+    pub fn notice(&mut self, tip: &str, published: &mut Option<Sha>) {
         if self.pushing.as_deref() == Some(tip) {
             return self.pushed(tip, published);
         }
-        let before = self.seen.replace(tip.into()).or_else(|| published.clone());
+        let before = self.seen.replace(tip.into()).or_else(|| published.clone().map(Into::into));
         let Some(from) = before.filter(|seen| seen != tip) else { return };
         self.pushes.push(Move { from, to: tip.into() });
         if self.pushes.len() > MOST_PUSHES && self.taken_in > 0 {
@@ -59,14 +69,26 @@ impl BranchLog {
         self.pushes.iter().skip(self.taken_in).map(|push| &push.to)
     }
 
+    /// Takes note of what git work in the worktree has settled.
+    pub fn advance(&mut self, progress: BranchProgress, published: &mut Option<Sha>) {
+        if let Some(tip) = progress.level_with {
+            self.take_in(&tip);
+            *published = Some(tip);
+        }
+        if progress.replaces_unpushed {
+            self.unpushed.clear();
+        }
+        self.unpushed.extend(progress.unpushed);
+    }
+
     /// The worktree now builds on `tip`.
-    pub fn take_in(&mut self, tip: &str) {
+    fn take_in(&mut self, tip: &str) {
         let place = self.pushes.iter().rposition(|push| push.to == tip);
         self.taken_in = self.taken_in.max(place.map_or(0, |place| place + 1));
     }
 
     /// The branch is at the worktree's `head`.
-    pub fn pushed(&mut self, head: &str, published: &mut Option<String>) {
+    pub fn pushed(&mut self, head: &str, published: &mut Option<Sha>) {
         (self.seen, *published) = (Some(head.into()), Some(head.into()));
         (self.pushing, self.taken_in) = (None, self.pushes.len());
         self.unpushed.clear();

@@ -1,4 +1,4 @@
-//! A task's one door to the daemon.
+//! A task's one way to the daemon.
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ pub trait Broker: Send + Sync {
 
     /// Serves `git` or `glab` in the sandbox. An attempt that is no longer current is refused.
     async fn request(&self, _at: &Attempt, _errand: BrokerRequest) -> Result<Value, ActionError> {
-        Err(ActionError::Refused("this run has no GitLab behind it; start the process with `aoc spawn`".into()))
+        Err(ActionError::Refused("this run has no forge behind it; start the process with `aoc spawn`".into()))
     }
 
     /// Asked before each request to a model. The error is the one to end the task with.

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::HostPattern;
 
-/// A request from `git` or `glab` in the sandbox. Nothing in it is trusted.
+/// A request from `git`, `glab` or `aoc api` in the sandbox. Nothing in it is trusted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum BrokerRequest {
@@ -17,7 +17,7 @@ pub enum BrokerRequest {
     Fetch,
     /// Move a branch to the commit that the worktree has checked out. It gives null.
     Push { branch: String, sha: String },
-    /// Call GitLab's REST API. It gives an [`ApiReply`].
+    /// Call the forge's REST API. It gives an [`ApiReply`].
     Api(ApiRequest),
     /// From the worker itself: tell people that these instruction files were left out, and why. It gives null.
     UnreadInstructions { message: String },
@@ -30,7 +30,7 @@ pub enum BrokerRequest {
 /// Where a run's project is.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Whereabouts {
-    /// GitLab's address without its scheme.
+    /// The forge's address without its scheme.
     pub host: String,
     pub repo: String,
 }
@@ -46,13 +46,13 @@ pub struct Branches {
     pub tags: BTreeMap<String, String>,
 }
 
-/// A call of GitLab's REST API.
+/// A call of the forge's REST API.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ApiRequest {
     pub method: String,
-    /// What follows `/api/v4/`, still percent-encoded, and without the query.
+    /// What follows the API's root, still percent-encoded, and without the query.
     pub path: String,
-    /// The query's and the body's parameters together, as GitLab takes them.
+    /// The query's and the body's parameters together, as the forge takes them.
     pub params: Map<String, Value>,
 }
 

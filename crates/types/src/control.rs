@@ -36,7 +36,7 @@ pub struct Status {
     pub vignoble: String,
     /// Whether a daemon is running. Without one, the rest is what the last daemon recorded.
     pub daemon: bool,
-    /// When the last whole poll of GitLab began.
+    /// When the last whole poll of the forge began.
     pub polled_at: Option<Timestamp>,
     /// What keeps the daemon from working, each with its remedy.
     pub problems: Vec<String>,

@@ -170,7 +170,7 @@ pub struct ReviewNote {
     /// About how much the comments before it in its thread take up in a prompt.
     #[serde(default)]
     pub earlier_bytes: usize,
-    /// The `glab api` call that answers in the thread.
+    /// The shell command that answers in the thread.
     pub reply_command: String,
 }
 

@@ -5,7 +5,6 @@
 //! the executors there.
 
 pub mod action;
-pub mod gitlab;
 pub mod model;
 pub mod text;
 
@@ -22,13 +21,14 @@ mod gate;
 mod hosts;
 mod ids;
 mod inputs;
+mod names;
 mod sandbox;
 mod task;
 mod usage;
 
 pub use agent::*;
 pub use backoff::Backoff;
-pub use branch::{BranchLog, Move, Unpushed};
+pub use branch::{BranchLog, BranchProgress, Move, Unpushed};
 pub use broker::{ActionError, Broker, TranscriptEntry};
 pub use broker_request::*;
 pub use clock::{Clock, ManualClock, SystemClock};
@@ -40,6 +40,7 @@ pub use hosts::{HostPattern, allow_command};
 pub use ids::{Attempt, BadName, RunId, check_branch, check_name};
 pub use inputs::Inputs;
 pub use model::{Model, Usage};
+pub use names::{BranchName, ItemRef, Sha, VigneName};
 pub use sandbox::{Cache, Isolation, Network, ResourceLimits, SandboxSettings};
 pub use task::{
     AgentSpec, AgentWork, Checkout, Earlier, Executor, GateResponse, Identity, Include, ShellOutput, ShellSpec,

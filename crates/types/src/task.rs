@@ -62,7 +62,7 @@ pub struct AgentSpec {
     pub timeout: Option<Duration>,
     /// The names of the actions to offer as tools. With none, all.
     pub actions: Option<Vec<String>>,
-    /// It gets no tool that writes a file, and may change nothing in GitLab.
+    /// It gets no tool that writes a file, and may change nothing on the forge.
     pub read_only: bool,
     pub include: Include,
 }
@@ -115,7 +115,7 @@ pub struct AgentWork {
     pub responses: Vec<GateResponse>,
     /// A bounded digest of the run's results so far, oldest first.
     pub earlier: Vec<Earlier>,
-    /// What earlier attempts at this step already did in GitLab, a sentence each.
+    /// What earlier attempts at this step already did on the forge, a sentence each.
     pub already_done: Vec<String>,
     /// An index of what earlier runs saved that bears on this task, a line for each entry.
     pub memory: Vec<String>,
@@ -207,7 +207,7 @@ pub struct Checkout {
     pub default_branch: String,
     /// The vigne's. What it is given is a secret in every task.
     pub agent: AgentChoice,
-    /// Look for secrets in the commits that GitLab lacks afterwards. The result then lists them under `secrets`.
+    /// Look for secrets in the commits that the forge lacks afterwards. The result then lists them under `secrets`.
     pub scans_for_secrets: bool,
     pub identity: Identity,
 }

@@ -43,9 +43,10 @@ pub fn names(all: &[String], most: usize) -> String {
 /// A model's words with `Fixes #7` and its kin made harmless: a merge would close that issue, red target or not.
 pub fn without_closings(text: &str) -> String {
     // GitLab's list may begin with the keys of an outside tracker, and has several ways to name an issue.
+    // Gitea also reopens, and reads `!7` as `#7`.
     const CLOSING: &str = concat!(
-        r"(?i)(?-u:\b)(?:clos|fix|resolv|implement)(?:e|es|ed|s|ing)?:? +",
-        r"((?:[A-Z][A-Z0-9_]+-[0-9]+(?:,| |and)*)*?)(?:issues? +)?(\S*(?:#|/issues/(?:[a-z]+/)?|/work_items/|(?-u:\b)GL-|\[issue:\S*?)[0-9])",
+        r"(?i)(?-u:\b)(?:clos|fix|resolv|implement|reopen)(?:e|es|ed|s|ing)?:? +",
+        r"((?:[A-Z][A-Z0-9_]+-[0-9]+(?:,| |and)*)*?)(?:issues? +)?(\S*(?:[#!]|/pulls/|/issues/(?:[a-z]+/)?|/work_items/|(?-u:\b)GL-|\[issue:\S*?)[0-9])",
     );
     #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(CLOSING).unwrap());
@@ -70,6 +71,14 @@ mod tests {
         assert_eq!(
             without_closings(words),
             "re GL-5, re https://x/-/work_items/6; re [issue:g/p/7]; re WINE-1, #8; fix: WINE-2"
+        );
+    }
+
+    #[test]
+    fn a_models_words_close_and_reopen_no_issue_on_gitea() {
+        assert_eq!(
+            without_closings("Fixes !1, reopens #2, closed https://x/o/r/pulls/3"),
+            "re !1, re #2, re https://x/o/r/pulls/3"
         );
     }
 

@@ -18,7 +18,7 @@ use crate::dashboard::needs;
 const STATES: [RunState; 5] =
     [RunState::Running, RunState::Waiting, RunState::Failed, RunState::Completed, RunState::Stopped];
 
-/// It needs no token, so it names nothing. A problem is no 503, since a restart does not fix GitLab's outage.
+/// It needs no token, so it names nothing. A problem is no 503, since a restart does not fix the forge's outage.
 pub async fn health(State(control): State<Arc<dyn Control>>) -> Response {
     let (code, status) = match control.status().await {
         Ok(status) if status.problems.is_empty() => (StatusCode::OK, "ok"),
@@ -65,7 +65,7 @@ fn exposition(status: &Status, now: Timestamp) -> prometheus::Result<String> {
         ("paused", "1 while the vignoble is paused.", Some(f64::from(status.paused))),
         ("tokens_today", "Tokens spent since midnight UTC.", Some(status.tokens_today as f64)),
         ("tokens_per_day_limit", "The limit on the tokens of a day.", status.tokens_per_day.map(|most| most as f64)),
-        ("last_poll_timestamp_seconds", "When the last whole poll of GitLab began.", polled_at),
+        ("last_poll_timestamp_seconds", "When the last whole poll of the forge began.", polled_at),
     ] {
         if let Some(value) = value {
             gauge(name, help, &[])?.with_label_values::<&str>(&[]).set(value);

@@ -40,7 +40,7 @@ pub(crate) fn inspect(git: &Git, branch: Branch) -> Result<Report> {
 
 impl Worktree<'_> {
     fn people(&self) -> Result<People> {
-        let tip = self.report.tip.as_ref().or(self.branch.published.as_ref());
+        let tip = self.report.tip.as_deref().or(self.branch.published.as_deref());
         tip.map_or(Ok(People::default()), |tip| People::of(self.git, &self.branch, tip, &self.target))
     }
 

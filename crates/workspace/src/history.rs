@@ -42,7 +42,7 @@ pub(crate) fn short(id: &str) -> &str {
     id.get(..8).unwrap_or(id)
 }
 
-/// The worktree's name for a branch of GitLab's.
+/// The worktree's name for a branch of the forge's.
 pub(crate) fn remote(branch: &str) -> String {
     format!("refs/remotes/origin/{branch}")
 }

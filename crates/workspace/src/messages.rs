@@ -24,7 +24,7 @@ fn read(git: &Git, commit: &Commit) -> Result<Stored> {
 }
 
 impl Worktree<'_> {
-    /// The unpushed commits whose words are new to GitLab: all but the copies that a rebase has made.
+    /// The unpushed commits whose words are new to the forge: all but the copies that a rebase has made.
     fn with_new_words(&self, view: &View) -> Result<Vec<Commit>> {
         let mut commits = self.unpushed(view)?;
         let is_a_persons = |commit: &Commit| commit.email != self.branch.email;

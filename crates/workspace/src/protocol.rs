@@ -1,6 +1,6 @@
 //! What is asked of `aoc workspace`, and what it answers.
 
-use pinard_types::{BranchLog, Snapshot, Unpushed};
+use pinard_types::{BranchLog, BranchProgress, Sha, Snapshot, Unpushed};
 use serde::{Deserialize, Serialize};
 
 /// The hidden command of `aoc` that takes a [`Request`] as its argument, and prints a [`Report`].
@@ -36,8 +36,8 @@ pub struct Branch {
     pub base: String,
     /// The address that the bot commits under.
     pub email: String,
-    /// The last tip in GitLab that the worktree has taken in, or that was pushed from it.
-    pub published: Option<String>,
+    /// The last tip on the forge that the worktree has taken in, or that was pushed from it.
+    pub published: Option<Sha>,
     pub log: BranchLog,
 }
 
@@ -46,7 +46,7 @@ pub struct Branch {
 pub struct Gather {
     pub message: String,
     pub merge_message: String,
-    /// Make one commit, with `message`, of all that GitLab lacks.
+    /// Make one commit, with `message`, of all that the forge lacks.
     pub reword: bool,
     /// Make that one commit in any case, so that nothing is pushed that the files no longer have.
     pub squash: bool,
@@ -66,7 +66,7 @@ pub enum Method {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     pub outcome: Outcome,
-    /// The branch's tip in GitLab, as the worktree saw it.
+    /// The branch's tip on the forge, as the worktree saw it.
     pub tip: Option<String>,
     /// The tip that the worktree now builds on, if that is settled.
     pub level_with: Option<String>,
@@ -100,20 +100,16 @@ pub enum Outcome {
 }
 
 impl Report {
-    /// Brings the daemon's record up to date. `snapshot` is the worktree as the request left it.
-    pub fn record(&self, published: &mut Option<String>, log: &mut BranchLog, snapshot: &Snapshot) {
-        if let Some(tip) = &self.level_with {
-            *published = Some(tip.clone());
-            log.take_in(tip);
-        }
-        if self.base.is_some() {
-            log.unpushed.clear();
-        }
+    /// What it means for the daemon's record. `snapshot` is the worktree as the request left it.
+    pub fn progress(&self, snapshot: &Snapshot) -> BranchProgress {
         // The files of a conflict are nobody's work.
         let state = if matches!(self.outcome, Outcome::Conflicts(_)) { &snapshot.head } else { &snapshot.state };
-        if let Some(base) = self.base.as_ref().or(self.visited.as_ref()).filter(|base| *base != state) {
-            let snapshot = Snapshot { head: snapshot.head.clone(), state: state.clone() };
-            log.unpushed.push(Unpushed { base: base.clone(), snapshot });
+        let base = self.base.as_ref().or(self.visited.as_ref()).filter(|base| *base != state);
+        let snapshot = Snapshot { head: snapshot.head.clone(), state: state.clone() };
+        BranchProgress {
+            level_with: self.level_with.clone().map(Into::into),
+            replaces_unpushed: self.base.is_some(),
+            unpushed: base.map(|base| Unpushed { base: base.clone(), snapshot }),
         }
     }
 }

@@ -121,7 +121,7 @@ impl Worktree<'_> {
         }
     }
 
-    /// Whether the unpushed commits hold what is unwanted, or something large that a later one removed. GitLab would
+    /// Whether the unpushed commits hold what is unwanted, or something large that a later one removed. The forge would
     /// keep that for ever.
     pub fn has_needless_history(&self, view: &View, unwanted: &Unwanted) -> Result<bool> {
         let ids: String = self.unpushed(view)?.iter().map(|commit| format!("{}\n", commit.id)).collect();

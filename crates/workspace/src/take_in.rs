@@ -182,7 +182,7 @@ impl Worktree<'_> {
 
     /// The commit that an agent went to look at and stayed on. None if HEAD is rather a later form of the branch at `own`.
     fn visited(&self, view: &View, own: &str) -> Result<Option<String>> {
-        let tips = self.new_tips.iter().chain(&self.branch.published).map(String::as_str);
+        let tips = self.new_tips.iter().map(String::as_str).chain(self.branch.published.as_deref());
         let known: Vec<_> =
             ["--first-parent", &view.commit, "--not", "--remotes=origin", own].into_iter().chain(tips).collect();
         let there = history::list(self.git, &known)?;

@@ -1,4 +1,4 @@
-//! Where the worktree stands in relation to the branch in GitLab.
+//! Where the worktree stands in relation to the branch on the forge.
 
 use std::collections::BTreeSet;
 
@@ -98,7 +98,8 @@ impl<'a> Worktree<'a> {
     }
 
     fn open(git: &'a Git, mut branch: Branch) -> Result<Self> {
-        let named = branch.log.commits().chain(&branch.published).chain([&branch.base]).cloned();
+        let published = branch.published.clone().map(String::from);
+        let named = branch.log.commits().chain(&published).chain([&branch.base]).cloned();
         let names: Vec<_> =
             [&branch.target, &branch.name].map(|it| history::remote(it)).into_iter().chain(named).collect();
         let ids = history::resolve(git, &names)?;
@@ -106,13 +107,13 @@ impl<'a> Worktree<'a> {
         let known: BTreeSet<_> = ids.iter().flatten().collect();
         let mut new_tips: Vec<_> = branch.log.new_tips().filter(|tip| known.contains(tip)).cloned().collect();
         new_tips.extend(tip.clone().filter(|tip| new_tips.last() != Some(tip)));
-        branch.published.take_if(|tip| !known.contains(tip));
+        branch.published.take_if(|tip| !known.contains(&tip.to_string()));
         branch.log.pushes.retain(|push| known.contains(&push.from) && known.contains(&push.to));
         branch.log.unpushed.retain(|work| known.contains(&work.base) && known.contains(&work.snapshot.state));
         let report = Report { tip: tip.clone(), ..Report::default() };
         Ok(Self {
             git,
-            level_before: branch.published.clone(),
+            level_before: branch.published.clone().map(Into::into),
             branch,
             target: target.clone(),
             new_tips,
@@ -166,7 +167,7 @@ impl<'a> Worktree<'a> {
     /// The last of the tips that `commit` has taken in, by Pinard's doing or by an agent's `git pull`.
     fn base_of(&self, commit: &str) -> Result<Option<String>> {
         let contains = |one: &str, other: &str| history::contains(self.git, one, other);
-        let mut base = self.branch.published.clone();
+        let mut base = self.branch.published.clone().map(String::from);
         for tip in &self.new_tips {
             let is_taken_in = match &base {
                 Some(base) if base == tip => false,
@@ -221,7 +222,7 @@ impl<'a> Worktree<'a> {
         Ok(change)
     }
 
-    /// The view's commits that no branch in GitLab has.
+    /// The view's commits that no branch on the forge has.
     pub fn unpushed(&self, view: &View) -> Result<Vec<Commit>> {
         if view.new.is_empty() {
             return Ok(vec![]);

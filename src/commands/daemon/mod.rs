@@ -9,7 +9,7 @@ pub(super) mod settings;
 use std::sync::Arc;
 
 use pinard_config::{Environment, Nats, Vignoble};
-use pinard_daemon::{Daemon, Occupancy, Setup};
+use pinard_daemon::{Daemon, Setup, VignobleLock};
 use pinard_engine::Engine;
 use pinard_fleet::{Coordinator, Link, Role};
 use pinard_types::{Fleet, SystemClock};
@@ -54,18 +54,19 @@ async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environ
     super::claim_cgroup();
     let (mut reader, address_file) = (Reader::new(&vignoble, inherited)?, vignoble.state(link::ADDRESS_FILE));
     let (settings, process_file) = (reader.read().await?, crate::source::process_file(environment)?);
-    let occupancy = Occupancy::take(&vignoble).await?;
+    let lock = VignobleLock::take(&vignoble).await?;
     let setup = Setup {
         fleet: fleet(&vignoble, settings.credentials.nats.as_ref()).await?,
         settings,
         engine: Engine::new(clock.clone()).with_auto_approve(super::passes_gates(environment)),
         builtins: builtins::file,
         process_file,
-        occupancy,
+        lock,
+        connect: crate::forges::connect,
         vignoble: vignoble.clone(),
         clock,
     };
-    pid::claim(&vignoble, &setup.occupancy)?;
+    pid::claim(&vignoble, &setup.lock)?;
     // A killed daemon leaves its address behind, and another program may have that port by now.
     let _ = std::fs::remove_file(&address_file);
     let started = stop.run_until_cancelled(Daemon::start(setup)).await.transpose();

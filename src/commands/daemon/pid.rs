@@ -2,18 +2,19 @@
 
 use std::{
     fs::{File, TryLockError},
-    io::{self, Write},
+    io,
+    io::Write,
 };
 
 use pinard_config::Vignoble;
-use pinard_daemon::Occupancy;
+use pinard_daemon::VignobleLock;
 
 use crate::failure::{Failure, Outcome};
 
 const FILE: &str = "daemon.pid";
 
 /// Names this process as the daemon, for as long as it lives.
-pub fn claim(vignoble: &Vignoble, _only_daemon: &Occupancy) -> Outcome {
+pub fn claim(vignoble: &Vignoble, _only_daemon: &VignobleLock) -> Outcome {
     let path = vignoble.state(FILE);
     let claimed = File::create(&path).and_then(|mut file| {
         file.write_all(format!("{}\n", std::process::id()).as_bytes())?;

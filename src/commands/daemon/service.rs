@@ -38,7 +38,7 @@ pub enum Verb {
 #[derive(Serialize)]
 struct State {
     running: bool,
-    /// False while it signs in to GitLab.
+    /// False while it signs in to the forge.
     ready: bool,
     pid: Option<u32>,
     log: String,

@@ -1,4 +1,4 @@
-//! Reading the daemon's files, with every check that needs no GitLab, at its start and whenever they are edited.
+//! Reading the daemon's files, with every check that needs no forge, at its start and whenever they are edited.
 
 use std::{
     convert::Infallible,
@@ -10,7 +10,7 @@ use std::{
 use pinard_agent::Launch;
 use pinard_config::{Config, Credentials, Environment, Vigne, Vignoble, read_parcelles, with_env_file};
 use pinard_daemon::{Daemon, Settings};
-use pinard_types::{Harness, Isolation, RunId, SystemClock};
+use pinard_types::{Backoff, Harness, Isolation, RunId, SystemClock};
 use pinard_worker::{Folders, Managed, Worker};
 
 use crate::{
@@ -20,8 +20,8 @@ use crate::{
 
 /// An edit counts once two looks have seen it, so that a file is not read while an editor is writing it.
 const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
-/// The longest wait before a refused edit is offered again.
-const MOST_BETWEEN_OFFERS: Duration = Duration::from_secs(60);
+/// The waits before a refused edit is offered again.
+const BETWEEN_OFFERS: Backoff = Backoff::seconds(1, 60);
 
 pub struct Reader {
     vignoble: Vignoble,
@@ -53,7 +53,7 @@ impl Reader {
         let mut warnings = config.warnings.clone();
         read_parcelles(&self.vignoble, &mut warnings)?;
         warnings.iter().for_each(warn);
-        let credentials = Credentials::load(environment, config.gitlab_host.as_deref())?;
+        let credentials = Credentials::load(environment, Some(&config))?;
         credentials.warnings.iter().for_each(warn);
         check_passed_variables(&config, &credentials)?;
         check_machines(&config, &credentials)?;
@@ -80,18 +80,18 @@ impl Reader {
 
     /// Offers the daemon each edit. One that is refused is offered again, since the cause may lie outside the files.
     pub async fn watch(&mut self, daemon: &Daemon) -> Infallible {
-        let (mut last, mut refused) = (self.seen.clone(), None::<(Instant, Duration)>);
+        let (mut last, mut refused) = (self.seen.clone(), None::<(Instant, u32)>);
         loop {
             tokio::time::sleep(BETWEEN_LOOKS).await;
             let before = std::mem::replace(&mut last, self.look());
-            let pause = match refused {
+            let earlier = match refused {
                 _ if last != before => continue,
-                _ if last != self.seen => Duration::from_secs(1),
-                Some((at, pause)) if at.elapsed() >= pause => MOST_BETWEEN_OFFERS.min(pause * 2),
+                _ if last != self.seen => 0,
+                Some((at, earlier)) if at.elapsed() >= BETWEEN_OFFERS.pause(earlier) => earlier + 1,
                 _ => continue,
             };
             let edited = self.read().await.map_err(|failure| failure.message().to_owned());
-            refused = (!daemon.adopt(edited).await).then(|| (Instant::now(), pause));
+            refused = (!daemon.adopt(edited).await).then(|| (Instant::now(), earlier));
         }
     }
 
@@ -176,10 +176,8 @@ pub fn check_passed_variables(config: &Config, credentials: &Credentials) -> Out
             passed.extend(env.iter().map(|name| ("agent.env", name)));
         }
     }
-    match passed.into_iter().find(|(_, name)| credentials.token_variables().any(|token| token == *name)) {
-        Some((key, name)) => {
-            let is_of_nats = credentials.nats.as_ref().is_some_and(|nats| nats.password_env == *name);
-            let secret = if is_of_nats { "NATS password" } else { "GitLab token" };
+    match passed.into_iter().find_map(|(key, name)| Some((key, name, credentials.secret_in(name)?))) {
+        Some((key, name, secret)) => {
             Err(Failure::usage(format!("{key} would give agents the {secret} in {name}; remove it")))
         }
         None => Ok(()),

@@ -3,43 +3,45 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pinard_config::{TestStrategy, Vigne};
+use pinard_config::TestStrategy;
+use pinard_runner::Repository;
 use pinard_types::{
-    ActionError, Attempt, Broker, Checkout, Executor, Identity, ShellOutput, ShellSpec, Task, TranscriptEntry, Work,
+    ActionError, Attempt, Broker, Checkout, Executor, ShellOutput, ShellSpec, Task, TranscriptEntry, Work,
 };
 use serde_json::Value;
 
-use super::{Finding, Visit, project::Fetched, repository, settings};
+use super::{checkup::Checkup, project::Fetched, report::Finding};
 use crate::{
+    commands::daemon::settings,
     failure::{Failure, Outcome},
     inside, output,
 };
 
 const LINES_SHOWN: usize = 20;
 
-pub(super) async fn check(visit: &Visit<'_>, vigne: &Vigne, fetched: Fetched) -> Outcome<Finding> {
-    let Visit { vignoble, environment, config, session, scratch, stop } = visit;
+pub(super) async fn check(checkup: &Checkup<'_>, repository: &Repository, fetched: Fetched) -> Outcome<Finding> {
+    let (Checkup { vignoble, environment, config, credentials, scratch, stop }, vigne) = (checkup, &repository.vigne);
     let tests = vigne.tests.command.as_deref().filter(|_| vigne.tests.strategy == TestStrategy::Local);
     if tests.is_none() && vigne.setup.is_none() {
         return Ok(Finding::Skipped("vignes.yaml gives it no `setup` and no `tests.command` to run".into()));
     }
     output::tell(format!("Building {}...", vigne.name));
-    stop.run_until_cancelled(repository::fetch_submodules(session, &fetched)).await.transpose()?;
-    let Fetched { project, mirror, run, branch, base } = fetched;
+    let (Fetched { run, branch, base }, mirror) = (fetched, repository.mirror().await?);
+    stop.run_until_cancelled(repository.fetch_submodules(&base, &[])).await.transpose()?;
     let checkout = Checkout {
-        mirror: vigne.name.clone(),
-        origin: project.http_url_to_repo,
+        mirror: vigne.name.to_string(),
+        origin: repository.project().await?.http_url,
         remote_branches: mirror.remote_branches().await.map_err(Failure::failed)?,
         tags: mirror.tags().await.map_err(Failure::failed)?,
         snapshot: None,
         remembered: vec![],
         setup: vigne.setup.clone(),
-        default_branch: vigne.default_branch.clone().or(project.default_branch).unwrap_or_default(),
+        default_branch: repository.default_branch().await?.into(),
         agent: vigne.agent.clone(),
         scans_for_secrets: false,
-        identity: Identity { name: session.bot.username.clone(), email: "doctor@pinard.invalid".into() },
-        branch,
-        base,
+        identity: repository.session.identity(),
+        branch: branch.into(),
+        base: base.into(),
     };
     let task = Task {
         at: Attempt { run: run.clone(), step: 1, attempt: 1 },
@@ -50,7 +52,7 @@ pub(super) async fn check(visit: &Visit<'_>, vigne: &Vigne, fetched: Fetched) ->
         env: Default::default(),
         timeout: config.limits.task_timeout,
     };
-    let worker = settings::worker(vignoble, scratch.path(), config, session.credentials, environment)?;
+    let worker = settings::worker(vignoble, scratch.path(), config, credentials, environment)?;
     let worker = worker.with_program(inside::program()?);
     let outcome = worker.execute(task, Arc::new(NoBroker), stop.child_token()).await;
     worker.release(&run).await.map_err(Failure::failed)?;
@@ -74,7 +76,7 @@ fn last_lines(text: &str) -> String {
     text.lines().skip(skipped).flat_map(|line| ["\n", line]).collect()
 }
 
-/// The build belongs to no run, so it may do nothing in GitLab.
+/// The build belongs to no run, so it may do nothing on the forge.
 struct NoBroker;
 
 #[async_trait]

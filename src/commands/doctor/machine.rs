@@ -1,4 +1,4 @@
-//! The checks that need no GitLab: the sandbox, tmux, the agents, the model and NATS.
+//! The checks that need no forge: the sandbox, tmux, the agents, the model and NATS.
 
 use std::collections::BTreeSet;
 

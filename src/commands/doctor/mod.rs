@@ -1,26 +1,27 @@
 //! `aoc doctor`
 //!
-//! It changes nothing in GitLab and nothing that a daemon uses, so it may run beside one.
+//! It changes nothing on a forge and nothing that a daemon uses, so it may run beside one.
 
 mod accounts;
 mod build;
+mod checkup;
 mod machine;
 mod model;
 mod network;
-mod pipelines;
+
 mod project;
 mod report;
-mod repository;
 
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt};
 
 use pinard_config::{Config, Credentials, Environment, ScheduleFile, Vignoble, read_parcelles};
+use pinard_runner::Repository;
 use pinard_types::Isolation;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 
 use self::{
-    accounts::Session,
+    checkup::Checkup,
     report::{Finding, Report},
 };
 use super::{Context, daemon::settings};
@@ -34,17 +35,6 @@ pub struct Args {
     /// Also run each vigne's `setup` and tests in the sandbox, in a worktree that is thrown away
     #[arg(long)]
     build: bool,
-}
-
-/// What the checks of a vigne work with.
-struct Visit<'a> {
-    vignoble: &'a Vignoble,
-    environment: &'a Environment,
-    config: &'a Config,
-    session: &'a Session<'a>,
-    /// Stands in for `.state/`.
-    scratch: TempDir,
-    stop: &'a CancellationToken,
 }
 
 impl Args {
@@ -67,10 +57,10 @@ impl Args {
         report: &mut Report,
     ) -> Option<()> {
         let mut config = report.need("settings", None, Config::load(vignoble, environment).map_err(Failure::from));
-        let host = config.as_ref().and_then(|config| config.gitlab_host.as_deref());
-        let credentials = report.need("token", None, Credentials::load(environment, host).map_err(Failure::from));
+        let credentials =
+            report.need("token", None, Credentials::load(environment, config.as_ref()).map_err(Failure::from));
         if let (Some(config), Some(credentials)) = (&mut config, &credentials) {
-            config.locate(&credentials.gitlab_url);
+            credentials.accounts.values().for_each(|account| config.locate(account.provider, &account.url));
         }
         if let Some(config) = &config {
             let checked = check_settings(vignoble, config, credentials.as_ref(), report);
@@ -86,24 +76,33 @@ impl Args {
         let schedules = check_schedules(vignoble, config.as_ref(), report);
         report.note("schedules", None, schedules);
 
-        let session = stop.run_until_cancelled(accounts::check(credentials.as_ref(), report)).await?;
-        let (Some(config), Some(session)) = (&config, &session) else {
+        let sessions = stop.run_until_cancelled(accounts::check(credentials.as_ref(), report)).await?;
+        let (Some(config), Some(credentials), false) = (&config, &credentials, sessions.is_empty()) else {
             report.skip(&["vignes"], None, if config.is_none() { "vignes.yaml" } else { "a token that works" });
             return None;
         };
         let scratch = report.need("git", None, scratch(vignoble))?;
-        let visit = Visit { vignoble, environment, config, session, scratch, stop };
+        let checkup = Checkup { vignoble, environment, config, credentials, scratch, stop };
         for vigne in config.vignes.values() {
-            match stop.run_until_cancelled(project::check(&visit, vigne, report)).await? {
+            let Some(session) = sessions.get(&vigne.provider) else {
+                report.skip(&["role", "merge", "ci", "fetch", "push"], Some(&vigne.name), "a token that works");
+                continue;
+            };
+            let repository = Repository::new(vigne, session.clone(), &checkup.scratch.path().join("mirrors"));
+            match stop.run_until_cancelled(Box::pin(project::check(&checkup, &repository, report))).await? {
                 _ if !self.build => {}
-                Some(fetched) => report.note("build", Some(&vigne.name), build::check(&visit, vigne, fetched).await),
+                Some(fetched) => report.note(
+                    "build",
+                    Some(&vigne.name),
+                    Box::pin(build::check(&checkup, &repository, fetched)).await,
+                ),
                 None => report.skip(&["build"], Some(&vigne.name), "the repository"),
             }
             if vigne.sandbox.kind == Isolation::Bubblewrap {
                 report.note(
                     "network",
                     Some(&vigne.name),
-                    stop.run_until_cancelled(network::check(&visit, vigne)).await?,
+                    stop.run_until_cancelled(network::check(&checkup, vigne)).await?,
                 );
             }
         }
@@ -125,7 +124,7 @@ fn check_settings(
         settings::check_passed_variables(config, credentials)?;
         settings::check_machines(config, credentials)?;
     }
-    Ok(match config.vignes.keys().cloned().collect::<Vec<_>>().join(", ") {
+    Ok(match config.vignes.keys().map(ToString::to_string).collect::<Vec<_>>().join(", ") {
         names if names.is_empty() => {
             Finding::failed("there is no vigne; add one with `aoc add vigne NAME --repo GROUP/PROJECT`")
         }
@@ -136,7 +135,7 @@ fn check_settings(
 fn check_schedules(vignoble: &Vignoble, config: Option<&Config>, report: &mut Report) -> Outcome<Finding> {
     let file = ScheduleFile::read(vignoble)?;
     report.warn_of("schedules", &file.warnings);
-    let is_unknown = |vigne: &String| config.is_some_and(|config| !config.vignes.contains_key(vigne));
+    let is_unknown = |vigne: &str| config.is_some_and(|config| !config.vignes.contains_key(vigne));
     Ok(match file.schedules.iter().find(|(schedule, _)| is_unknown(&schedule.project)) {
         Some((schedule, _)) => Finding::Failed(format!(
             "{} works in {}, which is no vigne; fix its `project` in schedules.yaml",

@@ -6,11 +6,11 @@ use pinard_config::Vigne;
 use pinard_types::{HostPattern, Network};
 use pinard_worker::AllowedHosts;
 
-use super::{Finding, Visit, settings};
-use crate::failure::Outcome;
+use super::{checkup::Checkup, report::Finding};
+use crate::{commands::daemon::settings, failure::Outcome};
 
-pub(super) async fn check(visit: &Visit<'_>, vigne: &Vigne) -> Outcome<Finding> {
-    let Visit { vignoble, environment, config, session, scratch, .. } = visit;
+pub(super) async fn check(checkup: &Checkup<'_>, vigne: &Vigne) -> Outcome<Finding> {
+    let Checkup { vignoble, environment, config, credentials, scratch, .. } = checkup;
     match vigne.sandbox.network {
         Network::Closed => return Ok(Finding::Ok("tasks reach no host".into())),
         Network::Open => {
@@ -25,7 +25,7 @@ pub(super) async fn check(visit: &Visit<'_>, vigne: &Vigne) -> Outcome<Finding> 
     // `--build` has just run `setup`, in the one. Otherwise the daemon may have, in the other.
     for state in [scratch.path(), &vignoble.state("")] {
         if allowed.setup.is_none() {
-            let worker = settings::worker(vignoble, state, config, session.credentials, environment)?;
+            let worker = settings::worker(vignoble, state, config, credentials, environment)?;
             allowed = Box::pin(worker.allowed_hosts(&vigne.sandbox, setup)).await;
         }
     }

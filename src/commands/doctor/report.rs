@@ -27,22 +27,36 @@ impl Finding {
     }
 }
 
+impl From<pinard_forge::Finding> for Finding {
+    fn from(finding: pinard_forge::Finding) -> Self {
+        match finding {
+            pinard_forge::Finding::Ok(fact) => Self::Ok(fact),
+            pinard_forge::Finding::Warning(fact) => Self::Warning(fact),
+            pinard_forge::Finding::Failed(fact) => Self::Failed(fact),
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct Check {
     check: &'static str,
     vigne: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    forge: Option<&'static str>,
     #[serde(flatten)]
     finding: Finding,
 }
 
 pub struct Report {
+    /// The forge that the next checks are about, where there are several.
+    pub forge: Option<&'static str>,
     json: bool,
     checks: Vec<Check>,
 }
 
 impl Report {
     pub fn new(json: bool) -> Self {
-        Self { json, checks: vec![] }
+        Self { forge: None, json, checks: vec![] }
     }
 
     pub fn add(&mut self, check: &'static str, vigne: Option<&str>, finding: Finding) {
@@ -53,11 +67,11 @@ impl Report {
             Finding::Skipped(message) => (style("skipped").dim(), message),
         };
         if !self.json {
-            let name = vigne.map_or(check.to_owned(), |vigne| format!("{vigne}: {check}"));
+            let name = vigne.or(self.forge).map_or(check.to_owned(), |subject| format!("{subject}: {check}"));
             let message = output::printable(message).replace('\n', "\n         ");
             output::print(format!("{label:<7}  {:<16}  {message}", style(name).bold()));
         }
-        self.checks.push(Check { check, vigne: vigne.map(str::to_owned), finding });
+        self.checks.push(Check { check, vigne: vigne.map(str::to_owned), forge: self.forge, finding });
     }
 
     /// Adds the outcome of a check, which may have ended early.

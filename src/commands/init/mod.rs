@@ -3,14 +3,14 @@
 mod questions;
 
 use std::{
-    fs,
-    io::{self, IsTerminal, Write},
+    fs, io,
+    io::{IsTerminal, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
 use pinard_agent::default_key_variable;
-use pinard_config::{Environment, SCHEMA_FILE, Starter, gitlab_url, starter_credentials, vignes_schema};
+use pinard_config::{Environment, Provider, SCHEMA_FILE, Starter, starter_credentials, vignes_schema};
 use pinard_types::check_name;
 use serde_json::json;
 
@@ -20,7 +20,6 @@ use crate::{
     output,
 };
 
-const TOKEN_VARIABLE: &str = "PINARD_GITLAB_TOKEN";
 const USUAL_PROVIDER: &str = "anthropic";
 
 #[derive(clap::Args)]
@@ -33,10 +32,13 @@ pub struct Args {
     /// GitLab's host name or URL; writes credentials.yaml too, if there is none
     #[arg(long, value_name = "HOST")]
     gitlab_host: Option<String>,
+    /// The same for a Gitea
+    #[arg(long, value_name = "HOST", conflicts_with_all = ["gitlab_host", "gitlab_group"])]
+    gitea_host: Option<String>,
     /// The group of repos that are given without one
     #[arg(long, value_name = "GROUP")]
     gitlab_group: Option<String>,
-    /// Your GitLab username, for credentials.yaml: only your word starts work
+    /// Your username there, for credentials.yaml: only your word starts work
     #[arg(long, value_name = "USERNAME")]
     owner: Option<String>,
     /// The first repository, such as group/api
@@ -77,8 +79,8 @@ impl Args {
 
         let has_terminal = !json && io::stdin().is_terminal() && io::stderr().is_terminal();
         let secrets = if has_terminal { questions::ask(&mut self, missing, environment)? } else { vec![] };
-        let host = self.gitlab_host.as_deref();
-        host.map(gitlab_url).transpose().map_err(Failure::usage)?;
+        let (forge, host) = self.forge();
+        host.map(|host| forge.url(host)).transpose().map_err(Failure::usage)?;
         let new_host = host.filter(|_| missing.credentials);
         if !missing.vignes && new_host.is_none() {
             return Err(Failure::usage(format!("{} is already a vignoble; edit its vignes.yaml", root.display())));
@@ -97,7 +99,9 @@ impl Args {
             output::tell(format!("Kept {} as it is.", vignes.display()));
         }
         match new_host {
-            Some(host) => written.push(create(&credentials, &starter_credentials(host, self.owner.as_deref()), 0o600)?),
+            Some(host) => {
+                written.push(create(&credentials, &starter_credentials(forge, host, self.owner.as_deref()), 0o600)?)
+            }
             None if missing.credentials => {
                 output::warn("there is no credentials.yaml; `aoc init --gitlab-host HOST --owner YOU` writes it")
             }
@@ -114,10 +118,20 @@ impl Args {
 
         let lines: Vec<_> = written.iter().map(|file| format!("Wrote {}", file.display())).collect();
         output::report(json, &json!({"path": root, "written": written}), lines.join("\n"));
-        let needed = [new_host.and(Some(TOKEN_VARIABLE)), key_variable.filter(|_| missing.vignes)];
+        let needed = [
+            new_host.or(self.gitea_host.as_deref()).and(Some(forge.token_variable())),
+            key_variable.filter(|_| missing.vignes),
+        ];
         let unsaved = needed.into_iter().flatten().filter(|name| secrets.iter().all(|(saved, _)| saved != name));
         output::tell(next_steps(folder, missing.vignes && self.repo.is_none(), unsaved, environment));
         Ok(())
+    }
+
+    fn forge(&self) -> (Provider, Option<&str>) {
+        match &self.gitea_host {
+            Some(host) => (Provider::Gitea, Some(host)),
+            None => (Provider::GitLab, self.gitlab_host.as_deref()),
+        }
     }
 
     fn provider(&self) -> &str {
@@ -125,8 +139,10 @@ impl Args {
     }
 
     fn starter(&self) -> Starter<'_> {
+        let (forge, host) = self.forge();
         Starter {
-            host: self.gitlab_host.as_deref(),
+            forge,
+            host,
             group: self.gitlab_group.as_deref(),
             sandbox: self.sandbox.into(),
             provider: self.provider(),

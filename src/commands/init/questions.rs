@@ -4,9 +4,9 @@ use std::io;
 
 use console::{Term, style};
 use pinard_agent::default_key_variable;
-use pinard_config::{Environment, NewVigne, default_model, gitlab_url};
+use pinard_config::{Environment, NewVigne, Provider, default_model};
 
-use super::{Args, Missing, TOKEN_VARIABLE, USUAL_PROVIDER};
+use super::{Args, Missing, USUAL_PROVIDER};
 use crate::{
     failure::{Failure, Outcome},
     output,
@@ -20,9 +20,10 @@ pub(super) fn ask(
 ) -> Outcome<Vec<(&'static str, String)>> {
     let mut wanted = vec![];
     if missing.credentials {
-        fill(&mut args.gitlab_host, "GitLab's host name or URL", Some("gitlab.com"), |it| gitlab_url(it).map(drop))?;
+        let forge = ask_for_forge(args)?;
         fill(&mut args.owner, "Your own username there, whose word starts work", None, one_word)?;
-        wanted.push((TOKEN_VARIABLE, "The bot account's token, with the scopes api and write_repository"));
+        let question = format!("The bot account's token, with the scopes {}", forge.scopes_in_words());
+        wanted.push((forge.token_variable(), question));
     }
     if missing.vignes {
         let group = args.gitlab_group.as_deref();
@@ -34,7 +35,7 @@ pub(super) fn ask(
         while args.model.is_none() && default_model(&args.provider().to_lowercase()).is_none() {
             fill(&mut args.model, "The model's id", None, one_word)?;
         }
-        wanted.extend(key_variable.map(|variable| (variable, "The provider's API key")));
+        wanted.extend(key_variable.map(|variable| (variable, "The provider's API key".into())));
     }
 
     wanted.retain(|(variable, _)| !environment.variables.contains_key(*variable));
@@ -50,6 +51,21 @@ pub(super) fn ask(
         secrets.extend(typed.map(|secret| (variable, secret)));
     }
     Ok(secrets)
+}
+
+fn ask_for_forge(args: &mut Args) -> Outcome<Provider> {
+    let (forge, host) = args.forge();
+    let mut kind = (host.is_some() || args.gitlab_group.is_some()).then(|| forge.key().to_owned());
+    fill(&mut kind, "Your forge, gitlab or gitea", Some("gitlab"), |it| Provider::try_from(it.to_owned()).map(drop))?;
+    let forge = Provider::try_from(kind.unwrap_or_default()).map_err(Failure::usage)?;
+    let (host, default) = match forge {
+        Provider::GitLab => (&mut args.gitlab_host, Some("gitlab.com")),
+        Provider::Gitea => (&mut args.gitea_host, None),
+    };
+    while host.is_none() {
+        fill(host, &format!("{}'s host name or URL", forge.name()), default, |it| forge.url(it).map(drop))?;
+    }
+    Ok(forge)
 }
 
 fn fill(

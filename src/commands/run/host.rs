@@ -29,7 +29,7 @@ pub struct LocalHost {
     sandbox: SandboxSettings,
 }
 
-/// Keeps transcripts, and has no GitLab behind it.
+/// Keeps transcripts, and has no forge behind it.
 struct LocalBroker {
     dir: RunDir,
     display: Arc<Display>,
@@ -140,7 +140,7 @@ impl Broker for LocalBroker {
                 Ok(json!(Done {}))
             }
             _ => Err(ActionError::Refused(format!(
-                "the action {action} needs GitLab, and `aoc run` has none; start the process with `aoc spawn`, or try \
+                "the action {action} needs a forge, and `aoc run` has none; start the process with `aoc spawn`, or try \
                  it with --dry-run"
             ))),
         }
@@ -149,7 +149,7 @@ impl Broker for LocalBroker {
     async fn request(&self, _: &Attempt, request: BrokerRequest) -> Result<Value, ActionError> {
         let BrokerRequest::RefusedHosts { hosts } = request else {
             return Err(ActionError::Refused(
-                "this run has no GitLab behind it; start the process with `aoc spawn`".into(),
+                "this run has no forge behind it; start the process with `aoc spawn`".into(),
             ));
         };
         let flags: String = hosts.iter().map(|host| format!(" --allow-host {host}")).collect();

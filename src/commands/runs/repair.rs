@@ -45,7 +45,7 @@ pub async fn rewind(
         format!("Rewound {run} to step {step}. The old journal is {}.", dir.path().join(old_journal).display()),
     );
     output::tell(match vignoble {
-        Some(_) => "The daemon restores its files and goes on. What was sent to GitLab stays.".into(),
+        Some(_) => "The daemon restores its files and goes on. What was sent to the forge stays.".into(),
         None => format!("Your files are untouched. To go on, repeat `aoc run` with --run-id {run}."),
     });
     Ok(())

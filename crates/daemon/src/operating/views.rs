@@ -2,8 +2,10 @@
 
 use std::{
     collections::BTreeMap,
-    fs::{self, File},
-    io::{self, BufRead, BufReader, Seek, SeekFrom},
+    fs,
+    fs::File,
+    io,
+    io::{BufRead, BufReader, Seek, SeekFrom},
     path::Path,
 };
 
@@ -11,17 +13,13 @@ use jiff::{ToSpan, tz::TimeZone};
 use pinard_config::read_parcelles;
 use pinard_engine::{StepKind, StepSummary};
 use pinard_policy::route::Parcelle;
+use pinard_runner::{Context, Error, Result};
 use pinard_types::{
     RunId, Status,
     action::{
         DaySpending, Diff, Events, GetEvents, GetSpending, Inspected, ListWorkers, ParcelleInfo, Parcelles,
         ReadTranscript, Spending, StepInfo, TranscriptLine, TranscriptPage, Workers,
     },
-};
-
-use crate::{
-    error::{Error, Result},
-    estate::Estate,
 };
 
 const MOST_STEPS: usize = 200;
@@ -36,35 +34,35 @@ pub(crate) fn workers(status: Status, ListWorkers { parcelle, all }: ListWorkers
 }
 
 /// Those that have a file, those that are a vigne's own, and those that only a label has named.
-pub(crate) fn parcelles(estate: &Estate) -> Result<Parcelles> {
+pub(crate) fn parcelles(context: &Context) -> Result<Parcelles> {
     let vignes: BTreeMap<_, _> =
-        estate.current().config.vignes.values().map(|it| (it.name.clone(), it.repo.clone())).collect();
-    let bare = |name: &String, vigne: &String| ParcelleInfo {
-        name: name.clone(),
-        project: Some(vigne.clone()),
-        ..Default::default()
-    };
+        context.settings().config.vignes.values().map(|it| (it.name.to_string(), it.repo.clone())).collect();
+    let bare =
+        |name: &str, vigne: &str| ParcelleInfo { name: name.into(), project: Some(vigne.into()), ..Default::default() };
     let mut all: BTreeMap<_, _> = vignes.keys().map(|name| (name.clone(), bare(name, name))).collect();
-    for Parcelle { name, project, archived, target_branch, issues } in read_parcelles(&estate.vignoble, &mut vec![])? {
+    for Parcelle { name, project, archived, target_branch, issues } in read_parcelles(&context.vignoble, &mut vec![])? {
         let project = project.or(vignes.contains_key(&name).then(|| name.clone()));
         all.insert(name.clone(), ParcelleInfo { name, project, archived, target_branch, issues, live_runs: vec![] });
     }
-    for run in estate.store.read(|state| state.unreaped_runs())? {
-        all.entry(run.parcelle.clone()).or_insert_with(|| bare(&run.parcelle, &run.vigne)).live_runs.push(run.id);
+    for run in context.store.read(|state| state.unreaped_runs())? {
+        all.entry(run.parcelle().into())
+            .or_insert_with(|| bare(run.parcelle(), run.vigne()))
+            .live_runs
+            .push(run.id().clone());
     }
     Ok(Parcelles { parcelles: all.into_values().collect(), vignes })
 }
 
-pub(crate) fn events(estate: &Estate, GetEvents { run, limit }: GetEvents) -> Result<Events> {
-    run.as_ref().map(|id| estate.run(id)).transpose()?;
-    Ok(Events { events: estate.store.read(|state| state.last_events(run.as_ref(), limit.unwrap_or(20).min(500)))? })
+pub(crate) fn events(context: &Context, GetEvents { run, limit }: GetEvents) -> Result<Events> {
+    run.as_ref().map(|id| context.run(id)).transpose()?;
+    Ok(Events { events: context.store.read(|state| state.last_events(run.as_ref(), limit.unwrap_or(20).min(500)))? })
 }
 
-pub(crate) fn spending(estate: &Estate, GetSpending { days }: GetSpending) -> Result<Spending> {
-    let (today, count) = (TimeZone::UTC.to_datetime(estate.clock.now()).date(), days.unwrap_or(14).clamp(1, 366));
+pub(crate) fn spending(context: &Context, GetSpending { days }: GetSpending) -> Result<Spending> {
+    let (today, count) = (TimeZone::UTC.to_datetime(context.clock.now()).date(), days.unwrap_or(14).clamp(1, 366));
     let first = today.saturating_sub(i32::from(count - 1).days());
     let (spent, by_model) =
-        estate.store.read(|state| Ok((state.spending(first, today)?, state.usage_by_day(first, today)?)))?;
+        context.store.read(|state| Ok((state.spending(first, today)?, state.usage_by_day(first, today)?)))?;
     let of_day = |day| {
         let spent = || spent.iter().filter(move |it| it.day == day);
         DaySpending {
@@ -77,12 +75,12 @@ pub(crate) fn spending(estate: &Estate, GetSpending { days }: GetSpending) -> Re
     Ok(Spending { days: first.series(1.day()).take(count.into()).map(of_day).collect() })
 }
 
-pub(crate) fn inspect(estate: &Estate, id: &RunId) -> Result<Inspected> {
-    let run = estate.run(id)?;
-    let dir = estate.run_dir(&run);
+pub(crate) fn inspect(context: &Context, id: &RunId) -> Result<Inspected> {
+    let run = context.run(id)?;
+    let dir = context.run_dir(&run);
     let steps = if dir.exists() { dir.summary()?.steps } else { vec![] };
     let steps = steps[steps.len().saturating_sub(MOST_STEPS)..].iter().map(step_info).collect();
-    Ok(Inspected { status: run.status(estate.mr_of(&run)?.as_ref()), steps })
+    Ok(Inspected { status: run.status(context.mr_of(&run)?.as_ref()), steps })
 }
 
 fn step_info(step: &StepSummary) -> StepInfo {
@@ -105,13 +103,13 @@ fn step_info(step: &StepSummary) -> StepInfo {
     }
 }
 
-pub(crate) async fn diff(estate: &Estate, id: &RunId) -> Result<Diff> {
-    let run = estate.run(id)?;
-    let (Some(base), Some(snapshot)) = (&run.base, &run.snapshot) else { return Ok(Diff::default()) };
-    let site = estate.site(&run.vigne)?;
-    let mirror = site.mirror().await?;
+pub(crate) async fn diff(context: &Context, id: &RunId) -> Result<Diff> {
+    let run = context.run(id)?;
+    let (Some(base), Some(snapshot)) = (run.base(), run.snapshot()) else { return Ok(Diff::default()) };
+    let repository = context.repository(run.vigne())?;
+    let mirror = repository.mirror().await?;
     // Against the target, what the run has taken in from it is left out. Once merged, nothing would be left.
-    let mut patch = match mirror.remote_tip(&run.target).await? {
+    let mut patch = match mirror.remote_tip(run.target()).await? {
         Some(tip) if !mirror.is_ancestor(&snapshot.head, &tip).await? => mirror.diff(&tip, &snapshot.state).await?,
         _ => mirror.diff(base, &snapshot.state).await?,
     };
@@ -121,8 +119,8 @@ pub(crate) async fn diff(estate: &Estate, id: &RunId) -> Result<Diff> {
 }
 
 /// The cursor holds how much of each attempt's file has been read.
-pub(crate) fn transcript(estate: &Estate, ReadTranscript { run, after }: ReadTranscript) -> Result<TranscriptPage> {
-    let folder = estate.run_dir(&estate.run(&run)?).path().join("transcripts");
+pub(crate) fn transcript(context: &Context, ReadTranscript { run, after }: ReadTranscript) -> Result<TranscriptPage> {
+    let folder = context.run_dir(&context.run(&run)?).path().join("transcripts");
     let attempt = |entry: fs::DirEntry| {
         let name = entry.file_name().into_string().ok()?;
         let (step, attempt) = name.strip_suffix(".jsonl")?.split_once('-')?;

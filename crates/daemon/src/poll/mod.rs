@@ -1,145 +1,166 @@
-//! The polling cycle: two lists, then the details of what is due.
+//! The polling cycle: two lists, then the details of what is due. Each forge has a cycle of its own.
 
-mod after_merge;
+mod due;
 mod failures;
 mod issues;
 mod merge;
 mod mrs;
-mod pipelines;
 
 use std::{
-    collections::{HashMap, HashSet},
-    sync::{Arc, Mutex},
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
 };
 
+use due::Schedules;
 use futures::{StreamExt, stream};
 pub(crate) use issues::{Observed, observe as observe_issue};
 use jiff::Timestamp;
-use pinard_policy::{Glance, Noteable, Pace, Urgency};
-pub(crate) use pipelines::of_head as pipelines_of_head;
+use parking_lot::Mutex;
+use pinard_config::Provider;
+use pinard_policy::{MrWatch, Run};
+use pinard_runner::{Notice, Repository, Result, Runner, Session};
+use pinard_types::{Backoff, VigneName};
+use tracing::Instrument;
 
-use crate::{
-    error::Result,
-    estate::{Estate, lock},
-    status,
-};
+use crate::status;
 
 /// How many items are read at a time.
 const CONCURRENCY: usize = 4;
 /// The most intervals between two polls during an outage.
-const MAX_BACK_OFF: u32 = 8;
-/// How the name of a problem with one item starts.
-const READING: &str = "reading ";
+const MOST_INTERVALS: u32 = 8;
 
-pub(crate) async fn forever(estate: &Arc<Estate>) {
-    let mut patience = 1;
-    loop {
-        let (began, mut edits) = (estate.clock.now(), estate.current.subscribe());
-        cycle(estate, began).await;
-        // While GitLab cannot be read, the pause doubles.
-        patience = if estate.paces.polled_at() == Some(began) { 1 } else { (patience * 2).min(MAX_BACK_OFF) };
-        let pause = estate.current().config.poll_interval.saturating_mul(patience);
-        // If the clock is set back meanwhile, the pause still ends.
-        tokio::select! {
-            () = estate.clock.sleep_until(began.checked_add(pause).unwrap_or(Timestamp::MAX)) => {}
-            () = estate.clock.sleep(pause) => {}
-            _ = edits.changed() => {}
+/// One for each kind of forge, since an edit of the settings may bring in another.
+pub(crate) struct Pollers([Poller; Provider::ALL.len()]);
+
+struct Poller {
+    runner: Arc<Runner>,
+    provider: Provider,
+    schedules: Schedules,
+    /// The parts of `status` for the items that could not be read: in the last whole poll, and since.
+    unreadable: Mutex<[HashSet<String>; 2]>,
+}
+
+/// A tracked merge request with its surroundings.
+#[derive(Clone, Copy)]
+struct Tracked<'a> {
+    runner: &'a Runner,
+    repository: &'a Repository,
+    run: &'a Run,
+    watch: &'a MrWatch,
+}
+
+impl<'a> Tracked<'a> {
+    fn context(self) -> pinard_policy::mr::Context<'a> {
+        let Repository { vigne, people, .. } = self.repository;
+        pinard_policy::mr::Context {
+            run: self.run,
+            people,
+            forge: self.repository.dialect().name(),
+            auto_merge: vigne.auto_merge,
+            post_merge_grace: vigne.post_merge_grace,
+            now: self.runner.clock.now(),
         }
     }
 }
 
-async fn cycle(estate: &Arc<Estate>, began: Timestamp) {
-    for (name, site) in &estate.current().sites {
-        estate.report(&format!("vigne {name}"), site.project().await);
+impl Pollers {
+    pub fn new(runner: &Arc<Runner>) -> Self {
+        let poller = |provider| Poller {
+            runner: runner.clone(),
+            provider,
+            schedules: Schedules::new(runner),
+            unreadable: Mutex::default(),
+        };
+        Self(Provider::ALL.map(poller))
     }
-    // Issues come first, so that a stop or a discard is known before a merge is considered.
-    if estate.report("polling issues", issues::poll(estate).await).is_some()
-        && estate.report("polling merge requests", mrs::poll(estate).await).is_some()
-    {
-        *lock(&estate.paces.polled_at) = Some(began);
-        estate.paces.forget_the_gone();
-        // An item that is no longer polled is no longer a problem.
-        let unreadable = std::mem::take(&mut *lock(&estate.paces.unreadable));
-        estate.forget_problems(|part| part.starts_with(READING) && !unreadable.contains(part));
+
+    pub async fn forever(&self) {
+        futures::future::join_all(self.0.iter().map(Poller::forever)).await;
     }
-    estate.report("mr-watcher.yaml", status::write_mr_view(estate));
-    // Status notes have waited for this, so that each is edited once a poll at most.
-    estate.letters.notify_one();
-}
 
-/// Polls each item. One that fails is reported, and holds up no other.
-///
-/// A future is many times the size of its item, so each is made only when its turn comes.
-async fn each<T, F: Future<Output = Result<()>>>(estate: &Estate, items: Vec<(String, T)>, poll_one: impl Fn(T) -> F) {
-    let poll_one = &poll_one;
-    let poll = |(name, item): (String, T)| async move {
-        let part = format!("{READING}{name}");
-        if estate.report(&part, poll_one(item).await).is_none() {
-            lock(&estate.paces.unreadable).insert(part);
-        }
-    };
-    stream::iter(items).for_each_concurrent(CONCURRENCY, poll).await;
-}
-
-/// When each item was last read. It is not stored: after a restart everything is read once.
-#[derive(Default)]
-pub(crate) struct Paces {
-    entries: Mutex<HashMap<(String, Noteable), Entry>>,
-    polled_at: Mutex<Option<Timestamp>>,
-    /// The problems of this poll.
-    unreadable: Mutex<HashSet<String>>,
-}
-
-#[derive(Default)]
-struct Entry {
-    pace: Option<Pace>,
-    /// It is due whatever its pace, since something changed on our side.
-    owed: bool,
-    /// A read has begun and not succeeded.
-    reading: bool,
-    /// This poll has come across it.
-    met: bool,
-}
-
-impl Paces {
-    /// When the last whole poll began.
+    /// When the last whole poll began, on the forge that is furthest behind.
     pub fn polled_at(&self) -> Option<Timestamp> {
-        *lock(&self.polled_at)
+        self.0.iter().filter(|poller| poller.session().is_some()).map(|poller| poller.schedules.polled_at()).min()?
+    }
+}
+
+impl Poller {
+    fn session(&self) -> Option<Arc<Session>> {
+        self.runner.settings().sessions.get(&self.provider).cloned()
     }
 
-    /// Has the item read at the next poll.
-    pub fn hasten(&self, vigne: &str, item: Noteable) {
-        self.with(vigne, item, |entry| entry.owed = true);
+    /// Those of this forge's vignes.
+    fn repositories(&self) -> BTreeMap<VigneName, Arc<Repository>> {
+        let mut repositories = self.runner.settings().repositories.clone();
+        repositories.retain(|_, repository| repository.vigne.provider == self.provider);
+        repositories
     }
 
-    /// Has every item read at the next poll.
-    pub fn hasten_all(&self) {
-        lock(&self.entries).values_mut().for_each(|entry| entry.owed = true);
+    async fn forever(&self) {
+        let (runner, mut failures) = (&self.runner, 0);
+        loop {
+            let (began, mut edits) = (runner.clock.now(), runner.settings_edits());
+            self.schedules.take_notices();
+            let span = tracing::debug_span!("poll", forge = self.provider.key());
+            failures = if self.cycle(began).instrument(span).await { 0 } else { failures + 1 };
+            let first = runner.settings().config.poll_interval;
+            let pause = Backoff { first, longest: first.saturating_mul(MOST_INTERVALS) }.pause(failures);
+            // If the clock is set back meanwhile, the pause still ends.
+            tokio::select! {
+                () = runner.clock.sleep_until(began.checked_add(pause).unwrap_or(Timestamp::MAX)) => {}
+                () = runner.clock.sleep(pause) => {}
+                _ = edits.changed() => {}
+            }
+        }
     }
 
-    /// Whether to read the item now. It stays due until [`Paces::finish`] is called.
-    fn begin(&self, vigne: &str, item: Noteable, glance: &Glance, now: Timestamp) -> bool {
-        self.with(vigne, item, |entry| {
-            entry.met = true;
-            entry.reading |=
-                std::mem::take(&mut entry.owed) || entry.pace.as_ref().is_none_or(|it| it.is_due(glance, now));
-            entry.reading
-        })
-    }
-
-    fn finish(&self, vigne: &str, item: Noteable, glance: Glance, urgency: Urgency, began: Timestamp) {
-        self.with(vigne, item, |entry| {
-            entry.pace = Some(Pace::after(entry.pace.as_ref(), glance, urgency, began, self.polled_at().is_none()));
-            entry.reading = false;
+    /// Says whether the forge could be read.
+    async fn cycle(&self, began: Timestamp) -> bool {
+        let runner = &self.runner;
+        let [issues, mrs] = ["issues", "merge requests"].map(|what| match self.provider {
+            provider if provider == Provider::default() => format!("polling {what}"),
+            provider => format!("polling {what} on {}", provider.name()),
         });
+        let Some(session) = self.session() else {
+            runner.health.forget(|part| part == issues || part == mrs);
+            self.finish(began);
+            return true;
+        };
+        for (name, repository) in self.repositories() {
+            runner.report(&format!("vigne {name}"), repository.project().await);
+        }
+        // Issues come first, so that a stop or a discard is known before a merge is considered.
+        let is_whole = runner.report(&issues, self.poll_issues(&session).await).is_some()
+            && runner.report(&mrs, self.poll_mrs(&session).await).is_some();
+        if is_whole {
+            self.finish(began);
+        }
+        runner.report("mr-watcher.yaml", status::write_mr_view(runner));
+        // Status notes have waited for this, so that each is edited once a poll at most.
+        runner.publish(Notice::Writes);
+        is_whole
     }
 
-    /// Ends a whole poll. Forgetting loses nothing, since an unknown item is due.
-    fn forget_the_gone(&self) {
-        lock(&self.entries).retain(|_, entry| std::mem::take(&mut entry.met));
+    /// Ends a whole poll. An item that is no longer polled is no longer a problem.
+    fn finish(&self, began: Timestamp) {
+        self.schedules.end_poll(began);
+        let mut unreadable = self.unreadable.lock();
+        let [before, now] = std::mem::take(&mut *unreadable);
+        self.runner.health.forget(|part| before.contains(part) && !now.contains(part));
+        unreadable[0] = now;
     }
 
-    fn with<T>(&self, vigne: &str, item: Noteable, change: impl FnOnce(&mut Entry) -> T) -> T {
-        change(lock(&self.entries).entry((vigne.to_owned(), item)).or_default())
+    /// Polls each item. One that fails is reported, and holds up no other.
+    ///
+    /// A future is many times the size of its item, so each is made only when its turn comes.
+    async fn each<T, F: Future<Output = Result<()>>>(&self, items: Vec<(String, T)>, poll_one: impl Fn(T) -> F) {
+        let poll_one = &poll_one;
+        let poll = |(name, item): (String, T)| async move {
+            let part = format!("reading {name}");
+            if self.runner.report(&part, poll_one(item).await).is_none() {
+                self.unreadable.lock()[1].insert(part);
+            }
+        };
+        stream::iter(items).for_each_concurrent(CONCURRENCY, poll).await;
     }
 }

@@ -1,142 +1,160 @@
 //! The merge request watcher.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::{BTreeSet, HashMap};
 
+use pinard_forge::{ErrorKind, Landed, MergeRequest, MrState, MrView, PipelineStatus};
 use pinard_policy::{
-    Glance, Noteable, Run,
-    mr::{self, Ci, Context, Decision, MrWatch, Seen, Stage},
+    Ci, Fingerprint, Stage, mr,
+    mr::{AfterMerge, Context, Decision, Observation},
 };
-use pinard_types::gitlab::MergeRequest;
+use pinard_runner::{Error, Result, Session};
+use pinard_types::{ItemRef, Sha};
 
-use super::{after_merge, failures, merge, pipelines};
-use crate::{error::Result, estate::Estate, memory, site::Site};
+use super::{Poller, Tracked};
 
-/// A tracked merge request with its surroundings.
-#[derive(Clone, Copy)]
-pub(super) struct Tracked<'a> {
-    pub estate: &'a Arc<Estate>,
-    pub site: &'a Site,
-    pub run: &'a Run,
-    pub watch: &'a MrWatch,
-}
-
-pub(super) async fn poll(estate: &Arc<Estate>) -> Result<()> {
-    let current = estate.current();
-    let (runs, watches) = estate.store.read(|state| Ok((state.unreaped_runs()?, state.unreaped_mrs()?)))?;
-    let runs: HashMap<_, _> = runs.iter().filter(|run| run.is_live()).map(|run| (&run.id, run)).collect();
-    let any_open = watches.iter().any(|watch| watch.is_open());
-    let listed = if any_open { current.gitlab.own_open_mrs().await? } else { vec![] };
-    let mut listed: HashMap<_, _> = listed.into_iter().map(|mr| ((mr.project_id, mr.iid), mr)).collect();
-    let polls = watches.iter().filter(|watch| watch.is_tracked()).filter_map(|watch| {
-        let tracked = Tracked { estate, site: current.sites.get(&watch.vigne)?, run: runs.get(&watch.run)?, watch };
-        let listed = listed.remove(&(tracked.site.project_id()?, watch.iid));
-        Some((format!("{}!{}", watch.vigne, watch.iid), (tracked, listed)))
-    });
-    super::each(estate, polls.collect(), |(tracked, listed)| tracked.poll(listed)).await;
-    Ok(())
-}
-
-impl Tracked<'_> {
-    pub fn context(&self) -> Context<'_> {
-        Context {
-            run: self.run,
-            people: &self.site.people,
-            host: self.estate.host(),
-            auto_merge: self.site.vigne.auto_merge,
-            post_merge_grace: self.site.vigne.post_merge_grace,
-            now: self.estate.clock.now(),
-        }
+impl Poller {
+    pub(super) async fn poll_mrs(&self, session: &Session) -> Result<()> {
+        let (runner, repositories) = (&*self.runner, self.repositories());
+        let (runs, mut watches) = runner.store.read(|state| Ok((state.unreaped_runs()?, state.unreaped_mrs()?)))?;
+        let runs: HashMap<_, _> = runs.iter().filter(|run| run.is_live()).map(|run| (run.id(), run)).collect();
+        watches.retain(|watch| watch.is_tracked() && repositories.contains_key(&watch.vigne));
+        let with_open_ones: BTreeSet<_> =
+            watches.iter().filter(|watch| watch.is_open()).map(|watch| &watch.vigne).collect();
+        let projects: Vec<_> =
+            with_open_ones.into_iter().filter_map(|vigne| repositories[vigne].known_project()).collect();
+        let listed =
+            if projects.is_empty() { vec![] } else { session.forge.own_open_mrs(&session.bot, &projects).await? };
+        let mut listed: HashMap<_, _> = listed.into_iter().map(|mr| ((mr.project_id, mr.iid), mr)).collect();
+        let polls = watches.iter().filter_map(|watch| {
+            let tracked =
+                Tracked { runner, repository: &repositories[&watch.vigne], run: runs.get(&watch.run)?, watch };
+            let listed = listed.remove(&(tracked.repository.project_id()?, watch.iid));
+            Some((format!("{}!{}", watch.vigne, watch.iid), (tracked, listed)))
+        });
+        self.each(polls.collect(), |(tracked, listed)| self.poll_mr(tracked, listed)).await;
+        Ok(())
     }
 
-    async fn poll(self, listed: Option<MergeRequest>) -> Result<()> {
-        let Self { estate, site, watch, .. } = self;
-        let (item, began) = (Noteable::Mr(watch.iid), estate.clock.now());
-        if let Stage::Merged { sha, .. } = &watch.stage {
+    async fn poll_mr(&self, tracked: Tracked<'_>, listed: Option<MergeRequest>) -> Result<()> {
+        let Tracked { runner, repository, run, watch } = tracked;
+        let (item, began) = (ItemRef::Mr(watch.iid), runner.clock.now());
+        let is_due = |mr: &MergeRequest| self.schedules.begin(&watch.vigne, item, &mr.into(), began);
+        let commit = |decision: Decision, fingerprint| {
+            let urgency = decision.urgency;
+            runner.commit(decision.into_effects())?;
+            self.schedules.finish(&watch.vigne, item, fingerprint, urgency, began);
+            Ok(())
+        };
+        if let Stage::Merged { .. } = watch.stage {
             // No list shows it any more.
-            let glance = Glance::from(&MergeRequest::default());
-            if estate.paces.begin(&watch.vigne, item, &glance, began) {
-                let decision = after_merge::decide(self, sha).await?;
-                let urgency = decision.urgency;
-                estate.commit(decision.into_effects())?;
-                estate.paces.finish(&watch.vigne, item, glance, urgency, began);
-            }
-            return Ok(());
+            let unlisted = &MergeRequest::default();
+            return if is_due(unlisted) {
+                commit(Box::pin(tracked.decide_after_merge()).await?, unlisted.into())
+            } else {
+                Ok(())
+            };
         }
-        let is_due = |mr: &MergeRequest| estate.paces.begin(&watch.vigne, item, &mr.into(), began);
         if listed.as_ref().is_some_and(|mr| !is_due(mr)) {
             return Ok(());
         }
-        let Some(mr) = site.api().await?.mr(watch.iid).await? else {
-            // GitLab says the same of a merge request whose project we may no longer see.
-            site.refresh().await?;
-            return estate.commit(mr::vanished(watch, self.context()).into_effects());
+        let Some(mr) = repository.api().await?.mr(watch.iid).await? else {
+            // A forge says the same of a merge request whose project we may no longer see.
+            repository.refresh().await?;
+            return runner.commit(mr::vanished(watch, tracked.context()).into_effects());
         };
         if listed.is_none() && !is_due(&mr) {
             return Ok(());
         }
-        let glance = Glance::from(listed.as_ref().unwrap_or(&mr));
-        let head = mr.sha.clone();
-        let decision = self.decide(mr).await?;
-        memory::save_lessons(estate, self.run, &decision.proven_lessons(self.run, &head))?;
-        let urgency = decision.urgency;
-        estate.commit(decision.into_effects())?;
-        estate.paces.finish(&watch.vigne, item, glance, urgency, began);
-        Ok(())
-    }
-
-    async fn decide(self, mr: MergeRequest) -> Result<Decision> {
-        let mut decision = mr::decide(self.watch, &self.observe(mr).await?, self.context());
-        match decision.permit.take() {
-            Some(permit) => Box::pin(merge::merge(self, &permit, decision)).await,
-            None => Ok(decision),
+        let (fingerprint, head) = (Fingerprint::from(listed.as_ref().unwrap_or(&mr)), mr.sha.clone());
+        let mut decision = mr::decide(watch, &Box::pin(tracked.observe(mr)).await?, tracked.context());
+        if let Some(permit) = decision.permit.take() {
+            Box::pin(tracked.merge(&permit, &mut decision)).await?;
         }
+        pinard_runner::memory::save_lessons(runner, run, &decision.proven_lessons(run, &head))?;
+        commit(decision, fingerprint)
     }
+}
 
+impl Tracked<'_> {
     /// Reads no more than the decision will need.
-    async fn observe(self, mr: MergeRequest) -> Result<Seen> {
-        let (site, api) = (self.site, self.site.api().await?);
-        if mr.state != "opened" {
-            return Ok(Seen { mr, ..Seen::default() });
+    async fn observe(self, mr: MergeRequest) -> Result<Observation> {
+        let (repository, api) = (self.repository, self.repository.api().await?);
+        if mr.state != MrState::Open {
+            return Ok(Observation { view: MrView { mr, ..MrView::default() }, ..Observation::default() });
         }
-        // Before the notes and the pipelines, which then show why it is gone.
-        let is_queued = mr.merge_user.as_ref().is_some_and(|user| site.people.is_bot(user)) && site.vigne.auto_merge;
-        let car = if is_queued || self.watch.may_be_on_train() { api.car(mr.iid).await? } else { None };
-        let mut seen = Seen { mr, car, ..Seen::default() };
-        let read = Box::pin(self.read_pipelines(&mut seen)).await;
-        if let Err(refusal) = pipelines::unless_hidden(site, read).await? {
-            (seen.hidden, seen.pipelines) = (Some(refusal), vec![]);
+        let mut last = self.watch.last_read();
+        last.may_have_a_car |=
+            repository.vigne.auto_merge && mr.merge_user.as_ref().is_some_and(|it| repository.people.is_bot(it));
+        let mut seen = Observation { view: api.view(mr, last, repository).await?, ..Observation::default() };
+        repository.find_edits(seen.view.discussions.iter_mut().flat_map(|thread| &mut thread.notes).collect()).await?;
+        if let Some(refusal) = hidden(Box::pin(self.read_failures(&mut seen)).await)?.err() {
+            (seen.view.hidden, seen.view.pipelines) = (Some(refusal), vec![]);
         }
-        seen.discussions = site.discussions(seen.mr.iid).await?;
-        let comments = self.watch.new_comments(&seen.discussions, &site.people);
-        let authors = comments.into_iter().flat_map(|(_, note)| note.writers()).chain(mr::objectors(&seen.discussions));
-        let authors = authors.cloned().collect();
-        seen.roles = site.roles(authors).await?;
-
-        let ci = Ci::of(&seen.pipelines);
-        if ci == Ci::Green && site.vigne.auto_merge {
-            seen.evidence = Some(merge::evidence(self, &seen).await?);
+        let ci = Ci::of(&seen.view.pipelines);
+        if ci == Ci::Green && repository.vigne.auto_merge {
+            seen.evidence = Some(self.evidence(&mut seen.view).await?);
         }
+        let comments = self.watch.new_comments(&seen.view.discussions, &repository.people);
+        let reviewers = seen.evidence.iter().flat_map(|evidence| mr::people_behind(&seen.view, evidence));
+        let authors = comments.into_iter().flat_map(|(_, note)| note.writers()).chain(reviewers).cloned().collect();
+        seen.roles = repository.roles(authors).await?;
         let approved = seen.evidence.as_ref().is_some_and(|evidence| evidence.change_approved);
         if approved
             || matches!(ci, Ci::Failed | Ci::Cancelled)
             || seen.has_conflict()
             || seen.may_have_moved_under(self.run)
         {
-            seen.tip = api.branch_tip(&seen.mr.source_branch).await?;
+            seen.tip = api.branch_tip(&seen.view.mr.source_branch).await?;
         }
         Ok(seen)
     }
 
-    async fn read_pipelines(self, seen: &mut Seen) -> Result<()> {
-        let head = pipelines::head(&self.site.api().await?, &seen.mr, &self.watch.without_triggers).await?;
-        (seen.pipelines, seen.without_triggers) = (head.pipelines, head.without_triggers);
-        if Ci::of(&seen.pipelines) == Ci::Failed {
-            seen.failure = failures::read(self, &mut seen.pipelines, &seen.mr.sha).await?;
+    async fn read_failures(self, seen: &mut Observation) -> Result<()> {
+        let MrView { mr, pipelines, car, train_pipeline, .. } = &mut seen.view;
+        if Ci::of(pipelines) == Ci::Failed {
+            seen.failure = self.failure(pipelines, &mr.sha).await?;
         }
-        let is_dropped = self.watch.may_be_on_train() && seen.car.is_none();
-        if let Some(train) = head.train.filter(|train| is_dropped && train.status == "failed") {
-            seen.train_failure = failures::read(self, &mut [train], &seen.mr.sha).await?;
+        let is_dropped = self.watch.may_be_on_train() && car.is_none();
+        if let Some(train) = train_pipeline.clone().filter(|train| is_dropped && train.status == PipelineStatus::Failed)
+        {
+            seen.train_failure = self.failure(&mut [train], &mr.sha).await?;
         }
         Ok(())
+    }
+
+    async fn decide_after_merge(self) -> Result<Decision> {
+        // The grace has to be over before the last look begins.
+        let (watch, context) = (self.watch, self.context());
+        Ok(match hidden(self.observe_after_merge(context).await)? {
+            Ok((Some(commit), seen)) => mr::after_merge(&watch.landed_as(commit), &seen, context),
+            Ok((None, seen)) => mr::after_merge(watch, &seen, context),
+            Err(refusal) => mr::hidden_after_merge(watch, &refusal, context),
+        })
+    }
+
+    /// The commit that the target was tested at, if that is not the merge's, and its pipelines.
+    async fn observe_after_merge(self, context: Context<'_>) -> Result<(Option<Sha>, Vec<AfterMerge>)> {
+        let Some(merge) = self.watch.landing(context) else { return Ok(Default::default()) };
+        let Landed { tested_as, pipelines } =
+            self.repository.api().await?.pipelines_after(merge, self.repository).await?;
+        let mut seen = vec![];
+        for mut pipeline in pipelines {
+            let failure = match pipeline.status {
+                PipelineStatus::Failed => {
+                    self.failure(std::slice::from_mut(&mut pipeline), tested_as.as_ref().unwrap_or(merge.sha)).await?
+                }
+                _ => None,
+            };
+            seen.push(AfterMerge { is_tag: *merge.target != *pipeline.git_ref, pipeline, failure });
+        }
+        Ok((tested_as, seen))
+    }
+}
+
+/// What was `read` of pipelines, or else the forge's refusal to show them.
+fn hidden<T>(read: Result<T>) -> Result<std::result::Result<T, String>> {
+    match read {
+        Err(Error::Forge(error)) if error.kind == ErrorKind::Hidden => Ok(Err(error.message)),
+        read => read.map(Ok),
     }
 }

@@ -1,9 +1,11 @@
+use pinard_forge::log::Excerpt;
+
 use super::*;
 
 fn excerpt(log: &[u8], chunk: usize) -> String {
     let (mut splitter, mut excerpt) = (Splitter::default(), Excerpt::default());
-    log.chunks(chunk).for_each(|chunk| splitter.feed(chunk, &mut |entry| excerpt.take(entry)));
-    splitter.finish(&mut |entry| excerpt.take(entry));
+    log.chunks(chunk).for_each(|chunk| splitter.feed(chunk, &mut excerpt));
+    splitter.finish(&mut excerpt);
     excerpt.finish()
 }
 

@@ -10,18 +10,12 @@ mod thread;
 mod tests;
 
 pub use anchor::Anchor;
-use pinard_types::{
-    gitlab::{Discussion, MrText, Note},
-    text::{bounded_with, fenced},
-};
+use pinard_forge::{Change, Discussion, EditHistory, MrText, Note, Roles};
+use pinard_types::text::{bounded_with, fenced};
 pub(crate) use thread::size_in_prompt;
 pub use thread::{Comment, Thread};
 
-use crate::{
-    People, Roles, RunIssue, description, page,
-    system_note::{Change, change},
-    texts,
-};
+use crate::{People, RunIssue, description, page, texts};
 
 /// The most bytes of each part in a prompt. Together they take about a quarter of a window of 128,000 tokens.
 const ISSUE_TEXT: usize = 20_000;
@@ -41,14 +35,14 @@ pub enum Extent<'a> {
 
 /// An issue, and what may be read under it.
 #[derive(Debug)]
-pub struct IssueView<'a> {
+pub struct IssueBackground<'a> {
     issue: &'a RunIssue,
     comments: Thread,
 }
 
 /// A merge request, and what may be read under it.
 #[derive(Debug)]
-pub struct MrView {
+pub struct MrBackground {
     iid: u64,
     /// None if someone who is not trusted has written any of it.
     text: Option<MrText>,
@@ -58,7 +52,7 @@ pub struct MrView {
     left_out: usize,
 }
 
-impl<'a> IssueView<'a> {
+impl<'a> IssueBackground<'a> {
     /// The issue with those of its notes that `extent` has room for.
     pub fn new(issue: &'a RunIssue, notes: &[Note], people: &People, roles: &Roles, extent: Extent) -> Self {
         let said = notes.iter().filter(|note| !people.is_bot(&note.author) || !texts::is_routine(&note.body));
@@ -90,7 +84,7 @@ impl<'a> IssueView<'a> {
     }
 }
 
-impl MrView {
+impl MrBackground {
     /// The merge request with those of its threads that `extent` has room for, still without their hunks.
     pub fn new(
         iid: u64,
@@ -100,11 +94,16 @@ impl MrView {
         roles: &Roles,
         extent: Extent,
     ) -> Self {
-        let edits = discussions.iter().flat_map(|it| &it.notes).filter(|note| change(note) == Some(Change::Edited));
-        let is_trusted = edits
-            .map(|note| &note.author)
-            .chain([&text.author])
-            .all(|user| people.is_bot(user) || people.is_trusted(user, roles));
+        let edits = discussions.iter().flat_map(|it| &it.notes).filter(|note| note.records(&Change::Edited));
+        let hides_no_editor = match text.edit_history {
+            EditHistory::Known => true,
+            EditHistory::Unknown(editors) => people.trusts_all_from(editors),
+        };
+        let is_trusted = hides_no_editor
+            && edits
+                .map(|note| &note.author)
+                .chain([&text.author])
+                .all(|user| people.is_bot(user) || people.is_trusted(user, roles));
         let mut threads: Vec<_> = discussions.iter().map(|it| Thread::of_discussion(it, people, roles)).collect();
         threads.iter_mut().for_each(|thread| thread.shorten("mr", extent));
         threads.retain(|thread| !thread.comments.is_empty());
@@ -121,13 +120,15 @@ impl MrView {
     }
 
     /// The [version](description::version) of those, if a reader is shown all of them in a prompt or on a first page.
-    pub fn version_shown(&self, extent: Extent) -> Option<String> {
+    pub fn version_shown(&self, extent: Extent, draft_marks: &[&str]) -> Option<String> {
         let room = match extent {
             Extent::Prompt(_) => MR_TEXT,
             Extent::Whole => page::PAGE_BYTES - 1000,
             Extent::Comment(_) => return None,
         };
-        self.text().filter(|text| description::words_of(&text.description).len() <= room).map(description::version)
+        self.text()
+            .filter(|text| description::words_of(&text.description).len() <= room)
+            .map(|text| description::version(text, draft_marks))
     }
 
     /// The Markdown, for the same `extent`.

@@ -13,12 +13,12 @@ fn note(id: u64, author: &str, body: &str) -> Note {
 }
 
 fn thread(notes: Vec<Note>) -> Discussion {
-    Discussion { id: format!("t{}", notes[0].id), individual_note: false, notes }
+    Discussion { id: format!("t{}", notes[0].id), is_plain: false, notes }
 }
 
 fn mr(discussions: &[Discussion], extent: Extent) -> String {
     let text = MrText { title: "Add it".into(), description: "Words".into(), author: note(0, "pinard", "").author };
-    let mut view = MrView::new(3, text, discussions, &people(), &Roles::new(), extent);
+    let mut view = MrBackground::new(3, text, discussions, &people(), &Roles::new(), extent);
     view.threads.iter_mut().filter_map(|it| it.anchor.as_mut()).for_each(|anchor| anchor.find_hunk(DIFF));
     view.render(extent)
 }
@@ -98,5 +98,5 @@ fn an_issue_shows_the_bots_questions_and_not_its_routine_notes() {
     let mut notes: Vec<_> = own.iter().map(|body| note(1, "pinard", body)).collect();
     notes.extend([note(2, "pinard", &texts::question("Which currency?", &people)), note(3, "alice", "Euros")]);
     let (issue, extent) = (run.issue.unwrap(), Extent::Prompt(&[]));
-    insta::assert_snapshot!(IssueView::new(&issue, &notes, &people, &Roles::new(), extent).render(extent));
+    insta::assert_snapshot!(IssueBackground::new(&issue, &notes, &people, &Roles::new(), extent).render(extent));
 }

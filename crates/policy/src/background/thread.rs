@@ -2,13 +2,11 @@
 
 use std::cmp::Reverse;
 
-use pinard_types::{
-    gitlab::{Discussion, Edit, Note},
-    text::{bounded_with, fenced},
-};
+use pinard_forge::{Discussion, Edit, Note, Roles};
+use pinard_types::text::{bounded_with, fenced};
 
 use super::{Anchor, Extent, paragraphs};
-use crate::{People, Roles, description, visible};
+use crate::{People, description, visible};
 
 /// The most bytes of one comment in a prompt. processes/tend.js sizes its batches by this.
 const COMMENT: usize = 12_000;
@@ -45,7 +43,7 @@ pub struct Comment {
 impl Thread {
     pub(super) fn of_notes<'a>(notes: impl Iterator<Item = &'a Note>, people: &People, roles: &Roles) -> Self {
         let mut thread = Self::default();
-        for note in notes.filter(|note| !note.system) {
+        for note in notes.filter(|note| note.is_comment()) {
             let (author, body) = if people.may_show(note, roles) {
                 (Some(note.author.username.clone()), visible::comment(&note.body))
             } else if people.is_bot(&note.author) && !note.internal && people.trusts_editor(note, roles) {
@@ -66,7 +64,7 @@ impl Thread {
         Self {
             id: discussion.id.clone(),
             is_resolved: resolvable().next().map(|_| resolvable().all(|note| note.resolved)),
-            anchor: notes.iter().find_map(|note| Anchor::of(note.position.as_ref()?)),
+            anchor: notes.iter().find_map(|note| note.position.as_ref().map(Anchor::of)),
             ..Self::of_notes(notes.iter(), people, roles)
         }
     }
@@ -128,7 +126,7 @@ impl Thread {
 
 /// About how many bytes a note takes in a prompt.
 pub(crate) fn size_in_prompt(note: &Note) -> usize {
-    if note.system { 0 } else { note.body.len().min(COMMENT) + COMMENT_OVERHEAD }
+    if note.is_comment() { note.body.len().min(COMMENT) + COMMENT_OVERHEAD } else { 0 }
 }
 
 impl Comment {

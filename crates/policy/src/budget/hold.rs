@@ -1,13 +1,13 @@
 //! The reasons for which a run is held, and what people are told of each.
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
-use pinard_types::{EventKind, Gate, RunState, Verdict};
+use pinard_types::{EventKind, Gate, RunState};
 
-use super::{Account, Outage, day};
-use crate::{Activity, Effect, GivenAnswer, OpenGate, Origin, People, Run, texts};
+use super::{Outage, day};
+use crate::{Account, Activity, Effect, GateKind, OpenGate, Origin, People, Run, texts};
 
 const MORE: &str = "More";
-const STOP: &str = "Stop";
+pub(crate) const STOP: &str = "Stop";
 
 /// Why a run may not go on.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -18,24 +18,6 @@ pub enum Hold {
     DayTokens { day: Date, limit: u64 },
     Provider(Outage),
     Funds { capsule: String, spell: u32 },
-}
-
-/// An answer at a budget's gate.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Choice {
-    More,
-    Stop,
-}
-
-impl Choice {
-    /// None for an answer to any other gate.
-    pub fn of(GivenAnswer { step, verdict: Verdict { option, .. }, .. }: &GivenAnswer) -> Option<Self> {
-        match (step, option.as_str()) {
-            (None, MORE) => Some(Self::More),
-            (None, STOP) => Some(Self::Stop),
-            _ => None,
-        }
-    }
 }
 
 impl Hold {
@@ -80,13 +62,13 @@ impl Hold {
             _ => return None,
         };
         let gate = Gate::new(None, question, vec![MORE.into(), STOP.into()]);
-        Some(OpenGate { budget: Some(which), ..OpenGate::new(None, gate) })
+        Some(OpenGate::new(GateKind::Budget(which), gate))
     }
 
     /// What a run shows that was doing `before`.
-    pub fn activity(&self, before: Activity, account: &Account) -> Activity {
+    pub(crate) fn activity(&self, before: Activity, account: &Account) -> Activity {
         // A parallel branch may be at a gate of the process's, which can still be answered.
-        let gate = self.gate(account).or(before.gate.filter(|it| it.step.is_some()));
+        let gate = self.gate(account).or(before.gate.filter(|it| it.step().is_some()));
         Activity {
             state: RunState::Waiting,
             step: before.step,
@@ -98,7 +80,7 @@ impl Hold {
     }
 
     /// Tells people: once for each gate, and once a day of what holds up all runs alike.
-    pub fn announce(&self, run: &Run, origin: &Origin, people: &People) -> Vec<Effect> {
+    pub(crate) fn announce(&self, run: &Run, origin: &Origin, people: &People) -> Vec<Effect> {
         let for_all = |which: String, why: String, in_public: &str| {
             let origin = Origin { scope: "budget".into(), ..origin.clone() };
             let note = origin.note(&which, texts::all_wait(in_public, people));

@@ -3,22 +3,20 @@
 mod hold;
 mod outage;
 mod queue;
-mod restarts;
 
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
 
-pub use hold::{Choice, Hold};
+pub use hold::Hold;
+pub(crate) use hold::STOP;
 use jiff::{Timestamp, civil::Date, tz::Offset};
 pub use outage::Outage;
 use pinard_types::{Event, EventKind};
 pub use queue::Queue;
-pub use restarts::{Interruption, Restarts};
-use serde::{Deserialize, Serialize};
 
-use crate::{Ending, Run, capsule::Capsule, mr::MrWatch};
+use crate::{Account, Ending, MrWatch, Need, Run, capsule::Capsule};
 
 /// The limits on spending. Each is more than 0.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,31 +32,6 @@ impl Default for Budgets {
     fn default() -> Self {
         Self { tokens_per_run: 20_000_000, tokens_per_day: 100_000_000, review_rounds: 15 }
     }
-}
-
-/// Where a run stands with its budgets.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Account {
-    /// What it was refused. Until that may be had, its process is not driven.
-    pub held: Option<Need>,
-    pub restarts: Restarts,
-    /// What it had spent when a person last allowed it more. The limits count from there.
-    tokens_before: u64,
-    rounds_before: u64,
-}
-
-/// What a run asks for.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Need {
-    Shell,
-    /// An agent task. Those with the same `provider` are down together.
-    Agent {
-        provider: String,
-    },
-    /// The next round of comments.
-    Comments,
 }
 
 /// What the decisions about one run rest on.

@@ -4,20 +4,19 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use pinard_types::{
-    RunId,
+    Backoff, RunId,
     model::{PATIENCE, UNTIL_FURTHER_NOTICE},
 };
 
-const FIRST_PAUSE: Duration = Duration::from_secs(5);
-const LONGEST_PAUSE: Duration = Duration::from_mins(5);
+const PAUSES: Backoff = Backoff::seconds(5, 300);
 /// A provider that asks for longer is tried once a day.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
-/// How long a scout has before the next is sent. It is more than a task's patience, and covers one that was stopped.
-const SCOUTING: Duration = Duration::from_mins(5);
+/// How long a prober has before the next is sent. It is more than a task's patience, and covers one that was stopped.
+const PROBING: Duration = Duration::from_mins(5);
 /// A time that is further than this behind one already seen comes from a clock that was set back, not from a race.
 const SET_BACK: Duration = Duration::from_mins(1);
 
-/// A provider that is down, or whose quota is spent. All runs leave it alone, but for one scout at a time.
+/// A provider that is down, or whose quota is spent. All runs leave it alone, but for one prober at a time.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Outage {
     pub cause: String,
@@ -28,7 +27,7 @@ pub struct Outage {
     failed_tries: u32,
     /// When `next_try` was worked out.
     planned_at: Timestamp,
-    scout: Option<RunId>,
+    prober: Option<RunId>,
 }
 
 impl Outage {
@@ -47,15 +46,15 @@ impl Outage {
             is_refusal: false,
             failed_tries: 0,
             planned_at: now,
-            scout: Some(run.clone()),
+            prober: Some(run.clone()),
         };
         let mut outage = before.unwrap_or(fresh);
         outage.follow_clock(now);
         outage.planned_at = now;
         outage.is_refusal |= retry_after.is_some_and(|wait| wait > PATIENCE);
         // Any other task was under way when the outage began, and brings no news of how long it lasts.
-        if outage.scout.take_if(|scout| scout == run).is_some() {
-            let pause = FIRST_PAUSE.saturating_mul(2_u32.saturating_pow(outage.failed_tries)).min(LONGEST_PAUSE);
+        if outage.prober.take_if(|prober| prober == run).is_some() {
+            let pause = PAUSES.pause(outage.failed_tries);
             (outage.cause, outage.next_try) = (cause.trim_end_matches('.').to_owned(), later(now, pause));
             outage.failed_tries = outage.failed_tries.saturating_add(1);
         }
@@ -64,13 +63,13 @@ impl Outage {
         outage
     }
 
-    /// Whether `run` may try the provider. The first to ask once the time has come is the scout.
+    /// Whether `run` may try the provider. The first to ask once the time has come is the prober.
     pub fn admits(&mut self, run: &RunId, now: Timestamp) -> bool {
         self.follow_clock(now);
         if now >= self.next_try {
-            (self.scout, self.next_try, self.planned_at) = (Some(run.clone()), later(now, SCOUTING), now);
+            (self.prober, self.next_try, self.planned_at) = (Some(run.clone()), later(now, PROBING), now);
         }
-        self.scout.as_ref() == Some(run)
+        self.prober.as_ref() == Some(run)
     }
 
     /// Once the clock is set back, nobody knows how much of the pause is left. One try too many costs little.

@@ -1,4 +1,4 @@
-//! An issue in GitLab, and what its owner really stands behind.
+//! An issue on the forge, and what its owner really stands behind.
 
 use std::collections::BTreeSet;
 
@@ -7,7 +7,7 @@ use pinard_types::gitlab::{Label, LabelEvent};
 use super::notes::{BOT, Counter, OWNER};
 use crate::{
     examples::{issue, roles, user},
-    issue::Seen,
+    issue::Observation,
 };
 
 pub const DISCARDED: &str = "pinard:discarded";
@@ -20,7 +20,7 @@ pub enum Words {
     Retry,
     Remark,
     InternalRemark,
-    /// It looks like an approval or like GitLab's record of one.
+    /// It looks like an approval or like the forge's record of one.
     Decoy(&'static str),
 }
 
@@ -28,12 +28,12 @@ pub enum Words {
 pub enum Edit {
     Title,
     Description,
-    /// GitLab records only the tick of an edit that also ticks a checkbox.
+    /// The forge records only the tick of an edit that also ticks a checkbox.
     Tick,
 }
 
 pub struct GitLab {
-    pub seen: Seen,
+    pub seen: Observation,
     pub counter: Counter,
     /// The texts that the owner has stood behind since last taking an approval back.
     approved: BTreeSet<(String, String)>,
@@ -48,7 +48,7 @@ pub struct GitLab {
 impl GitLab {
     pub fn new(author: &str) -> Self {
         let mut gitlab = Self {
-            seen: Seen { issue: issue(author), roles: roles(), ..Seen::default() },
+            seen: Observation { issue: issue(author), roles: roles(), ..Observation::default() },
             counter: Counter::default(),
             approved: BTreeSet::new(),
             stands: false,

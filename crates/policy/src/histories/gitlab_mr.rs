@@ -1,4 +1,4 @@
-//! A merge request on GitLab CE, where an approval names no commit and outlives every push.
+//! A merge request on the forge CE, where an approval names no commit and outlives every push.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use pinard_types::gitlab::{Approval, Approvals, Discussion, Job, MergeRequest, N
 use super::notes::{BOT, Counter, is_trusted};
 use crate::{
     examples::{TOKEN, roles, user},
-    mr::{Failure, Seen},
+    mr::{Failure, Observation},
 };
 
 const MERGE_COMMIT: &str = "merged";
@@ -22,11 +22,11 @@ pub struct Build {
 
 pub struct GitLab {
     /// The merge request, its threads and the roles, as they are now.
-    pub seen: Seen,
+    pub seen: Observation,
     pub counter: Counter,
     /// The branch's real tip, which the merge request shows only after a while.
     pub tip: String,
-    /// Newest first; none on an old GitLab, which does not date its approvals either, and notes them at once.
+    /// Newest first; none on an old forge, which does not date its approvals either, and notes them at once.
     pub versions: Option<Vec<Version>>,
     /// The change that each commit makes. A rebase keeps it.
     changes: BTreeMap<String, u64>,
@@ -47,7 +47,7 @@ impl GitLab {
         let (state, target_branch) = ("opened".into(), "main".into());
         let mr = MergeRequest { iid: 3, state, target_branch, author: user(BOT), ..MergeRequest::default() };
         let mut gitlab = Self {
-            seen: Seen { mr, roles: roles(), ..Seen::default() },
+            seen: Observation { mr, roles: roles(), ..Observation::default() },
             counter: Counter::default(),
             tip: String::new(),
             versions: lists_versions.then(Vec::new),
@@ -146,8 +146,8 @@ impl GitLab {
     }
 
     pub fn add(&mut self, note: Note) {
-        let (id, individual_note) = (note.id.to_string(), !note.resolvable);
-        self.seen.discussions.push(Discussion { id, individual_note, notes: vec![note] });
+        let (id, is_plain) = (note.id.to_string(), !note.resolvable);
+        self.seen.discussions.push(Discussion { id, is_plain, notes: vec![note] });
     }
 
     pub fn notes(&mut self) -> impl Iterator<Item = &mut Note> {

@@ -33,7 +33,7 @@ pub enum Act {
     Approve(&'static str),
     /// A push whose time cannot be told from that of the approval before it.
     ApproveAsAPushLands,
-    /// Its note comes with the next approval, or when GitLab gets to it.
+    /// Its note comes with the next approval, or when the forge gets to it.
     ApproveUnnoted(&'static str),
     WriteLateNotes,
     Unapprove(&'static str),
@@ -264,7 +264,7 @@ impl Watched {
         self.is_red() && self.gitlab.failed_builds().any(|build| !build.runner_broke)
     }
 
-    /// Reads GitLab as the daemon does, and asks the policy.
+    /// Reads the forge as the daemon does, and asks the policy.
     fn decide(&mut self) -> Decision {
         let Self { gitlab, people, watch, run, .. } = self;
         let (post_merge_grace, now) = (Some(Duration::from_secs(GRACE as u64)), gitlab.counter.now());
@@ -312,7 +312,7 @@ impl Watched {
             Effect::Write(intent) => {
                 if let Write::RetryJobs { pipeline, .. } = intent.write {
                     self.reached.insert("retry");
-                    // GitLab may refuse.
+                    // The forge may refuse.
                     self.gitlab.retry(Some(if pipeline % 3 == 0 { 0 } else { pipeline }));
                 }
             }

@@ -1,6 +1,6 @@
-//! The decisions against generated GitLab histories.
+//! The decisions against generated the forge histories.
 //!
-//! Each model plays GitLab and its people, and knows the truth that the policy has to work out from notes and times.
+//! Each model plays the forge and its people, and knows the truth that the policy has to work out from notes and times.
 
 mod gitlab_issue;
 mod gitlab_mr;

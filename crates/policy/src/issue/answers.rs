@@ -1,10 +1,9 @@
 //! Which gate a comment answers.
 
 use jiff::SignedDuration;
-use pinard_types::gitlab::Note;
-use serde::{Deserialize, Serialize};
+use pinard_forge::Note;
 
-use super::Seen;
+use super::Observation;
 use crate::{ClosedGate, GivenAnswer, OpenGate, Run, instruction::GateName, texts};
 
 /// For this long after one person's answer, another may still be writing theirs to the same question.
@@ -14,25 +13,17 @@ const LATE_RETRY: SignedDuration = SignedDuration::from_hours(1);
 pub(super) const TOO_EARLY: &str = "it was written before the question that is open now; write it again if it holds";
 const CLOSED: &str = "the question that it answers is no longer open";
 
-/// An open gate, with the id of its note once GitLab has that.
+/// An open gate, with the id of its note once the forge has that.
 #[derive(Debug, Clone)]
 pub struct AskedGate {
     pub open: OpenGate,
     pub note: Option<u64>,
 }
 
-/// A person's last comment that did not count.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct SentBack {
-    pub note: u64,
-    /// How many gates had their answer by then. Once another has, the person has not seen that.
-    pub closed_gates: u32,
-}
-
 /// An approver's comment that may answer a gate of a live run.
 pub(super) struct Answering<'a> {
     pub note: &'a Note,
-    pub seen: &'a Seen,
+    pub seen: &'a Observation,
     pub run: &'a Run,
     pub bot: &'a str,
     /// Its author has had an answer sent back since the last gate closed, so they have looked again.
@@ -43,7 +34,7 @@ impl Answering<'_> {
     /// The answer, or why it does not count, as a clause.
     pub fn answer(&self, name: Option<&GateName>, option: &str, response: &str) -> Result<GivenAnswer, String> {
         let AskedGate { open, note } = match (name, self.gate_note_above()) {
-            (Some(GateName::Step(step)), _) => self.find(|it| it.open.step == Some(*step))?,
+            (Some(GateName::Step(step)), _) => self.find(|it| it.open.step() == Some(*step))?,
             (Some(GateName::Id(id)), _) => self.find(|it| self.run.gate_id(&it.open) == *id)?,
             (None, Some(above)) => self.find(|it| it.note == Some(above))?,
             (None, None) => self.only_gate_for(option)?,
@@ -52,7 +43,7 @@ impl Answering<'_> {
             return Err(TOO_EARLY.into());
         }
         let verdict = open.gate.verdict(option, response, &self.note.author.username).map_err(|it| it.to_string())?;
-        Ok(GivenAnswer { step: open.step, gate_id: Some(self.run.gate_id(open)), verdict })
+        Ok(GivenAnswer { step: open.step(), gate_id: Some(self.run.gate_id(open)), verdict })
     }
 
     /// Whether `@bot retry` is meant for a gate, though that may have closed, rather than asking for a fresh run.

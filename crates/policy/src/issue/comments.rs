@@ -1,14 +1,12 @@
 //! New and edited comments on an issue: which are orders, and which go to its run.
 
-use pinard_types::{EventKind, gitlab::Note};
+use pinard_forge::Note;
+use pinard_types::EventKind;
 
-use super::{Context, Decision, IssueWatch, Seen};
-use crate::{
-    Effect,
-    instruction::{self, Instruction},
-};
+use super::{Context, Decision, Observation};
+use crate::{Effect, IssueWatch, instruction, instruction::Instruction};
 
-impl Seen {
+impl Observation {
     /// Whether a new comment may answer a gate.
     pub fn has_answers(&self, watch: Option<&IssueWatch>, context: Context) -> bool {
         let mut said = self.new_comments(watch, context).map(|note| instruction::read(&note.body, &context.people.bot));
@@ -26,12 +24,12 @@ impl Seen {
     }
 
     fn comments(&self, context: Context) -> impl Iterator<Item = &Note> {
-        self.notes.iter().filter(move |note| !note.system && !context.people.is_bot(&note.author))
+        self.notes.iter().filter(move |note| note.is_comment() && !context.people.is_bot(&note.author))
     }
 }
 
 impl Decision {
-    pub(super) fn read_comments(&mut self, watch: Option<&IssueWatch>, seen: &Seen, context: Context) {
+    pub(super) fn read_comments(&mut self, watch: Option<&IssueWatch>, seen: &Observation, context: Context) {
         for note in seen.new_comments(watch, context) {
             self.comment(note, seen, context);
         }
@@ -40,7 +38,7 @@ impl Decision {
     }
 
     /// Logs a comment, and acts on it or passes it on.
-    fn comment(&mut self, note: &Note, seen: &Seen, context: Context) {
+    fn comment(&mut self, note: &Note, seen: &Observation, context: Context) {
         let (people, roles) = (context.people, &seen.roles);
         let live = context.run.filter(|run| run.is_live());
         let (edited, instruction) = (self.watch.comments.is_edited(note), instruction::read(&note.body, &people.bot));

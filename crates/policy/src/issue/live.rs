@@ -1,17 +1,17 @@
 //! An issue whose run is live: orders by comment, and the changes that stop the run.
 
-use pinard_types::gitlab::Note;
+use pinard_forge::Note;
 
 use super::{
-    Context, Decision, Seen,
-    answers::{Answering, NO_GATE, SentBack, TOO_EARLY},
+    Context, Decision, Observation,
+    answers::{Answering, NO_GATE, TOO_EARLY},
     is_assigned,
 };
-use crate::{Effect, Ending, GivenAnswer, People, Run, instruction::Instruction, texts};
+use crate::{Effect, Ending, GivenAnswer, People, Run, instruction::Instruction, state::SentBack, texts};
 
 impl Decision {
     /// Carries out an approver's `stop`, `retry` or `answer`, or says why not.
-    pub(super) fn obey(&mut self, order: Instruction, note: &Note, seen: &Seen, context: Context) {
+    pub(super) fn obey(&mut self, order: Instruction, note: &Note, seen: &Observation, context: Context) {
         let live = context.run.filter(|run| run.is_live());
         let (bot, closed_gates) = (&*context.people.bot, live.map_or(0, Run::closed_gates));
         // A comment in the same poll was written before the reply.
@@ -81,12 +81,12 @@ impl Decision {
     }
 
     /// Stops the run if its issue no longer asks for it.
-    pub(super) fn follow(&mut self, run: &Run, seen: &Seen, discarded: bool, people: &People) {
+    pub(super) fn follow(&mut self, run: &Run, seen: &Observation, discarded: bool, people: &People) {
         let ending = if discarded {
             Ending::Discarded
         } else if seen.merged || run.released_issue {
             return;
-        } else if seen.issue.state == "closed" {
+        } else if !seen.issue.is_open {
             Ending::IssueClosed
         } else if self.watch.assigned && !is_assigned(&seen.issue, people) {
             Ending::Unassigned

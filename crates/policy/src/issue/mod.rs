@@ -13,17 +13,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use answers::AskedGate;
 use jiff::{SignedDuration, Timestamp};
-use pinard_types::{
-    EventKind,
-    action::Comment,
-    gitlab::{Issue, LabelEvent, Note, User},
-    text::bounded,
-};
-use serde::{Deserialize, Serialize};
+use pinard_forge::{Issue, LabelEvent, Note, Roles, User};
+use pinard_types::{EventKind, VigneName, action::Comment, text::bounded};
 
 use crate::{
-    Effect, Ending, IssueChange, Origin, People, Roles, Run, Urgency, Write, labels,
-    read_comments::ReadComments,
+    Effect, Ending, IssueChange, IssueWatch, Origin, People, Run, Urgency, Write, labels,
     route::{Parcelle, Route},
     visible,
 };
@@ -31,57 +25,31 @@ use crate::{
 /// The most bytes of comments in one result, so that it stays within what a process can take.
 const ALL_COMMENTS: usize = 2 << 20;
 
-/// What is remembered of an issue between polls.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct IssueWatch {
-    pub vigne: String,
-    pub iid: u64,
-    pub title: String,
-    pub url: String,
-    /// Why an assigned issue has no run yet.
-    pub waiting_for: Option<String>,
-    /// Whether it was assigned to the bot when last read.
-    pub assigned: bool,
-    last_note: u64,
-    comments: ReadComments,
-    /// `comments` has all that were read up to `last_note`, so one that it lacks was missed.
-    has_every_comment: bool,
-    /// By the user's id.
-    sent_back: BTreeMap<u64, answers::SentBack>,
-    last_label_event: u64,
-    /// A fresh run was asked for since the last one started.
-    retry: bool,
-    /// How many times the waiting label has been set or removed; odd while it is set.
-    waiting_label: u32,
-    gate: owner_gate::Memory,
-}
-
-/// An issue as GitLab shows it now.
+/// An issue as the forge shows it now.
 #[derive(Debug, Clone, Default)]
-pub struct Seen {
+pub struct Observation {
     pub issue: Issue,
     /// Oldest first.
     pub notes: Vec<Note>,
     pub label_events: Vec<LabelEvent>,
-    /// The roles of [`Seen::people_who_matter`].
+    /// The roles of [`Observation::people_who_matter`].
     pub roles: Roles,
     /// The run's merge request is merged, or is being merged.
     pub merged: bool,
-    /// The live run's open gates. These and the threads are read only if [`Seen::has_answers`].
+    /// The live run's open gates. These and the threads are read only if [`Observation::has_answers`].
     pub gates: Vec<AskedGate>,
     /// The first note of each note's thread.
     pub threads: BTreeMap<u64, u64>,
-    /// The id of the comment that the run wants a reply to, once GitLab has it.
+    /// The id of the comment that the run wants a reply to, once the forge has it.
     pub question: Option<u64>,
-    /// How far GitLab's clock is ahead of ours.
+    /// How far the forge's clock is ahead of ours.
     pub clock_skew: SignedDuration,
 }
 
 /// What else a decision depends on.
 #[derive(Debug, Clone, Copy)]
 pub struct Context<'a> {
-    pub vigne: &'a str,
+    pub vigne: &'a VigneName,
     pub repo: &'a str,
     pub people: &'a People,
     pub parcelles: &'a [Parcelle],
@@ -104,8 +72,8 @@ pub struct Decision {
 }
 
 /// Decides about an issue; `watch` is none when it is seen for the first time.
-pub fn decide(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Decision {
-    let Seen { issue, roles, .. } = seen;
+pub fn decide(watch: Option<&IssueWatch>, seen: &Observation, context: Context) -> Decision {
+    let Observation { issue, roles, .. } = seen;
     let live = context.run.filter(|run| run.is_live());
     let mut decision = Decision::new(watch, issue, context);
     if watch.is_none() {
@@ -120,8 +88,8 @@ pub fn decide(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Deci
 
     decision.read_comments(watch, seen, context);
     let was_discarded = |watch: &IssueWatch| {
-        let new = seen.label_events.iter().filter(|event| event.id > watch.last_label_event && event.action == "add");
-        new.filter_map(|event| event.label.as_ref()).any(|label| label.name.eq_ignore_ascii_case(labels::DISCARDED))
+        let new = seen.label_events.iter().filter(|event| event.id > watch.last_label_event && event.is_added);
+        new.filter_map(|event| event.label.as_ref()).any(|label| label.eq_ignore_ascii_case(labels::DISCARDED))
     };
     let discarded = labels::has(&issue.labels, labels::DISCARDED) || watch.is_some_and(was_discarded);
     decision.watch.retry |= discarded;
@@ -155,7 +123,7 @@ impl Decision {
     fn new(watch: Option<&IssueWatch>, issue: &Issue, context: Context) -> Self {
         let origin = Origin {
             scope: format!("{}#{}", context.vigne, issue.iid),
-            vigne: context.vigne.to_owned(),
+            vigne: context.vigne.clone(),
             repo: context.repo.to_owned(),
             run: context.run.filter(|run| run.is_live()).map(|run| run.id.clone()),
             mr: None,
@@ -166,7 +134,7 @@ impl Decision {
         };
         let known = watch.cloned().unwrap_or_default();
         let watch = IssueWatch {
-            vigne: context.vigne.to_owned(),
+            vigne: context.vigne.clone(),
             iid: issue.iid,
             title: issue.title.clone(),
             url: issue.web_url.clone(),
@@ -197,7 +165,7 @@ impl Decision {
 }
 
 /// The decision for an issue that an operator starts a run on: no gate, and its past holds no news.
-pub fn take_over(watch: Option<&IssueWatch>, seen: &Seen, context: Context) -> Decision {
+pub fn take_over(watch: Option<&IssueWatch>, seen: &Observation, context: Context) -> Decision {
     let mut decided = decide(watch, seen, context);
     decided.watch.gate.approved_at = None;
     let waiting_label = watch.map_or(0, |watch| watch.waiting_label);
@@ -211,10 +179,10 @@ pub fn vanished(watch: Option<IssueWatch>, run: Option<&Run>) -> Vec<Effect> {
     forget.into_iter().chain(run.map(|run| Effect::Reap { run: run.id.clone(), ending: Ending::IssueClosed })).collect()
 }
 
-impl Seen {
+impl Observation {
     /// Whether the issue is open and assigned to the bot.
     pub fn asks_for_work(&self, people: &People) -> bool {
-        self.issue.state == "opened" && is_assigned(&self.issue, people)
+        self.issue.is_open && is_assigned(&self.issue, people)
     }
 
     /// Whether the issue's own fields speak against a live run, or show an assignment whose end would stop it.
@@ -228,7 +196,7 @@ impl Seen {
         fn essence(issue: &Issue) -> impl PartialEq {
             let assignees: BTreeSet<_> = issue.assignees.iter().map(|user| user.id).collect();
             let labels: BTreeSet<_> = issue.labels.iter().filter(|label| !labels::is_status(label)).collect();
-            (&issue.title, &issue.description, &issue.state, labels, assignees)
+            (&issue.title, &issue.description, issue.is_open, labels, assignees)
         }
         essence(&self.issue) == essence(now)
     }
@@ -245,7 +213,7 @@ impl Seen {
 
 /// The comments that an agent may read, and how many were left out.
 pub fn readable_comments(notes: &[Note], people: &People, roles: &Roles) -> (Vec<Comment>, u64) {
-    let comments = notes.iter().filter(|note| !note.system && !people.is_bot(&note.author));
+    let comments = notes.iter().filter(|note| note.is_comment() && !people.is_bot(&note.author));
     let (trusted, withheld): (Vec<_>, Vec<_>) = comments.partition(|note| people.may_show(note, roles));
     let is_too_much = trusted.iter().map(|note| note.body.len()).sum::<usize>() > ALL_COMMENTS;
     let share = if is_too_much { ALL_COMMENTS / trusted.len() } else { usize::MAX };

@@ -1,30 +1,17 @@
 //! Whether an approver stands behind an issue's text as it is now.
 
-use jiff::Timestamp;
-use pinard_types::gitlab::{Issue, Note};
-use serde::{Deserialize, Serialize};
+use jiff::{SignedDuration, Timestamp};
+use pinard_forge::{Change, EditHistory, Issue, Note};
 
-use super::Seen;
+use super::Observation;
 use crate::{
-    People, digest,
-    instruction::{self, Instruction},
-    read_comments::ReadComments,
-    system_note::{Change, change},
+    People, digest, instruction,
+    instruction::Instruction,
+    state::{GateMemory, ReadComments},
 };
 
-/// What the gate remembers of an issue.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Memory {
-    /// The digest of the text when it was last read.
-    text: Option<String>,
-    /// The digest of the last text that passed.
-    approved_text: Option<String>,
-    /// The text changed with no note to say who did it, at some time before the note after this one.
-    silent_edit: Option<u64>,
-    /// When an approver last stood behind the approved text, by GitLab's clock.
-    pub(super) approved_at: Option<Timestamp>,
-}
+/// A note and the change of its issue that it causes may fall into two seconds.
+const ROUNDING: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Ruling {
@@ -37,22 +24,37 @@ pub(super) enum Ruling {
     },
 }
 
-impl Memory {
+impl GateMemory {
     /// Compares the text with the one that was read when `last_note` was the newest note.
-    pub(super) fn notice_edits(&mut self, seen: &Seen, last_note: u64) {
-        let text = text_of(&seen.issue);
-        let explained = seen.notes.iter().any(|note| note.id > last_note && change(note) == Some(Change::Edited));
-        if self.text.as_ref().is_some_and(|before| *before != text) && !explained {
-            self.silent_edit = Some(seen.notes.last().map_or(last_note, |note| note.id));
-        }
-        self.text = Some(text);
+    pub(super) fn notice_edits(&mut self, seen: &Observation, last_note: u64) {
+        let Observation { issue, notes, .. } = seen;
+        let has_changed = self.text.replace(text_of(issue)).map(|before| Some(before) != self.text);
+        let newest = notes.last().map_or(last_note, |note| note.id);
+        let unexplained = match (issue.edit_history, has_changed) {
+            (EditHistory::Known, has_changed) => {
+                let is_explained = notes.iter().any(|note| note.id > last_note && note.records(&Change::Edited));
+                (has_changed == Some(true) && !is_explained).then_some(newest)
+            }
+            // Nobody has read it before, so any change may have been an edit.
+            (EditHistory::Unknown(_), None) => {
+                let older = notes.iter().filter(|note| note.created_at < issue.updated_at).map(|note| note.id).max();
+                older.or((issue.created_at < issue.updated_at).then_some(0))
+            }
+            (EditHistory::Unknown(_), Some(true)) => Some(newest),
+            // The text may have been another for just as long as it took to get that one approved.
+            (EditHistory::Unknown(_), Some(false)) => {
+                let last_trace = notes.iter().map(|note| note.created_at).fold(issue.created_at, Timestamp::max);
+                (issue.updated_at.duration_since(last_trace) > ROUNDING).then_some(newest)
+            }
+        };
+        self.silent_edit = self.silent_edit.max(unexplained);
     }
 
     /// Goes through the issue's history in order: approvals open the gate, and others' edits shut it.
     ///
     /// Before the `first_run`, an approver can also take an approval back. Later, a stop is about a run.
-    pub(super) fn rule(&mut self, seen: &Seen, read: &ReadComments, people: &People, first_run: bool) -> Ruling {
-        let Seen { issue, notes, roles, .. } = seen;
+    pub(super) fn rule(&mut self, seen: &Observation, read: &ReadComments, people: &People, first_run: bool) -> Ruling {
+        let Observation { issue, notes, roles, .. } = seen;
         let wrote_it = people.is_approver(&issue.author, roles) && !issue.imported && self.silent_edit.is_none();
         // The approving note; 0 stands for having written the issue.
         let mut approval = wrote_it.then_some(0);
@@ -61,17 +63,17 @@ impl Memory {
             // A clone or an import brings notes that were written about another issue.
             let written_here = note.created_at >= issue.created_at && !note.imported;
             let by_approver = people.is_approver(&note.author, roles);
-            let approves = match change(note) {
+            let approves = match &note.change {
                 Some(Change::Assigned { added, removed }) => {
-                    let has_bot = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(&people.bot));
+                    let has_bot = |names: &[String]| names.iter().any(|name| name.eq_ignore_ascii_case(&people.bot));
                     // Taking the bot off undoes an approval that was given by putting it on.
-                    let was_by_assignment = || notes.iter().any(|it| Some(it.id) == approval && it.system);
-                    if by_approver && has_bot(&removed) && was_by_assignment() {
+                    let was_by_assignment = || notes.iter().any(|it| Some(it.id) == approval && !it.is_comment());
+                    if by_approver && has_bot(removed) && was_by_assignment() {
                         approval = None;
                         // A text that has had a run stays approved.
                         self.approved_text.take_if(|_| first_run);
                     }
-                    has_bot(&added)
+                    has_bot(added)
                 }
                 Some(Change::Edited) if !by_approver => {
                     voided = approval.take().filter(|&note| note > 0).or(voided);
@@ -81,7 +83,7 @@ impl Memory {
                     (approval, voided) = (None, None);
                     false
                 }
-                _ if note.system || !by_approver => false,
+                _ if !note.is_comment() || !by_approver => false,
                 _ => {
                     let instruction = instruction::read(&note.body, &people.bot);
                     match instruction {
@@ -107,7 +109,7 @@ impl Memory {
         if approval.is_some() {
             self.approved_text = Some(text_of(issue));
             // While an approval stands, every edit after it is an approver's.
-            let counts = |note: &&Note| Some(note.id) == approval || change(note) == Some(Change::Edited);
+            let counts = |note: &&Note| Some(note.id) == approval || note.records(&Change::Edited);
             self.approved_at = notes.iter().filter(counts).map(|note| note.created_at).chain([issue.created_at]).max();
         }
         if self.approved_text == Some(text_of(issue)) { Ruling::Approved } else { Ruling::Waiting { voided, doubtful } }

@@ -5,14 +5,14 @@ use pinard_types::{
 
 use super::*;
 use crate::{
-    AccessLevel, GivenAnswer, OpenGate, Phase,
+    GivenAnswer, OpenGate, Phase, Role,
     examples::{at, comment, issue, outline, people, roles, run, system, user},
     failure_gate, texts,
 };
 
 /// One issue, polled again and again.
 struct Story {
-    seen: Seen,
+    seen: Observation,
     watch: Option<IssueWatch>,
     people: People,
     run: Option<Run>,
@@ -20,7 +20,7 @@ struct Story {
 
 impl Story {
     fn by(author: &str) -> Self {
-        let seen = Seen { issue: issue(author), roles: roles(), ..Seen::default() };
+        let seen = Observation { issue: issue(author), roles: roles(), ..Observation::default() };
         Self { seen, watch: None, people: people(), run: None }
     }
 
@@ -140,9 +140,9 @@ fn with_no_owner_or_with_the_owners_own_token_nothing_starts() {
 #[test]
 fn a_role_can_make_an_approver() {
     let mut story = Story::by("bob");
-    story.people.approver_role = Some(AccessLevel::Maintainer);
+    story.people.approver_role = Some(Role::Maintainer);
     assert!(!story.starts());
-    story.people.approver_role = Some(AccessLevel::Developer);
+    story.people.approver_role = Some(Role::Developer);
     assert!(story.starts());
 }
 

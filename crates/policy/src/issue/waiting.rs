@@ -1,17 +1,14 @@
 //! An issue with no live run: whether one may start, and what people are told if not.
 
+use pinard_forge::EditHistory;
 use pinard_types::EventKind;
 
-use super::{Context, Decision, Seen, owner_gate::Ruling};
-use crate::{
-    Effect, IssueChange, People, Phase, Urgency, Write, digest, labels,
-    route::{self, Wishes},
-    texts,
-};
+use super::{Context, Decision, Observation, owner_gate::Ruling};
+use crate::{Effect, IssueChange, People, Phase, Urgency, Write, digest, labels, route, route::RouteRequest, texts};
 
 impl Decision {
-    pub(super) fn consider(&mut self, seen: &Seen, context: Context) {
-        let Seen { issue, .. } = seen;
+    pub(super) fn consider(&mut self, seen: &Observation, context: Context) {
+        let Observation { issue, .. } = seen;
         let people = context.people;
         let finished = context.run.is_some() && !self.watch.retry;
         if finished || !seen.asks_for_work(people) {
@@ -31,13 +28,13 @@ impl Decision {
         }
         match self.watch.gate.rule(seen, &self.watch.comments, people, context.run.is_none()) {
             Ruling::Approved => {
-                let wishes = Wishes { iid: Some(issue.iid), labels: &issue.labels, ..Wishes::default() };
-                match route::route(context.vigne, wishes, context.parcelles) {
+                let request = RouteRequest { iid: Some(issue.iid), labels: &issue.labels, ..RouteRequest::default() };
+                match route::route(context.vigne, request, context.parcelles) {
                     Ok(route) => self.ready = Some(route),
                     Err(problem) => self.hold(&problem, people),
                 }
             }
-            Ruling::Waiting { voided, doubtful } => self.ask_for_approval(voided, doubtful, people),
+            Ruling::Waiting { voided, doubtful } => self.ask_for_approval(voided, doubtful, issue.edit_history, people),
         }
     }
 
@@ -51,12 +48,12 @@ impl Decision {
         self.urgency = Urgency::BackingOff;
     }
 
-    fn ask_for_approval(&mut self, voided: Option<u64>, doubtful: Option<u64>, people: &People) {
+    fn ask_for_approval(&mut self, voided: Option<u64>, doubtful: Option<u64>, edits: EditHistory, people: &People) {
         let asked_before = self.watch.waiting_label > 0;
         self.watch.waiting_for = Some(format!("approval by {}", people.owner.as_deref().unwrap_or_default()));
         self.show_waiting_label(true);
         let request = match voided {
-            Some(approval) => self.origin.note(format!("voided/{approval}"), texts::approval_void(people)),
+            Some(approval) => self.origin.note(format!("voided/{approval}"), texts::approval_void(edits, people)),
             None => self.origin.note("approval", texts::awaiting_approval(people)),
         };
         self.effects.extend(request);

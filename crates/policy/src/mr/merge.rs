@@ -1,40 +1,27 @@
 //! The conditions of auto-merge.
 
 use jiff::Timestamp;
-use pinard_types::{
-    EventKind,
-    gitlab::{Approval, Discussion, Note, Reviewer},
-};
-use serde::{Deserialize, Serialize};
+use pinard_forge::{Change, Discussion, MergeRequest, Mergeability, Note, Review};
+use pinard_types::{EventKind, Sha};
 
-use super::{Ci, Context, Decision, Seen};
-use crate::{Effect, People, Urgency, budget::Hold, system_note::change, texts};
+use super::{Context, Decision, Observation};
+use crate::{Ci, Effect, People, Urgency, budget::Hold, state::Refusals, texts};
 
 /// The seconds to wait after each refusal to merge one commit. At the last a person is told, and it stays at that.
 const PAUSES: [i64; 5] = [1, 4, 15, 60, 3000];
-
-/// GitLab's refusals to merge one commit.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Refusals {
-    sha: String,
-    count: usize,
-    last: Timestamp,
-    reason: String,
-}
 
 /// What is read only for a merge request that is green.
 #[derive(Debug, Clone, Default)]
 pub struct MergeEvidence {
     /// Someone approved the head, or a commit that makes the very same change.
     pub change_approved: bool,
-    /// The approvals that stand in GitLab, whatever they were for, less those of bots.
-    pub approved_by: Vec<Approval>,
-    /// Those of bots. One merges nothing, but takes back that bot's request for changes.
-    pub approved_by_bots: Vec<Approval>,
-    /// Somebody who has approved, and of whom GitLab does not tell whether they are a bot.
+    /// The approvals that stand on the forge, whatever they were for, less those of bots.
+    pub approved_by: Vec<Review>,
+    pub change_requests: Vec<Review>,
+    /// Somebody who has approved, and of whom the forge does not tell whether they are a bot.
     pub unknown_approver: Option<String>,
     pub approvals_left: u64,
-    pub reviewers: Vec<Reviewer>,
+
     /// The run waits for events, and has none.
     pub run_idle: bool,
     /// The worktree holds nothing that the head lacks.
@@ -43,11 +30,19 @@ pub struct MergeEvidence {
     pub paused: bool,
 }
 
+impl MergeEvidence {
+    /// The commits that people other than its author have approved.
+    pub fn approved_commits(&self, mr: &MergeRequest, people: &People) -> Vec<Sha> {
+        let is_independent = |it: &&Review| people.is_person(&it.author) && it.author.id != mr.author.id;
+        self.approved_by.iter().filter(is_independent).filter_map(|review| review.commit.clone()).collect()
+    }
+}
+
 /// Proof that one commit met every condition. Only this module can make one, and merging takes one.
 #[derive(Debug, PartialEq, Eq)]
 pub struct MergePermit {
     iid: u64,
-    sha: String,
+    sha: Sha,
     squash: bool,
     /// The newest note that was weighed.
     pub(super) last_note: u64,
@@ -60,7 +55,7 @@ impl MergePermit {
     }
 
     /// The only commit that may be merged.
-    pub fn sha(&self) -> &str {
+    pub fn sha(&self) -> &Sha {
         &self.sha
     }
 
@@ -69,39 +64,42 @@ impl MergePermit {
         self.squash
     }
 
-    /// Whether GitLab has since recorded something that bears on it, such as a request for changes.
+    /// Whether the forge has since recorded something that bears on it, such as a request for changes.
     pub fn is_outdated_by(&self, discussions: &[Discussion]) -> bool {
         let mut notes = discussions.iter().flat_map(|thread| &thread.notes);
-        notes.any(|note| note.id > self.last_note && (note.resolvable || change(note).is_some()))
+        notes.any(|note| {
+            note.id > self.last_note
+                && (note.resolvable || note.change.as_ref().is_some_and(|change| *change != Change::Other))
+        })
     }
 }
 
 impl Decision {
-    pub(super) fn consider_merging(&mut self, seen: &Seen, context: Context) {
+    pub(super) fn consider_merging(&mut self, seen: &Observation, context: Context) {
         self.notice_drop(seen, context.people);
-        let (mr, is_earned) = (&seen.mr, self.weigh(seen, context));
-        if seen.car.is_some() || self.watch.train.is_riding() {
-            self.ride(seen.car.as_ref(), is_earned, context.people);
-        } else if is_earned && let Some((what, urgency)) = self.obstacle_in_gitlab(seen) {
+        let (mr, is_earned) = (&seen.view.mr, self.weigh(seen, context));
+        if seen.view.car.is_some() || self.watch.train.is_riding() {
+            self.ride(seen.view.car.as_ref(), is_earned, context.people);
+        } else if is_earned && let Some((what, urgency)) = self.obstacle_on_the_forge(seen) {
             self.renew_pipeline(seen);
             self.wait(what, urgency);
         } else if is_earned {
-            let (sha, squash, last_note) = (mr.sha.clone(), mr.squash_on_merge, seen.last_note());
+            let (sha, squash, last_note) = (mr.sha.clone(), mr.squash, seen.view.last_note());
             self.permit = Some(MergePermit { iid: mr.iid, sha, squash, last_note });
             self.wait("the merge", Urgency::BackingOff);
         }
     }
 
     /// Whether all of Pinard's own conditions hold. If not, it waits for the first that does not.
-    fn weigh(&mut self, seen: &Seen, context: Context) -> bool {
+    fn weigh(&mut self, seen: &Observation, context: Context) -> bool {
         if !context.auto_merge {
             self.wait("a person to review and merge", Urgency::Settled);
             return false;
         }
-        let Some(evidence) = seen.evidence.as_ref().filter(|_| Ci::of(&seen.pipelines) == Ci::Green) else {
+        let Some(evidence) = seen.evidence.as_ref().filter(|_| Ci::of(&seen.view.pipelines) == Ci::Green) else {
             return false;
         };
-        let mr = &seen.mr;
+        let mr = &seen.view.mr;
         if !mr.draft && (!evidence.change_approved || evidence.approvals_left > 0) {
             self.log(&mr.sha, EventKind::NeedsApproval, format!("!{} is green and needs an approval", mr.iid));
         }
@@ -110,12 +108,12 @@ impl Decision {
         false
     }
 
-    fn obstacle(&self, seen: &Seen, evidence: &MergeEvidence, people: &People) -> Option<(String, Urgency)> {
-        // `blocking_discussions_resolved` is always true unless the project asks for resolved threads.
+    fn obstacle(&self, seen: &Observation, evidence: &MergeEvidence, people: &People) -> Option<(String, Urgency)> {
+        // A forge may call threads resolved wherever the project does not insist on that.
         let is_open = |notes: &[Note]| notes.iter().any(|note| note.resolvable && !note.resolved);
-        let open_threads = seen.discussions.iter().filter(|thread| is_open(&thread.notes)).count();
+        let open_threads = seen.view.discussions.iter().filter(|thread| is_open(&thread.notes)).count();
         let news_for_the_run = self.effects.iter().any(|effect| matches!(effect, Effect::Deliver(_)));
-        Some(if seen.mr.draft {
+        Some(if seen.view.mr.draft {
             ("the draft to be marked as ready".into(), Urgency::Settled)
         } else if let Some(name) = evidence.unknown_approver.as_ref().filter(|_| !evidence.change_approved) {
             (format!("the right to read users, which tells whether {name} is a person"), Urgency::BackingOff)
@@ -131,16 +129,17 @@ impl Decision {
         } else if open_threads > 0 {
             (format!("{open_threads} thread(s) to be resolved"), Urgency::BackingOff)
         } else if let Some(user) = self.watch.objector(seen, evidence, people) {
-            let way_out = format!("an approver to comment `@{} override` on !{}", people.bot, seen.mr.iid);
+            let way_out = format!("an approver to comment `@{} override` on !{}", people.bot, seen.view.mr.iid);
             (format!("{}, who requested changes, to approve, or {way_out}", user.username), Urgency::BackingOff)
-        } else if let Some(what) = self.watch.kept_off_train(seen, evidence, people).filter(|_| seen.car.is_none()) {
+        } else if let Some(what) = self.watch.kept_off_train(seen, evidence, people).filter(|_| seen.view.car.is_none())
+        {
             (what, Urgency::BackingOff)
         } else if evidence.paused {
             (Hold::Paused.waiting_for(), Urgency::Settled)
         } else if !evidence.run_idle || news_for_the_run {
             ("the run to finish what it is doing".into(), Urgency::BackingOff)
         } else if !seen.is_current() {
-            ("GitLab to catch up with the last push".into(), Urgency::BackingOff)
+            (format!("{} to catch up with the last push", self.forge), Urgency::BackingOff)
         } else if !evidence.all_pushed {
             ("the run to push what is in its worktree".into(), Urgency::BackingOff)
         } else {
@@ -148,48 +147,55 @@ impl Decision {
         })
     }
 
-    fn obstacle_in_gitlab(&self, seen: &Seen) -> Option<(String, Urgency)> {
-        let status = seen.mr.detailed_merge_status.as_str();
-        Some(if !matches!(status, "mergeable" | "") {
-            (format!("GitLab, which says {status}"), Urgency::BackingOff)
-        } else if let Some(refusals) = self.refusals(&seen.mr.sha).filter(|it| it.is_recent(self.origin.now)) {
-            (refusals.to_string(), if refusals.count < PAUSES.len() { Urgency::EveryPoll } else { Urgency::Settled })
+    fn obstacle_on_the_forge(&self, seen: &Observation) -> Option<(String, Urgency)> {
+        let MergeRequest { mergeability, merge_status, .. } = &seen.view.mr;
+        Some(if *mergeability != Mergeability::Mergeable {
+            (format!("{}, which says {merge_status}", self.forge), Urgency::BackingOff)
+        } else if let Some(refusals) = self.refusals(&seen.view.mr.sha).filter(|it| it.is_recent(self.origin.now)) {
+            (
+                refusals.waiting_for(self.forge),
+                if refusals.count < PAUSES.len() { Urgency::EveryPoll } else { Urgency::Settled },
+            )
         } else {
             return None;
         })
     }
 
-    fn refusals(&self, sha: &str) -> Option<&Refusals> {
-        self.watch.refused.as_ref().filter(|refusals| refusals.sha == sha)
+    fn refusals(&self, sha: &Sha) -> Option<&Refusals> {
+        self.watch.refused.as_ref().filter(|refusals| refusals.sha == *sha)
     }
 
-    /// Records that GitLab did not merge what was permitted.
+    /// Records that the forge did not merge what was permitted.
     pub fn refused(&mut self, permit: &MergePermit, reason: &str, people: &People) {
         self.watch.waiting_for = None;
         let refusals = self.count_refusal(&permit.sha, reason, people);
         self.wait(refusals, Urgency::EveryPoll);
     }
 
+    /// Records that the forge wants the branch to take in its target first.
+    pub fn behind(&mut self, permit: &MergePermit, reason: &str, people: &People) {
+        self.ask_to_take_in_the_target(&permit.sha);
+        self.refused(permit, reason, people);
+    }
+
     /// Counts one, and gives what to wait for.
-    pub(super) fn count_refusal(&mut self, sha: &str, reason: &str, people: &People) -> String {
+    pub(super) fn count_refusal(&mut self, sha: &Sha, reason: &str, people: &People) -> String {
         let (iid, count) = (self.watch.iid, self.refusals(sha).map_or(0, |refusals| refusals.count) + 1);
         if count == PAUSES.len() {
-            let message = format!("GitLab refuses to merge !{iid}: {reason}");
-            self.tell(format!("refused/{sha}"), texts::merge_refused(iid, reason, people), message);
+            let message = format!("{} refuses to merge !{iid}: {reason}", self.forge);
+            self.tell(format!("refused/{sha}"), texts::merge_refused(iid, self.forge, reason, people), message);
         }
-        let refusals = Refusals { sha: sha.to_owned(), count, last: self.origin.now, reason: reason.to_owned() };
-        self.watch.refused.insert(refusals).to_string()
+        let refusals = Refusals { sha: sha.clone(), count, last: self.origin.now, reason: reason.to_owned() };
+        self.watch.refused.insert(refusals).waiting_for(self.forge)
     }
 }
 
 impl Refusals {
+    fn waiting_for(&self, forge: &str) -> String {
+        format!("{forge}, which refused to merge: {}", self.reason)
+    }
+
     fn is_recent(&self, now: Timestamp) -> bool {
         (0..PAUSES[self.count.clamp(1, PAUSES.len()) - 1]).contains(&now.duration_since(self.last).as_secs())
-    }
-}
-
-impl std::fmt::Display for Refusals {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "GitLab, which refused to merge: {}", self.reason)
     }
 }

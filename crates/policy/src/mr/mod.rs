@@ -1,6 +1,5 @@
 //! Watching a merge request, from its first review to the last pipeline after its merge.
 
-mod approval;
 mod failure;
 mod merge;
 mod objections;
@@ -13,118 +12,35 @@ mod train;
 #[cfg(test)]
 mod tests;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::{collections::BTreeSet, time::Duration};
 
-pub use approval::approved_commits;
-pub use failure::{ConfigChange, Failure, NotStarted};
+pub use failure::{ConfigChange, Failure};
 use jiff::Timestamp;
 pub use merge::{MergeEvidence, MergePermit};
-pub use objections::objectors;
-use pinard_types::{
-    EventKind, RunId,
-    gitlab::{Car, Discussion, MergeRequest, Note, Pipeline},
-};
-pub use pipelines::{Ci, MAX_FAILURES, is_of_a_push, is_of_the_train, latest_per_ref, tests_of_head, with_downstream};
+pub use objections::people_behind;
+use pinard_forge::{LastRead, Memo, MergeRequest, Mergeability, MrState, MrView, Roles};
+use pinard_types::{EventKind, Sha};
+pub use pipelines::MAX_FAILURES;
 pub use post_merge::{AfterMerge, after_merge, hidden_after_merge};
-use serde::{Deserialize, Serialize};
 
-use crate::{Effect, Ending, Lesson, Origin, People, Roles, Run, Urgency, read_comments::ReadComments};
+use crate::{
+    Effect, Ending, Lesson, MrWatch, Origin, People, Run, Stage, Urgency,
+    state::{ReadComments, Train},
+};
 
-/// What is remembered of a tracked merge request between polls.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct MrWatch {
-    pub run: RunId,
-    pub vigne: String,
-    pub iid: u64,
-    pub url: String,
-    pub branch: String,
-    pub target: String,
-    pub stage: Stage,
-    /// What stands between it and its next stage.
-    pub waiting_for: Option<String>,
-    /// The pipelines of its head, when it was last read while open.
-    pub ci: Option<Ci>,
-    /// Failed pipelines since the last green one.
-    pub fail_count: u32,
-    /// Comments that were kept from the agent.
-    pub withheld: u64,
-    /// Comments that were delivered or withheld. A set, since paging can show an older note after a newer one.
-    handled_notes: BTreeSet<u64>,
-    #[serde(default)]
-    comments: ReadComments,
-    /// The keys of the failures that were acted on.
-    handled_failures: BTreeSet<String>,
-    retried: Option<pipelines::Retry>,
-    /// Approvals up to this note were given for another target.
-    retargeted_at_note: u64,
-    /// The head when it was last read.
-    head: Option<String>,
-    /// The head at each approval's note, where Pinard could tell. It stands in for GitLab's list of versions.
-    approved_heads: BTreeMap<u64, Option<String>>,
-    refused: Option<merge::Refusals>,
-    /// By user: an approval that Pinard saw before it had a note or a time.
-    #[serde(default)]
-    undated_approvals: BTreeMap<u64, approval::Undated>,
-    /// An approver's comment has overridden the requests for changes up to this note.
-    #[serde(default)]
-    overridden_at_note: u64,
-    /// The head's pipelines that are known to start no others, which saves asking again.
-    #[serde(default)]
-    pub without_triggers: BTreeSet<u64>,
-    /// The key of the last failure that is for a person to fix, and what they were told.
-    #[serde(default)]
-    left_to_people: Option<(String, String)>,
-    /// Since when GitLab has not shown its pipelines.
-    #[serde(default)]
-    hidden_since: Option<Timestamp>,
-    #[serde(default)]
-    train: train::Train,
-    /// By GitLab's clock.
-    #[serde(default)]
-    pub merged_at: Option<Timestamp>,
-}
-
-/// How far a merge request has come.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stage {
-    Open,
-    /// Merged as `sha`; the pipelines on that commit are being followed.
-    Merged {
-        sha: String,
-        seen_at: Timestamp,
-    },
-    /// Merged, with nothing more to follow.
-    Done {
-        success: bool,
-    },
-    Closed,
-}
-
-/// A merge request as GitLab shows it now.
+/// A merge request as the forge shows it now.
 #[derive(Debug, Clone, Default)]
-pub struct Seen {
-    pub mr: MergeRequest,
-    pub discussions: Vec<Discussion>,
-    /// The roles of the authors of [`MrWatch::new_comments`], and of the [`objectors`].
+pub struct Observation {
+    /// Of one that is no longer open, only the merge request itself.
+    pub view: MrView,
+    /// The roles of the authors of [`MrWatch::new_comments`], and of the [`people_behind`] its reviews.
     pub roles: Roles,
-    /// The [`tests_of_head`], each with its status [`with_downstream`].
-    pub pipelines: Vec<Pipeline>,
-    /// Those of them that start no others.
-    pub without_triggers: BTreeSet<u64>,
-    /// GitLab's answer, if it would not show them.
-    pub hidden: Option<String>,
-    /// Its place on the merge train; read only if Pinard may have put it there.
-    pub car: Option<Car>,
+    /// Why its pipelines are red, if they are.
+    pub failure: Option<Failure>,
     /// Why the train's pipeline is red, if it has lost its place and that is so.
     pub train_failure: Option<Failure>,
-    /// Why they are red, if they are.
-    pub failure: Option<Failure>,
     /// The source branch's real tip; read only when something is about to depend on it.
-    pub tip: Option<String>,
+    pub tip: Option<Sha>,
     /// Read only when auto-merge is on and the pipelines are green.
     pub evidence: Option<MergeEvidence>,
 }
@@ -134,8 +50,8 @@ pub struct Seen {
 pub struct Context<'a> {
     pub run: &'a Run,
     pub people: &'a People,
-    /// GitLab's host name, for reply commands.
-    pub host: &'a str,
+    /// The name of its forge.
+    pub forge: &'static str,
     pub auto_merge: bool,
     /// How long to wait for pipelines to appear after the merge; none to follow nothing.
     pub post_merge_grace: Option<Duration>,
@@ -148,18 +64,20 @@ pub struct Decision {
     watch: MrWatch,
     effects: Vec<Effect>,
     origin: Origin,
+    forge: &'static str,
     pub urgency: Urgency,
     /// Present when it is to be merged now.
     pub permit: Option<MergePermit>,
 }
 
 /// Decides about a merge request that was open at the last poll.
-pub fn decide(watch: &MrWatch, seen: &Seen, context: Context) -> Decision {
-    let mr = &seen.mr;
+pub fn decide(watch: &MrWatch, seen: &Observation, context: Context) -> Decision {
+    let mr = &seen.view.mr;
     let mut decision = Decision::new(watch, &mr.sha, context);
-    decision.notice_approvals(seen);
-    if mr.state == "opened" {
-        decision.effects.push(Effect::DropStale { run: watch.run.clone(), head: seen.head().to_owned() });
+    (decision.watch.head, decision.watch.target) = (Some(mr.sha.clone()), mr.target_branch.clone());
+    if mr.state == MrState::Open {
+        decision.watch.memo.clone_from(&seen.view.memo);
+        decision.effects.push(Effect::DropStale { run: watch.run.clone(), head: seen.head().clone() });
         decision.notice_overrides(seen, context.people);
         decision.pass_on_reviews(seen, context);
         decision.judge_pipelines(seen, context);
@@ -198,21 +116,21 @@ impl MrWatch {
             comments: ReadComments::default(),
             handled_failures: BTreeSet::new(),
             retried: None,
-            retargeted_at_note: 0,
+
             head: run.published.clone(),
-            approved_heads: BTreeMap::new(),
+            memo: Memo::default(),
             refused: None,
-            undated_approvals: BTreeMap::new(),
+
             overridden_at_note: 0,
-            without_triggers: BTreeSet::new(),
+
             left_to_people: None,
             hidden_since: None,
-            train: train::Train::default(),
+            train: Train::default(),
             merged_at: None,
         }
     }
 
-    /// Its state in GitLab's words.
+    /// Its state on the forge's words.
     pub fn state(&self) -> &'static str {
         match self.stage {
             Stage::Open => "opened",
@@ -222,8 +140,13 @@ impl MrWatch {
     }
 
     /// The head when it was last read.
-    pub fn head(&self) -> Option<&str> {
-        self.head.as_deref()
+    pub fn head(&self) -> Option<&Sha> {
+        self.head.as_ref()
+    }
+
+    /// What the forge's adapter is told for the next reading.
+    pub fn last_read(&self) -> LastRead<'_> {
+        LastRead { head: self.head(), target: &self.target, memo: &self.memo, may_have_a_car: self.may_be_on_train() }
     }
 
     /// Whether more events can come from it.
@@ -252,33 +175,19 @@ impl MrWatch {
     }
 }
 
-impl Seen {
-    /// Whether GitLab says that the branch must take in its target.
+impl Observation {
+    /// Whether the forge says that the branch must take in its target.
     pub fn has_conflict(&self) -> bool {
-        match self.mr.detailed_merge_status.as_str() {
-            "conflict" | "need_rebase" => true,
-            // `has_conflicts` is stale during a check, and is also true of an empty or missing branch.
-            "preparing" | "checking" | "unchecked" | "commits_status" => false,
-            // Only one reason is shown, so another may hide the conflict.
-            _ => self.mr.has_conflicts,
-        }
+        self.view.mr.mergeability == Mergeability::Conflict
     }
 
-    fn head(&self) -> &str {
-        self.tip.as_deref().unwrap_or(&self.mr.sha)
+    fn head(&self) -> &Sha {
+        self.tip.as_ref().unwrap_or(&self.view.mr.sha)
     }
 
     /// Whether the merge request has caught up with the last push.
     fn is_current(&self) -> bool {
-        self.tip.as_ref() == Some(&self.mr.sha)
-    }
-
-    fn notes(&self) -> impl Iterator<Item = &Note> {
-        self.discussions.iter().flat_map(|discussion| &discussion.notes)
-    }
-
-    fn last_note(&self) -> u64 {
-        self.notes().map(|note| note.id).max().unwrap_or(0)
+        self.tip.as_ref() == Some(&self.view.mr.sha)
     }
 }
 
@@ -286,11 +195,11 @@ impl Decision {
     fn new(watch: &MrWatch, sha: &str, context: Context) -> Self {
         let origin = Origin {
             scope: format!("{}!{}", watch.run, watch.iid),
-            sha: (!sha.is_empty()).then(|| sha.to_owned()),
+            sha: (!sha.is_empty()).then(|| sha.into()),
             ..context.run.origin(Some(watch), context.now)
         };
         let watch = MrWatch { waiting_for: None, ..watch.clone() };
-        Self { watch, effects: vec![], origin, urgency: Urgency::Settled, permit: None }
+        Self { watch, effects: vec![], origin, forge: context.forge, urgency: Urgency::Settled, permit: None }
     }
 
     /// What will be remembered.
@@ -304,16 +213,16 @@ impl Decision {
     }
 
     /// The run's lessons that the merge request, whose head this is, has borne out.
-    pub fn proven_lessons(&self, run: &Run, head: &str) -> Vec<Lesson> {
+    pub fn proven_lessons(&self, run: &Run, head: &Sha) -> Vec<Lesson> {
         run.proven_lessons(head, self.watch.ci, self.watch.is_merged())
     }
 
     /// Goes on from a merge request that is merged, closed, or locked for its merge.
     pub fn no_longer_open(&mut self, mr: &MergeRequest, context: Context) {
         self.watch.waiting_for = None;
-        match mr.state.as_str() {
-            "merged" => self.merged(mr, context),
-            "closed" => self.closed(),
+        match mr.state {
+            MrState::Merged => self.merged(mr, context),
+            MrState::Closed => self.closed(),
             _ => self.wait("the merge", Urgency::EveryPoll),
         }
     }
@@ -338,20 +247,22 @@ impl Decision {
         self.log(which, EventKind::Notification, message);
     }
 
-    fn notice_conflict(&mut self, seen: &Seen) {
+    fn notice_conflict(&mut self, seen: &Observation) {
         if seen.has_conflict() {
-            let MergeRequest { iid, sha, target_branch: target, .. } = &seen.mr;
+            let MergeRequest { sha, target_branch: target, .. } = &seen.view.mr;
             if seen.is_current() {
-                self.deliver(
-                    format!("{sha}/{target}"),
-                    EventKind::MergeConflict,
-                    format!("!{iid} must take in {target}"),
-                );
+                self.ask_to_take_in_the_target(sha);
             }
             self.wait(format!("the branch to take in {target}"), Urgency::BackingOff);
-        } else if matches!(seen.mr.detailed_merge_status.as_str(), "preparing" | "checking" | "unchecked") {
+        } else if seen.view.mr.mergeability == Mergeability::Checking {
             self.urgency = self.urgency.max(Urgency::BackingOff);
         }
+    }
+
+    fn ask_to_take_in_the_target(&mut self, head: &Sha) {
+        let MrWatch { iid, target, .. } = &self.watch;
+        let (which, message) = (format!("{head}/{target}"), format!("!{iid} must take in {target}"));
+        self.deliver(which, EventKind::MergeConflict, message);
     }
 
     fn closed(&mut self) {
@@ -361,6 +272,6 @@ impl Decision {
     }
 
     fn drop_events_about_the_branch(&mut self) {
-        self.effects.push(Effect::DropStale { run: self.watch.run.clone(), head: String::new() });
+        self.effects.push(Effect::DropStale { run: self.watch.run.clone(), head: Sha::default() });
     }
 }

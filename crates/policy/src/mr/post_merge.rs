@@ -1,12 +1,10 @@
 //! The merge itself, and the pipelines on the merged commit.
 
-use pinard_types::{
-    EventKind,
-    gitlab::{MergeRequest, Pipeline},
-};
+use pinard_forge::{Landing, MergeRequest, Pipeline, PipelineStatus};
+use pinard_types::{EventKind, Sha};
 
-use super::{Ci, Context, Decision, Failure, MrWatch, Stage};
-use crate::{Urgency, texts};
+use super::{Context, Decision, Failure};
+use crate::{Ci, MrWatch, Stage, Urgency, texts};
 
 /// One pipeline on the merged commit: the target's, or a tag's.
 #[derive(Debug, Clone)]
@@ -19,8 +17,7 @@ pub struct AfterMerge {
 
 impl Decision {
     pub(super) fn merged(&mut self, mr: &MergeRequest, context: Context) {
-        // A fast-forward makes no merge commit, and only a squash makes a squash commit.
-        let sha = mr.merge_commit_sha.clone().or(mr.squash_commit_sha.clone()).unwrap_or(mr.sha.clone());
+        let sha = mr.merged_as.clone().unwrap_or(mr.sha.clone());
         self.origin.sha = Some(sha.clone());
         (self.watch.merged_at, self.watch.hidden_since) = (mr.merged_at, None);
         self.drop_events_about_the_branch();
@@ -54,14 +51,14 @@ impl Decision {
         let Pipeline { id, git_ref: name, web_url, status, .. } = &seen.pipeline;
         let tag = name.clone();
         self.origin.url = Some(web_url.clone());
-        if status == "success" {
+        if *status == PipelineStatus::Passed {
             let kind = if seen.is_tag { EventKind::TagPipelinePassed { tag } } else { EventKind::MainPipelinePassed };
             self.deliver(id, kind, format!("The pipeline of {name} passed"));
         } else if let Some(failure) = seen.failure.as_ref().filter(|failure| self.watch.is_new(failure)) {
             if self.retries_infrastructure(failure, &seen.pipeline.sha) {
                 return;
             }
-            let jobs = failure.reports.clone();
+            let jobs = failure.diagnosis.reports.clone();
             let kind = if seen.is_tag {
                 EventKind::TagPipelineFailed { tag, jobs }
             } else {
@@ -69,7 +66,7 @@ impl Decision {
             };
             let (iid, message) = (self.watch.iid, format!("The pipeline of {name} failed"));
             // The run is not told of a failure that it can do nothing about.
-            let note = if let Some(why) = failure.for_a_person() {
+            let note = if let Some(why) = failure.for_a_person(self.forge) {
                 self.log(id, kind, format!("{message}: {why}"));
                 let what = format!("!{iid} is merged, but the pipeline of `{name}`");
                 texts::not_the_change(&what, &why, "I have not called it done.", context.people)
@@ -84,20 +81,27 @@ impl Decision {
 
 impl MrWatch {
     /// The watch of a merge that turns out to have reached its target as `commit`.
-    pub fn landed_as(&self, commit: String) -> Self {
+    pub fn landed_as(&self, commit: Sha) -> Self {
         let Stage::Merged { seen_at, .. } = self.stage else { return self.clone() };
         Self { stage: Stage::Merged { sha: commit, seen_at }, ..self.clone() }
     }
 
+    /// The merge whose pipelines are followed, if it has come to that.
+    pub fn landing(&self, context: Context) -> Option<Landing<'_>> {
+        let Stage::Merged { sha, seen_at } = &self.stage else { return None };
+        let (merged_at, is_past_grace) = (self.merged_at.unwrap_or(*seen_at), self.is_past_grace(context));
+        Some(Landing { sha, source: &self.branch, target: &self.target, merged_at, is_past_grace })
+    }
+
     /// Whether pipelines have had their time to appear after the merge.
-    pub fn is_past_grace(&self, context: Context) -> bool {
+    fn is_past_grace(&self, context: Context) -> bool {
         let Stage::Merged { seen_at, .. } = self.stage else { return false };
         // A clock that is set back must not prolong the wait.
         context.now.duration_since(seen_at).unsigned_abs() >= context.post_merge_grace.unwrap_or_default()
     }
 }
 
-/// Decides about a merged merge request whose pipelines GitLab does not show. Not knowing is never green.
+/// Decides about a merged merge request whose pipelines the forge does not show. Not knowing is never green.
 pub fn hidden_after_merge(watch: &MrWatch, error: &str, context: Context) -> Decision {
     let mut decision = Decision::new(watch, "", context);
     decision.notice_hidden(Some(error), context);
@@ -114,9 +118,7 @@ pub fn after_merge(watch: &MrWatch, seen: &[AfterMerge], context: Context) -> De
     }
     decision.origin.url = Some(watch.url.clone());
     let pipelines: Vec<_> = seen.iter().map(|seen| seen.pipeline.clone()).collect();
-    // A delayed job will run by itself, and a status that is not known here may be anything.
-    let has_stopped =
-        |it: &Pipeline| matches!(it.status.as_str(), "success" | "failed" | "canceled" | "skipped" | "manual");
+    let has_stopped = |it: &Pipeline| it.status != PipelineStatus::Waiting;
     let just_retried = seen.iter().filter_map(|seen| seen.failure.as_ref()).any(|it| decision.watch.is_new(it));
     match Ci::of(&pipelines) {
         ci if ci == Ci::Running || just_retried => decision.wait("the pipelines after the merge", Urgency::EveryPoll),

@@ -4,23 +4,23 @@
 
 use pinard_types::EventKind;
 
-use super::{Ci, Decision, Seen};
-use crate::Run;
+use super::{Decision, Observation};
+use crate::{Ci, Run};
 
-impl Seen {
+impl Observation {
     /// Whether the run would want to know that the head is not its own. The branch's tip is needed to be sure of that.
     pub fn may_have_moved_under(&self, run: &Run) -> bool {
         let is_awaited = run.activity.gate.as_ref().is_some_and(|open| open.awaits(&EventKind::BranchMoved));
-        is_awaited && run.branch == self.mr.source_branch && run.published.as_ref() != Some(&self.mr.sha)
+        is_awaited && run.branch == self.view.mr.source_branch && run.published.as_ref() != Some(&self.view.mr.sha)
     }
 }
 
 impl Decision {
-    pub(super) fn notice_recovery(&mut self, seen: &Seen, run: &Run) {
-        let (iid, Some(open)) = (seen.mr.iid, &run.activity.gate) else { return };
+    pub(super) fn notice_recovery(&mut self, seen: &Observation, run: &Run) {
+        let (iid, Some(open)) = (seen.view.mr.iid, &run.activity.gate) else { return };
         if seen.may_have_moved_under(run) {
             if seen.is_current() {
-                self.deliver(&seen.mr.sha, EventKind::BranchMoved, format!("Someone has pushed to !{iid}"));
+                self.deliver(&seen.view.mr.sha, EventKind::BranchMoved, format!("Someone has pushed to !{iid}"));
             }
         } else if self.watch.ci == Some(Ci::Green) && open.awaits(&EventKind::PipelineRecovered) {
             let message = format!("The pipeline of !{iid} has passed after all");

@@ -1,12 +1,10 @@
 //! Passing trusted comments on to the run.
 
-use pinard_types::{
-    EventKind, ReviewNote,
-    gitlab::{Discussion, MergeRequest, Note},
-};
+use pinard_forge::{Discussion, Note};
+use pinard_types::{EventKind, ReviewNote};
 
-use super::{Context, Decision, MrWatch, Seen};
-use crate::{People, background};
+use super::{Context, Decision, Observation};
+use crate::{MrWatch, People, background};
 
 /// The most bytes of comments in one event. As JSON they can take six times that, and a process takes 16 MiB.
 const EVENT_BYTES: usize = 2 << 20;
@@ -16,26 +14,26 @@ impl MrWatch {
     pub fn new_comments<'a>(&self, discussions: &'a [Discussion], people: &People) -> Vec<(&'a Discussion, &'a Note)> {
         let all = discussions.iter().flat_map(|thread| thread.notes.iter().map(move |note| (thread, note)));
         let is_new = |note: &Note| !self.handled_notes.contains(&note.id) || self.comments.is_edited(note);
-        all.filter(|(_, note)| !note.system && !people.is_bot(&note.author) && is_new(note)).collect()
+        all.filter(|(_, note)| note.is_comment() && !people.is_bot(&note.author) && is_new(note)).collect()
     }
 }
 
 impl Decision {
     /// Sends all new trusted comments as one event, or as several if a process could not take so much at once.
-    pub(super) fn pass_on_reviews(&mut self, seen: &Seen, context: Context) {
+    pub(super) fn pass_on_reviews(&mut self, seen: &Observation, context: Context) {
         let mut notes = vec![];
-        for (thread, note) in self.watch.new_comments(&seen.discussions, context.people) {
+        for (thread, note) in self.watch.new_comments(&seen.view.discussions, context.people) {
             let edited = !self.watch.handled_notes.insert(note.id);
             let may_show = context.people.may_show(note, &seen.roles);
             if may_show {
-                notes.push(ReviewNote { edited, ..review_note(&seen.mr, thread, note, context.host) });
+                notes.push(ReviewNote { edited, ..review_note(thread, note) });
             } else if !edited || self.watch.comments.was_passed_on(note) {
                 self.watch.withheld += 1;
             }
             self.watch.comments.record(note, may_show);
         }
         // A watch that an earlier release stored has the ids alone.
-        for note in seen.notes().filter(|note| self.watch.handled_notes.contains(&note.id)) {
+        for note in seen.view.notes().filter(|note| self.watch.handled_notes.contains(&note.id)) {
             self.watch.comments.record(note, false);
         }
         notes.sort_by_key(|note| note.note_id);
@@ -48,33 +46,27 @@ impl Decision {
             let count = notes.iter().position(is_past_the_limit).unwrap_or(notes.len()).max(1);
             let notes: Vec<_> = notes.drain(..count).collect();
             let message = match &notes[..] {
-                [note] => format!("{} commented on !{}", note.author, seen.mr.iid),
-                _ => format!("{} new comments on !{}", notes.len(), seen.mr.iid),
+                [note] => format!("{} commented on !{}", note.author, seen.view.mr.iid),
+                _ => format!("{} new comments on !{}", notes.len(), seen.view.mr.iid),
             };
             self.deliver(self.watch.comments.version(notes[0].note_id), EventKind::ReviewComment { notes }, message);
         }
     }
 }
 
-fn review_note(mr: &MergeRequest, thread: &Discussion, note: &Note, host: &str) -> ReviewNote {
+fn review_note(thread: &Discussion, note: &Note) -> ReviewNote {
     let position = note.position.as_ref().or_else(|| thread.notes.first()?.position.as_ref());
-    // A reply would turn a plain comment into an unresolved thread, which blocks the merge.
-    let route = if thread.individual_note { "notes".to_owned() } else { format!("discussions/{}/notes", thread.id) };
-    // glab refuses a host name with a port, and then finds the host in its own settings.
-    let hostname = if host.contains([':', '/']) { String::new() } else { format!(" --hostname {host}") };
+
     ReviewNote {
         note_id: note.id,
         discussion_id: thread.id.clone(),
         author: note.author.username.clone(),
         body: crate::visible::comment(&note.body),
         edited: false,
-        file: position.and_then(|at| at.new_path.clone().or(at.old_path.clone())),
-        line: position.and_then(|at| at.new_line.or(at.old_line)),
+        file: position.map(|at| at.paths[1].clone()),
+        line: position.and_then(|at| Some(at.range?[1].number())),
         earlier_bytes: thread.notes.iter().take_while(|it| it.id != note.id).map(background::size_in_prompt).sum(),
-        reply_command: format!(
-            "glab api{hostname} -X POST projects/{}/merge_requests/{}/{route} -f body='<reply>'",
-            mr.project_id, mr.iid
-        ),
+        reply_command: thread.reply_command.clone(),
     }
 }
 
@@ -96,7 +88,7 @@ mod tests {
             let notes = vec![Note { edit: Edit::By(user(by)), ..comment(1, "bob", body) }];
             let discussions = vec![Discussion { notes, ..Discussion::default() }];
             let mut decision = Decision::new(&watch, "", context);
-            decision.pass_on_reviews(&Seen { discussions, roles: roles(), ..Seen::default() }, context);
+            decision.pass_on_reviews(&Observation { discussions, roles: roles(), ..Observation::default() }, context);
             watch = decision.watch;
             let Effect::Deliver(event) = decision.effects.pop()? else { return None };
             event.id.rsplit('/').next().map(str::to_owned)

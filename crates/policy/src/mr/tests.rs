@@ -12,7 +12,7 @@ fn pipeline(id: u64, git_ref: &str, status: &str) -> Pipeline {
 }
 
 fn thread(notes: impl IntoIterator<Item = Note>) -> Discussion {
-    Discussion { id: "d1".into(), individual_note: false, notes: notes.into_iter().collect() }
+    Discussion { id: "d1".into(), is_plain: false, notes: notes.into_iter().collect() }
 }
 
 fn failure(job: u64, reason: &str) -> Option<Failure> {
@@ -21,7 +21,7 @@ fn failure(job: u64, reason: &str) -> Option<Failure> {
 }
 
 /// A merge request at commit B that meets every condition.
-fn ready() -> Seen {
+fn ready() -> Observation {
     let mr = MergeRequest {
         iid: 3,
         project_id: 7,
@@ -35,7 +35,14 @@ fn ready() -> Seen {
     let evidence =
         MergeEvidence { change_approved: true, run_idle: true, all_pushed: true, ..MergeEvidence::default() };
     let pipelines = vec![pipeline(1, "branch", "success")];
-    Seen { mr, roles: roles(), pipelines, tip: Some("B".into()), evidence: Some(evidence), ..Seen::default() }
+    Observation {
+        mr,
+        roles: roles(),
+        pipelines,
+        tip: Some("B".into()),
+        evidence: Some(evidence),
+        ..Observation::default()
+    }
 }
 
 fn with_context<T>(auto_merge: bool, second: i64, decide: impl FnOnce(Context) -> T) -> T {
@@ -43,7 +50,7 @@ fn with_context<T>(auto_merge: bool, second: i64, decide: impl FnOnce(Context) -
     decide(Context { run, people, host: "gitlab.example.com", auto_merge, post_merge_grace, now: at(second) })
 }
 
-fn poll(watch: &mut MrWatch, seen: &Seen) -> Vec<String> {
+fn poll(watch: &mut MrWatch, seen: &Observation) -> Vec<String> {
     let decision = with_context(true, 0, |context| decide(watch, seen, context));
     *watch = decision.watch.clone();
     outline(&decision.into_effects())
@@ -52,14 +59,14 @@ fn poll(watch: &mut MrWatch, seen: &Seen) -> Vec<String> {
 #[test]
 fn a_merge_needs_every_condition() {
     let permit =
-        |seen: &Seen, auto_merge| with_context(auto_merge, 0, |context| decide(&watch(), seen, context)).permit;
+        |seen: &Observation, auto_merge| with_context(auto_merge, 0, |context| decide(&watch(), seen, context)).permit;
     assert_eq!(permit(&ready(), true).unwrap().sha(), "B");
     assert_eq!(permit(&ready(), false), None);
 
-    fn evidence(seen: &mut Seen) -> &mut MergeEvidence {
+    fn evidence(seen: &mut Observation) -> &mut MergeEvidence {
         seen.evidence.as_mut().unwrap()
     }
-    let spoilers: [fn(&mut Seen); 15] = [
+    let spoilers: [fn(&mut Observation); 15] = [
         |seen| evidence(seen).paused = true,
         |seen| seen.pipelines.clear(),
         |seen| seen.pipelines.push(pipeline(2, "refs/merge-requests/3/head", "running")),
@@ -102,7 +109,7 @@ fn an_approval_covers_the_commit_that_was_the_head_at_its_note() {
         ("alice", vec![approved(11, "bob")], &versions, vec![]),
     ];
     for (approver, notes, versions, expected) in cases {
-        let seen = Seen { discussions: vec![thread(notes.clone())], ..ready() };
+        let seen = Observation { discussions: vec![thread(notes.clone())], ..ready() };
         let approvals =
             Approvals { approved_by: vec![Approval { user: user(approver), approved_at: None }], approvals_left: None };
         assert_eq!(approved_commits(&watch(), &seen, &approvals, versions, &people()), expected, "{notes:#?}");
@@ -138,7 +145,7 @@ fn trusted_comments_go_to_the_run_once_and_together() {
         comment(3, "alice", "Yes"),
         Note { internal: true, ..comment(4, "alice", "Secret") },
     ];
-    let seen = Seen { discussions: vec![thread(notes)], ..ready() };
+    let seen = Observation { discussions: vec![thread(notes)], ..ready() };
     let decision = with_context(true, 0, |context| decide(&watch(), &seen, context));
     let mut watch = decision.watch.clone();
     let delivered = decision.into_effects().into_iter().find_map(|effect| match effect {
@@ -161,22 +168,25 @@ fn trusted_comments_go_to_the_run_once_and_together() {
 #[test]
 fn each_failure_counts_once_and_the_fifth_in_a_row_trips_the_breaker() {
     let mut watch = watch();
-    let red =
-        |job| Seen { pipelines: vec![pipeline(1, "b", "failed")], failure: failure(job, "script_failure"), ..ready() };
+    let red = |job| Observation {
+        pipelines: vec![pipeline(1, "b", "failed")],
+        failure: failure(job, "script_failure"),
+        ..ready()
+    };
     poll(&mut watch, &red(99));
     poll(&mut watch, &ready());
     for job in 1..5 {
         assert_eq!(poll(&mut watch, &red(job)), ["deliver pipeline_failed"]);
         assert_eq!(poll(&mut watch, &red(job)), [""; 0]);
     }
-    assert_eq!(poll(&mut watch, &Seen { tip: Some("C".into()), ..red(5) }), [""; 0], "not the head any more");
+    assert_eq!(poll(&mut watch, &Observation { tip: Some("C".into()), ..red(5) }), [""; 0], "not the head any more");
     assert_eq!(poll(&mut watch, &red(5)), ["log circuit_breaker", "note", "reap Breaker"]);
 }
 
 #[test]
 fn a_run_is_stuck_only_on_a_failure_that_it_has_read() {
     let (first, after_a_retry) = (failure(1, "script_failure"), failure(2, "script_failure"));
-    let red = Seen { pipelines: vec![pipeline(1, "b", "failed")], failure: first.clone(), ..ready() };
+    let red = Observation { pipelines: vec![pipeline(1, "b", "failed")], failure: first.clone(), ..ready() };
     let decision = with_context(true, 0, |context| decide(&watch(), &red, context));
     let Some(Effect::Deliver(event)) = decision.effects.last().cloned() else { panic!("{decision:?}") };
     for (failure, inbox, stuck) in
@@ -189,7 +199,7 @@ fn a_run_is_stuck_only_on_a_failure_that_it_has_read() {
 #[test]
 fn a_runners_failure_is_retried_once_before_the_run_hears_of_it() {
     let mut watch = watch();
-    let red = |job| Seen {
+    let red = |job| Observation {
         pipelines: vec![pipeline(1, "b", "failed")],
         failure: failure(job, "runner_system_failure"),
         ..ready()
@@ -253,7 +263,8 @@ fn after_the_merge_a_running_pipeline_outlasts_the_grace_and_a_manual_one_does_n
 #[test]
 fn a_retry_that_does_not_show_within_a_minute_leaves_a_failure_that_counts() {
     let mut watch = watch();
-    let red = Seen { pipelines: vec![pipeline(1, "b", "failed")], failure: failure(1, "api_failure"), ..ready() };
+    let red =
+        Observation { pipelines: vec![pipeline(1, "b", "failed")], failure: failure(1, "api_failure"), ..ready() };
     for (second, expected) in [(0, &["retry_jobs"][..]), (59, &[]), (60, &["deliver pipeline_failed"]), (61, &[])] {
         let decision = with_context(true, second, |context| decide(&watch, &red, context));
         watch = decision.watch.clone();

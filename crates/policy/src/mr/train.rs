@@ -1,45 +1,20 @@
-//! Merge trains. GitLab merges a car whatever is said meanwhile, so Pinard takes its own off when a condition fails.
+//! Merge trains. The forge merges a car whatever is said meanwhile, so Pinard takes its own off when a condition fails.
 
-use jiff::{SignedDuration, Timestamp};
-use pinard_types::gitlab::{Approval, Car, Note};
-use serde::{Deserialize, Serialize};
+use jiff::SignedDuration;
+use pinard_forge::{Car, Change, Mergeability, Note, Review};
 
-use super::{Decision, Failure, MergeEvidence, MergePermit, MrWatch, Seen, approval::approval_notes};
+use super::{Decision, Failure, MergeEvidence, MergePermit, Observation};
 use crate::{
-    Effect, Origin, People, Urgency, Write,
-    system_note::{Change, change},
+    Effect, MrWatch, Origin, People, Urgency, Write,
+    state::{Ride, Train},
     texts,
 };
 
-/// How long a car may be gone before GitLab's note says who took it off, or why.
+/// How long a car may be gone before the forge's note says who took it off, or why.
 const NOTE_PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 
-/// What is remembered of a merge request's rides.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Train {
-    ride: Option<Ride>,
-    /// The head at each red pipeline that may have been the change's fault.
-    failed_heads: Vec<String>,
-    /// This head does not join again until someone approves after this note.
-    given_up: Option<(String, u64)>,
-    /// The last ride that ended.
-    ended: Option<Ride>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-struct Ride {
-    sha: String,
-    /// The newest note before it.
-    after_note: u64,
-    /// False while the request may not have arrived.
-    has_joined: bool,
-    is_leaving: bool,
-    unseen_since: Option<Timestamp>,
-}
-
 impl Train {
-    /// Whether GitLab has let it on, and has not been seen to take it off.
+    /// Whether the forge has let it on, and has not been seen to take it off.
     pub(super) fn is_riding(&self) -> bool {
         self.ride.as_ref().is_some_and(|ride| ride.has_joined)
     }
@@ -67,19 +42,24 @@ impl MrWatch {
     }
 
     /// What keeps it from joining again, if a person took it off the train or Pinard has given up on it.
-    pub(super) fn kept_off_train(&self, seen: &Seen, evidence: &MergeEvidence, people: &People) -> Option<String> {
-        let stands = |note: &&Note| evidence.approved_by.iter().any(|approval| approval.user.id == note.author.id);
-        let approved_at = approval_notes(seen).filter(stands).map(|note| note.id).max().unwrap_or(0);
+    pub(super) fn kept_off_train(
+        &self,
+        seen: &Observation,
+        evidence: &MergeEvidence,
+        people: &People,
+    ) -> Option<String> {
+        let approved_at = evidence.approved_by.iter().map(|approval| approval.note).max().unwrap_or(0);
         // The note of an approval may come late.
         let is_unanswered = |removal: &Note| {
-            let is_older = |approval: &Approval| approval.approved_at.is_some_and(|at| at < removal.created_at);
+            let is_older = |approval: &Review| approval.given_at.is_some_and(|at| at < removal.created_at);
             removal.id > approved_at || evidence.approved_by.iter().all(is_older)
         };
-        let by_a_person = |note: &&Note| change(note) == Some(Change::LeftTrain(None)) && !people.is_bot(&note.author);
-        if let Some(note) = seen.notes().filter(by_a_person).find(|note| is_unanswered(note)) {
+        let by_a_person = |note: &&Note| note.records(&Change::LeftTrain(None)) && !people.is_bot(&note.author);
+        if let Some(note) = seen.view.notes().filter(by_a_person).find(|note| is_unanswered(note)) {
             return Some(format!("a new approval, since {} took it off the merge train", note.author.username));
         }
-        let given_up = self.train.given_up.as_ref().filter(|(sha, note)| *sha == seen.mr.sha && *note >= approved_at);
+        let given_up =
+            self.train.given_up.as_ref().filter(|(sha, note)| *sha == seen.view.mr.sha && *note >= approved_at);
         given_up.map(|_| "a new commit or a new approval, since the merge train's pipeline has failed".into())
     }
 }
@@ -87,7 +67,7 @@ impl MrWatch {
 impl Ride {
     fn new(permit: &MergePermit, has_joined: bool) -> Self {
         Self {
-            sha: permit.sha().into(),
+            sha: permit.sha().clone(),
             after_note: permit.last_note,
             has_joined,
             is_leaving: false,
@@ -124,31 +104,32 @@ impl Decision {
     }
 
     /// A train's pipeline that did not pass stays the head's, and a project that wants green ones then lets no car on.
-    pub(super) fn renew_pipeline(&mut self, seen: &Seen) {
-        let is_barred = seen.mr.detailed_merge_status == "ci_must_pass";
-        if let Some(ride) = self.watch.train.ended.as_ref().filter(|ride| is_barred && ride.sha == seen.mr.sha) {
+    pub(super) fn renew_pipeline(&mut self, seen: &Observation) {
+        let is_barred = seen.view.mr.mergeability == Mergeability::NoGreenPipeline;
+        if let Some(ride) = self.watch.train.ended.as_ref().filter(|ride| is_barred && ride.sha == seen.view.mr.sha) {
             let write = Write::RunPipeline { mr: self.watch.iid };
             self.effects.push(self.origin.write(format!("pipeline/{}", ride.key()), write));
         }
     }
 
     /// Goes on from a place on the train that is gone.
-    pub(super) fn notice_drop(&mut self, seen: &Seen, people: &People) {
-        let is_gone = seen.car.is_none() && seen.hidden.is_none();
+    pub(super) fn notice_drop(&mut self, seen: &Observation, people: &People) {
+        let is_gone = seen.view.car.is_none() && seen.view.hidden.is_none();
         let Some(ride) = self.watch.train.ride.clone().filter(|_| is_gone) else { return };
-        let removals = seen.notes().filter(|note| note.id > ride.after_note).filter_map(|note| match change(note) {
-            Some(Change::LeftTrain(reason)) => Some((note.id, reason)),
-            _ => None,
-        });
+        let removals =
+            seen.view.notes().filter(|note| note.id > ride.after_note).filter_map(|note| match &note.change {
+                Some(Change::LeftTrain(reason)) => Some((note.id, reason.as_deref())),
+                _ => None,
+            });
         let removal = removals.max().map(|(_, reason)| reason);
         let failure = seen.train_failure.as_ref().filter(|it| self.watch.is_new(it));
-        let is_explained = removal.is_some() || failure.is_some() || ride.sha != seen.mr.sha || !ride.has_joined;
+        let is_explained = removal.is_some() || failure.is_some() || ride.sha != seen.view.mr.sha || !ride.has_joined;
         if !is_explained && ride.unseen_since.is_none_or(|at| self.origin.now.duration_since(at) < NOTE_PATIENCE) {
             return;
         }
         self.watch.train.ended = self.watch.train.ride.take();
         // Whoever took it off, or pushed, knows why.
-        if ride.sha != seen.mr.sha || removal == Some(None) {
+        if ride.sha != seen.view.mr.sha || removal == Some(None) {
             return;
         }
         self.watch.handled_failures.extend(failure.map(Failure::key));
@@ -164,13 +145,13 @@ impl Decision {
     }
 
     /// An agent gets one look at each commit. If it changes nothing, the commit gets one more ride.
-    fn train_failed(&mut self, failure: &Failure, seen: &Seen, people: &People) {
-        let (iid, head) = (self.watch.iid, &seen.mr.sha);
+    fn train_failed(&mut self, failure: &Failure, seen: &Observation, people: &People) {
+        let (iid, head) = (self.watch.iid, &seen.view.mr.sha);
         let then = "Once that is fixed, approve it again, or put it on the merge train yourself.";
         if self.leaves_to_people(failure, then, people) {
-            self.watch.train.given_up = Some((head.clone(), seen.last_note()));
+            self.watch.train.given_up = Some((head.clone(), seen.view.last_note()));
         } else if self.watch.train.failed_heads.contains(head) {
-            self.watch.train.given_up = Some((head.clone(), seen.last_note()));
+            self.watch.train.given_up = Some((head.clone(), seen.view.last_note()));
             let message = format!("The merge train's pipeline of !{iid} keeps failing");
             self.tell(format!("train/{}", failure.key()), texts::train_keeps_failing(iid, people), message);
         } else {

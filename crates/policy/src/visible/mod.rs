@@ -1,4 +1,4 @@
-//! A text without what its readers in GitLab cannot see. An approval covers only what the approver could read.
+//! A text without what its readers on the forge cannot see. An approval covers only what the approver could read.
 
 use std::{collections::BTreeSet, ops::Range, sync::LazyLock};
 
@@ -10,7 +10,7 @@ const UNSHOWN: &str = "script style iframe noscript noembed noframes svg math xm
 /// These hide nothing unless they are closed, as when a sentence names one.
 const UNSHOWN_IF_CLOSED: &str = "template title rp";
 /// So that the model can say that a text is cut short.
-const CUT: &str = "[The rest is left out, since GitLab may not show it.]";
+const CUT: &str = "[The rest is left out, since the forge may not show it.]";
 /// The elements that a text keeps, without their attributes.
 const SHOWN: &str = "a b i u s p br hr em strong code pre kbd tt samp var sub sup del ins q span div img details \
                      summary blockquote ul ol li dl dt dd table thead tbody tfoot tr th td h1 h2 h3 h4 h5 h6";

@@ -69,7 +69,7 @@ pub struct CreateIssue {
 pub struct Push {
     /// The commit message for uncommitted changes.
     pub message: Option<String>,
-    /// True to make one commit with that message of all that GitLab does not have yet, as after a push rule's refusal.
+    /// True to make one commit with that message of all that the forge does not have yet, as after a push rule's refusal.
     #[serde(default)]
     pub reword: bool,
 }
@@ -81,7 +81,7 @@ pub struct OpenMr {
     pub title: Option<String>,
     /// What changed and why, in Markdown.
     pub description: Option<String>,
-    /// True to make one commit with that title of all that GitLab does not have yet, as after a push rule's refusal.
+    /// True to make one commit with that title of all that the forge does not have yet, as after a push rule's refusal.
     #[serde(default)]
     pub reword: bool,
 }

@@ -185,7 +185,7 @@ catalogue! {
         "Stop a run and reap it. Unpushed work is kept in the mirror.";
 }
 
-/// Whether a run's action of that name changes its branch, or anything in GitLab.
+/// Whether a run's action of that name changes its branch, or anything on the forge.
 pub fn is_a_write(name: &str) -> bool {
     !name.starts_with("read_") && !matches!(name, "recall" | "mem_save" | "save_lesson" | "aoc_notify")
 }

@@ -62,7 +62,7 @@ pub struct Pushed {
     pub status: PushStatus,
     /// The worktree's head.
     pub sha: String,
-    /// The files in conflict, or what the hooks or GitLab said.
+    /// The files in conflict, or what the hooks or the forge said.
     pub detail: String,
     /// Nothing was pushed, and the pipeline has failed with no job retried since the run was told so.
     pub still_red: bool,

@@ -13,8 +13,8 @@ pub fn frame(status: &Status, title: &str, content: Markup) -> Markup {
             span.vignoble { (status.vignoble) }
             span.pulse {
                 @match status.polled_at {
-                    Some(at) => { "GitLab polled " (ago(at)) }
-                    None => { "GitLab not polled yet" }
+                    Some(at) => { "Polled " (ago(at)) }
+                    None => { "Not polled yet" }
                 }
             }
             form #pause {

@@ -59,7 +59,7 @@ impl Worktree<'_> {
         }
     }
 
-    /// Fails if the mirror lacks a commit that came from GitLab. Says whether it lacks the last snapshot.
+    /// Fails if the mirror lacks a commit that came from the forge. Says whether it lacks the last snapshot.
     pub(super) async fn check_mirror(&self, known: &mut Known) -> Result<bool, TaskError> {
         let last = known.snapshot.iter().map(|last| &last.state);
         let wanted: Vec<_> = self.checkout.commits().chain(last).cloned().collect();
@@ -68,7 +68,7 @@ impl Worktree<'_> {
             self.checkout.remote_branches.values().chain([&self.checkout.base]).find(|it| lost.contains(*it))
         {
             return Err(TaskError::blocked(format!(
-                "the mirror {} has lost the commit {sha}. A retry fetches it, if a branch in GitLab still has it",
+                "the mirror {} has lost the commit {sha}. A retry fetches it, if a branch on the forge still has it",
                 self.mirror.path().display()
             )));
         }

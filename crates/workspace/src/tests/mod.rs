@@ -89,7 +89,7 @@ impl Repo {
         let is_staged = report.base.is_some() && (is_tidying || matches!(report.outcome, Outcome::Refused(_)));
         let state =
             if is_staged { self.sh("git commit-tree -p HEAD -m Snapshot $(git write-tree)") } else { head.clone() };
-        report.record(&mut self.branch.published, &mut self.branch.log, &Snapshot { head: head.clone(), state });
+        self.branch.log.advance(report.progress(&Snapshot { head: head.clone(), state }), &mut self.branch.published);
         (report, head)
     }
 

@@ -6,8 +6,8 @@ const AGENT: &[&str] = &["deliver pipeline_failed"];
 const PERSON: &[&str] = &["note", "log notification"];
 const RETRY: &[&str] = &["retry_jobs"];
 
-fn red(failure: Failure) -> Seen {
-    Seen { pipelines: vec![pipeline(1, "b", "failed")], failure: Some(failure), ..ready() }
+fn red(failure: Failure) -> Observation {
+    Observation { pipelines: vec![pipeline(1, "b", "failed")], failure: Some(failure), ..ready() }
 }
 
 fn change(file: &str, errors_before: Option<&[&str]>) -> ConfigChange {

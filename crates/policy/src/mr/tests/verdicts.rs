@@ -16,7 +16,7 @@ fn approval(by: &str, second: Option<i64>) -> Approval {
 fn covered(watch: &MrWatch, approval: Approval, notes: &[Note]) -> Vec<String> {
     let versions =
         [("A", 0), ("B", 10)].map(|(sha, second)| Version { head_commit_sha: sha.into(), created_at: at(second) });
-    let seen = Seen { discussions: vec![thread(notes.to_vec())], ..ready() };
+    let seen = Observation { discussions: vec![thread(notes.to_vec())], ..ready() };
     approved_commits(
         watch,
         &seen,
@@ -67,7 +67,7 @@ fn a_bot_is_known_by_its_name_or_by_gitlabs_word_and_trusted_only_by_name() {
     ];
     for bot in bots {
         assert_eq!(covered(&watch(), Approval { user: bot.clone(), approved_at: Some(at(11)) }, &[]), [""; 0]);
-        let by_role = People { approver_role: Some(crate::AccessLevel::Developer), ..people() };
+        let by_role = People { approver_role: Some(crate::Role::Developer), ..people() };
         assert!(!by_role.is_trusted(&bot, &roles()), "{bot:?}");
         let by_name = People { trusted_bots: vec![bot.username.to_uppercase()], ..people() };
         assert!(by_name.is_trusted(&bot, &roles()) && !by_name.is_approver(&bot, &roles()));
@@ -104,7 +104,7 @@ fn a_request_for_changes_stands_until_its_author_approves_or_an_approver_overrid
         (vec![request(), bypass(6, "alice"), system(7, "bob", "removed the bypass on this merge request")], None, true),
     ];
     for (notes, bob_approved_at, stands) in cases {
-        let (mut watch, mut seen) = (watch(), Seen { discussions: vec![thread(notes.clone())], ..ready() });
+        let (mut watch, mut seen) = (watch(), Observation { discussions: vec![thread(notes.clone())], ..ready() });
         seen.evidence.as_mut().unwrap().approved_by.extend(bob_approved_at.map(|second| approval("bob", Some(second))));
         poll(&mut watch, &seen);
         assert_eq!(watch.waiting_for.unwrap().contains("who requested changes"), stands, "{notes:#?}");
@@ -113,7 +113,7 @@ fn a_request_for_changes_stands_until_its_author_approves_or_an_approver_overrid
 
 #[test]
 fn a_bots_approval_takes_back_its_own_request_for_changes() {
-    let mut seen = Seen { discussions: vec![thread([system(5, "bob", REQUESTED)])], ..ready() };
+    let mut seen = Observation { discussions: vec![thread([system(5, "bob", REQUESTED)])], ..ready() };
     seen.evidence.as_mut().unwrap().approved_by_bots.push(approval("bob", Some(6)));
     assert!(with_context(true, 9, |context| decide(&watch(), &seen, context)).permit.is_some());
 }

@@ -1,0 +1,144 @@
+//! Who Pinard is on one forge, and whom it works for there.
+
+use std::{
+    fmt::Display,
+    path::{Path, PathBuf},
+};
+
+use schemars::JsonSchema;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+
+use crate::{ConfigError, Environment, Provider, forms::username};
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct ForgeSection {
+    /// In the place of the one at the top, for this forge.
+    owner: Option<String>,
+    host: Option<String>,
+    user: Option<String>,
+    token_env: Option<String>,
+    owner_token_env: Option<String>,
+    ssh_key: Option<String>,
+    git_name: Option<String>,
+    git_email: Option<String>,
+    reviewer: Option<String>,
+    ca_file: Option<String>,
+}
+
+/// One forge's section of credentials.yaml, with its tokens.
+#[derive(Debug, Clone)]
+pub struct Account {
+    pub provider: Provider,
+    /// credentials.yaml
+    pub file: PathBuf,
+    pub owner: Option<String>,
+    /// With scheme, port and path prefix, and no last slash.
+    pub url: String,
+    /// The account that the token is expected to belong to.
+    pub user: Option<String>,
+    pub token: SecretString,
+    /// The variable that the token came from.
+    pub token_env: String,
+    /// The variable with the owner's own token, which no worker may ever get.
+    pub owner_token_env: Option<String>,
+    pub owner_token: Option<SecretString>,
+    pub ssh_key: Option<PathBuf>,
+    pub ca_file: Option<PathBuf>,
+    pub git_name: Option<String>,
+    pub git_email: Option<String>,
+    pub reviewer: Option<String>,
+}
+
+impl ForgeSection {
+    /// The variables that hold its tokens.
+    pub fn token_variables(&self, provider: Provider) -> impl Iterator<Item = String> {
+        [self.token_env.clone().unwrap_or(provider.token_variable().into())]
+            .into_iter()
+            .chain(self.owner_token_env.clone())
+    }
+
+    pub fn ssh_key(&self) -> Option<&str> {
+        self.ssh_key.as_deref()
+    }
+
+    /// `host` and `owner` count if the section names none.
+    pub fn check(
+        self,
+        provider: Provider,
+        host: Option<&str>,
+        owner: Option<&str>,
+        environment: &Environment,
+    ) -> Result<Account, ConfigError> {
+        let (file, name, key) = (environment.credentials_path(), provider.name(), provider.key());
+        let wrong = |problem: String| ConfigError::at(&file, problem);
+        let host = self.host.as_deref().or(host);
+        let host =
+            host.ok_or_else(|| wrong(format!("no {name} is named; add `{key}: {{host: {key}.example.com}}`")))?;
+        let token_env = self.token_env.unwrap_or(provider.token_variable().into());
+        for (field, variable) in [("token_env", Some(&token_env)), ("owner_token_env", self.owner_token_env.as_ref())] {
+            if variable.is_some_and(|variable| !Environment::is_name(variable)) {
+                return Err(wrong(format!("{key}.{field} must be the name of a variable, not the token itself")));
+            }
+        }
+        let token = environment.secret(&token_env).ok_or_else(|| {
+            ConfigError(format!(
+                "the {name} token is missing: set {token_env} to the bot's access token (scopes: {}), in the \
+                 environment or in {}",
+                provider.scopes().join(", "),
+                env_file(&file).display()
+            ))
+        })?;
+        let owner = self.owner.as_deref().or(owner).and_then(username);
+        Ok(Account {
+            provider,
+            url: provider.url(host).map_err(wrong)?,
+            user: self.user.as_deref().and_then(username),
+            ssh_key: environment.existing_file(&file, &format!("{key}.ssh_key"), self.ssh_key)?,
+            ca_file: environment.existing_file(&file, &format!("{key}.ca_file"), self.ca_file)?,
+            git_name: self.git_name,
+            git_email: self.git_email,
+            reviewer: self.reviewer.as_deref().and_then(username).or(owner.clone()),
+            owner_token: self.owner_token_env.as_deref().and_then(|name| environment.secret(name)),
+            owner_token_env: self.owner_token_env,
+            file,
+            owner,
+            token,
+            token_env,
+        })
+    }
+}
+
+impl Account {
+    /// The forge's address as people and its clients write it.
+    pub fn host(&self) -> &str {
+        self.url.split_once("://").map_or(&self.url, |(_, host)| host)
+    }
+
+    /// Whether both sign in in the same way, and expect the same account.
+    pub fn signs_in_as(&self, other: &Self) -> bool {
+        self.token.expose_secret() == other.token.expose_secret()
+            && (&self.user, &self.ca_file) == (&other.user, &other.ca_file)
+    }
+
+    /// The address of the page on which a token is made.
+    pub fn token_page(&self) -> String {
+        format!("{}{}", self.url, self.provider.token_page())
+    }
+
+    /// What to say when the forge does not take the token.
+    pub fn token_refused(&self, cause: impl Display) -> String {
+        format!(
+            "the token in {} does not work ({cause}); make a new one for the bot at {} with the scopes {}, and set \
+             that variable to it, in the environment or in {}",
+            self.token_env,
+            self.token_page(),
+            self.provider.scopes_in_words(),
+            env_file(&self.file).display()
+        )
+    }
+}
+
+pub(crate) fn env_file(credentials: &Path) -> PathBuf {
+    credentials.with_file_name("env")
+}

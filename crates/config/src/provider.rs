@@ -1,0 +1,101 @@
+//! The kinds of forge, as the settings name them.
+
+use serde::Deserialize;
+
+/// A kind of forge. A vignoble has one server of each kind at most.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Provider {
+    #[default]
+    GitLab,
+    Gitea,
+}
+
+impl Provider {
+    pub const ALL: [Self; 2] = [Self::GitLab, Self::Gitea];
+
+    /// Its section in credentials.yaml, and its word in `pressoir.provider`.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::GitLab => "gitlab",
+            Self::Gitea => "gitea",
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::GitLab => "GitLab",
+            Self::Gitea => "Gitea",
+        }
+    }
+
+    /// Where the bot's token is, unless `token_env` says otherwise.
+    pub fn token_variable(self) -> &'static str {
+        match self {
+            Self::GitLab => "PINARD_GITLAB_TOKEN",
+            Self::Gitea => "PINARD_GITEA_TOKEN",
+        }
+    }
+
+    /// The scopes that the bot's token needs.
+    pub fn scopes(self) -> &'static [&'static str] {
+        match self {
+            Self::GitLab => &["api", "write_repository"],
+            Self::Gitea => &["write:repository", "write:issue", "read:user", "read:organization"],
+        }
+    }
+
+    /// Those, in a sentence.
+    pub fn scopes_in_words(self) -> String {
+        let (last, others) = self.scopes().split_last().unwrap_or((&"", &[]));
+        format!("{} and {last}", others.join(", "))
+    }
+
+    /// Those that the API needs, in a sentence.
+    pub fn api_scopes(self) -> String {
+        match self {
+            Self::GitLab => "the scope api".into(),
+            Self::Gitea => format!("the scopes {}", self.scopes_in_words()),
+        }
+    }
+
+    /// The one that git needs, in a sentence.
+    pub fn git_scope(self) -> &'static str {
+        match self {
+            Self::GitLab => "the `api` or `write_repository` scope",
+            Self::Gitea => "the `write:repository` scope",
+        }
+    }
+
+    /// The path of the page on which a token is made.
+    pub fn token_page(self) -> &'static str {
+        match self {
+            Self::GitLab => "/-/user_settings/personal_access_tokens",
+            Self::Gitea => "/user/settings/applications",
+        }
+    }
+
+    /// The server's address, from a host name or a URL. It never ends in a slash.
+    pub fn url(self, host: &str) -> Result<String, String> {
+        let (host, name, key) = (host.trim(), self.name(), self.key());
+        let text = if host.contains("://") { host.to_owned() } else { format!("https://{host}") };
+        let url = url::Url::parse(&text)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https") && url.username().is_empty());
+        let url = url.ok_or(format!(
+            "the {name} host must be a name such as {key}.example.com, or an http(s) URL with no user in it"
+        ))?;
+        Ok(url.as_str().trim_end_matches('/').trim_end_matches("/api/v4").trim_end_matches("/api/v1").to_owned())
+    }
+}
+
+impl TryFrom<String> for Provider {
+    type Error = String;
+
+    fn try_from(word: String) -> Result<Self, String> {
+        let found = Self::ALL.into_iter().find(|provider| provider.key().eq_ignore_ascii_case(word.trim()));
+        found.ok_or_else(|| {
+            format!("{word:?} is not a forge that Pinard knows; use {}", Self::ALL.map(Self::key).join(" or "))
+        })
+    }
+}

@@ -1,0 +1,97 @@
+//! What is asked of a Gitea as a whole.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use pinard_forge::{Dialect, Forge, Issue, MergeRequest, Project, Repo, Result, Token, User, optional};
+use pinard_forge_http::encode;
+use serde_json::Value;
+
+use crate::{
+    client::{Client, RepoClient, encode_path},
+    dialect::GiteaDialect,
+    wire,
+};
+
+#[async_trait]
+impl Forge for Client {
+    fn dialect(&self) -> &'static dyn Dialect {
+        &GiteaDialect
+    }
+
+    fn paused_until(&self) -> Option<Timestamp> {
+        self.http.paused_until()
+    }
+
+    fn answered_at(&self) -> Option<Timestamp> {
+        self.http.answered_at()
+    }
+
+    async fn me(&self) -> Result<User> {
+        self.get::<wire::User>("/user").await.map(Into::into)
+    }
+
+    /// No route describes a token, but a refusal for want of a scope lists those that it has. Pinard has no use for
+    /// notifications or packages, so its token should be refused both.
+    async fn token(&self) -> Result<Token> {
+        for route in ["/notifications/new", "/packages/-"] {
+            let refusal = self.get::<Value>(route).await.err();
+            let Some((_, listed)) = refusal.as_ref().and_then(|error| error.message.split_once("token scope=")) else {
+                continue;
+            };
+            let scopes: Vec<String> = listed.split(',').map(Into::into).collect();
+            let may_write =
+                ["write:repository", "write:issue"].iter().all(|needed| scopes.iter().any(|it| it == needed));
+            return Ok(Token { scopes: Some(scopes), may_write: Some(may_write), expires_on: None });
+        }
+        Ok(Token::default())
+    }
+
+    async fn user_named(&self, username: &str) -> Result<Option<User>> {
+        let found = optional(self.get::<wire::User>(&format!("/users/{}", encode(username))).await)?;
+        // An old name leads to its renamed account, which comments then no longer show under it.
+        Ok(found.map(User::from).filter(|user| user.is(username)))
+    }
+
+    async fn is_automated(&self, user: &User) -> Result<Option<bool>> {
+        Ok(Some(user.is_bot))
+    }
+
+    async fn project_at(&self, path: &str) -> Result<Option<Project>> {
+        if path.split('/').count() != 2 {
+            return Ok(None);
+        }
+        Ok(self.find_repository(&format!("/repos/{}", encode_path(path))).await?.as_deref().map(Into::into))
+    }
+
+    async fn project(&self, id: u64) -> Result<Option<Project>> {
+        Ok(self.find_repository(&format!("/repositories/{id}")).await?.as_deref().map(Into::into))
+    }
+
+    async fn assigned_issues(&self) -> Result<Vec<Issue>> {
+        let issues: Vec<wire::Issue> = self.list("/repos/issues/search?assigned=true&type=issues&state=open").await?;
+        for issue in &issues {
+            self.notice_path(issue.repository.id, &issue.repository.full_name);
+        }
+        Ok(issues.into_iter().map(Into::into).collect())
+    }
+
+    /// The search over all repositories shows neither a pull request's head nor whether it can be merged.
+    async fn own_open_mrs(&self, me: &User, projects: &[Project]) -> Result<Vec<MergeRequest>> {
+        let mut found = vec![];
+        for project in projects {
+            let repo = RepoClient { client: self.clone(), id: project.id, me: me.clone() };
+            match repo.pulls(&format!("state=open&poster={}", encode(&me.username))).await {
+                // Its pull requests are then read one by one, and each says what is wrong.
+                Err(error) if error.is_denial() => {}
+                pulls => found.extend(pulls?),
+            }
+        }
+        Ok(found)
+    }
+
+    fn repo(&self, project: &Project, me: &User) -> Arc<dyn Repo> {
+        Arc::new(RepoClient { client: self.clone(), id: project.id, me: me.clone() })
+    }
+}

@@ -1,0 +1,21 @@
+//! The adapter for Gitea.
+
+mod access;
+mod ci;
+mod client;
+mod comments;
+mod dialect;
+mod forge;
+mod issues;
+mod pull_requests;
+mod records;
+mod reviews;
+mod roles;
+mod task_api;
+mod threads;
+mod wire;
+
+#[cfg(test)]
+mod tests;
+
+pub use client::Client as Gitea;

@@ -1,0 +1,149 @@
+//! Pull requests, and merging them.
+
+use async_trait::async_trait;
+use pinard_forge::{
+    Comments, ErrorKind, LastRead, LocalGit, MergeOrder, MergeOutcome, MergeRequest, MergeRequests, Mergeability,
+    MrDraft, MrState, MrText, MrView, Pipelines, Result, ReviewVerdict, Reviews, SafeText, optional, unless_denied,
+};
+use pinard_forge_http::encode;
+use pinard_types::{BranchName, ItemRef};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::{
+    client::{RepoClient, encode_path},
+    records,
+    records::Doubts,
+    reviews, wire,
+};
+
+/// How many of the pull requests that changed last are searched for a branch whose target is not known.
+const RECENT: u64 = 50;
+
+#[async_trait]
+impl MergeRequests for RepoClient {
+    async fn mr(&self, iid: u64) -> Result<Option<MergeRequest>> {
+        let pull =
+            self.item(&format!("pulls/{iid}"), |pull: &wire::PullRequest| pull.base.repo_id.cast_unsigned()).await?;
+        let repository = self.repository().await?;
+        Ok(pull.map(|pull| records::merge_request(pull, &repository)))
+    }
+
+    /// Gitea finds a pull request only by both of its branches, and gives the first of several.
+    async fn mr_from(&self, branch: &BranchName, target: &BranchName) -> Result<Option<MergeRequest>> {
+        let mut pulls: Vec<wire::PullRequest> =
+            unless_denied(self.get(&format!("pulls?state=all&sort=recentupdate&limit={RECENT}&page=1")).await)?;
+        pulls.extend(optional(self.get(&format!("pulls/{}/{}", encode(target), encode_path(branch))).await)?);
+        // Anyone can give a branch of their fork the same name.
+        pulls.retain(|pull| *branch == *pull.head.label && pull.head.repo_id.cast_unsigned() == self.id);
+        let repository = self.repository().await?;
+        Ok(pulls.into_iter().max_by_key(|pull| pull.number).map(|pull| records::merge_request(pull, &repository)))
+    }
+
+    async fn mrs_into(&self, branch: &BranchName) -> Result<Vec<MergeRequest>> {
+        let mut found = self.pulls(&format!("state=all&sort=oldest&base_branch={}", encode(branch))).await?;
+        found.retain(|mr| mr.target_branch == *branch);
+        Ok(found)
+    }
+
+    async fn mr_text(&self, iid: u64) -> Result<MrText> {
+        self.get::<wire::PullRequest>(&format!("pulls/{iid}")).await.map(Into::into)
+    }
+
+    async fn view(&self, mut mr: MergeRequest, _: LastRead<'_>, git: &dyn LocalGit) -> Result<MrView> {
+        mr.mergeability = mergeability(&mr, git).await?;
+        let (pipelines, hidden) = match self.pipelines_of(&mr).await {
+            Err(error) if error.kind == ErrorKind::Hidden => (vec![], Some(error.message)),
+            pipelines => (pipelines?, None),
+        };
+        let discussions = self.discussions(ItemRef::Mr(mr.iid)).await?;
+        Ok(MrView { mr, discussions, pipelines, hidden, ..MrView::default() })
+    }
+
+    async fn reviews(&self, MrView { mr, .. }: &mut MrView) -> Result<Reviews> {
+        // In this order, each review has its note, and each change of the target before it is known.
+        let sent = self.all_reviews(mr.iid).await?;
+        let standing = reviews::standing(sent, &self.timeline_entries(mr.iid).await?);
+        let approvals = standing.iter().filter(|review| review.verdict == ReviewVerdict::Approve).count() as u64;
+        let required = self.branch(&mr.target_branch).await?.unwrap_or_default().required_approvals;
+        Ok(Reviews { standing, approvals_left: required.saturating_sub(approvals) })
+    }
+
+    async fn open_mr(&self, draft: MrDraft<'_>) -> Result<MergeRequest> {
+        // For a reviewer who may not be one, Gitea would open the pull request and then answer with an error.
+        let possible: Vec<wire::User> = unless_denied(self.get("reviewers").await)?;
+        let reviewer =
+            draft.reviewer.filter(|user| user.id != self.me.id && possible.iter().any(|it| user.is(&it.login)));
+        let body = json!({
+            "head": draft.source,
+            "base": draft.target,
+            "title": draft.title,
+            "body": draft.description,
+            "labels": self.label_ids(draft.labels).await?,
+            "reviewers": Vec::from_iter(reviewer.map(|user| user.username)),
+        });
+        let pull = self.write(Method::POST, "pulls", body).await?;
+        Ok(records::merge_request(pull, &*self.repository().await?))
+    }
+
+    async fn reword_mr(&self, iid: u64, title: Option<SafeText>, description: Option<SafeText>) -> Result<()> {
+        let fields = [("title", title), ("body", description)];
+        let body = fields.into_iter().filter_map(|(key, text)| Some((key, json!(text?)))).collect();
+        self.write::<Value>(Method::PATCH, &format!("pulls/{iid}"), body).await.map(drop)
+    }
+
+    async fn close_mr(&self, iid: u64) -> Result<()> {
+        self.write::<Value>(Method::PATCH, &format!("pulls/{iid}"), json!({"state": "closed"})).await.map(drop)
+    }
+
+    async fn merge(&self, order: MergeOrder<'_>) -> Result<MergeOutcome> {
+        let repository = self.repository().await?;
+        let style = match (order.wanted_squash, repository.default_merge_style.as_str()) {
+            (Some(true), _) => "squash",
+            (Some(false), "squash") | (_, "" | "manually-merged") => "merge",
+            (_, style) => style,
+        };
+        let body =
+            json!({"Do": style, "head_commit_id": order.sha, "delete_branch_after_merge": order.remove_source_branch});
+        let answer = self.write::<Value>(Method::POST, &format!("pulls/{}/merge", order.iid), body).await;
+        Ok(match (self.mr(order.iid).await?, answer) {
+            (Some(mr), _) if mr.state != MrState::Open => MergeOutcome::Ended(Box::new(mr)),
+            // Gitea also answers with a 500 for what will never work, such as a hook's refusal, so that counts.
+            (_, Err(error)) if error.is_outage() && error.status != Some(500) => return Err(error),
+            (_, Err(error)) if error.message.contains("is behind the base branch") => {
+                MergeOutcome::Behind(error.message)
+            }
+            (_, Err(error)) => MergeOutcome::Refused(error.message),
+            (_, Ok(_)) => MergeOutcome::Refused("it gave no reason".into()),
+        })
+    }
+}
+
+impl RepoClient {
+    pub async fn pulls(&self, query: &str) -> Result<Vec<MergeRequest>> {
+        let (pulls, repository) =
+            (self.list::<wire::PullRequest>(&format!("pulls?{query}")).await?, self.repository().await?);
+        let own = pulls.into_iter().filter(|pull| pull.base.repo_id.cast_unsigned() == self.id);
+        Ok(own.map(|pull| records::merge_request(pull, &repository)).collect())
+    }
+}
+
+/// Gitea has one flag for a conflict, a draft and a check that is under way, so git has to tell them apart.
+async fn mergeability(mr: &MergeRequest, git: &dyn LocalGit) -> Result<Mergeability> {
+    let Doubts { new_target: Some(target), is_mergeable, must_fast_forward } = mr.details.read()? else {
+        return Ok(mr.mergeability);
+    };
+    let is_blocked = if must_fast_forward {
+        git.fetch_tip(&mr.target_branch).await?;
+        git.contains(&mr.sha, &mr.sha).await? && !git.contains(&mr.sha, &target).await?
+    } else {
+        !is_mergeable && git.conflict(&mr.sha, &target).await? == Some(true)
+    };
+    Ok(if is_blocked {
+        Mergeability::Conflict
+    } else if is_mergeable {
+        Mergeability::Mergeable
+    } else {
+        Mergeability::Checking
+    })
+}

@@ -1,0 +1,56 @@
+//! A forge as one account sees it, and one of its repositories.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+
+use crate::{
+    Access, Comments, Dialect, Issue, Issues, MergeRequest, MergeRequests, Pipelines, Project, Result, TaskApi, Token,
+    User,
+};
+
+/// One server, as one account.
+#[async_trait]
+pub trait Forge: Send + Sync {
+    fn dialect(&self) -> &'static dyn Dialect;
+
+    /// Until when the forge has asked for no more requests, if it has.
+    fn paused_until(&self) -> Option<Timestamp>;
+
+    /// When the forge last answered, by its own clock.
+    fn answered_at(&self) -> Option<Timestamp>;
+
+    /// The account that the token belongs to.
+    async fn me(&self) -> Result<User>;
+
+    /// What the forge tells of the token. It changes nothing.
+    async fn token(&self) -> Result<Token>;
+
+    async fn user_named(&self, username: &str) -> Result<Option<User>>;
+
+    /// Whether an account is a bot's, which may have any name; none if this token may not find out.
+    async fn is_automated(&self, user: &User) -> Result<Option<bool>>;
+
+    /// The project at that path, or that was there before it was renamed.
+    async fn project_at(&self, path: &str) -> Result<Option<Project>>;
+
+    /// The project with that number, which outlasts a rename.
+    async fn project(&self, id: u64) -> Result<Option<Project>>;
+
+    /// The open issues that are assigned to this account, in every project.
+    async fn assigned_issues(&self) -> Result<Vec<Issue>>;
+
+    /// The open merge requests by `me`, in these projects at least.
+    async fn own_open_mrs(&self, me: &User, projects: &[Project]) -> Result<Vec<MergeRequest>>;
+
+    /// The way to one project, for the account `me`.
+    fn repo(&self, project: &Project, me: &User) -> Arc<dyn Repo>;
+}
+
+/// All that can be asked of one project.
+///
+/// A write is sent once. Only its caller can tell whether to repeat it, after looking for its result.
+pub trait Repo: Access + Issues + Comments + MergeRequests + Pipelines + TaskApi {}
+
+impl<T: Access + Issues + Comments + MergeRequests + Pipelines + TaskApi> Repo for T {}

@@ -1,0 +1,30 @@
+//! What Pinard needs of a forge, in terms that belong to none.
+//!
+//! An adapter implements [`Forge`], [`Repo`] and [`Dialect`]. It turns its forge's answers into these records once, so
+//! that no rule reads a wire format.
+
+pub mod log;
+
+mod access;
+mod comments;
+mod dialect;
+mod error;
+mod forge;
+mod issues;
+mod local;
+mod merge_requests;
+mod pipelines;
+mod safe_text;
+mod task_api;
+
+pub use access::*;
+pub use comments::*;
+pub use dialect::*;
+pub use error::{Error, ErrorKind, Result, optional, unless_denied};
+pub use forge::{Forge, Repo};
+pub use issues::*;
+pub use local::{LocalGit, Memo};
+pub use merge_requests::*;
+pub use pipelines::*;
+pub use safe_text::{Marker, SafeText};
+pub use task_api::*;

@@ -1,0 +1,57 @@
+//! What is remembered of an issue between polls.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use pinard_types::VigneName;
+use serde::{Deserialize, Serialize};
+
+use super::read_comments::ReadComments;
+
+/// What is remembered of an issue between polls.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct IssueWatch {
+    pub vigne: VigneName,
+    pub iid: u64,
+    pub title: String,
+    pub url: String,
+    /// Why an assigned issue has no run yet.
+    pub waiting_for: Option<String>,
+    /// Whether it was assigned to the bot when last read.
+    pub assigned: bool,
+    pub(crate) last_note: u64,
+    pub(crate) comments: ReadComments,
+    /// `comments` has all that were read up to `last_note`, so one that it lacks was missed.
+    pub(crate) has_every_comment: bool,
+    /// By the user's id.
+    pub(crate) sent_back: BTreeMap<u64, SentBack>,
+    pub(crate) last_label_event: u64,
+    /// A fresh run was asked for since the last one started.
+    pub(crate) retry: bool,
+    /// How many times the waiting label has been set or removed; odd while it is set.
+    pub(crate) waiting_label: u32,
+    pub(crate) gate: GateMemory,
+}
+
+/// What the owner gate remembers of an issue.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct GateMemory {
+    /// The digest of the text when it was last read.
+    pub(crate) text: Option<String>,
+    /// The digest of the last text that passed.
+    pub(crate) approved_text: Option<String>,
+    /// The text changed with no note to say who did it, at some time before the note after this one.
+    pub(crate) silent_edit: Option<u64>,
+    /// When an approver last stood behind the approved text, by the forge's clock.
+    pub(crate) approved_at: Option<Timestamp>,
+}
+
+/// A person's last comment that did not count.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct SentBack {
+    pub note: u64,
+    /// How many gates had their answer by then. Once another has, the person has not seen that.
+    pub closed_gates: u32,
+}

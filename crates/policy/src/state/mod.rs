@@ -1,0 +1,20 @@
+//! The records that the store keeps. Their fields' names are the stored format, so a rename needs a migration.
+
+mod gate;
+mod issue;
+mod mr;
+mod push;
+mod read_comments;
+mod restarts;
+mod run;
+
+pub use gate::{ClosedGate, GateKind, GivenAnswer, OpenGate};
+pub(crate) use gate::{clearance_gate, failure_gate};
+pub use issue::IssueWatch;
+pub(crate) use issue::{GateMemory, SentBack};
+pub use mr::{Ci, MrWatch, Stage};
+pub(crate) use mr::{Refusals, Retry, Ride, Train};
+pub use push::{Objections, Omissions, objections_for_an_agent};
+pub(crate) use read_comments::ReadComments;
+pub use restarts::{Interruption, Restarts};
+pub use run::{Account, Activity, Clearance, Ending, Lesson, Need, Phase, ProcessFrom, Run, RunIssue};

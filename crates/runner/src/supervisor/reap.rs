@@ -1,0 +1,88 @@
+//! The one way in which a run ends.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use pinard_engine::StepKind;
+use pinard_policy::{Ending, Run, run::Progress, texts};
+use pinard_types::{Attempt, ItemRef, TaskErrorKind};
+
+use crate::{Error, Result, Services, broker, funding, placement, step::Step};
+
+/// Ends a run whose reap is on record. Its tasks have been stopped. Each part can be repeated, so a restart finishes it.
+pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &Ending) -> Result<()> {
+    // What an outage has held up must not happen once the run is stopped. A run that came to its own end has counted
+    // on it: an interrupted agent is told that its writes are done.
+    if !ending.is_its_own() {
+        services.change(|state| state.withdraw_entries(&format!("{}/step/", run.id()), "the run has ended"))?;
+    }
+    // A merge train would go on without the run.
+    let origin = services.origin(run)?;
+    services.commit(services.mr_of(run)?.and_then(|mr| mr.abandon_train(&origin)))?;
+    let dir = services.run_dir(run);
+    // A damaged journal, or a vigne that was removed, must not keep a run alive for ever.
+    if let Ok(summary) = dir.summary() {
+        let interrupted = summary
+            .steps
+            .iter()
+            .find(|step| step.is_pending() && matches!(step.kind, StepKind::Agent | StepKind::Shell));
+        if let Some(step) = interrupted.filter(|_| summary.ending.is_none() && services.repository(run.vigne()).is_ok())
+        {
+            snapshot(services, Attempt { run: run.id().clone(), step: step.number, attempt: step.attempts }).await?;
+        }
+        services.engine.stop(&dir, &texts::ending(ending)).await?;
+    }
+    if let Ok(repository) = services.repository(run.vigne()) {
+        let Some(mirror) = services.stopping.run_until_cancelled(repository.mirror()).await else { return Ok(()) };
+        let (mirror, id) = (mirror?, run.id().as_str());
+        // If the mirror has lost the work, the worktree that is about to go has the only copy.
+        if let Some(sha) = services.run(run.id())?.unpushed_work()
+            && !mirror.has_intact(&sha).await?
+        {
+            snapshot(services, Attempt { run: run.id().clone(), step: 0, attempt: 1 }).await?;
+        }
+        if let Some(sha) = services.run(run.id())?.unpushed_work()
+            && mirror.has(&sha).await?
+        {
+            mirror.pin(id, "unpushed", &sha).await?;
+            tracing::info!("{id}: unpushed work is kept at refs/pinard/{id}/unpushed in {}", mirror.path().display());
+        }
+        mirror.unpin_except(id, &["unpushed", "unmerged"]).await?;
+    }
+    placement::release(services, run.id()).await?;
+
+    let now = services.clock.now();
+    // By a clock that is behind, the run would seem old as soon as the clock is put right.
+    let ended_at = services.settings().forge_time().map_or(now, |theirs| theirs.max(now));
+    services.change(|state| {
+        funding::follow(state, run, pinard_policy::capsule::Stage::Ended)?;
+        services.show_within(state, run.id(), Progress::Reaped)?;
+        state.set_ended(run.id(), ended_at)
+    })?;
+    if let Some(issue) = run.issue() {
+        services.mark_due(run.vigne(), ItemRef::Issue(issue.iid));
+    }
+    Ok(())
+}
+
+/// For changes that no snapshot in the mirror holds, such as those of a task that was killed with the daemon.
+async fn snapshot(services: &Arc<Services>, at: Attempt) -> Result<()> {
+    let worktree = services.vignoble.state("worktrees").join(at.run.as_str());
+    let step = Step::new(services, broker::for_step, at, String::new(), BTreeMap::new(), services.stopping.clone());
+    let Some(lease) = placement::lease_by_the_worktree(&step).await? else { return Ok(()) };
+    let outcome = match lease.snapshot(&step).await {
+        Err(Error::Task(error)) if matches!(error.kind, TaskErrorKind::Lost | TaskErrorKind::Unfit) => return Ok(()),
+        outcome => outcome?,
+    };
+    match outcome.result {
+        Err(error) if error.kind == TaskErrorKind::Blocked => {
+            let way_out = match lease.place().assignment() {
+                Some(assignment) => format!("stop the worker {}", assignment.worker.name),
+                None if worktree.exists() => format!("move {} away", worktree.display()),
+                None => return Ok(()),
+            };
+            Err(Error::failed(format!("it cannot end before its work is kept: {error}. To end it anyway, {way_out}")))
+        }
+        Err(error) if error.kind != TaskErrorKind::Failed => Err(error.into()),
+        _ => Ok(()),
+    }
+}
