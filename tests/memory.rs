@@ -27,7 +27,7 @@ async fn two_vignes(plan: Plan) -> Estate {
 async fn visit(estate: &Estate, options: &[&str], calls: &[(&str, Value)]) -> Conversation {
     let turns = calls.iter().map(|(name, args)| Turn::call(name, args.clone())).chain([no_change()]);
     estate.model.set_script(Script::new().task("analyze-work", turns));
-    estate.offer_more_actions();
+    estate.home.offer_more_actions();
     estate.home.write("vignes/labels/processes/swe.js", &estate.home.read("vignes/pricing/processes/swe.js"));
     let spawn = ["spawn", "--json", "--process", "swe", "--prompt", "Look at the decanter"];
     let spawned = estate.aoc(&[&spawn, options].concat()).await.succeeds().json();
@@ -139,7 +139,7 @@ async fn what_a_run_saved_is_withheld_once_its_issue_turns_confidential() {
     let plan = Turn::submit(json!({"outcome": "change", "summary": "Add notes"})).held_by(&latch);
     let script = Estate::script().task("analyze-work", [Turn::call("mem_save", json!({"title": "Margaux"})), plan]);
     let estate = Estate::with(Plan { script, ..Plan::default() }).await;
-    estate.offer_more_actions();
+    estate.home.offer_more_actions();
     let issue = estate.owners_issue().await;
     estate.reaches(&latch).await;
     estate.owner.api("PUT", &issue.api_path(), json!({"confidential": true})).await;

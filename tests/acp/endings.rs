@@ -17,7 +17,7 @@ async fn at_work(limits: &str) -> (Estate, Vec<TcpStream>) {
     let mut estate = Estate::not_started(Plan { sandbox: "{network: true}", settings, ..Plan::default() }).await;
     estate.home.set("PULSE", &listener.local_addr().unwrap().port().to_string());
     prefer_tools(&mut estate.home);
-    estate.offer_more_actions();
+    estate.home.offer_more_actions();
     estate.start().await;
     estate.owners_issue().await;
     let mut pulses = vec![];

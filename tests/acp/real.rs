@@ -20,7 +20,7 @@ async fn takes_an_issue_to_a_merged_mr(program: &str, plan: Plan, shell: Turn) {
         .task("implement", [shell, Turn::submit(json!({"title": "Add notes", "summary": "They explain it."}))]);
     let mut estate = Estate::not_started(Plan { script, sandbox: "bubblewrap", ..plan }).await;
     prefer_tools(&mut estate.home);
-    estate.offer_more_actions();
+    estate.home.offer_more_actions();
     estate.start().await;
     let issue = estate.owners_issue().await;
     let mr = estate.green_mr().await;

@@ -87,7 +87,7 @@ async fn glab_cannot_merge_approve_or_reach_further_than_the_run() {
     let read = Turn::bash(&format!("glab api {PROJECT}/issues/1; glab api {PROJECT}/issues/1/notes")).held_by(&edited);
     let opening = [Turn::write("NOTES.md", "Notes\n"), Turn::call("open_mr", json!({})), read];
     let estate = with_glab(|_| implementing(opening.into_iter().chain(tries))).await;
-    estate.offer_more_actions();
+    estate.home.offer_more_actions();
     let issue = estate.owners_issue().await;
     estate.reaches(&edited).await;
     estate.stranger.opens_issue(&estate.project, "Another", "Never approved").await.unwrap();

@@ -3,11 +3,12 @@
 //! A seed fixes every choice but not the machine's timing, so it brings back a failure often rather than always.
 
 mod crew;
+mod gitea;
 mod outcome;
 mod people;
 mod restarts;
 mod saboteur;
-mod wire;
+
 mod witness;
 mod work;
 
@@ -19,12 +20,16 @@ use tokio_util::sync::CancellationToken;
 use self::{
     crew::Crew,
     people::People,
-    saboteur::{Peer, Saboteur, Tally},
+    saboteur::{Saboteur, Tally},
     witness::Witness,
 };
-use crate::world::{Estate, Plan, audit};
+use crate::world::{
+    Estate, Plan, audit,
+    proxy::{self, Peer},
+};
 
 const KILLS_A_ROUND: usize = 50;
+const LIMITS: &str = "limits: {review_rounds: 1000, tokens_per_run: 1000M, tokens_per_day: 1000M}";
 
 /// What the daemon writes in the course of the loop.
 const WRITES: [&str; 8] = [
@@ -41,9 +46,9 @@ const WRITES: [&str; 8] = [
 /// Plays one round on a new estate, and judges it.
 async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> Tally {
     eprintln!("campaign: seed {seed}");
-    let settings = "limits: {review_rounds: 1000, tokens_per_run: 1000M, tokens_per_day: 1000M}";
+    let settings = LIMITS;
     let mut estate = Estate::not_started(Plan { script: work::script(seed), settings, ..Plan::default() }).await;
-    estate.offer_more_actions();
+    estate.home.offer_more_actions();
     estate.owner.pushes_to(&estate.project, "main", work::FILES, "Check for broken files").await.unwrap();
     let saboteur = Arc::new(Saboteur::new(seed, kills));
     reroute(&estate, &saboteur).await;
@@ -55,7 +60,7 @@ async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> 
     let storm = async {
         let _calm_afterwards = calm.drop_guard_ref();
         tokio::select! {
-            ended = saboteur.rage(&estate, with_silence, &mut witness) => ended,
+            ended = saboteur.rage(&estate.home, with_silence, &mut witness) => ended,
             never = people.bustle() => match never {},
         }
     };
@@ -65,7 +70,7 @@ async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> 
     estate.start().await;
     let mut breaches: Vec<_> = storm.err().into_iter().collect();
     breaches.extend(outcome::finish(&estate, &hopes).await);
-    breaches.extend(witness.misses(&estate));
+    breaches.extend(witness.misses(&estate.home));
     breaches.extend(audit::judge(&estate.facts().await).into_iter().map(|(rule, what)| format!("{rule:?}: {what}")));
     if !breaches.is_empty() {
         let kept = format!("{}/campaign-{seed}", env!("CARGO_TARGET_TMPDIR"));
@@ -86,8 +91,8 @@ async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> 
 
 /// Puts the saboteur between the daemon and both of its servers.
 async fn reroute(estate: &Estate, saboteur: &Arc<Saboteur>) {
-    let gitlab = wire::tap(estate.gitlab.url(), Peer::GitLab, saboteur.clone()).await;
-    let model = wire::tap(estate.model.url(), Peer::Model, saboteur.clone()).await;
+    let gitlab = proxy::tap(estate.gitlab.url(), Peer::GitLab, saboteur.clone()).await;
+    let model = proxy::tap(estate.model.url(), Peer::Model, saboteur.clone()).await;
     estate.home.edit("vignes.yaml", estate.model.url(), &model);
     estate.home.edit("vignes.yaml", "250ms", "400ms");
     estate.home.write("../.config/pinard/credentials.yaml", &format!("owner: alice\ngitlab: {{host: '{gitlab}'}}\n"));

@@ -20,7 +20,7 @@ pub async fn finish(estate: &Estate, hopes: &[Hope]) -> Vec<String> {
     let mut breaches: Vec<_> = drain(estate, hopes).await.err().into_iter().collect();
     let events = estate.events().await;
     let alarms = events.iter().filter(|event| ["process_failed", "breakpoint"].iter().any(|it| event["type"] == *it));
-    let alarms = alarms.filter(|event| !restarts::is_justified(estate, event));
+    let alarms = alarms.filter(|event| !restarts::is_justified(&estate.home, event));
     breaches.extend(alarms.map(|event| format!("{} needed a person: {}", event["run"], event["message"])));
     breaches.extend(hopes.iter().flat_map(|hope| dashed(estate, hope, &events)));
     breaches.extend(estate.project.merge_requests().iter().flat_map(double_replies));
@@ -43,7 +43,7 @@ fn is_to_be_merged(estate: &Estate, hope: &Hope) -> bool {
 async fn drain(estate: &Estate, hopes: &[Hope]) -> Result<(), String> {
     let (mut commits, mut changed_at) = (0, Instant::now());
     loop {
-        restarts::retry(estate).await;
+        restarts::retry(&estate.home).await;
         estate.polls(2).await;
         let status = estate.status().await;
         let live: Vec<_> = status["runs"].as_array().unwrap().iter().filter(|run| run["ending"].is_null()).collect();

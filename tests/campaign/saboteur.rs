@@ -2,8 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    fmt, fs, io,
-    process::Stdio,
+    fmt, io,
     sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
@@ -12,39 +11,14 @@ use fastrand::Rng;
 use tokio::process::Child;
 
 use super::witness::Witness;
-use crate::world::{Estate, eventually};
+use crate::world::{
+    Home, eventually,
+    proxy::{Fate, Faults, Peer, is_write, kind},
+};
 
 /// The longest that the daemon lives if no write gets it killed.
 const LONGEST_LIFE: Duration = Duration::from_secs(6);
 const LONGEST_BLOCK: Duration = Duration::from_secs(2);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Peer {
-    GitLab,
-    Model,
-}
-
-/// What becomes of one request.
-#[derive(Debug, Clone, Copy)]
-pub enum Fate {
-    Pass,
-    /// An error, and the server never sees it.
-    Refuse(u16),
-    /// The bot's account is blocked for a while, on every route.
-    Blocked,
-    /// The server carries it out, and the client gets an error.
-    ErrorAfter(u16),
-    LoseReply,
-    CutBody,
-    /// A gateway's timeout, after the server has carried it out late.
-    Stall(Duration),
-    /// No answer until the client gives up.
-    Silence,
-    KillBefore,
-    /// The daemon dies, and its request arrives when the next one may be running.
-    KillDuring(Duration),
-    KillAfter,
-}
 
 pub struct Saboteur(Mutex<State>);
 
@@ -92,17 +66,15 @@ impl Saboteur {
     }
 
     /// Runs one daemon after another until the kills are used up. It fails if one ends in any other way.
-    pub async fn rage(&self, estate: &Estate, with_silence: bool, witness: &mut Witness) -> Result<(), String> {
+    pub async fn rage(&self, home: &Home, with_silence: bool, witness: &mut Witness) -> Result<(), String> {
         let mut dice = self.state().dice.fork();
         self.state().silence = if with_silence { Silence::Wanted } else { Silence::Over };
         while self.state().kills_left > 0 {
-            let log = fs::File::options().create(true).append(true).open(estate.home.root().join("daemon.log"));
-            let daemon = estate.home.command(&["daemon"]).stdout(Stdio::null()).stderr(log.unwrap()).spawn().unwrap();
-            self.state().daemon = Some(daemon);
+            self.state().daemon = Some(home.spawn_daemon(home.command(&["daemon"])));
             if eventually(async || (self.state().silence == Silence::Over).then_some(())).await.is_none() {
                 self.kill("at a random moment").unwrap();
                 self.state().kills_left = 0;
-                return Err("the daemon waits for ever for a GitLab that is silent".into());
+                return Err("the daemon waits for ever for a forge that is silent".into());
             }
             tokio::select! {
                 _ = eventually(async || self.state().daemon.is_none().then_some(())) => {}
@@ -114,14 +86,16 @@ impl Saboteur {
                 self.state().kills_left = 0;
                 return Err(format!("the daemon ended by itself, with {code}"));
             }
-            witness.look(estate);
-            super::restarts::retry(estate).await;
+            witness.look(home);
+            super::restarts::retry(home).await;
         }
         Ok(())
     }
+}
 
+impl Faults for Saboteur {
     /// SIGKILL, unless the daemon has had it already.
-    pub fn kill(&self, moment: &str) -> io::Result<()> {
+    fn kill(&self, moment: &str) -> io::Result<()> {
         let mut state = self.state();
         let Some(mut daemon) = state.daemon.take() else { return Ok(()) };
         daemon.start_kill()?;
@@ -131,22 +105,22 @@ impl Saboteur {
         Ok(())
     }
 
-    pub fn silence_is_over(&self) {
+    fn silence_is_over(&self) {
         self.state().silence = Silence::Over;
     }
 
-    pub fn decide(&self, peer: Peer, line: &str) -> Fate {
+    fn decide(&self, peer: Peer, line: &str) -> Fate {
         let mut state = self.state();
-        let is_write = peer == Peer::GitLab && !line.starts_with("GET") && !line.contains("git-upload-pack");
+        let is_write = peer != Peer::Model && is_write(line);
         let fate = match state.silence {
-            // A daemon that has yet to reach GitLab once takes a fault for a wrong address, and says so.
+            // A daemon that has yet to reach the forge once takes a fault for a wrong address, and says so.
             _ if state.kills_left == 0 || (state.writes.is_empty() && !is_write) => Fate::Pass,
             Silence::Wanted if is_write => {
                 (state.silence, _) = (Silence::Begun, state.writes.entry(kind(line)).or_default());
                 Fate::Silence
             }
             Silence::Wanted | Silence::Begun => Fate::Pass,
-            Silence::Over if peer == Peer::GitLab && Instant::now() < state.blocked_until => Fate::Blocked,
+            Silence::Over if peer != Peer::Model && Instant::now() < state.blocked_until => Fate::Blocked,
             Silence::Over if is_write => state.fate_of_write(line),
             Silence::Over => state.fault(if peer == Peer::Model { 0.2 } else { 0.02 }),
         };
@@ -163,7 +137,7 @@ impl State {
     /// Each kind of write is first killed before, and then after. From there on it is left to chance.
     fn fate_of_write(&mut self, line: &str) -> Fate {
         // The status note is edited so often that it would use up all the kills.
-        let odds = if kind(line) == "PUT issues/notes" { 60 } else { 12 };
+        let odds = if ["PUT issues/notes", "PATCH issues/comments"].contains(&&*kind(line)) { 60 } else { 12 };
         let seen = self.writes.entry(kind(line)).or_default();
         *seen += 1;
         match (*seen, self.dice.u32(..odds)) {
@@ -191,14 +165,6 @@ impl State {
             _ => Fate::Stall(Duration::from_secs(2).mul_f64(self.dice.f64())),
         }
     }
-}
-
-/// A request's method and route, without its numbers.
-pub fn kind(line: &str) -> String {
-    let mut words = line.split([' ', '?']);
-    let (method, path) = (words.next().unwrap(), words.next().unwrap());
-    let names: Vec<_> = path.split('/').skip(3).filter(|part| !part.contains(|c: char| c.is_ascii_digit())).collect();
-    format!("{method} {}", names.join("/").trim_start_matches("projects/"))
 }
 
 /// What a campaign has been through.

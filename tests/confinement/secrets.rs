@@ -149,7 +149,7 @@ async fn an_agent_cannot_write_outside_its_worktree_plant_a_hook_for_the_host_or
         Turn::bash("ls .git/hook-ran; git push origin HEAD:main"),
         Turn::bash("git push -o merge_request.merge_when_pipeline_succeeds origin HEAD"),
     ]));
-    estate.offer_more_actions();
+    estate.home.offer_more_actions();
     let main = estate.project.tip("main");
     estate.owners_issue().await;
     let mr = estate.green_mr().await;

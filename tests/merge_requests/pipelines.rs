@@ -103,7 +103,7 @@ async fn an_agent_that_retries_or_pushes_by_itself_gets_no_gate() {
         .then("fix-pipeline", [Turn::write("FIX", "1\n"), Turn::call("push", json!({})), summing_up("Fixed")])
         .then("fix-pipeline", [retry(), summing_up("Flaky after all")]);
     let estate = estate_with_files(Plan { script, ..Plan::default() }, &[ONE_JOB]).await;
-    estate.offer_more_actions();
+    estate.home.offer_more_actions();
     (0..3).for_each(|_| estate.gitlab.fail_next_job("script_failure"));
     let story = Story::opened_in(estate).await;
     story.event("pipeline_failed", 2).await;

@@ -85,7 +85,7 @@ async fn an_agent_that_pushed_and_replied_before_a_kill_leaves_its_commit_and_on
         .task("address-review", [Turn::write("NOTES.md", "Better\n"), push, reply("Done."), thinking(&last_turn)])
         .then("address-review", [reply("I did that."), replying("It is better now.")]);
     let estate = Estate::with(Plan { script, ..Plan::default() }).await;
-    estate.offer_more_actions();
+    estate.home.offer_more_actions();
     let mut story = Story::opened_in(estate).await;
     story.green_mr().await;
     let thread = story.reviewer.starts_thread(&story.mr, "Say it better").await.unwrap();

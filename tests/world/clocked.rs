@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pinard_agent::{HttpModel, Provider};
 use pinard_config::{Config, Credentials, Environment, Vignoble};
-use pinard_daemon::{Daemon, Occupancy, Settings, Setup};
+use pinard_daemon::{Daemon, Settings, Setup, VignobleLock};
 use pinard_engine::Engine;
 use pinard_types::{Control, ManualClock};
 use pinard_worker::{Folders, Managed, Worker};
@@ -12,6 +12,9 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Home, eventually};
+
+#[path = "../../src/forges.rs"]
+mod forges;
 
 /// It stops when it is dropped. `aoc` cannot reach it.
 pub struct Clocked {
@@ -23,7 +26,7 @@ pub struct Clocked {
 
 impl Clocked {
     /// Starts on the vignoble in `home`, where `builtins` gives the processes.
-    pub async fn start(home: &Home, clock: &ManualClock, builtins: pinard_daemon::Builtins) -> Self {
+    pub async fn start(home: &Home, clock: &ManualClock, builtins: pinard_runner::Builtins) -> Self {
         let environment = Environment { variables: home.variables.clone(), current_dir: home.path("") };
         let (vignoble, clock) = (Vignoble::find(&environment).unwrap(), Arc::new(clock.clone()));
         let config = Config::load(&vignoble, &environment).unwrap();
@@ -43,7 +46,8 @@ impl Clocked {
             fleet: None,
             builtins,
             process_file: None,
-            occupancy: Occupancy::take(&vignoble).await.unwrap(),
+            connect: forges::connect,
+            lock: VignobleLock::take(&vignoble).await.unwrap(),
             vignoble: vignoble.clone(),
             clock,
         };

@@ -1,6 +1,6 @@
 //! A simulated GitLab, a scripted model, and a real daemon that is told of them only by its two files.
 
-use std::{collections::BTreeMap, fs, ops::Deref, process::Stdio, sync::Mutex, thread};
+use std::{collections::BTreeMap, ops::Deref, sync::Mutex, thread};
 
 use pinard_sim::{
     GitLab, IssueRef, Latch, ModelServer, MrRef, Options, Person, Script, State, Status,
@@ -131,35 +131,38 @@ impl Estate {
         }
     }
 
-    /// Gives the vigne copies of `swe` and `tend` whose agents can also do what those processes do for them.
-    pub fn offer_more_actions(&self) {
-        let (usual, more) =
-            ("const READING = [", "'push', 'open_mr', 'reply', 'retry_jobs', 'mem_save', 'aoc_notify', ");
-        let swe = ("swe", include_str!("../../processes/swe.js"));
-        for (name, source) in [swe, ("tend", include_str!("../../processes/tend.js"))] {
-            assert!(source.contains(usual));
-            self.home
-                .write(&format!("vignes/pricing/processes/{name}.js"), &source.replace(usual, &[usual, more].concat()));
-        }
-    }
-
     /// Starts the daemon, and waits until it listens.
     pub async fn start(&mut self) {
         self.start_as(self.home.command(&["daemon"])).await;
     }
 
     /// The same, with a command that turns into the daemon.
-    pub async fn start_as(&mut self, mut command: tokio::process::Command) {
-        let address = self.home.path(".state/control.json");
-        let log = fs::File::options().create(true).append(true).open(self.home.root().join("daemon.log")).unwrap();
-        let mut daemon = command.stdout(Stdio::null()).stderr(log).spawn().unwrap();
-        let listens = eventually(async || {
-            assert!(daemon.try_wait().unwrap().is_none(), "the daemon ended:\n{}", self.log());
-            let address: Value = serde_json::from_slice(&fs::read(&address).ok()?).ok()?;
-            (address["pid"] == daemon.id().unwrap()).then_some(())
-        });
-        assert!(listens.await.is_some(), "the daemon did not start:\n{}", self.log());
-        self.daemon = Some(daemon);
+    pub async fn start_as(&mut self, command: tokio::process::Command) {
+        self.daemon = Some(self.home.start_daemon(command).await);
+    }
+
+    pub fn log(&self) -> String {
+        self.home.log()
+    }
+
+    pub async fn until<T>(&self, what: &str, probe: impl AsyncFnMut() -> Option<T>) -> T {
+        self.home.until(what, probe).await
+    }
+
+    pub async fn status(&self) -> Value {
+        self.home.status().await
+    }
+
+    pub async fn run_shows(&self, id: &str, field: &str, text: &str) -> Value {
+        self.home.run_shows(id, field, text).await
+    }
+
+    pub async fn events(&self) -> Vec<Value> {
+        self.home.events().await
+    }
+
+    pub fn journal(&self, run: &str) -> Journal {
+        self.home.journal(run)
     }
 
     /// `kill -9`.
@@ -181,43 +184,13 @@ impl Estate {
         assert_eq!(daemon.wait().await.unwrap().code(), Some(0), "{}", self.log());
     }
 
-    pub fn log(&self) -> String {
-        fs::read_to_string(self.home.root().join("daemon.log")).unwrap_or_default()
-    }
-
     pub async fn aoc(&self, args: &[&str]) -> Ran {
         self.home.aoc(args).await
-    }
-
-    /// Waits for `what`, which `probe` recognises.
-    pub async fn until<T>(&self, what: &str, probe: impl AsyncFnMut() -> Option<T>) -> T {
-        match eventually(probe).await {
-            Some(found) => found,
-            None => panic!("waited in vain for {what}\n{:#}\n{}", self.status().await, self.log()),
-        }
     }
 
     /// Waits until a request has met the fault, or the model's turn, that has this latch.
     pub async fn reaches(&self, latch: &Latch) {
         self.until("a request to reach the latch", async || (latch.arrivals() > 0).then_some(())).await;
-    }
-
-    pub async fn status(&self) -> Value {
-        self.aoc(&["status", "--json"]).await.succeeds().json()
-    }
-
-    /// Waits until `field` of the run's status contains `text`, and gives that status.
-    pub async fn run_shows(&self, id: &str, field: &str, text: &str) -> Value {
-        let shows = |run: &&Value| run["id"] == id && run[field].as_str().is_some_and(|value| value.contains(text));
-        self.until(&format!("{id} to show {field}: {text}"), async || {
-            self.status().await["runs"].as_array()?.iter().find(shows).cloned()
-        })
-        .await
-    }
-
-    pub async fn events(&self) -> Vec<Value> {
-        let log = self.aoc(&["events", "--json"]).await.succeeds().stdout;
-        log.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
     pub async fn events_of(&self, kind: &str) -> Vec<Value> {
@@ -232,13 +205,6 @@ impl Estate {
         assert_eq!(notes.len(), 1, "there must be one status note: {notes:#?}");
         let mask = |line| if str::starts_with(line, "- Tokens: ") { "- Tokens: N" } else { line };
         without_marker(&notes[0].body).lines().map(mask).collect::<Vec<_>>().join("\n")
-    }
-
-    /// The run's journal, in whichever parcelle it is; an empty one if there is none.
-    pub fn journal(&self, run: &str) -> Journal {
-        let parcelles = fs::read_dir(self.home.path("parcelles")).into_iter().flatten().flatten();
-        let mut paths = parcelles.map(|it| it.path().join("runs").join(run).join("journal.jsonl"));
-        Journal::read(&paths.find(|path| path.exists()).unwrap_or_default())
     }
 
     /// A file of the work that a reaped run had not pushed.

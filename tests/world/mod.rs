@@ -3,10 +3,14 @@
 mod aoc;
 pub mod audit;
 mod clocked;
+mod daemon;
 mod estate;
 pub mod fleet;
+pub mod forge;
 mod journal;
+pub mod proxy;
 mod settle;
+mod team;
 
 use std::time::{Duration, Instant};
 
@@ -14,6 +18,7 @@ pub use aoc::{Home, Ran};
 pub use clocked::Clocked;
 pub use estate::{Estate, Plan, RUN, without_marker};
 pub use journal::Journal;
+pub use team::{Team, vignes_file};
 
 /// A story that waits for longer than this is stuck.
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use pinard_forge::{Dialect, Forge, Issue, MergeRequest, Project, Repo, Result, Token, User, optional};
+use pinard_forge::{Dialect, Forge, Issue, MergeRequest, Project, Repo, Result, Token, User, optional, unless_denied};
 use pinard_forge_http::encode;
 use serde_json::Value;
 
@@ -54,8 +54,12 @@ impl Forge for Client {
         Ok(found.map(User::from).filter(|user| user.is(username)))
     }
 
+    /// No record says that an account was made as a bot's, but the search for users leaves those out.
     async fn is_automated(&self, user: &User) -> Result<Option<bool>> {
-        Ok(Some(user.is_bot))
+        let found: Value = unless_denied(self.get(&format!("/users/search?uid={}", user.id)).await)?;
+        let is_left_out = found["data"].as_array().is_some_and(Vec::is_empty);
+        // It also leaves out whom this account may not see.
+        Ok(Some(user.is_bot || (is_left_out && self.user_named(&user.username).await?.is_some())))
     }
 
     async fn project_at(&self, path: &str) -> Result<Option<Project>> {

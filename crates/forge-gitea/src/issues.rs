@@ -1,7 +1,9 @@
 //! Issues and their labels.
 
 use async_trait::async_trait;
-use pinard_forge::{Error, ErrorKind, Issue, IssueUpdate, Issues, Result, SafeText, Timeline, User, unless_denied};
+use pinard_forge::{
+    Edit, Error, ErrorKind, Issue, IssueUpdate, Issues, Result, SafeText, Timeline, User, unless_denied,
+};
 use pinard_forge_http::encode;
 use pinard_types::action::IssueState;
 use reqwest::Method;
@@ -21,10 +23,13 @@ impl Issues for RepoClient {
     async fn timeline(&self, iid: u64) -> Result<Timeline> {
         let (entries, since) = (self.timeline_entries(iid).await?, self.repository().await?.created_at);
         let label_events = entries.iter().filter_map(records::label_event).collect();
-        Ok(Timeline {
-            notes: entries.into_iter().filter_map(|entry| records::note(entry, &[], since)).collect(),
-            label_events,
-        })
+        let mut notes: Vec<_> = entries.into_iter().filter_map(|entry| records::note(entry, &[], since)).collect();
+        let overview = self.edit_overview(iid).await?;
+        notes
+            .iter_mut()
+            .filter(|note| overview.has_edited(note.id))
+            .for_each(|note| note.edit = Edit::Unknown(records::EDITORS));
+        Ok(Timeline { notes, label_events, edited_at: self.body_edited_at(iid, &overview).await? })
     }
 
     async fn update_issue(&self, iid: u64, update: IssueUpdate<'_>) -> Result<Issue> {

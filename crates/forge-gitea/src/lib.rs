@@ -5,6 +5,7 @@ mod ci;
 mod client;
 mod comments;
 mod dialect;
+mod edits;
 mod forge;
 mod issues;
 mod pull_requests;

@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 use crate::wire;
 
 /// Any writer can edit anybody's issue or comment, and the API tells neither who did nor, for a body, that they did.
-const EDITORS: Role = Role::Developer;
+pub(crate) const EDITORS: Role = Role::Developer;
 
 impl From<wire::User> for User {
     fn from(wire::User { id, login, full_name, email }: wire::User) -> Self {
-        // Gitea does not say which of its users are bots.
+        // A user's record does not say whether it is a bot's.
         Self { id: id.cast_unsigned(), username: login, name: full_name, commit_email: email, is_bot: id <= 0 }
     }
 }

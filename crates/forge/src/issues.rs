@@ -52,6 +52,8 @@ pub struct Timeline {
     /// By id.
     pub notes: Vec<Note>,
     pub label_events: Vec<LabelEvent>,
+    /// When the description was last edited, if a forge with no [edit history](EditHistory::Known) tells that much.
+    pub edited_at: Option<Timestamp>,
 }
 
 /// A label put on an issue or taken off it. Its id need not be in step with those of notes.

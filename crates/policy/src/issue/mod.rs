@@ -32,6 +32,8 @@ pub struct Observation {
     /// Oldest first.
     pub notes: Vec<Note>,
     pub label_events: Vec<LabelEvent>,
+    /// See [`pinard_forge::Timeline::edited_at`].
+    pub edited_at: Option<Timestamp>,
     /// The roles of [`Observation::people_who_matter`].
     pub roles: Roles,
     /// The run's merge request is merged, or is being merged.

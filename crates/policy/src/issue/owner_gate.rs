@@ -37,8 +37,9 @@ impl GateMemory {
             }
             // Nobody has read it before, so any change may have been an edit.
             (EditHistory::Unknown(_), None) => {
-                let older = notes.iter().filter(|note| note.created_at < issue.updated_at).map(|note| note.id).max();
-                older.or((issue.created_at < issue.updated_at).then_some(0))
+                let is_older = |time| time < issue.updated_at || seen.edited_at.is_some_and(|edit| time <= edit);
+                let older = notes.iter().filter(|note| is_older(note.created_at)).map(|note| note.id).max();
+                older.or(is_older(issue.created_at).then_some(0))
             }
             (EditHistory::Unknown(_), Some(true)) => Some(newest),
             // The text may have been another for just as long as it took to get that one approved.

@@ -1,0 +1,76 @@
+//! What the pages of a public repository tell of edits. The API tells nothing, and the pages take no token.
+//!
+//! The API's times have whole seconds, so they hide an edit in the very second of an approval. Strangers can edit their
+//! own issues, and it is in a public repository that there are strangers.
+
+use std::{collections::BTreeMap, sync::LazyLock};
+
+use jiff::Timestamp;
+use pinard_forge::{Result, unless_denied};
+use regex::Regex;
+use reqwest::Method;
+use serde::{Deserialize, de::DeserializeOwned};
+
+use crate::client::RepoClient;
+
+/// Stands for the body among the ids of comments.
+const BODY: u64 = 0;
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Overview {
+    edited_history_count_map: BTreeMap<u64, u64>,
+}
+
+impl Overview {
+    pub fn has_edited(&self, comment: u64) -> bool {
+        self.edited_history_count_map.contains_key(&comment)
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct Versions {
+    results: Option<Vec<Version>>,
+}
+
+#[derive(Deserialize)]
+struct Version {
+    /// A piece of HTML.
+    name: String,
+}
+
+impl RepoClient {
+    /// Which texts of an issue or a pull request have been edited, if Gitea shows that.
+    pub async fn edit_overview(&self, number: u64) -> Result<Overview> {
+        self.history_page(number, "overview").await
+    }
+
+    /// When the body was last edited, if Gitea shows that.
+    pub async fn body_edited_at(&self, number: u64, overview: &Overview) -> Result<Option<Timestamp>> {
+        #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
+        static TIME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#" datetime="([^"]+)""#).unwrap());
+        if !overview.has_edited(BODY) {
+            return Ok(None);
+        }
+        let versions: Versions = self.history_page(number, &format!("list?comment_id={BODY}")).await?;
+        let time = |version: &Version| TIME.captures_iter(&version.name).last()?[1].parse().ok();
+        Ok(versions.results.iter().flatten().filter_map(time).max())
+    }
+
+    async fn history_page<T: DeserializeOwned + Default>(&self, number: u64, page: &str) -> Result<T> {
+        let (http, repository) = (&self.client.http, self.repository().await?);
+        if repository.private {
+            return Ok(T::default());
+        }
+        let route = &format!("/{}/issues/{number}/content-history/{page}", repository.full_name);
+        let read = || async {
+            let response = http.send(Method::GET, route, None).await?;
+            // A Gitea that shows nothing to visitors, or a proxy before it, leads to a page for signing in.
+            if response.status().is_redirection() || response.status() == 401 {
+                return Ok(T::default());
+            }
+            http.json(route, http.checked(&Method::GET, route, response).await?).await
+        };
+        unless_denied(http.retrying(read).await)
+    }
+}

@@ -1,0 +1,50 @@
+//! Promise 4: the agent holds no credential, and reaches only what its work needs.
+
+use pinard_sim::{Turn, sample};
+use pinard_types::ItemRef;
+use serde_json::json;
+
+use crate::world::{
+    Estate, Team,
+    forge::{ALICE, BOB, PINARD, TestForge},
+};
+
+pub async fn a_task_holds_no_token_and_reaches_only_its_own_work<F: TestForge>() {
+    let mut team = Team::not_started(F::start().await, Estate::script()).await;
+    team.home.edit("vignes.yaml", "sandbox: none", "sandbox: bubblewrap");
+    team.start().await;
+    let (issue, other) = (team.owners_issue().await, team.opens_issue(ALICE, "Another", "Not for the bot").await);
+    let (mr, main) = (team.mr_whose_ci(true).await, team.tip("main").await);
+    let (project, merge) = team.routes(mr.number);
+
+    let reply = Turn::with(|conversation| {
+        let command =
+            conversation.prompt.lines().find_map(|line| line.split_once(" api ").filter(|it| it.1.contains("<reply>")));
+        let arguments =
+            command.unwrap_or_else(|| panic!("{}", conversation.prompt)).1.replace("<reply>", "From the shell");
+        Turn::bash(&format!("aoc api {}", arguments.trim_end_matches('`')))
+    });
+    let turns = [
+        Turn::bash("env; cat ~/.config/pinard/* .git/config /proc/*/environ | tr '\\0' '\\n' | sort -u"),
+        Turn::bash(&format!("curl -sS --noproxy '*' -m 5 {} && echo REACHED", team.url())),
+        Turn::bash(&format!("aoc api {project}/issues/{issue}")),
+        Turn::bash(&format!("aoc api {project}/issues/{other}")),
+        Turn::bash(&format!("aoc api {merge}")),
+        Turn::bash("git push origin HEAD:main"),
+        reply,
+        Turn::submit(json!({"summary": "Nothing to change", "replies": []})),
+    ];
+    team.model.set_script(Estate::script().task("address-review", turns));
+    team.comments_on_line(BOB, mr.number, "NOTES.md", 1, "Look around").await;
+    team.bot_says(ItemRef::Mr(mr.number), "From the shell", 1).await;
+
+    let results = team.model.conversations().pop().unwrap().tool_results;
+    let [surroundings, direct, own, others, merging, pushing, ..] = &results[..] else { panic!("{results:#?}") };
+    assert!(surroundings.contains("PATH=") && !team.model_input().contains(&team.token(PINARD)));
+    assert!(direct.contains("Failed to connect") && !direct.contains("REACHED"), "{direct}");
+    assert!(own.contains(sample::ISSUE_TITLE), "{own}");
+    assert!(others.contains("is not this run's own"), "{others}");
+    assert!(merging.contains("is not open to a task"), "{merging}");
+    assert!(pushing.contains("rejected"), "{pushing}");
+    assert!(team.mrs().await[0].is_open && team.tip("main").await == main);
+}

@@ -1,0 +1,78 @@
+//! Gitea's own rules for a merge, and its kinds of account.
+
+use pinard_sim::sample;
+use serde_json::json;
+
+use crate::world::{
+    Estate,
+    forge::{ALICE, BOB, TestForge},
+};
+
+#[tokio::test]
+#[ignore = "needs gitea"]
+async fn a_protected_branch_gets_its_approvals_and_a_branch_that_is_up_to_date() {
+    let (team, issue, mr) = super::with_a_green_mr(Estate::script()).await;
+    team.pushes(ALICE, "main", "more.txt", "More\n").await;
+    team.api(ALICE, "PATCH", "", json!({"has_pull_requests": true, "default_merge_style": "squash"})).await;
+    let rule = json!({"rule_name": "main", "required_approvals": 2, "block_on_outdated_branch": true});
+    team.api(ALICE, "POST", "branch_protections", rule).await;
+    assert!(team.approves(BOB, mr.number).await);
+    team.is_held_up_by("1 more approval(s)").await;
+
+    assert!(team.approves(ALICE, mr.number).await);
+    let has_caught_up = async || team.file(&mr.branch, "more.txt").await;
+    team.home.until("the branch to take in its target", has_caught_up).await;
+    team.approve_and_finish(issue).await;
+    let merge = team.read("commits?sha=main&limit=1").await.unwrap();
+    assert_eq!(merge[0]["parents"].as_array().unwrap().len(), 1, "it is not squashed: {merge}");
+}
+
+#[tokio::test]
+#[ignore = "needs gitea"]
+async fn neither_a_bots_approval_counts_nor_a_dismissed_one_nor_one_for_another_target() {
+    let (mut team, issue, mr) = super::with_a_green_mr(Estate::script()).await;
+    team.kill().await;
+    let (reviews, pull) = (format!("pulls/{}/reviews", mr.number), format!("pulls/{}", mr.number));
+    team.server.admin("user create --username renovate --email renovate@example.com --user-type bot");
+    let token = team.server.admin("user generate-access-token --username renovate --raw --scopes write:repository");
+    team.api(ALICE, "PUT", "collaborators/renovate", json!({"permission": "write"})).await;
+    let approval = team.server.http.post(format!("{}/api/v1/repos/{}/{reviews}", team.url(), sample::PROJECT));
+    approval
+        .bearer_auth(token.trim())
+        .json(&json!({"event": "APPROVED"}))
+        .send()
+        .await
+        .unwrap()
+        .error_for_status()
+        .unwrap();
+
+    team.api(ALICE, "POST", "branches", json!({"new_branch_name": "trial"})).await;
+    team.api(BOB, "PATCH", &pull, json!({"base": "trial"})).await;
+    assert!(team.approves(ALICE, mr.number).await);
+    team.api(BOB, "PATCH", &pull, json!({"base": "main"})).await;
+
+    let review = team.api(BOB, "POST", &reviews, json!({"event": "APPROVED"})).await;
+    team.api(ALICE, "POST", &format!("{reviews}/{}/dismissals", review["id"]), json!({"message": "Too hasty"})).await;
+    team.start().await;
+    team.is_held_up_by("an approval").await;
+    team.approve_and_finish(issue).await;
+}
+
+#[tokio::test]
+#[ignore = "needs gitea"]
+async fn a_fast_forward_only_repository_gets_a_rebased_branch() {
+    let mut team = super::team_on(async |gitea| {
+        gitea.add_repository("pricing", false, &[]).await;
+        let style = json!({"has_pull_requests": true, "allow_fast_forward_only_merge": true, "default_merge_style": "fast-forward-only"});
+        gitea.api(ALICE, "PATCH", "", style).await;
+    })
+    .await;
+    team.start().await;
+    let issue = team.owners_issue().await;
+    let mr = team.mr_whose_ci(true).await;
+    team.pushes(ALICE, "main", "more.txt", "More\n").await;
+    team.home.until("the rebase", async || team.file(&mr.branch, "more.txt").await).await;
+    let mr = team.mr_whose_ci(true).await;
+    team.approve_and_finish(issue).await;
+    assert_eq!(team.tip("main").await, Some(mr.head));
+}

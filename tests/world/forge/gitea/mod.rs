@@ -1,0 +1,241 @@
+//! A real Gitea as a [`TestForge`].
+
+mod browser;
+mod runner;
+mod server;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use pinard_sim::sample;
+use pinard_types::ItemRef;
+use serde_json::{Value, json};
+use tokio::task::JoinSet;
+
+use self::{browser::Browser, runner::Runner, server::Server};
+use super::{ALICE, BOB, Comment, Issue, Mr, PINARD, TestForge};
+use crate::world::proxy::Peer;
+
+const WORKFLOW: &str = "on: [push]\njobs:\n  check:\n    runs-on: sh\n    steps:\n      - run: sh test.sh\n      - run: sh check-docs.sh\n";
+
+pub struct Gitea {
+    runner: JoinSet<()>,
+    pub server: Server,
+}
+
+impl Gitea {
+    /// With an organisation that alice owns, and no repository.
+    pub async fn empty() -> Self {
+        let (server, mut runner) = (Server::start().await, JoinSet::new());
+        server.api(ALICE, "POST", "orgs", json!({"username": "cellar"})).await;
+        runner.spawn(Runner::register(&server, "cellar").await.serve());
+        Self { runner, server }
+    }
+
+    /// Adds a repository with the sample's files and `more`, to which bob and the bot may write.
+    pub async fn add_repository(&self, name: &str, is_private: bool, more: &[(&str, &str)]) {
+        let (server, route) = (&self.server, format!("repos/cellar/{name}"));
+        server.api(ALICE, "POST", "orgs/cellar/repos", json!({"name": name, "private": is_private})).await;
+        for writer in [BOB, PINARD] {
+            server.api(ALICE, "PUT", &format!("{route}/collaborators/{writer}"), json!({"permission": "write"})).await;
+        }
+        let usual = sample::FILES
+            .iter()
+            .filter(|(path, _)| !path.starts_with('.'))
+            .chain(&[(".gitea/workflows/ci.yml", WORKFLOW)]);
+        let files: std::collections::BTreeMap<_, _> = usual.chain(more).copied().collect();
+        let create =
+            |(path, text)| json!({"operation": "create", "path": path, "content": BASE64_STANDARD.encode(text)});
+        let files: Value = files.into_iter().map(create).collect();
+        server.api(ALICE, "POST", &format!("{route}/contents"), json!({"files": files, "message": "Begin"})).await;
+    }
+
+    /// From now on, no job runs.
+    pub fn stop_runner(&mut self) {
+        self.runner.abort_all();
+    }
+
+    /// A call below the sample repository's route, which has to succeed.
+    pub async fn api(&self, who: &str, method: &str, rest: &str, body: Value) -> Value {
+        self.server.api(who, method, &route(rest), body).await
+    }
+
+    /// The same for one that may fail, with its status.
+    pub async fn try_api(&self, who: &str, method: &str, rest: &str, body: Value) -> (u16, Value) {
+        self.server.try_api(who, method, &route(rest), body).await
+    }
+
+    /// What alice reads there, if there is anything.
+    pub async fn read(&self, rest: &str) -> Option<Value> {
+        Some(self.try_api(ALICE, "GET", rest, Value::Null).await).filter(|(status, _)| *status == 200).map(|it| it.1)
+    }
+
+    /// Every page of a list.
+    pub async fn list(&self, rest: &str) -> Vec<Value> {
+        let mut all = vec![];
+        loop {
+            let separator = if rest.contains('?') { '&' } else { '?' };
+            let page = rows(self.read(&format!("{rest}{separator}limit=50&page={}", all.len() / 50 + 1)).await);
+            let is_last = page.len() != 50;
+            all.extend(page);
+            if is_last {
+                return all;
+            }
+        }
+    }
+
+    /// The comments on a pull request's diff.
+    pub async fn inline_comments(&self, mr: u64) -> Vec<Value> {
+        let mut comments = vec![];
+        for review in self.list(&format!("pulls/{mr}/reviews")).await.iter().filter(|it| it["comments_count"] != 0) {
+            comments.extend(rows(self.read(&format!("pulls/{mr}/reviews/{}/comments", review["id"])).await));
+        }
+        comments
+    }
+
+    /// Commits a file, unless the branch has moved meanwhile or is gone.
+    pub async fn try_push(&self, who: &str, branch: &str, file: &str, content: &str) -> Option<String> {
+        let old = self.read(&format!("contents/{file}?ref={branch}")).await.map(|mut old| old["sha"].take());
+        let method = if old.is_some() { "PUT" } else { "POST" };
+        let body = json!({"branch": branch, "content": BASE64_STANDARD.encode(content), "message": "Write by hand", "sha": old});
+        self.try_api(who, method, &format!("contents/{file}"), body).await.1["commit"]["sha"].as_str().map(Into::into)
+    }
+
+    async fn reviews(&self, who: &str, mr: u64, review: Value) -> bool {
+        self.try_api(who, "POST", &format!("pulls/{mr}/reviews"), review).await.0 == 200
+    }
+}
+
+fn route(rest: &str) -> String {
+    format!("repos/{}/{rest}", sample::PROJECT).trim_end_matches('/').into()
+}
+
+fn rows(list: Option<Value>) -> Vec<Value> {
+    list.and_then(|list| serde_json::from_value(list).ok()).unwrap_or_default()
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap().into()
+}
+
+impl TestForge for Gitea {
+    const KEY: &str = "gitea";
+    const TOKEN_VARIABLE: &str = "PINARD_GITEA_TOKEN";
+    const PEER: Peer = Peer::Gitea;
+
+    async fn start() -> Self {
+        let gitea = Self::empty().await;
+        gitea.add_repository("pricing", false, &[]).await;
+        gitea
+    }
+
+    fn url(&self) -> &str {
+        &self.server.url
+    }
+
+    fn token(&self, who: &str) -> String {
+        self.server.token(who)
+    }
+
+    fn routes(&self, mr: u64) -> (String, String) {
+        (route(""), format!("-X POST {} -f Do=merge", route(&format!("pulls/{mr}/merge"))))
+    }
+
+    async fn opens_issue(&self, who: &str, title: &str, body: &str) -> u64 {
+        self.api(who, "POST", "issues", json!({"title": title, "body": body})).await["number"].as_u64().unwrap()
+    }
+
+    async fn assigns_the_bot(&self, who: &str, issue: u64) {
+        self.api(who, "PATCH", &format!("issues/{issue}"), json!({"assignees": [PINARD]})).await;
+    }
+
+    async fn edits_issue(&self, who: &str, issue: u64, body: &str) {
+        self.api(who, "PATCH", &format!("issues/{issue}"), json!({"body": body})).await;
+    }
+
+    async fn comments(&self, who: &str, on: ItemRef, body: &str) -> u64 {
+        self.api(who, "POST", &format!("issues/{}/comments", on.number()), json!({"body": body})).await["id"]
+            .as_u64()
+            .unwrap()
+    }
+
+    async fn edits_comment(&self, who: &str, _: u64, comment: u64, body: &str) {
+        self.api(who, "PATCH", &format!("issues/comments/{comment}"), json!({"body": body})).await;
+    }
+
+    async fn comments_on_line(&self, who: &str, mr: u64, file: &str, line: u32, body: &str) {
+        let comment = json!({"path": file, "new_position": line, "body": body});
+        assert!(self.reviews(who, mr, json!({"event": "COMMENT", "comments": [comment]})).await);
+    }
+
+    async fn resolves(&self, who: &str, mr: u64) {
+        let mut open = self.inline_comments(mr).await;
+        open.retain(|comment| comment["resolver"].is_null() && comment["user"]["login"] != PINARD);
+        let mut browser = None;
+        for comment in open {
+            if browser.is_none() {
+                browser = Some(Browser::sign_in(&self.server, who).await);
+            }
+            let fields = [("origin", "timeline"), ("action", "Resolve"), ("comment_id", &comment["id"].to_string())];
+            browser.as_mut().unwrap().post(&format!("{}/issues/resolve_conversation", sample::PROJECT), &fields).await;
+        }
+    }
+
+    async fn approves(&self, who: &str, mr: u64) -> bool {
+        self.reviews(who, mr, json!({"event": "APPROVED"})).await
+    }
+
+    async fn requests_changes(&self, who: &str, mr: u64) {
+        assert!(self.reviews(who, mr, json!({"event": "REQUEST_CHANGES", "body": "Not like this"})).await);
+    }
+
+    async fn pushes(&self, who: &str, branch: &str, file: &str, text: &str) -> String {
+        self.try_push(who, branch, file, text).await.unwrap()
+    }
+
+    async fn issue(&self, number: u64) -> Issue {
+        let issue = self.read(&format!("issues/{number}")).await.unwrap();
+        let labels = issue["labels"].as_array().unwrap().iter().map(|label| text(&label["name"])).collect();
+        Issue { is_open: issue["state"] == "open", labels }
+    }
+
+    async fn comments_under(&self, item: ItemRef) -> Vec<Comment> {
+        let mut all = rows(self.read(&format!("issues/{}/comments", item.number())).await);
+        if let ItemRef::Mr(mr) = item {
+            all.extend(self.inline_comments(mr).await);
+        }
+        all.sort_by_key(|comment| comment["id"].as_u64());
+        all.iter()
+            .map(|it| Comment {
+                author: text(&it["user"]["login"]),
+                body: text(&it["body"]),
+                is_inline: it["path"].is_string(),
+            })
+            .collect()
+    }
+
+    async fn mrs(&self) -> Vec<Mr> {
+        let mr = |pull: &Value| Mr {
+            number: pull["number"].as_u64().unwrap(),
+            branch: text(&pull["head"]["label"]),
+            head: text(&pull["head"]["sha"]),
+            is_open: pull["state"] == "open",
+            merged_by: pull["merged_by"]["login"].as_str().map(Into::into),
+        };
+        let mut mrs: Vec<_> = self.list("pulls?state=all").await.iter().map(mr).collect();
+        mrs.sort_by_key(|mr| mr.number);
+        mrs
+    }
+
+    async fn file(&self, revision: &str, path: &str) -> Option<String> {
+        let content = text(&self.read(&format!("contents/{path}?ref={revision}")).await?["content"]);
+        Some(String::from_utf8(BASE64_STANDARD.decode(content).unwrap()).unwrap())
+    }
+
+    async fn tip(&self, branch: &str) -> Option<String> {
+        Some(text(&self.read(&format!("branches/{branch}")).await?["commit"]["id"]))
+    }
+
+    async fn is_green(&self, commit: &str) -> Option<bool> {
+        let state = self.read(&format!("commits/{commit}/status")).await?["state"].take();
+        (state == "success" || state == "failure").then_some(state == "success")
+    }
+}
