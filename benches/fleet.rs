@@ -1,4 +1,4 @@
-//! Measures how much faster four workers are than one. `scripts/bench-fleet` runs it, and docs/performance.md has the method.
+//! Measures how much faster four workers are than one. `scripts/bench-fleet` runs it, and docs/reference/performance.md has the method.
 #![allow(clippy::unwrap_used, reason = "it plays in the stories' world, which fails by panicking")]
 
 #[allow(dead_code, unused_imports, reason = "it needs little of that world")]

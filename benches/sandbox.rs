@@ -1,4 +1,4 @@
-//! Measures what the sandbox and its proxy add to a command and to a download. docs/performance.md has the method.
+//! Measures what the sandbox and its proxy add to a command and to a download. docs/reference/performance.md has the method.
 #![allow(clippy::unwrap_used, reason = "it plays in the stories' world, which fails by panicking")]
 
 #[allow(dead_code, unused_imports, reason = "it needs little of that world")]

@@ -7,7 +7,7 @@ use pinard_types::action::{Entry, Role};
 
 use crate::world::Home;
 
-const MANUAL: &str = include_str!("../docs/processes.md");
+const MANUAL: &str = include_str!("../docs/reference/processes.md");
 
 /// Whether `text` is `pattern`, in which `…` stands for anything. On a line of its own, that may be no line at all.
 fn fits(pattern: &str, text: &str) -> bool {

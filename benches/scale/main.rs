@@ -1,4 +1,4 @@
-//! Measures a real daemon with many waiting runs. `scripts/bench-scale` runs it, and docs/performance.md has the method.
+//! Measures a real daemon with many waiting runs. `scripts/bench-scale` runs it, and docs/reference/performance.md has the method.
 
 mod daemon;
 mod estate;

@@ -1,4 +1,4 @@
-//! docs/getting-started.md, followed to the letter.
+//! docs/guides/getting-started.md, followed to the letter.
 
 use std::{path::Path, process::Stdio};
 
@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use super::Background;
 use crate::world::{Home, eventually};
 
-const GUIDE: &str = include_str!("../../docs/getting-started.md");
+const GUIDE: &str = include_str!("../../docs/guides/getting-started.md");
 
 #[tokio::test]
 async fn the_rehearsal_leads_to_an_open_merge_request_in_at_most_five_commands() {

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::world::Home;
 
-const COMMANDS: &str = include_str!("../../docs/commands.md");
-const CONFIGURATION: &str = include_str!("../../docs/configuration.md");
+const COMMANDS: &str = include_str!("../../docs/reference/commands.md");
+const CONFIGURATION: &str = include_str!("../../docs/reference/configuration.md");
 
 type Names = BTreeSet<String>;
 

@@ -136,7 +136,7 @@ impl Nats {
     pub fn load(environment: &Environment, warnings: &mut Vec<String>) -> Result<Self, ConfigError> {
         let file = environment.credentials_path();
         let missing = || {
-            let remedy = "write `nats: {url: tls://nats.example.com:4222, user: NAME}` there; see docs/fleet.md";
+            let remedy = "write `nats: {url: tls://nats.example.com:4222, user: NAME}` there; see docs/guides/fleet.md";
             ConfigError::at(&file, format!("no NATS server is named; {remedy}"))
         };
         if !file.exists() {

@@ -92,7 +92,7 @@ pub(super) async fn create_consumers(link: &Link, worker: &WorkerCard, timeout: 
 
 fn failed(stream: &str, error: impl std::fmt::Display) -> String {
     format!(
-        "cannot set up the stream {stream}: {error}; check JetStream's limits, and the permissions in docs/fleet.md"
+        "cannot set up the stream {stream}: {error}; check JetStream's limits, and the permissions in docs/guides/fleet.md"
     )
 }
 
