@@ -1,4 +1,4 @@
-//! The routes of GitLab's API that a task may use. docs/concepts/security.md lists them.
+//! The routes of GitLab's API that a task may use. docs/reference/broker.md lists them.
 
 #[cfg(test)]
 mod tests;
