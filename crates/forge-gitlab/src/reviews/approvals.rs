@@ -62,6 +62,11 @@ impl Remembered {
             (None, _) if versions.is_empty() => is_older_head(approval.approved_at?, view).then(|| view.mr.sha.clone()),
             (None, _) => version_at(approval.approved_at?, false, versions),
         };
+        // Until this approval's note is written, the newest may be that of one which was taken back.
+        let later = approval.approved_at.filter(|at| note.is_some_and(|note| *at > note.created_at));
+        let later = later.filter(|_| !versions.is_empty() && has_taken_one_back(approval.user.id, view));
+        let commit =
+            commit.filter(|commit| later.is_none_or(|at| version_at(at, false, versions).as_ref() == Some(commit)));
         let is_this_one = |undated: &&Undated| notes().filter(|note| note.id > undated.after_note).count() <= 1;
         let first_seen = self.undated_approvals.get(&approval.user.id).filter(is_this_one);
         commit.filter(|commit| first_seen.is_none_or(|undated| undated.head == *commit))
@@ -79,6 +84,10 @@ fn is_noted(user: u64, view: &MrView) -> bool {
         |it: &&Note| matches!(it.change, Some(Change::Approved | Change::Unapproved | Change::ChangesRequested));
     let last = view.notes().filter(|note| note.author.id == user).filter(is_verdict).max_by_key(|note| note.id);
     last.is_some_and(|note| note.records(&Change::Approved))
+}
+
+fn has_taken_one_back(user: u64, view: &MrView) -> bool {
+    [Change::Unapproved, Change::ChangesRequested].iter().any(|change| notes_of(view, change, user).next().is_some())
 }
 
 fn pushed_since(approval: &Note, view: &MrView) -> bool {
