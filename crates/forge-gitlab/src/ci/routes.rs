@@ -77,12 +77,12 @@ impl ProjectClient {
     ///
     /// Of a project that the bot cannot read, there is only the status that the trigger job shows.
     pub async fn triggers_below(&self, pipeline: u64) -> Result<Vec<Job>> {
-        let (mut found, mut queue, mut seen) = (vec![], vec![(self.clone(), pipeline)], HashSet::from([pipeline]));
+        let (mut found, mut queue, mut visited) = (vec![], vec![(self.clone(), pipeline)], HashSet::from([pipeline]));
         while let Some((project, pipeline)) = queue.pop() {
             let triggers = project.trigger_jobs(pipeline).await;
             let triggers = if project.id == self.id { triggers? } else { unless_denied(triggers)? };
             for trigger in triggers.into_iter().filter(|trigger| !trigger.allow_failure) {
-                let child = trigger.downstream_pipeline.as_ref().filter(|child| seen.insert(child.id));
+                let child = trigger.downstream_pipeline.as_ref().filter(|child| visited.insert(child.id));
                 queue.extend(child.map(|child| (project.beside(child.project_id.unwrap_or(project.id)), child.id)));
                 found.push(trigger);
             }
@@ -94,7 +94,7 @@ impl ProjectClient {
     ///
     /// A trigger job stands for a pipeline that has failed and shows no failed job.
     pub async fn failed_jobs_below(&self, pipeline: u64) -> Result<Vec<(ProjectClient, Job)>> {
-        let (mut found, mut queue, mut seen) = (vec![], vec![(self.clone(), pipeline, None)], HashSet::new());
+        let (mut found, mut queue, mut visited) = (vec![], vec![(self.clone(), pipeline, None)], HashSet::new());
         while let Some((project, pipeline, stand_in)) = queue.pop() {
             let route = project.route(format!("pipelines/{pipeline}/jobs?scope%5B%5D=failed"));
             let jobs: Vec<Job> = unless_denied(self.client.list(&route).await)?;
@@ -105,7 +105,7 @@ impl ProjectClient {
             found.extend(jobs.into_iter().filter(has_failed).map(|job| (project.clone(), job)));
             for trigger in triggers.into_iter().filter(|trigger| !trigger.allow_failure) {
                 match &trigger.downstream_pipeline {
-                    Some(child) if seen.insert(child.id) => {
+                    Some(child) if visited.insert(child.id) => {
                         let stand_in = (child.status == "failed").then(|| (project.clone(), trigger.clone()));
                         queue.push((project.beside(child.project_id.unwrap_or(project.id)), child.id, stand_in));
                     }

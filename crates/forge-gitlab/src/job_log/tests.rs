@@ -1,4 +1,4 @@
-use pinard_forge::log::Excerpt;
+use pinard_forge::log::{Entry, Excerpt};
 
 use super::*;
 
@@ -98,10 +98,20 @@ fn a_line_that_the_runner_broke_is_whole_again() {
 
 #[test]
 fn every_byte_of_a_long_line_is_in_some_piece() {
-    let (line, mut splitter, mut pieces) = ("aé€".repeat(5000), Splitter::default(), vec![]);
-    splitter.feed(format!("{line}\n").as_bytes(), &mut |entry| pieces.extend(entry.text().map(str::to_owned)));
-    assert!(pieces.len() > 1);
-    assert_eq!(pieces.concat(), line);
+    struct Pieces(Vec<String>);
+    impl LogReader for Pieces {
+        fn restart(&mut self) {
+            self.0.clear();
+        }
+
+        fn take(&mut self, entry: Entry) {
+            self.0.extend(entry.text().map(str::to_owned));
+        }
+    }
+    let (line, mut splitter, mut pieces) = ("aé€".repeat(5000), Splitter::default(), Pieces(vec![]));
+    splitter.feed(format!("{line}\n").as_bytes(), &mut pieces);
+    assert!(pieces.0.len() > 1);
+    assert_eq!(pieces.0.concat(), line);
 }
 
 proptest::proptest! {

@@ -55,7 +55,7 @@ struct Block {
     /// Lines up to this one follow an error.
     error_until: u64,
     /// Errors without their digits: a message that repeats must not crowd out the one that matters.
-    seen: HashSet<String>,
+    distinct_errors: HashSet<String>,
 }
 
 #[derive(Default)]
@@ -79,7 +79,8 @@ impl Block {
             self.head.push(line.clone());
         }
         if self.errors.bytes < BUDGET / 2 {
-            if ERROR.is_match(&line.1) && self.seen.insert(line.1.replace(|c: char| c.is_ascii_digit(), "")) {
+            if ERROR.is_match(&line.1) && self.distinct_errors.insert(line.1.replace(|c: char| c.is_ascii_digit(), ""))
+            {
                 self.error_until = line.0 + AFTER;
                 self.tail.lines.iter().rev().take(BEFORE).rev().for_each(|before| self.errors.push(before.clone()));
             }

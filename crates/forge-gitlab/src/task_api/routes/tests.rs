@@ -1,4 +1,5 @@
-use serde_json::json;
+use pinard_types::ActionError;
+use serde_json::{Value, json};
 
 use super::*;
 
