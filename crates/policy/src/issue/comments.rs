@@ -29,17 +29,17 @@ impl Observation {
 }
 
 impl Decision {
-    pub(super) fn read_comments(&mut self, watch: Option<&IssueWatch>, seen: &Observation, context: Context) {
-        for note in seen.new_comments(watch, context) {
-            self.comment(note, seen, context);
+    pub(super) fn read_comments(&mut self, watch: Option<&IssueWatch>, observed: &Observation, context: Context) {
+        for note in observed.new_comments(watch, context) {
+            self.comment(note, observed, context);
         }
-        seen.comments(context).for_each(|note| self.watch.comments.record(note, false));
+        observed.comments(context).for_each(|note| self.watch.comments.record(note, false));
         self.watch.has_every_comment = true;
     }
 
     /// Logs a comment, and acts on it or passes it on.
-    fn comment(&mut self, note: &Note, seen: &Observation, context: Context) {
-        let (people, roles) = (context.people, &seen.roles);
+    fn comment(&mut self, note: &Note, observed: &Observation, context: Context) {
+        let (people, roles) = (context.people, &observed.roles);
         let live = context.run.filter(|run| run.is_live());
         let (edited, instruction) = (self.watch.comments.is_edited(note), instruction::read(&note.body, &people.bot));
         let is_order = matches!(instruction, Some(Instruction::Stop | Instruction::Retry | Instruction::Answer { .. }));
@@ -47,7 +47,7 @@ impl Decision {
         let addresses_it = instruction::mentions(&note.body, &people.bot) && !is_bare_approval;
         let corrects = edited && self.watch.comments.was_passed_on(note) && !is_bare_approval;
         // What was written before the bot asked is no reply to it.
-        let replies = live.is_some_and(|run| run.asked) && seen.question.is_some_and(|question| note.id > question);
+        let replies = live.is_some_and(|run| run.asked) && observed.question.is_some_and(|question| note.id > question);
         let may_show = people.may_show(note, roles);
         let run = live.filter(|_| may_show && !is_order && (addresses_it || corrects || replies));
         self.withholds |= !may_show;
@@ -57,7 +57,7 @@ impl Decision {
         let is_old = if edited { instruction == Some(Instruction::Stop) } else { note.id < self.watch.last_note };
         let is_stale = is_old && live.is_none_or(|it| note.created_at < it.created_at);
         if let Some(order) = instruction.filter(|_| is_order && !is_stale && people.is_approver(&note.author, roles)) {
-            self.obey(order, note, seen, context);
+            self.obey(order, note, observed, context);
         }
 
         let trusted = people.is_trusted(&note.author, roles) && people.trusts_editor(note, roles);

@@ -11,13 +11,13 @@ use crate::{Effect, Ending, GivenAnswer, People, Run, instruction::Instruction, 
 
 impl Decision {
     /// Carries out an approver's `stop`, `retry` or `answer`, or says why not.
-    pub(super) fn obey(&mut self, order: Instruction, note: &Note, seen: &Observation, context: Context) {
+    pub(super) fn obey(&mut self, order: Instruction, note: &Note, observed: &Observation, context: Context) {
         let live = context.run.filter(|run| run.is_live());
         let (bot, closed_gates) = (&*context.people.bot, live.map_or(0, Run::closed_gates));
         // A comment in the same poll was written before the reply.
         let was_told = |it: &SentBack| it.closed_gates == closed_gates && it.note <= self.watch.last_note;
         let is_second_try = self.watch.sent_back.get(&note.author.id).is_some_and(was_told);
-        let answering = live.map(|run| Answering { note, seen, run, bot, is_second_try });
+        let answering = live.map(|run| Answering { note, observed, run, bot, is_second_try });
         let asks_later = |it: &Note| it.id > note.id && it.author.is(bot) && texts::is_gate(&it.body);
         let obeyed = match (order, &answering) {
             // Stopping spends nothing, so it is obeyed even in doubt.
@@ -35,7 +35,7 @@ impl Decision {
             (Instruction::Retry, Some(it)) if it.means_a_gate() => {
                 it.answer(None, "retry", "").and_then(|answer| self.hand_over(it.run, answer))
             }
-            (Instruction::Retry, _) if seen.notes.iter().any(asks_later) => Err(TOO_EARLY.into()),
+            (Instruction::Retry, _) if observed.notes.iter().any(asks_later) => Err(TOO_EARLY.into()),
             (Instruction::Retry, Some(it)) if it.is_a_late_retry() => {
                 Err("my question is settled, and I go on already; write it again if you want a fresh run".into())
             }
@@ -81,14 +81,14 @@ impl Decision {
     }
 
     /// Stops the run if its issue no longer asks for it.
-    pub(super) fn follow(&mut self, run: &Run, seen: &Observation, discarded: bool, people: &People) {
+    pub(super) fn follow(&mut self, run: &Run, observed: &Observation, discarded: bool, people: &People) {
         let ending = if discarded {
             Ending::Discarded
-        } else if seen.merged || run.released_issue {
+        } else if observed.merged || run.released_issue {
             return;
-        } else if !seen.issue.is_open {
+        } else if !observed.issue.is_open {
             Ending::IssueClosed
-        } else if self.watch.assigned && !is_assigned(&seen.issue, people) {
+        } else if self.watch.assigned && !is_assigned(&observed.issue, people) {
             Ending::Unassigned
         } else {
             return;

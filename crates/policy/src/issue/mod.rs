@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use answers::AskedGate;
 use jiff::{SignedDuration, Timestamp};
-use pinard_forge::{Issue, LabelEvent, Note, Roles, User};
+use pinard_forge::{EditHistory, Issue, LabelEvent, Note, Roles, User};
 use pinard_types::{EventKind, VigneName, action::Comment, text::bounded};
 
 use crate::{
@@ -72,8 +72,8 @@ pub struct Decision {
 }
 
 /// Decides about an issue; `watch` is none when it is seen for the first time.
-pub fn decide(watch: Option<&IssueWatch>, seen: &Observation, context: Context) -> Decision {
-    let Observation { issue, roles, .. } = seen;
+pub fn decide(watch: Option<&IssueWatch>, observed: &Observation, context: Context) -> Decision {
+    let Observation { issue, roles, .. } = observed;
     let live = context.run.filter(|run| run.is_live());
     let mut decision = Decision::new(watch, issue, context);
     if watch.is_none() {
@@ -86,24 +86,24 @@ pub fn decide(watch: Option<&IssueWatch>, seen: &Observation, context: Context) 
         decision.effects.push(Effect::Log(decision.origin.event("", kind, message)));
     }
 
-    decision.read_comments(watch, seen, context);
+    decision.read_comments(watch, observed, context);
     let was_discarded = |watch: &IssueWatch| {
-        let new = seen.label_events.iter().filter(|event| event.id > watch.last_label_event && event.is_added);
+        let new = observed.label_events.iter().filter(|event| event.id > watch.last_label_event && event.is_added);
         new.filter_map(|event| event.label.as_ref()).any(|label| label.eq_ignore_ascii_case(labels::DISCARDED))
     };
     let discarded = labels::has(&issue.labels, labels::DISCARDED) || watch.is_some_and(was_discarded);
     decision.watch.retry |= discarded;
-    decision.watch.gate.notice_edits(seen, decision.watch.last_note);
+    decision.watch.gate.notice_edits(observed, decision.watch.last_note, context.people);
 
     match live {
-        Some(run) => decision.follow(run, seen, discarded, context.people),
-        None => decision.consider(seen, context),
+        Some(run) => decision.follow(run, observed, discarded, context.people),
+        None => decision.consider(observed, context),
     }
 
     let watch = &mut decision.watch;
     watch.assigned = is_assigned(issue, context.people);
-    watch.last_note = seen.notes.iter().map(|note| note.id).fold(watch.last_note, u64::max);
-    watch.last_label_event = seen.label_events.iter().map(|event| event.id).fold(watch.last_label_event, u64::max);
+    watch.last_note = observed.notes.iter().map(|note| note.id).fold(watch.last_note, u64::max);
+    watch.last_label_event = observed.label_events.iter().map(|event| event.id).fold(watch.last_label_event, u64::max);
     decision
 }
 
@@ -165,8 +165,8 @@ impl Decision {
 }
 
 /// The decision for an issue that an operator starts a run on: no gate, and its past holds no news.
-pub fn take_over(watch: Option<&IssueWatch>, seen: &Observation, context: Context) -> Decision {
-    let mut decided = decide(watch, seen, context);
+pub fn take_over(watch: Option<&IssueWatch>, observed: &Observation, context: Context) -> Decision {
+    let mut decided = decide(watch, observed, context);
     decided.watch.gate.approved_at = None;
     let waiting_label = watch.map_or(0, |watch| watch.waiting_label);
     let effects = decided.effects.into_iter().filter(|effect| matches!(effect, Effect::Log(_))).collect();
@@ -196,7 +196,9 @@ impl Observation {
         fn essence(issue: &Issue) -> impl PartialEq {
             let assignees: BTreeSet<_> = issue.assignees.iter().map(|user| user.id).collect();
             let labels: BTreeSet<_> = issue.labels.iter().filter(|label| !labels::is_status(label)).collect();
-            (&issue.title, &issue.description, issue.is_open, labels, assignees)
+            // An edit that was undone between the two readings shows in nothing else.
+            let updated_at = (issue.edit_history != EditHistory::Known).then_some(issue.updated_at);
+            (&issue.title, &issue.description, issue.is_open, labels, assignees, updated_at)
         }
         essence(&self.issue) == essence(now)
     }
@@ -204,9 +206,15 @@ impl Observation {
     /// Whose roles a decision needs.
     pub fn people_who_matter(&self, watch: Option<&IssueWatch>, context: Context) -> Vec<User> {
         let everyone = context.people.approver_role.is_some() && !context.run.is_some_and(Run::is_live);
-        let author = (everyone || watch.is_none()).then_some(&self.issue.author);
-        let notes: Vec<_> =
+        let mut notes: Vec<_> =
             if everyone { self.notes.iter().collect() } else { self.new_comments(watch, context).collect() };
+        // With no history of edits, the owner gate asks who could have edited and who has left a trace.
+        let is_a_new_trace = |note: &&Note| {
+            self.issue.edit_history != EditHistory::Known && watch.is_some_and(|watch| note.id > watch.last_note)
+        };
+        let traces: Vec<_> = self.notes.iter().filter(is_a_new_trace).collect();
+        let author = (everyone || watch.is_none() || !traces.is_empty()).then_some(&self.issue.author);
+        notes.extend(traces);
         author.into_iter().chain(notes.into_iter().flat_map(Note::writers)).cloned().collect()
     }
 }

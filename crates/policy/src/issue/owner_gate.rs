@@ -1,7 +1,7 @@
 //! Whether an approver stands behind an issue's text as it is now.
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_forge::{Change, EditHistory, Issue, Note};
+use pinard_forge::{Change, EditHistory, Issue, Note, Role};
 
 use super::Observation;
 use crate::{
@@ -26,8 +26,8 @@ pub(super) enum Ruling {
 
 impl GateMemory {
     /// Compares the text with the one that was read when `last_note` was the newest note.
-    pub(super) fn notice_edits(&mut self, seen: &Observation, last_note: u64) {
-        let Observation { issue, notes, .. } = seen;
+    pub(super) fn notice_edits(&mut self, observed: &Observation, last_note: u64, people: &People) {
+        let Observation { issue, notes, .. } = observed;
         let has_changed = self.text.replace(text_of(issue)).map(|before| Some(before) != self.text);
         let newest = notes.last().map_or(last_note, |note| note.id);
         let unexplained = match (issue.edit_history, has_changed) {
@@ -40,11 +40,10 @@ impl GateMemory {
                 let older = notes.iter().filter(|note| note.created_at < issue.updated_at).map(|note| note.id).max();
                 older.or((issue.created_at < issue.updated_at).then_some(0))
             }
+            // An approval moves `updated_at` too, so it cannot be told from an edit in the same second.
             (EditHistory::Unknown(_), Some(true)) => Some(newest),
-            // The text may have been another for just as long as it took to get that one approved.
-            (EditHistory::Unknown(_), Some(false)) => {
-                let last_trace = notes.iter().map(|note| note.created_at).fold(issue.created_at, Timestamp::max);
-                (issue.updated_at.duration_since(last_trace) > ROUNDING).then_some(newest)
+            (EditHistory::Unknown(editors), Some(false)) => {
+                may_have_been_swapped(observed, editors, last_note, people).then_some(newest)
             }
         };
         self.silent_edit = self.silent_edit.max(unexplained);
@@ -53,8 +52,14 @@ impl GateMemory {
     /// Goes through the issue's history in order: approvals open the gate, and others' edits shut it.
     ///
     /// Before the `first_run`, an approver can also take an approval back. Later, a stop is about a run.
-    pub(super) fn rule(&mut self, seen: &Observation, read: &ReadComments, people: &People, first_run: bool) -> Ruling {
-        let Observation { issue, notes, roles, .. } = seen;
+    pub(super) fn rule(
+        &mut self,
+        observed: &Observation,
+        read: &ReadComments,
+        people: &People,
+        first_run: bool,
+    ) -> Ruling {
+        let Observation { issue, notes, roles, .. } = observed;
         let wrote_it = people.is_approver(&issue.author, roles) && !issue.imported && self.silent_edit.is_none();
         // The approving note; 0 stands for having written the issue.
         let mut approval = wrote_it.then_some(0);
@@ -114,6 +119,20 @@ impl GateMemory {
         }
         if self.approved_text == Some(text_of(issue)) { Ruling::Approved } else { Ruling::Waiting { voided, doubtful } }
     }
+}
+
+/// Whether the text may have been another for just as long as it took to get a new approval.
+///
+/// That is so unless a note explains the issue's last update. A stranger who can edit would write such a note, or have
+/// it written, so where there is one only the notes of trusted people do.
+fn may_have_been_swapped(observed: &Observation, editors: Role, last_note: u64, people: &People) -> bool {
+    let Observation { issue, notes, roles, .. } = observed;
+    let is_trusted = |user| people.is_bot(user) || people.is_trusted(user, roles);
+    let trusts_editors = people.trusts_all_from(editors) && is_trusted(&issue.author);
+    let traces = notes.iter().filter(|note| trusts_editors || is_trusted(&note.author));
+    let last_trace = traces.map(|note| note.created_at).fold(issue.created_at, Timestamp::max);
+    notes.iter().any(|note| note.id > last_note && people.is_approver(&note.author, roles))
+        && issue.updated_at.duration_since(last_trace) > ROUNDING
 }
 
 fn text_of(issue: &Issue) -> String {

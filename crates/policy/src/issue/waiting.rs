@@ -7,11 +7,11 @@ use super::{Context, Decision, Observation, owner_gate::Ruling};
 use crate::{Effect, IssueChange, People, Phase, Urgency, Write, digest, labels, route, route::RouteRequest, texts};
 
 impl Decision {
-    pub(super) fn consider(&mut self, seen: &Observation, context: Context) {
-        let Observation { issue, .. } = seen;
+    pub(super) fn consider(&mut self, observed: &Observation, context: Context) {
+        let Observation { issue, .. } = observed;
         let people = context.people;
         let finished = context.run.is_some() && !self.watch.retry;
-        if finished || !seen.asks_for_work(people) {
+        if finished || !observed.asks_for_work(people) {
             return self.show_waiting_label(false);
         }
         if context.run.is_some_and(|run| matches!(run.phase, Phase::Reaping(_))) {
@@ -26,7 +26,7 @@ impl Decision {
             self.watch.waiting_for = Some(format!("an operator: {reason}"));
             return;
         }
-        match self.watch.gate.rule(seen, &self.watch.comments, people, context.run.is_none()) {
+        match self.watch.gate.rule(observed, &self.watch.comments, people, context.run.is_none()) {
             Ruling::Approved => {
                 let request = RouteRequest { iid: Some(issue.iid), labels: &issue.labels, ..RouteRequest::default() };
                 match route::route(context.vigne, request, context.parcelles) {
