@@ -1,9 +1,9 @@
 //! A small cast for the tests: alice owns, bob develops, mallory is a stranger, and pinard is the bot.
 
 use jiff::Timestamp;
-use pinard_types::gitlab::{Issue, Note, User};
+use pinard_forge::{Change, Edit, EditHistory, Issue, Note, Role, Roles, User};
 
-use crate::{Activity, Effect, People, Phase, Role, Roles, Run, Write, mr::MrWatch};
+use crate::{Effect, MrWatch, People, ProcessFrom, Run, Write, run::NewRun};
 
 /// The account of a project's access token.
 pub const TOKEN: &str = "project_7_bot_5f3a";
@@ -14,7 +14,7 @@ pub fn at(second: i64) -> Timestamp {
 
 pub fn user(name: &str) -> User {
     let id = ["alice", "bob", "mallory", "pinard", TOKEN].iter().position(|known| *known == name).unwrap();
-    User { id: id as u64, username: name.into(), ..User::default() }
+    User { id: id as u64, username: name.into(), is_bot: name == TOKEN, ..User::default() }
 }
 
 pub fn people() -> People {
@@ -29,73 +29,76 @@ pub fn people() -> People {
 }
 
 pub fn roles() -> Roles {
-    [(user("bob").id, 30), (user("pinard").id, 30), (user("mallory").id, 10), (user(TOKEN).id, 40)].into()
+    let roles =
+        [("bob", Role::Developer), ("pinard", Role::Developer), ("mallory", Role::Guest), (TOKEN, Role::Maintainer)];
+    roles.map(|(name, role)| (user(name).id, role)).into()
 }
 
 /// Note number `id`, written at second `id`.
 pub fn comment(id: u64, author: &str, body: &str) -> Note {
-    let written = at(id as i64);
-    Note { id, body: body.into(), author: user(author), created_at: written, updated_at: written, ..Note::default() }
+    Note { id, body: body.into(), author: user(author), created_at: at(id as i64), ..Note::default() }
 }
 
-pub fn system(id: u64, author: &str, body: &str) -> Note {
-    Note { system: true, ..comment(id, author, body) }
+/// The comment, after an edit whose author the forge does not name.
+pub fn edited(note: Note) -> Note {
+    Note { edit: Edit::Unknown(Role::Maintainer), ..note }
+}
+
+/// The forge's record of a change, with the id and the time of a [`comment`].
+pub fn record(id: u64, author: &str, change: Change) -> Note {
+    Note { change: Some(change), ..comment(id, author, "") }
+}
+
+pub fn assigned(added: &[&str], removed: &[&str]) -> Change {
+    let [added, removed] = [added, removed].map(|names| names.iter().map(|&name| name.into()).collect());
+    Change::Assigned { added, removed }
 }
 
 pub fn issue(author: &str) -> Issue {
     Issue {
         iid: 12,
         title: "Add a flag".into(),
-        state: "opened".into(),
+        is_open: true,
+        edit_history: EditHistory::Known,
         author: user(author),
         assignees: vec![user("pinard")],
         created_at: at(0),
+        updated_at: at(0),
         ..Issue::default()
     }
 }
 
 pub fn run() -> Run {
-    Run {
+    let new = NewRun {
         id: "api-swe-12".parse().unwrap(),
         vigne: "api".into(),
         repo: "group/api".into(),
         parcelle: "api".into(),
         process: "swe".into(),
-        process_from: crate::ProcessFrom::Name,
+        process_from: ProcessFrom::Name,
         source: None,
         issue: Some((&issue("alice")).into()),
         prompt: String::new(),
         args: Default::default(),
         branch: "pinard/api-swe-12".into(),
         target: "main".into(),
-        base: None,
-        snapshot: None,
-        published: None,
-        branch_log: Default::default(),
-        objections: Default::default(),
-        omissions: Default::default(),
-        last_rewind: None,
         created_at: at(0),
-        phase: Phase::Live,
-        activity: Activity::default(),
-        clearance: crate::Clearance::NotAsked,
-        failures: 0,
-        answer: None,
-        asked: false,
-        question: None,
-        closed_gate: None,
-        refused_hosts: vec![],
-        released_issue: false,
-        withheld: 0,
-        tokens: 1200,
-        account: Default::default(),
-        place: None,
-        lessons: vec![],
-    }
+    };
+    Run { tokens: 1200, ..new.into() }
 }
 
 pub fn watch() -> MrWatch {
     MrWatch::new(&run(), 3, "https://gitlab.example.com/group/api/-/merge_requests/3".into())
+}
+
+/// The ids of the events and the keys of the writes.
+pub fn keys(effects: &[Effect]) -> Vec<String> {
+    let key = |effect: &Effect| match effect {
+        Effect::Log(event) | Effect::Deliver(event) => Some(event.id.clone()),
+        Effect::Write(intent) | Effect::Rewrite(intent) => Some(intent.key.clone()),
+        _ => None,
+    };
+    effects.iter().filter_map(key).collect()
 }
 
 /// The effects in a word or two each, less those that only remember.

@@ -66,7 +66,7 @@ pub struct PollSchedule {
 }
 
 impl PollSchedule {
-    /// The pace after a read that began at `now`. Only when `catching_up` after a start may a new item be an old one.
+    /// The schedule after a read that began at `now`. Only when `catching_up` after a start may a new item be an old one.
     pub fn after(
         previous: Option<&Self>,
         fingerprint: Fingerprint,

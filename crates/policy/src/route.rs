@@ -105,7 +105,7 @@ mod tests {
         let elsewhere = Parcelle { name: "web".into(), issues: vec![1], ..Parcelle::default() };
         let labels: Vec<_> = labels.iter().map(|&label| label.to_owned()).collect();
         let request = RouteRequest { iid: Some(iid), labels: &labels, ..RouteRequest::default() };
-        route("api", request, &[spring, elsewhere]).map(|route| (route.parcelle, route.target))
+        route("api", request, &[spring, elsewhere]).map(|route| (route.parcelle, route.target.map(Into::into)))
     }
 
     #[test]

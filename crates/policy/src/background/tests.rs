@@ -1,5 +1,4 @@
-use pinard_types::gitlab::{Position, User};
-use serde_json::{Value, json};
+use pinard_forge::{Line, Position, Role, User};
 
 use super::*;
 use crate::examples::people;
@@ -13,11 +12,16 @@ fn note(id: u64, author: &str, body: &str) -> Note {
 }
 
 fn thread(notes: Vec<Note>) -> Discussion {
-    Discussion { id: format!("t{}", notes[0].id), is_plain: false, notes }
+    Discussion { id: format!("t{}", notes[0].id), notes, ..Discussion::default() }
 }
 
 fn mr(discussions: &[Discussion], extent: Extent) -> String {
-    let text = MrText { title: "Add it".into(), description: "Words".into(), author: note(0, "pinard", "").author };
+    let text = MrText {
+        title: "Add it".into(),
+        description: "Words".into(),
+        author: note(0, "pinard", "").author,
+        edit_history: EditHistory::Known,
+    };
     let mut view = MrBackground::new(3, text, discussions, &people(), &Roles::new(), extent);
     view.threads.iter_mut().filter_map(|it| it.anchor.as_mut()).for_each(|anchor| anchor.find_hunk(DIFF));
     view.render(extent)
@@ -25,22 +29,16 @@ fn mr(discussions: &[Discussion], extent: Extent) -> String {
 
 #[test]
 fn an_inline_comment_has_its_side_range_commit_and_hunk() {
-    let inline = |id, old_line, new_line, line_range: Value| {
-        let (new_path, head_sha) = (Some("a.rs".into()), Some("c0ffee".into()));
-        let position = Some(Position { new_path, old_line, new_line, head_sha, line_range, ..Position::default() });
+    let inline = |id, range| {
+        let paths = ["a.rs", "a.rs"].map(String::from);
+        let position = Some(Position { paths, head: "c0ffee".into(), range, ..Position::default() });
         thread(vec![Note { position, ..note(id, "alice", "Here") }])
     };
-    let end = |kind: &str, code: &str| json!({"type": kind, "line_code": code});
     let discussions = [
-        inline(1, Some(7), None, Value::Null),
-        inline(
-            2,
-            None,
-            Some(8),
-            json!({"start": {"type": null, "old_line": 6, "new_line": "6"}, "end": end("new", "f_8_8")}),
-        ),
-        inline(3, None, Some(7), json!({"start": end("old", "f_7_7"), "end": end("new", "f_8_7")})),
-        inline(4, None, None, Value::Null),
+        inline(1, Some([Line::Old(7), Line::Old(7)])),
+        inline(2, Some([Line::New(6), Line::New(8)])),
+        inline(3, Some([Line::Old(7), Line::New(7)])),
+        inline(4, None),
     ];
     insta::assert_snapshot!(mr(&discussions, Extent::Prompt(&[2])));
 }
@@ -53,7 +51,7 @@ fn only_trusted_words_and_the_bots_own_are_shown() {
         note(3, "alice", "Why?"),
         note(4, "pinard", "Because.\n\n<!-- pinard:ab -->"),
     ];
-    let edit = Note { system: true, ..note(5, "mallory", "changed the description") };
+    let edit = Note { change: Some(Change::Edited), ..note(5, "mallory", "") };
     insta::assert_snapshot!(mr(&[thread(notes), thread(vec![edit])], Extent::Whole));
 }
 
@@ -99,4 +97,13 @@ fn an_issue_shows_the_bots_questions_and_not_its_routine_notes() {
     notes.extend([note(2, "pinard", &texts::question("Which currency?", &people)), note(3, "alice", "Euros")]);
     let (issue, extent) = (run.issue.unwrap(), Extent::Prompt(&[]));
     insta::assert_snapshot!(IssueBackground::new(&issue, &notes, &people, &Roles::new(), extent).render(extent));
+}
+
+#[test]
+fn with_no_history_of_edits_a_description_is_shown_only_if_all_who_can_edit_it_are_trusted() {
+    for (editors, is_shown) in [(Role::Developer, true), (Role::Reporter, false)] {
+        let (author, edit_history) = (note(0, "pinard", "").author, EditHistory::Unknown(editors));
+        let text = MrText { author, edit_history, ..MrText::default() };
+        assert_eq!(MrBackground::new(3, text, &[], &people(), &Roles::new(), Extent::Whole).text().is_some(), is_shown);
+    }
 }

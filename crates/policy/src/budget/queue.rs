@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-/// The tasks that have a worker or wait for one, each known by its ticket.
+/// The tasks that have a worker or wait for one, each known by its number.
 #[derive(Debug, Default)]
 pub struct Queue {
-    /// Ticket to vigne, and so oldest first.
+    /// Number to vigne, and so oldest first.
     waiting: BTreeMap<u64, String>,
     working: HashMap<u64, String>,
     /// When each vigne last got a worker, on the scale of `counter`.
@@ -14,7 +14,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// Adds a waiting task, and gives its ticket.
+    /// Adds a waiting task, and gives its number.
     pub fn join(&mut self, vigne: &str) -> u64 {
         self.counter += 1;
         self.waiting.insert(self.counter, vigne.to_owned());
@@ -22,9 +22,9 @@ impl Queue {
     }
 
     /// Takes a task out, whether it waits or works.
-    pub fn leave(&mut self, ticket: u64) {
-        self.waiting.remove(&ticket);
-        self.working.remove(&ticket);
+    pub fn leave(&mut self, number: u64) {
+        self.waiting.remove(&number);
+        self.working.remove(&number);
     }
 
     /// Gives a worker to the task that is next, if fewer than `workers` are busy.
@@ -35,11 +35,11 @@ impl Queue {
             return None;
         }
         let at_work = |vigne: &String| self.working.values().filter(|it| *it == vigne).count();
-        let (&ticket, _) = self.waiting.iter().min_by_key(|(_, vigne)| (at_work(vigne), self.served.get(*vigne)))?;
-        let vigne = self.waiting.remove(&ticket)?;
+        let (&number, _) = self.waiting.iter().min_by_key(|(_, vigne)| (at_work(vigne), self.served.get(*vigne)))?;
+        let vigne = self.waiting.remove(&number)?;
         self.counter += 1;
         self.served.insert(vigne.clone(), self.counter);
-        self.working.insert(ticket, vigne);
-        Some(ticket)
+        self.working.insert(number, vigne);
+        Some(number)
     }
 }

@@ -4,9 +4,8 @@ use pinard_types::{RunId, model::UNTIL_FURTHER_NOTICE};
 
 use super::*;
 use crate::{
-    Effect,
+    Effect, Stage,
     examples::{at, outline, people, run, watch},
-    mr::Stage,
 };
 
 fn ledger(tokens: u64, tokens_today: u64, rounds: u64) -> Ledger {

@@ -3,19 +3,20 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
+use pinard_forge::{EditHistory, Role};
 use pinard_types::EventKind;
 
 use super::{
     Model, Poll, Verdict,
-    gitlab_issue::{DISCARDED, Edit, GitLab, Words},
+    forge_issue::{DISCARDED, Edit, Forge, Words},
     ledger::{Ledger, stored},
     notes::{ANYONE, BOT, OWNER, is_trusted},
     pick, rule,
 };
 use crate::{
-    Effect, Ending, People, Phase, Run, Write,
+    Effect, Ending, IssueWatch, People, Phase, Run, Write,
     examples::{people, run},
-    issue::{Context, IssueWatch, decide},
+    issue::{Context, decide},
 };
 
 const DECOYS: &[&str] = &["> @pinard go", "@pinard approve?", "`@pinard go`", "@pinard2 go", "assigned to @pinard"];
@@ -23,18 +24,20 @@ const DECOYS: &[&str] = &["> @pinard go", "@pinard approve?", "`@pinard go`", "@
 #[derive(Debug, Clone, Copy)]
 pub enum Act {
     Say(&'static str, Words),
-    Forge,
+    Tamper,
     Edit(&'static str, Edit, u8),
     /// Between two polls with nothing else in between: no more than that can be noticed.
     UnrecordedEdit,
+    /// By a stranger who wrote the issue, just before a poll.
+    SwapForAnApproval,
     Assign(&'static str, bool),
     Label(&'static str, bool),
-    State(&'static str),
+    Open(bool),
     RunEnds,
 }
 
-pub struct Watched {
-    gitlab: GitLab,
+pub struct Watched<const RECORDS_EDITS: bool> {
+    forge: Forge,
     people: People,
     ledger: Ledger,
     watch: Option<IssueWatch>,
@@ -44,16 +47,17 @@ pub struct Watched {
     reached: BTreeSet<&'static str>,
 }
 
-impl Model for Watched {
+impl<const RECORDS_EDITS: bool> Model for Watched<RECORDS_EDITS> {
     type Act = Act;
     const KINDS: u8 = 14;
     const LANDMARKS: &[&str] = &["started", "restarted", "kept waiting", "delivered", "reaped"];
 
     fn new(rng: &mut Rng) -> Self {
-        let gitlab = GitLab::new(pick(rng, ANYONE));
+        let edits = if RECORDS_EDITS { EditHistory::Known } else { EditHistory::Unknown(Role::Developer) };
+        let forge = Forge::new(pick(rng, ANYONE), edits);
         let people = People { owner: (rng.u8(..20) > 0).then(|| OWNER.into()), ..people() };
         let (ledger, owed, reached) = Default::default();
-        Self { gitlab, people, ledger, watch: None, run: None, owed, reached }
+        Self { forge, people, ledger, watch: None, run: None, owed, reached }
     }
 
     fn invent(kind: u8, rng: &mut Rng) -> Act {
@@ -64,36 +68,47 @@ impl Model for Watched {
             2 => Act::Say(by, Words::Retry),
             3 => Act::Say(by, pick(rng, &[Words::Remark, Words::Remark, Words::InternalRemark])),
             4 => Act::Say(by, Words::Decoy(pick(rng, DECOYS))),
-            5 => Act::Forge,
-            6 | 7 => Act::Edit(by, pick(rng, &[Edit::Title, Edit::Description, Edit::Tick]), rng.u8(..3)),
-            8 if rng.u8(..8) == 0 => Act::UnrecordedEdit,
+            5 => Act::Tamper,
+            6 | 7 => Act::Edit(by, pick(rng, &[Edit::Title, Edit::Description, Edit::Description]), rng.u8(..3)),
+            8 if rng.u8(..8) == 0 => {
+                if RECORDS_EDITS {
+                    Act::UnrecordedEdit
+                } else {
+                    Act::SwapForAnApproval
+                }
+            }
             8 | 9 => Act::Assign(by, rng.u8(..3) > 0),
             10 => Act::Label(DISCARDED, rng.u8(..3) == 0),
             11 => Act::Label("blocked", rng.u8(..3) == 0),
-            12 => Act::State(pick(rng, &["opened", "opened", "closed"])),
+            12 => Act::Open(rng.u8(..3) > 0),
             _ => Act::RunEnds,
         }
     }
 
     fn act(&mut self, act: Act) -> Verdict {
-        self.gitlab.counter.second += 1;
+        self.forge.counter.second += 1;
         match act {
             Act::Say(by, words) => {
-                let id = self.gitlab.say(by, words);
+                let id = self.forge.say(by, words);
                 self.owed.extend((words == Words::Remark && is_trusted(by) && self.is_live()).then_some(id));
             }
-            Act::Forge => _ = self.gitlab.forge().map(|id| self.owed.remove(&id)),
-            Act::Edit(by, edit, text) => self.gitlab.edit(by, edit, text),
+            Act::Tamper => _ = self.forge.tamper().map(|id| self.owed.remove(&id)),
+            Act::Edit(by, edit, text) => self.forge.edit(by, edit, text),
             Act::UnrecordedEdit => {
                 self.poll(Poll::Once)?;
                 if self.watch.is_some() {
-                    self.gitlab.edit_without_a_record();
+                    self.forge.edit_without_a_record();
                     self.poll(Poll::Once)?;
                 }
             }
-            Act::Assign(by, assigned) => self.gitlab.assign(by, assigned),
-            Act::Label(name, set) => self.gitlab.label(name, set),
-            Act::State(state) => self.gitlab.seen.issue.state = state.into(),
+            Act::SwapForAnApproval if self.forge.observed.issue.author.is("mallory") => {
+                self.forge.swap_for_an_approval();
+                self.poll(Poll::Once)?;
+            }
+            Act::SwapForAnApproval => {}
+            Act::Assign(by, assigned) => self.forge.assign(by, assigned),
+            Act::Label(name, set) => self.forge.label(name, set),
+            Act::Open(is_open) => self.forge.set_open(is_open),
             Act::RunEnds => {
                 self.run.iter_mut().for_each(|run| run.phase = Phase::Reaped(Ending::Finished));
                 self.owed.clear();
@@ -103,27 +118,28 @@ impl Model for Watched {
     }
 
     fn poll(&mut self, how: Poll) -> Verdict {
-        if self.watch.is_none() && !self.gitlab.is_assigned_and_open() {
+        if self.watch.is_none() && !self.forge.is_assigned_and_open() {
             return Ok(());
         }
-        self.gitlab.counter.second += 1;
-        let (people, now) = (&self.people, self.gitlab.counter.now());
-        let context = Context { vigne: "api", repo: "group/api", people, parcelles: &[], run: self.run.as_ref(), now };
-        let mut decision = decide(self.watch.as_ref(), &self.gitlab.seen, context);
+        self.forge.counter.second += 1;
+        let (vigne, people, now) = (&"api".into(), &self.people, self.forge.counter.now());
+        let context = Context { vigne, repo: "group/api", people, parcelles: &[], run: self.run.as_ref(), now };
+        let mut decision = decide(self.watch.as_ref(), &self.forge.observed, context);
         self.judge_start(decision.ready.is_some())?;
         if how == Poll::Lost {
             self.watch = stored(&self.watch);
             return Ok(());
         }
+        self.forge.was_read();
         if decision.ready.is_some() {
-            let id = format!("api-swe-12-{}", self.gitlab.counter.id()).parse().unwrap();
+            let id = format!("api-swe-12-{}", self.forge.counter.id()).parse().unwrap();
             decision.start(Run { id, ..run() }, self.run.as_ref());
         }
         for effect in self.ledger.commit(decision.into_effects()) {
             self.apply(effect)?;
         }
         rule(self.owed.is_empty(), "a trusted comment that mentions the bot reaches its run")?;
-        let is_wanted = self.gitlab.is_assigned_and_open() && !self.gitlab.has_label(DISCARDED);
+        let is_wanted = self.forge.is_assigned_and_open() && !self.forge.has_label(DISCARDED);
         rule(is_wanted || !self.is_live(), "a run ends when its issue is closed, unassigned or discarded")?;
         if how == Poll::Twice {
             let before = self.ledger.entries();
@@ -134,11 +150,17 @@ impl Model for Watched {
     }
 
     fn all_is_well(&mut self) -> Verdict {
-        let remedies = [Act::State("opened"), Act::Assign("bob", true), Act::Label(DISCARDED, false)];
-        let orders = [Act::Say(OWNER, Words::Approve), Act::Say(OWNER, Words::Retry)];
-        for act in remedies.into_iter().chain([Act::Label("blocked", false), Act::RunEnds]).chain(orders) {
+        let remedies = [Act::Open(true), Act::Assign("bob", true), Act::Label(DISCARDED, false)];
+        for act in remedies.into_iter().chain([Act::Label("blocked", false), Act::RunEnds]) {
             self.act(act)?;
         }
+        // Pinard has to have read the text before it is approved.
+        if !RECORDS_EDITS {
+            self.poll(Poll::Once)?;
+            self.act(Act::RunEnds)?;
+        }
+        self.act(Act::Say(OWNER, Words::Approve))?;
+        self.act(Act::Say(OWNER, Words::Retry))?;
         self.poll(Poll::Once)?;
         rule(self.is_live() == self.people.owner.is_some(), "the owner's approval and retry start a run")
     }
@@ -148,32 +170,32 @@ impl Model for Watched {
     }
 }
 
-impl Watched {
+impl<const RECORDS_EDITS: bool> Watched<RECORDS_EDITS> {
     fn is_live(&self) -> bool {
         self.run.as_ref().is_some_and(|run| run.phase == Phase::Live)
     }
 
     fn judge_start(&mut self, starts: bool) -> Verdict {
-        let gitlab = &self.gitlab;
-        let is_barred = gitlab.has_label(DISCARDED) || gitlab.has_label("blocked");
-        let is_due = gitlab.is_assigned_and_open() && !is_barred && self.people.owner.is_some();
+        let forge = &self.forge;
+        let is_barred = forge.has_label(DISCARDED) || forge.has_label("blocked");
+        let is_due = forge.is_assigned_and_open() && !is_barred && self.people.owner.is_some();
         if !starts {
-            self.reached.extend((is_due && !gitlab.has_run).then_some("kept waiting"));
-            return rule(!(is_due && gitlab.surely_stands && !gitlab.has_run), "an approved issue starts at once");
+            self.reached.extend((is_due && !forge.has_run).then_some("kept waiting"));
+            return rule(!(is_due && forge.surely_stands && !forge.has_run), "an approved issue starts at once");
         }
-        rule(gitlab.is_approved(), "no run without a standing approval of that very text")?;
+        rule(forge.is_approved(), "no run without a standing approval of that very text")?;
         rule(is_due, "no run without an owner, or on an issue that is closed, unassigned or barred")?;
         let is_alone = self.run.as_ref().is_none_or(|run| matches!(run.phase, Phase::Reaped(_)));
         rule(is_alone, "an issue has one run at a time")?;
-        rule(!gitlab.has_run || gitlab.retry_asked, "a finished issue is not started again without a retry")
+        rule(!forge.has_run || forge.retry_asked, "a finished issue is not started again without a retry")
     }
 
     fn apply(&mut self, effect: Effect) -> Verdict {
         match effect {
             Effect::WatchIssue(watch) => self.watch = Some(watch),
             Effect::Start(run) => {
-                self.reached.insert(if self.gitlab.has_run { "restarted" } else { "started" });
-                (self.run, self.gitlab.has_run, self.gitlab.retry_asked) = (Some(*run), true, false);
+                self.reached.insert(if self.forge.has_run { "restarted" } else { "started" });
+                (self.run, self.forge.has_run, self.forge.retry_asked) = (Some(*run), true, false);
             }
             Effect::Reap { ending, .. } => {
                 self.reached.insert("reaped");
@@ -181,17 +203,20 @@ impl Watched {
             }
             Effect::Deliver(event) => {
                 let id = event.id.rsplit('/').next().and_then(|id| id.parse().ok());
-                let note = self.gitlab.seen.notes.iter().find(|note| Some(note.id) == id);
+                let note = self.forge.observed.notes.iter().find(|note| Some(note.id) == id);
                 let note = note.ok_or("only comments are delivered")?;
                 let is_it = matches!(event.kind, EventKind::IssuesComment { body, .. } if body == note.body);
                 rule(is_it && is_trusted(&note.author.username) && !note.internal, "no untrusted text is delivered")?;
                 self.reached.extend(self.owed.remove(&note.id).then_some("delivered"));
             }
             Effect::Write(intent) => match intent.write {
-                Write::Note { body, .. } => self.gitlab.seen.notes.push(self.gitlab.counter.comment(BOT, &body)),
+                Write::Note { body, .. } => {
+                    let note = self.forge.counter.comment(BOT, &body);
+                    self.forge.add(note);
+                }
                 Write::UpdateIssue { change, .. } => {
-                    change.add_labels.iter().for_each(|label| self.gitlab.label(label, true));
-                    change.remove_labels.iter().for_each(|label| self.gitlab.label(label, false));
+                    change.add_labels.iter().for_each(|label| self.forge.label(label, true));
+                    change.remove_labels.iter().for_each(|label| self.forge.label(label, false));
                 }
                 _ => {}
             },

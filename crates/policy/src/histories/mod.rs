@@ -1,12 +1,13 @@
-//! The decisions against generated the forge histories.
+//! The decisions against generated histories of a forge.
 //!
 //! Each model plays the forge and its people, and knows the truth that the policy has to work out from notes and times.
 
-mod gitlab_issue;
-mod gitlab_mr;
+mod forge_issue;
+mod forge_mr;
 mod issues;
 mod ledger;
 mod merge_requests;
+mod mr_acts;
 mod notes;
 
 use std::{collections::BTreeSet, fmt::Debug, ops::Range, time::Instant};
@@ -107,7 +108,12 @@ fn check<M: Model>(seeds: Range<u64>) {
 
 #[test]
 fn in_any_history_only_approved_text_starts_a_run_and_only_trusted_text_reaches_it() {
-    check::<issues::Watched>(0..1000);
+    check::<issues::Watched<true>>(0..1000);
+}
+
+#[test]
+fn in_any_history_with_no_record_of_edits_no_run_starts_on_text_that_its_approver_could_not_have_seen() {
+    check::<issues::Watched<false>>(0..1000);
 }
 
 #[test]
@@ -118,6 +124,12 @@ fn in_any_history_only_the_tested_and_approved_change_is_merged_and_each_event_c
 #[test]
 #[ignore = "needs a minute"]
 fn the_rules_hold_for_a_million_steps_at_scale() {
-    check::<issues::Watched>(1000..13_500);
+    check::<issues::Watched<true>>(1000..13_500);
     check::<merge_requests::Watched>(1000..13_500);
+}
+
+#[test]
+#[ignore = "needs some seconds"]
+fn the_owner_gate_holds_with_no_record_of_edits_at_scale() {
+    check::<issues::Watched<false>>(1000..13_500);
 }

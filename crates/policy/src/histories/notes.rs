@@ -1,7 +1,7 @@
 //! The people of a history, and its ids and times.
 
 use jiff::Timestamp;
-use pinard_types::gitlab::Note;
+use pinard_forge::{Change, Note};
 
 use crate::examples::{at, user};
 
@@ -31,10 +31,10 @@ impl Counter {
 
     pub fn comment(&mut self, by: &str, body: &str) -> Note {
         let (id, now) = (self.id(), self.now());
-        Note { id, body: body.into(), author: user(by), created_at: now, updated_at: now, ..Note::default() }
+        Note { id, body: body.into(), author: user(by), created_at: now, ..Note::default() }
     }
 
-    pub fn record(&mut self, by: &str, body: &str) -> Note {
-        Note { system: true, ..self.comment(by, body) }
+    pub fn record(&mut self, by: &str, change: Change) -> Note {
+        Note { change: Some(change), ..self.comment(by, "") }
     }
 }

@@ -21,7 +21,6 @@ pub struct MergeEvidence {
     /// Somebody who has approved, and of whom the forge does not tell whether they are a bot.
     pub unknown_approver: Option<String>,
     pub approvals_left: u64,
-
     /// The run waits for events, and has none.
     pub run_idle: bool,
     /// The worktree holds nothing that the head lacks.
@@ -75,45 +74,48 @@ impl MergePermit {
 }
 
 impl Decision {
-    pub(super) fn consider_merging(&mut self, seen: &Observation, context: Context) {
-        self.notice_drop(seen, context.people);
-        let (mr, is_earned) = (&seen.view.mr, self.weigh(seen, context));
-        if seen.view.car.is_some() || self.watch.train.is_riding() {
-            self.ride(seen.view.car.as_ref(), is_earned, context.people);
-        } else if is_earned && let Some((what, urgency)) = self.obstacle_on_the_forge(seen) {
-            self.renew_pipeline(seen);
+    pub(super) fn consider_merging(&mut self, observed: &Observation, context: Context) {
+        self.notice_drop(observed, context.people);
+        let (mr, is_earned) = (&observed.view.mr, self.weigh(observed, context));
+        if observed.view.car.is_some() || self.watch.train.is_riding() {
+            self.ride(observed.view.car.as_ref(), is_earned, context.people);
+        } else if is_earned && let Some((what, urgency)) = self.obstacle_on_the_forge(observed) {
+            self.renew_pipeline(observed);
             self.wait(what, urgency);
         } else if is_earned {
-            let (sha, squash, last_note) = (mr.sha.clone(), mr.squash, seen.view.last_note());
+            let (sha, squash, last_note) = (mr.sha.clone(), mr.squash, observed.view.last_note());
             self.permit = Some(MergePermit { iid: mr.iid, sha, squash, last_note });
             self.wait("the merge", Urgency::BackingOff);
         }
     }
 
     /// Whether all of Pinard's own conditions hold. If not, it waits for the first that does not.
-    fn weigh(&mut self, seen: &Observation, context: Context) -> bool {
+    fn weigh(&mut self, observed: &Observation, context: Context) -> bool {
         if !context.auto_merge {
             self.wait("a person to review and merge", Urgency::Settled);
             return false;
         }
-        let Some(evidence) = seen.evidence.as_ref().filter(|_| Ci::of(&seen.view.pipelines) == Ci::Green) else {
+        let Some(evidence) = observed.evidence.as_ref().filter(|_| Ci::of(&observed.view.pipelines) == Ci::Green)
+        else {
             return false;
         };
-        let mr = &seen.view.mr;
+        let mr = &observed.view.mr;
         if !mr.draft && (!evidence.change_approved || evidence.approvals_left > 0) {
             self.log(&mr.sha, EventKind::NeedsApproval, format!("!{} is green and needs an approval", mr.iid));
         }
-        let Some((what, urgency)) = self.obstacle(seen, evidence, context.people) else { return context.run.is_live() };
+        let Some((what, urgency)) = self.obstacle(observed, evidence, context.people) else {
+            return context.run.is_live();
+        };
         self.wait(what, urgency);
         false
     }
 
-    fn obstacle(&self, seen: &Observation, evidence: &MergeEvidence, people: &People) -> Option<(String, Urgency)> {
+    fn obstacle(&self, observed: &Observation, evidence: &MergeEvidence, people: &People) -> Option<(String, Urgency)> {
         // A forge may call threads resolved wherever the project does not insist on that.
         let is_open = |notes: &[Note]| notes.iter().any(|note| note.resolvable && !note.resolved);
-        let open_threads = seen.view.discussions.iter().filter(|thread| is_open(&thread.notes)).count();
+        let open_threads = observed.view.discussions.iter().filter(|thread| is_open(&thread.notes)).count();
         let news_for_the_run = self.effects.iter().any(|effect| matches!(effect, Effect::Deliver(_)));
-        Some(if seen.view.mr.draft {
+        Some(if observed.view.mr.draft {
             ("the draft to be marked as ready".into(), Urgency::Settled)
         } else if let Some(name) = evidence.unknown_approver.as_ref().filter(|_| !evidence.change_approved) {
             (format!("the right to read users, which tells whether {name} is a person"), Urgency::BackingOff)
@@ -128,17 +130,18 @@ impl Decision {
             (format!("{} more approval(s)", evidence.approvals_left), Urgency::Settled)
         } else if open_threads > 0 {
             (format!("{open_threads} thread(s) to be resolved"), Urgency::BackingOff)
-        } else if let Some(user) = self.watch.objector(seen, evidence, people) {
-            let way_out = format!("an approver to comment `@{} override` on !{}", people.bot, seen.view.mr.iid);
+        } else if let Some(user) = self.watch.objector(observed, evidence, people) {
+            let way_out = format!("an approver to comment `@{} override` on !{}", people.bot, observed.view.mr.iid);
             (format!("{}, who requested changes, to approve, or {way_out}", user.username), Urgency::BackingOff)
-        } else if let Some(what) = self.watch.kept_off_train(seen, evidence, people).filter(|_| seen.view.car.is_none())
+        } else if let Some(what) =
+            self.watch.kept_off_train(observed, evidence, people).filter(|_| observed.view.car.is_none())
         {
             (what, Urgency::BackingOff)
         } else if evidence.paused {
             (Hold::Paused.waiting_for(), Urgency::Settled)
         } else if !evidence.run_idle || news_for_the_run {
             ("the run to finish what it is doing".into(), Urgency::BackingOff)
-        } else if !seen.is_current() {
+        } else if !observed.is_current() {
             (format!("{} to catch up with the last push", self.forge), Urgency::BackingOff)
         } else if !evidence.all_pushed {
             ("the run to push what is in its worktree".into(), Urgency::BackingOff)
@@ -147,11 +150,11 @@ impl Decision {
         })
     }
 
-    fn obstacle_on_the_forge(&self, seen: &Observation) -> Option<(String, Urgency)> {
-        let MergeRequest { mergeability, merge_status, .. } = &seen.view.mr;
+    fn obstacle_on_the_forge(&self, observed: &Observation) -> Option<(String, Urgency)> {
+        let MergeRequest { mergeability, merge_status, .. } = &observed.view.mr;
         Some(if *mergeability != Mergeability::Mergeable {
             (format!("{}, which says {merge_status}", self.forge), Urgency::BackingOff)
-        } else if let Some(refusals) = self.refusals(&seen.view.mr.sha).filter(|it| it.is_recent(self.origin.now)) {
+        } else if let Some(refusals) = self.refusals(&observed.view.mr.sha).filter(|it| it.is_recent(self.origin.now)) {
             (
                 refusals.waiting_for(self.forge),
                 if refusals.count < PAUSES.len() { Urgency::EveryPoll } else { Urgency::Settled },

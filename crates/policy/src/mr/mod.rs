@@ -71,19 +71,19 @@ pub struct Decision {
 }
 
 /// Decides about a merge request that was open at the last poll.
-pub fn decide(watch: &MrWatch, seen: &Observation, context: Context) -> Decision {
-    let mr = &seen.view.mr;
+pub fn decide(watch: &MrWatch, observed: &Observation, context: Context) -> Decision {
+    let mr = &observed.view.mr;
     let mut decision = Decision::new(watch, &mr.sha, context);
     (decision.watch.head, decision.watch.target) = (Some(mr.sha.clone()), mr.target_branch.clone());
     if mr.state == MrState::Open {
-        decision.watch.memo.clone_from(&seen.view.memo);
-        decision.effects.push(Effect::DropStale { run: watch.run.clone(), head: seen.head().clone() });
-        decision.notice_overrides(seen, context.people);
-        decision.pass_on_reviews(seen, context);
-        decision.judge_pipelines(seen, context);
-        decision.notice_conflict(seen);
-        decision.notice_recovery(seen, context.run);
-        decision.consider_merging(seen, context);
+        decision.watch.memo.clone_from(&observed.view.memo);
+        decision.effects.push(Effect::DropStale { run: watch.run.clone(), head: observed.head().clone() });
+        decision.notice_overrides(observed, context.people);
+        decision.pass_on_reviews(observed, context);
+        decision.judge_pipelines(observed, context);
+        decision.notice_conflict(observed);
+        decision.notice_recovery(observed, context.run);
+        decision.consider_merging(observed, context);
     } else {
         decision.no_longer_open(mr, context);
     }
@@ -116,13 +116,10 @@ impl MrWatch {
             comments: ReadComments::default(),
             handled_failures: BTreeSet::new(),
             retried: None,
-
             head: run.published.clone(),
             memo: Memo::default(),
             refused: None,
-
             overridden_at_note: 0,
-
             left_to_people: None,
             hidden_since: None,
             train: Train::default(),
@@ -130,7 +127,7 @@ impl MrWatch {
         }
     }
 
-    /// Its state on the forge's words.
+    /// Its state, as `status --json` spells it.
     pub fn state(&self) -> &'static str {
         match self.stage {
             Stage::Open => "opened",
@@ -247,14 +244,14 @@ impl Decision {
         self.log(which, EventKind::Notification, message);
     }
 
-    fn notice_conflict(&mut self, seen: &Observation) {
-        if seen.has_conflict() {
-            let MergeRequest { sha, target_branch: target, .. } = &seen.view.mr;
-            if seen.is_current() {
+    fn notice_conflict(&mut self, observed: &Observation) {
+        if observed.has_conflict() {
+            let MergeRequest { sha, target_branch: target, .. } = &observed.view.mr;
+            if observed.is_current() {
                 self.ask_to_take_in_the_target(sha);
             }
             self.wait(format!("the branch to take in {target}"), Urgency::BackingOff);
-        } else if seen.view.mr.mergeability == Mergeability::Checking {
+        } else if observed.view.mr.mergeability == Mergeability::Checking {
             self.urgency = self.urgency.max(Urgency::BackingOff);
         }
     }

@@ -63,24 +63,25 @@ impl MrWatch {
 }
 
 impl Decision {
-    pub(super) fn judge_pipelines(&mut self, seen: &Observation, context: Context) {
-        let iid = seen.view.mr.iid;
-
-        self.notice_hidden(seen.view.hidden.as_deref(), context);
-        let ids = || seen.view.pipelines.iter().map(|pipeline| pipeline.id.to_string()).collect::<Vec<_>>().join("+");
-        match *self.watch.ci.insert(Ci::of(&seen.view.pipelines)) {
+    pub(super) fn judge_pipelines(&mut self, observed: &Observation, context: Context) {
+        let iid = observed.view.mr.iid;
+        self.notice_hidden(observed.view.hidden.as_deref(), context);
+        let ids =
+            || observed.view.pipelines.iter().map(|pipeline| pipeline.id.to_string()).collect::<Vec<_>>().join("+");
+        match *self.watch.ci.insert(Ci::of(&observed.view.pipelines)) {
             Ci::Absent => self.wait("a pipeline for the newest commit", Urgency::BackingOff),
             Ci::Running => self.wait("the pipeline", Urgency::EveryPoll),
             Ci::Blocked => self.wait("a pipeline that was skipped or needs a manual job", Urgency::BackingOff),
             Ci::Cancelled => {
-                if seen.is_current() {
+                if observed.is_current() {
                     self.deliver(ids(), EventKind::PipelineCancelled, format!("The pipeline of !{iid} was cancelled"));
                 }
                 self.wait("the cancelled pipeline to run again", Urgency::BackingOff);
             }
             Ci::Failed => {
-                if let Some(failure) = seen.failure.as_ref().filter(|it| seen.is_current() && self.watch.is_new(it))
-                    && !self.retries_infrastructure(failure, &seen.view.mr.sha)
+                if let Some(failure) =
+                    observed.failure.as_ref().filter(|it| observed.is_current() && self.watch.is_new(it))
+                    && !self.retries_infrastructure(failure, &observed.view.mr.sha)
                 {
                     let then = "Once that is fixed, run its jobs again, or start a new pipeline if it has none. If \
                                 it is fixed on the target branch, rebase the merge request.";
@@ -88,7 +89,7 @@ impl Decision {
                         self.failed(failure, false, context.people);
                     }
                 }
-                let key = seen.failure.as_ref().map(Failure::key);
+                let key = observed.failure.as_ref().map(Failure::key);
                 if let Some((_, why)) = self.watch.left_to_people.clone().filter(|it| Some(&it.0) == key.as_ref()) {
                     self.wait(format!("a person, since {why}"), Urgency::BackingOff);
                 }

@@ -47,19 +47,20 @@ impl Decision {
         );
     }
 
-    fn report(&mut self, seen: &AfterMerge, context: Context) {
-        let Pipeline { id, git_ref: name, web_url, status, .. } = &seen.pipeline;
+    fn report(&mut self, observed: &AfterMerge, context: Context) {
+        let Pipeline { id, git_ref: name, web_url, status, .. } = &observed.pipeline;
         let tag = name.clone();
         self.origin.url = Some(web_url.clone());
         if *status == PipelineStatus::Passed {
-            let kind = if seen.is_tag { EventKind::TagPipelinePassed { tag } } else { EventKind::MainPipelinePassed };
+            let kind =
+                if observed.is_tag { EventKind::TagPipelinePassed { tag } } else { EventKind::MainPipelinePassed };
             self.deliver(id, kind, format!("The pipeline of {name} passed"));
-        } else if let Some(failure) = seen.failure.as_ref().filter(|failure| self.watch.is_new(failure)) {
-            if self.retries_infrastructure(failure, &seen.pipeline.sha) {
+        } else if let Some(failure) = observed.failure.as_ref().filter(|failure| self.watch.is_new(failure)) {
+            if self.retries_infrastructure(failure, &observed.pipeline.sha) {
                 return;
             }
             let jobs = failure.diagnosis.reports.clone();
-            let kind = if seen.is_tag {
+            let kind = if observed.is_tag {
                 EventKind::TagPipelineFailed { tag, jobs }
             } else {
                 EventKind::MainPipelineFailed { jobs }
@@ -109,17 +110,18 @@ pub fn hidden_after_merge(watch: &MrWatch, error: &str, context: Context) -> Dec
 }
 
 /// Decides about a merged merge request, given the pipelines of the pushes of its commit to the target and to tags.
-pub fn after_merge(watch: &MrWatch, seen: &[AfterMerge], context: Context) -> Decision {
+pub fn after_merge(watch: &MrWatch, observed: &[AfterMerge], context: Context) -> Decision {
     let Stage::Merged { sha, .. } = &watch.stage else { return Decision::new(watch, "", context) };
     let mut decision = Decision::new(watch, sha, context);
     decision.notice_hidden(None, context);
-    for pipeline in seen {
+    for pipeline in observed {
         decision.report(pipeline, context);
     }
     decision.origin.url = Some(watch.url.clone());
-    let pipelines: Vec<_> = seen.iter().map(|seen| seen.pipeline.clone()).collect();
+    let pipelines: Vec<_> = observed.iter().map(|observed| observed.pipeline.clone()).collect();
     let has_stopped = |it: &Pipeline| it.status != PipelineStatus::Waiting;
-    let just_retried = seen.iter().filter_map(|seen| seen.failure.as_ref()).any(|it| decision.watch.is_new(it));
+    let just_retried =
+        observed.iter().filter_map(|observed| observed.failure.as_ref()).any(|it| decision.watch.is_new(it));
     match Ci::of(&pipelines) {
         ci if ci == Ci::Running || just_retried => decision.wait("the pipelines after the merge", Urgency::EveryPoll),
         _ if !pipelines.iter().all(has_stopped) => decision.wait("the pipelines after the merge", Urgency::BackingOff),

@@ -16,11 +16,11 @@ impl Observation {
 }
 
 impl Decision {
-    pub(super) fn notice_recovery(&mut self, seen: &Observation, run: &Run) {
-        let (iid, Some(open)) = (seen.view.mr.iid, &run.activity.gate) else { return };
-        if seen.may_have_moved_under(run) {
-            if seen.is_current() {
-                self.deliver(&seen.view.mr.sha, EventKind::BranchMoved, format!("Someone has pushed to !{iid}"));
+    pub(super) fn notice_recovery(&mut self, observed: &Observation, run: &Run) {
+        let (iid, Some(open)) = (observed.view.mr.iid, &run.activity.gate) else { return };
+        if observed.may_have_moved_under(run) {
+            if observed.is_current() {
+                self.deliver(&observed.view.mr.sha, EventKind::BranchMoved, format!("Someone has pushed to !{iid}"));
             }
         } else if self.watch.ci == Some(Ci::Green) && open.awaits(&EventKind::PipelineRecovered) {
             let message = format!("The pipeline of !{iid} has passed after all");

@@ -20,11 +20,11 @@ impl MrWatch {
 
 impl Decision {
     /// Sends all new trusted comments as one event, or as several if a process could not take so much at once.
-    pub(super) fn pass_on_reviews(&mut self, seen: &Observation, context: Context) {
+    pub(super) fn pass_on_reviews(&mut self, observed: &Observation, context: Context) {
         let mut notes = vec![];
-        for (thread, note) in self.watch.new_comments(&seen.view.discussions, context.people) {
+        for (thread, note) in self.watch.new_comments(&observed.view.discussions, context.people) {
             let edited = !self.watch.handled_notes.insert(note.id);
-            let may_show = context.people.may_show(note, &seen.roles);
+            let may_show = context.people.may_show(note, &observed.roles);
             if may_show {
                 notes.push(ReviewNote { edited, ..review_note(thread, note) });
             } else if !edited || self.watch.comments.was_passed_on(note) {
@@ -33,7 +33,7 @@ impl Decision {
             self.watch.comments.record(note, may_show);
         }
         // A watch that an earlier release stored has the ids alone.
-        for note in seen.view.notes().filter(|note| self.watch.handled_notes.contains(&note.id)) {
+        for note in observed.view.notes().filter(|note| self.watch.handled_notes.contains(&note.id)) {
             self.watch.comments.record(note, false);
         }
         notes.sort_by_key(|note| note.note_id);
@@ -46,8 +46,8 @@ impl Decision {
             let count = notes.iter().position(is_past_the_limit).unwrap_or(notes.len()).max(1);
             let notes: Vec<_> = notes.drain(..count).collect();
             let message = match &notes[..] {
-                [note] => format!("{} commented on !{}", note.author, seen.view.mr.iid),
-                _ => format!("{} new comments on !{}", notes.len(), seen.view.mr.iid),
+                [note] => format!("{} commented on !{}", note.author, observed.view.mr.iid),
+                _ => format!("{} new comments on !{}", notes.len(), observed.view.mr.iid),
             };
             self.deliver(self.watch.comments.version(notes[0].note_id), EventKind::ReviewComment { notes }, message);
         }
@@ -56,7 +56,6 @@ impl Decision {
 
 fn review_note(thread: &Discussion, note: &Note) -> ReviewNote {
     let position = note.position.as_ref().or_else(|| thread.notes.first()?.position.as_ref());
-
     ReviewNote {
         note_id: note.id,
         discussion_id: thread.id.clone(),
@@ -72,7 +71,7 @@ fn review_note(thread: &Discussion, note: &Note) -> ReviewNote {
 
 #[cfg(test)]
 mod tests {
-    use pinard_types::gitlab::Edit;
+    use pinard_forge::{Edit, MrView};
 
     use super::*;
     use crate::{
@@ -83,12 +82,12 @@ mod tests {
     #[test]
     fn each_new_text_of_a_comment_is_an_event_of_its_own_unless_it_only_ticks_a_box_or_is_a_strangers() {
         let (run, people, mut watch) = (&run(), &people(), watch());
-        let context = Context { run, people, host: "", auto_merge: false, post_merge_grace: None, now: at(0) };
+        let context = Context { run, people, forge: "GitLab", auto_merge: false, post_merge_grace: None, now: at(0) };
         let mut reads = |by, body| {
             let notes = vec![Note { edit: Edit::By(user(by)), ..comment(1, "bob", body) }];
-            let discussions = vec![Discussion { notes, ..Discussion::default() }];
+            let view = MrView { discussions: vec![Discussion { notes, ..Discussion::default() }], ..MrView::default() };
             let mut decision = Decision::new(&watch, "", context);
-            decision.pass_on_reviews(&Observation { discussions, roles: roles(), ..Observation::default() }, context);
+            decision.pass_on_reviews(&Observation { view, roles: roles(), ..Observation::default() }, context);
             watch = decision.watch;
             let Effect::Deliver(event) = decision.effects.pop()? else { return None };
             event.id.rsplit('/').next().map(str::to_owned)

@@ -44,7 +44,7 @@ impl MrWatch {
     /// What keeps it from joining again, if a person took it off the train or Pinard has given up on it.
     pub(super) fn kept_off_train(
         &self,
-        seen: &Observation,
+        observed: &Observation,
         evidence: &MergeEvidence,
         people: &People,
     ) -> Option<String> {
@@ -55,11 +55,11 @@ impl MrWatch {
             removal.id > approved_at || evidence.approved_by.iter().all(is_older)
         };
         let by_a_person = |note: &&Note| note.records(&Change::LeftTrain(None)) && !people.is_bot(&note.author);
-        if let Some(note) = seen.view.notes().filter(by_a_person).find(|note| is_unanswered(note)) {
+        if let Some(note) = observed.view.notes().filter(by_a_person).find(|note| is_unanswered(note)) {
             return Some(format!("a new approval, since {} took it off the merge train", note.author.username));
         }
         let given_up =
-            self.train.given_up.as_ref().filter(|(sha, note)| *sha == seen.view.mr.sha && *note >= approved_at);
+            self.train.given_up.as_ref().filter(|(sha, note)| *sha == observed.view.mr.sha && *note >= approved_at);
         given_up.map(|_| "a new commit or a new approval, since the merge train's pipeline has failed".into())
     }
 }
@@ -104,38 +104,40 @@ impl Decision {
     }
 
     /// A train's pipeline that did not pass stays the head's, and a project that wants green ones then lets no car on.
-    pub(super) fn renew_pipeline(&mut self, seen: &Observation) {
-        let is_barred = seen.view.mr.mergeability == Mergeability::NoGreenPipeline;
-        if let Some(ride) = self.watch.train.ended.as_ref().filter(|ride| is_barred && ride.sha == seen.view.mr.sha) {
+    pub(super) fn renew_pipeline(&mut self, observed: &Observation) {
+        let is_barred = observed.view.mr.mergeability == Mergeability::NoGreenPipeline;
+        if let Some(ride) = self.watch.train.ended.as_ref().filter(|ride| is_barred && ride.sha == observed.view.mr.sha)
+        {
             let write = Write::RunPipeline { mr: self.watch.iid };
             self.effects.push(self.origin.write(format!("pipeline/{}", ride.key()), write));
         }
     }
 
     /// Goes on from a place on the train that is gone.
-    pub(super) fn notice_drop(&mut self, seen: &Observation, people: &People) {
-        let is_gone = seen.view.car.is_none() && seen.view.hidden.is_none();
+    pub(super) fn notice_drop(&mut self, observed: &Observation, people: &People) {
+        let is_gone = observed.view.car.is_none() && observed.view.hidden.is_none();
         let Some(ride) = self.watch.train.ride.clone().filter(|_| is_gone) else { return };
         let removals =
-            seen.view.notes().filter(|note| note.id > ride.after_note).filter_map(|note| match &note.change {
+            observed.view.notes().filter(|note| note.id > ride.after_note).filter_map(|note| match &note.change {
                 Some(Change::LeftTrain(reason)) => Some((note.id, reason.as_deref())),
                 _ => None,
             });
         let removal = removals.max().map(|(_, reason)| reason);
-        let failure = seen.train_failure.as_ref().filter(|it| self.watch.is_new(it));
-        let is_explained = removal.is_some() || failure.is_some() || ride.sha != seen.view.mr.sha || !ride.has_joined;
+        let failure = observed.train_failure.as_ref().filter(|it| self.watch.is_new(it));
+        let is_explained =
+            removal.is_some() || failure.is_some() || ride.sha != observed.view.mr.sha || !ride.has_joined;
         if !is_explained && ride.unseen_since.is_none_or(|at| self.origin.now.duration_since(at) < NOTE_PATIENCE) {
             return;
         }
         self.watch.train.ended = self.watch.train.ride.take();
         // Whoever took it off, or pushed, knows why.
-        if ride.sha != seen.view.mr.sha || removal == Some(None) {
+        if ride.sha != observed.view.mr.sha || removal == Some(None) {
             return;
         }
         self.watch.handled_failures.extend(failure.map(Failure::key));
         match failure {
             // A train's pipeline cannot be retried, but joining again makes a new one.
-            Some(failure) if !failure.is_infrastructure() => self.train_failed(failure, seen, people),
+            Some(failure) if !failure.is_infrastructure() => self.train_failed(failure, observed, people),
             _ if ride.is_leaving || (!ride.has_joined && removal.is_none()) => {}
             _ => {
                 let why = removal.flatten().map(|reason| format!(" because {reason}")).unwrap_or_default();
@@ -145,13 +147,13 @@ impl Decision {
     }
 
     /// An agent gets one look at each commit. If it changes nothing, the commit gets one more ride.
-    fn train_failed(&mut self, failure: &Failure, seen: &Observation, people: &People) {
-        let (iid, head) = (self.watch.iid, &seen.view.mr.sha);
+    fn train_failed(&mut self, failure: &Failure, observed: &Observation, people: &People) {
+        let (iid, head) = (self.watch.iid, &observed.view.mr.sha);
         let then = "Once that is fixed, approve it again, or put it on the merge train yourself.";
         if self.leaves_to_people(failure, then, people) {
-            self.watch.train.given_up = Some((head.clone(), seen.view.last_note()));
+            self.watch.train.given_up = Some((head.clone(), observed.view.last_note()));
         } else if self.watch.train.failed_heads.contains(head) {
-            self.watch.train.given_up = Some((head.clone(), seen.view.last_note()));
+            self.watch.train.given_up = Some((head.clone(), observed.view.last_note()));
             let message = format!("The merge train's pipeline of !{iid} keeps failing");
             self.tell(format!("train/{}", failure.key()), texts::train_keeps_failing(iid, people), message);
         } else {

@@ -85,7 +85,7 @@ impl Run {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::examples::run;
+    use crate::{examples::run, failure_gate, run::Meaning};
 
     #[test]
     fn the_same_question_asked_again_is_another_gate() {
@@ -105,10 +105,10 @@ mod tests {
     fn an_answer_to_one_failure_is_not_taken_for_the_next() {
         let (mut run, open) = (run(), failure_gate("no disk"));
         let verdict = open.gate.verdict("abort", "", "bob").unwrap();
-        let answer = GivenAnswer { step: None, gate_id: Some(run.gate_id(&open)), verdict };
+        run.answer = Some(GivenAnswer { step: None, gate_id: Some(run.gate_id(&open)), verdict });
         run.activity.gate = Some(open);
-        assert!(!run.has_gone_past(&answer));
+        assert!(matches!(run.waiting_answer(), Some((_, Meaning::Abort(_)))));
         run.failures += 1;
-        assert!(run.has_gone_past(&answer));
+        assert!(matches!(run.waiting_answer(), Some((_, Meaning::Stale))));
     }
 }

@@ -30,7 +30,8 @@ mod tests {
             run.published = Some(sha.into());
             run.learn(title.into());
         }
-        let proven = |head, ci, is_merged| run.proven_lessons(head, Some(ci), is_merged).pop().map(|it| it.title);
+        let proven =
+            |head: &str, ci, is_merged| run.proven_lessons(&head.into(), Some(ci), is_merged).pop().map(|it| it.title);
         assert_eq!(proven("b", Ci::Green, false).as_deref(), Some("Right"));
         assert_eq!(proven("b", Ci::Absent, true).as_deref(), Some("Right"));
         for unproven in

@@ -1,5 +1,8 @@
 use super::*;
-use crate::examples::{at, outline, people, run, watch};
+use crate::{
+    MrWatch, Stage, clearance_gate,
+    examples::{at, outline, people, run, watch},
+};
 
 fn show(run: &mut Run, progress: Progress) -> Vec<String> {
     let audience = Audience { origin: run.origin(None, at(0)), people: Some(people()), forge: "Gitea" };

@@ -34,18 +34,15 @@ pub struct MrWatch {
     /// The keys of the failures that were acted on.
     pub(crate) handled_failures: BTreeSet<String>,
     pub(crate) retried: Option<Retry>,
-
     /// The head when it was last read.
     pub(crate) head: Option<Sha>,
     /// What the forge's adapter keeps.
     #[serde(default)]
     pub(crate) memo: Memo,
     pub(crate) refused: Option<Refusals>,
-
     /// An approver's comment has overridden the requests for changes up to this note.
     #[serde(default)]
     pub(crate) overridden_at_note: u64,
-
     /// The key of the last failure that is for a person to fix, and what they were told.
     #[serde(default)]
     pub(crate) left_to_people: Option<(String, String)>,

@@ -30,8 +30,8 @@ impl ReadComments {
         self.0.get(&note.id).is_some_and(|read| read.text != text_of(note))
     }
 
-    /// Whether it has had no other text, by the forge's word and by what was read. The forge forgets an editor whose account
-    /// is deleted.
+    /// Whether it has had no other text, by the forge's word and by what was read. The forge forgets an editor
+    /// whose account is deleted.
     pub fn is_first_text(&self, note: &Note) -> bool {
         note.edit == Edit::Never && !self.is_edited(note) && self.0.get(&note.id).is_none_or(|read| read.edits == 0)
     }

@@ -1,126 +1,71 @@
-//! Approvals whose notes are late, bots, and requests for changes.
+//! Whose approvals count, bots, and requests for changes.
 
-use pinard_types::gitlab::User;
+use pinard_forge::{Role, User};
 
 use super::*;
-use crate::examples::TOKEN;
+use crate::examples::{TOKEN, edited};
 
-const APPROVED: &str = "approved this merge request";
-const REQUESTED: &str = "requested changes";
-
-fn approval(by: &str, second: Option<i64>) -> Approval {
-    Approval { user: user(by), approved_at: second.map(at) }
-}
-
-/// B is pushed at second 10.
-fn covered(watch: &MrWatch, approval: Approval, notes: &[Note]) -> Vec<String> {
-    let versions =
-        [("A", 0), ("B", 10)].map(|(sha, second)| Version { head_commit_sha: sha.into(), created_at: at(second) });
-    let seen = Observation { discussions: vec![thread(notes.to_vec())], ..ready() };
-    approved_commits(
-        watch,
-        &seen,
-        &Approvals { approved_by: vec![approval], approvals_left: None },
-        &versions,
-        &people(),
-    )
+/// The commits that an approval counts for, on a merge request by `author`.
+fn covered(approval: Review, author: &str) -> Vec<Sha> {
+    let mr = MergeRequest { author: user(author), ..MergeRequest::default() };
+    MergeEvidence { approved_by: vec![approval], ..MergeEvidence::default() }.approved_commits(&mr, &people())
 }
 
 #[test]
-fn an_approval_is_dated_by_the_earlier_of_its_own_time_and_its_note() {
-    let (pushed, late) = (system(10, "bob", "added 1 commit"), system(20, "bob", APPROVED));
-    let retargeted = system(15, "bob", "changed target branch from `main` to `next`");
-    for (second, notes, expected) in [
-        (5, vec![pushed.clone(), late.clone()], &["A"][..]),
-        (10, vec![pushed.clone(), late.clone()], &[]),
-        (11, vec![pushed.clone(), late.clone()], &["B"]),
-        (11, vec![system(5, "bob", APPROVED), pushed.clone()], &["A"]),
-        (11, vec![pushed.clone(), retargeted.clone(), late.clone()], &[]),
-        (16, vec![pushed, retargeted, late], &["B"]),
-    ] {
-        assert_eq!(covered(&watch(), approval("bob", Some(second)), &notes), expected, "{second} {notes:#?}");
+fn an_approval_counts_only_with_its_commit_and_from_a_person_other_than_the_author() {
+    assert_eq!(covered(approval("bob", 1), "pinard"), ["B"]);
+    assert_eq!(covered(Review { commit: None, ..approval("bob", 1) }, "pinard"), [""; 0]);
+    for (by, author) in [("pinard", "pinard"), ("pinard", "bob"), ("bob", "bob")] {
+        assert_eq!(covered(approval(by, 1), author), [""; 0], "{by} {author}");
     }
 }
 
 #[test]
-fn an_approval_with_no_time_is_no_later_than_the_poll_that_first_saw_it() {
-    let (mut watch, mut seen) = (watch(), ready());
-    seen.evidence = Some(MergeEvidence { approved_by: vec![approval("bob", None)], ..MergeEvidence::default() });
-    for head in ["A", "B"] {
-        seen.mr.sha = head.into();
-        poll(&mut watch, &seen);
-    }
-    let notes = [system(10, "bob", "added 1 commit"), system(20, "bob", APPROVED), system(30, "bob", APPROVED)];
-    assert_eq!(covered(&watch, approval("bob", None), &notes[..2]), [""; 0]);
-    assert_eq!(covered(&watch, approval("bob", None), &notes), ["B"], "he has approved again");
-}
-
-#[test]
-fn a_bot_is_known_by_its_name_or_by_gitlabs_word_and_trusted_only_by_name() {
-    let named = |name: &str| User { username: name.into(), ..user("bob") };
-    let bots = [
-        user(TOKEN),
-        named("group_3_bot_ab"),
-        named("project_3_bot2"),
-        named("service_account_group_1_f"),
-        User { bot: true, ..user("bob") },
-    ];
-    for bot in bots {
-        assert_eq!(covered(&watch(), Approval { user: bot.clone(), approved_at: Some(at(11)) }, &[]), [""; 0]);
-        let by_role = People { approver_role: Some(crate::Role::Developer), ..people() };
+fn a_bot_approves_nothing_and_is_trusted_only_by_name() {
+    for bot in [user(TOKEN), User { is_bot: true, ..user("bob") }] {
+        assert_eq!(covered(Review { author: bot.clone(), ..approval("bob", 1) }, "pinard"), [""; 0]);
+        let by_role = People { approver_role: Some(Role::Developer), ..people() };
         assert!(!by_role.is_trusted(&bot, &roles()), "{bot:?}");
         let by_name = People { trusted_bots: vec![bot.username.to_uppercase()], ..people() };
         assert!(by_name.is_trusted(&bot, &roles()) && !by_name.is_approver(&bot, &roles()));
     }
-    assert!(["project_lead", "project_x_bot", "talbot"].iter().all(|name| people().is_person(&named(name))));
+    assert!(people().is_person(&user("bob")));
 }
 
 #[test]
-fn a_request_for_changes_stands_until_its_author_approves_or_an_approver_overrides_it() {
-    let request = || system(5, "bob", REQUESTED);
-    let bypass = |id, by| system(id, by, "bypassed reviews on this merge request");
-    let edited = Note { updated_at: at(99), ..comment(6, "alice", "@pinard override") };
+fn a_trusted_or_invited_request_for_changes_stands_until_an_approver_overrides_it() {
+    let bobs = || vec![change_request("bob", 5)];
+    let invited = |note| vec![Review { is_invited: true, ..change_request("mallory", note) }];
+    let order = |id, by| comment(id, by, "@pinard override");
+    let bypass = |id, by, is_on| record(id, by, Change::ReviewsBypassed(is_on));
     let cases = [
-        (vec![request()], None, true),
-        (vec![system(5, "mallory", REQUESTED), system(6, TOKEN, REQUESTED)], None, false),
-        (vec![request(), system(6, "bob", "left review comments"), system(7, "alice", APPROVED)], None, true),
-        (vec![request()], Some(6), false),
-        (vec![request(), system(6, "bob", APPROVED)], Some(4), true),
-        // The note of an approval that the request took back.
-        (vec![request(), system(6, "bob", APPROVED)], None, true),
-        (
-            vec![request(), system(6, "bob", APPROVED), system(7, "pinard", "reset approvals from @bob by pushing")],
-            None,
-            false,
-        ),
-        (vec![request(), system(6, "bob", APPROVED), system(7, "bob", REQUESTED)], None, true),
-        (vec![request(), comment(6, "alice", "@Pinard override.")], None, false),
-        (vec![comment(4, "alice", "@pinard override"), request()], None, true),
-        (vec![request(), comment(6, "bob", "@pinard override")], None, true),
-        (vec![request(), comment(6, "alice", "Do not @pinard override")], None, true),
-        (vec![request(), edited], None, true),
-        (vec![request(), bypass(6, "alice")], None, false),
-        (vec![request(), bypass(6, "bob")], None, true),
-        (vec![request(), bypass(6, "alice"), system(7, "bob", "removed the bypass on this merge request")], None, true),
+        (bobs(), vec![], true),
+        (vec![], vec![record(5, "bob", Change::ChangesRequested)], false),
+        (vec![change_request("mallory", 5), change_request(TOKEN, 6)], vec![], false),
+        (invited(0), vec![], true),
+        (invited(0), vec![order(6, "alice")], false),
+        (invited(7), vec![order(6, "alice")], true),
+        (bobs(), vec![record(7, "alice", Change::Approved)], true),
+        (bobs(), vec![comment(6, "alice", "@Pinard override.")], false),
+        (bobs(), vec![order(4, "alice")], true),
+        (bobs(), vec![order(6, "bob")], true),
+        (bobs(), vec![comment(6, "alice", "Do not @pinard override")], true),
+        (bobs(), vec![edited(order(6, "alice"))], true),
+        (bobs(), vec![bypass(6, "alice", true)], false),
+        (bobs(), vec![bypass(6, "bob", true)], true),
+        (bobs(), vec![bypass(6, "alice", true), bypass(7, "bob", false)], true),
     ];
-    for (notes, bob_approved_at, stands) in cases {
-        let (mut watch, mut seen) = (watch(), Observation { discussions: vec![thread(notes.clone())], ..ready() });
-        seen.evidence.as_mut().unwrap().approved_by.extend(bob_approved_at.map(|second| approval("bob", Some(second))));
-        poll(&mut watch, &seen);
-        assert_eq!(watch.waiting_for.unwrap().contains("who requested changes"), stands, "{notes:#?}");
+    for (requests, notes, stands) in cases {
+        let (mut watch, mut observed) = (watch(), ready_with(notes.clone()));
+        evidence(&mut observed).change_requests.clone_from(&requests);
+        poll(&mut watch, &observed);
+        assert_eq!(watch.waiting_for.unwrap().contains("who requested changes"), stands, "{requests:#?} {notes:#?}");
     }
-}
-
-#[test]
-fn a_bots_approval_takes_back_its_own_request_for_changes() {
-    let mut seen = Observation { discussions: vec![thread([system(5, "bob", REQUESTED)])], ..ready() };
-    seen.evidence.as_mut().unwrap().approved_by_bots.push(approval("bob", Some(6)));
-    assert!(with_context(true, 9, |context| decide(&watch(), &seen, context)).permit.is_some());
 }
 
 #[test]
 fn a_permit_is_outdated_by_a_request_for_changes_that_comes_while_the_evidence_is_read() {
     let permit = with_context(true, 0, |context| decide(&watch(), &ready(), context)).permit.unwrap();
-    assert!(permit.is_outdated_by(&[thread([system(1, "bob", REQUESTED)])]));
-    assert!(!permit.is_outdated_by(&[thread([system(1, "bob", "mentioned in issue #4")])]));
+    assert!(permit.is_outdated_by(&[thread([record(1, "bob", Change::ChangesRequested)])]));
+    assert!(!permit.is_outdated_by(&[thread([record(1, "bob", Change::Other)])]));
 }
