@@ -127,8 +127,8 @@ fn any_word_of(text: &str) -> String {
     if terms.iter().any(is_telling) {
         terms.retain(is_telling);
     }
-    let mut seen = HashSet::new();
-    let terms: Vec<_> = terms.iter().map(String::as_str).filter(|term| seen.insert(*term)).take(MAX_TERMS).collect();
+    let mut known = HashSet::new();
+    let terms: Vec<_> = terms.iter().map(String::as_str).filter(|term| known.insert(*term)).take(MAX_TERMS).collect();
     format!("\"{}\"", terms.join("\" OR \""))
 }
 

@@ -8,7 +8,7 @@ use rusqlite::{Connection, config::DbConfig};
 use crate::{Result, Store, StoreError};
 
 /// The format number is how many of these have run. A released one never changes.
-const MIGRATIONS: &[&str] = &[
+pub(crate) const MIGRATIONS: &[&str] = &[
     include_str!("migrations/1.sql"),
     include_str!("migrations/2.sql"),
     include_str!("migrations/3.sql"),

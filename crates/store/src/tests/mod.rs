@@ -1,5 +1,10 @@
-use pinard_policy::{Effect, Ending, Intent, ItemRef, Origin, Phase, Run, Write};
-use pinard_types::{Attempt, EventKind, ModelCall, ModelUsage, Usage};
+mod migration;
+
+use pinard_policy::{
+    Effect, Ending, Intent, Origin, People, Run, Write,
+    run::{Audience, Input, Progress},
+};
+use pinard_types::{Attempt, EventKind, ItemRef, ModelCall, ModelUsage, Usage};
 use serde_json::json;
 
 use super::*;
@@ -26,7 +31,20 @@ fn apply(store: &Store, effects: impl IntoIterator<Item = Effect>) -> Result<Cha
 }
 
 fn deliver(run: &Run, kind: EventKind, sha: &str) -> Effect {
-    Effect::Deliver(Origin { sha: Some(sha.into()), ..run.origin(None, run.created_at) }.event(sha, kind, ""))
+    Effect::Deliver(Origin { sha: Some(sha.into()), ..run.origin(None, run.created_at()) }.event(sha, kind, ""))
+}
+
+fn progress(run: &Run, progress: Progress) -> Input {
+    let people = People {
+        bot: "pinard".into(),
+        owner: Some("alice".into()),
+        approvers: vec![],
+        approver_role: None,
+        trusted_role: "developer".to_owned().try_into().unwrap(),
+        trusted_bots: vec![],
+    };
+    let audience = Audience { origin: run.origin(None, run.created_at()), people: Some(people), forge: "GitLab" };
+    Input::Progress(progress, audience.into())
 }
 
 fn note(body: &str) -> Intent {
@@ -37,9 +55,9 @@ fn note(body: &str) -> Intent {
 fn an_event_that_is_seen_again_is_not_delivered_again() {
     let (_dir, store, run) = with_run();
     let event = apply(&store, [deliver(&run, EventKind::MrMerged, "A")]).unwrap().events.remove(0);
-    store.write(|state| state.take_event(&run.id, &event.id)).unwrap();
+    store.write(|state| state.take_event(run.id(), &event.id)).unwrap();
     assert!(apply(&store, [deliver(&run, EventKind::MrMerged, "A")]).unwrap().woken.is_empty());
-    assert_eq!(store.read(|state| state.inbox(&run.id)).unwrap(), []);
+    assert_eq!(store.read(|state| state.inbox(run.id())).unwrap(), []);
     assert_eq!(store.read(|state| state.events(0)).unwrap().events, [event]);
 }
 
@@ -49,8 +67,8 @@ fn a_new_head_drops_only_the_events_about_an_old_one() {
     let review = EventKind::ReviewComment { notes: vec![] };
     let events = [(EventKind::MergeConflict, "A"), (review, "A"), (EventKind::PipelineCancelled, "B")];
     apply(&store, events.map(|(kind, sha)| deliver(&run, kind, sha))).unwrap();
-    apply(&store, [Effect::DropStale { run: run.id.clone(), head: "B".into() }]).unwrap();
-    let left = store.read(|state| state.inbox(&run.id)).unwrap();
+    apply(&store, [Effect::DropStale { run: run.id().clone(), head: "B".into() }]).unwrap();
+    let left = store.read(|state| state.inbox(run.id())).unwrap();
     assert_eq!(
         left.iter().map(|event| event.kind.name()).collect::<Vec<_>>(),
         ["review_comment", "pipeline_cancelled"]
@@ -63,9 +81,11 @@ fn an_issue_has_one_run_at_a_time_and_a_refused_commit_leaves_nothing() {
     let second = || [Effect::Write(note("started")), Effect::Start(Box::new(run("api-swe-12-2")))];
     assert!(apply(&store, second()).is_err());
     assert_eq!(store.read(|state| state.pending_entries()).unwrap(), []);
-    store.write(|state| state.update_run(&first.id, |run| run.phase = Phase::Reaped(Ending::Finished))).unwrap();
+    for input in [Input::Reap(Ending::Finished), progress(&first, Progress::Reaped)] {
+        store.write(|state| state.transition(first.id(), input)).unwrap();
+    }
     apply(&store, second()).unwrap();
-    assert_eq!(store.read(|state| state.run_of_issue("api", 12)).unwrap().unwrap().id.as_str(), "api-swe-12-2");
+    assert_eq!(store.read(|state| state.run_of_issue("api", 12)).unwrap().unwrap().id().as_str(), "api-swe-12-2");
 }
 
 #[test]
@@ -111,13 +131,13 @@ fn tokens_are_kept_by_day_and_no_report_overflows_them() {
 }
 
 fn attempt(run: &Run, attempt: u32) -> Attempt {
-    Attempt { run: run.id.clone(), step: 2, attempt }
+    Attempt { run: run.id().clone(), step: 2, attempt }
 }
 
 #[test]
 fn a_call_counts_once_for_whoever_paid_and_outlasts_its_run() {
     let (_dir, store, run) = with_run();
-    let (now, first, second) = (run.created_at, attempt(&run, 1), attempt(&run, 2));
+    let (now, first, second) = (run.created_at(), attempt(&run, 1), attempt(&run, 2));
     let usage = Usage { input_tokens: 100, output_tokens: 1, cache_read_tokens: 70, cache_write_tokens: 20 };
     let funded = Caller::FundedTask { at: &second, funder: "bob" };
     let callers = [(Caller::Task(&first), "a"), (Caller::Task(&second), "a"), (funded, "b"), (Caller::Conductor, "c")];
@@ -126,7 +146,7 @@ fn a_call_counts_once_for_whoever_paid_and_outlasts_its_run() {
         let record = || store.write(|state| state.record_call(caller, &call, now)).unwrap().0;
         assert_eq!([record(), record()], [true, false]);
     }
-    store.write(|state| state.remove_run(&run.id)).unwrap();
+    store.write(|state| state.remove_run(run.id())).unwrap();
 
     let sum = |model: &str, calls| ModelUsage {
         model: Some(model.into()),
@@ -138,8 +158,8 @@ fn a_call_counts_once_for_whoever_paid_and_outlasts_its_run() {
         output_tokens: calls,
     };
     let day = pinard_policy::budget::day(now);
-    assert_eq!(store.read(|state| state.usage_of_step(&run.id, 2)).unwrap(), [sum("a", 2), sum("b", 1)]);
+    assert_eq!(store.read(|state| state.usage_of_step(run.id(), 2)).unwrap(), [sum("a", 2), sum("b", 1)]);
     assert_eq!(store.read(|state| state.usage_by_day(day, day)).unwrap(), [(day, sum("a", 2)), (day, sum("c", 1))]);
-    assert_eq!(store.read(|state| state.run(&run.id)).unwrap().unwrap().tokens, 303);
+    assert_eq!(store.read(|state| state.run(run.id())).unwrap().unwrap().tokens(), 303);
     assert_eq!(store.read(|state| state.tokens_today(now)).unwrap(), 303);
 }
