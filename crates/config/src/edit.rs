@@ -75,7 +75,8 @@ vignes:
                 .map_or("# base_url: http://127.0.0.1:8080/v1".into(), |it| format!("base_url: {}", scalar(it))),
         );
         let Some(repo) = self.repo else { return Ok(text) };
-        let vigne = NewVigne::named_after(repo, self.group).map_err(ConfigError)?;
+        let located = self.host.and_then(|host| self.forge.repo_at(repo, &self.forge.url(host).ok()?));
+        let vigne = NewVigne::named_after(located.as_deref().unwrap_or(repo), self.group).map_err(ConfigError)?;
         add_to(file, &text, &NewVigne { test_command: self.test_command.map(str::to_owned), ..vigne }, environment)
     }
 }

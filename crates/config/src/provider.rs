@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use crate::forms::repo_path;
+
 /// A kind of forge. A vignoble has one server of each kind at most.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
@@ -86,6 +88,16 @@ impl Provider {
             "the {name} host must be a name such as {key}.example.com, or an http(s) URL with no user in it"
         ))?;
         Ok(url.as_str().trim_end_matches('/').trim_end_matches("/api/v4").trim_end_matches("/api/v1").to_owned())
+    }
+
+    /// The repository that an address leads to, if that is on the server at `url`.
+    pub(crate) fn repo_at(self, address: &str, url: &str) -> Option<String> {
+        let bare = |url: &str| url.trim().rsplit("://").next().unwrap_or_default().to_owned();
+        let (address, root) = (bare(address), bare(url) + "/");
+        let (_, below) = address.split_at_checked(root.len()).filter(|(start, _)| start.eq_ignore_ascii_case(&root))?;
+        // Gitea has no subgroups, so whatever follows the name is a page of the repository.
+        let parts = if self == Self::Gitea { 2 } else { usize::MAX };
+        Some(repo_path(below, None).ok()?.split('/').take(parts).collect::<Vec<_>>().join("/"))
     }
 }
 

@@ -1,6 +1,8 @@
+mod forges;
+
 use std::{path::Path, time::Duration};
 
-use pinard_policy::Role;
+use pinard_forge::Role;
 use pinard_types::{Harness, Isolation};
 use secrecy::ExposeSecret;
 
@@ -119,11 +121,11 @@ fn credentials_are_read_as_people_save_them() {
     let text =
         "\u{feff}nats:\r\n  user: '@Alice'\r\ngitlab:\r\n  host: http://127.0.0.1:8080/gitlab/\r\n  ssh_key: ~/key\r\n";
     let (dir, environment) = folder(&[(".config/pinard/credentials.yaml", text), ("key", "")]);
-    let credentials = Credentials::load(&environment, None).unwrap();
-    assert_eq!((credentials.owner.as_deref(), credentials.reviewer.as_deref()), (Some("Alice"), Some("Alice")));
-    assert_eq!(credentials.gitlab_url, "http://127.0.0.1:8080/gitlab");
-    assert_eq!(credentials.token.expose_secret(), "t0ken");
-    assert_eq!(credentials.ssh_key, Some(dir.path().join("key")));
+    let account = &Credentials::load(&environment, None).unwrap().accounts[&Provider::GitLab];
+    assert_eq!((account.owner.as_deref(), account.reviewer.as_deref()), (Some("Alice"), Some("Alice")));
+    assert_eq!(account.url, "http://127.0.0.1:8080/gitlab");
+    assert_eq!(account.token.expose_secret(), "t0ken");
+    assert_eq!(account.ssh_key, Some(dir.path().join("key")));
 }
 
 #[test]
@@ -164,7 +166,7 @@ fn a_pasted_address_loses_its_gitlabs_host_and_path_prefix() {
         "g/api",
     ] {
         let mut config = parse(&format!("vignes: {{api: {{repo: '{repo}'}}}}")).unwrap();
-        config.locate("https://git.example.com/gl");
+        config.locate(Provider::GitLab, "https://git.example.com/gl");
         assert_eq!(config.vignes["api"].repo, "g/api", "{repo}");
     }
 }

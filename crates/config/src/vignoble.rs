@@ -194,15 +194,9 @@ impl Config {
 
     /// Reads each `repo` that is an address on this forge anew, since only that tells its path prefix from a group.
     pub fn locate(&mut self, provider: Provider, url: &str) {
-        let bare = |url: &str| url.trim().rsplit("://").next().unwrap_or_default().to_owned();
-        let root = bare(url) + "/";
         for vigne in self.vignes.values_mut().filter(|vigne| vigne.provider == provider) {
-            let address = bare(&vigne.address);
-            let below = address.split_at_checked(root.len()).filter(|(start, _)| start.eq_ignore_ascii_case(&root));
-            if let Some(Ok(repo)) = below.map(|(_, rest)| repo_path(rest, None)) {
-                // Gitea has no subgroups, so whatever follows the name is a page of the repository.
-                let parts = if provider == Provider::Gitea { 2 } else { usize::MAX };
-                vigne.repo = repo.split('/').take(parts).collect::<Vec<_>>().join("/");
+            if let Some(repo) = provider.repo_at(&vigne.address, url) {
+                vigne.repo = repo;
             }
         }
     }
