@@ -6,6 +6,7 @@
 pub mod log;
 
 mod access;
+mod ci;
 mod comments;
 mod dialect;
 mod error;
@@ -18,6 +19,7 @@ mod safe_text;
 mod task_api;
 
 pub use access::*;
+pub use ci::Pipelines;
 pub use comments::*;
 pub use dialect::*;
 pub use error::{Error, ErrorKind, Result, optional, unless_denied};
