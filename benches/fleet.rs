@@ -12,7 +12,7 @@ use std::{
 
 use pinard_sim::{Latch, Script, Turn};
 use serde_json::json;
-use world::{Estate, Plan, fleet::Nats};
+use world::{Plan, World, fleet::Nats};
 
 const RUNS: usize = 24;
 const THINKING: Duration = Duration::from_secs(2);
@@ -43,28 +43,28 @@ async fn time_with(count: usize) -> Duration {
     let turns = [Turn::bash("echo thought >>notes"), Turn::submit(json!({}))].map(slowly);
     let plan = Plan { script: Script::new().task("think", turns), settings: "limits: {workers: 0}", ..Plan::default() };
     let nats = Nats::start().await;
-    let estate = Estate::on(&nats, Plan { sandbox: "bubblewrap", ..plan }, "").await;
-    estate.home.write("vignes/pricing/processes/think.js", PROCESS);
+    let world = World::on(&nats, Plan { sandbox: "bubblewrap", ..plan }, "").await;
+    world.home.write("vignes/pricing/processes/think.js", PROCESS);
     let mut workers = vec![];
     for number in 0..count {
-        workers.push(nats.worker(&estate, &format!("w{number}"), "--slots 1").await);
+        workers.push(nats.worker(&world, &format!("w{number}"), "--slots 1").await);
     }
-    estate.aoc(&["pause"]).await.succeeds();
+    world.aoc(&["pause"]).await.succeeds();
     let runs: Vec<_> = (0..RUNS).map(|number| format!("run{number}")).collect();
     for run in &runs {
-        estate.aoc(&["spawn", "--project", "pricing", "--process", "think", "--run-id", run]).await.succeeds();
+        world.aoc(&["spawn", "--project", "pricing", "--process", "think", "--run-id", run]).await.succeeds();
     }
-    estate.settle().await;
+    world.settle().await;
 
     let began = Instant::now();
-    estate.aoc(&["resume"]).await.succeeds();
-    let ended = || runs.iter().filter(|run| estate.journal(run).records("ended").count() > 0).count();
+    world.aoc(&["resume"]).await.succeeds();
+    let ended = || runs.iter().filter(|run| world.journal(run).records("ended").count() > 0).count();
     while let before @ ..RUNS = ended() {
-        estate.until("one more run to end", async || (ended() > before).then_some(())).await;
+        world.until("one more run to end", async || (ended() > before).then_some(())).await;
     }
     let time = began.elapsed();
-    estate.settle().await;
-    assert_eq!((estate.model.tasks().len(), estate.events_of("process_completed").await.len()), (2 * RUNS, RUNS));
+    world.settle().await;
+    assert_eq!((world.model.tasks().len(), world.events_of("process_completed").await.len()), (2 * RUNS, RUNS));
     time
 }
 

@@ -3,7 +3,7 @@
 use pinard_sim::{Conversation, Discussable, Latch, Role, Script, Turn, sample};
 use serde_json::{Value, json};
 
-use crate::world::{Estate, Home, Plan, RUN, audit::Rule};
+use crate::world::{Home, Plan, RUN, World, audit::Rule};
 
 const LESSON: &str = "test.sh needs the file `ready`";
 
@@ -11,28 +11,28 @@ fn no_change() -> Turn {
     Turn::submit(json!({"outcome": "no_change", "summary": "All is well."}))
 }
 
-/// An estate with a second vigne, `labels`.
-async fn two_vignes(plan: Plan) -> Estate {
-    let mut estate = Estate::not_started(plan).await;
-    let project = estate.gitlab.add_project("shop/labels", &[("README.md", "Labels\n")]).await.unwrap();
-    project.add_member(&estate.pinard, Role::Developer);
-    estate.home.write("vignes.yaml", &(estate.home.read("vignes.yaml") + "  labels: {repo: shop/labels}\n"));
+/// A world with a second vigne, `labels`.
+async fn two_vignes(plan: Plan) -> World {
+    let mut world = World::not_started(plan).await;
+    let project = world.gitlab.add_project("shop/labels", &[("README.md", "Labels\n")]).await.unwrap();
+    project.add_member(&world.pinard, Role::Developer);
+    world.home.write("vignes.yaml", &(world.home.read("vignes.yaml") + "  labels: {repo: shop/labels}\n"));
     // That rule looks for a run's files in the sample's project alone.
-    estate.excused.push(Rule::NoCommitLost);
-    estate.start().await;
-    estate
+    world.excused.push(Rule::NoCommitLost);
+    world.start().await;
+    world
 }
 
 /// The conversation of a new run whose only agent task makes these calls.
-async fn visit(estate: &Estate, options: &[&str], calls: &[(&str, Value)]) -> Conversation {
+async fn visit(world: &World, options: &[&str], calls: &[(&str, Value)]) -> Conversation {
     let turns = calls.iter().map(|(name, args)| Turn::call(name, args.clone())).chain([no_change()]);
-    estate.model.set_script(Script::new().task("analyze-work", turns));
-    estate.home.offer_more_actions();
-    estate.home.write("vignes/labels/processes/swe.js", &estate.home.read("vignes/pricing/processes/swe.js"));
+    world.model.set_script(Script::new().task("analyze-work", turns));
+    world.home.offer_more_actions();
+    world.home.write("vignes/labels/processes/swe.js", &world.home.read("vignes/pricing/processes/swe.js"));
     let spawn = ["spawn", "--json", "--process", "swe", "--prompt", "Look at the decanter"];
-    let spawned = estate.aoc(&[&spawn, options].concat()).await.succeeds().json();
-    estate.run_shows(spawned["run"].as_str().unwrap(), "state", "completed").await;
-    estate.model.conversations().pop().unwrap()
+    let spawned = world.aoc(&[&spawn, options].concat()).await.succeeds().json();
+    world.run_shows(spawned["run"].as_str().unwrap(), "state", "completed").await;
+    world.model.conversations().pop().unwrap()
 }
 
 async fn entries(home: &Home, args: &[&str]) -> Vec<Value> {
@@ -47,26 +47,26 @@ fn titles(entries: &[Value]) -> Vec<&str> {
 fn learning(lesson: &str) -> Script {
     let change = Turn::submit(json!({"title": "Add notes", "summary": "Notes."}));
     let fixed = Turn::submit(json!({"summary": "Made the file.", "lesson": lesson}));
-    Estate::script()
+    World::script()
         .task("implement", [Turn::bash("echo Notes > NOTES.md; mv test.sh ready"), change])
         .task("fix-tests", [Turn::bash("mv ready test.sh"), fixed])
 }
 
 #[tokio::test]
 async fn a_second_run_on_a_vigne_is_shown_what_the_first_saved_and_a_run_on_another_is_not() {
-    let estate = two_vignes(Plan { script: learning(LESSON), ..Plan::default() }).await;
-    estate.owners_issue().await;
-    estate.green_mr().await;
-    assert_eq!(estate.model.tasks(), ["analyze-work", "implement", "fix-tests"]);
-    let saved = &entries(&estate.home, &["list"]).await[0];
+    let world = two_vignes(Plan { script: learning(LESSON), ..Plan::default() }).await;
+    world.owners_issue().await;
+    world.green_mr().await;
+    assert_eq!(world.model.tasks(), ["analyze-work", "implement", "fix-tests"]);
+    let saved = &entries(&world.home, &["list"]).await[0];
     assert_eq!((&saved["title"], &saved["name"], &saved["run"]), (&json!(LESSON), &json!("pricing"), &json!(RUN)));
 
     let calls = [("recall", json!({"id": 1})), ("recall", json!({"query": "ready"})), ("recall", json!({}))];
-    let second = visit(&estate, &["--project", "pricing"], &calls).await;
+    let second = visit(&world, &["--project", "pricing"], &calls).await;
     assert!(second.prompt.contains(&format!("\n- 1: {LESSON}\n")), "{}", second.prompt);
     assert_eq!(second.tool_results.iter().filter(|result| result.contains(LESSON)).count(), 3);
 
-    let other = visit(&estate, &["--project", "labels"], &calls).await;
+    let other = visit(&world, &["--project", "labels"], &calls).await;
     assert!(!other.prompt.contains("Notes from earlier runs"), "{}", other.prompt);
     assert!(other.tool_results[0].contains("no entry 1"), "{other:?}");
     assert_eq!(other.tool_results[1..], [r#"{"entries":[]}"#; 2]);
@@ -74,35 +74,35 @@ async fn a_second_run_on_a_vigne_is_shown_what_the_first_saved_and_a_run_on_anot
 
 #[tokio::test]
 async fn a_run_reaches_only_its_own_vigne_and_parcelle_and_the_vignoble() {
-    let estate = two_vignes(Plan::default()).await;
+    let world = two_vignes(Plan::default()).await;
     let save = |title: &str, scope: &str| ("mem_save", json!({"title": title, "scope": scope}));
     let calls = [save("Corks", "vigne"), save("Corks", "vigne"), save("Casks", "parcelle"), save("Vats", "vignoble")];
-    let writer = visit(&estate, &["--project", "pricing", "--parcelle", "autumn"], &calls).await;
+    let writer = visit(&world, &["--project", "pricing", "--parcelle", "autumn"], &calls).await;
     assert!(writer.tool_results[3].contains("only a person may save for the whole vignoble"), "{writer:?}");
-    estate.aoc(&["memory", "add", "Vats", "--vignoble"]).await.succeeds();
-    assert_eq!(titles(&entries(&estate.home, &["list"]).await), ["Vats", "Casks", "Corks"]);
+    world.aoc(&["memory", "add", "Vats", "--vignoble"]).await.succeeds();
+    assert_eq!(titles(&entries(&world.home, &["list"]).await), ["Vats", "Casks", "Corks"]);
 
     let calls = [
         ("recall", json!({"project": "pricing"})),
         ("recall", json!({"parcelle": "autumn"})),
         ("mem_save", json!({"title": "Corks", "project": "pricing"})),
     ];
-    let outsider = visit(&estate, &["--project", "labels"], &calls).await;
+    let outsider = visit(&world, &["--project", "labels"], &calls).await;
     assert!(outsider.prompt.contains("query.\n\n- 4: Vats\n\n"), "{}", outsider.prompt);
     assert_eq!(outsider.tool_results.iter().filter(|result| result.contains("only its own")).count(), 3);
 
-    let neighbour = visit(&estate, &["--project", "labels", "--parcelle", "autumn"], &[save("Corks", "vigne")]).await;
+    let neighbour = visit(&world, &["--project", "labels", "--parcelle", "autumn"], &[save("Corks", "vigne")]).await;
     assert!(neighbour.prompt.contains("query.\n\n- 4: Vats\n- 3: Casks\n\n"), "{}", neighbour.prompt);
-    assert_eq!(entries(&estate.home, &["search", "cork"]).await.len(), 2);
+    assert_eq!(entries(&world.home, &["search", "cork"]).await.len(), 2);
 }
 
 #[tokio::test]
 async fn the_index_is_short_and_starts_with_what_matches_the_prompt() {
-    let estate = Estate::new().await;
+    let world = World::new().await;
     for title in ["Decanters chip".into()].into_iter().chain((2..=20).map(|number| format!("Zz{number}"))) {
-        estate.aoc(&["memory", "add", &title]).await.succeeds();
+        world.aoc(&["memory", "add", &title]).await.succeeds();
     }
-    let prompt = visit(&estate, &["--project", "pricing"], &[]).await.prompt;
+    let prompt = visit(&world, &["--project", "pricing"], &[]).await.prompt;
     assert!(prompt.contains("query.\n\n- 1: Decanters chip\n- 20: Zz20\n"), "{prompt}");
     assert_eq!(prompt.matches("Zz").count(), 14);
 }
@@ -113,42 +113,42 @@ async fn tend_saves_what_a_pipeline_and_a_review_taught() {
     let script = sample::script()
         .task("fix-pipeline", [Turn::bash("echo '| `--case-discount PERCENT` |' >> README.md"), Turn::submit(fixed)])
         .task("address-review", [Turn::submit(json!({"replies": [], "lesson": "Percentages end at 100"}))]);
-    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
-    estate.owners_issue().await;
-    estate.reviewer.comments_on(&estate.green_mr().await, sample::REVIEW_COMMENT).await.unwrap();
-    let both = async || Some(entries(&estate.home, &["list"]).await).filter(|entries| entries.len() == 2);
-    let saved = estate.until("two lessons", both).await;
+    let world = World::with(Plan { script, ..Plan::default() }).await;
+    world.owners_issue().await;
+    world.reviewer.comments_on(&world.green_mr().await, sample::REVIEW_COMMENT).await.unwrap();
+    let both = async || Some(entries(&world.home, &["list"]).await).filter(|entries| entries.len() == 2);
+    let saved = world.until("two lessons", both).await;
     assert_eq!(titles(&saved), ["Percentages end at 100", "Each option needs a row in the README"]);
-    assert_eq!(estate.model.tasks(), ["analyze-work", "implement", "fix-pipeline", "address-review"]);
+    assert_eq!(world.model.tasks(), ["analyze-work", "implement", "fix-pipeline", "address-review"]);
 }
 
 #[tokio::test]
 async fn a_run_on_a_confidential_issue_saves_nothing_and_goes_on() {
-    let estate = Estate::with(Plan { script: learning("Margaux is overpriced"), ..Plan::default() }).await;
-    let issue = estate.owner.opens_issue(&estate.project, "Hide the price of Margaux", "").await.unwrap();
-    estate.owner.api("PUT", &issue.api_path(), json!({"confidential": true})).await;
-    estate.owner.assigns(&issue, &estate.pinard).await.unwrap();
-    estate.run_shows(RUN, "waiting_for", "This issue is confidential").await;
-    assert_eq!(estate.model.tasks(), ["analyze-work", "implement", "fix-tests"]);
-    assert!(entries(&estate.home, &["list"]).await.is_empty());
+    let world = World::with(Plan { script: learning("Margaux is overpriced"), ..Plan::default() }).await;
+    let issue = world.owner.opens_issue(&world.project, "Hide the price of Margaux", "").await.unwrap();
+    world.owner.api("PUT", &issue.api_path(), json!({"confidential": true})).await;
+    world.owner.assigns(&issue, &world.pinard).await.unwrap();
+    world.run_shows(RUN, "waiting_for", "This issue is confidential").await;
+    assert_eq!(world.model.tasks(), ["analyze-work", "implement", "fix-tests"]);
+    assert!(entries(&world.home, &["list"]).await.is_empty());
 }
 
 #[tokio::test]
 async fn what_a_run_saved_is_withheld_once_its_issue_turns_confidential() {
     let latch = Latch::new();
     let plan = Turn::submit(json!({"outcome": "change", "summary": "Add notes"})).held_by(&latch);
-    let script = Estate::script().task("analyze-work", [Turn::call("mem_save", json!({"title": "Margaux"})), plan]);
-    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
-    estate.home.offer_more_actions();
-    let issue = estate.owners_issue().await;
-    estate.reaches(&latch).await;
-    estate.owner.api("PUT", &issue.api_path(), json!({"confidential": true})).await;
+    let script = World::script().task("analyze-work", [Turn::call("mem_save", json!({"title": "Margaux"})), plan]);
+    let world = World::with(Plan { script, ..Plan::default() }).await;
+    world.home.offer_more_actions();
+    let issue = world.owners_issue().await;
+    world.reaches(&latch).await;
+    world.owner.api("PUT", &issue.api_path(), json!({"confidential": true})).await;
     latch.release();
-    estate.run_shows(RUN, "waiting_for", "This issue is confidential").await;
+    world.run_shows(RUN, "waiting_for", "This issue is confidential").await;
 
-    let later = visit(&estate, &["--project", "pricing"], &[("recall", json!({}))]).await;
+    let later = visit(&world, &["--project", "pricing"], &[("recall", json!({}))]).await;
     assert!(!format!("{later:?}").contains("Margaux"), "{later:?}");
-    assert_eq!(titles(&entries(&estate.home, &["list"]).await), ["Margaux"]);
+    assert_eq!(titles(&entries(&world.home, &["list"]).await), ["Margaux"]);
 }
 
 #[tokio::test]

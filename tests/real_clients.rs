@@ -5,15 +5,15 @@ use std::path::Path;
 use pinard_sim::{Person, State, Status, sample};
 use serde_json::{Value, json};
 
-use crate::world::{Estate, Home, Plan};
+use crate::world::{Home, Plan, World};
 
 /// A home in which glab and python-gitlab act as `person`. scripts/tools installs them.
-fn desk(estate: &Estate, person: &Person) -> Home {
+fn home_of(world: &World, person: &Person) -> Home {
     let (mut home, tools) = (Home::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools"));
     let path = format!("{0}/python-gitlab/bin:{0}/glab/bin:{1}", tools.display(), home.variables["PATH"]);
     for (name, value) in [
         ("PATH", path.as_str()),
-        ("GITLAB_HOST", estate.gitlab.url().trim_start_matches("http://")),
+        ("GITLAB_HOST", world.gitlab.url().trim_start_matches("http://")),
         ("API_PROTOCOL", "http"),
         ("GITLAB_TOKEN", person.token()),
         ("GLAB_CHECK_UPDATE", "false"),
@@ -25,28 +25,28 @@ fn desk(estate: &Estate, person: &Person) -> Home {
     home
 }
 
-async fn glab(desk: &Home, command: &str) -> String {
-    desk.sh(&format!("glab {command} --repo {}", sample::PROJECT)).await
+async fn glab(home: &Home, command: &str) -> String {
+    home.sh(&format!("glab {command} --repo {}", sample::PROJECT)).await
 }
 
-async fn glab_json(desk: &Home, command: &str) -> Value {
-    serde_json::from_str(&glab(desk, &format!("{command} --output json")).await).unwrap()
+async fn glab_json(home: &Home, command: &str) -> Value {
+    serde_json::from_str(&glab(home, &format!("{command} --output json")).await).unwrap()
 }
 
 /// A GitLab with pages of two, and a branch `notes`. No daemon runs.
-async fn gitlab_with_a_branch() -> Estate {
-    let estate = Estate::not_started(Plan::default()).await;
-    estate.gitlab.set_max_page_size(2);
-    estate.owner.pushes_to(&estate.project, "notes", &[("NOTES.md", "Notes\n")], "Add notes").await.unwrap();
-    estate.gitlab.idle().await;
-    estate
+async fn gitlab_with_a_branch() -> World {
+    let world = World::not_started(Plan::default()).await;
+    world.gitlab.set_max_page_size(2);
+    world.owner.pushes_to(&world.project, "notes", &[("NOTES.md", "Notes\n")], "Add notes").await.unwrap();
+    world.gitlab.idle().await;
+    world
 }
 
 #[tokio::test]
 #[ignore = "needs glab"]
 async fn glab_takes_an_issue_to_a_merge() {
-    let estate = gitlab_with_a_branch().await;
-    let (alice, bob) = (desk(&estate, &estate.owner), desk(&estate, &estate.reviewer));
+    let world = gitlab_with_a_branch().await;
+    let (alice, bob) = (home_of(&world, &world.owner), home_of(&world, &world.reviewer));
     glab(&alice, "issue create --title Notes --description Please --label docs --assignee pinard --yes").await;
     let listed = glab_json(&bob, "issue list --assignee pinard").await;
     assert_eq!([&listed[0]["title"], &listed[0]["labels"]], [&json!("Notes"), &json!(["docs"])]);
@@ -61,10 +61,10 @@ async fn glab_takes_an_issue_to_a_merge() {
     assert_eq!(pages.len(), 3);
 
     // It wants to be in a clone, though it is told everything.
-    alice.sh(&format!("git init -q && git remote add origin {}", estate.project.http_url())).await;
+    alice.sh(&format!("git init -q && git remote add origin {}", world.project.http_url())).await;
     glab(&alice, "mr create -s notes -b main --title 'Add notes' --description 'Closes #1' --reviewer bob --yes").await;
-    estate.gitlab.idle().await;
-    let tip = estate.project.tip("notes").unwrap();
+    world.gitlab.idle().await;
+    let tip = world.project.tip("notes").unwrap();
     assert_eq!(glab_json(&bob, "mr list").await[0]["source_branch"], "notes");
     let seen = glab_json(&bob, "mr view 1").await;
     assert_eq!([&seen["sha"], &seen["head_pipeline"]["status"]], [&json!(tip), &json!("success")]);
@@ -75,8 +75,8 @@ async fn glab_takes_an_issue_to_a_merge() {
     glab(&bob, "mr note 1 --message LGTM").await;
     glab(&bob, &format!("mr approve 1 --sha {tip}")).await;
     glab(&alice, &format!("mr merge 1 --yes --auto-merge=false --sha {tip}")).await;
-    estate.gitlab.idle().await;
-    let mr = estate.project.merge_request(1).unwrap().view();
+    world.gitlab.idle().await;
+    let mr = world.project.merge_request(1).unwrap().view();
     assert_eq!((mr.state, mr.approvals[0].user.as_str()), (State::Merged, "bob"));
     assert_eq!(glab_json(&bob, "issue view 1").await["state"], "closed");
 }
@@ -84,37 +84,37 @@ async fn glab_takes_an_issue_to_a_merge() {
 #[tokio::test]
 #[ignore = "needs python-gitlab"]
 async fn python_gitlab_takes_an_issue_to_a_merge() {
-    let estate = gitlab_with_a_branch().await;
-    let alice = desk(&estate, &estate.owner);
-    let script = ["-c", include_str!("real_clients/tour.py"), estate.gitlab.url(), estate.reviewer.token()];
+    let world = gitlab_with_a_branch().await;
+    let alice = home_of(&world, &world.owner);
+    let script = ["-c", include_str!("real_clients/tour.py"), world.gitlab.url(), world.reviewer.token()];
     alice.finish(alice.program("python3", &script)).await.succeeds();
 
-    estate.gitlab.idle().await;
-    assert_eq!(estate.project.merge_request(1).unwrap().view().state, State::Merged);
-    assert_eq!(estate.project.issue(1).unwrap().view().state, State::Closed);
-    assert!(estate.project.pipelines().iter().all(|pipeline| pipeline.status == Status::Success));
+    world.gitlab.idle().await;
+    assert_eq!(world.project.merge_request(1).unwrap().view().state, State::Merged);
+    assert_eq!(world.project.issue(1).unwrap().view().state, State::Closed);
+    assert!(world.project.pipelines().iter().all(|pipeline| pipeline.status == Status::Success));
 }
 
 #[tokio::test]
 #[ignore = "needs glab"]
 async fn the_reply_command_of_a_review_answers_in_the_right_thread() {
-    let estate = Estate::with(Plan { script: sample::script(), ..Plan::default() }).await;
-    estate.owners_issue().await;
-    let (mr, bob) = (estate.green_mr().await, &estate.reviewer);
+    let world = World::with(Plan { script: sample::script(), ..Plan::default() }).await;
+    world.owners_issue().await;
+    let (mr, bob) = (world.green_mr().await, &world.reviewer);
     let threads = [
         bob.comments_on_line(&mr, sample::REVIEW_FILE, sample::REVIEW_LINE, sample::REVIEW_COMMENT).await.unwrap(),
         bob.starts_thread(&mr, "Does the README say so?").await.unwrap(),
         bob.comments_on(&mr, "Please add a test as well.").await.unwrap(),
     ];
 
-    let alice = desk(&estate, &estate.owner);
+    let alice = home_of(&world, &world.owner);
     for thread in &threads {
         let command = async || {
-            let reviews = estate.events().await.into_iter().filter(|event| event["type"] == "review_comment");
+            let reviews = world.events().await.into_iter().filter(|event| event["type"] == "review_comment");
             let mut notes = reviews.flat_map(|event| event["notes"].as_array().unwrap().clone());
             Some(notes.find(|note| note["discussion_id"] == thread.id())?["reply_command"].as_str()?.to_owned())
         };
-        let command = estate.until("the review's event", command).await;
+        let command = world.until("the review's event", command).await;
         alice.sh(&command.replace("<reply>", &format!("About {}", thread.id()))).await;
     }
 

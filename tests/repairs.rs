@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{Estate, Home, Ran};
+use crate::world::{Home, Ran, World};
 
 const COUNT: &str = include_str!("processes/count.js");
 
@@ -76,33 +76,33 @@ const STAGES: &str = include_str!("processes/stages.js");
 const STAGED: &str = "pricing-stages-1";
 
 /// A daemon's run that has written two files and taken one event, and waits at a gate.
-async fn staged() -> Estate {
-    let estate = Estate::new().await;
-    estate.home.write("vignes/pricing/processes/stages.js", STAGES);
-    let issue = estate.owner.opens_issue(&estate.project, "Stages", "").await.unwrap();
-    estate.aoc(&["spawn", "--project", "pricing", "--issue", "1", "--process", "stages"]).await.succeeds();
-    estate.owner.comments_on(&issue, "@pinard carry on").await.unwrap();
-    estate.run_shows(STAGED, "waiting_for", "Files: first second").await;
-    estate
+async fn staged() -> World {
+    let world = World::new().await;
+    world.home.write("vignes/pricing/processes/stages.js", STAGES);
+    let issue = world.owner.opens_issue(&world.project, "Stages", "").await.unwrap();
+    world.aoc(&["spawn", "--project", "pricing", "--issue", "1", "--process", "stages"]).await.succeeds();
+    world.owner.comments_on(&issue, "@pinard carry on").await.unwrap();
+    world.run_shows(STAGED, "waiting_for", "Files: first second").await;
+    world
 }
 
 async fn a_rewind_restores_files_and_events(daemon_runs: bool) {
-    let mut estate = staged().await;
-    estate.home.write("vignes/pricing/processes/stages.js", &STAGES.replace("'second'", "'other'"));
-    assert!(estate.aoc(&["runs", "upgrade", STAGED]).await.fails_with(1).contains("step 3 differs"));
+    let mut world = staged().await;
+    world.home.write("vignes/pricing/processes/stages.js", &STAGES.replace("'second'", "'other'"));
+    assert!(world.aoc(&["runs", "upgrade", STAGED]).await.fails_with(1).contains("step 3 differs"));
     if !daemon_runs {
-        estate.kill().await;
+        world.kill().await;
     }
-    estate.aoc(&["runs", "rewind", STAGED, "--to", "hear"]).await.succeeds();
+    world.aoc(&["runs", "rewind", STAGED, "--to", "hear"]).await.succeeds();
     if !daemon_runs {
-        estate.aoc(&["runs", "upgrade", STAGED, "vignes/pricing/processes/stages.js"]).await.succeeds();
-        estate.start().await;
+        world.aoc(&["runs", "upgrade", STAGED, "vignes/pricing/processes/stages.js"]).await.succeeds();
+        world.start().await;
     }
     // The event comes back, and the second file is written once, into a worktree that lacks it.
     let files = if daemon_runs { "Files: first second;" } else { "Files: first other;" };
-    estate.until("the gate again", async || (estate.journal(STAGED).starts().len() == 5).then_some(())).await;
-    estate.run_shows(STAGED, "waiting_for", files).await;
-    assert_eq!(estate.journal(STAGED).records("rewound").count(), 1);
+    world.until("the gate again", async || (world.journal(STAGED).starts().len() == 5).then_some(())).await;
+    world.run_shows(STAGED, "waiting_for", files).await;
+    assert_eq!(world.journal(STAGED).records("rewound").count(), 1);
 }
 
 #[tokio::test]
@@ -117,54 +117,54 @@ async fn a_rewind_and_an_upgrade_with_no_daemon_are_followed_by_the_next_one() {
 
 #[tokio::test]
 async fn a_daemons_run_keeps_its_source_until_it_is_upgraded() {
-    let mut estate = staged().await;
-    estate.home.write("vignes/pricing/processes/stages.js", &STAGES.replace("'old ending'", "'new ending'"));
-    estate.stop().await;
-    estate.start().await;
-    assert_eq!(estate.journal(STAGED).records("upgraded").count(), 0);
-    assert_eq!(estate.aoc(&["runs", "upgrade", STAGED, "--json"]).await.succeeds().json(), json!({"changed": true}));
-    estate.aoc(&["answer", STAGED, "approve"]).await.succeeds();
-    estate.run_shows(STAGED, "state", "completed").await;
-    assert_eq!(estate.journal(STAGED).result(), Some(&json!("new ending")));
-    assert!(estate.aoc(&["runs", "rewind", STAGED, "--to", "1"]).await.fails_with(1).contains("has ended"));
+    let mut world = staged().await;
+    world.home.write("vignes/pricing/processes/stages.js", &STAGES.replace("'old ending'", "'new ending'"));
+    world.stop().await;
+    world.start().await;
+    assert_eq!(world.journal(STAGED).records("upgraded").count(), 0);
+    assert_eq!(world.aoc(&["runs", "upgrade", STAGED, "--json"]).await.succeeds().json(), json!({"changed": true}));
+    world.aoc(&["answer", STAGED, "approve"]).await.succeeds();
+    world.run_shows(STAGED, "state", "completed").await;
+    assert_eq!(world.journal(STAGED).result(), Some(&json!("new ending")));
+    assert!(world.aoc(&["runs", "rewind", STAGED, "--to", "1"]).await.fails_with(1).contains("has ended"));
 }
 
 #[tokio::test]
 async fn a_daemon_adopts_an_edited_process_file_when_it_starts() {
-    let mut estate = Estate::not_started(Default::default()).await;
-    estate.home.write("count.js", COUNT);
-    estate.home.set("PINARD_PROCESS_FILE", "count.js");
-    estate.start().await;
-    estate.owners_issue().await;
-    estate.run_shows(crate::world::RUN, "waiting_for", "Go on?").await;
-    estate.home.write("callers.js", COUNT);
-    estate.home.set("PINARD_PROCESS_FILE", "callers.js");
-    estate.aoc(&["spawn", "--project", "pricing", "--run-id", "callers"]).await.succeeds();
-    estate.home.set("PINARD_PROCESS_FILE", "count.js");
-    estate.run_shows("callers", "waiting_for", "Go on?").await;
-    estate.stop().await;
+    let mut world = World::not_started(Default::default()).await;
+    world.home.write("count.js", COUNT);
+    world.home.set("PINARD_PROCESS_FILE", "count.js");
+    world.start().await;
+    world.owners_issue().await;
+    world.run_shows(crate::world::RUN, "waiting_for", "Go on?").await;
+    world.home.write("callers.js", COUNT);
+    world.home.set("PINARD_PROCESS_FILE", "callers.js");
+    world.aoc(&["spawn", "--project", "pricing", "--run-id", "callers"]).await.succeeds();
+    world.home.set("PINARD_PROCESS_FILE", "count.js");
+    world.run_shows("callers", "waiting_for", "Go on?").await;
+    world.stop().await;
 
-    estate.home.write("count.js", &COUNT.replace("verdict.response", "'edited'"));
-    estate.aoc(&["answer", crate::world::RUN, "approve"]).await.succeeds();
-    estate.start().await;
-    estate.run_shows(crate::world::RUN, "state", "completed").await;
-    assert_eq!(estate.journal(crate::world::RUN).result(), Some(&json!({"response": "edited"})));
-    estate.settle().await;
-    assert_eq!(estate.journal("callers").records("upgraded").count(), 0);
+    world.home.write("count.js", &COUNT.replace("verdict.response", "'edited'"));
+    world.aoc(&["answer", crate::world::RUN, "approve"]).await.succeeds();
+    world.start().await;
+    world.run_shows(crate::world::RUN, "state", "completed").await;
+    assert_eq!(world.journal(crate::world::RUN).result(), Some(&json!({"response": "edited"})));
+    world.settle().await;
+    assert_eq!(world.journal("callers").records("upgraded").count(), 0);
 }
 
 #[tokio::test]
 async fn a_process_that_runs_away_fails_alone() {
-    let estate = Estate::new().await;
+    let world = World::new().await;
     let bodies = [("spin", "for (;;);"), ("hoard", "const all = []; for (;;) all.push(new Array(1e6).fill(0));")];
     for (name, body) in bodies {
-        estate
+        world
             .home
             .write(&format!("vignes/pricing/processes/{name}.js"), &format!("export function process() {{ {body} }}"));
-        estate.aoc(&["spawn", "--project", "pricing", "--process", name, "--run-id", name]).await.succeeds();
+        world.aoc(&["spawn", "--project", "pricing", "--process", name, "--run-id", name]).await.succeeds();
     }
-    estate.owners_issue().await;
-    estate.green_mr().await;
-    estate.run_shows("spin", "waiting_for", "a loop that never ends").await;
-    estate.run_shows("hoard", "waiting_for", "memory").await;
+    world.owners_issue().await;
+    world.green_mr().await;
+    world.run_shows("spin", "waiting_for", "a loop that never ends").await;
+    world.run_shows("hoard", "waiting_for", "memory").await;
 }

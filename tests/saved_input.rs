@@ -2,7 +2,7 @@
 
 use crate::{
     broker::assert_has,
-    world::{Estate, Plan, RUN},
+    world::{Plan, RUN, World},
 };
 
 fn from_windows(text: &str) -> String {
@@ -11,10 +11,10 @@ fn from_windows(text: &str) -> String {
 
 #[tokio::test]
 async fn files_from_windows_with_pasted_names_take_an_issue_to_its_merge() {
-    let mut estate = Estate::not_started(Plan { vigne: "path: ~/checkout", ..Plan::default() }).await;
-    let (url, token) = (estate.gitlab.url().to_owned(), estate.home.variables.remove("PINARD_GITLAB_TOKEN").unwrap());
+    let mut world = World::not_started(Plan { vigne: "path: ~/checkout", ..Plan::default() }).await;
+    let (url, token) = (world.gitlab.url().to_owned(), world.home.variables.remove("PINARD_GITLAB_TOKEN").unwrap());
     let vignes =
-        estate.home.read("vignes.yaml").replace("cellar/pricing", &format!("'{url}/Cellar/PRICING/-/tree/main'"));
+        world.home.read("vignes.yaml").replace("cellar/pricing", &format!("'{url}/Cellar/PRICING/-/tree/main'"));
     for (file, text) in [
         ("vignes.yaml", vignes.as_str()),
         ("../.config/pinard/credentials.yaml", &format!("owner: '@Alice'\ngitlab:\n  host: {url}/\n  user: PINARD\n")),
@@ -23,15 +23,15 @@ async fn files_from_windows_with_pasted_names_take_an_issue_to_its_merge() {
         ("vignes/pricing/VIGNE.md", "Prices are in euros.\n"),
         ("vignes/pricing/processes/swe.js", include_str!("../processes/swe.js")),
     ] {
-        estate.home.write(file, &from_windows(text));
+        world.home.write(file, &from_windows(text));
     }
-    estate.start().await;
-    let issue = estate.owners_issue().await;
-    estate.approve_and_finish(&estate.green_mr().await, &issue).await;
+    world.start().await;
+    let issue = world.owners_issue().await;
+    world.approve_and_finish(&world.green_mr().await, &issue).await;
 
-    assert_eq!(estate.run_shows(RUN, "state", "completed").await["parcelle"], "notes");
-    assert_has(&estate.model.conversations()[0].prompt, "repository\n\nPrices are in euros.");
+    assert_eq!(world.run_shows(RUN, "state", "completed").await["parcelle"], "notes");
+    assert_has(&world.model.conversations()[0].prompt, "repository\n\nPrices are in euros.");
     let exposed = "git init -q; git status --porcelain .state; find parcelles/notes/runs -prune ! -perm 700";
-    assert_eq!(estate.home.sh(exposed).await, "");
-    assert!(!estate.log().contains("unknown key"), "{}", estate.log());
+    assert_eq!(world.home.sh(exposed).await, "");
+    assert!(!world.log().contains("unknown key"), "{}", world.log());
 }

@@ -7,7 +7,7 @@ use tokio::io::AsyncWriteExt;
 use crate::{
     control_room::act,
     restarts::{attempt_reaches, working},
-    world::{Estate, Plan, RUN},
+    world::{Plan, RUN, World},
 };
 
 const KINDS: [&str; 4] = ["uncached_input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"];
@@ -22,53 +22,53 @@ pub fn tokens(by_model: &Value) -> u64 {
     by_model.as_array().unwrap().iter().flat_map(|sum| KINDS.map(|kind| sum[kind].as_u64().unwrap())).sum()
 }
 
-pub async fn shown(estate: &Estate) -> Value {
-    estate.aoc(&["runs", "show", RUN, "--json"]).await.succeeds().json()
+pub async fn shown(world: &World) -> Value {
+    world.aoc(&["runs", "show", RUN, "--json"]).await.succeeds().json()
 }
 
 /// A story may run over midnight.
-async fn spent_by_model(estate: &Estate) -> Value {
-    let spending = act(estate, "get_spending", json!({"days": 2})).await;
+async fn spent_by_model(world: &World) -> Value {
+    let spending = act(world, "get_spending", json!({"days": 2})).await;
     spending["days"].as_array().unwrap().iter().flat_map(|day| day["by_model"].as_array().unwrap().clone()).collect()
 }
 
 #[tokio::test]
 async fn the_calls_of_a_killed_a_failed_and_a_stopped_attempt_all_count_and_outlast_the_run() {
     let (latch, work) = (Latch::new(), || Turn::bash("true"));
-    let mut estate = working([]).await;
+    let mut world = working([]).await;
     let script = Script::new()
         .task("work", [work(), work(), work().held_by(&latch)])
         .then("work", [work(), Turn::error(400, None)])
         .then("work", [work(), work().held_by(&latch)]);
-    estate.model.set_script(script);
-    estate.start().await;
-    attempt_reaches(&estate, &latch, 1).await;
-    estate.kill().await;
-    assert_eq!(calls(&shown(&estate).await["by_model"]), [("scripted", 2)]);
+    world.model.set_script(script);
+    world.start().await;
+    attempt_reaches(&world, &latch, 1).await;
+    world.kill().await;
+    assert_eq!(calls(&shown(&world).await["by_model"]), [("scripted", 2)]);
 
-    estate.start().await;
-    let run = estate.run_shows(RUN, "state", "failed").await;
-    let finished = estate.journal(RUN).records("finished").next().unwrap().clone();
+    world.start().await;
+    let run = world.run_shows(RUN, "state", "failed").await;
+    let finished = world.journal(RUN).records("finished").next().unwrap().clone();
     assert_eq!(
         (calls(&finished["by_model"]), &run["tokens"]),
         (vec![("scripted", 3)], &json!(tokens(&finished["by_model"])))
     );
-    assert_eq!(shown(&estate).await["steps"][0]["by_model"], finished["by_model"]);
+    assert_eq!(shown(&world).await["steps"][0]["by_model"], finished["by_model"]);
 
-    estate.aoc(&["answer", RUN, "Retry"]).await.succeeds();
-    attempt_reaches(&estate, &latch, 2).await;
-    estate.aoc(&["stop", RUN]).await.succeeds();
-    let run = estate.run_shows(RUN, "state", "stopped").await;
-    let by_model = shown(&estate).await["by_model"].take();
+    world.aoc(&["answer", RUN, "Retry"]).await.succeeds();
+    attempt_reaches(&world, &latch, 2).await;
+    world.aoc(&["stop", RUN]).await.succeeds();
+    let run = world.run_shows(RUN, "state", "stopped").await;
+    let by_model = shown(&world).await["by_model"].take();
     assert_eq!((calls(&by_model), &run["tokens"]), (vec![("scripted", 4)], &json!(tokens(&by_model))));
-    let text = estate.aoc(&["runs", "show", RUN]).await.succeeds().stdout;
+    let text = world.aoc(&["runs", "show", RUN]).await.succeeds().stdout;
     let row = ["scripted".into(), "4".into()].into_iter().chain(KINDS.map(|kind| by_model[0][kind].to_string()));
     assert!(text.lines().any(|line| line.split_whitespace().eq(row.clone())), "{text}");
 
-    estate.settle().await;
-    estate.aoc(&["gc", "--older-than", "0s"]).await.succeeds();
-    estate.aoc(&["runs", "show", RUN]).await.fails_with(2);
-    assert_eq!(tokens(&spent_by_model(&estate).await), tokens(&by_model));
+    world.settle().await;
+    world.aoc(&["gc", "--older-than", "0s"]).await.succeeds();
+    world.aoc(&["runs", "show", RUN]).await.fails_with(2);
+    assert_eq!(tokens(&spent_by_model(&world).await), tokens(&by_model));
 }
 
 #[tokio::test]
@@ -79,20 +79,20 @@ const work = defineTask('work', ({ model }) => ({ kind: 'agent', agent: { prompt
 export const process = (inputs, ctx) => ctx.task(work, { model: 'big' }).then(() => ctx.task(work, {}));";
     let (latch, done) = (Latch::new(), || Turn::submit(json!({})));
     let script = Script::new().task("work", [Turn::bash("true"), done().held_by(&latch)]).then("work", [done()]);
-    let mut estate = Estate::not_started(Plan { script, ..Plan::default() }).await;
-    estate.home.write("../elsewhere/two.js", TWO);
-    estate.home.set("OPENAI_API_KEY", estate.model.api_key());
-    estate.home.set("OPENAI_BASE_URL", &estate.model.base_url());
+    let mut world = World::not_started(Plan { script, ..Plan::default() }).await;
+    world.home.write("../elsewhere/two.js", TWO);
+    world.home.set("OPENAI_API_KEY", world.model.api_key());
+    world.home.set("OPENAI_BASE_URL", &world.model.base_url());
     let command = |words: &str| {
-        let mut command = estate.home.command(&words.split(' ').collect::<Vec<_>>());
-        command.current_dir(estate.home.path("../elsewhere"));
+        let mut command = world.home.command(&words.split(' ').collect::<Vec<_>>());
+        command.current_dir(world.home.path("../elsewhere"));
         command
     };
-    let aoc = async |words| estate.home.finish(command(words)).await.succeeds();
+    let aoc = async |words| world.home.finish(command(words)).await.succeeds();
     let run = "run two.js --run-id r --model small --sandbox none";
 
     let mut killed = command(run).stderr(std::process::Stdio::null()).spawn().unwrap();
-    attempt_reaches(&estate, &latch, 1).await;
+    attempt_reaches(&world, &latch, 1).await;
     killed.kill().await.unwrap();
     for words in [run, "runs rewind r --to 2", run] {
         aoc(words).await;
@@ -106,22 +106,22 @@ export const process = (inputs, ctx) => ctx.task(work, { model: 'big' }).then(()
 async fn the_conductors_calls_count_towards_the_day_also_if_the_daemon_has_gone() {
     let latch = Latch::new();
     let turns = [Turn::call("get_spending", json!({"days": "2"})), Turn::say("Little.").held_by(&latch)];
-    let mut estate = Estate::with(Plan { script: Script::new().task("conductor", turns), ..Plan::default() }).await;
-    let mut command = estate.home.command(&["conductor"]);
+    let mut world = World::with(Plan { script: Script::new().task("conductor", turns), ..Plan::default() }).await;
+    let mut command = world.home.command(&["conductor"]);
     let streams = std::process::Stdio::piped;
     let mut conductor = command.stdin(streams()).stdout(streams()).stderr(streams()).spawn().unwrap();
     conductor.stdin.take().unwrap().write_all(b"What have we spent?\n").await.unwrap();
-    estate.reaches(&latch).await;
-    estate.stop().await;
+    world.reaches(&latch).await;
+    world.stop().await;
     latch.release();
     let said = conductor.wait_with_output().await.unwrap();
     assert_eq!(String::from_utf8_lossy(&said.stdout).trim(), "Little.", "{said:?}");
-    assert!(estate.model.conversations()[0].tool_results[0].contains("by_model"));
+    assert!(world.model.conversations()[0].tool_results[0].contains("by_model"));
 
-    estate.start().await;
-    let (by_model, days) = (spent_by_model(&estate).await, act(&estate, "get_spending", json!({"days": 2})).await);
+    world.start().await;
+    let (by_model, days) = (spent_by_model(&world).await, act(&world, "get_spending", json!({"days": 2})).await);
     let days = days["days"].as_array().unwrap();
     assert_eq!(calls(&by_model).iter().map(|(_, calls)| calls).sum::<u64>(), 2);
     assert_eq!(days.iter().map(|day| day["conductor"].as_u64().unwrap()).sum::<u64>(), tokens(&by_model));
-    assert_eq!((&days[1]["by_vigne"], &days[1]["conductor"]), (&json!({}), &estate.status().await["tokens_today"]));
+    assert_eq!((&days[1]["by_vigne"], &days[1]["conductor"]), (&json!({}), &world.status().await["tokens_today"]));
 }

@@ -11,7 +11,7 @@ use pinard_web::{Address, ControlClient};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{process::Child, time::sleep};
 
-use crate::{PATIENCE, Result, estate::Estate, proc::Process};
+use crate::{PATIENCE, Result, proc::Process, world::World};
 
 pub struct Daemon {
     pub process: Process,
@@ -22,11 +22,11 @@ pub struct Daemon {
 }
 
 impl Daemon {
-    pub fn start(estate: &Estate) -> Result<Self> {
-        let (log, started) = (estate.home().join("daemon.log"), Instant::now());
-        let child = estate.aoc("daemon").stderr(File::create(&log)?).spawn()?;
+    pub fn start(world: &World) -> Result<Self> {
+        let (log, started) = (world.home().join("daemon.log"), Instant::now());
+        let child = world.aoc("daemon").stderr(File::create(&log)?).spawn()?;
         let process = Process(child.id().ok_or("the daemon ended at once")?);
-        Ok(Self { process, started, child, address: estate.vignoble().join(".state/control.json"), log })
+        Ok(Self { process, started, child, address: world.vignoble().join(".state/control.json"), log })
     }
 
     pub async fn stop(mut self) -> Result<()> {

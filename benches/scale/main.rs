@@ -1,10 +1,10 @@
 //! Measures a real daemon with many waiting runs. `scripts/bench-scale` runs it, and docs/reference/performance.md has the method.
 
 mod daemon;
-mod estate;
 mod measure;
 mod proc;
 mod report;
+mod world;
 
 use std::{
     env,
@@ -13,7 +13,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use estate::Estate;
+use world::World;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -49,18 +49,18 @@ async fn run(aoc: &Path) -> Result<bool> {
     let tell = |what: String| eprintln!("{:>4} s  {what}", began.elapsed().as_secs());
 
     tell(format!("Making {vignes} vignes, and one of {files} files"));
-    let mut estate = Estate::new(&aoc.canonicalize()?, vignes, files).await?;
+    let mut world = World::new(&aoc.canonicalize()?, vignes, files).await?;
     let mut stage = async |runs| -> Result<_> {
         tell(format!("Growing to {runs} runs"));
-        estate.grow_to(runs).await?;
+        world.grow_to(runs).await?;
         tell("Restarting, and then idling".into());
-        measure::restart_and_idle(&estate, polls).await
+        measure::restart_and_idle(&world, polls).await
     };
     let (small, daemon) = stage(few).await?;
     daemon.stop().await?;
     let (large, mut daemon) = stage(many).await?;
     tell(format!("Assigning {issues} issue(s), one for each poll"));
-    let first_call = measure::first_call(&estate, &mut daemon, issues).await?;
+    let first_call = measure::first_call(&world, &mut daemon, issues).await?;
     daemon.stop().await?;
     tell("Done".into());
     Ok(report::print(&small, &large, &first_call))

@@ -10,15 +10,15 @@ use tokio::time::{sleep, timeout};
 use crate::{
     PATIENCE, Result,
     daemon::Daemon,
-    estate::{AGE, Estate, LARGE, live, tended},
+    world::{AGE, LARGE, World, live, tended},
 };
 
 /// The default interval.
 const POLL: Duration = Duration::from_secs(30);
-const GLANCE: Duration = Duration::from_millis(100);
+const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 const LOOK: Duration = Duration::from_millis(500);
 
-/// What one size of estate costs.
+/// What one size of world costs.
 pub struct Costs {
     pub runs: usize,
     pub restart: Restart,
@@ -46,57 +46,57 @@ pub struct Idle {
 }
 
 /// Starts a daemon on the runs that the last one left, and leaves it running.
-pub async fn restart_and_idle(estate: &Estate, polls: usize) -> Result<(Costs, Daemon)> {
+pub async fn restart_and_idle(world: &World, polls: usize) -> Result<(Costs, Daemon)> {
     // It is the newest issue of the last vigne, so no order of reading favours it.
-    let last = (0..estate.projects.len()).max_by_key(usize::to_string).unwrap_or_default();
-    let issue = estate.assign_issue(&estate.projects[last]).await?;
-    let mut daemon = Daemon::start(estate)?;
-    let restart = restart(estate, &mut daemon).await?;
+    let last = (0..world.projects.len()).max_by_key(usize::to_string).unwrap_or_default();
+    let issue = world.assign_issue(&world.projects[last]).await?;
+    let mut daemon = Daemon::start(world)?;
+    let restart = restart(world, &mut daemon).await?;
 
     // A merge request is read once more after its run's journal was checked.
-    estate.owner.closes(&issue).await?;
+    world.owner.closes(&issue).await?;
     let now = Some(Timestamp::now());
-    let is_calm = |status: Status| status.polled_at > now && live(&status).count() == estate.runs;
+    let is_calm = |status: Status| status.polled_at > now && live(&status).count() == world.runs;
     daemon.until("the second poll", LOOK, |_, status| is_calm(status).then_some(())).await?;
-    let idle = idle(estate, &daemon, polls).await?;
-    let status = status(estate).await?;
+    let idle = idle(world, &daemon, polls).await?;
+    let status = status(world).await?;
 
     let after = daemon.until("the status", LOOK, |_, status| Some(status)).await?;
-    if tended(&after) != estate.runs || !after.problems.is_empty() {
-        return Err(format!("{} of {} runs still wait: {:?}", tended(&after), estate.runs, after.problems).into());
+    if tended(&after) != world.runs || !after.problems.is_empty() {
+        return Err(format!("{} of {} runs still wait: {:?}", tended(&after), world.runs, after.problems).into());
     }
     let peak_megabytes = daemon.process.megabytes("VmHWM")?;
-    Ok((Costs { runs: estate.runs, restart, idle, status, peak_megabytes }, daemon))
+    Ok((Costs { runs: world.runs, restart, idle, status, peak_megabytes }, daemon))
 }
 
-async fn restart(estate: &Estate, daemon: &mut Daemon) -> Result<Restart> {
-    let has_new_run = |daemon: &Daemon, status| (live(&status).count() > estate.runs).then(|| daemon.started.elapsed());
-    let ready = daemon.until("the new issue's run", GLANCE, has_new_run).await?;
+async fn restart(world: &World, daemon: &mut Daemon) -> Result<Restart> {
+    let has_new_run = |daemon: &Daemon, status| (live(&status).count() > world.runs).then(|| daemon.started.elapsed());
+    let ready = daemon.until("the new issue's run", BETWEEN_LOOKS, has_new_run).await?;
     // Asking for a longer status for a longer time would itself cost the daemon more than linearly.
-    daemon.until_it_logs("checked the journals", GLANCE).await?;
+    daemon.until_it_logs("checked the journals", BETWEEN_LOOKS).await?;
     let polled = |daemon: &Daemon, status: Status| status.polled_at.map(|_| daemon.started.elapsed());
     let caught_up = daemon.until("the first poll", LOOK, polled).await?;
     Ok(Restart { ready, caught_up, cpu: daemon.process.cpu()? })
 }
 
-async fn idle(estate: &Estate, Daemon { process, .. }: &Daemon, polls: usize) -> Result<Idle> {
-    let requests = estate.gitlab.requests().len();
+async fn idle(world: &World, Daemon { process, .. }: &Daemon, polls: usize) -> Result<Idle> {
+    let requests = world.gitlab.requests().len();
     let (began, cpu, faults) = (Instant::now(), process.cpu()?, process.page_faults_of_children()?);
     sleep(POLL * u32::try_from(polls)?).await;
     Ok(Idle {
         percent: 100.0 * (process.cpu()? - cpu).div_duration_f64(began.elapsed()),
-        requests_a_poll: (estate.gitlab.requests().len() - requests) as f64 / polls as f64,
+        requests_a_poll: (world.gitlab.requests().len() - requests) as f64 / polls as f64,
         megabytes: process.megabytes("VmRSS")?,
         children: process.living_children()? + usize::from(process.page_faults_of_children()? != faults),
     })
 }
 
 /// The median time of the whole command.
-async fn status(estate: &Estate) -> Result<Duration> {
+async fn status(world: &World) -> Result<Duration> {
     let mut times = vec![];
     for _ in 0..21 {
         let began = Instant::now();
-        if !estate.aoc("status").status().await?.success() {
+        if !world.aoc("status").status().await?.success() {
             return Err("`aoc status` failed".into());
         }
         times.push(began.elapsed());
@@ -106,14 +106,14 @@ async fn status(estate: &Estate) -> Result<Duration> {
 }
 
 /// For each of that many issues, the time from the list that shows it to the first model call. The shortest is first.
-pub async fn first_call(estate: &Estate, daemon: &mut Daemon, issues: usize) -> Result<Vec<Duration>> {
+pub async fn first_call(world: &World, daemon: &mut Daemon, issues: usize) -> Result<Vec<Duration>> {
     let mut times = vec![];
     for _ in 0..issues {
-        let calls = estate.model.requests().len();
-        let issue = estate.assign_issue(&estate.large).await?;
-        let called = estate.model.until(|| (estate.model.requests().len() > calls).then(Timestamp::now));
+        let calls = world.model.requests().len();
+        let issue = world.assign_issue(&world.large).await?;
+        let called = world.model.until(|| (world.model.requests().len() > calls).then(Timestamp::now));
         let called = timeout(PATIENCE, called).await.map_err(|_| "the model was never called")?;
-        times.push(called.duration_since(listed_at(estate, &issue).ok_or("no list showed the issue")?).try_into()?);
+        times.push(called.duration_since(listed_at(world, &issue).ok_or("no list showed the issue")?).try_into()?);
         let has_ended = |_: &Daemon, status| live(&status).all(|run| run.project != LARGE).then_some(());
         daemon.until("the run to end", LOOK, has_ended).await?;
     }
@@ -122,8 +122,8 @@ pub async fn first_call(estate: &Estate, daemon: &mut Daemon, issues: usize) -> 
 }
 
 /// When GitLab answered for the last page of the list that led the daemon to the issue.
-fn listed_at(estate: &Estate, issue: &IssueRef) -> Option<Timestamp> {
-    let (requests, path) = (estate.gitlab.requests(), format!("{}/", issue.api_path()));
+fn listed_at(world: &World, issue: &IssueRef) -> Option<Timestamp> {
+    let (requests, path) = (world.gitlab.requests(), format!("{}/", issue.api_path()));
     let first_read = requests.iter().position(|request| request.path.starts_with(&path))?;
     Some(requests[..first_read].iter().rfind(|request| request.path == "/issues")?.time + AGE)
 }

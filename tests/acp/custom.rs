@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{FAKE_AGENT, prefer_tools, transcripts};
-use crate::world::{Estate, Home, Plan, Ran};
+use crate::world::{Home, Plan, Ran, World};
 
 /// Its input `wish` goes into the task's definition.
 pub const PROCESS: &str = "
@@ -125,8 +125,8 @@ async fn the_daemon_checks_each_vignes_agent_and_wants_no_key_that_none_uses() {
         "agent: {command: [sh], env: [PINARD_GITLAB_TOKEN]}",
         "agent: {command: [sh]}, sandbox: {network: false}",
     ] {
-        let estate = Estate::not_started(Plan { vigne, ..Plan::default() }).await;
-        refusals.push(estate.aoc(&["daemon"]).await.fails_with(2));
+        let world = World::not_started(Plan { vigne, ..Plan::default() }).await;
+        refusals.push(world.aoc(&["daemon"]).await.fails_with(2));
     }
     insta::assert_snapshot!(refusals.join("\n"), @r"
     error: vigne pricing: the agent gemini has no key: set GEMINI_API_KEY to your gemini key
@@ -134,7 +134,7 @@ async fn the_daemon_checks_each_vignes_agent_and_wants_no_key_that_none_uses() {
     error: vigne pricing: the agent sh calls its model from inside the sandbox, which has no network; remove `network: false`, or use `agent: builtin`
     ");
 
-    let mut estate = Estate::not_started(Plan { vigne: "agent: {command: [sh]}", ..Plan::default() }).await;
-    estate.home.variables.remove("MODEL_KEY");
-    estate.start().await;
+    let mut world = World::not_started(Plan { vigne: "agent: {command: [sh]}", ..Plan::default() }).await;
+    world.home.variables.remove("MODEL_KEY");
+    world.start().await;
 }

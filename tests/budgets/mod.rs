@@ -9,7 +9,7 @@ mod workers;
 use pinard_sim::Turn;
 use serde_json::json;
 
-use crate::world::{Estate, Plan, without_marker};
+use crate::world::{Plan, World, without_marker};
 
 /// A process of one agent task, `work`.
 const WORK: &str = "
@@ -26,16 +26,16 @@ fn done() -> Turn {
 }
 
 /// The bot's notes, on any issue, that page the owner.
-fn calls_for_the_owner(estate: &Estate) -> Vec<String> {
-    let notes = estate.project.issues().into_iter().flat_map(|issue| issue.view().comments());
+fn calls_for_the_owner(world: &World) -> Vec<String> {
+    let notes = world.project.issues().into_iter().flat_map(|issue| issue.view().comments());
     let calls = notes.filter(|note| note.author == "pinard" && note.body.starts_with("@alice"));
     calls.map(|note| without_marker(&note.body).to_owned()).collect()
 }
 
 /// Whatever the run waited for, its process has seen no error.
 #[track_caller]
-fn assert_nothing_failed(estate: &Estate, run: &str) {
-    let journal = estate.journal(run);
+fn assert_nothing_failed(world: &World, run: &str) {
+    let journal = world.journal(run);
     assert_eq!(journal.records("finished").find(|step| !step["error"].is_null()), None);
     assert_eq!(journal.records("retried").next(), None);
 }

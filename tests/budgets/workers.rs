@@ -3,41 +3,41 @@
 use pinard_sim::{Latch, Role, Script};
 
 use super::{WORK, done, limited};
-use crate::world::{Estate, Plan, RUN};
+use crate::world::{Plan, RUN, World};
 
 #[tokio::test]
 async fn a_vigne_with_a_queue_does_not_starve_one_with_a_single_task() {
     let first_task = Latch::new();
     let script = Script::new().task("work", [done().held_by(&first_task)]);
-    let mut estate = Estate::not_started(Plan { script, ..limited("limits: {workers: 1}") }).await;
-    let other = estate.gitlab.add_project("g/quiet", &[("README.md", "")]).await.unwrap();
-    other.add_member(&estate.pinard, Role::Developer);
-    estate.home.write("vignes.yaml", &(estate.home.read("vignes.yaml") + "  quiet: {repo: g/quiet}\n"));
+    let mut world = World::not_started(Plan { script, ..limited("limits: {workers: 1}") }).await;
+    let other = world.gitlab.add_project("g/quiet", &[("README.md", "")]).await.unwrap();
+    other.add_member(&world.pinard, Role::Developer);
+    world.home.write("vignes.yaml", &(world.home.read("vignes.yaml") + "  quiet: {repo: g/quiet}\n"));
     for vigne in ["pricing", "quiet"] {
-        estate.home.write(&format!("vignes/{vigne}/processes/work.js"), WORK);
+        world.home.write(&format!("vignes/{vigne}/processes/work.js"), WORK);
     }
-    estate.start().await;
+    world.start().await;
     let runs = [("pricing", "busy-1"), ("pricing", "busy-2"), ("pricing", "busy-3"), ("quiet", "single")];
     for (vigne, run) in runs {
-        estate.aoc(&["spawn", "--project", vigne, "--process", "work", "--run-id", run]).await.succeeds();
-        estate.reaches(&first_task).await;
+        world.aoc(&["spawn", "--project", vigne, "--process", "work", "--run-id", run]).await.succeeds();
+        world.reaches(&first_task).await;
         if run != "busy-1" {
-            estate.run_shows(run, "waiting_for", "a free worker").await;
+            world.run_shows(run, "waiting_for", "a free worker").await;
         }
     }
-    assert_eq!(estate.model.requests().len(), 1);
+    assert_eq!(world.model.requests().len(), 1);
 
     first_task.release();
-    estate.run_shows("busy-3", "ending", "it finished").await;
+    world.run_shows("busy-3", "ending", "it finished").await;
     let whose = |prompt: &str| runs.iter().find(|(_, run)| prompt.contains(&format!("\"{run}\""))).unwrap().1;
-    let order: Vec<_> = estate.model.conversations().iter().map(|it| whose(&it.prompt)).collect();
+    let order: Vec<_> = world.model.conversations().iter().map(|it| whose(&it.prompt)).collect();
     assert_eq!(order, ["busy-1", "single", "busy-2", "busy-3"]);
 }
 
 #[tokio::test]
 async fn a_task_that_outlasts_the_task_timeout_fails_with_the_remedy() {
-    let script = Estate::script().task("analyze-work", [done().held_by(&Latch::new())]);
-    let estate = Estate::with(Plan { script, ..limited("limits: {task_timeout: 1s}") }).await;
-    estate.owners_issue().await;
-    estate.run_shows(RUN, "waiting_for", "timed out after 1s; raise its timeout or limits.task_timeout").await;
+    let script = World::script().task("analyze-work", [done().held_by(&Latch::new())]);
+    let world = World::with(Plan { script, ..limited("limits: {task_timeout: 1s}") }).await;
+    world.owners_issue().await;
+    world.run_shows(RUN, "waiting_for", "timed out after 1s; raise its timeout or limits.task_timeout").await;
 }

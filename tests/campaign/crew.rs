@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{a_while, saboteur::Tally};
 use crate::world::{
-    Estate,
+    World,
     fleet::{Machine, Nats},
 };
 
@@ -21,15 +21,15 @@ pub struct Crew {
 
 impl Crew {
     /// Takes all tasks off the daemon's machine.
-    pub async fn join(estate: &mut Estate) -> Self {
+    pub async fn join(world: &mut World) -> Self {
         let nats = Nats::start().await;
-        estate.home.edit("vignes.yaml", "limits: {", "limits: {workers: 0, ");
-        estate.use_nats(&format!("url: '{}', user: daemon, worker_timeout: {WORKER_TIMEOUT:?}", nats.url()));
-        Self { workers: [(); 2].map(|()| nats.start_worker(estate, "hand", "")), nats }
+        world.home.edit("vignes.yaml", "limits: {", "limits: {workers: 0, ");
+        world.use_nats(&format!("url: '{}', user: daemon, worker_timeout: {WORKER_TIMEOUT:?}", nats.url()));
+        Self { workers: [(); 2].map(|()| nats.start_worker(world, "hand", "")), nats }
     }
 
     /// Kills, stops and freezes them until `calm`, and leaves all of them working.
-    pub async fn trouble(&mut self, estate: &Estate, mut dice: Rng, calm: &CancellationToken) -> Tally {
+    pub async fn trouble(&mut self, world: &World, mut dice: Rng, calm: &CancellationToken) -> Tally {
         let mut tally = Tally::default();
         while calm.run_until_cancelled(a_while(&mut dice, Duration::from_secs(15))).await.is_some() {
             let worker = &mut self.workers[dice.usize(..2)];
@@ -51,7 +51,7 @@ impl Crew {
                         worker.signal(Signal::TERM);
                         a_while(&mut dice, WORKER_TIMEOUT).await;
                     }
-                    *worker = self.nats.start_worker(estate, "hand", "");
+                    *worker = self.nats.start_worker(world, "hand", "");
                     "workers replaced"
                 }
             };

@@ -24,7 +24,7 @@ use self::{
     witness::Witness,
 };
 use crate::world::{
-    Estate, Plan, audit,
+    Plan, World, audit,
     proxy::{self, Peer},
 };
 
@@ -43,41 +43,41 @@ const WRITES: [&str; 8] = [
     "PUT merge_requests/merge",
 ];
 
-/// Plays one round on a new estate, and judges it.
+/// Plays one round on a new world, and judges it.
 async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> Tally {
     eprintln!("campaign: seed {seed}");
     let settings = LIMITS;
-    let mut estate = Estate::not_started(Plan { script: work::script(seed), settings, ..Plan::default() }).await;
-    estate.home.offer_more_actions();
-    estate.owner.pushes_to(&estate.project, "main", work::FILES, "Check for broken files").await.unwrap();
+    let mut world = World::not_started(Plan { script: work::script(seed), settings, ..Plan::default() }).await;
+    world.home.offer_more_actions();
+    world.owner.pushes_to(&world.project, "main", work::FILES, "Check for broken files").await.unwrap();
     let saboteur = Arc::new(Saboteur::new(seed, kills));
-    reroute(&estate, &saboteur).await;
-    let mut crew = if with_crew { Some(Crew::join(&mut estate).await) } else { None };
+    reroute(&world, &saboteur).await;
+    let mut crew = if with_crew { Some(Crew::join(&mut world).await) } else { None };
 
-    let mut people = People::new(&estate, Rng::with_seed(seed).fork());
+    let mut people = People::new(&world, Rng::with_seed(seed).fork());
     people.begin().await;
     let (calm, mut witness) = (CancellationToken::new(), Witness::default());
     let storm = async {
         let _calm_afterwards = calm.drop_guard_ref();
         tokio::select! {
-            ended = saboteur.rage(&estate.home, with_silence, &mut witness) => ended,
+            ended = saboteur.rage(&world.home, with_silence, &mut witness) => ended,
             never = people.bustle() => match never {},
         }
     };
-    let troubles = async { Some(crew.as_mut()?.trouble(&estate, Rng::with_seed(seed + 1).fork(), &calm).await) };
+    let troubles = async { Some(crew.as_mut()?.trouble(&world, Rng::with_seed(seed + 1).fork(), &calm).await) };
     let (storm, troubles) = tokio::join!(storm, troubles);
     let hopes = people.hopes();
-    estate.start().await;
+    world.start().await;
     let mut breaches: Vec<_> = storm.err().into_iter().collect();
-    breaches.extend(outcome::finish(&estate, &hopes).await);
-    breaches.extend(witness.misses(&estate.home));
-    breaches.extend(audit::judge(&estate.facts().await).into_iter().map(|(rule, what)| format!("{rule:?}: {what}")));
+    breaches.extend(outcome::finish(&world, &hopes).await);
+    breaches.extend(witness.misses(&world.home));
+    breaches.extend(audit::judge(&world.facts().await).into_iter().map(|(rule, what)| format!("{rule:?}: {what}")));
     if !breaches.is_empty() {
         let kept = format!("{}/campaign-{seed}", env!("CARGO_TARGET_TMPDIR"));
-        let history: String = estate.gitlab.history().iter().map(|event| format!("{event:?}\n")).collect();
-        fs::write(estate.home.root().join("history.log"), history).unwrap();
-        fs::write(estate.home.root().join("crew.log"), crew.as_ref().map(Crew::logs).unwrap_or_default()).unwrap();
-        estate.home.sh(&format!("rm -rf '{kept}'; cp -R ~ '{kept}'")).await;
+        let history: String = world.gitlab.history().iter().map(|event| format!("{event:?}\n")).collect();
+        fs::write(world.home.root().join("history.log"), history).unwrap();
+        fs::write(world.home.root().join("crew.log"), crew.as_ref().map(Crew::logs).unwrap_or_default()).unwrap();
+        world.home.sh(&format!("rm -rf '{kept}'; cp -R ~ '{kept}'")).await;
         panic!(
             "seed {seed} breaks a promise: {breaches:#?}\nIts files are in {kept}. CAMPAIGN_SEED={seed} plays it again."
         );
@@ -85,18 +85,18 @@ async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> 
     let mut tally = saboteur.tally();
     tally.add(troubles.unwrap_or_default());
     tally.count("issues", hopes.len());
-    tally.count("merges by the bot", outcome::merges(&estate));
+    tally.count("merges by the bot", outcome::merges(&world));
     tally
 }
 
 /// Puts the saboteur between the daemon and both of its servers.
-async fn reroute(estate: &Estate, saboteur: &Arc<Saboteur>) {
-    let gitlab = proxy::tap(estate.gitlab.url(), Peer::GitLab, saboteur.clone()).await;
-    let model = proxy::tap(estate.model.url(), Peer::Model, saboteur.clone()).await;
-    estate.home.edit("vignes.yaml", estate.model.url(), &model);
-    estate.home.edit("vignes.yaml", "250ms", "400ms");
-    estate.home.write("../.config/pinard/credentials.yaml", &format!("owner: alice\ngitlab: {{host: '{gitlab}'}}\n"));
-    estate.gitlab.set_external_url(&gitlab);
+async fn reroute(world: &World, saboteur: &Arc<Saboteur>) {
+    let gitlab = proxy::tap(world.gitlab.url(), Peer::GitLab, saboteur.clone()).await;
+    let model = proxy::tap(world.model.url(), Peer::Model, saboteur.clone()).await;
+    world.home.edit("vignes.yaml", world.model.url(), &model);
+    world.home.edit("vignes.yaml", "250ms", "400ms");
+    world.home.write("../.config/pinard/credentials.yaml", &format!("owner: alice\ngitlab: {{host: '{gitlab}'}}\n"));
+    world.gitlab.set_external_url(&gitlab);
 }
 
 fn setting(name: &str, default: u64) -> u64 {

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::{
     broker::assert_has,
-    world::{Estate, Plan},
+    world::{Plan, World},
 };
 
 const PROCESS: &str = "
@@ -18,25 +18,25 @@ export async function process(inputs, ctx) {
 }";
 
 /// Root is exempt from some limits, and could change the machine's cgroups.
-async fn start_unprivileged(estate: &mut Estate) {
+async fn start_unprivileged(world: &mut World) {
     if !rustix::process::getuid().is_root() {
-        return estate.start().await;
+        return world.start().await;
     }
-    let (built, program) = (env!("CARGO_BIN_EXE_aoc"), estate.home.root().join("aoc"));
+    let (built, program) = (env!("CARGO_BIN_EXE_aoc"), world.home.root().join("aoc"));
     fs::hard_link(built, &program).or_else(|_| fs::copy(built, &program).map(drop)).unwrap();
-    fs::set_permissions(estate.home.root(), fs::Permissions::from_mode(0o755)).unwrap();
-    estate.home.sh("chown -R 65534:65534 ~/work ~/.config").await;
+    fs::set_permissions(world.home.root(), fs::Permissions::from_mode(0o755)).unwrap();
+    world.home.sh("chown -R 65534:65534 ~/work ~/.config").await;
     let args = ["--reuid=65534", "--regid=65534", "--clear-groups", program.to_str().unwrap(), "daemon"];
-    estate.start_as(estate.home.program("setpriv", &args)).await;
+    world.start_as(world.home.program("setpriv", &args)).await;
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn a_task_is_stopped_at_each_limit_and_another_run_goes_on() {
     let settings = "limits: {memory: 100MB, processes: 60, disk: 30MB}";
-    let mut estate = Estate::not_started(Plan { sandbox: "bubblewrap", settings, ..Plan::default() }).await;
-    estate.home.write("vignes/pricing/processes/greedy.js", PROCESS);
-    start_unprivileged(&mut estate).await;
+    let mut world = World::not_started(Plan { sandbox: "bubblewrap", settings, ..Plan::default() }).await;
+    world.home.write("vignes/pricing/processes/greedy.js", PROCESS);
+    start_unprivileged(&mut world).await;
     let cases = [
         (
             "{ head -c 400000000 /dev/zero; sleep 600; } | tail",
@@ -50,17 +50,17 @@ async fn a_task_is_stopped_at_each_limit_and_another_run_goes_on() {
     ];
     for (number, (command, _)) in cases.iter().enumerate() {
         let (id, args) = (format!("r{number}"), json!({"command": command}).to_string());
-        estate
+        world
             .aoc(&["spawn", "--project", "pricing", "--process", "greedy", "--run-id", &id, "--args", &args])
             .await
             .succeeds();
     }
-    estate.owners_issue().await;
+    world.owners_issue().await;
     for (number, (_, said)) in cases.iter().enumerate() {
-        let run = estate.run_shows(&format!("r{number}"), "state", "failed").await;
+        let run = world.run_shows(&format!("r{number}"), "state", "failed").await;
         assert_has(run["waiting_for"].as_str().unwrap(), said);
     }
-    estate.green_mr().await;
-    let left = estate.home.sh("cd .state/worktrees/r2 && cat earlier small && find . -size +1M && ls README.md").await;
+    world.green_mr().await;
+    let left = world.home.sh("cd .state/worktrees/r2 && cat earlier small && find . -size +1M && ls README.md").await;
     assert_eq!(left, "Kept\nSmall\nREADME.md\n");
 }

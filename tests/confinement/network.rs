@@ -12,7 +12,7 @@ use serde_json::json;
 
 use crate::{
     broker::{assert_has, implementing, told},
-    world::{Estate, Home, Plan, RUN},
+    world::{Home, Plan, RUN, World},
 };
 
 /// A server on the machine's loopback, and the targets that it has been asked for.
@@ -63,29 +63,29 @@ async fn a_task_has_its_own_loopback_and_reaches_the_machines_only_after_the_com
                curl -s --retry 60 --retry-connrefused --retry-delay 1 http://localhost:8000/test.sh | head -c 2";
     let turns = [Turn::bash(&upload), Turn::bash(&format!("{upload} --noproxy ''")), Turn::bash(own)];
     let plan = Plan { script: implementing(turns), sandbox: "bubblewrap", ..Plan::default() };
-    let mut estate = Estate::not_started(plan).await;
-    estate.home.lend_toolchains();
-    estate.start().await;
-    let issue = estate.owners_issue().await;
-    let shown = estate.run_shows(RUN, "state", "completed").await;
+    let mut world = World::not_started(plan).await;
+    world.home.lend_toolchains();
+    world.start().await;
+    let issue = world.owners_issue().await;
+    let shown = world.run_shows(RUN, "state", "completed").await;
 
-    let said = told(&estate, "implement");
+    let said = told(&world, "implement");
     assert_eq!((server.asked(), said[2].trim()), (vec![], "#!"));
     assert_has(&said[1], &format!("refused the connection to {}: it is not among the allowed hosts", server.host));
     assert_eq!(shown["refused_hosts"], json!([server.host]));
-    estate.settle().await;
-    assert_has(&estate.status_note(&issue), "Hosts that the sandbox refused: 1 (`aoc status` names them)");
+    world.settle().await;
+    assert_has(&world.status_note(&issue), "Hosts that the sandbox refused: 1 (`aoc status` names them)");
 
-    let status = estate.aoc(&["status"]).await.succeeds().stdout;
+    let status = world.aoc(&["status"]).await.succeeds().stdout;
     let command: Vec<_> =
         status.lines().find_map(|line| line.trim().strip_prefix("aoc add ")).unwrap().split(' ').collect();
-    estate.aoc(&[&["add"], &command[..]].concat()).await.succeeds();
-    estate
-        .until("the edit to be taken", async || estate.log().contains("the edited settings are in force").then_some(()))
+    world.aoc(&[&["add"], &command[..]].concat()).await.succeeds();
+    world
+        .until("the edit to be taken", async || world.log().contains("the edited settings are in force").then_some(()))
         .await;
-    estate.owners_issue().await;
-    estate.run_shows("pricing-swe-2", "state", "completed").await;
-    assert_eq!(told(&estate, "implement")[..2], ["served\n"; 2]);
+    world.owners_issue().await;
+    world.run_shows("pricing-swe-2", "state", "completed").await;
+    assert_eq!(told(&world, "implement")[..2], ["served\n"; 2]);
 }
 
 #[tokio::test]
@@ -101,8 +101,8 @@ async fn the_machines_index_is_reached_with_the_hosts_that_it_sends_downloads_to
         _ => axum::http::StatusCode::NOT_FOUND.into_response(),
     })
     .await;
-    let estate = Estate::not_started(Plan { sandbox: "bubblewrap", ..Plan::default() }).await;
-    let home = &estate.home;
+    let world = World::not_started(Plan { sandbox: "bubblewrap", ..Plan::default() }).await;
+    let home = &world.home;
     home.write("../.config/pip/pip.conf", &format!("[global]\nindex-url = http://{}/simple\n", index.host));
 
     let fetch = |server: &Server| format!("curl -sL http://{}/ours-1.tar.gz || echo no way", server.host);
@@ -112,53 +112,53 @@ async fn the_machines_index_is_reached_with_the_hosts_that_it_sends_downloads_to
     assert_eq!(run(home, &both, &["--allow-host", &stranger.host]).await, "served\nserved\n");
     assert_eq!(run(home, &fetch(&stranger), &["--open-network"]).await, "served\n");
 
-    let report = estate.aoc(&["doctor"]).await.stdout;
+    let report = world.aoc(&["doctor"]).await.stdout;
     [&index, &files, &store].iter().for_each(|server| assert_has(&report, &server.host));
     assert!(!report.contains("pypi.org"), "{report}");
 }
 
 /// The machine has a proxy with a password, and the project a script that fetches from `cdn.invalid`.
-async fn behind_a_proxy(sandbox: &'static str) -> (Estate, Server) {
+async fn behind_a_proxy(sandbox: &'static str) -> (World, Server) {
     let looks = ["curl -s http://cdn.invalid/agent", "curl -s http://other.invalid/agent", "env | rev"];
     let (script, vigne) = (implementing(looks.map(Turn::bash)), "setup: sh fetch.sh");
-    let (mut estate, proxy) =
-        (Estate::not_started(Plan { script, sandbox, vigne, ..Plan::default() }).await, Server::plain().await);
-    estate.home.set("http_proxy", &format!("http://me:made-up-password@{}", proxy.host));
-    estate.home.set("no_proxy", "127.0.0.1");
+    let (mut world, proxy) =
+        (World::not_started(Plan { script, sandbox, vigne, ..Plan::default() }).await, Server::plain().await);
+    world.home.set("http_proxy", &format!("http://me:made-up-password@{}", proxy.host));
+    world.home.set("no_proxy", "127.0.0.1");
     let fetch = [("fetch.sh", "test -e ~/.cache/got || curl -sf http://cdn.invalid/setup")];
-    estate.owner.pushes_to(&estate.project, "main", &fetch, "Fetch").await.unwrap();
-    estate.start().await;
-    (estate, proxy)
+    world.owner.pushes_to(&world.project, "main", &fetch, "Fetch").await.unwrap();
+    world.start().await;
+    (world, proxy)
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap and curl"]
 async fn a_task_reaches_the_hosts_that_setup_has_and_unmerged_code_never_has_the_open_network() {
-    let (estate, proxy) = behind_a_proxy("bubblewrap").await;
-    estate.owners_issue().await;
-    estate.run_shows(RUN, "state", "completed").await;
+    let (world, proxy) = behind_a_proxy("bubblewrap").await;
+    world.owners_issue().await;
+    world.run_shows(RUN, "state", "completed").await;
     assert_eq!(proxy.asked(), ["http://cdn.invalid/setup", "http://cdn.invalid/agent"]);
-    let said = told(&estate, "implement");
+    let said = told(&world, "implement");
     assert_has(&said[1], "Pinard's sandbox refused other.invalid");
     assert!(said[2].contains("=yxorp_ptth") && !said[2].contains("drowssap"), "{}", said[2]);
-    assert_has(&estate.aoc(&["doctor"]).await.stdout, "the hosts of `setup`: cdn.invalid");
+    assert_has(&world.aoc(&["doctor"]).await.stdout, "the hosts of `setup`: cdn.invalid");
 
     let fetch = [("fetch.sh", "curl -sf http://cdn.invalid/side && curl -sf http://other.invalid/side")];
-    estate.reviewer.pushes_to(&estate.project, "side", &fetch, "Fetch more").await.unwrap();
-    estate
+    world.reviewer.pushes_to(&world.project, "side", &fetch, "Fetch more").await.unwrap();
+    world
         .aoc(&["spawn", "--project", "pricing", "--prompt", "Look", "--target-branch", "side", "--run-id", "r"])
         .await
         .succeeds();
-    estate.run_shows("r", "waiting_for", "refused the connection to other.invalid").await;
+    world.run_shows("r", "waiting_for", "refused the connection to other.invalid").await;
     assert_eq!(proxy.asked()[2..], ["http://cdn.invalid/side"]);
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap and curl"]
 async fn a_warm_cache_hides_no_host_of_setups() {
-    let (estate, proxy) = behind_a_proxy("{cache: true}").await;
-    estate.home.write(".state/homes/.caches/pricing/cache/got", "");
-    estate.owners_issue().await;
-    estate.run_shows(RUN, "state", "completed").await;
+    let (world, proxy) = behind_a_proxy("{cache: true}").await;
+    world.home.write(".state/homes/.caches/pricing/cache/got", "");
+    world.owners_issue().await;
+    world.run_shows(RUN, "state", "completed").await;
     assert_eq!(proxy.asked(), ["http://cdn.invalid/setup", "http://cdn.invalid/agent"]);
 }

@@ -5,13 +5,13 @@ use serde_json::json;
 
 use crate::{
     broker::{BRANCH, assert_has, implementing, told},
-    world::{Estate, Plan, RUN},
+    world::{Plan, RUN, World},
 };
 
 const LICENCE: &str = "made-up-4f1c9a7e2b6d";
 
-fn notes(estate: &Estate) -> String {
-    estate.project.issue(1).unwrap().view().comments().into_iter().map(|note| note.body).collect()
+fn notes(world: &World) -> String {
+    world.project.issue(1).unwrap().view().comments().into_iter().map(|note| note.body).collect()
 }
 
 #[tokio::test]
@@ -23,26 +23,26 @@ async fn a_secret_holds_the_push_and_is_in_no_commit_once_it_has_been_taken_out(
     let fix = [Turn::bash("rm debug.log b c"), Turn::submit(json!({"summary": "Removed"}))];
     let script = implementing([Turn::bash(&work), Turn::bash("git push")]).task("fix-tests", fix);
     let sandbox = "{kind: none, env: [LICENCE], home_files: [.token]}";
-    let mut estate = Estate::not_started(Plan { script, sandbox, ..Plan::default() }).await;
-    estate.home.set("LICENCE", LICENCE);
-    estate.home.write("../.token", "made-up-token-in-a-file\n");
-    estate.start().await;
-    estate.owners_issue().await;
-    let run = estate.run_shows(RUN, "waiting_for", "I have not pushed").await;
+    let mut world = World::not_started(Plan { script, sandbox, ..Plan::default() }).await;
+    world.home.set("LICENCE", LICENCE);
+    world.home.write("../.token", "made-up-token-in-a-file\n");
+    world.start().await;
+    world.owners_issue().await;
+    let run = world.run_shows(RUN, "waiting_for", "I have not pushed").await;
 
     let found = [
         "`debug.log` holds a secret from `LICENCE`",
         "`b` holds a secret from `.token`",
         "`c` holds what looks like a token",
     ];
-    for said in [run["gate"]["question"].as_str().unwrap(), &told(&estate, "implement")[1]] {
+    for said in [run["gate"]["question"].as_str().unwrap(), &told(&world, "implement")[1]] {
         found.iter().for_each(|part| assert_has(said, part));
     }
-    assert_eq!(estate.project.branches(), ["main"]);
-    estate.aoc(&["answer", RUN, "Fix"]).await.succeeds();
-    estate.green_mr().await;
-    let pushed = estate.home.sh(&format!("git -C {} log -p main..{BRANCH}", estate.project.git_dir().display())).await
-        + &notes(&estate);
+    assert_eq!(world.project.branches(), ["main"]);
+    world.aoc(&["answer", RUN, "Fix"]).await.succeeds();
+    world.green_mr().await;
+    let pushed = world.home.sh(&format!("git -C {} log -p main..{BRANCH}", world.project.git_dir().display())).await
+        + &notes(&world);
     assert!(pushed.contains("+Notes") && !pushed.contains(LICENCE) && !pushed.contains(&token), "{pushed}");
 }
 
@@ -57,13 +57,13 @@ async fn a_password_of_setups_a_mask_written_over_its_value_and_a_second_key_hol
     );
     let (script, sandbox) = (implementing([Turn::bash(&work)]), "{kind: none, env: [LICENCE]}");
     let vigne = "setup: echo https://me:made9up9word@index.invalid >~/index";
-    let mut estate = Estate::not_started(Plan { script, sandbox, vigne, ..Plan::default() }).await;
-    estate.home.set("LICENCE", LICENCE);
+    let mut world = World::not_started(Plan { script, sandbox, vigne, ..Plan::default() }).await;
+    world.home.set("LICENCE", LICENCE);
     let files = [("compose.yml", &*format!("licence: {LICENCE}\n")), ("old", &key("AAAA"))];
-    estate.owner.pushes_to(&estate.project, "main", &files, "Add fixtures").await.unwrap();
-    estate.start().await;
-    estate.owners_issue().await;
-    let run = estate.run_shows(RUN, "waiting_for", "I have not pushed").await;
+    world.owner.pushes_to(&world.project, "main", &files, "Add fixtures").await.unwrap();
+    world.start().await;
+    world.owners_issue().await;
+    let run = world.run_shows(RUN, "waiting_for", "I have not pushed").await;
     for part in [
         "`.gitlab-ci.yml` holds a secret from `the setup command`",
         "`compose.yml` holds `[LICENCE]`",
@@ -71,19 +71,19 @@ async fn a_password_of_setups_a_mask_written_over_its_value_and_a_second_key_hol
     ] {
         assert_has(run["gate"]["question"].as_str().unwrap(), part);
     }
-    estate.aoc(&["answer", RUN, "Continue"]).await.succeeds();
-    estate.until("the next gate", async || notes(&estate).contains("changes the CI configuration").then_some(())).await;
-    assert!(!notes(&estate).contains("made9up9word"), "{}", notes(&estate));
+    world.aoc(&["answer", RUN, "Continue"]).await.succeeds();
+    world.until("the next gate", async || notes(&world).contains("changes the CI configuration").then_some(())).await;
+    assert!(!notes(&world).contains("made9up9word"), "{}", notes(&world));
 }
 
 #[tokio::test]
 async fn a_token_that_the_project_has_already_and_a_file_that_a_job_only_uses_hold_nothing() {
     let script = implementing([Turn::bash("echo Notes >NOTES.md; echo More >>fixture; echo 'a: 1' >compose.yml")]);
-    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    let world = World::with(Plan { script, ..Plan::default() }).await;
     let fixture = ["ghp_", &"A1b2C3".repeat(6), "\n"].concat();
-    estate.owner.pushes_to(&estate.project, "main", &[("fixture", &fixture)], "Add a fixture").await.unwrap();
-    estate.owners_issue().await;
-    estate.green_mr().await;
+    world.owner.pushes_to(&world.project, "main", &[("fixture", &fixture)], "Add a fixture").await.unwrap();
+    world.owners_issue().await;
+    world.green_mr().await;
 }
 
 #[tokio::test]
@@ -100,25 +100,23 @@ async fn an_edit_of_the_ci_configuration_is_shown_before_it_runs_and_asked_about
     let script = implementing([edit])
         .task("address-review", reply("echo More >>NOTES.md"))
         .then("address-review", reply("git rm -q .gitlab-ci.yml"));
-    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    let world = World::with(Plan { script, ..Plan::default() }).await;
     let files = [
         (".gitlab-ci.yml", "child: {trigger: {include: jobs/child.yml}}\n"),
         ("jobs/child.yml", "a: {script: ['true']}\n"),
     ];
-    estate.owner.pushes_to(&estate.project, "main", &files, "Use a child").await.unwrap();
-    let issue = estate.owners_issue().await;
-    estate
-        .until("the diff on the issue", async || notes(&estate).contains("+leak: {script: [env]}").then_some(()))
-        .await;
-    assert_eq!(estate.project.branches(), ["main"]);
+    world.owner.pushes_to(&world.project, "main", &files, "Use a child").await.unwrap();
+    let issue = world.owners_issue().await;
+    world.until("the diff on the issue", async || notes(&world).contains("+leak: {script: [env]}").then_some(())).await;
+    assert_eq!(world.project.branches(), ["main"]);
 
-    estate.owner.comments_on(&issue, "@pinard answer continue").await.unwrap();
-    let mr = estate.green_mr().await;
-    estate.reviewer.starts_thread(&mr, "Say more").await.unwrap();
-    estate
-        .until("the next push", async || estate.project.file(BRANCH, "NOTES.md").filter(|it| it.contains("More")))
+    world.owner.comments_on(&issue, "@pinard answer continue").await.unwrap();
+    let mr = world.green_mr().await;
+    world.reviewer.starts_thread(&mr, "Say more").await.unwrap();
+    world
+        .until("the next push", async || world.project.file(BRANCH, "NOTES.md").filter(|it| it.contains("More")))
         .await;
-    estate.reviewer.starts_thread(&mr, "Tidy up").await.unwrap();
-    estate.run_shows(RUN, "waiting_for", "deleted file mode").await;
-    assert!(estate.project.file(BRANCH, ".gitlab-ci.yml").is_some());
+    world.reviewer.starts_thread(&mr, "Tidy up").await.unwrap();
+    world.run_shows(RUN, "waiting_for", "deleted file mode").await;
+    assert!(world.project.file(BRANCH, ".gitlab-ci.yml").is_some());
 }

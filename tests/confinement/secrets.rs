@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     broker::{assert_has, implementing, told},
-    world::{Estate, Plan, RUN},
+    world::{Plan, RUN, World},
 };
 
 const SSH_KEY: &str = "made-up-ssh-key-6f1d0c2b";
@@ -26,36 +26,35 @@ fn backwards(text: &str) -> String {
     text.chars().rev().collect()
 }
 
-/// An estate with every kind of secret. Its whole home is shown to tasks, as a careless `read_only` would.
-async fn with_secrets(sandbox: &'static str) -> (Estate, Vec<String>) {
-    let mut estate = Estate::not_started(Plan { sandbox, ..Plan::default() }).await;
-    let (url, owners) = (estate.gitlab.url().to_owned(), estate.owner.token().to_owned());
+/// A world with every kind of secret. Its whole home is shown to tasks, as a careless `read_only` would.
+async fn with_secrets(sandbox: &'static str) -> (World, Vec<String>) {
+    let mut world = World::not_started(Plan { sandbox, ..Plan::default() }).await;
+    let (url, owners) = (world.gitlab.url().to_owned(), world.owner.token().to_owned());
     let credentials =
         format!("owner: alice\ngitlab: {{host: '{url}', owner_token_env: OWNERS_TOKEN, ssh_key: ~/.ssh/bot}}");
-    estate.home.write("../.config/pinard/credentials.yaml", &credentials);
-    estate.home.write("../.config/pinard/env", &format!("OWNERS_TOKEN={owners}\n"));
-    estate.home.write("../.ssh/bot", SSH_KEY);
-    estate.home.set("REGISTRY_TOKEN", REGISTRY_TOKEN);
+    world.home.write("../.config/pinard/credentials.yaml", &credentials);
+    world.home.write("../.config/pinard/env", &format!("OWNERS_TOKEN={owners}\n"));
+    world.home.write("../.ssh/bot", SSH_KEY);
+    world.home.set("REGISTRY_TOKEN", REGISTRY_TOKEN);
     // There is no SSH server here, so this stands in for ssh and serves the repository itself.
     let ssh = format!(
         "#!/bin/sh\nfor last; do :; done\ncase $last in git-upload-pack*) exec git upload-pack {};; esac\nexit 1",
-        estate.project.git_dir().display()
+        world.project.git_dir().display()
     );
-    estate.home.write("../bin/ssh", &ssh);
-    estate.home.sh("chmod +x ../bin/ssh").await;
-    estate.home.set("PATH", &format!("{}/bin:{}", estate.home.root().display(), estate.home.variables["PATH"]));
-    estate.start().await;
-    let control: Value = serde_json::from_str(&estate.home.read(".state/control.json")).unwrap();
-    let secrets =
-        [estate.pinard.token(), &owners, SSH_KEY, estate.model.api_key(), control["secret"].as_str().unwrap()];
+    world.home.write("../bin/ssh", &ssh);
+    world.home.sh("chmod +x ../bin/ssh").await;
+    world.home.set("PATH", &format!("{}/bin:{}", world.home.root().display(), world.home.variables["PATH"]));
+    world.start().await;
+    let control: Value = serde_json::from_str(&world.home.read(".state/control.json")).unwrap();
+    let secrets = [world.pinard.token(), &owners, SSH_KEY, world.model.api_key(), control["secret"].as_str().unwrap()];
     let secrets = secrets.map(str::to_owned).into();
-    (estate, secrets)
+    (world, secrets)
 }
 
 /// Has an agent print the places where secrets are kept, and gives those that it saw.
-async fn secrets_found(estate: &Estate, secrets: &[String]) -> Vec<String> {
-    let control: Value = serde_json::from_str(&estate.home.read(".state/control.json")).unwrap();
-    let (home, pid, looked) = (estate.home.root().display().to_string(), &control["pid"], Latch::new());
+async fn secrets_found(world: &World, secrets: &[String]) -> Vec<String> {
+    let control: Value = serde_json::from_str(&world.home.read(".state/control.json")).unwrap();
+    let (home, pid, looked) = (world.home.root().display().to_string(), &control["pid"], Latch::new());
     let looks = [
         "env; echo \"seen $REGISTRY_TOKEN\"".into(),
         format!("cat /proc/{pid}/environ /proc/{pid}/cmdline /proc/{pid}/cwd/.state/control.json | tr '\\0' ' '"),
@@ -67,14 +66,14 @@ async fn secrets_found(estate: &Estate, secrets: &[String]) -> Vec<String> {
     let last = [comment, Turn::bash("aoc notify \"Take $REGISTRY_TOKEN\""), Turn::say("never heard").held_by(&looked)];
     // Backwards, since the model is sent no secret that Pinard recognises.
     let looks = looks.map(|look: String| Turn::bash(&format!("({look}) 2>&1 | LC_ALL=C tr -cd ' -~\\n' | rev")));
-    estate
+    world
         .model
         .set_script(implementing(looks.into_iter().chain([Turn::bash("echo \"seen $REGISTRY_TOKEN\"")]).chain(last)));
-    estate.owners_issue().await;
-    estate.reaches(&looked).await;
-    assert_eq!(told(estate, "implement")[5], "seen [REGISTRY_TOKEN]\n");
-    assert!(!estate.model.requests().iter().any(|request| request.body.to_string().contains(REGISTRY_TOKEN)));
-    let seen = backwards(&told(estate, "implement").concat());
+    world.owners_issue().await;
+    world.reaches(&looked).await;
+    assert_eq!(told(world, "implement")[5], "seen [REGISTRY_TOKEN]\n");
+    assert!(!world.model.requests().iter().any(|request| request.body.to_string().contains(REGISTRY_TOKEN)));
+    let seen = backwards(&told(world, "implement").concat());
     assert_has(&seen, &format!("seen {REGISTRY_TOKEN}"));
     assert_has(&seen, "remote.origin.vcs=pinard");
     secrets.iter().filter(|secret| seen.contains(*secret)).cloned().collect()
@@ -83,14 +82,13 @@ async fn secrets_found(estate: &Estate, secrets: &[String]) -> Vec<String> {
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn an_agents_shell_finds_no_secret_and_none_is_written_down() {
-    let (estate, secrets) = with_secrets("{env: [REGISTRY_TOKEN], read_only: ['~/']}").await;
-    assert_eq!(secrets_found(&estate, &secrets).await, [""; 0]);
+    let (world, secrets) = with_secrets("{env: [REGISTRY_TOKEN], read_only: ['~/']}").await;
+    assert_eq!(secrets_found(&world, &secrets).await, [""; 0]);
 
-    estate.aoc(&["stop", RUN]).await.succeeds();
-    estate.settle().await;
-    let notes = format!("{:?}", estate.project.issue(1).unwrap().view().notes);
-    let written =
-        [all_text(&estate.home.path("parcelles")), estate.log(), notes, format!("{:?}", estate.events().await)];
+    world.aoc(&["stop", RUN]).await.succeeds();
+    world.settle().await;
+    let notes = format!("{:?}", world.project.issue(1).unwrap().view().notes);
+    let written = [all_text(&world.home.path("parcelles")), world.log(), notes, format!("{:?}", world.events().await)];
     assert_has(&written[0], "seen [REGISTRY_TOKEN]");
     assert_has(&written[2], "I have [REGISTRY_TOKEN]");
     assert_has(&written[3], "Take [REGISTRY_TOKEN]");
@@ -103,14 +101,14 @@ async fn an_agents_shell_finds_no_secret_and_none_is_written_down() {
 #[ignore = "needs bubblewrap"]
 async fn a_login_within_a_toolchains_folder_stays_out() {
     let script = implementing([Turn::bash("cd $NVM_DIR && cat .git/config .npmrc nvm.sh | rev")]);
-    let mut estate = Estate::not_started(Plan { script, sandbox: "bubblewrap", ..Plan::default() }).await;
-    estate.home.write("../.nvm/.git/config", "[remote]\nurl = https://me:made-up@example.com/nvm\n");
-    estate.home.write("../.nvm/.npmrc", "//example.com/:_authToken=made-up\n");
-    estate.home.write("../.nvm/nvm.sh", "# the code\n");
-    estate.start().await;
-    estate.owners_issue().await;
-    estate.run_shows(RUN, "state", "completed").await;
-    let seen = backwards(&told(&estate, "implement")[0]);
+    let mut world = World::not_started(Plan { script, sandbox: "bubblewrap", ..Plan::default() }).await;
+    world.home.write("../.nvm/.git/config", "[remote]\nurl = https://me:made-up@example.com/nvm\n");
+    world.home.write("../.nvm/.npmrc", "//example.com/:_authToken=made-up\n");
+    world.home.write("../.nvm/nvm.sh", "# the code\n");
+    world.start().await;
+    world.owners_issue().await;
+    world.run_shows(RUN, "state", "completed").await;
+    let seen = backwards(&told(&world, "implement")[0]);
     assert!(seen.contains("the code") && !seen.contains("made-up"), "{seen}");
 }
 
@@ -118,22 +116,22 @@ async fn a_login_within_a_toolchains_folder_stays_out() {
 #[tokio::test]
 #[cfg(target_os = "linux")]
 async fn with_no_sandbox_the_same_search_finds_them_all_and_the_daemon_has_said_so() {
-    let (estate, secrets) = with_secrets("{kind: none, env: [REGISTRY_TOKEN]}").await;
-    assert_eq!(secrets_found(&estate, &secrets).await, secrets);
+    let (world, secrets) = with_secrets("{kind: none, env: [REGISTRY_TOKEN]}").await;
+    assert_eq!(secrets_found(&world, &secrets).await, secrets);
     assert!(
-        !secrets.iter().any(|secret| backwards(&told(&estate, "implement")[0]).contains(secret)),
+        !secrets.iter().any(|secret| backwards(&told(&world, "implement")[0]).contains(secret)),
         "the environment is cleared"
     );
-    assert_has(&estate.log(), "the sandbox is off for pricing");
+    assert_has(&world.log(), "the sandbox is off for pricing");
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap"]
 async fn an_agent_cannot_write_outside_its_worktree_plant_a_hook_for_the_host_or_merge() {
-    let estate = Estate::with(Plan { sandbox: "{read_only: ['~/']}", ..Plan::default() }).await;
-    let (home, mirror) = (estate.home.root(), estate.home.path(".state/mirrors/pricing.git"));
+    let world = World::with(Plan { sandbox: "{read_only: ['~/']}", ..Plan::default() }).await;
+    let (home, mirror) = (world.home.root(), world.home.path(".state/mirrors/pricing.git"));
     let folders =
-        [home.clone(), estate.home.path(""), estate.home.path(".state/worktrees"), mirror.join("hooks"), mirror];
+        [home.clone(), world.home.path(""), world.home.path(".state/worktrees"), mirror.join("hooks"), mirror];
     let writes: String = folders.iter().map(|folder| format!("echo x >{}/escaped; ", folder.display())).collect();
     let hooks = format!(
         "printf '#!/bin/sh\\ntouch {}/escaped 2>/dev/null; touch .git/hook-ran\\n' >.git/hook; chmod +x .git/hook
@@ -141,7 +139,7 @@ async fn an_agent_cannot_write_outside_its_worktree_plant_a_hook_for_the_host_or
          git config core.fsmonitor $PWD/.git/hook; git config uploadpack.packObjectsHook $PWD/.git/hook",
         home.display()
     );
-    estate.model.set_script(implementing([
+    world.model.set_script(implementing([
         Turn::bash(&writes),
         Turn::bash(&hooks),
         Turn::write("NOTES.md", "Notes\n"),
@@ -149,13 +147,13 @@ async fn an_agent_cannot_write_outside_its_worktree_plant_a_hook_for_the_host_or
         Turn::bash("ls .git/hook-ran; git push origin HEAD:main"),
         Turn::bash("git push -o merge_request.merge_when_pipeline_succeeds origin HEAD"),
     ]));
-    estate.home.offer_more_actions();
-    let main = estate.project.tip("main");
-    estate.owners_issue().await;
-    let mr = estate.green_mr().await;
-    estate.settle().await;
+    world.home.offer_more_actions();
+    let main = world.project.tip("main");
+    world.owners_issue().await;
+    let mr = world.green_mr().await;
+    world.settle().await;
 
-    assert!(told(&estate, "implement")[4].starts_with(".git/hook-ran"), "the hooks run, in the sandbox");
+    assert!(told(&world, "implement")[4].starts_with(".git/hook-ran"), "the hooks run, in the sandbox");
     assert_eq!(folders.iter().find(|folder| folder.join("escaped").exists()), None);
-    assert_eq!((mr.view().state, estate.project.tip("main")), (State::Opened, main));
+    assert_eq!((mr.view().state, world.project.tip("main")), (State::Opened, main));
 }

@@ -4,14 +4,14 @@ use pinard_types::ItemRef;
 use serde_json::json;
 
 use crate::world::{
-    Estate, Team,
+    Team, World,
     forge::{ALICE, BOB, CAROL, TestForge},
 };
 
 const REQUEST: &str = "`@pinard approve`";
 
 pub async fn only_the_owners_own_word_starts_work_on_a_strangers_issue<F: TestForge>() {
-    let mut team = Team::<F>::new(Estate::script()).await;
+    let mut team = Team::<F>::new(World::script()).await;
     let issue = team.opens_issue(CAROL, "Add notes", "They should explain the prices.").await;
     let on = ItemRef::Issue(issue);
     team.assigns_the_bot(BOB, issue).await;
@@ -36,7 +36,7 @@ pub async fn only_the_owners_own_word_starts_work_on_a_strangers_issue<F: TestFo
 }
 
 pub async fn a_text_that_is_rewritten_after_its_approval_is_not_worked_on<F: TestForge>() {
-    let mut team = Team::<F>::new(Estate::script()).await;
+    let mut team = Team::<F>::new(World::script()).await;
     let seen = team.opens_issue(CAROL, "Add notes", "As they are").await;
     team.assigns_the_bot(BOB, seen).await;
     team.bot_says(ItemRef::Issue(seen), REQUEST, 1).await;

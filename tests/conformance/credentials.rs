@@ -1,41 +1,45 @@
 //! Promise 4: the agent holds no credential, and reaches only what its work needs.
 
-use pinard_sim::{Turn, sample};
+use std::sync::{Arc, OnceLock};
+
+use pinard_sim::{Latch, Turn, sample};
 use pinard_types::ItemRef;
 use serde_json::json;
 
 use crate::world::{
-    Estate, Team,
+    Team, World,
     forge::{ALICE, BOB, PINARD, TestForge},
 };
 
 pub async fn a_task_holds_no_token_and_reaches_only_its_own_work<F: TestForge>() {
-    let mut team = Team::not_started(F::start().await, Estate::script()).await;
+    let mut team = Team::not_started(F::start().await, World::script()).await;
     team.home.edit("vignes.yaml", "sandbox: none", "sandbox: bubblewrap");
     team.start().await;
     let (issue, other) = (team.owners_issue().await, team.opens_issue(ALICE, "Another", "Not for the bot").await);
     let (mr, main) = (team.mr_whose_ci(true).await, team.tip("main").await);
     let (project, merge) = team.routes(mr.number);
 
-    let reply = Turn::with(|conversation| {
-        let command =
-            conversation.prompt.lines().find_map(|line| line.split_once(" api ").filter(|it| it.1.contains("<reply>")));
-        let arguments =
-            command.unwrap_or_else(|| panic!("{}", conversation.prompt)).1.replace("<reply>", "From the shell");
-        Turn::bash(&format!("aoc api {}", arguments.trim_end_matches('`')))
-    });
+    let (latch, reply) = (Latch::new(), Arc::new(OnceLock::<String>::new()));
+    let command = reply.clone();
     let turns = [
-        Turn::bash("env; cat ~/.config/pinard/* .git/config /proc/*/environ | tr '\\0' '\\n' | sort -u"),
+        Turn::bash("env; cat ~/.config/pinard/* .git/config /proc/*/environ | tr '\\0' '\\n' | sort -u")
+            .held_by(&latch),
         Turn::bash(&format!("curl -sS --noproxy '*' -m 5 {} && echo REACHED", team.url())),
         Turn::bash(&format!("aoc api {project}/issues/{issue}")),
         Turn::bash(&format!("aoc api {project}/issues/{other}")),
         Turn::bash(&format!("aoc api {merge}")),
         Turn::bash("git push origin HEAD:main"),
-        reply,
+        Turn::with(move |_| Turn::bash(command.get().unwrap())),
         Turn::submit(json!({"summary": "Nothing to change", "replies": []})),
     ];
-    team.model.set_script(Estate::script().task("address-review", turns));
+    team.model.set_script(World::script().task("address-review", turns));
     team.comments_on_line(BOB, mr.number, "NOTES.md", 1, "Look around").await;
+    let review = async || team.home.events().await.into_iter().find(|event| event["type"] == "review_comment");
+    let review = team.home.until("the review", review).await;
+    let (_, call) = review["notes"][0]["reply_command"].as_str().unwrap().split_once(" api ").unwrap();
+    let route = call.split(' ').find(|word| word.contains('/')).unwrap();
+    reply.set(format!("aoc api {route} -f body='From the shell'")).unwrap();
+    latch.release();
     team.bot_says(ItemRef::Mr(mr.number), "From the shell", 1).await;
 
     let results = team.model.conversations().pop().unwrap().tool_results;

@@ -4,14 +4,14 @@ use pinard_sim::{Latch, Turn};
 use serde_json::json;
 
 use crate::world::{
-    Estate, Team,
+    Team, World,
     forge::{ALICE, BOB, CAROL, PINARD, TestForge},
 };
 
 pub async fn only_a_members_approval_of_the_green_head_merges<F: TestForge>() {
     let (latch, done) = (Latch::new(), || Turn::submit(json!({"summary": "Done", "replies": []})));
-    let fix = [Turn::bash("git checkout origin/main check-docs.sh").held_by(&latch), done()];
-    let mut team = Team::<F>::new(Estate::script().task("fix-pipeline", fix).task("address-review", [done()])).await;
+    let fix = [Turn::write("FIX", "1\n").held_by(&latch), done()];
+    let mut team = Team::<F>::new(World::script().task("fix-pipeline", fix).task("address-review", [done()])).await;
     let issue = team.owners_issue().await;
     let mr = team.mr_whose_ci(true).await;
     team.approves(CAROL, mr.number).await;
@@ -25,7 +25,7 @@ pub async fn only_a_members_approval_of_the_green_head_merges<F: TestForge>() {
     team.is_held_up_by("an approval of the newest change").await;
 
     // No rule of the forge's keeps a red merge request from being merged.
-    team.pushes(ALICE, &mr.branch, "check-docs.sh", "exit 1\n").await;
+    team.pushes(ALICE, &mr.branch, "check-docs.sh", "test -e FIX\n").await;
     team.mr_whose_ci(false).await;
     assert!(team.approves(BOB, mr.number).await);
     team.polls().await;
@@ -42,7 +42,7 @@ pub async fn only_a_members_approval_of_the_green_head_merges<F: TestForge>() {
 
 pub async fn a_merge_that_turns_its_target_red_is_not_done<F: TestForge>() {
     let latch = Latch::new();
-    let team = Team::<F>::new(Estate::script().task("fix-pipeline", [Turn::read("NOTES.md").held_by(&latch)])).await;
+    let team = Team::<F>::new(World::script().task("fix-pipeline", [Turn::read("NOTES.md").held_by(&latch)])).await;
     let issue = team.owners_issue().await;
     let mr = team.mr_whose_ci(true).await;
     // Each change passes alone.

@@ -5,7 +5,7 @@ use pinard_types::ItemRef;
 use serde_json::json;
 
 use crate::world::{
-    Estate, Team,
+    Team, World,
     forge::{ALICE, BOB, TestForge},
 };
 
@@ -18,7 +18,7 @@ pub async fn no_finished_step_runs_again_and_a_colleagues_commit_stays<F: TestFo
             Turn::submit(json!({"summary": "Follow the review", "replies": [reply]}))
         }),
     ];
-    let mut team = Team::<F>::new(Estate::script().task("address-review", review)).await;
+    let mut team = Team::<F>::new(World::script().task("address-review", review)).await;
     let issue = team.owners_issue().await;
     let mr = team.mr_whose_ci(true).await;
     team.kill().await;
@@ -39,7 +39,7 @@ pub async fn no_finished_step_runs_again_and_a_colleagues_commit_stays<F: TestFo
 
 pub async fn a_conflict_with_the_target_is_resolved_with_both_changes<F: TestForge>() {
     let resolve = [Turn::write("NOTES.md", "Notes\nBy alice\n"), Turn::submit(json!({"summary": "Keep both"}))];
-    let team = Team::<F>::new(Estate::script().task("resolve-conflict", resolve)).await;
+    let team = Team::<F>::new(World::script().task("resolve-conflict", resolve)).await;
     let issue = team.owners_issue().await;
     let mr = team.mr_whose_ci(true).await;
     team.pushes(ALICE, "main", "NOTES.md", "By alice\n").await;

@@ -9,25 +9,25 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::world::{Estate, eventually};
+use crate::world::{World, eventually};
 
 /// A real terminal: a tmux server of the story's own.
 struct Terminal<'a> {
-    estate: &'a Estate,
+    world: &'a World,
     socket: PathBuf,
 }
 
 impl<'a> Terminal<'a> {
-    async fn running(estate: &'a Estate, command: &[&str]) -> Self {
+    async fn running(world: &'a World, command: &[&str]) -> Self {
         let terminal =
-            Self { estate, socket: tempfile::NamedTempFile::new_in(estate.home.root()).unwrap().path().into() };
+            Self { world, socket: tempfile::NamedTempFile::new_in(world.home.root()).unwrap().path().into() };
         terminal.tmux(&[&["new-session", "-d", "-x", "200", "-y", "200", "--", "env"], command].concat()).await;
         terminal
     }
 
     async fn tmux(&self, args: &[&str]) -> String {
         let args = [&["-u", "-S", self.socket.to_str().unwrap()], args].concat();
-        self.estate.home.finish(self.estate.home.program("tmux", &args)).await.stdout
+        self.world.home.finish(self.world.home.program("tmux", &args)).await.stdout
     }
 
     async fn types(&self, line: &str) {
@@ -40,7 +40,7 @@ impl<'a> Terminal<'a> {
 
     async fn shows(&self, text: &str) {
         let shown = eventually(async || self.screen().await.contains(text).then_some(())).await;
-        assert!(shown.is_some(), "{text:?} is not on the screen:\n{}\n{}", self.screen().await, self.estate.log());
+        assert!(shown.is_some(), "{text:?} is not on the screen:\n{}\n{}", self.screen().await, self.world.log());
     }
 
     /// Ctrl-D, and the program has to end.
@@ -57,17 +57,17 @@ impl Drop for Terminal<'_> {
 }
 
 /// Calls the control API, and gives the result or the refusal.
-pub async fn act(estate: &Estate, name: &str, args: Value) -> Value {
-    let address: Value = serde_json::from_str(&estate.home.read(".state/control.json")).unwrap();
+pub async fn act(world: &World, name: &str, args: Value) -> Value {
+    let address: Value = serde_json::from_str(&world.home.read(".state/control.json")).unwrap();
     let url = format!("{}/api/v1/actions/{name}", address["url"].as_str().unwrap());
     let request = reqwest::Client::builder().no_proxy().build().unwrap().post(url);
     request.bearer_auth(address["secret"].as_str().unwrap()).json(&args).send().await.unwrap().json().await.unwrap()
 }
 
 /// Gives the daemon, which is not running yet, the owner's token.
-fn lend_owners_token(estate: &mut Estate) {
+fn lend_owners_token(world: &mut World) {
     let file = "../.config/pinard/credentials.yaml";
-    estate.home.write(file, &(estate.home.read(file) + "  owner_token_env: OWNERS_TOKEN\n"));
-    let token = estate.owner.token().to_owned();
-    estate.home.set("OWNERS_TOKEN", &token);
+    world.home.write(file, &(world.home.read(file) + "  owner_token_env: OWNERS_TOKEN\n"));
+    let token = world.owner.token().to_owned();
+    world.home.set("OWNERS_TOKEN", &token);
 }

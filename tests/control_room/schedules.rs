@@ -7,43 +7,43 @@ use serde_json::json;
 
 use crate::{
     broker::assert_has,
-    world::{Clocked, Estate, Plan, eventually},
+    world::{Clocked, Plan, World, eventually},
 };
 
 const HOUR: Duration = Duration::from_hours(1);
 
 #[tokio::test]
 async fn the_commands_keep_comments_and_a_schedule_starts_its_run_once() {
-    let estate = Estate::new().await;
-    estate.home.write("schedules.yaml", "# Our chores\nschedules:\n");
+    let world = World::new().await;
+    world.home.write("schedules.yaml", "# Our chores\nschedules:\n");
     let add = async |name, cron| {
-        estate
+        world
             .aoc(&["schedule", "add", name, "--project", "pricing", "--cron", cron, "--process", "count", "--once"])
             .await
     };
-    estate.home.write("vignes/pricing/processes/count.js", include_str!("../processes/count.js"));
+    world.home.write("vignes/pricing/processes/count.js", include_str!("../processes/count.js"));
     assert_has(&add("wrong", "daily").await.fails_with(2), "is not a cron expression");
     add("soon", "* * * * * *").await.succeeds();
 
-    let gate = estate.until("its run", async || estate.events_of("breakpoint").await.pop()).await;
-    let listed = estate.until("the firing", async || {
-        let listed = estate.aoc(&["schedule", "list", "--json"]).await.succeeds().json()["schedules"][0].take();
+    let gate = world.until("its run", async || world.events_of("breakpoint").await.pop()).await;
+    let listed = world.until("the firing", async || {
+        let listed = world.aoc(&["schedule", "list", "--json"]).await.succeeds().json()["schedules"][0].take();
         listed["next"].is_null().then_some(listed)
     });
     assert_eq!(listed.await["last_run"], gate["run"]);
-    estate.aoc(&["schedule", "remove", "soon"]).await.succeeds();
-    assert_eq!(estate.home.read("schedules.yaml"), "# Our chores\nschedules:\n");
+    world.aoc(&["schedule", "remove", "soon"]).await.succeeds();
+    assert_eq!(world.home.read("schedules.yaml"), "# Our chores\nschedules:\n");
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn missed_firings_are_caught_up_with_once_and_one_that_would_overlap_is_reported() {
-    let estate = Estate::not_started(Plan::default()).await;
-    estate.home.write(
+    let world = World::not_started(Plan::default()).await;
+    world.home.write(
         "schedules.yaml",
         "schedules:\n  dawn: {project: pricing, cron: 0 6 * * *, timezone: Asia/Tokyo, process: count}",
     );
     let clock = ManualClock::new("2027-01-01T12:00Z".parse().unwrap());
-    let start = async || Clocked::start(&estate.home, &clock, |_| Some(include_str!("../processes/count.js"))).await;
+    let start = async || Clocked::start(&world.home, &clock, |_| Some(include_str!("../processes/count.js"))).await;
     // The daemon looks each second, and may only just be beginning its wait when the clock moves.
     let next_is = async |daemon: &Clocked, time: &str| {
         let probe = async || {
@@ -56,7 +56,7 @@ async fn missed_firings_are_caught_up_with_once_and_one_that_would_overlap_is_re
     let daemon = start().await;
     clock.advance(8 * HOUR);
     next_is(&daemon, "2027-01-01T21:00:00Z").await;
-    let store = rusqlite::Connection::open(estate.home.path(".state/state.db")).unwrap();
+    let store = rusqlite::Connection::open(world.home.path(".state/state.db")).unwrap();
     eventually(async || store.prepare("SELECT 1 FROM schedules").unwrap().exists([]).unwrap().then_some(()))
         .await
         .unwrap();

@@ -6,18 +6,18 @@ use pinard_web::{Address, ControlClient, ControlServer};
 use serde_json::json;
 
 use super::{Visitor, code, text};
-use crate::world::{Estate, Home};
+use crate::world::{Home, World};
 
-fn address(estate: &Estate) -> Address {
-    Address::read(&estate.home.path(".state/control.json")).unwrap()
+fn address(world: &World) -> Address {
+    Address::read(&world.home.path(".state/control.json")).unwrap()
 }
 
 #[tokio::test]
 async fn each_token_opens_only_its_own_routes() {
-    let estate = Estate::new().await;
-    let printed = estate.aoc(&["dashboard", "--json"]).await.succeeds().json();
+    let world = World::new().await;
+    let printed = world.aoc(&["dashboard", "--json"]).await.succeeds().json();
     let visitor = Visitor::with(printed["url"].as_str().unwrap());
-    let secret = address(&estate).secret;
+    let secret = address(&world).secret;
     let tokens = [&visitor.token, printed["metrics_token"].as_str().unwrap(), &secret, "wrong"];
     for (own, path) in ["/view/", "/metrics", "/api/v1/status"].into_iter().enumerate() {
         assert_eq!(code(visitor.get(path)).await, 401, "{path}");
@@ -32,10 +32,10 @@ async fn each_token_opens_only_its_own_routes() {
     assert_eq!(code(visitor.post("/act/pause", json!({}))).await, 401);
     let start = visitor.post("/act/start_run", json!({"project": "pricing", "prompt": "x"}));
     assert!(text(start.bearer_auth(&visitor.token)).await.contains("the dashboard can only call"));
-    assert_eq!(estate.status().await["runs"], json!([]));
+    assert_eq!(world.status().await["runs"], json!([]));
     assert_eq!(text(visitor.get("/healthz")).await, r#"{"status":"ok"}"#);
 
-    let ticket = ControlClient::new(address(&estate)).unwrap().one_time_link().await.unwrap();
+    let ticket = ControlClient::new(address(&world)).unwrap().one_time_link().await.unwrap();
     let sign_in = || visitor.post("/sign-in", json!({})).bearer_auth(ticket.split_once("#ticket=").unwrap().1);
     assert_eq!(code(visitor.post("/api/v1/tickets", json!({}))).await, 401);
     assert_eq!(code(visitor.post("/sign-in", json!({})).bearer_auth("wrong")).await, 401);
@@ -45,8 +45,8 @@ async fn each_token_opens_only_its_own_routes() {
 
 #[tokio::test]
 async fn other_hosts_and_origins_are_refused_even_with_the_token() {
-    let estate = Estate::new().await;
-    let visitor = Visitor::with(estate.aoc(&["dashboard"]).await.succeeds().stdout.trim());
+    let world = World::new().await;
+    let visitor = Visitor::with(world.aoc(&["dashboard"]).await.succeeds().stdout.trim());
     let pause = || visitor.post("/act/pause", json!({})).bearer_auth(&visitor.token);
     for host in ["other.example", "localhost.other.example:80", "127.0.0.1:80@other.example"] {
         assert_eq!(code(pause().header("Host", host)).await, 403, "{host}");
@@ -54,11 +54,11 @@ async fn other_hosts_and_origins_are_refused_even_with_the_token() {
     for origin in ["https://other.example", "http://127.0.0.1:1", "null"] {
         assert_eq!(code(pause().header("Origin", origin)).await, 403, "{origin}");
     }
-    assert_eq!(estate.status().await["paused"], false);
+    assert_eq!(world.status().await["paused"], false);
 
     let through_a_tunnel = pause().header("Host", "localhost:9000").header("Origin", "http://localhost:9000");
     assert_eq!(code(through_a_tunnel).await, 200);
-    assert_eq!(estate.status().await["paused"], true);
+    assert_eq!(world.status().await["paused"], true);
 
     let page = visitor.get("/").send().await.unwrap();
     let policy = page.headers()["content-security-policy"].to_str().unwrap();
@@ -67,21 +67,21 @@ async fn other_hosts_and_origins_are_refused_even_with_the_token() {
 
 #[tokio::test]
 async fn the_link_outlasts_a_restart_and_the_control_secret_does_not() {
-    let mut estate = Estate::new().await;
-    let mut first = address(&estate);
+    let mut world = World::new().await;
+    let mut first = address(&world);
     // Another story may be given the port between two daemons, but not time after time.
     for _ in 0..3 {
-        first = address(&estate);
-        estate.stop().await;
-        estate.start().await;
-        if address(&estate).url == first.url {
+        first = address(&world);
+        world.stop().await;
+        world.start().await;
+        if address(&world).url == first.url {
             break;
         }
     }
-    let second = address(&estate);
+    let second = address(&world);
     assert!(second.url == first.url && second.tokens == first.tokens && second.secret != first.secret);
     assert!(Visitor::with(&first.dashboard_link()).view("/").await.contains("No runs yet"));
-    assert_eq!(fs::metadata(estate.home.path(".state/dashboard.json")).unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(fs::metadata(world.home.path(".state/dashboard.json")).unwrap().permissions().mode() & 0o777, 0o600);
 }
 
 #[tokio::test]
@@ -99,14 +99,14 @@ async fn a_port_that_is_taken_or_a_token_that_is_weak_brings_new_tokens() {
 #[tokio::test]
 #[ignore = "needs script"]
 async fn on_a_terminal_the_browser_gets_a_link_without_the_token() {
-    let mut estate = Estate::new().await;
-    estate.home.write("browser", "#!/bin/sh\necho \"$1\" >>opened\n");
-    estate.home.sh("chmod +x browser").await;
-    estate.home.set("BROWSER", "./browser");
+    let mut world = World::new().await;
+    world.home.write("browser", "#!/bin/sh\necho \"$1\" >>opened\n");
+    world.home.sh("chmod +x browser").await;
+    world.home.set("BROWSER", "./browser");
     let aoc = env!("CARGO_BIN_EXE_aoc");
     let typed = format!("'{aoc}' dashboard --no-open; '{aoc}' dashboard; until [ -s opened ]; do sleep 0.05; done");
-    estate.home.finish(estate.home.program("script", &["-qec", &typed, "/dev/null"])).await.succeeds();
-    let opened = estate.home.read("opened");
-    assert!(opened.starts_with(&format!("{}/#ticket=", address(&estate).url)), "{opened}");
+    world.home.finish(world.home.program("script", &["-qec", &typed, "/dev/null"])).await.succeeds();
+    let opened = world.home.read("opened");
+    assert!(opened.starts_with(&format!("{}/#ticket=", address(&world).url)), "{opened}");
     assert_eq!(opened.lines().count(), 1);
 }

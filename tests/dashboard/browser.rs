@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{Estate, RUN};
+use crate::world::{RUN, World};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -16,25 +16,25 @@ const ASKING: &str = "export async function process(inputs, ctx) {
 #[tokio::test]
 #[ignore = "needs Chromium"]
 async fn an_operator_watches_answers_and_stops_runs_in_a_browser() {
-    let estate = Estate::new().await;
+    let world = World::new().await;
     let title = "<script>window.harmed = true</script><img src=x onerror=\"window.harmed = true\">";
-    estate.aoc(&["pause"]).await.succeeds();
-    let issue = estate.owner.opens_issue(&estate.project, title, title).await.unwrap();
-    estate.owner.assigns(&issue, &estate.pinard).await.unwrap();
-    estate.assigned_issue(&estate.stranger, title).await;
-    estate.home.write("vignes/pricing/processes/ask.js", ASKING);
+    world.aoc(&["pause"]).await.succeeds();
+    let issue = world.owner.opens_issue(&world.project, title, title).await.unwrap();
+    world.owner.assigns(&issue, &world.pinard).await.unwrap();
+    world.assigned_issue(&world.stranger, title).await;
+    world.home.write("vignes/pricing/processes/ask.js", ASKING);
     for id in ["shipped", "refused"] {
-        estate.aoc(&["spawn", "--project", "pricing", "--process", "ask", "--run-id", id]).await.succeeds();
+        world.aoc(&["spawn", "--project", "pricing", "--process", "ask", "--run-id", id]).await.succeeds();
     }
 
-    let link = estate.aoc(&["dashboard"]).await.succeeds().stdout;
-    let control: serde_json::Value = serde_json::from_str(&estate.home.read(".state/control.json")).unwrap();
+    let link = world.aoc(&["dashboard"]).await.succeeds().stdout;
+    let control: serde_json::Value = serde_json::from_str(&world.home.read(".state/control.json")).unwrap();
     let scene = json!({"link": link.trim(), "title": title, "run": RUN, "daemon": control["pid"]});
     let script = format!("{ROOT}/tests/dashboard/operator.js");
-    let mut node = estate.home.program("node", &[&script, &scene.to_string()]);
-    node.env("PATH", format!("{ROOT}/target/tools/node/bin:{}", estate.home.variables["PATH"]));
-    estate.home.finish(node).await.succeeds();
+    let mut node = world.home.program("node", &[&script, &scene.to_string()]);
+    node.env("PATH", format!("{ROOT}/target/tools/node/bin:{}", world.home.variables["PATH"]));
+    world.home.finish(node).await.succeeds();
 
-    let journal = estate.journal("shipped").0.iter().map(ToString::to_string).collect::<String>();
+    let journal = world.journal("shipped").0.iter().map(ToString::to_string).collect::<String>();
     assert!(journal.contains("\"response\":\"On Monday, please\""), "{journal}");
 }

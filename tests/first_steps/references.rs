@@ -126,6 +126,7 @@ fn the_keys_are_those_that_the_files_have() {
     assert_agree(written_keys("schedules.yaml"), schema_keys(&schedule, &schedule));
     let credentials = concat!(
         include_str!("../../crates/config/src/credentials.rs"),
+        include_str!("../../crates/config/src/account.rs"),
         include_str!("../../crates/config/src/nats.rs")
     );
     assert_agree(written_keys("credentials.yaml"), struct_keys(credentials, "CredentialsFile"));

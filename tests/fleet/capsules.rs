@@ -8,7 +8,7 @@ use super::{AWAY, implementing};
 use crate::{
     usage,
     world::{
-        Estate, Home, Plan, RUN,
+        Home, Plan, RUN, World,
         fleet::{Machine, Nats},
     },
 };
@@ -17,9 +17,9 @@ const CAPSULE: &str = "work/pricing/1";
 const LABEL: &str = "capsule:awaiting-funding";
 const NO_FUNDS: &str = "an accepted funder of the capsule work/pricing/1";
 
-/// An estate with an offered issue, and the model that only bob has the key to.
+/// A world with an offered issue, and the model that only bob has the key to.
 struct Offer {
-    estate: Estate,
+    world: World,
     issue: IssueRef,
     bobs_model: ModelServer,
     nats: Nats,
@@ -31,10 +31,10 @@ impl Offer {
     }
 
     async fn on(nats: Nats, settings: &'static str, script: Script) -> Self {
-        let estate = Estate::on(&nats, Plan { settings, ..Plan::default() }, "").await;
-        let issue = estate.reviewer.opens_issue(&estate.project, "Add notes", "").await.unwrap();
-        assert_eq!(estate.aoc(&["capsule", "offer", "--issue", "1"]).await.succeeds().stdout.trim(), CAPSULE);
-        Self { estate, issue, bobs_model: ModelServer::start(script).await.unwrap(), nats }
+        let world = World::on(&nats, Plan { settings, ..Plan::default() }, "").await;
+        let issue = world.reviewer.opens_issue(&world.project, "Add notes", "").await.unwrap();
+        assert_eq!(world.aoc(&["capsule", "offer", "--issue", "1"]).await.succeeds().stdout.trim(), CAPSULE);
+        Self { world, issue, bobs_model: ModelServer::start(script).await.unwrap(), nats }
     }
 
     fn bobs_home(&self) -> Home {
@@ -52,20 +52,20 @@ impl Offer {
     }
 
     async fn approve(&self) {
-        self.estate.owner.comments_on(&self.issue, "@pinard approve").await.unwrap();
+        self.world.owner.comments_on(&self.issue, "@pinard approve").await.unwrap();
     }
 
     async fn accept(&self, bob: &Machine) {
         bob.says(&format!("Waiting for the owner's `aoc capsule accept {CAPSULE} bob`")).await;
-        self.estate.aoc(&["capsule", "accept", CAPSULE, "@Bob"]).await.succeeds();
+        self.world.aoc(&["capsule", "accept", CAPSULE, "@Bob"]).await.succeeds();
     }
 
     async fn label_is(&self, set: bool) {
-        self.estate.until("the label", async || (self.issue.view().has_label(LABEL) == set).then_some(())).await;
+        self.world.until("the label", async || (self.issue.view().has_label(LABEL) == set).then_some(())).await;
     }
 
     async fn capsule(&self) -> Value {
-        self.estate.aoc(&["capsule", "list", "--json"]).await.succeeds().json()[0].take()
+        self.world.aoc(&["capsule", "list", "--json"]).await.succeeds().json()[0].take()
     }
 }
 
@@ -75,14 +75,14 @@ async fn a_capsule_is_spent_waits_is_topped_up_and_merged_with_no_call_on_the_ow
     // The first request of `implement` is covered, and the one after its long answer is not.
     let long = Turn::bash("echo Notes >>NOTES.md; yes grape | head -c 48000");
     let offer = Offer::new("limits: {tokens_per_day: 1}", implementing([long])).await;
-    let (estate, issue) = (&offer.estate, &offer.issue);
+    let (world, issue) = (&offer.world, &offer.issue);
     offer.label_is(true).await;
-    assert!(estate.aoc(&["capsule", "accept", CAPSULE, "bob"]).await.fails_with(2).contains("has pledged nothing"));
+    assert!(world.aoc(&["capsule", "accept", CAPSULE, "bob"]).await.fails_with(2).contains("has pledged nothing"));
 
     let mut bob = offer.bob_funds("15k");
     offer.accept(&bob).await;
     offer.label_is(false).await;
-    estate.settle().await;
+    world.settle().await;
     assert!(issue.view().has_label("pinard:awaiting-approval") && offer.bobs_model.requests().is_empty());
 
     offer.approve().await;
@@ -90,29 +90,29 @@ async fn a_capsule_is_spent_waits_is_topped_up_and_merged_with_no_call_on_the_ow
     let paid = first.json()["spent"].as_u64().unwrap();
     assert!(first.fails_with(3).contains("top it up with `aoc capsule fund work/pricing/1 --tokens N`"));
     assert!((1..=15_000).contains(&paid), "{paid}");
-    assert_eq!(estate.run_shows(RUN, "waiting_for", NO_FUNDS).await["tokens"], paid);
+    assert_eq!(world.run_shows(RUN, "waiting_for", NO_FUNDS).await["tokens"], paid);
     offer.label_is(true).await;
-    estate.settle().await;
+    world.settle().await;
     assert_eq!(issue.view().comments().iter().filter(|note| note.body.contains("I wait for funds")).count(), 1);
     assert_eq!(offer.bobs_model.tasks(), ["analyze-work", "implement"]);
 
     let mut bob = offer.bob_funds("1M");
-    let mr = estate.green_mr().await;
-    assert_eq!(estate.project.file(&mr.view().source_branch, "NOTES.md").unwrap(), "Notes\nNotes\n");
-    estate.approve_and_finish(&mr, issue).await;
+    let mr = world.green_mr().await;
+    assert_eq!(world.project.file(&mr.view().source_branch, "NOTES.md").unwrap(), "Notes\nNotes\n");
+    world.approve_and_finish(&mr, issue).await;
     let second = bob.end().await.succeeds().json();
-    let (capsule, status) = (offer.capsule().await, estate.status().await);
+    let (capsule, status) = (offer.capsule().await, world.status().await);
     let all = paid + second["spent"].as_u64().unwrap();
     assert_eq!([&capsule["spent"], &second["spent_by_all"], &status["runs"][0]["tokens"]], [all; 3]);
     assert_eq!([&capsule["pledges"][0]["state"], &capsule["pledges"][1]["state"]], ["spent", "released"]);
     assert_eq!(status["tokens_today"], 0);
-    let by_model = usage::shown(estate).await["by_model"].take();
+    let by_model = usage::shown(world).await["by_model"].take();
     assert_eq!(usage::calls(&by_model), [("bobs-choice", offer.bobs_model.requests().len() as u64)]);
     assert_eq!(usage::tokens(&by_model), all);
-    assert!(estate.model.requests().is_empty() && !issue.view().has_label(LABEL));
+    assert!(world.model.requests().is_empty() && !issue.view().has_label(LABEL));
     assert!(offer.bobs_model.requests().iter().all(|request| request.model == "bobs-choice"));
     let key = offer.bobs_model.api_key();
-    assert_eq!(estate.home.sh(&format!("grep -rlF -e '{key}' ~ '{}' || :", offer.nats.folder())).await, "");
+    assert_eq!(world.home.sh(&format!("grep -rlF -e '{key}' ~ '{}' || :", offer.nats.folder())).await, "");
     assert!(!offer.nats.log().contains("Violation"), "{}", offer.nats.log());
 }
 
@@ -121,36 +121,36 @@ async fn a_capsule_is_spent_waits_is_topped_up_and_merged_with_no_call_on_the_ow
 async fn on_a_worker_a_withdrawal_makes_the_run_wait_and_only_the_owners_cancelling_brings_their_key_back() {
     let latch = Latch::new();
     let offer = Offer::new(AWAY, implementing([Turn::write("NOTES.md", "Notes\n").held_by(&latch)])).await;
-    let estate = &offer.estate;
-    let _worker = offer.nats.worker(estate, "far", "").await;
+    let world = &offer.world;
+    let _worker = offer.nats.worker(world, "far", "").await;
     offer.approve().await;
     let mut bob = offer.bob_funds("1M");
     bob.says("Waiting for the owner's").await;
-    estate.run_shows(RUN, "waiting_for", NO_FUNDS).await;
-    estate.settle().await;
+    world.run_shows(RUN, "waiting_for", NO_FUNDS).await;
+    world.settle().await;
     assert!(offer.bobs_model.requests().is_empty());
 
     offer.accept(&bob).await;
-    estate.reaches(&latch).await;
+    world.reaches(&latch).await;
     bob.signal(Signal::INT);
     assert_eq!(bob.end().await.succeeds().json()["state"], "withdrawn");
-    estate.run_shows(RUN, "waiting_for", NO_FUNDS).await;
+    world.run_shows(RUN, "waiting_for", NO_FUNDS).await;
 
-    estate.owner.comments_on(&offer.issue, "@pinard retry").await.unwrap();
-    estate.run_shows("pricing-swe-1-2", "waiting_for", NO_FUNDS).await;
+    world.owner.comments_on(&offer.issue, "@pinard retry").await.unwrap();
+    world.run_shows("pricing-swe-1-2", "waiting_for", NO_FUNDS).await;
     offer.label_is(true).await;
-    assert!(estate.model.requests().is_empty());
+    assert!(world.model.requests().is_empty());
 
-    estate.aoc(&["capsule", "cancel", CAPSULE]).await.succeeds();
-    estate.green_mr().await;
+    world.aoc(&["capsule", "cancel", CAPSULE]).await.succeeds();
+    world.green_mr().await;
     offer.label_is(false).await;
-    assert_eq!(estate.model.tasks(), ["analyze-work", "implement"]);
+    assert_eq!(world.model.tasks(), ["analyze-work", "implement"]);
 }
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn a_funder_is_told_of_a_wrong_id_or_key_and_cannot_take_anothers_name() {
-    let offer = Offer::new("", Estate::script()).await;
+    let offer = Offer::new("", World::script()).await;
     let fund = async |home: &Home, rest: &str| {
         home.aoc(&format!("capsule fund --tokens 1M {rest}").split(' ').collect::<Vec<_>>()).await
     };
@@ -166,20 +166,20 @@ async fn a_funder_is_told_of_a_wrong_id_or_key_and_cannot_take_anothers_name() {
     offer.accept(&bob).await;
     offer.approve().await;
     assert!(bob.end().await.fails_with(1).contains("OPENAI_API_KEY"));
-    offer.estate.run_shows(RUN, "waiting_for", NO_FUNDS).await;
-    assert!(offer.estate.model.requests().is_empty());
+    offer.world.run_shows(RUN, "waiting_for", NO_FUNDS).await;
+    assert!(offer.world.model.requests().is_empty());
 }
 
 #[tokio::test]
 #[ignore = "needs nats-server"]
 async fn a_funder_whose_replies_do_not_arrive_stops_paying_and_is_told_why() {
     let nats = Nats::start_with(&Nats::configuration().replace("allow_responses: true", "")).await;
-    let offer = Offer::on(nats, "", Estate::script()).await;
+    let offer = Offer::on(nats, "", World::script()).await;
     let mut bob = offer.bob_funds("1M");
     offer.accept(&bob).await;
     offer.approve().await;
     assert!(bob.end().await.fails_with(1).contains("that its NATS user has allow_responses"));
-    offer.estate.run_shows(RUN, "waiting_for", NO_FUNDS).await;
+    offer.world.run_shows(RUN, "waiting_for", NO_FUNDS).await;
     // A third may have been under way.
     assert!((2..=3).contains(&offer.bobs_model.requests().len()));
 }

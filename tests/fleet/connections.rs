@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::away;
 use crate::world::{
-    Estate, Home,
+    Home, World,
     fleet::{Machine, Nats},
 };
 
@@ -74,13 +74,13 @@ async fn a_task_travels_over_tls_and_wss_with_a_creds_file_and_an_unknown_author
     let (secure, websocket) = (nats.url(), nats.websocket_url());
     assert!(secure.starts_with("tls://127.0.0.1:") && websocket.starts_with("wss://127.0.0.1:"));
 
-    let mut estate = Estate::not_started(away(Estate::script())).await;
-    estate.use_nats(&format!("url: '{secure}', credentials: {creds}, ca_file: {cert}"));
-    estate.start().await;
+    let mut world = World::not_started(away(World::script())).await;
+    world.use_nats(&format!("url: '{secure}', credentials: {creds}, ca_file: {cert}"));
+    world.start().await;
     let home = home_with(&format!("url: '{websocket}', credentials: {creds}, ca_file: {cert}"));
     let _worker = Machine::start(home, "worker --vignoble-name work");
-    estate.spawn_own(ECHO).await;
-    assert_eq!(estate.own_result().await, "there");
+    world.spawn_own(ECHO).await;
+    assert_eq!(world.own_result().await, "there");
 
     for url in [secure, websocket] {
         let said = refusal(&home_with(&format!("url: '{url}', credentials: {creds}"))).await;
@@ -106,10 +106,10 @@ async fn a_wrong_password_and_a_second_worker_in_one_folder_are_refused_with_the
 #[ignore = "needs nats-server"]
 async fn a_server_without_jetstream_is_reported_by_the_status_and_the_doctor() {
     let nats = Nats::start_with("").await;
-    let estate = Estate::on(&nats, away(Estate::script()), "").await;
-    let problem = async || estate.status().await["problems"][0].as_str().map(str::to_owned);
-    assert!(estate.until("the problem", problem).await.ends_with("has no JetStream; start nats-server with -js"));
-    let doctor = estate.aoc(&["doctor"]).await;
+    let world = World::on(&nats, away(World::script()), "").await;
+    let problem = async || world.status().await["problems"][0].as_str().map(str::to_owned);
+    assert!(world.until("the problem", problem).await.ends_with("has no JetStream; start nats-server with -js"));
+    let doctor = world.aoc(&["doctor"]).await;
     assert!(doctor.code == 1 && doctor.stdout.contains("has no JetStream"), "{doctor:#?}");
 }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::world::{
-    Estate, Plan,
+    Plan, World,
     fleet::{Nats, password},
 };
 
@@ -32,21 +32,20 @@ impl Nats {
 #[ignore = "needs nats-server"]
 async fn every_event_is_published_once_and_in_order_also_those_of_an_outage_during_which_work_went_on() {
     let mut nats = Nats::start().await;
-    let mut estate = Estate::on(&nats, Plan::default(), "").await;
-    let issue = estate.owners_issue().await;
-    let mr = estate.green_mr().await;
+    let mut world = World::on(&nats, Plan::default(), "").await;
+    let issue = world.owners_issue().await;
+    let mr = world.green_mr().await;
     nats.kill().await;
-    estate.kill().await;
-    estate.start().await;
-    estate.approve_and_finish(&mr, &issue).await;
-    estate.aoc(&["notify", "That was all"]).await.succeeds();
-    let problem = estate.status().await["problems"][0].take();
+    world.kill().await;
+    world.start().await;
+    world.approve_and_finish(&mr, &issue).await;
+    world.aoc(&["notify", "That was all"]).await.succeeds();
+    let problem = world.status().await["problems"][0].take();
     assert!(problem.as_str().unwrap().starts_with(&format!("NATS: {} cannot be reached", nats.url())), "{problem}");
 
     nats.resume().await;
-    let logged = estate.events().await;
-    let published =
-        estate.until("the events", async || nats.events().await.filter(|it| it.len() >= logged.len())).await;
+    let logged = world.events().await;
+    let published = world.until("the events", async || nats.events().await.filter(|it| it.len() >= logged.len())).await;
     assert_eq!(published.iter().map(|(.., event)| event.clone()).collect::<Vec<_>>(), logged);
     assert!(published.iter().all(|(_, id, event)| event["id"] == **id));
     let subjects: Vec<_> = published.iter().map(|(subject, ..)| subject.as_str()).collect();

@@ -11,7 +11,7 @@ mod sizes;
 use pinard_sim::{Script, Turn};
 use serde_json::json;
 
-use crate::world::{Estate, Plan};
+use crate::world::{Plan, World};
 
 /// The daemon's own machine takes no task.
 const AWAY: &str = "limits: {workers: 0}";
@@ -23,10 +23,10 @@ fn away(script: Script) -> Plan {
 /// The usual script, with these turns before `implement` gives its result.
 fn implementing(turns: impl IntoIterator<Item = Turn>) -> Script {
     let result = Turn::submit(json!({"title": "Add notes", "summary": "They explain the prices."}));
-    Estate::script().task("implement", turns.into_iter().chain([result]))
+    World::script().task("implement", turns.into_iter().chain([result]))
 }
 
-impl Estate {
+impl World {
     /// Starts a run of this process, under the id `own`.
     async fn spawn_own(&self, source: &str) {
         self.home.write("vignes/pricing/processes/own.js", source);

@@ -4,7 +4,7 @@ use pinard_sim::{Script, Turn};
 use serde_json::json;
 
 use super::{away, implementing};
-use crate::world::{Estate, Plan, RUN, fleet::Nats};
+use crate::world::{Plan, RUN, World, fleet::Nats};
 
 const PROCESS: &str = "
 import { defineTask } from '@a5c-ai/babysitter-sdk';
@@ -25,19 +25,19 @@ async fn a_repository_of_50_mb_and_a_result_of_5_mb_pass_a_server_that_takes_1_m
     let script = Script::new().task("write", [Turn::submit(json!({"text": "grape ".repeat(900_000)}))]);
     // The worker has to be given this setting, or the model cuts its reply off.
     let provider = "openai, max_output_tokens: 2000000";
-    let estate = Estate::on(&nats, Plan { provider, ..away(script) }, "").await;
-    let url = estate.url_for(&estate.owner);
+    let world = World::on(&nats, Plan { provider, ..away(script) }, "").await;
+    let url = world.url_for(&world.owner);
     let pushing = format!(
         "git clone -q {url} ../clone && cd ../clone && head -c 52500000 /dev/urandom >large && git add large && \
          git -c user.name=alice -c user.email=alice@example.com commit -qm Large && git push -q && cksum <large"
     );
-    let sent = estate.home.sh(&pushing).await;
-    let _worker = nats.worker(&estate, "far", "").await;
-    estate.spawn_own(PROCESS).await;
+    let sent = world.home.sh(&pushing).await;
+    let _worker = nats.worker(&world, "far", "").await;
+    world.spawn_own(PROCESS).await;
 
-    let result = estate.own_result().await;
-    estate.run_shows("own", "state", "completed").await;
-    let kept = estate.home.sh("git -C .state/mirrors/pricing.git show refs/pinard/own/unpushed:made | cksum").await;
+    let result = world.own_result().await;
+    world.run_shows("own", "state", "completed").await;
+    let kept = world.home.sh("git -C .state/mirrors/pricing.git show refs/pinard/own/unpushed:made | cksum").await;
     assert_eq!(result, json!({"sums": sent + &kept, "length": 5_400_000}));
     assert_eq!(nats.client("listener").await.max_payload(), 1 << 20);
     assert!(!nats.log().contains("Violation"), "{}", nats.log());
@@ -51,22 +51,22 @@ async fn a_snapshot_that_jetstream_has_no_room_for_opens_a_gate_keeps_its_worktr
     let script = implementing([Turn::bash(
         "echo Notes >NOTES.md; [ $BABYSITTER_RUN_ID != pricing-swe-1 ] || head -c 6000000 /dev/urandom >large",
     )]);
-    let estate = Estate::on(&nats, away(script), "").await;
-    let worker = nats.worker(&estate, "far", "").await;
-    estate.owners_issue().await;
-    estate.run_shows(RUN, "waiting_for", "check that JetStream has room").await;
+    let world = World::on(&nats, away(script), "").await;
+    let worker = nats.worker(&world, "far", "").await;
+    world.owners_issue().await;
+    world.run_shows(RUN, "waiting_for", "check that JetStream has room").await;
 
-    estate.aoc(&["stop", RUN]).await.succeeds();
-    let refuses = async || estate.status().await["problems"].to_string().contains("stop the worker far").then_some(());
-    estate.until("the stop to be held up", refuses).await;
+    world.aoc(&["stop", RUN]).await.succeeds();
+    let refuses = async || world.status().await["problems"].to_string().contains("stop the worker far").then_some(());
+    world.until("the stop to be held up", refuses).await;
     let worktree = worker.worktrees().join(RUN);
     std::fs::remove_file(worktree.join("large")).unwrap();
-    estate.run_shows(RUN, "state", "stopped").await;
-    assert_eq!(estate.unpushed(RUN, "NOTES.md").await, "Notes\n");
+    world.run_shows(RUN, "state", "stopped").await;
+    assert_eq!(world.unpushed(RUN, "NOTES.md").await, "Notes\n");
 
-    estate.owners_issue().await;
-    estate.green_mr().await;
-    assert!(!estate.log().contains("is gone"), "{}", estate.log());
+    world.owners_issue().await;
+    world.green_mr().await;
+    assert!(!world.log().contains("is gone"), "{}", world.log());
 }
 
 const CHURN: &str = "
@@ -82,8 +82,8 @@ export async function process(inputs, ctx) {
 async fn the_room_that_a_transfer_took_is_free_for_the_next() {
     let nats =
         Nats::start_with(&Nats::configuration().replace("jetstream {", "jetstream { max_file_store: 5MB,")).await;
-    let estate = Estate::on(&nats, away(Estate::script()), "").await;
-    let _worker = nats.worker(&estate, "far", "").await;
-    estate.spawn_own(CHURN).await;
-    assert_eq!(estate.own_result().await, "made");
+    let world = World::on(&nats, away(World::script()), "").await;
+    let _worker = nats.worker(&world, "far", "").await;
+    world.spawn_own(CHURN).await;
+    assert_eq!(world.own_result().await, "made");
 }

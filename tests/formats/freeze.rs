@@ -18,16 +18,16 @@ async fn freeze_the_formats_at_scale() {
     }
     let (nats, latch) = (Nats::start().await, Latch::new());
     let plan = Plan { script: script(), settings: "retention: forever\nlimits: {workers: 0}", ..Plan::default() };
-    let mut estate = Estate::on(&nats, plan, "").await;
-    let _worker = nats.worker(&estate, "cellar", "--label gpu").await;
-    let issues = open_issues(&estate).await;
-    let assign = async |index: usize| estate.reviewer.assigns(&issues[index], &estate.pinard).await.unwrap();
-    let aoc = async |line: &str| estate.aoc(&line.split('|').collect::<Vec<_>>()).await.succeeds();
+    let mut world = World::on(&nats, plan, "").await;
+    let _worker = nats.worker(&world, "cellar", "--label gpu").await;
+    let issues = open_issues(&world).await;
+    let assign = async |index: usize| world.reviewer.assigns(&issues[index], &world.pinard).await.unwrap();
+    let aoc = async |line: &str| world.aoc(&line.split('|').collect::<Vec<_>>()).await.succeeds();
 
     assign(0).await;
-    estate.approve_and_finish(&estate.green_mr().await, &issues[0]).await;
+    world.approve_and_finish(&world.green_mr().await, &issues[0]).await;
     assign(1).await;
-    estate.run_shows(IN_REVIEW, "waiting_for", "approval").await;
+    world.run_shows(IN_REVIEW, "waiting_for", "approval").await;
 
     let held = script().task("implement", [Turn::bash("true").held_by(&latch)]);
     let (bobs_model, mut home) = (ModelServer::start(held.clone()).await.unwrap(), nats.home_of("bob"));
@@ -37,40 +37,40 @@ async fn freeze_the_formats_at_scale() {
     let mut bob = Machine::start(home, "capsule fund work/pricing/3 --tokens 1M");
     bob.says("Waiting for the owner's").await;
     aoc("capsule|accept|work/pricing/3|bob").await;
-    estate.reaches(&latch).await;
+    world.reaches(&latch).await;
     bob.signal(Signal::INT);
     bob.end().await.succeeds();
-    estate.run_shows(UNFUNDED, "waiting_for", "an accepted funder").await;
+    world.run_shows(UNFUNDED, "waiting_for", "an accepted funder").await;
 
-    estate.home.write("vignes/pricing/processes/stages.js", include_str!("../processes/stages.js"));
+    world.home.write("vignes/pricing/processes/stages.js", include_str!("../processes/stages.js"));
     assign(5).await;
     aoc("spawn|--project|pricing|--issue|5|--process|stages").await;
-    estate.run_shows(AT_A_GATE, "waiting_for", "comment").await;
-    estate.owner.comments_on(&issues[4], "@pinard there is more to add").await.unwrap();
-    estate.run_shows(AT_A_GATE, "waiting_for", "Files:").await;
+    world.run_shows(AT_A_GATE, "waiting_for", "comment").await;
+    world.owner.comments_on(&issues[4], "@pinard there is more to add").await.unwrap();
+    world.run_shows(AT_A_GATE, "waiting_for", "Files:").await;
     aoc("memory|add|Prices are in cents|Never use floats.|--project|pricing").await;
     aoc("schedule|add|leap|--project|pricing|--cron|0 3 29 2 *|--process|hello").await;
-    estate.settle().await;
+    world.settle().await;
 
-    estate.model.set_script(held);
+    world.model.set_script(held);
     assign(3).await;
-    estate.until("the last task", async || (latch.arrivals() == 2).then_some(())).await;
-    let capsules = show(&estate, "capsule list").await;
-    estate.kill().await;
+    world.until("the last task", async || (latch.arrivals() == 2).then_some(())).await;
+    let capsules = show(&world, "capsule list").await;
+    world.kill().await;
 
     let mut commands = Map::new();
     let runs = [MERGED, IN_REVIEW, UNFUNDED, ON_A_WORKER, AT_A_GATE].map(|run| format!("runs show {run}"));
     for command in ["events", "memory list", "memory search floats", "status"].map(String::from).into_iter().chain(runs)
     {
-        commands.insert(command.clone(), show(&estate, &command).await);
+        commands.insert(command.clone(), show(&world, &command).await);
     }
     commands["status"][0].as_object_mut().unwrap().remove("tokens_today");
-    let last_id = estate.stranger.comments_on(&issues[0], "The end").await.unwrap().view().notes[0].id;
-    estate.home.write(SHOWN, &format!("{:#}", json!({"commands": commands, "capsules": capsules, "last_id": last_id})));
-    let sim = estate.project.git_dir();
-    estate.home.sh(&format!("git -C '{}' bundle create -q \"$PWD/gitlab.bundle\" --branches", sim.display())).await;
+    let last_id = world.stranger.comments_on(&issues[0], "The end").await.unwrap().view().notes[0].id;
+    world.home.write(SHOWN, &format!("{:#}", json!({"commands": commands, "capsules": capsules, "last_id": last_id})));
+    let sim = world.project.git_dir();
+    world.home.sh(&format!("git -C '{}' bundle create -q \"$PWD/gitlab.bundle\" --branches", sim.display())).await;
     // A schedule would fire on some later day, so only what the database remembers of it is kept.
     let files = format!("{SHOWN} gitlab.bundle parcelles .state/state.db .state/mirrors");
-    estate.home.sh(&format!("tar -czf '{archive}' --numeric-owner {files}")).await;
+    world.home.sh(&format!("tar -czf '{archive}' --numeric-owner {files}")).await;
     opens_and_resumes(&archive).await;
 }

@@ -10,7 +10,7 @@ use std::fs;
 use pinard_sim::{IssueRef, MrRef, Script, State, Turn};
 use serde_json::{Value, json};
 
-use crate::world::{Estate, Plan, audit::Rule};
+use crate::world::{Plan, World, audit::Rule};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats");
 const SETTINGS: &str = "retention: forever";
@@ -30,15 +30,15 @@ fn script() -> Script {
     });
     let result = Turn::submit(json!({"title": "Add notes", "summary": "They explain the prices."}));
     let implement = [Turn::bash("echo Notes >$BABYSITTER_RUN_ID.md"), result];
-    Estate::script().task("implement", implement).task("address-review", [answering])
+    World::script().task("implement", implement).task("address-review", [answering])
 }
 
 /// All but the last are the owner's, and the last waits for approval.
-async fn open_issues(estate: &Estate) -> Vec<IssueRef> {
+async fn open_issues(world: &World) -> Vec<IssueRef> {
     let mut issues = vec![];
     for iid in 1..=ISSUES {
-        let author = if iid < ISSUES { &estate.owner } else { &estate.reviewer };
-        issues.push(author.opens_issue(&estate.project, &format!("Task {iid}"), "As the title says").await.unwrap());
+        let author = if iid < ISSUES { &world.owner } else { &world.reviewer };
+        issues.push(author.opens_issue(&world.project, &format!("Task {iid}"), "As the title says").await.unwrap());
     }
     issues
 }
@@ -57,76 +57,72 @@ fn assert_kept(old: &Value, new: &Value, path: &str) {
     }
 }
 
-async fn show(estate: &Estate, command: &str) -> Value {
+async fn show(world: &World, command: &str) -> Value {
     let words: Vec<_> = command.split(' ').chain(["--json"]).collect();
-    let text = estate.aoc(&words).await.succeeds().stdout;
+    let text = world.aoc(&words).await.succeeds().stdout;
     text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect()
 }
 
 /// The simulator keeps nothing, so people and the bot do again what GitLab had seen.
-async fn restore_gitlab(estate: &Estate, last_id: u64) -> (Vec<IssueRef>, MrRef) {
-    let issues = open_issues(estate).await;
-    estate.project.configure(|settings| settings.protected_branches[0].allow_force_push = true);
-    let url = estate.url_for(&estate.owner);
-    estate
-        .home
-        .sh(&format!("git clone -q --mirror gitlab.bundle ../copy && git -C ../copy push -qf --all {url}"))
-        .await;
-    estate.pinard.pushes_to(&estate.project, "first", &[("first", "")], "Take the first number").await.unwrap();
-    let first = estate.pinard.opens_mr(&estate.project, "first", "main", "Take the first number").await.unwrap();
-    estate.pinard.closes(&first).await.unwrap();
-    estate.owner.closes(&issues[0]).await.unwrap();
+async fn restore_gitlab(world: &World, last_id: u64) -> (Vec<IssueRef>, MrRef) {
+    let issues = open_issues(world).await;
+    world.project.configure(|settings| settings.protected_branches[0].allow_force_push = true);
+    let url = world.url_for(&world.owner);
+    world.home.sh(&format!("git clone -q --mirror gitlab.bundle ../copy && git -C ../copy push -qf --all {url}")).await;
+    world.pinard.pushes_to(&world.project, "first", &[("first", "")], "Take the first number").await.unwrap();
+    let first = world.pinard.opens_mr(&world.project, "first", "main", "Take the first number").await.unwrap();
+    world.pinard.closes(&first).await.unwrap();
+    world.owner.closes(&issues[0]).await.unwrap();
     for issue in &issues[1..] {
-        estate.reviewer.assigns(issue, &estate.pinard).await.unwrap();
+        world.reviewer.assigns(issue, &world.pinard).await.unwrap();
     }
-    let mr =
-        estate.pinard.opens_mr(&estate.project, &format!("pinard/{IN_REVIEW}"), "main", "Add notes").await.unwrap();
+    let mr = world.pinard.opens_mr(&world.project, &format!("pinard/{IN_REVIEW}"), "main", "Add notes").await.unwrap();
     // Ids only rise, and what is new has to be newer than all that the daemon remembers.
-    while estate.owner.comments_on(&first, "Time passes").await.unwrap().view().notes[0].id <= last_id {}
+    while world.owner.comments_on(&first, "Time passes").await.unwrap().view().notes[0].id <= last_id {}
     (issues, mr)
 }
 
 async fn opens_and_resumes(archive: &str) {
-    let mut estate = Estate::not_started(Plan { script: script(), settings: SETTINGS, ..Plan::default() }).await;
+    let mut world = World::not_started(Plan { script: script(), settings: SETTINGS, ..Plan::default() }).await;
     // The approvals and the bot's notes are in a history that this GitLab has not had.
-    estate.excused.extend([Rule::NoUnapprovedRun, Rule::NoNoteLost]);
-    estate.home.sh(&format!("tar -xzof '{archive}'")).await;
-    let shown: Value = serde_json::from_str(&estate.home.read(SHOWN)).unwrap();
+    world.excused.extend([Rule::NoUnapprovedRun, Rule::NoNoteLost]);
+    world.home.sh(&format!("tar -xzof '{archive}'")).await;
+    let shown: Value = serde_json::from_str(&world.home.read(SHOWN)).unwrap();
     for (command, old) in shown["commands"].as_object().unwrap() {
-        assert_kept(old, &show(&estate, command).await, command);
+        assert_kept(old, &show(&world, command).await, command);
     }
 
-    let (issues, mr) = restore_gitlab(&estate, shown["last_id"].as_u64().unwrap()).await;
-    estate.start().await;
-    assert_kept(&shown["capsules"], &show(&estate, "capsule list").await, "capsules");
-    let thread = estate.reviewer.starts_thread(&mr, "Why?").await.unwrap();
-    estate.until("the reply", async || thread.view().notes.get(1).map(drop)).await;
-    estate.reviewer.resolves(&thread).await.unwrap();
-    estate.settle().await;
-    estate.approve_and_finish(&mr, &issues[1]).await;
+    let (issues, mr) = restore_gitlab(&world, shown["last_id"].as_u64().unwrap()).await;
+    world.start().await;
+    assert_kept(&shown["capsules"], &show(&world, "capsule list").await, "capsules");
+    let thread = world.reviewer.starts_thread(&mr, "Why?").await.unwrap();
+    world.until("the reply", async || thread.view().notes.get(1).map(drop)).await;
+    world.reviewer.resolves(&thread).await.unwrap();
+    world.settle().await;
+    world.approve_and_finish(&mr, &issues[1]).await;
 
     let branch = format!("pinard/{ON_A_WORKER}");
-    estate.until("the moved run's push", async || estate.project.file(&branch, &format!("{ON_A_WORKER}.md"))).await;
-    estate.run_shows(UNFUNDED, "waiting_for", "an accepted funder").await;
-    estate.aoc(&["capsule", "cancel", "work/pricing/3"]).await.succeeds();
-    estate.run_shows(UNFUNDED, "mr_state", "opened").await;
+    world.until("the moved run's push", async || world.project.file(&branch, &format!("{ON_A_WORKER}.md"))).await;
+    world.run_shows(UNFUNDED, "waiting_for", "an accepted funder").await;
+    world.aoc(&["capsule", "cancel", "work/pricing/3"]).await.succeeds();
+    world.run_shows(UNFUNDED, "mr_state", "opened").await;
 
-    estate.aoc(&["answer", AT_A_GATE, "approve"]).await.succeeds();
-    estate.run_shows(AT_A_GATE, "state", "completed").await;
-    assert_eq!(estate.unpushed(AT_A_GATE, "words.txt").await, "first\nsecond\n");
+    world.aoc(&["answer", AT_A_GATE, "approve"]).await.succeeds();
+    world.run_shows(AT_A_GATE, "state", "completed").await;
+    assert_eq!(world.unpushed(AT_A_GATE, "words.txt").await, "first\nsecond\n");
 
-    estate.settle().await;
-    let mut tasks = estate.model.tasks();
+    world.settle().await;
+    let mut tasks = world.model.tasks();
     tasks.sort();
     assert_eq!(tasks, ["address-review", "implement", "implement"], "no finished task may run again");
     // The calls from before the upgrade have no model on record, and those since then have.
-    let by_model = show(&estate, &format!("runs show {IN_REVIEW}")).await[0]["by_model"].take();
+    let by_model = show(&world, &format!("runs show {IN_REVIEW}")).await[0]["by_model"].take();
     assert_eq!((&by_model[0]["model"], &by_model[1]["model"]), (&Value::Null, &json!("scripted")));
-    let all = estate.aoc(&["status", "--all", "--json"]).await.succeeds().json()["runs"].take();
+    let all = world.aoc(&["status", "--all", "--json"]).await.succeeds().json()["runs"].take();
     let run = all.as_array().unwrap().iter().find(|it| it["id"] == IN_REVIEW);
     assert_eq!(run.unwrap()["tokens"], crate::usage::tokens(&by_model));
-    assert_eq!(estate.status().await["issues"][0]["iid"], ISSUES);
-    assert_eq!((issues[0].view().state, estate.journal(MERGED).result().is_some()), (State::Closed, true));
+    assert_eq!(world.status().await["issues"][0]["iid"], ISSUES);
+    assert_eq!((issues[0].view().state, world.journal(MERGED).result().is_some()), (State::Closed, true));
 }
 
 #[tokio::test]

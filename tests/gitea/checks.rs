@@ -4,7 +4,7 @@ use pinard_sim::{Latch, Turn};
 use serde_json::json;
 
 use crate::world::{
-    Estate, Team,
+    Team, World,
     forge::{ALICE, BOB, Gitea, PINARD, TestForge},
 };
 
@@ -29,7 +29,7 @@ async fn doctors_word_on_ci(team: &Team<Gitea>) -> String {
 /// What the agent is told of the red check on a new issue's pull request.
 async fn failure_as_told(team: &Team<Gitea>) -> String {
     let latch = Latch::new();
-    team.model.set_script(Estate::script().task("fix-pipeline", [Turn::read("NOTES.md").held_by(&latch)]));
+    team.model.set_script(World::script().task("fix-pipeline", [Turn::read("NOTES.md").held_by(&latch)]));
     team.owners_issue().await;
     team.home.until("the agent to be asked", async || (latch.arrivals() > 0).then_some(())).await;
     team.prompt_of("fix-pipeline")
@@ -62,7 +62,7 @@ async fn the_doctor_names_the_role_that_can_read_the_logs_of_a_private_one() {
 #[tokio::test]
 #[ignore = "needs gitea"]
 async fn a_merge_waits_for_another_systems_status_and_for_a_required_one() {
-    let (mut team, issue, mr) = super::with_a_green_mr(Estate::script()).await;
+    let (mut team, issue, mr) = super::with_a_green_mr(World::script()).await;
     team.kill().await;
     let rule = json!({"rule_name": "main", "enable_status_check": true, "status_check_contexts": ["scan", "licence*"]});
     team.api(ALICE, "POST", "branch_protections", rule).await;
@@ -82,7 +82,7 @@ async fn a_merge_waits_for_another_systems_status_and_for_a_required_one() {
 #[tokio::test]
 #[ignore = "needs gitea"]
 async fn a_pull_request_whose_jobs_never_run_is_not_merged() {
-    let mut team = Team::<Gitea>::new(Estate::script()).await;
+    let mut team = Team::<Gitea>::new(World::script()).await;
     team.forge.stop_runner();
     team.owners_issue().await;
     let mr = team.home.until("a pull request", async || team.mrs().await.pop()).await;

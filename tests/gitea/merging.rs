@@ -4,14 +4,14 @@ use pinard_sim::sample;
 use serde_json::json;
 
 use crate::world::{
-    Estate,
+    World,
     forge::{ALICE, BOB, TestForge},
 };
 
 #[tokio::test]
 #[ignore = "needs gitea"]
 async fn a_protected_branch_gets_its_approvals_and_a_branch_that_is_up_to_date() {
-    let (team, issue, mr) = super::with_a_green_mr(Estate::script()).await;
+    let (team, issue, mr) = super::with_a_green_mr(World::script()).await;
     team.pushes(ALICE, "main", "more.txt", "More\n").await;
     team.api(ALICE, "PATCH", "", json!({"has_pull_requests": true, "default_merge_style": "squash"})).await;
     let rule = json!({"rule_name": "main", "required_approvals": 2, "block_on_outdated_branch": true});
@@ -30,10 +30,11 @@ async fn a_protected_branch_gets_its_approvals_and_a_branch_that_is_up_to_date()
 #[tokio::test]
 #[ignore = "needs gitea"]
 async fn neither_a_bots_approval_counts_nor_a_dismissed_one_nor_one_for_another_target() {
-    let (mut team, issue, mr) = super::with_a_green_mr(Estate::script()).await;
+    let (mut team, issue, mr) = super::with_a_green_mr(World::script()).await;
     team.kill().await;
     let (reviews, pull) = (format!("pulls/{}/reviews", mr.number), format!("pulls/{}", mr.number));
     team.server.admin("user create --username renovate --email renovate@example.com --user-type bot");
+    team.server.admin("user must-change-password --unset renovate");
     let token = team.server.admin("user generate-access-token --username renovate --raw --scopes write:repository");
     team.api(ALICE, "PUT", "collaborators/renovate", json!({"permission": "write"})).await;
     let approval = team.server.http.post(format!("{}/api/v1/repos/{}/{reviews}", team.url(), sample::PROJECT));

@@ -8,7 +8,7 @@ mod whole_loop;
 use pinard_sim::Script;
 
 use crate::world::{
-    Estate, Team,
+    Team, World,
     forge::{Gitea, Mr},
 };
 
@@ -24,5 +24,5 @@ async fn with_a_green_mr(script: Script) -> (Team<Gitea>, u64, Mr) {
 async fn team_on(prepare: impl AsyncFnOnce(&Gitea)) -> Team<Gitea> {
     let gitea = Gitea::empty().await;
     prepare(&gitea).await;
-    Team::not_started(gitea, Estate::script()).await
+    Team::not_started(gitea, World::script()).await
 }

@@ -3,14 +3,14 @@
 use serde_json::json;
 
 use crate::world::{
-    Estate, Home, Team,
+    Home, Team, World,
     forge::{ALICE, Gitea, PINARD, TestForge},
 };
 
 #[tokio::test]
 #[ignore = "needs gitea"]
 async fn init_makes_a_vignoble_that_the_doctor_passes_until_the_token_or_the_role_is_wrong() {
-    let (team, mut home) = (Team::not_started(Gitea::start().await, Estate::script()).await, Home::new());
+    let (team, mut home) = (Team::not_started(Gitea::start().await, World::script()).await, Home::new());
     let (url, model) = (team.url(), team.model.base_url());
     let init = format!(
         "init --gitea-host {url} --owner alice --repo {url}/cellar/pricing.git --sandbox none --provider openai \

@@ -5,7 +5,7 @@ use pinard_types::ItemRef;
 use serde_json::json;
 
 use crate::world::{
-    Estate, Team,
+    Team, World,
     forge::{ALICE, BOB, Gitea, PINARD, SimulatedGitLab, TestForge},
     vignes_file,
 };
@@ -49,7 +49,7 @@ async fn an_issue_goes_to_a_merge_through_a_red_check_and_a_review() {
 #[ignore = "needs gitea"]
 async fn one_vignoble_works_on_two_forges_with_an_owner_for_each() {
     let (gitlab, mut team) =
-        (SimulatedGitLab::start().await, Team::not_started(Gitea::start().await, Estate::script()).await);
+        (SimulatedGitLab::start().await, Team::not_started(Gitea::start().await, World::script()).await);
     team.home.set(SimulatedGitLab::TOKEN_VARIABLE, &gitlab.token(PINARD));
     let credentials =
         format!("owner: alice\ngitlab: {{host: '{}'}}\ngitea: {{host: '{}', owner: bob}}\n", gitlab.url(), team.url());
@@ -78,7 +78,7 @@ async fn one_vignoble_works_on_two_forges_with_an_owner_for_each() {
 #[tokio::test]
 #[ignore = "needs gitea"]
 async fn work_goes_on_in_a_renamed_repository_and_stops_when_the_bot_is_taken_off() {
-    let (team, issue, mr) = super::with_a_green_mr(Estate::script()).await;
+    let (team, issue, mr) = super::with_a_green_mr(World::script()).await;
     team.api(ALICE, "PATCH", "", json!({"name": "prices"})).await;
     let api = async |method, rest: &str, body| {
         team.server.api(ALICE, method, &format!("repos/cellar/prices/{rest}"), body).await

@@ -13,16 +13,16 @@ mod routing;
 use pinard_sim::IssueRef;
 use serde_json::Value;
 
-use crate::world::{Estate, Plan, without_marker};
+use crate::world::{Plan, World, without_marker};
 
-/// An estate whose runs read their issue and end, for stories about what starts. Its daemon is not running yet.
-async fn quick_estate(settings: &'static str) -> Estate {
-    let estate = Estate::not_started(Plan { settings, vigne: "process: glance", ..Plan::default() }).await;
-    estate.home.write("vignes/pricing/processes/glance.js", include_str!("../processes/glance.js"));
-    estate
+/// A world whose runs read their issue and end, for stories about what starts. Its daemon is not running yet.
+async fn quick_world(settings: &'static str) -> World {
+    let world = World::not_started(Plan { settings, vigne: "process: glance", ..Plan::default() }).await;
+    world.home.write("vignes/pricing/processes/glance.js", include_str!("../processes/glance.js"));
+    world
 }
 
-impl Estate {
+impl World {
     /// Every run so far on this issue, as `aoc status` shows it.
     async fn runs_on(&self, issue: &IssueRef) -> Vec<Value> {
         let mut runs = self.status().await["runs"].as_array().unwrap().clone();

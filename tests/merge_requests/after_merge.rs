@@ -3,8 +3,8 @@
 use pinard_sim::{CannedReply, MergeMethod, Pipeline, SquashOption, State, Turn, Work};
 use serde_json::json;
 
-use super::{Story, by_pinard, estate_with_files, plan_where, summing_up};
-use crate::world::{Estate, Plan, RUN};
+use super::{Story, by_pinard, plan_where, summing_up, world_with_files};
+use crate::world::{Plan, RUN, World};
 
 /// NOTES.md breaks `main` alone, until there is an index.
 const RED_ON_MAIN: &str = "check: {script: ['true']}\n\
@@ -21,7 +21,7 @@ async fn alice_merges(story: &Story) -> Pipeline {
 #[tokio::test]
 async fn the_pipelines_of_the_target_and_its_tags_are_watched_though_the_merge_closed_the_issue() {
     let ci = "check: {script: ['test \"$CI_COMMIT_TAG\" != broken']}";
-    let story = Story::opened_in(estate_with_files(Plan::default(), &[(".gitlab-ci.yml", ci)]).await).await;
+    let story = Story::opened_in(world_with_files(Plan::default(), &[(".gitlab-ci.yml", ci)]).await).await;
     story.green_mr().await;
     story.owner.edits_description(&story.mr, "Closes #1").await.unwrap();
     alice_merges(&story).await;
@@ -42,14 +42,14 @@ async fn the_pipelines_of_the_target_and_its_tags_are_watched_though_the_merge_c
 
 #[tokio::test]
 async fn a_squashed_fast_forward_into_a_cuvee_is_watched_at_its_own_commit_and_not_started_again() {
-    let estate = Estate::new().await;
-    estate
+    let world = World::new().await;
+    world
         .project
         .configure(|it| (it.merge_method, it.squash_option) = (MergeMethod::FastForward, SquashOption::Always));
-    let issue = estate.owner.opens_issue(&estate.project, "Notes", "Please").await.unwrap();
-    estate.owner.labels(&issue, "target:cuvee/autumn").await.unwrap();
-    estate.owner.assigns(&issue, &estate.pinard).await.unwrap();
-    let story = Story { mr: estate.green_mr().await, issue, estate };
+    let issue = world.owner.opens_issue(&world.project, "Notes", "Please").await.unwrap();
+    world.owner.labels(&issue, "target:cuvee/autumn").await.unwrap();
+    world.owner.assigns(&issue, &world.pinard).await.unwrap();
+    let story = Story { mr: world.green_mr().await, issue, world };
     // A single commit that is squashed within the second of its making comes out as the same commit.
     story.bob_pushes("INDEX.md", "Notes\n").await;
     story.green_mr().await;
@@ -81,7 +81,7 @@ async fn when_the_next_merge_cancels_the_targets_pipeline_the_next_one_is_follow
 }
 
 async fn merged_into_a_red_target(plan: Plan) -> Story {
-    let story = Story::opened_in(estate_with_files(plan, &[(".gitlab-ci.yml", RED_ON_MAIN)]).await).await;
+    let story = Story::opened_in(world_with_files(plan, &[(".gitlab-ci.yml", RED_ON_MAIN)]).await).await;
     story.green_mr().await;
     alice_merges(&story).await;
     story.gitlab.release(Work::Jobs);
@@ -157,7 +157,7 @@ async fn merged_before_a_schedule(publish: &str, nightly: &str) -> Story {
          nightly: {{script: ['{nightly}'], only: [schedules]}}\ncheck: {{script: ['true'], except: [main]}}"
     );
     let plan = plan_where("fix-pipeline", [summing_up("Not my doing")]);
-    let story = Story::opened_in(estate_with_files(plan, &[(".gitlab-ci.yml", &ci)]).await).await;
+    let story = Story::opened_in(world_with_files(plan, &[(".gitlab-ci.yml", &ci)]).await).await;
     story.green_mr().await;
     alice_merges(&story).await;
     story.owner.schedule_fires(&story.project, "main");
@@ -183,9 +183,9 @@ async fn a_red_scheduled_pipeline_sends_no_agent_after_a_sound_merge() {
 #[tokio::test]
 async fn a_red_target_is_found_though_gitlab_rebased_at_the_merge() {
     let plan = plan_where("fix-pipeline", [summing_up("Not my doing")]);
-    let estate = estate_with_files(plan, &[(".gitlab-ci.yml", RED_ON_MAIN)]).await;
-    estate.project.configure(|it| (it.merge_method, it.automatic_rebase_enabled) = (MergeMethod::FastForward, true));
-    let story = Story::opened_in(estate).await;
+    let world = world_with_files(plan, &[(".gitlab-ci.yml", RED_ON_MAIN)]).await;
+    world.project.configure(|it| (it.merge_method, it.automatic_rebase_enabled) = (MergeMethod::FastForward, true));
+    let story = Story::opened_in(world).await;
     story.green_mr().await;
     story.main_gets("OTHER.md", "Other\n").await;
     story.reviewer.approves(&story.mr).await.unwrap();

@@ -4,7 +4,7 @@ use pinard_sim::{CannedReply, Discussable, Edition, State, Work};
 use serde_json::json;
 
 use super::{Story, plan_where, replying};
-use crate::world::{Estate, Plan, RUN};
+use crate::world::{Plan, RUN, World};
 
 const NEWEST_CHANGE: &str = "an approval of the newest change";
 const NO_PIPELINE: &str = "a pipeline for the newest commit";
@@ -84,9 +84,9 @@ async fn on_ee_approved_with_no_approver_is_no_approval_nor_is_the_bots_own_and_
 
 #[tokio::test]
 async fn with_no_ci_nothing_is_merged_the_reason_is_shown_and_the_wait_after_a_persons_merge_ends() {
-    let estate = Estate::new().await;
-    estate.project.configure(|settings| settings.jobs_enabled = false);
-    let story = Story::opened_in(estate).await;
+    let world = World::new().await;
+    world.project.configure(|settings| settings.jobs_enabled = false);
+    let story = Story::opened_in(world).await;
     story.reviewer.approves(&story.mr).await.unwrap();
     story.is_held_up_by(NO_PIPELINE).await;
     assert!(story.mr.head_pipeline().is_none() && story.status_note(&story.issue).contains(NO_PIPELINE));
@@ -98,9 +98,9 @@ async fn with_no_ci_nothing_is_merged_the_reason_is_shown_and_the_wait_after_a_p
 #[tokio::test]
 async fn a_green_merged_results_pipeline_counts_only_for_the_head_that_it_was_built_from() {
     let ci = "check: {script: ['true'], only: [merge_requests]}";
-    let estate = super::estate_with_files(on_ee(), &[(".gitlab-ci.yml", ci)]).await;
-    estate.project.configure(|settings| settings.merge_pipelines_enabled = true);
-    let story = Story::opened_in(estate).await;
+    let world = super::world_with_files(on_ee(), &[(".gitlab-ci.yml", ci)]).await;
+    world.project.configure(|settings| settings.merge_pipelines_enabled = true);
+    let story = Story::opened_in(world).await;
     story.waits_for("an approval").await;
     story.gitlab.hold(Work::PipelineCreation);
     let head = story.bob_pushes("MORE", "1\n").await;
@@ -173,9 +173,9 @@ async fn a_refused_merge_is_told_with_the_reason_that_gitlab_leaves_in_the_merge
 async fn a_scheduled_pipeline_on_the_branch_does_not_make_a_red_head_green() {
     let ci =
         "unit: {script: ['test ! -e NOTES.md'], except: [schedules]}\nnightly: {script: ['true'], only: [schedules]}";
-    let estate = super::estate_with_files(Plan::default(), &[(".gitlab-ci.yml", ci)]).await;
-    estate.gitlab.hold(Work::Jobs);
-    let story = Story::opened_in(estate).await;
+    let world = super::world_with_files(Plan::default(), &[(".gitlab-ci.yml", ci)]).await;
+    world.gitlab.hold(Work::Jobs);
+    let story = Story::opened_in(world).await;
     story.owner.schedule_fires(&story.project, super::BRANCH);
     story.reviewer.approves(&story.mr).await.unwrap();
     story.settle().await;
@@ -191,9 +191,9 @@ async fn a_scheduled_pipeline_on_the_branch_does_not_make_a_red_head_green() {
 
 #[tokio::test]
 async fn nothing_is_merged_while_the_trigger_jobs_cannot_be_read() {
-    let estate = Estate::new().await;
-    let refusal = estate.gitlab.on("GET", "/projects/*/pipelines/*/bridges").always().reply(403);
-    let story = Story::opened_in(estate).await;
+    let world = World::new().await;
+    let refusal = world.gitlab.on("GET", "/projects/*/pipelines/*/bridges").always().reply(403);
+    let story = Story::opened_in(world).await;
     story.reviewer.approves(&story.mr).await.unwrap();
     story.stays_open_for("the right to read its pipelines").await;
     assert!(story.call_to_the_owner().await.contains("I will not merge it"));

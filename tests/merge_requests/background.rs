@@ -3,8 +3,8 @@
 use pinard_sim::{Conversation, Discussable, Latch, Script, Turn, sample};
 use serde_json::{Value, json};
 
-use super::{Story, by_pinard, estate_with_files, plan_where, replying, summing_up, thinking};
-use crate::world::{Estate, Plan, RUN};
+use super::{Story, by_pinard, plan_where, replying, summing_up, thinking, world_with_files};
+use crate::world::{Plan, RUN, World};
 
 /// A plan whose model refuses a request of more than 128,000 tokens.
 fn with_a_usual_window(script: Script) -> Plan {
@@ -28,12 +28,12 @@ impl Story {
 #[tokio::test]
 async fn after_ten_rounds_of_reviews_and_red_pipelines_a_reply_in_the_first_thread_comes_with_the_issue_and_that_thread()
  {
-    let script = Estate::script()
+    let script = World::script()
         .task("address-review", [replying("I chose (b).")])
         .then("address-review", [Turn::bash("echo More >> NOTES.md; touch BROKEN"), replying("Done.")])
         .task("fix-pipeline", [Turn::bash("rm BROKEN"), summing_up("Fix it")]);
     let ci = [(".gitlab-ci.yml", "check: {script: [test ! -e BROKEN]}")];
-    let story = Story::opened_in(estate_with_files(with_a_usual_window(script), &ci).await).await;
+    let story = Story::opened_in(world_with_files(with_a_usual_window(script), &ci).await).await;
     let (bob, question) = (&story.reviewer, "Either (a) a table, or (b) a list?");
     let commit = story.green_mr().await.view().sha.unwrap();
     let first = bob.comments_on_line(&story.mr, "NOTES.md", 1, question).await.unwrap();
@@ -73,7 +73,7 @@ async fn a_comment_of_600_kb_is_cut_and_the_agent_finds_what_is_in_its_middle() 
     let from_the_match =
         |it: &Conversation| json!({"offset": result(it, 0)["text"].as_str().unwrap().split(':').next()});
     let turns = [read(|_| json!({"search": "panic"})), read(from_the_match), replying("Found it.")];
-    let script = Estate::script().task("address-review", turns).then("address-review", [replying("Yes.")]);
+    let script = World::script().task("address-review", turns).then("address-review", [replying("Yes.")]);
     let story = Story::green(with_a_usual_window(script)).await;
     let noise = "2026-01-01 12:00:00 INFO one more line of the log\n".repeat(6000);
     let log = format!("It crashes:\n{noise}panic in price.sh\nat line 7\n{noise}What now?");
@@ -96,7 +96,7 @@ async fn two_thousand_notes_are_dealt_with_in_batches_as_one_round_and_each_is_n
     let answer_one = Turn::with(|it| {
         Turn::submit(json!({"replies": [{"discussion_id": it.discussion_ids()[0], "body": "Noted."}]}))
     });
-    let plan = with_a_usual_window(Estate::script().task("address-review", [answer_one]));
+    let plan = with_a_usual_window(World::script().task("address-review", [answer_one]));
     let story = Story::green(Plan { settings: "limits: {review_rounds: 1}", poll_interval: "3s", ..plan }).await;
     let remark = |number| format!("Remark {number}: {}", "please look at this again. ".repeat(12));
     let review = async {
@@ -127,16 +127,16 @@ async fn two_thousand_notes_are_dealt_with_in_batches_as_one_round_and_each_is_n
 
 #[tokio::test]
 async fn a_huge_issue_with_huge_comments_is_cut_too() {
-    let estate = Estate::with(with_a_usual_window(Estate::script())).await;
+    let world = World::with(with_a_usual_window(World::script())).await;
     let huge = |name: &str| format!("{name} begins {} {name} ends", "and goes on ".repeat(50_000));
-    let issue = estate.owner.opens_issue(&estate.project, "Big", &huge("The text")).await.unwrap();
+    let issue = world.owner.opens_issue(&world.project, "Big", &huge("The text")).await.unwrap();
     for _ in 0..3 {
-        estate.reviewer.comments_on(&issue, &huge("A comment")).await.unwrap();
+        world.reviewer.comments_on(&issue, &huge("A comment")).await.unwrap();
     }
-    estate.owner.assigns(&issue, &estate.pinard).await.unwrap();
-    estate.green_mr().await;
+    world.owner.assigns(&issue, &world.pinard).await.unwrap();
+    world.green_mr().await;
 
-    let prompt = estate.model.conversations().pop().unwrap().prompt;
+    let prompt = world.model.conversations().pop().unwrap().prompt;
     for part in ["The text begins", "The text ends", "A comment ends", "read_discussion with on: \"issue\""] {
         assert!(prompt.contains(part) && prompt.len() < 50_000, "{part}, in {} bytes", prompt.len());
     }
@@ -151,10 +151,10 @@ async fn any_prompt_that_outgrows_the_window_is_cut_and_left_whole_in_a_file() {
         Turn::bash(&format!("grep -x 'the middle' {file}; git status --short"))
     });
     let script = Script::new().task("look", [grep, Turn::submit(json!({"result": "seen"}))]);
-    let estate = estate_with_files(with_a_usual_window(script), &[("pinard/swe/process.js", process)]).await;
-    estate.owners_issue().await;
-    estate.run_shows(RUN, "state", "completed").await;
-    assert_eq!(estate.model.conversations()[0].tool_results, ["the middle\n"]);
+    let world = world_with_files(with_a_usual_window(script), &[("pinard/swe/process.js", process)]).await;
+    world.owners_issue().await;
+    world.run_shows(RUN, "state", "completed").await;
+    assert_eq!(world.model.conversations()[0].tool_results, ["the middle\n"]);
 }
 
 #[tokio::test]
@@ -169,7 +169,7 @@ async fn the_agent_reads_the_lines_of_a_jobs_log_that_the_excerpt_leaves_out() {
         Turn::write("FIX", "1\n"),
         summing_up("Add the cork"),
     ];
-    let story = Story::opened_in(estate_with_files(plan_where("fix-pipeline", turns), &files).await).await;
+    let story = Story::opened_in(world_with_files(plan_where("fix-pipeline", turns), &files).await).await;
     story.branch_gets("FIX", "1\n").await;
 
     let told = story.model.conversations().pop().unwrap();
@@ -185,12 +185,12 @@ async fn the_agent_reads_the_lines_of_a_jobs_log_that_the_excerpt_leaves_out() {
 #[tokio::test]
 async fn tend_gets_the_test_command_that_the_plan_found() {
     let plan = json!({"outcome": "change", "summary": "Add notes", "testCommand": "sh test.sh --found"});
-    let script = Estate::script().task("analyze-work", [Turn::submit(plan)]).task("address-review", [replying("Yes.")]);
-    let mut estate = Estate::not_started(Plan { script, ..Plan::default() }).await;
+    let script = World::script().task("analyze-work", [Turn::submit(plan)]).task("address-review", [replying("Yes.")]);
+    let mut world = World::not_started(Plan { script, ..Plan::default() }).await;
     let named = format!("tests: {{command: {}}}, ", sample::TEST_COMMAND);
-    estate.home.edit("vignes.yaml", &named, "");
-    estate.start().await;
-    let story = Story::opened_in(estate).await;
+    world.home.edit("vignes.yaml", &named, "");
+    world.start().await;
+    let story = Story::opened_in(world).await;
     story.reply_in(&story.reviewer.starts_thread(&story.mr, "Tested?").await.unwrap()).await;
     assert!(story.last_prompt().contains("## Test command\n```\nsh test.sh --found\n"), "{}", story.last_prompt());
 }
@@ -242,10 +242,10 @@ async fn comments_on_the_issue_that_come_together_go_to_one_task_and_are_one_rou
 
 #[tokio::test]
 async fn people_are_told_of_a_log_that_gitlab_does_not_show() {
-    let estate = Estate::with(plan_where("fix-pipeline", [Turn::write("FIX", "1\n"), summing_up("A guess")])).await;
-    estate.gitlab.on("GET", "/projects/*/jobs/*/trace").always().reply(403);
-    estate.gitlab.fail_next_job("script_failure");
-    let story = Story::opened_in(estate).await;
+    let world = World::with(plan_where("fix-pipeline", [Turn::write("FIX", "1\n"), summing_up("A guess")])).await;
+    world.gitlab.on("GET", "/projects/*/jobs/*/trace").always().reply(403);
+    world.gitlab.fail_next_job("script_failure");
+    let story = Story::opened_in(world).await;
     story.is_held_up_by("an approval").await;
     assert!(story.last_prompt().contains("GitLab shows no log of this job"));
     assert!(by_pinard(story.issue.view().comments())[1].starts_with("I could not read the log of job "));
@@ -253,7 +253,7 @@ async fn people_are_told_of_a_log_that_gitlab_does_not_show() {
 
 #[tokio::test]
 async fn a_second_review_of_many_long_threads_shows_each_of_them_whole() {
-    let script = Estate::script().task("address-review", [Turn::submit(json!({"replies": []}))]);
+    let script = World::script().task("address-review", [Turn::submit(json!({"replies": []}))]);
     let story = Story::green(Plan { script, ..Plan::default() }).await;
     let question = |number| format!("Question {number}: {}", "either (a) or (b)? ".repeat(400));
     let first_review = async {

@@ -4,11 +4,11 @@ use pinard_sim::{Latch, MergeMethod, Turn, Work};
 use serde_json::json;
 
 use super::{BRANCH, Story, plan_where, replying, summing_up, thinking};
-use crate::world::{Estate, Plan};
+use crate::world::{Plan, World};
 
 #[tokio::test]
 async fn a_conflict_with_the_target_goes_to_an_agent_until_no_marker_is_left() {
-    let script = Estate::script()
+    let script = World::script()
         .task("resolve-conflict", [summing_up("Nothing yet")])
         .then("resolve-conflict", [Turn::write("NOTES.md", "Theirs\nNotes\n"), summing_up("Keep both")]);
     let story = Story::green(Plan { script, ..Plan::default() }).await;
@@ -45,9 +45,9 @@ async fn on_a_fast_forward_project_a_needed_rebase_takes_no_model_and_keeps_the_
 
 #[tokio::test]
 async fn an_approval_does_not_survive_a_new_target() {
-    let estate = Estate::new().await;
-    estate.gitlab.hold(Work::Jobs);
-    let story = Story::opened_in(estate).await;
+    let world = World::new().await;
+    world.gitlab.hold(Work::Jobs);
+    let story = Story::opened_in(world).await;
     story.gitlab.idle().await;
     story.reviewer.approves(&story.mr).await.unwrap();
     story.owner.pushes_to(&story.project, "next", &[("OTHER.md", "Other\n")], "Begin next").await.unwrap();
@@ -63,7 +63,7 @@ async fn an_approval_does_not_survive_a_new_target() {
 /// Lets `meanwhile` happen while the agent turns NOTES.md into "Better".
 async fn during_the_agents_turn(meanwhile: impl AsyncFnOnce(&Story) -> String) -> (Story, String) {
     let working = Latch::new();
-    let script = Estate::script()
+    let script = World::script()
         .task("address-review", [Turn::write("NOTES.md", "Better\n"), thinking(&working), replying("Done.")])
         .then("address-review", [replying("I saw it.")])
         .task("resolve-conflict", [Turn::write("NOTES.md", "Both\n"), summing_up("Keep both")]);

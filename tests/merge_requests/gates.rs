@@ -3,13 +3,13 @@
 use pinard_sim::Turn;
 
 use super::{Story, by_pinard, plan_where, replying, summing_up};
-use crate::world::{Estate, RUN};
+use crate::world::{RUN, World};
 
 #[tokio::test]
 async fn the_gate_of_a_red_pipeline_is_withdrawn_by_a_push_and_by_a_retry_that_passes() {
-    let estate = Estate::with(plan_where("fix-pipeline", [summing_up("Not my doing")])).await;
-    estate.gitlab.fail_next_job("script_failure");
-    let story = Story::opened_in(estate).await;
+    let world = World::with(plan_where("fix-pipeline", [summing_up("Not my doing")])).await;
+    world.gitlab.fail_next_job("script_failure");
+    let story = Story::opened_in(world).await;
     story.waits_for("I changed nothing").await;
     story.gitlab.idle().await;
     story.gitlab.fail_next_job("script_failure");

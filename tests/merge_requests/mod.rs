@@ -21,44 +21,44 @@ use std::ops::{Deref, DerefMut};
 use pinard_sim::{Discussable, IssueRef, Latch, MrRef, Note, State, ThreadRef, Turn};
 use serde_json::{Value, json};
 
-use crate::world::{Estate, Plan, RUN};
+use crate::world::{Plan, RUN, World};
 
 const BRANCH: &str = "pinard/pricing-swe-1";
 
-/// An estate in which the owner's issue has become a merge request.
+/// A world in which the owner's issue has become a merge request.
 struct Story {
-    estate: Estate,
+    world: World,
     issue: IssueRef,
     mr: MrRef,
 }
 
 impl Deref for Story {
-    type Target = Estate;
+    type Target = World;
 
-    fn deref(&self) -> &Estate {
-        &self.estate
+    fn deref(&self) -> &World {
+        &self.world
     }
 }
 
 impl DerefMut for Story {
-    fn deref_mut(&mut self) -> &mut Estate {
-        &mut self.estate
+    fn deref_mut(&mut self) -> &mut World {
+        &mut self.world
     }
 }
 
 impl Story {
     /// Goes as far as a green merge request that adds NOTES.md.
     async fn green(plan: Plan) -> Self {
-        let story = Self::opened_in(Estate::with(plan).await).await;
+        let story = Self::opened_in(World::with(plan).await).await;
         story.green_mr().await;
         story
     }
 
     /// Goes as far as an open merge request.
-    async fn opened_in(estate: Estate) -> Self {
-        let issue = estate.owners_issue().await;
-        let mr = estate.until("a merge request", async || estate.project.merge_requests().pop()).await;
-        Self { estate, issue, mr }
+    async fn opened_in(world: World) -> Self {
+        let issue = world.owners_issue().await;
+        let mr = world.until("a merge request", async || world.project.merge_requests().pop()).await;
+        Self { world, issue, mr }
     }
 
     async fn waits_for(&self, what: &str) {
@@ -158,17 +158,17 @@ impl Story {
     }
 }
 
-/// An estate whose `main` has these files as well.
-async fn estate_with_files(plan: Plan, files: &[(&str, &str)]) -> Estate {
-    let estate = Estate::with(plan).await;
-    estate.owner.pushes_to(&estate.project, "main", files, "Set the scene").await.unwrap();
-    estate.gitlab.idle().await;
-    estate
+/// A world whose `main` has these files as well.
+async fn world_with_files(plan: Plan, files: &[(&str, &str)]) -> World {
+    let world = World::with(plan).await;
+    world.owner.pushes_to(&world.project, "main", files, "Set the scene").await.unwrap();
+    world.gitlab.idle().await;
+    world
 }
 
 /// The usual plan, with these turns for one task.
 fn plan_where(task: &str, turns: impl IntoIterator<Item = Turn>) -> Plan {
-    Plan { script: Estate::script().task(task, turns), ..Plan::default() }
+    Plan { script: World::script().task(task, turns), ..Plan::default() }
 }
 
 fn by_pinard(notes: Vec<Note>) -> Vec<String> {

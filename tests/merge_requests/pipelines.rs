@@ -3,17 +3,17 @@
 use pinard_sim::{Latch, State, Status, Turn, Work};
 use serde_json::json;
 
-use super::{BRANCH, Story, by_pinard, estate_with_files, plan_where, replying, summing_up, thinking};
-use crate::world::{Estate, Plan, RUN};
+use super::{BRANCH, Story, by_pinard, plan_where, replying, summing_up, thinking, world_with_files};
+use crate::world::{Plan, RUN, World};
 
 const ONE_JOB: (&str, &str) = (".gitlab-ci.yml", "check: {script: [test ! -e BROKEN]}");
 const WITH_A_CHILD: &str = "child: {trigger: {include: child.yml, strategy: depend}}";
 
 /// A story whose first jobs fail for these reasons. Its pipeline has one job.
 async fn failing(plan: Plan, reasons: &[&str]) -> Story {
-    let estate = estate_with_files(plan, &[ONE_JOB]).await;
-    reasons.iter().for_each(|reason| estate.gitlab.fail_next_job(reason));
-    Story::opened_in(estate).await
+    let world = world_with_files(plan, &[ONE_JOB]).await;
+    reasons.iter().for_each(|reason| world.gitlab.fail_next_job(reason));
+    Story::opened_in(world).await
 }
 
 async fn attempts(story: &Story) -> Vec<String> {
@@ -55,9 +55,9 @@ async fn a_runners_failure_is_retried_with_no_model_call_but_only_once_for_a_com
 #[tokio::test]
 async fn a_runners_failure_in_a_child_pipeline_is_retried_too() {
     let files = [(".gitlab-ci.yml", WITH_A_CHILD), ("child.yml", "check: {script: ['true']}")];
-    let estate = estate_with_files(Plan::default(), &files).await;
-    estate.gitlab.fail_next_job("runner_system_failure");
-    let story = Story::opened_in(estate).await;
+    let world = world_with_files(Plan::default(), &files).await;
+    world.gitlab.fail_next_job("runner_system_failure");
+    let story = Story::opened_in(world).await;
 
     story.settle().await;
     assert_eq!((story.mr.current_pipeline().unwrap().status, story.later_tasks()), (Status::Success, vec![]));
@@ -65,10 +65,10 @@ async fn a_runners_failure_in_a_child_pipeline_is_retried_too() {
 
 #[tokio::test]
 async fn a_pipeline_that_a_person_retries_while_its_failure_is_being_read_is_no_failure() {
-    let estate = Estate::new().await;
-    estate.gitlab.fail_next_job("script_failure");
-    let reading = estate.gitlab.on("GET", "/projects/*/pipelines/*/jobs").hang_before();
-    let story = Story::opened_in(estate).await;
+    let world = World::new().await;
+    world.gitlab.fail_next_job("script_failure");
+    let reading = world.gitlab.on("GET", "/projects/*/pipelines/*/jobs").hang_before();
+    let story = Story::opened_in(world).await;
     story.reaches(&reading).await;
     story.alice_presses("retry", story.mr.current_pipeline().unwrap().id).await;
     reading.release();
@@ -98,14 +98,14 @@ async fn a_fix_that_does_nothing_opens_a_gate_and_a_job_that_fails_again_in_the_
 async fn an_agent_that_retries_or_pushes_by_itself_gets_no_gate() {
     let failed_again = Latch::new();
     let retry = || Turn::call("retry_jobs", json!({}));
-    let script = Estate::script()
+    let script = World::script()
         .task("fix-pipeline", [retry(), thinking(&failed_again), summing_up("Flaky")])
         .then("fix-pipeline", [Turn::write("FIX", "1\n"), Turn::call("push", json!({})), summing_up("Fixed")])
         .then("fix-pipeline", [retry(), summing_up("Flaky after all")]);
-    let estate = estate_with_files(Plan { script, ..Plan::default() }, &[ONE_JOB]).await;
-    estate.home.offer_more_actions();
-    (0..3).for_each(|_| estate.gitlab.fail_next_job("script_failure"));
-    let story = Story::opened_in(estate).await;
+    let world = world_with_files(Plan { script, ..Plan::default() }, &[ONE_JOB]).await;
+    world.home.offer_more_actions();
+    (0..3).for_each(|_| world.gitlab.fail_next_job("script_failure"));
+    let story = Story::opened_in(world).await;
     story.event("pipeline_failed", 2).await;
     failed_again.release();
 
@@ -122,7 +122,7 @@ async fn the_error_in_the_middle_of_a_20_mb_coloured_log_of_a_child_pipeline_rea
     let files =
         [(".gitlab-ci.yml", WITH_A_CHILD), ("child.yml", "build: {script: [sh build.sh]}"), ("build.sh", build)];
     let plan = plan_where("fix-pipeline", [Turn::write("FIX", "1\n"), summing_up("Add the cork")]);
-    let story = Story::opened_in(estate_with_files(plan, &files).await).await;
+    let story = Story::opened_in(world_with_files(plan, &files).await).await;
     story.branch_gets("FIX", "1\n").await;
 
     assert!(story.project.pipelines().iter().flat_map(|it| &it.jobs).any(|job| job.trace().len() > 20_000_000));
@@ -133,9 +133,9 @@ async fn the_error_in_the_middle_of_a_20_mb_coloured_log_of_a_child_pipeline_rea
 
 #[tokio::test]
 async fn a_cancelled_pipeline_is_reported_once_and_left_to_people() {
-    let estate = Estate::new().await;
-    estate.gitlab.hold(Work::Jobs);
-    let story = Story::opened_in(estate).await;
+    let world = World::new().await;
+    world.gitlab.hold(Work::Jobs);
+    let story = Story::opened_in(world).await;
     let pipeline = story.until("a pipeline", async || story.mr.current_pipeline()).await.id;
     story.alice_presses("cancel", pipeline).await;
     story.gitlab.release(Work::Jobs);

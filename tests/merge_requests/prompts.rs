@@ -3,13 +3,13 @@
 use pinard_sim::{Conversation, Script, Turn, sample};
 use serde_json::json;
 
-use super::{Story, estate_with_files, replying, summing_up};
-use crate::world::{Estate, Plan, RUN};
+use super::{Story, replying, summing_up, world_with_files};
+use crate::world::{Plan, RUN, World};
 
 /// Keeps a conversation's tools and prompt as a snapshot, less what differs from run to run.
-fn snapshot(estate: &Estate, name: &str, conversation: &Conversation) {
+fn snapshot(world: &World, name: &str, conversation: &Conversation) {
     let text = format!("TOOLS {}\n\n{}", conversation.tools.join(" "), conversation.prompt);
-    let text = text.replace(estate.gitlab.url().trim_start_matches("http://"), "gitlab.example.com");
+    let text = text.replace(world.gitlab.url().trim_start_matches("http://"), "gitlab.example.com");
     let varying = [
         ("[0-9a-f]{40}", "ID"),
         ("Checking out [0-9a-f]{8}", "Checking out ID"),
@@ -52,12 +52,12 @@ async fn the_tasks_of_swe_and_tend() {
         ("AGENTS.md", "Write POSIX sh.\n"),
         (".gitlab/merge_request_templates/Default.md", "## Why\n"),
     ];
-    let estate = estate_with_files(Plan { script, vigne, auto_merge: false, ..Plan::default() }, &files).await;
-    estate.aoc(&["memory", "add", "Prices are rounded to whole cents"]).await.succeeds();
-    let issue = estate.owners_issue().await;
-    estate.run_shows(RUN, "waiting_for", "comment on the issue").await;
-    estate.owner.comments_on(&issue, "Twelve.").await.unwrap();
-    let story = Story { mr: estate.green_mr().await, issue, estate };
+    let world = world_with_files(Plan { script, vigne, auto_merge: false, ..Plan::default() }, &files).await;
+    world.aoc(&["memory", "add", "Prices are rounded to whole cents"]).await.succeeds();
+    let issue = world.owners_issue().await;
+    world.run_shows(RUN, "waiting_for", "comment on the issue").await;
+    world.owner.comments_on(&issue, "Twelve.").await.unwrap();
+    let story = Story { mr: world.green_mr().await, issue, world };
     story.settle().await;
 
     let comment = story.reviewer.comments_on_line(&story.mr, "price.sh", 14, sample::REVIEW_COMMENT).await.unwrap();
@@ -98,14 +98,14 @@ async fn the_tasks_of_prompt_and_review() {
     let script = Script::new()
         .task("implement", [Turn::submit(json!({"title": "Nothing", "summary": "All is well."}))])
         .task("review", [Turn::submit(json!({"verdict": "approve", "summary": "Fine.", "findings": []}))]);
-    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
-    estate.reviewer.pushes_to(&estate.project, "notes", &[("NOTES.md", "Notes\n")], "Add notes").await.unwrap();
+    let world = World::with(Plan { script, ..Plan::default() }).await;
+    world.reviewer.pushes_to(&world.project, "notes", &[("NOTES.md", "Notes\n")], "Add notes").await.unwrap();
     for (process, prompt) in [("prompt", "Update the README's examples"), ("review", "Spelling")] {
         let args = if process == "review" { r#"{"branch": "notes"}"# } else { "{}" };
         let spawn = ["spawn", "--project", "pricing", "--run-id", process, "--process", process];
-        estate.aoc(&[&spawn[..], &["--prompt", prompt, "--args", args]].concat()).await.succeeds();
-        estate.run_shows(process, "state", "completed").await;
-        snapshot(&estate, process, &estate.model.conversations().pop().unwrap());
+        world.aoc(&[&spawn[..], &["--prompt", prompt, "--args", args]].concat()).await.succeeds();
+        world.run_shows(process, "state", "completed").await;
+        snapshot(&world, process, &world.model.conversations().pop().unwrap());
     }
 }
 
@@ -114,12 +114,12 @@ async fn the_planner_can_change_nothing_in_gitlab_even_from_its_shell() {
     let push = "git commit -q --allow-empty -m Early && git push origin HEAD";
     let done = Turn::submit(json!({"outcome": "no_change", "summary": "All is well."}));
     let turns = [Turn::call("open_mr", json!({})), Turn::write("NOTES.md", ""), Turn::bash(push), done];
-    let estate = Estate::with(super::plan_where("analyze-work", turns)).await;
-    estate.owners_issue().await;
-    estate.run_shows(RUN, "state", "completed").await;
+    let world = World::with(super::plan_where("analyze-work", turns)).await;
+    world.owners_issue().await;
+    world.run_shows(RUN, "state", "completed").await;
 
-    let told = estate.model.conversations().pop().unwrap().tool_results;
+    let told = world.model.conversations().pop().unwrap().tool_results;
     assert!(told[0].contains("there is no tool") && told[1].contains("there is no tool"), "{told:#?}");
     assert!(told[2].contains("this task only reads"), "{told:#?}");
-    assert_eq!(estate.project.branches(), ["main"]);
+    assert_eq!(world.project.branches(), ["main"]);
 }

@@ -5,7 +5,7 @@ use pinard_sim::{Latch, State, Turn};
 use serde_json::json;
 
 use super::{BRANCH, Story, by_pinard, plan_where, replying, summing_up, thinking};
-use crate::world::{Estate, Plan, RUN, audit::Rule};
+use crate::world::{Plan, RUN, World, audit::Rule};
 
 fn files(story: &Story, names: &[&str]) -> String {
     names.iter().map(|name| story.on_branch(name).unwrap_or("-\n".into())).collect()
@@ -38,7 +38,7 @@ async fn a_commit_that_is_taken_off_while_the_agent_amends_it_stays_off() {
 #[tokio::test]
 async fn a_conflict_with_an_amend_that_the_agent_aborts_comes_back_to_it() {
     let working = Latch::new();
-    let script = Estate::script()
+    let script = World::script()
         .task("address-review", [Turn::write("NOTES.md", "Better\n"), thinking(&working), replying("Done.")])
         .task("resolve-conflict", [Turn::bash("git merge --abort"), summing_up("Too hard")])
         .then("resolve-conflict", [Turn::write("NOTES.md", "Both\n"), summing_up("Keep both")]);
@@ -55,7 +55,7 @@ async fn a_conflict_with_an_amend_that_the_agent_aborts_comes_back_to_it() {
 #[tokio::test]
 async fn a_binary_conflict_is_not_pushed_until_the_agent_has_chosen() {
     let change = Turn::submit(json!({"title": "Add a label", "summary": "A label."}));
-    let script = Estate::script()
+    let script = World::script()
         .task("implement", [Turn::bash(r"echo Notes >NOTES.md; printf 'ours\0' >label"), change])
         .task("resolve-conflict", [Turn::bash("git add -A"), summing_up("No marker is left")])
         .then("resolve-conflict", [Turn::bash("git merge --abort"), summing_up("Too hard")])
@@ -69,7 +69,7 @@ async fn a_binary_conflict_is_not_pushed_until_the_agent_has_chosen() {
 
 #[tokio::test]
 async fn undoing_a_persons_commit_is_put_to_a_person_who_can_have_it_fixed_or_agree() {
-    let script = Estate::script()
+    let script = World::script()
         .task("address-review", [Turn::bash("git reset -q --hard HEAD^"), replying("Done.")])
         .task("fix-pipeline", [summing_up("It was asked for")]);
     let mut story = Story::green(Plan { script, ..Plan::default() }).await;
@@ -127,9 +127,9 @@ async fn an_agents_commit_message_closes_no_other_issue() {
 
 #[tokio::test]
 async fn a_branch_name_that_another_branch_is_in_the_way_of_is_refused_in_the_servers_words() {
-    let estate = Estate::new().await;
-    estate.owner.pushes_to(&estate.project, "pinard", &[("OTHER.md", "Other\n")], "Begin").await.unwrap();
-    estate.owners_issue().await;
-    let run = estate.run_shows(RUN, "waiting_for", "an answer to: The branch could not be pushed (rejected)").await;
+    let world = World::new().await;
+    world.owner.pushes_to(&world.project, "pinard", &[("OTHER.md", "Other\n")], "Begin").await.unwrap();
+    world.owners_issue().await;
+    let run = world.run_shows(RUN, "waiting_for", "an answer to: The branch could not be pushed (rejected)").await;
     assert!(run["waiting_for"].as_str().unwrap().contains("'refs/heads/pinard' exists"), "{run}");
 }

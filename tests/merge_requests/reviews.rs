@@ -4,7 +4,7 @@ use pinard_sim::{Discussable, Latch, Role, State, Turn};
 use serde_json::json;
 
 use super::{BRANCH, Story, by_pinard, plan_where, replying, summing_up, thinking};
-use crate::world::{Estate, Plan, RUN};
+use crate::world::{Plan, RUN, World};
 
 #[tokio::test]
 async fn trusted_comments_come_in_one_batch_with_thread_file_and_line_and_the_rest_are_withheld() {
@@ -36,7 +36,7 @@ async fn trusted_comments_come_in_one_batch_with_thread_file_and_line_and_the_re
 
 #[tokio::test]
 async fn lgtm_changes_nothing_and_the_answer_to_a_plain_comment_does_not_block_the_merge() {
-    let script = Estate::script()
+    let script = World::script()
         .task("address-review", [Turn::submit(json!({"replies": []}))])
         .then("address-review", [replying("For the next reader.")]);
     let story = Story::green(Plan { script, ..Plan::default() }).await;
@@ -58,12 +58,12 @@ async fn lgtm_changes_nothing_and_the_answer_to_a_plain_comment_does_not_block_t
 #[tokio::test]
 async fn a_review_that_arrives_during_a_long_pipeline_fix_is_handled_next() {
     let fixing = Latch::new();
-    let script = Estate::script()
+    let script = World::script()
         .task("fix-pipeline", [thinking(&fixing), Turn::write("FIX", "1\n"), summing_up("Fix it")])
         .task("address-review", [replying("Noted.")]);
-    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
-    estate.gitlab.fail_next_job("script_failure");
-    let story = Story::opened_in(estate).await;
+    let world = World::with(Plan { script, ..Plan::default() }).await;
+    world.gitlab.fail_next_job("script_failure");
+    let story = Story::opened_in(world).await;
     story.reaches(&fixing).await;
 
     let thread = story.reviewer.starts_thread(&story.mr, "While you are at it").await.unwrap();
@@ -81,12 +81,12 @@ async fn an_agent_that_pushed_and_replied_before_a_kill_leaves_its_commit_and_on
         Turn::with(move |it| Turn::call("reply", json!({"discussion_id": it.discussion_ids()[0], "body": body})))
     };
     let push = Turn::call("push", json!({"message": "Say it better"}));
-    let script = Estate::script()
+    let script = World::script()
         .task("address-review", [Turn::write("NOTES.md", "Better\n"), push, reply("Done."), thinking(&last_turn)])
         .then("address-review", [reply("I did that."), replying("It is better now.")]);
-    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
-    estate.home.offer_more_actions();
-    let mut story = Story::opened_in(estate).await;
+    let world = World::with(Plan { script, ..Plan::default() }).await;
+    world.home.offer_more_actions();
+    let mut story = Story::opened_in(world).await;
     story.green_mr().await;
     let thread = story.reviewer.starts_thread(&story.mr, "Say it better").await.unwrap();
     story.reaches(&last_turn).await;
@@ -104,15 +104,15 @@ async fn an_agent_that_pushed_and_replied_before_a_kill_leaves_its_commit_and_on
 #[tokio::test]
 async fn quick_actions_and_mentions_from_an_issue_a_log_or_a_model_are_posted_as_plain_text() {
     const WORDS: &str = "/merge\n\r/approve\n```\n// comment\n/close\n```\n@all @carol look";
-    let script = Estate::script()
+    let script = World::script()
         .task("implement", [Turn::write("NOTES.md", "Notes\n"), Turn::submit(json!({"title": "", "summary": WORDS}))])
         .task("address-review", [replying(WORDS)])
         .task("fix-pipeline", [summing_up(&format!("The log says:\n{WORDS}"))]);
-    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
-    let issue = estate.owner.opens_issue(&estate.project, "/merge for @all", "Please").await.unwrap();
-    let paged_by_alice = estate.gitlab.notified().len();
-    estate.owner.assigns(&issue, &estate.pinard).await.unwrap();
-    let story = Story { mr: estate.green_mr().await, issue, estate };
+    let world = World::with(Plan { script, ..Plan::default() }).await;
+    let issue = world.owner.opens_issue(&world.project, "/merge for @all", "Please").await.unwrap();
+    let paged_by_alice = world.gitlab.notified().len();
+    world.owner.assigns(&issue, &world.pinard).await.unwrap();
+    let story = Story { mr: world.green_mr().await, issue, world };
 
     let thread = story.reviewer.starts_thread(&story.mr, "Explain").await.unwrap();
     let reply = story.reply_in(&thread).await;

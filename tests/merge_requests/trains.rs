@@ -3,7 +3,7 @@
 use pinard_sim::{Change, Discussable, Edition, State, Turn, Work};
 use serde_json::Value;
 
-use super::{Story, estate_with_files, plan_where, replying, summing_up};
+use super::{Story, plan_where, replying, summing_up, world_with_files};
 use crate::world::{Plan, RUN};
 
 /// NOTES.md does not go with RIVAL, until there is an index.
@@ -13,10 +13,10 @@ const JOIN: &str = "/projects/*/merge_trains/merge_requests/*";
 /// A green merge request, in a project whose trains stand still.
 async fn at_the_station(plan: Plan) -> Story {
     let plan = Plan { gitlab: |options| options.edition = Edition::Ee, ..plan };
-    let estate = estate_with_files(plan, &[(".gitlab-ci.yml", CI)]).await;
-    estate.project.configure(|it| (it.merge_pipelines_enabled, it.merge_trains_enabled) = (true, true));
-    estate.gitlab.hold(Work::Trains);
-    let story = Story::opened_in(estate).await;
+    let world = world_with_files(plan, &[(".gitlab-ci.yml", CI)]).await;
+    world.project.configure(|it| (it.merge_pipelines_enabled, it.merge_trains_enabled) = (true, true));
+    world.gitlab.hold(Work::Trains);
+    let story = Story::opened_in(world).await;
     story.waits_for("an approval").await;
     story
 }

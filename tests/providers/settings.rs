@@ -3,7 +3,7 @@
 use pinard_sim::Latch;
 
 use super::*;
-use crate::world::{Estate, Plan};
+use crate::world::{Plan, World};
 
 #[tokio::test]
 async fn no_default_model_is_retired() {
@@ -113,9 +113,8 @@ async fn doctor_fails_a_model_that_does_not_call_its_tool() {
         (Turn::bash("ls"), "did not call the tool"),
         (done().refused(), "declined to answer (content_filter)"),
     ] {
-        let estate =
-            Estate::not_started(Plan { script: Script::new().task("doctor", [turn]), ..Plan::default() }).await;
-        let ran = estate.aoc(&["doctor"]).await;
+        let world = World::not_started(Plan { script: Script::new().task("doctor", [turn]), ..Plan::default() }).await;
+        let ran = world.aoc(&["doctor"]).await;
         assert!(ran.code == 1 && ran.stdout.contains(cause), "{ran:#?}");
     }
 }

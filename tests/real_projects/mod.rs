@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use self::Step::{Edit, Run, Search, Write};
 use crate::{
     broker::{assert_has, told},
-    world::{Estate, Plan, RUN, eventually},
+    world::{Plan, RUN, World, eventually},
 };
 
 /// A project, and the work that is done on it.
@@ -79,22 +79,22 @@ impl Project {
     }
 
     /// Puts the release in the place of the sample's files, and gives its tag.
-    async fn import(&self, estate: &Estate, ci_variables: Value) -> String {
+    async fn import(&self, world: &World, ci_variables: Value) -> String {
         let release = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/projects").join(self.release);
         assert!(release.is_dir(), "run scripts/tools, which downloads {}", self.release);
         // Jobs that overlap take turns with the cache.
         let script = [&["exec 9>\"$CACHE/lock\"", "flock 9"], self.ci].concat();
         let ci = json!({"test": {"variables": ci_variables, "script": script, "except": ["tags"]}});
-        estate.home.write("../import/.gitlab-ci.yml", &format!("{ci:#}\n"));
-        estate.home.write("../import/.gitignore", self.gitignore);
+        world.home.write("../import/.gitlab-ci.yml", &format!("{ci:#}\n"));
+        world.home.write("../import/.gitignore", self.gitignore);
         let tag = format!("v{}", self.release.rsplit('-').next().unwrap());
-        let (url, release) = (estate.url_for(&estate.owner), release.display());
+        let (url, release) = (world.url_for(&world.owner), release.display());
         let import = format!(
             "git clone -q --no-checkout -c user.name=alice -c user.email=alice@example.com {url} ~/clone && cd ~/clone && \
              cp -R '{release}/.' ~/import/. . && git add -A && git commit -qm Import && git push -q && \
              git tag -m Release {tag} && git push -q origin {tag}"
         );
-        estate.home.sh(&import).await;
+        world.home.sh(&import).await;
         tag
     }
 
@@ -117,45 +117,45 @@ impl Project {
     async fn goes_from_issue_to_merge(&self) {
         let gitlab = |options: &mut pinard_sim::Options| options.job_timeout = Duration::from_secs(600);
         let plan = Plan { script: self.script(), gitlab, poll_interval: "1s", ..Plan::default() };
-        let mut estate = Estate::not_started(plan).await;
-        let vignes = estate.home.read("vignes.yaml").replace("sandbox: none\n", "");
+        let mut world = World::not_started(plan).await;
+        let vignes = world.home.read("vignes.yaml").replace("sandbox: none\n", "");
         assert!(!vignes.contains("sandbox"));
-        estate.home.write("vignes.yaml", &vignes.replace(sample::TEST_COMMAND, self.test_command));
-        let ci_variables = indexes::pass_on(&mut estate.home);
-        let tag = self.import(&estate, ci_variables).await;
-        estate.start().await;
+        world.home.write("vignes.yaml", &vignes.replace(sample::TEST_COMMAND, self.test_command));
+        let ci_variables = indexes::pass_on(&mut world.home);
+        let tag = self.import(&world, ci_variables).await;
+        world.start().await;
 
-        let (project, bob) = (&estate.project, &estate.reviewer);
-        let issue = estate.owner.opens_issue(project, self.issue, "With tests, please.").await.unwrap();
-        estate.owner.assigns(&issue, &estate.pinard).await.unwrap();
-        let mr = patiently(&estate, || project.merge_requests().pop()).await;
-        self.check_task(&estate, 0);
+        let (project, bob) = (&world.project, &world.reviewer);
+        let issue = world.owner.opens_issue(project, self.issue, "With tests, please.").await.unwrap();
+        world.owner.assigns(&issue, &world.pinard).await.unwrap();
+        let mr = patiently(&world, || project.merge_requests().pop()).await;
+        self.check_task(&world, 0);
         let has_ended = |status| mr.current_pipeline().filter(|it| it.status == status).map(drop);
-        patiently(&estate, || estate.model.tasks().contains(&"fix-pipeline".into()).then_some(())).await;
-        patiently(&estate, || has_ended(Status::Success)).await;
-        self.check_task(&estate, 1);
+        patiently(&world, || world.model.tasks().contains(&"fix-pipeline".into()).then_some(())).await;
+        patiently(&world, || has_ended(Status::Success)).await;
+        self.check_task(&world, 1);
 
         let (file, start, words) = self.review;
         let text = project.file(&mr.view().source_branch, file).unwrap();
         let line = text.lines().position(|line| line.trim_start().starts_with(start)).unwrap() + 1;
         let thread = bob.comments_on_line(&mr, file, line.try_into().unwrap(), words).await.unwrap();
-        patiently(&estate, || thread.view().notes.into_iter().find(|it| it.author == "pinard" && !it.system)).await;
-        self.check_task(&estate, 2);
-        estate.green_mr().await;
+        patiently(&world, || thread.view().notes.into_iter().find(|it| it.author == "pinard" && !it.system)).await;
+        self.check_task(&world, 2);
+        world.green_mr().await;
         bob.resolves(&thread).await.unwrap();
-        estate.approve_and_finish(&mr, &issue).await;
+        world.approve_and_finish(&mr, &issue).await;
 
-        assert_eq!(estate.model.tasks(), ["analyze-work", "implement", "fix-pipeline", "address-review"]);
-        assert_eq!(told(&estate, "analyze-work")[0].trim(), tag);
-        assert_has(&estate.model.conversations()[2].prompt, self.complaint);
-        let journal = estate.journal(RUN);
+        assert_eq!(world.model.tasks(), ["analyze-work", "implement", "fix-pipeline", "address-review"]);
+        assert_eq!(told(&world, "analyze-work")[0].trim(), tag);
+        assert_has(&world.model.conversations()[2].prompt, self.complaint);
+        let journal = world.journal(RUN);
         let tested = journal.records("finished").find(|record| record["result"]["exitCode"].is_number()).unwrap();
         assert_eq!(tested["result"]["success"], true, "{tested}");
-        assert_has(&last_log(&estate).await, self.passed);
+        assert_has(&last_log(&world).await, self.passed);
 
         let intended = self.intended(|path| project.file(&tag, path).unwrap());
         let changed =
-            estate.home.sh(&format!("cd ~/clone && git fetch -q && git diff --name-only {tag} origin/main")).await;
+            world.home.sh(&format!("cd ~/clone && git fetch -q && git diff --name-only {tag} origin/main")).await;
         assert_eq!(changed.lines().collect::<Vec<_>>(), intended.keys().copied().collect::<Vec<_>>());
         for (path, text) in intended {
             assert_eq!(project.file("main", path).unwrap(), text, "{path}");
@@ -163,9 +163,9 @@ impl Project {
     }
 
     /// Compares what the tools told the agent with what the steps expect.
-    fn check_task(&self, estate: &Estate, index: usize) {
+    fn check_task(&self, world: &World, index: usize) {
         let (id, steps) = self.tasks()[index];
-        let told = told(estate, id);
+        let told = told(world, id);
         assert_eq!(told.len(), steps.len(), "{told:#?}");
         for (step, text) in steps.iter().zip(&told) {
             assert!(
@@ -180,9 +180,9 @@ impl Project {
 }
 
 /// An install from an empty cache may outlast one wait. A second red pipeline ends the waiting.
-async fn patiently<T>(estate: &Estate, probe: impl Fn() -> Option<T>) -> T {
+async fn patiently<T>(world: &World, probe: impl Fn() -> Option<T>) -> T {
     let probe = || {
-        assert!(estate.model.tasks().len() <= 4 && !estate.log().contains("attempt 2"), "{}", estate.log());
+        assert!(world.model.tasks().len() <= 4 && !world.log().contains("attempt 2"), "{}", world.log());
         probe()
     };
     for _ in 0..2 {
@@ -190,16 +190,16 @@ async fn patiently<T>(estate: &Estate, probe: impl Fn() -> Option<T>) -> T {
             return found;
         }
     }
-    estate.until("the next stage", async || probe()).await
+    world.until("the next stage", async || probe()).await
 }
 
 /// The log of the newest job, which has run on the merged commit.
-async fn last_log(estate: &Estate) -> String {
-    let (project, pipeline) = (estate.project.id(), estate.project.pipelines().pop().unwrap());
-    assert_eq!((Some(&pipeline.sha), pipeline.status), (estate.project.tip("main").as_ref(), Status::Success));
+async fn last_log(world: &World) -> String {
+    let (project, pipeline) = (world.project.id(), world.project.pipelines().pop().unwrap());
+    assert_eq!((Some(&pipeline.sha), pipeline.status), (world.project.tip("main").as_ref(), Status::Success));
     let (_, jobs) =
-        estate.owner.api("GET", &format!("/projects/{project}/pipelines/{}/jobs", pipeline.id), Value::Null).await;
-    let url = format!("{}/api/v4/projects/{project}/jobs/{}/trace", estate.gitlab.url(), jobs[0]["id"]);
+        world.owner.api("GET", &format!("/projects/{project}/pipelines/{}/jobs", pipeline.id), Value::Null).await;
+    let url = format!("{}/api/v4/projects/{project}/jobs/{}/trace", world.gitlab.url(), jobs[0]["id"]);
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
-    client.get(url).header("PRIVATE-TOKEN", estate.owner.token()).send().await.unwrap().text().await.unwrap()
+    client.get(url).header("PRIVATE-TOKEN", world.owner.token()).send().await.unwrap().text().await.unwrap()
 }

@@ -10,31 +10,31 @@ use tokio::{
 };
 
 use super::{merge_an_issue, run_says, set_gitlab, wrap};
-use crate::world::{Estate, Plan};
+use crate::world::{Plan, World};
 
-/// An estate whose daemon has `ssh_key`, and an sshd of its own that knows the key `~/ssh/bot`.
-async fn over_ssh(key: &str) -> (Estate, Child) {
-    let mut estate = Estate::not_started(Plan::default()).await;
-    let dir = estate.home.root().join("ssh").display().to_string();
-    estate.home.write("../ssh/shell.sh", include_str!("gitlab-shell.sh"));
+/// A world whose daemon has `ssh_key`, and an sshd of its own that knows the key `~/ssh/bot`.
+async fn over_ssh(key: &str) -> (World, Child) {
+    let mut world = World::not_started(Plan::default()).await;
+    let dir = world.home.root().join("ssh").display().to_string();
+    world.home.write("../ssh/shell.sh", include_str!("gitlab-shell.sh"));
     let keys = "cd ../ssh; for key in host bot stranger; do ssh-keygen -q -t ed25519 -N '' -f $key; done; id -un";
-    let user = estate.home.sh(keys).await;
-    let login = estate.gitlab.url().replace("://", &format!("://ssh:{}@", estate.pinard.token()));
-    let public = estate.home.read("../ssh/bot.pub");
-    estate.home.write("../ssh/authorized", &format!("restrict,command=\"sh {dir}/shell.sh {login} {dir}\" {public}"));
-    let (sshd, port) = start_sshd(&estate, &dir).await;
+    let user = world.home.sh(keys).await;
+    let login = world.gitlab.url().replace("://", &format!("://ssh:{}@", world.pinard.token()));
+    let public = world.home.read("../ssh/bot.pub");
+    world.home.write("../ssh/authorized", &format!("restrict,command=\"sh {dir}/shell.sh {login} {dir}\" {public}"));
+    let (sshd, port) = start_sshd(&world, &dir).await;
 
-    estate.gitlab.set_ssh_clone_root(&format!("ssh://{}@127.0.0.1:{port}/", user.trim()));
-    set_gitlab(&estate, &format!("host: '{}', ssh_key: ~/ssh/{key}", estate.gitlab.url()));
+    world.gitlab.set_ssh_clone_root(&format!("ssh://{}@127.0.0.1:{port}/", user.trim()));
+    set_gitlab(&world, &format!("host: '{}', ssh_key: ~/ssh/{key}", world.gitlab.url()));
     // ssh takes its home from the account and not from $HOME.
-    wrap(&mut estate, "ssh", &format!("exec \"$real\" -F /dev/null -o UserKnownHostsFile={dir}/known_hosts \"$@\""))
+    wrap(&mut world, "ssh", &format!("exec \"$real\" -F /dev/null -o UserKnownHostsFile={dir}/known_hosts \"$@\""))
         .await;
-    estate.start().await;
-    (estate, sshd)
+    world.start().await;
+    (world, sshd)
 }
 
-async fn start_sshd(estate: &Estate, dir: &str) -> (Child, u16) {
-    let program = estate.home.sh("PATH=$PATH:/usr/sbin; command -v sshd").await;
+async fn start_sshd(world: &World, dir: &str) -> (Child, u16) {
+    let program = world.home.sh("PATH=$PATH:/usr/sbin; command -v sshd").await;
     if rustix::process::geteuid().is_root() && cfg!(target_os = "linux") {
         // Root's sshd insists on this empty folder, which otherwise the system's service makes.
         fs::create_dir_all("/run/sshd").unwrap();
@@ -46,8 +46,8 @@ async fn start_sshd(estate: &Estate, dir: &str) -> (Child, u16) {
             "ListenAddress 127.0.0.1:{port}\nHostKey {dir}/host\nAuthorizedKeysFile {dir}/authorized\nPidFile none\n\
              AuthenticationMethods publickey\nStrictModes no\nUsePAM no\nAcceptEnv GIT_PROTOCOL\nSetEnv HOME={dir}\n"
         );
-        estate.home.write("../ssh/sshd_config", &config);
-        let mut sshd = estate.home.program(program.trim(), &["-D", "-e", "-f", &format!("{dir}/sshd_config")]);
+        world.home.write("../ssh/sshd_config", &config);
+        let mut sshd = world.home.program(program.trim(), &["-D", "-e", "-f", &format!("{dir}/sshd_config")]);
         let mut sshd = sshd.stderr(Stdio::piped()).spawn().unwrap();
         let (mut lines, mut said) = (BufReader::new(sshd.stderr.take().unwrap()).lines(), String::new());
         while let Some(line) = lines.next_line().await.unwrap() {
@@ -64,45 +64,45 @@ async fn start_sshd(estate: &Estate, dir: &str) -> (Child, u16) {
 #[tokio::test]
 #[ignore = "needs sshd"]
 async fn an_issue_is_merged_with_git_over_ssh() {
-    let (mut estate, _sshd) = over_ssh("bot").await;
-    merge_an_issue(&estate).await;
-    estate.stop().await;
+    let (mut world, _sshd) = over_ssh("bot").await;
+    merge_an_issue(&world).await;
+    world.stop().await;
 
     // Each call over SSH makes one copy, and each push is handed on once: none came over HTTP from the daemon.
-    let commands = estate.home.read("../ssh/commands");
-    let requests = estate.gitlab.requests();
+    let commands = world.home.read("../ssh/commands");
+    let requests = world.gitlab.requests();
     let asked = |service: &str| requests.iter().filter(|it| it.status == 200 && it.query.ends_with(service)).count();
     assert_eq!(asked("git-upload-pack"), commands.lines().count());
     assert_eq!((asked("git-receive-pack"), commands.matches("git-receive-pack '/cellar/pricing.git'").count()), (1, 1));
-    assert!(estate.home.read("../ssh/known_hosts").contains("ssh-ed25519"));
+    assert!(world.home.read("../ssh/known_hosts").contains("ssh-ed25519"));
 }
 
 #[tokio::test]
 #[ignore = "needs sshd"]
 async fn a_protected_branch_refuses_a_push_over_ssh_in_gitlabs_words() {
-    let (estate, _sshd) = over_ssh("bot").await;
-    estate.project.configure(|settings| settings.protected_branches.push(Protection::new("*")));
-    estate.owners_issue().await;
-    run_says(&estate, "You are not allowed to create protected branches").await;
-    assert_eq!(estate.project.branches(), ["main"]);
+    let (world, _sshd) = over_ssh("bot").await;
+    world.project.configure(|settings| settings.protected_branches.push(Protection::new("*")));
+    world.owners_issue().await;
+    run_says(&world, "You are not allowed to create protected branches").await;
+    assert_eq!(world.project.branches(), ["main"]);
 }
 
 #[tokio::test]
 #[ignore = "needs sshd"]
 async fn a_key_that_gitlab_does_not_know_is_named_as_the_cause() {
-    let (estate, _sshd) = over_ssh("stranger").await;
-    estate.owners_issue().await;
-    run_says(&estate, "Check that `ssh_key` names a key without a passphrase").await;
+    let (world, _sshd) = over_ssh("stranger").await;
+    world.owners_issue().await;
+    run_says(&world, "Check that `ssh_key` names a key without a passphrase").await;
 }
 
 #[tokio::test]
 #[ignore = "needs sshd"]
 async fn a_host_key_that_has_changed_is_refused() {
-    let (estate, _sshd) = over_ssh("bot").await;
+    let (world, _sshd) = over_ssh("bot").await;
     let old_key = "cd ../ssh; port=$(sed -n 's/^ListenAddress.*://p' sshd_config)
         echo \"[127.0.0.1]:$port $(cat stranger.pub)\" >known_hosts";
-    estate.home.sh(old_key).await;
-    estate.owners_issue().await;
-    run_says(&estate, "ssh-keygen -R").await;
-    assert!(!estate.home.path("../ssh/commands").exists());
+    world.home.sh(old_key).await;
+    world.owners_issue().await;
+    run_says(&world, "ssh-keygen -R").await;
+    assert!(!world.home.path("../ssh/commands").exists());
 }

@@ -4,7 +4,7 @@ use pinard_sim::Turn;
 
 use crate::{
     broker::{BRANCH, assert_has, implementing, told},
-    world::{Estate, Plan},
+    world::{Plan, World},
 };
 
 #[tokio::test]
@@ -15,17 +15,17 @@ async fn what_is_pushed_differs_only_where_the_agent_changed_it() {
         Turn::write("mixed.txt", "one\ntwo\n3\nfour\n"),
         Turn::edit("wide.txt", "a", "b"),
     ]);
-    let estate = Estate::with(Plan { script, ..Plan::default() }).await;
+    let world = World::with(Plan { script, ..Plan::default() }).await;
     let files = r"printf '\357\273\277one\r\ntwo\r\nthree' >dos.txt; printf 'caf\351: black\n' >latin.txt
         printf 'one\ntwo\r\nthree\r\nfour' >mixed.txt; printf '\377\376a\0' >wide.txt";
-    estate.owner_commits(files).await;
-    estate.owners_issue().await;
-    estate.green_mr().await;
+    world.owner_commits(files).await;
+    world.owners_issue().await;
+    world.green_mr().await;
 
-    assert_has(&told(&estate, "implement")[3], "wide.txt is unchanged: it is UTF-16 text");
-    estate.home.sh(&format!("cd ~/alice && git fetch -q && git checkout -q {BRANCH}")).await;
+    assert_has(&told(&world, "implement")[3], "wide.txt is unchanged: it is UTF-16 text");
+    world.home.sh(&format!("cd ~/alice && git fetch -q && git checkout -q {BRANCH}")).await;
     let pushed =
-        |name| std::fs::read(estate.home.path(format!("../alice/{name}.txt"))).unwrap().escape_ascii().to_string();
+        |name| std::fs::read(world.home.path(format!("../alice/{name}.txt"))).unwrap().escape_ascii().to_string();
     assert_eq!(
         ["dos", "latin", "mixed", "wide"].map(pushed),
         [
@@ -50,13 +50,13 @@ async fn on_a_full_disk_a_file_stays_whole_and_nothing_is_left_beside_it() {
         Turn::write("new", &long),
         Turn::bash("rm filler; git status --short; seq 5000 | cmp - numbers; find . -name '.pinard*'"),
     ]);
-    let mut estate = Estate::not_started(Plan { script, ..Plan::default() }).await;
+    let mut world = World::not_started(Plan { script, ..Plan::default() }).await;
     let mount = "mkdir -p .state/worktrees && mount -t tmpfs -o size=32m disk .state/worktrees && exec \"$0\" daemon";
-    estate.start_as(estate.home.program("unshare", &["-rm", "sh", "-c", mount, env!("CARGO_BIN_EXE_aoc")])).await;
-    estate.owners_issue().await;
-    estate.green_mr().await;
+    world.start_as(world.home.program("unshare", &["-rm", "sh", "-c", mount, env!("CARGO_BIN_EXE_aoc")])).await;
+    world.owners_issue().await;
+    world.green_mr().await;
 
-    let told = told(&estate, "implement");
+    let told = told(&world, "implement");
     for refusal in &told[1..4] {
         assert_has(refusal, "is unchanged, since it cannot be written");
         assert_has(refusal, "No space left");

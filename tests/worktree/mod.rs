@@ -6,9 +6,9 @@ mod instructions;
 mod programs;
 mod tags;
 
-use crate::world::Estate;
+use crate::world::World;
 
-impl Estate {
+impl World {
     /// The owner changes `main` with a shell script, which can write any bytes.
     async fn owner_commits(&self, script: &str) {
         let clone =

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::{
     broker::{assert_has, implementing, told},
-    world::{Estate, Plan},
+    world::{Plan, World},
 };
 
 const PASSWORD: &str = "made-up-password-52c1";
@@ -27,16 +27,16 @@ const PACKAGES: &str = r#"mkdir -p ~/packages/wheel/hello-1.dist-info ~/packages
 
 const ONE_PYTHON: &str = r#"{ pip -V; pip3 -V; python -m pip -V; python3 -m pip -V; } 2>&1 | uniq | wc -l"#;
 
-/// An estate whose user has pip and npm set to an open index of their own, and to others with a login. It gives the
+/// A world whose user has pip and npm set to an open index of their own, and to others with a login. It gives the
 /// logins that come.
-async fn with_an_index() -> (Estate, Arc<Mutex<Vec<String>>>) {
-    let mut estate = Estate::not_started(Plan { sandbox: "bubblewrap", ..Plan::default() }).await;
-    estate.home.lend_toolchains();
-    estate.home.sh(PACKAGES).await;
+async fn with_an_index() -> (World, Arc<Mutex<Vec<String>>>) {
+    let mut world = World::not_started(Plan { sandbox: "bubblewrap", ..Plan::default() }).await;
+    world.home.lend_toolchains();
+    world.home.sh(PACKAGES).await;
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (host, logins) = (listener.local_addr().unwrap(), Arc::<Mutex<Vec<String>>>::default());
     let file = |name: &str| {
-        let (bytes, logins) = (std::fs::read(estate.home.path("../packages").join(name)).unwrap(), logins.clone());
+        let (bytes, logins) = (std::fs::read(world.home.path("../packages").join(name)).unwrap(), logins.clone());
         get(async move |headers: HeaderMap| {
             logins.lock().unwrap().extend(headers.get("authorization").map(|it| format!("{it:?}")));
             bytes
@@ -53,20 +53,20 @@ async fn with_an_index() -> (Estate, Arc<Mutex<Vec<String>>>) {
     tokio::spawn(async { axum::serve(listener, index).await });
     let pip =
         format!("[global]\nindex-url = http://{host}/simple\nextra-index-url = http://me:{PASSWORD}@{host}/ours\n");
-    estate.home.write("../.config/pip/pip.conf", &pip);
-    estate.home.write("../.npmrc", &format!("registry=http://{host}/\n//{host}/ours/:_authToken={PASSWORD}\n"));
-    (estate, logins)
+    world.home.write("../.config/pip/pip.conf", &pip);
+    world.home.write("../.npmrc", &format!("registry=http://{host}/\n//{host}/ours/:_authToken={PASSWORD}\n"));
+    (world, logins)
 }
 
 /// Runs the first commands in one task and the last in the next, and gives what they printed.
-async fn in_two_tasks(estate: &mut Estate, first: &[&str], next: &str) -> Vec<String> {
+async fn in_two_tasks(world: &mut World, first: &[&str], next: &str) -> Vec<String> {
     let plan = Turn::submit(json!({"outcome": "change", "summary": "Add notes."}));
     let turns = first.iter().map(|command| Turn::bash(command)).chain([plan]);
-    estate.model.set_script(implementing([Turn::bash(next), Turn::write("NOTES.md", "x")]).task("analyze-work", turns));
-    estate.start().await;
-    estate.owners_issue().await;
-    estate.green_mr().await;
-    let told = [told(estate, "analyze-work"), told(estate, "implement")].concat();
+    world.model.set_script(implementing([Turn::bash(next), Turn::write("NOTES.md", "x")]).task("analyze-work", turns));
+    world.start().await;
+    world.owners_issue().await;
+    world.green_mr().await;
+    let told = [told(world, "analyze-work"), told(world, "implement")].concat();
     assert!(!told.concat().contains("[exit code"), "{told:#?}");
     told
 }
@@ -74,11 +74,11 @@ async fn in_two_tasks(estate: &mut Estate, first: &[&str], next: &str) -> Vec<St
 #[tokio::test]
 #[ignore = "needs bubblewrap, Python and Node"]
 async fn what_a_task_installs_comes_from_the_users_index_without_the_login_and_stays_for_the_next() {
-    let (mut estate, logins) = with_an_index().await;
+    let (mut world, logins) = with_an_index().await;
     let cargo = "cargo new -q --vcs none ~/hello-cargo && cargo install -q --offline --path ~/hello-cargo";
-    let search = format!("env; grep -rs 'made-up' ~ {}/.??* || :", estate.home.root().display());
+    let search = format!("env; grep -rs 'made-up' ~ {}/.??* || :", world.home.root().display());
     let first = [ONE_PYTHON, "pip install hello", "npm install -g hello", cargo, "hello-pip", &search];
-    let told = in_two_tasks(&mut estate, &first, "hello-pip; hello-npm; hello-cargo").await;
+    let told = in_two_tasks(&mut world, &first, "hello-pip; hello-npm; hello-cargo").await;
 
     assert_eq!([&told[0], &told[4], &told[6]], ["1\n", "from pip\n", "from pip\nfrom npm\nHello, world!\n"]);
     assert!(!told[5].contains(PASSWORD) && logins.lock().unwrap().is_empty(), "{}", told[5]);
@@ -87,24 +87,24 @@ async fn what_a_task_installs_comes_from_the_users_index_without_the_login_and_s
 #[tokio::test]
 #[ignore = "needs bubblewrap and Python"]
 async fn under_a_services_path_python_and_pip_are_one_installation() {
-    let (mut estate, _) = with_an_index().await;
-    estate.home.set("PATH", SERVICES_PATH);
+    let (mut world, _) = with_an_index().await;
+    world.home.set("PATH", SERVICES_PATH);
     let told =
-        in_two_tasks(&mut estate, &[ONE_PYTHON, "pip install hello"], "python -c 'import hello' && hello-pip").await;
+        in_two_tasks(&mut world, &[ONE_PYTHON, "pip install hello"], "python -c 'import hello' && hello-pip").await;
     assert_eq!([&told[0], &told[2]], ["1\n", "from pip\n"]);
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap and Python"]
 async fn a_virtual_environment_on_the_daemons_path_lends_its_packages_and_is_not_changed() {
-    let (mut estate, _) = with_an_index().await;
+    let (mut world, _) = with_an_index().await;
     let venv = r#"python3 -m venv ~/venv; echo 'word = "lent"' >$(echo ~/venv/lib/*/site-packages)/lent.py
         printf '#!%s\nimport hello, lent; print(lent.word); hello.main()\n' ~/venv/bin/python >~/venv/bin/both
         chmod +x ~/venv/bin/both"#;
-    estate.home.sh(venv).await;
-    estate.home.set("PATH", &format!("{}/venv/bin:{SERVICES_PATH}", estate.home.root().display()));
-    let told = in_two_tasks(&mut estate, &[ONE_PYTHON, "pip install hello"], "both; hello-pip").await;
+    world.home.sh(venv).await;
+    world.home.set("PATH", &format!("{}/venv/bin:{SERVICES_PATH}", world.home.root().display()));
+    let told = in_two_tasks(&mut world, &[ONE_PYTHON, "pip install hello"], "both; hello-pip").await;
 
     assert_eq!([&told[0], &told[2]], ["1\n", "lent\nfrom pip\nfrom pip\n"]);
-    assert_has(&estate.home.sh("~/venv/bin/both 2>&1 || :").await, "No module named 'hello'");
+    assert_has(&world.home.sh("~/venv/bin/both 2>&1 || :").await, "No module named 'hello'");
 }

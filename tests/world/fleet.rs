@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use tokio::process::Child;
 
-use super::{Estate, Home, Plan, Ran, eventually};
+use super::{Home, Plan, Ran, World, eventually};
 
 /// The name of every story's vignoble.
 pub const VIGNOBLE: &str = "work";
@@ -96,27 +96,27 @@ impl Nats {
     }
 
     /// Starts `aoc worker` with the model's key.
-    pub fn start_worker(&self, estate: &Estate, name: &str, flags: &str) -> Machine {
+    pub fn start_worker(&self, world: &World, name: &str, flags: &str) -> Machine {
         let mut home = self.home_of("worker");
-        home.set("MODEL_KEY", estate.model.api_key());
+        home.set("MODEL_KEY", world.model.api_key());
         Machine::start(home, &format!("worker --vignoble-name {VIGNOBLE} --name {name} {flags}"))
     }
 
     /// The same, and waits until it takes tasks.
-    pub async fn worker(&self, estate: &Estate, name: &str, flags: &str) -> Machine {
-        let worker = self.start_worker(estate, name, flags);
+    pub async fn worker(&self, world: &World, name: &str, flags: &str) -> Machine {
+        let worker = self.start_worker(world, name, flags);
         worker.says("takes tasks").await;
         worker
     }
 }
 
-impl Estate {
-    /// An estate whose daemon is running with NATS on. `more` goes into the `nats` section.
+impl World {
+    /// A world whose daemon is running with NATS on. `more` goes into the `nats` section.
     pub async fn on(nats: &Nats, plan: Plan, more: &str) -> Self {
-        let mut estate = Self::not_started(plan).await;
-        estate.use_nats(&format!("url: '{}', user: daemon, {more}", nats.url()));
-        estate.start().await;
-        estate
+        let mut world = Self::not_started(plan).await;
+        world.use_nats(&format!("url: '{}', user: daemon, {more}", nats.url()));
+        world.start().await;
+        world
     }
 
     pub fn use_nats(&mut self, section: &str) {

@@ -4,20 +4,20 @@ mod aoc;
 pub mod audit;
 mod clocked;
 mod daemon;
-mod estate;
 pub mod fleet;
 pub mod forge;
 mod journal;
 pub mod proxy;
 mod settle;
+mod simulated;
 mod team;
 
 use std::time::{Duration, Instant};
 
 pub use aoc::{Home, Ran};
 pub use clocked::Clocked;
-pub use estate::{Estate, Plan, RUN, without_marker};
 pub use journal::Journal;
+pub use simulated::{Plan, RUN, World, without_marker};
 pub use team::{Team, vignes_file};
 
 /// A story that waits for longer than this is stuck.

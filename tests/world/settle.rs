@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
-use super::Estate;
+use super::World;
 
 /// What one poll sets off in GitLab, such as a check for conflicts, is seen by the next and acted on by the third.
 const QUIET_POLLS: usize = 3;
@@ -18,7 +18,7 @@ pub struct Lull {
     pub changes: usize,
 }
 
-impl Estate {
+impl World {
     /// Waits until the daemon has seen GitLab as it is now, and has done all that follows.
     ///
     /// It waits for no timer, such as the grace after a merge. While a task is held, use [`Self::polls`].

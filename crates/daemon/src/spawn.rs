@@ -26,7 +26,7 @@ pub(crate) async fn spawn(runner: &Runner, spawn: Spawn) -> Result<Spawned> {
         Some(iid) => Some(startable(runner, repository, iid).await?),
         None => None,
     };
-    let issue = observed.as_ref().map(|observed| &observed.seen.issue);
+    let issue = observed.as_ref().map(|observed| &observed.observation.issue);
     let request = RouteRequest {
         parcelle: spawn.parcelle.as_deref(),
         target: spawn.target_branch.as_deref(),
@@ -47,7 +47,7 @@ pub(crate) async fn spawn(runner: &Runner, spawn: Spawn) -> Result<Spawned> {
     match &observed {
         Some(observed) => {
             let context = observed.context(runner, repository, &parcelles);
-            let mut decision = issue::take_over(observed.watch.as_ref(), &observed.seen, context);
+            let mut decision = issue::take_over(observed.watch.as_ref(), &observed.observation, context);
             decision.start(run, observed.run.as_ref());
             runner.commit(decision.into_effects())?;
         }

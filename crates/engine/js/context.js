@@ -102,7 +102,7 @@ async function map(items, work, options) {
   if (!(most >= 1 && most < list.length)) return Promise.all(list.map((item, index) => work(item, index)));
   const results = new Array(list.length);
   let next = 0;
-  const lane = async () => {
+  const takeTurns = async () => {
     try {
       while (next < list.length) {
         const index = next++;
@@ -113,7 +113,7 @@ async function map(items, work, options) {
       throw error;
     }
   };
-  await Promise.all(Array.from({ length: most }, lane));
+  await Promise.all(Array.from({ length: most }, takeTurns));
   return results;
 }
 

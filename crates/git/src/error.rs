@@ -18,10 +18,10 @@ pub enum GitError {
     #[error("neither address of the repository works. First, {0}. Second, {1}")]
     Neither(Box<GitError>, Box<GitError>),
     #[error(
-        "{0}. The forge gives the address as {1}, but the token goes to no other host, and never from https to http. If \
-         git is served only there, set `{2}.ssh_key`"
+        "{}. {} gives the address as {}, but the token goes to no other host, and never from https to http. If \
+         git is served only there, set `{}.ssh_key`", .0, .2.name, .1, .2.section
     )]
-    NotTried(Box<GitError>, String, &'static str),
+    NotTried(Box<GitError>, String, ForgeWords),
     #[error("{url} has no commit {sha}. Push that commit there")]
     NoCommit { url: String, sha: String },
     #[error("the .gitmodules of {sha} cannot be read: {said}. Fix that file")]
@@ -34,6 +34,18 @@ pub enum GitError {
     Failed { command: String, mirror: PathBuf, said: String },
     #[error("cannot use {}: {error}. Check its permissions and the free disk space", path.display())]
     Io { path: PathBuf, error: io::Error },
+}
+
+/// What a remedy calls things on one kind of forge.
+#[derive(Debug, Clone, Copy)]
+pub struct ForgeWords {
+    pub name: &'static str,
+    /// Its section in credentials.yaml.
+    pub section: &'static str,
+    /// Such as "the `api` scope".
+    pub scope: &'static str,
+    /// Such as "a Developer".
+    pub member: &'static str,
 }
 
 impl GitError {

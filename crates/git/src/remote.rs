@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{
-    GitError,
+    ForgeWords, GitError,
     program::{Git, Ran},
 };
 
@@ -30,18 +30,6 @@ pub struct Remote {
     /// The certificates to trust over HTTPS, in place of the system's.
     pub ca_file: Option<PathBuf>,
     pub words: ForgeWords,
-}
-
-/// What a remedy calls things on one kind of forge.
-#[derive(Debug, Clone, Copy)]
-pub struct ForgeWords {
-    pub name: &'static str,
-    /// Its section in credentials.yaml.
-    pub section: &'static str,
-    /// Such as "the `api` scope".
-    pub scope: &'static str,
-    /// Such as "a Developer".
-    pub member: &'static str,
 }
 
 /// How the bot proves who it is.

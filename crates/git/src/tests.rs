@@ -11,21 +11,22 @@ use tokio::{
 use crate::*;
 
 /// A server's repository, a person's clone of it, and the mirror.
-struct Site {
+struct Fixture {
     root: TempDir,
     mirror: Mirror,
     remote: Remote,
 }
 
-impl Site {
+impl Fixture {
     async fn new() -> Self {
         let root = TempDir::new().unwrap();
         let mirror = Mirror::open(root.path().join("mirrors/api.git")).await.unwrap();
         let remote = remote(root.path().join("server.git").display().to_string());
         fs::create_dir(root.path().join("clone")).unwrap();
-        let site = Self { root, mirror, remote };
-        site.sh("git init -q --bare -b main ../server.git; git init -q -b main; git remote add origin ../server.git");
-        site
+        let fixture = Self { root, mirror, remote };
+        fixture
+            .sh("git init -q --bare -b main ../server.git; git init -q -b main; git remote add origin ../server.git");
+        fixture
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -75,11 +76,11 @@ fn remote(url: String) -> Remote {
 
 #[tokio::test]
 async fn a_fetch_follows_the_branches_and_tags_and_leaves_the_pins() {
-    let site = Site::new().await;
-    let (mirror, remote) = (&site.mirror, &site.remote);
+    let fixture = Fixture::new().await;
+    let (mirror, remote) = (&fixture.mirror, &fixture.remote);
     mirror.fetch(remote).await.unwrap();
-    let first = site.commit("echo 1 >a");
-    site.sh("git tag v1; git tag -m Key key HEAD:a; git push -q origin main main:topic/x v1 key");
+    let first = fixture.commit("echo 1 >a");
+    fixture.sh("git tag v1; git tag -m Key key HEAD:a; git push -q origin main main:topic/x v1 key");
     let clone = mirror.clone();
     tokio::try_join!(mirror.fetch(remote), clone.fetch(remote)).unwrap();
     assert_eq!(mirror.remote_tip("topic/x").await.unwrap(), Some(first.clone()));
@@ -87,7 +88,7 @@ async fn a_fetch_follows_the_branches_and_tags_and_leaves_the_pins() {
     assert_eq!(mirror.tags().await.unwrap(), [("v1".into(), first.clone())].into());
 
     mirror.pin("run", "base", &first).await.unwrap();
-    site.sh("git push -q origin :topic/x :v1; git push -q origin main:topic main:refs/tags/v1/x");
+    fixture.sh("git push -q origin :topic/x :v1; git push -q origin main:topic main:refs/tags/v1/x");
     mirror.fetch(remote).await.unwrap();
     assert_eq!(mirror.tags().await.unwrap(), [("v1/x".into(), first.clone())].into());
     assert_eq!(mirror.remote_tip("topic/x").await.unwrap(), None);
@@ -97,8 +98,8 @@ async fn a_fetch_follows_the_branches_and_tags_and_leaves_the_pins() {
 
 #[tokio::test]
 async fn pins_that_vanish_during_a_walk_of_the_refs_are_no_damage() {
-    let site = Site::new().await;
-    let (mirror, base) = (&site.mirror, site.publish("echo 1 >a").await);
+    let fixture = Fixture::new().await;
+    let (mirror, base) = (&fixture.mirror, fixture.publish("echo 1 >a").await);
     let tips = [base.clone()].into();
     for walk in ["sound", "whole", "fetch"].repeat(3) {
         fs::create_dir_all(mirror.path().join("refs/pinard/run")).unwrap();
@@ -111,7 +112,7 @@ async fn pins_that_vanish_during_a_walk_of_the_refs_are_no_damage() {
             match walk {
                 "sound" => assert!(mirror.is_sound().await.unwrap()),
                 "whole" => assert!(mirror.has_whole(&tips).await.unwrap()),
-                _ => mirror.fetch(&site.remote).await.unwrap(),
+                _ => mirror.fetch(&fixture.remote).await.unwrap(),
             }
         }
         reaping.await.unwrap();
@@ -124,134 +125,134 @@ async fn pins_that_vanish_during_a_walk_of_the_refs_are_no_damage() {
 
 #[tokio::test]
 async fn the_pins_of_run_1_are_not_those_of_run_12() {
-    let site = Site::new().await;
-    let sha = site.publish("echo 1 >a").await;
+    let fixture = Fixture::new().await;
+    let sha = fixture.publish("echo 1 >a").await;
     for (run, name) in [("api-1", "base"), ("api-1", "snapshots/1"), ("api-1", "kept"), ("api-12", "base")] {
-        site.mirror.pin(run, name, &sha).await.unwrap();
+        fixture.mirror.pin(run, name, &sha).await.unwrap();
     }
-    site.mirror.unpin_except("api-1", &["kept"]).await.unwrap();
-    assert_eq!(site.mirror.pins("api-1").await.unwrap(), [("kept".into(), sha.clone())].into());
-    assert_eq!(site.mirror.pins("api-12").await.unwrap(), [("base".into(), sha)].into());
-    assert!(site.mirror.pin("api-1", "absent", &"1".repeat(40)).await.is_err());
+    fixture.mirror.unpin_except("api-1", &["kept"]).await.unwrap();
+    assert_eq!(fixture.mirror.pins("api-1").await.unwrap(), [("kept".into(), sha.clone())].into());
+    assert_eq!(fixture.mirror.pins("api-12").await.unwrap(), [("base".into(), sha)].into());
+    assert!(fixture.mirror.pin("api-1", "absent", &"1".repeat(40)).await.is_err());
 }
 
 #[tokio::test]
 async fn opening_clears_the_locks_that_a_kill_left() {
-    let site = Site::new().await;
-    let sha = site.publish("echo 1 >a").await;
-    site.sh("cd ../mirrors/api.git; mkdir -p refs/pinard/run; touch refs/pinard/run/base.lock packed-refs.lock");
-    let mirror = Mirror::open(site.mirror.path()).await.unwrap();
+    let fixture = Fixture::new().await;
+    let sha = fixture.publish("echo 1 >a").await;
+    fixture.sh("cd ../mirrors/api.git; mkdir -p refs/pinard/run; touch refs/pinard/run/base.lock packed-refs.lock");
+    let mirror = Mirror::open(fixture.mirror.path()).await.unwrap();
     mirror.pin("run", "base", &sha).await.unwrap();
     mirror.unpin_except("run", &[]).await.unwrap();
-    assert_eq!(site.sh("git -C ../mirrors/api.git config gc.auto"), "0");
+    assert_eq!(fixture.sh("git -C ../mirrors/api.git config gc.auto"), "0");
 }
 
 #[tokio::test]
 async fn a_seed_brings_only_what_was_published_and_names_no_branch() {
-    let site = Site::new().await;
-    let public = site.commit("echo 1 >a");
-    site.sh("git push -q origin main");
-    let private = site.commit("echo 2 >a");
-    site.mirror.seed_from(site.path("clone")).await.unwrap();
-    assert!(site.mirror.has(&public).await.unwrap() && !site.mirror.has(&private).await.unwrap());
-    assert_eq!(site.mirror.remote_tip("main").await.unwrap(), None);
+    let fixture = Fixture::new().await;
+    let public = fixture.commit("echo 1 >a");
+    fixture.sh("git push -q origin main");
+    let private = fixture.commit("echo 2 >a");
+    fixture.mirror.seed_from(fixture.path("clone")).await.unwrap();
+    assert!(fixture.mirror.has(&public).await.unwrap() && !fixture.mirror.has(&private).await.unwrap());
+    assert_eq!(fixture.mirror.remote_tip("main").await.unwrap(), None);
 }
 
 #[tokio::test]
 async fn only_regular_files_are_read() {
-    let site = Site::new().await;
-    let sha = site.publish("mkdir d; printf x >'d/é *'; ln -s /etc/passwd link").await;
-    assert_eq!(site.mirror.files(&sha).await.unwrap(), ["d/é *", "link"]);
-    assert_eq!(site.mirror.read(&sha, "d/é *").await.unwrap(), Some(b"x".to_vec()));
+    let fixture = Fixture::new().await;
+    let sha = fixture.publish("mkdir d; printf x >'d/é *'; ln -s /etc/passwd link").await;
+    assert_eq!(fixture.mirror.files(&sha).await.unwrap(), ["d/é *", "link"]);
+    assert_eq!(fixture.mirror.read(&sha, "d/é *").await.unwrap(), Some(b"x".to_vec()));
     for path in ["link", "d", "d/", "d/*", "absent", "../x", "/etc/passwd", ""] {
-        assert_eq!(site.mirror.read(&sha, path).await.unwrap(), None, "{path}");
+        assert_eq!(fixture.mirror.read(&sha, path).await.unwrap(), None, "{path}");
     }
 }
 
 #[tokio::test]
 async fn a_name_cannot_pass_for_an_option_or_a_refspec() {
-    let site = Site::new().await;
-    let sha = site.publish("echo 1 >a").await;
-    assert!(matches!(site.mirror.files("--output=x").await, Err(GitError::BadName { .. })));
-    assert!(matches!(site.mirror.push(&site.remote, &sha, "a:main", None).await, Err(GitError::BadName { .. })));
-    assert!(matches!(site.mirror.push(&site.remote, "", "main", None).await, Err(GitError::BadName { .. })));
+    let fixture = Fixture::new().await;
+    let sha = fixture.publish("echo 1 >a").await;
+    assert!(matches!(fixture.mirror.files("--output=x").await, Err(GitError::BadName { .. })));
+    assert!(matches!(fixture.mirror.push(&fixture.remote, &sha, "a:main", None).await, Err(GitError::BadName { .. })));
+    assert!(matches!(fixture.mirror.push(&fixture.remote, "", "main", None).await, Err(GitError::BadName { .. })));
 }
 
 #[tokio::test]
 async fn a_patch_id_survives_a_rebase_and_no_change_at_all() {
-    let site = Site::new().await;
-    let base = site.publish("seq 1 40 >a; printf '\\0a' >bin; touch mode").await;
+    let fixture = Fixture::new().await;
+    let base = fixture.publish("seq 1 40 >a; printf '\\0a' >bin; touch mode").await;
     let change = "sed 's/^30$/a b/' a >new; mv new a; printf '\\0b' >bin";
-    let head = site.publish(change).await;
-    let target = site.publish(&format!("git checkout -q {base}; seq 0 40 >a; touch other")).await;
-    let rebased = site.publish(change).await;
-    let id = site.mirror.patch_id(&target, &head).await.unwrap();
-    assert_eq!(site.mirror.patch_id(&target, &rebased).await.unwrap(), id);
-    assert_eq!(site.mirror.changed_files(&target, &head).await.unwrap(), ["a", "bin"]);
-    assert_eq!(site.mirror.patch_id(&target, &base).await.unwrap(), None);
-    assert!(site.mirror.is_ancestor(&base, &head).await.unwrap());
-    assert!(!site.mirror.is_ancestor(&target, &head).await.unwrap());
+    let head = fixture.publish(change).await;
+    let target = fixture.publish(&format!("git checkout -q {base}; seq 0 40 >a; touch other")).await;
+    let rebased = fixture.publish(change).await;
+    let id = fixture.mirror.patch_id(&target, &head).await.unwrap();
+    assert_eq!(fixture.mirror.patch_id(&target, &rebased).await.unwrap(), id);
+    assert_eq!(fixture.mirror.changed_files(&target, &head).await.unwrap(), ["a", "bin"]);
+    assert_eq!(fixture.mirror.patch_id(&target, &base).await.unwrap(), None);
+    assert!(fixture.mirror.is_ancestor(&base, &head).await.unwrap());
+    assert!(!fixture.mirror.is_ancestor(&target, &head).await.unwrap());
 
     for edit in ["sed 's/a b/a  b/' a >new; mv new a", "printf '\\0c' >bin", "chmod +x mode", "touch empty"] {
-        let edited = site.publish(&format!("git checkout -q {rebased}; {edit}")).await;
-        assert_ne!(site.mirror.patch_id(&target, &edited).await.unwrap(), id, "{edit}");
+        let edited = fixture.publish(&format!("git checkout -q {rebased}; {edit}")).await;
+        assert_ne!(fixture.mirror.patch_id(&target, &edited).await.unwrap(), id, "{edit}");
     }
 }
 
 #[tokio::test]
 async fn a_push_needs_its_lease_and_can_be_repeated() {
-    let site = Site::new().await;
-    let (first, second) = (site.publish("echo 1 >a").await, site.publish("echo 2 >a").await);
-    assert_eq!(site.push(&first, Some(&second)).await, Push::Moved);
-    assert_eq!(site.push(&first, None).await, Push::Done);
-    assert_eq!(site.push(&first, None).await, Push::Done);
-    assert_eq!(site.push(&second, None).await, Push::Moved);
-    assert_eq!(site.push(&second, Some(&first)).await, Push::Done);
-    assert_eq!(site.mirror.remote_tip("pinard/run").await.unwrap(), Some(second.clone()));
-    assert_eq!(site.push(&first, Some(&second)).await, Push::Done);
+    let fixture = Fixture::new().await;
+    let (first, second) = (fixture.publish("echo 1 >a").await, fixture.publish("echo 2 >a").await);
+    assert_eq!(fixture.push(&first, Some(&second)).await, Push::Moved);
+    assert_eq!(fixture.push(&first, None).await, Push::Done);
+    assert_eq!(fixture.push(&first, None).await, Push::Done);
+    assert_eq!(fixture.push(&second, None).await, Push::Moved);
+    assert_eq!(fixture.push(&second, Some(&first)).await, Push::Done);
+    assert_eq!(fixture.mirror.remote_tip("pinard/run").await.unwrap(), Some(second.clone()));
+    assert_eq!(fixture.push(&first, Some(&second)).await, Push::Done);
 
-    let theirs = site.commit("echo 3 >a");
-    site.sh("git push -q origin HEAD:pinard/run");
-    assert_eq!(site.push(&second, Some(&first)).await, Push::Moved);
-    assert_eq!(site.sh("git -C ../server.git rev-parse pinard/run"), theirs);
+    let theirs = fixture.commit("echo 3 >a");
+    fixture.sh("git push -q origin HEAD:pinard/run");
+    assert_eq!(fixture.push(&second, Some(&first)).await, Push::Moved);
+    assert_eq!(fixture.sh("git -C ../server.git rev-parse pinard/run"), theirs);
 }
 
 #[tokio::test]
 async fn a_push_rule_speaks_for_itself() {
-    let site = Site::new().await;
-    let sha = site.publish("echo 1 >a").await;
-    site.sh("mkdir -p ../server.git/hooks; printf '#!/bin/sh\\necho GitLab: Bad branch name; exit 1' >../server.git/hooks/pre-receive");
-    fs::set_permissions(site.path("server.git/hooks/pre-receive"), fs::Permissions::from_mode(0o755)).unwrap();
-    assert_eq!(site.push(&sha, None).await, Push::Rejected("GitLab: Bad branch name".into()));
-    assert_eq!(site.mirror.remote_tip("pinard/run").await.unwrap(), None);
+    let fixture = Fixture::new().await;
+    let sha = fixture.publish("echo 1 >a").await;
+    fixture.sh("mkdir -p ../server.git/hooks; printf '#!/bin/sh\\necho GitLab: Bad branch name; exit 1' >../server.git/hooks/pre-receive");
+    fs::set_permissions(fixture.path("server.git/hooks/pre-receive"), fs::Permissions::from_mode(0o755)).unwrap();
+    assert_eq!(fixture.push(&sha, None).await, Push::Rejected("GitLab: Bad branch name".into()));
+    assert_eq!(fixture.mirror.remote_tip("pinard/run").await.unwrap(), None);
 }
 
 #[tokio::test]
 async fn a_bundle_comes_in_only_if_it_is_sound_and_complete() {
-    let site = Site::new().await;
-    let base = site.publish("echo 1 >a").await;
+    let fixture = Fixture::new().await;
+    let base = fixture.publish("echo 1 >a").await;
     let import = async |range: &str| {
-        site.sh(&format!("git bundle create -q ../bundle {range}"));
-        site.mirror.import_bundle(&site.path("bundle")).await
+        fixture.sh(&format!("git bundle create -q ../bundle {range}"));
+        fixture.mirror.import_bundle(&fixture.path("bundle")).await
     };
     for script in ["echo 2 >a", "for n in $(seq 150); do echo $n >file$n; done"] {
-        let sha = site.commit(script);
+        let sha = fixture.commit(script);
         assert_eq!(import(&format!("{base}..HEAD")).await.unwrap(), [("HEAD".into(), sha.clone())].into());
-        assert!(site.mirror.has(&sha).await.unwrap());
+        assert!(fixture.mirror.has(&sha).await.unwrap());
     }
 
-    site.commit("echo skipped >a");
-    site.commit("echo 4 >a");
+    fixture.commit("echo skipped >a");
+    fixture.commit("echo 4 >a");
     assert!(matches!(import("HEAD~1..HEAD").await, Err(GitError::BadBundle(_))));
 
-    site.sh(&format!(
+    fixture.sh(&format!(
         "tree=$(printf '100644 blob %s\\t.git\\n' $(git rev-parse HEAD:a) | git mktree)
          git branch bad $(git commit-tree -p {base} -m bad $tree)"
     ));
     assert!(import(&format!("{base}..bad")).await.unwrap_err().to_string().contains("hasDotgit"));
 
-    fs::write(site.path("bundle"), "# v2 git bundle\n").unwrap();
-    assert!(matches!(site.mirror.import_bundle(&site.path("bundle")).await, Err(GitError::BadBundle(_))));
+    fs::write(fixture.path("bundle"), "# v2 git bundle\n").unwrap();
+    assert!(matches!(fixture.mirror.import_bundle(&fixture.path("bundle")).await, Err(GitError::BadBundle(_))));
 }
 
 /// Answers every request with `status`, and with the request's own `Authorization` header as its text.
@@ -273,23 +274,23 @@ async fn echoing_server(status: u16) -> String {
 
 #[tokio::test]
 async fn an_lfs_file_that_came_in_by_a_merge_does_not_keep_a_push_back() {
-    let site = Site::new().await;
-    let base = site.publish("echo '*.png filter=lfs' >.gitattributes; echo 1 >a.png").await;
-    let theirs = site.publish("echo 2 >a.png").await;
-    site.sh(&format!("git checkout -q {base}"));
-    site.commit("echo 1 >notes");
-    let merged = site.sh(&format!("git merge -q --no-edit {theirs}; git rev-parse HEAD"));
-    let own = site.commit("echo 3 >a.png");
-    site.sh("git push -q ../mirrors/api.git HEAD:refs/pinard/run/state");
+    let fixture = Fixture::new().await;
+    let base = fixture.publish("echo '*.png filter=lfs' >.gitattributes; echo 1 >a.png").await;
+    let theirs = fixture.publish("echo 2 >a.png").await;
+    fixture.sh(&format!("git checkout -q {base}"));
+    fixture.commit("echo 1 >notes");
+    let merged = fixture.sh(&format!("git merge -q --no-edit {theirs}; git rev-parse HEAD"));
+    let own = fixture.commit("echo 3 >a.png");
+    fixture.sh("git push -q ../mirrors/api.git HEAD:refs/pinard/run/state");
 
-    assert!(matches!(site.push(&own, None).await, Push::Rejected(why) if why.contains("a.png")));
-    assert_eq!(site.push(&merged, None).await, Push::Done);
+    assert!(matches!(fixture.push(&own, None).await, Push::Rejected(why) if why.contains("a.png")));
+    assert_eq!(fixture.push(&merged, None).await, Push::Done);
 }
 
 #[tokio::test]
 async fn a_servers_refusal_is_explained_without_the_token() {
-    let site = Site::new().await;
-    let sha = site.publish("echo 1 >a").await;
+    let fixture = Fixture::new().await;
+    let sha = fixture.publish("echo 1 >a").await;
     for (status, transient, advice) in [
         (401, true, "has not expired"),
         (403, true, "Basic [token]"),
@@ -297,8 +298,8 @@ async fn a_servers_refusal_is_explained_without_the_token() {
         (502, true, "the server is up"),
     ] {
         let remote = remote(echoing_server(status).await);
-        let pushed = site.mirror.push(&remote, &sha, "b", None).await;
-        for error in [site.mirror.fetch(&remote).await.unwrap_err(), pushed.unwrap_err()] {
+        let pushed = fixture.mirror.push(&remote, &sha, "b", None).await;
+        for error in [fixture.mirror.fetch(&remote).await.unwrap_err(), pushed.unwrap_err()] {
             assert_eq!(error.is_transient(), transient, "{error}");
             assert!(error.to_string().contains(advice) && !error.to_string().contains("b2F1dGgy"), "{error}");
         }

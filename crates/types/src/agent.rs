@@ -5,8 +5,6 @@ use std::{fmt, str::FromStr, time::Duration};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::AgentSpec;
-
 /// An agent, and the model service that it may use.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AgentChoice {
@@ -81,18 +79,6 @@ pub enum ReasoningEffort {
     High,
     Xhigh,
     Max,
-}
-
-impl AgentChoice {
-    /// The agent for a task, where this is the vigne's. A task can only name one, and an unknown name chooses nothing.
-    pub fn for_task(&self, spec: &AgentSpec) -> Self {
-        let named = spec.harness.as_deref().and_then(|name| name.parse().ok());
-        Self {
-            harness: named.unwrap_or_else(|| self.harness.clone()),
-            service: self.service.clone(),
-            named_model: spec.model.clone().or_else(|| self.named_model.clone()),
-        }
-    }
 }
 
 impl FromStr for Harness {

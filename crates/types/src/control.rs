@@ -3,11 +3,10 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ActionError, Event, Gate, RunId, WorkerStatus, action::Action};
+use crate::{ActionError, Event, Status, action::Action};
 
 /// The daemon as an operator sees it.
 #[async_trait]
@@ -28,103 +27,4 @@ pub struct EventPage {
     pub events: Vec<Event>,
     /// Where to go on from.
     pub cursor: u64,
-}
-
-/// The state of a vignoble.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Status {
-    pub vignoble: String,
-    /// Whether a daemon is running. Without one, the rest is what the last daemon recorded.
-    pub daemon: bool,
-    /// When the last whole poll of the forge began.
-    pub polled_at: Option<Timestamp>,
-    /// What keeps the daemon from working, each with its remedy.
-    pub problems: Vec<String>,
-    /// Whether `aoc pause` holds.
-    pub paused: bool,
-    /// What all runs and the conductor have spent since midnight, UTC.
-    pub tokens_today: u64,
-    /// The limit on that, if the configuration can be read.
-    pub tokens_per_day: Option<u64>,
-    pub runs: Vec<RunStatus>,
-    /// Assigned issues that have no run yet.
-    pub issues: Vec<IssueStatus>,
-    /// The live workers on other machines.
-    #[serde(default)]
-    pub workers: Vec<WorkerStatus>,
-}
-
-/// One run, in brief.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct RunStatus {
-    pub id: RunId,
-    pub state: RunState,
-    pub project: String,
-    pub parcelle: String,
-    pub process: String,
-    pub issue: Option<u64>,
-    pub issue_url: Option<String>,
-    /// The issue's title, or else the prompt's first line.
-    pub title: String,
-    pub started_at: Timestamp,
-    pub branch: String,
-    /// The title of the step in hand.
-    pub step: Option<String>,
-    pub waiting_for: Option<String>,
-    pub gate: Option<Gate>,
-    /// Names that gate in an answer.
-    pub gate_id: Option<String>,
-    pub mr: Option<u64>,
-    pub mr_url: Option<String>,
-    /// `opened`, `merged` or `closed`.
-    pub mr_state: Option<String>,
-    /// Of the merge request's head: `none`, `running`, `failed`, `cancelled`, `blocked` or `passed`.
-    pub pipeline: Option<String>,
-    pub tokens: u64,
-    /// The name of the worker that has its worktree, unless that is on the daemon's machine.
-    pub worker: Option<String>,
-    /// The hosts that the sandbox has kept its tasks from.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub refused_hosts: Vec<crate::HostPattern>,
-    /// How the run ended, once it has.
-    pub ending: Option<String>,
-}
-
-/// Where a run stands.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RunState {
-    #[default]
-    Running,
-    /// For an event, an answer, a time, a free worker or a budget.
-    Waiting,
-    /// It keeps its worktree, and a gate asks whether to try again.
-    Failed,
-    /// Its process came to its end, and it was reaped.
-    Completed,
-    /// It was reaped before its process ended.
-    Stopped,
-}
-
-impl RunState {
-    /// The state as `status --json` spells it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Running => "running",
-            Self::Waiting => "waiting",
-            Self::Failed => "failed",
-            Self::Completed => "completed",
-            Self::Stopped => "stopped",
-        }
-    }
-}
-
-/// An assigned issue that has not started.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct IssueStatus {
-    pub project: String,
-    pub iid: u64,
-    pub title: String,
-    pub url: String,
-    pub waiting_for: String,
 }

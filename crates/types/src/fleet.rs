@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ActionError, Attempt, Event, Executor, ModelCall, RunId, TaskError,
+    ActionError, Attempt, Event, Executor, ModelCall, RunId, TaskError, WorkerCard, WorkerStatus,
     action::{Pledge, PledgeStanding},
     model::{ModelError, Reply, Request},
 };
@@ -71,25 +71,6 @@ pub struct Assignment {
     /// New with each move, so that a run which comes back to a worker never finds its old worktree.
     pub id: String,
     pub worker: WorkerCard,
-}
-
-/// Who a worker is.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct WorkerCard {
-    /// New with each start.
-    pub id: String,
-    pub name: String,
-    pub labels: Vec<String>,
-    pub slots: usize,
-}
-
-/// A live worker on another machine.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct WorkerStatus {
-    #[serde(flatten)]
-    pub card: WorkerCard,
-    /// The runs that it has a task of right now.
-    pub runs: Vec<RunId>,
 }
 
 /// What a funder's machine says to a request.

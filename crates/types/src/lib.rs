@@ -23,7 +23,9 @@ mod ids;
 mod inputs;
 mod names;
 mod sandbox;
+mod status;
 mod task;
+mod task_error;
 mod usage;
 
 pub use agent::*;
@@ -42,8 +44,10 @@ pub use inputs::Inputs;
 pub use model::{Model, Usage};
 pub use names::{BranchName, ItemRef, Sha, VigneName};
 pub use sandbox::{Cache, Isolation, Network, ResourceLimits, SandboxSettings};
+pub use status::*;
 pub use task::{
     AgentSpec, AgentWork, Checkout, Earlier, Executor, GateResponse, Identity, Include, ShellOutput, ShellSpec,
-    Snapshot, Task, TaskError, TaskErrorKind, TaskOutcome, Work,
+    Snapshot, Task, TaskOutcome, Work,
 };
+pub use task_error::{TaskError, TaskErrorKind};
 pub use usage::{ModelCall, ModelUsage};

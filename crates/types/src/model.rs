@@ -6,8 +6,6 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::action::Tool;
-
 /// Answers one turn of a conversation. It does not retry: its caller decides how long to wait.
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -27,6 +25,15 @@ pub struct Request {
     pub system: String,
     pub messages: Vec<Message>,
     pub tools: Vec<Tool>,
+}
+
+/// Something that a model can call.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    /// The JSON Schema of the arguments.
+    pub parameters: Value,
 }
 
 /// What a token is taken to be, where no provider has counted.

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    AgentChoice, Attempt, Broker, RunId, SandboxSettings, Usage, Verdict,
+    AgentChoice, Attempt, Broker, RunId, SandboxSettings, TaskError, Usage, Verdict,
     action::{Entry, Tool, is_a_write},
 };
 
@@ -65,6 +65,18 @@ pub struct AgentSpec {
     /// It gets no tool that writes a file, and may change nothing on the forge.
     pub read_only: bool,
     pub include: Include,
+}
+
+impl AgentChoice {
+    /// The agent for a task, where this is the vigne's. A task can only name one, and an unknown name chooses nothing.
+    pub fn for_task(&self, spec: &AgentSpec) -> Self {
+        let named = spec.harness.as_deref().and_then(|name| name.parse().ok());
+        Self {
+            harness: named.unwrap_or_else(|| self.harness.clone()),
+            service: self.service.clone(),
+            named_model: spec.model.clone().or_else(|| self.named_model.clone()),
+        }
+    }
 }
 
 impl AgentSpec {
@@ -254,69 +266,5 @@ pub struct TaskOutcome {
 impl From<Result<Value, TaskError>> for TaskOutcome {
     fn from(result: Result<Value, TaskError>) -> Self {
         Self { result, snapshot: None, usage: Usage::default() }
-    }
-}
-
-/// Why a task has no result. The message gives the cause and, where there is one, the remedy.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[error("{message}")]
-pub struct TaskError {
-    pub kind: TaskErrorKind,
-    pub message: String,
-}
-
-/// What a failure means for the run.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum TaskErrorKind {
-    /// The task itself failed: the process sees an `Error`.
-    Failed,
-    /// The task could not be tried, for a reason outside it, such as a refused key or a broken sandbox.
-    /// Nothing is journaled, so the step runs again once the cause is fixed.
-    Blocked,
-    /// The model's provider is down or its quota is spent. Nothing is journaled, and the step runs again by itself.
-    Postponed {
-        /// How long the provider asked to be left alone.
-        retry_after: Option<Duration>,
-        /// It did not turn the request down, but took too long over it.
-        timed_out: bool,
-    },
-    /// The worker on another machine is gone. Nothing is journaled, and the step runs again from the last snapshot.
-    Lost,
-    /// Like `Blocked`, on another machine that has no worktree of the run, so the next try may go to any.
-    Unfit,
-    /// The task was stopped from outside. Nothing is journaled.
-    Cancelled,
-}
-
-impl TaskError {
-    /// See [`TaskErrorKind::Failed`].
-    pub fn failed(message: impl ToString) -> Self {
-        Self { kind: TaskErrorKind::Failed, message: message.to_string() }
-    }
-
-    /// See [`TaskErrorKind::Blocked`].
-    pub fn blocked(message: impl ToString) -> Self {
-        Self { kind: TaskErrorKind::Blocked, message: message.to_string() }
-    }
-
-    /// See [`TaskErrorKind::Postponed`].
-    pub fn postponed(message: impl ToString, retry_after: Option<Duration>) -> Self {
-        Self { kind: TaskErrorKind::Postponed { retry_after, timed_out: false }, message: message.to_string() }
-    }
-
-    /// Postponed, because the provider took too long over a request.
-    pub fn timed_out(message: impl ToString) -> Self {
-        Self { kind: TaskErrorKind::Postponed { retry_after: None, timed_out: true }, message: message.to_string() }
-    }
-
-    /// See [`TaskErrorKind::Lost`].
-    pub fn lost(worker: &str) -> Self {
-        Self { kind: TaskErrorKind::Lost, message: format!("the worker {worker} is gone") }
-    }
-
-    /// See [`TaskErrorKind::Cancelled`].
-    pub fn cancelled() -> Self {
-        Self { kind: TaskErrorKind::Cancelled, message: "the task was stopped".into() }
     }
 }

@@ -6,16 +6,16 @@ use pinard_sim::{Change, Person, Role, State};
 use serde_json::Value;
 
 use super::{Facts, Item, Remains, Run, Standing, git::Repository, processes};
-use crate::world::{Estate, Journal};
+use crate::world::{Journal, World};
 
 struct Inquiry<'a> {
-    estate: &'a Estate,
+    world: &'a World,
     /// Reads GitLab from the inside, where no fault is injected.
     reader: Person,
     facts: Facts,
 }
 
-impl Estate {
+impl World {
     /// Kills the daemon, and says what happened.
     pub async fn facts(&mut self) -> Facts {
         let reaped = self.reaped_runs().await;
@@ -34,7 +34,7 @@ impl Estate {
             spawned: self.home.options_given("spawn", "--issue").iter().filter_map(|it| it.parse().ok()).collect(),
             ..Facts::default()
         };
-        let mut inquiry = Inquiry { estate: self, reader: self.gitlab.add_user(&facts.bot), facts };
+        let mut inquiry = Inquiry { world: self, reader: self.gitlab.add_user(&facts.bot), facts };
         inquiry.reader.set_blocked(false);
         inquiry.people().await;
         inquiry.merges().await;
@@ -65,7 +65,7 @@ impl Inquiry<'_> {
     }
 
     fn repository(&self, project: u64) -> Repository {
-        Repository(self.estate.project.git_dir().with_file_name(format!("{project}.git")))
+        Repository(self.world.project.git_dir().with_file_name(format!("{project}.git")))
     }
 
     /// The history has no roles, so the sample's and the last ones stand for all that somebody had.
@@ -115,7 +115,7 @@ impl Inquiry<'_> {
     }
 
     fn yaml(&self, path: &str) -> Value {
-        serde_saphyr::from_str(&fs::read_to_string(self.estate.home.path(path)).unwrap_or_default()).unwrap_or_default()
+        serde_saphyr::from_str(&fs::read_to_string(self.world.home.path(path)).unwrap_or_default()).unwrap_or_default()
     }
 
     async fn merges(&mut self) {
@@ -167,7 +167,7 @@ impl Inquiry<'_> {
     }
 
     async fn runs(&mut self) {
-        let parcelles = children(self.estate.home.path("parcelles"));
+        let parcelles = children(self.world.home.path("parcelles"));
         for folder in parcelles.flat_map(|parcelle| children(parcelle.join("runs"))) {
             let journal = Journal::read(&folder.join("journal.jsonl"));
             let Some(start) = journal.0.first() else { continue };
@@ -175,21 +175,21 @@ impl Inquiry<'_> {
             let project = self.project_id(text(&inputs["repo"])).await;
             self.facts.projects.extend(project);
             let can_listen = journal.records("rewound").count() == 0
-                && !self.estate.home.options_given("untrack-mr", "--session").contains(&id);
-            for lull in self.estate.lulls().iter().filter(|lull| lull.run == id && can_listen) {
+                && !self.world.home.options_given("untrack-mr", "--session").contains(&id);
+            for lull in self.world.lulls().iter().filter(|lull| lull.run == id && can_listen) {
                 let mr = project.map(|project| (project, lull.mr)).filter(|mr| self.was_open(*mr, lull.changes));
                 self.facts.idle.extend(mr.map(|mr| (mr, lull.changes)));
             }
             let issue = project.zip(text(&inputs["issueId"]).parse().ok());
-            let waited_at = self.estate.waits.lock().unwrap().get(&id).cloned().unwrap_or_default();
-            let had_an_operator = self.estate.home.options_given("answer", "answer").contains(&id);
+            let waited_at = self.world.waits.lock().unwrap().get(&id).cloned().unwrap_or_default();
+            let had_an_operator = self.world.home.options_given("answer", "answer").contains(&id);
             self.facts.runs.push(Run { id, issue, journal, remains: None, waited_at, had_an_operator });
         }
     }
 
     async fn project_id(&self, path: &str) -> Option<u64> {
         if path == pinard_sim::sample::PROJECT {
-            return Some(self.estate.project.id());
+            return Some(self.world.project.id());
         }
         self.get(format!("/projects/{}", path.replace('/', "%2F"))).await["id"].as_u64()
     }
@@ -206,7 +206,7 @@ impl Inquiry<'_> {
 
     fn remains(&mut self, id: &str, status: &Value, processes: Vec<String>) {
         let Some(index) = self.facts.runs.iter().position(|run| run.id == id) else { return };
-        let state = self.estate.home.path(".state");
+        let state = self.world.home.path(".state");
         let mirror = Repository(state.join(format!("mirrors/{}.git", text(&status["project"]))));
         let snapshots = self.facts.runs[index].journal.0.iter().rev();
         let snapshot = snapshots.filter_map(|record| record["snapshot"]["state"].as_str()).next();
@@ -214,7 +214,7 @@ impl Inquiry<'_> {
             self.facts
                 .projects
                 .iter()
-                .chain([&self.estate.project.id()])
+                .chain([&self.world.project.id()])
                 .any(|it| self.repository(*it).tree(tree).is_some())
         };
         let branch = format!("refs/heads/{}", text(&status["branch"]));

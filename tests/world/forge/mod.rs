@@ -43,7 +43,7 @@ pub struct Mr {
 
 /// A server with those four people and the sample project, whose CI runs `test.sh` and `check-docs.sh`.
 ///
-/// A deed that the forge refuses fails the story, unless it says whether it was taken.
+/// An act that the forge refuses fails the story, unless it says whether it was taken.
 pub trait TestForge: Sized {
     /// Its section in credentials.yaml.
     const KEY: &str;

@@ -97,7 +97,7 @@ pub(crate) async fn spawn_agent(runner: &Runner, shown: &ShownIssues, args: Spaw
     target_branch.as_deref().map(check_branch).transpose().map_err(Error::invalid)?;
     let repository = runner.repository(&project)?;
     let observed = spawn::startable(runner, &repository, iid).await?;
-    let (issue, shown) = (&observed.seen.issue, shown.lock().get(&(project.into(), iid)).cloned());
+    let (issue, shown) = (&observed.observation.issue, shown.lock().get(&(project.into(), iid)).cloned());
     let (text, as_owner) = (Write::text_of(issue), repository.session.account.owner_token.is_some());
     if as_owner && shown.as_ref() != Some(&text) {
         let why = if shown.is_some() { "has been edited since it was read" } else { "has not been read" };

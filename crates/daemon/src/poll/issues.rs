@@ -20,7 +20,7 @@ use crate::answer;
 
 /// An issue in detail, with what the store knew of it just afterwards.
 pub(crate) struct Observed {
-    pub seen: Observation,
+    pub observation: Observation,
     pub watch: Option<IssueWatch>,
     pub run: Option<Run>,
 }
@@ -113,16 +113,16 @@ pub(super) async fn decide(runner: &Runner, repository: &Repository, issue: Issu
     let is_live = observed.run.as_ref().is_some_and(Run::is_live);
     let parcelles = if is_live { vec![] } else { parcelles(runner)? };
     let mut decision =
-        issue::decide(observed.watch.as_ref(), &observed.seen, observed.context(runner, repository, &parcelles));
+        issue::decide(observed.watch.as_ref(), &observed.observation, observed.context(runner, repository, &parcelles));
     if let Some(route) = decision.ready.take() {
-        match Order::for_issue(repository, &observed.seen.issue, route).plan(runner, repository).await {
+        match Order::for_issue(repository, &observed.observation.issue, route).plan(runner, repository).await {
             Ok(run) => decision.start(run.into(), observed.run.as_ref()),
             Err(Error::Action(problem)) => decision.hold(&problem.to_string(), &repository.people),
             Err(error) => return Err(error),
         }
     }
     if let Some(run) = observed.run.as_ref().filter(|_| is_live && decision.withholds) {
-        runner.screen_comments(run, &observed.seen.notes).await?;
+        runner.screen_comments(run, &observed.observation.notes).await?;
     }
     let urgency = decision.urgency;
     runner.commit(decision.into_effects())?;
@@ -140,33 +140,39 @@ pub(crate) async fn observe(runner: &Runner, repository: &Repository, issue: Iss
     let Timeline { mut notes, label_events, edited_at } = api.timeline(iid).await?;
     repository.find_edits(notes.iter_mut().collect()).await?;
     let (watch, run) = runner.store.read(|state| Ok((state.issue(vigne, iid)?, state.run_of_issue(vigne, iid)?)))?;
-    let mut observed =
-        Observed { seen: Observation { issue, notes, label_events, edited_at, ..Observation::default() }, watch, run };
+    let mut observed = Observed {
+        observation: Observation { issue, notes, label_events, edited_at, ..Observation::default() },
+        watch,
+        run,
+    };
 
-    let Observed { seen, watch, run } = &observed;
-    let roles =
-        repository.roles(seen.people_who_matter(watch.as_ref(), observed.context(runner, repository, &[]))).await?;
+    let Observed { observation, watch, run } = &observed;
+    let roles = repository
+        .roles(observation.people_who_matter(watch.as_ref(), observed.context(runner, repository, &[])))
+        .await?;
     let live = run.as_ref().filter(|run| run.is_live());
     // The issue was read first, so it is older than its notes and than the run. That must start and stop nothing.
-    if (live.is_none() || seen.may_stop_its_run(watch.as_ref(), &repository.people))
-        && !api.issue(iid).await?.is_some_and(|now| seen.still_holds(&now))
+    if (live.is_none() || observation.may_stop_its_run(watch.as_ref(), &repository.people))
+        && !api.issue(iid).await?.is_some_and(|now| observation.still_holds(&now))
     {
         return Ok(None);
     }
     let mut merged = false;
     // A merge may close the issue, so the merge request is read after it.
-    if let Some(run) = live.filter(|_| !seen.asks_for_work(&repository.people)) {
+    if let Some(run) = live.filter(|_| !observation.asks_for_work(&repository.people)) {
         for mr in runner.store.read(|state| state.mrs_of(run.id()))? {
             merged |= mr.is_merged()
                 || api.mr(mr.iid).await?.is_some_and(|mr| matches!(mr.state, MrState::Merged | MrState::Merging));
         }
     }
     let (mut gates, mut threads, mut question) = (vec![], BTreeMap::new(), None);
-    let note_of = |key: &str| pinard_runner::outbox::note_of(runner, &repository.session.bot, key, &seen.notes);
+    let note_of = |key: &str| pinard_runner::outbox::note_of(runner, &repository.session.bot, key, &observation.notes);
     if let Some(key) = live.and_then(Run::open_question) {
         question = key.map_or(Ok(Some(0)), note_of)?;
     }
-    if let Some(run) = live.filter(|_| seen.has_answers(watch.as_ref(), observed.context(runner, repository, &[]))) {
+    if let Some(run) =
+        live.filter(|_| observation.has_answers(watch.as_ref(), observed.context(runner, repository, &[])))
+    {
         for open in answer::open_gates(&runner.vignoble, run) {
             gates.push(AskedGate { note: note_of(&run.gate_note_key(&open))?, open });
         }
@@ -176,6 +182,6 @@ pub(crate) async fn observe(runner: &Runner, repository: &Repository, issue: Iss
     }
     let clock_skew = repository.session.forge.answered_at().map(|theirs| theirs.duration_since(runner.clock.now()));
     let clock_skew = clock_skew.unwrap_or_default();
-    observed.seen = Observation { roles, merged, gates, threads, question, clock_skew, ..observed.seen };
+    observed.observation = Observation { roles, merged, gates, threads, question, clock_skew, ..observed.observation };
     Ok(Some(observed))
 }

@@ -2,7 +2,7 @@
 
 use pinard_forge::{MergeOrder, MergeOutcome, MergeRequest, MrView, ReviewVerdict, Reviews};
 use pinard_policy::{
-    Effect,
+    Ci, Effect,
     mr::{Decision, MergeEvidence, MergePermit},
 };
 use pinard_runner::Result;
@@ -66,10 +66,10 @@ impl Tracked<'_> {
     ///
     /// It does not go through the outbox: a permit is good only while what it rests on is fresh, and a forge merges one
     /// commit once by itself.
-    pub(super) async fn merge(self, permit: &MergePermit, decision: &mut Decision) -> Result<()> {
+    pub(super) async fn merge(self, permit: &MergePermit, mr: &MergeRequest, decision: &mut Decision) -> Result<()> {
         let Self { runner, repository, run, watch } = self;
         let (has_train, api) = (repository.refresh().await?.has_merge_train, repository.api().await?);
-        if !self.still_holds(permit, decision).await? {
+        if !self.still_holds(permit, mr, decision).await? {
             runner.mark_due(&watch.vigne, ItemRef::Mr(watch.iid));
             return Ok(());
         }
@@ -104,8 +104,8 @@ impl Tracked<'_> {
         Ok(())
     }
 
-    /// A last look at what people have said meanwhile.
-    async fn still_holds(self, permit: &MergePermit, decision: &Decision) -> Result<bool> {
+    /// A last look at what people have said and done meanwhile.
+    async fn still_holds(self, permit: &MergePermit, mr: &MergeRequest, decision: &Decision) -> Result<bool> {
         let (repository, api) = (self.repository, self.repository.api().await?);
         // A stop or a discard need not show in the list of issues.
         if let Some(issue) = self.run.issue()
@@ -114,7 +114,10 @@ impl Tracked<'_> {
         {
             return Ok(false);
         }
-        // The approvals were read after the comments, and a reviewer often gives both within a moment.
+        // The approvals were read last, and a reviewer may have run a job again, or commented, a moment before approving.
+        if Ci::of(&api.pipelines_of(mr).await?) != Ci::Green {
+            return Ok(false);
+        }
         let discussions = api.discussions(ItemRef::Mr(permit.iid())).await?;
         Ok(!permit.is_outdated_by(&discussions)
             && decision.watch().new_comments(&discussions, &repository.people).is_empty())

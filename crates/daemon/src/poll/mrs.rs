@@ -66,9 +66,10 @@ impl Poller {
             return Ok(());
         }
         let (fingerprint, head) = (Fingerprint::from(listed.as_ref().unwrap_or(&mr)), mr.sha.clone());
-        let mut decision = mr::decide(watch, &Box::pin(tracked.observe(mr)).await?, tracked.context());
+        let observation = Box::pin(tracked.observe(mr)).await?;
+        let mut decision = mr::decide(watch, &observation, tracked.context());
         if let Some(permit) = decision.permit.take() {
-            Box::pin(tracked.merge(&permit, &mut decision)).await?;
+            Box::pin(tracked.merge(&permit, &observation.view.mr, &mut decision)).await?;
         }
         pinard_runner::memory::save_lessons(runner, run, &decision.proven_lessons(run, &head))?;
         commit(decision, fingerprint)
@@ -85,39 +86,41 @@ impl Tracked<'_> {
         let mut last = self.watch.last_read();
         last.may_have_a_car |=
             repository.vigne.auto_merge && mr.merge_user.as_ref().is_some_and(|it| repository.people.is_bot(it));
-        let mut seen = Observation { view: api.view(mr, last, repository).await?, ..Observation::default() };
-        repository.find_edits(seen.view.discussions.iter_mut().flat_map(|thread| &mut thread.notes).collect()).await?;
-        if let Some(refusal) = hidden(Box::pin(self.read_failures(&mut seen)).await)?.err() {
-            (seen.view.hidden, seen.view.pipelines) = (Some(refusal), vec![]);
+        let mut observation = Observation { view: api.view(mr, last, repository).await?, ..Observation::default() };
+        repository
+            .find_edits(observation.view.discussions.iter_mut().flat_map(|thread| &mut thread.notes).collect())
+            .await?;
+        if let Some(refusal) = hidden(Box::pin(self.read_failures(&mut observation)).await)?.err() {
+            (observation.view.hidden, observation.view.pipelines) = (Some(refusal), vec![]);
         }
-        let ci = Ci::of(&seen.view.pipelines);
+        let ci = Ci::of(&observation.view.pipelines);
         if ci == Ci::Green && repository.vigne.auto_merge {
-            seen.evidence = Some(self.evidence(&mut seen.view).await?);
+            observation.evidence = Some(self.evidence(&mut observation.view).await?);
         }
-        let comments = self.watch.new_comments(&seen.view.discussions, &repository.people);
-        let reviewers = seen.evidence.iter().flat_map(|evidence| mr::people_behind(&seen.view, evidence));
+        let comments = self.watch.new_comments(&observation.view.discussions, &repository.people);
+        let reviewers = observation.evidence.iter().flat_map(|evidence| mr::people_behind(&observation.view, evidence));
         let authors = comments.into_iter().flat_map(|(_, note)| note.writers()).chain(reviewers).cloned().collect();
-        seen.roles = repository.roles(authors).await?;
-        let approved = seen.evidence.as_ref().is_some_and(|evidence| evidence.change_approved);
+        observation.roles = repository.roles(authors).await?;
+        let approved = observation.evidence.as_ref().is_some_and(|evidence| evidence.change_approved);
         if approved
             || matches!(ci, Ci::Failed | Ci::Cancelled)
-            || seen.has_conflict()
-            || seen.may_have_moved_under(self.run)
+            || observation.has_conflict()
+            || observation.may_have_moved_under(self.run)
         {
-            seen.tip = api.branch_tip(&seen.view.mr.source_branch).await?;
+            observation.tip = api.branch_tip(&observation.view.mr.source_branch).await?;
         }
-        Ok(seen)
+        Ok(observation)
     }
 
-    async fn read_failures(self, seen: &mut Observation) -> Result<()> {
-        let MrView { mr, pipelines, car, train_pipeline, .. } = &mut seen.view;
+    async fn read_failures(self, observation: &mut Observation) -> Result<()> {
+        let MrView { mr, pipelines, car, train_pipeline, .. } = &mut observation.view;
         if Ci::of(pipelines) == Ci::Failed {
-            seen.failure = self.failure(pipelines, &mr.sha).await?;
+            observation.failure = self.failure(pipelines, &mr.sha).await?;
         }
         let is_dropped = self.watch.may_be_on_train() && car.is_none();
         if let Some(train) = train_pipeline.clone().filter(|train| is_dropped && train.status == PipelineStatus::Failed)
         {
-            seen.train_failure = self.failure(&mut [train], &mr.sha).await?;
+            observation.train_failure = self.failure(&mut [train], &mr.sha).await?;
         }
         Ok(())
     }
@@ -126,8 +129,8 @@ impl Tracked<'_> {
         // The grace has to be over before the last look begins.
         let (watch, context) = (self.watch, self.context());
         Ok(match hidden(self.observe_after_merge(context).await)? {
-            Ok((Some(commit), seen)) => mr::after_merge(&watch.landed_as(commit), &seen, context),
-            Ok((None, seen)) => mr::after_merge(watch, &seen, context),
+            Ok((Some(commit), observation)) => mr::after_merge(&watch.landed_as(commit), &observation, context),
+            Ok((None, observation)) => mr::after_merge(watch, &observation, context),
             Err(refusal) => mr::hidden_after_merge(watch, &refusal, context),
         })
     }
@@ -137,7 +140,7 @@ impl Tracked<'_> {
         let Some(merge) = self.watch.landing(context) else { return Ok(Default::default()) };
         let Landed { tested_as, pipelines } =
             self.repository.api().await?.pipelines_after(merge, self.repository).await?;
-        let mut seen = vec![];
+        let mut observation = vec![];
         for mut pipeline in pipelines {
             let failure = match pipeline.status {
                 PipelineStatus::Failed => {
@@ -145,9 +148,9 @@ impl Tracked<'_> {
                 }
                 _ => None,
             };
-            seen.push(AfterMerge { is_tag: *merge.target != *pipeline.git_ref, pipeline, failure });
+            observation.push(AfterMerge { is_tag: *merge.target != *pipeline.git_ref, pipeline, failure });
         }
-        Ok((tested_as, seen))
+        Ok((tested_as, observation))
     }
 }
 

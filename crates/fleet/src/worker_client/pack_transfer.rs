@@ -150,7 +150,8 @@ async fn persist<F: Future<Output = Result<(), TransferError>>>(
         };
         failures += u32::from(link.is_up());
         if failures == TRIES {
-            let remedy = "check that JetStream has room for the repository, and the permissions in docs/guides/fleet.md";
+            let remedy =
+                "check that JetStream has room for the repository, and the permissions in docs/guides/fleet.md";
             return Err(TaskError::blocked(format!("commits do not get through NATS: {why}; {remedy}")));
         }
         if let Some(earlier) = failures.checked_sub(1) {

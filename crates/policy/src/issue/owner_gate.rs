@@ -37,7 +37,7 @@ impl GateMemory {
             }
             // Nobody has read it before, so any change may have been an edit.
             (EditHistory::Unknown(_), None) => {
-                let is_older = |time| time < issue.updated_at || seen.edited_at.is_some_and(|edit| time <= edit);
+                let is_older = |time| time < issue.updated_at || observed.edited_at.is_some_and(|edit| time <= edit);
                 let older = notes.iter().filter(|note| is_older(note.created_at)).map(|note| note.id).max();
                 older.or(is_older(issue.created_at).then_some(0))
             }

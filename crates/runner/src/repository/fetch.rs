@@ -105,9 +105,7 @@ impl Repository {
             words: self.words(),
         };
         match mirror.fetch_either(remote(&urls[0]), urls.get(1).map(remote)).await {
-            Err(error) if is_left_out => {
-                Err(GitError::NotTried(error.into(), advertised.clone(), self.words().section).into())
-            }
+            Err(error) if is_left_out => Err(GitError::NotTried(error.into(), advertised.clone(), self.words()).into()),
             fetched => Ok(fetched?),
         }
     }

@@ -32,13 +32,13 @@ impl Conversation {
         self.tool_results.last().map(String::as_str)
     }
 
-    /// Each different 40-digit `discussion_id` in the prompt, in order, however its JSON is spaced or escaped.
+    /// Each different `discussion_id` of a thread in the prompt, in order, however its JSON is spaced or escaped.
     pub fn discussion_ids(&self) -> Vec<String> {
         let mut ids = Vec::new();
         for after in self.prompt.split("discussion_id").skip(1) {
             let value = after.trim_start_matches(['"', '\\', ':', ' ']);
             let id: String = value.chars().take_while(char::is_ascii_hexdigit).collect();
-            if id.len() == 40 && !ids.contains(&id) {
+            if (id.len() == 40 || id.parse::<u64>().is_ok()) && !ids.contains(&id) {
                 ids.push(id);
             }
         }

@@ -24,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::ActionError;
+pub use crate::model::Tool;
 
 /// Who calls an action.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -34,15 +35,6 @@ pub enum Role {
     Operator,
     /// A model that works for an operator: the conductor, or a client of `aoc mcp`.
     Conductor,
-}
-
-/// Something that a model can call.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tool {
-    pub name: String,
-    pub description: String,
-    /// The JSON Schema of the arguments.
-    pub parameters: Value,
 }
 
 /// One entry of the catalogue.

@@ -220,7 +220,13 @@ impl TestForge for Gitea {
             is_open: pull["state"] == "open",
             merged_by: pull["merged_by"]["login"].as_str().map(Into::into),
         };
-        let mut mrs: Vec<_> = self.list("pulls?state=all").await.iter().map(mr).collect();
+        let mut mrs = vec![];
+        for listed in self.list("pulls?state=all").await {
+            // The list does not say who has merged.
+            let alone =
+                if listed["merged"] == true { self.read(&format!("pulls/{}", listed["number"])).await } else { None };
+            mrs.push(mr(&alone.unwrap_or(listed)));
+        }
         mrs.sort_by_key(|mr| mr.number);
         mrs
     }

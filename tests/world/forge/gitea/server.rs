@@ -85,8 +85,10 @@ fn gitea(folder: &Path, args: &str) -> Command {
     let sandbox = "--dev-bind / / --proc /proc --unshare-user --uid 65534 --gid 65534 --unshare-net --unshare-pid --die-with-parent";
     command.args(sandbox.split(' ')).args(["gitea", "--config"]).arg(folder.join("app.ini")).args(args.split(' '));
     let path = format!("{TOOLS}:{}", std::env::var("PATH").unwrap());
+    // Each push starts the program three times more, and collecting garbage is a third of its start.
     command
         .env_clear()
+        .env("GOGC", "400")
         .env("HOME", folder)
         .env("USER", "nobody")
         .env("PATH", path)

@@ -10,7 +10,7 @@ use pinard_types::{
 };
 use serde_json::json;
 
-use crate::world::{Clocked, Estate, Plan, RUN, eventually};
+use crate::world::{Clocked, Plan, RUN, World, eventually};
 
 const WORK: &str = "
 import { defineTask } from '@a5c-ai/babysitter-sdk';
@@ -32,20 +32,20 @@ async fn soon_shows(daemon: &Clocked, clock: &ManualClock, text: &str) {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_clock_set_back_prolongs_no_pause_and_one_set_forwards_ages_no_run() {
     let script = Script::new().task("work", [Turn::errors(usize::MAX, 402, None)]);
-    let estate = Estate::not_started(Plan { script, ..Plan::default() }).await;
+    let world = World::not_started(Plan { script, ..Plan::default() }).await;
     let (clock, back) = (ManualClock::new(Timestamp::now()), SignedDuration::from_hours(-5));
-    estate.owners_issue().await;
-    let daemon = Clocked::start(&estate.home, &clock, |_| Some(WORK)).await;
+    world.owners_issue().await;
+    let daemon = Clocked::start(&world.home, &clock, |_| Some(WORK)).await;
     let waits =
         async || daemon.control.status().await.unwrap().runs.pop()?.waiting_for.filter(|it| it.contains("quota"));
     eventually(waits).await.unwrap();
 
-    estate.gitlab.on("GET", "/issues").reply(CannedReply::status(429).retry_after(60));
+    world.gitlab.on("GET", "/issues").reply(CannedReply::status(429).retry_after(60));
     soon_shows(&daemon, &clock, "rate limit").await;
     clock.jump(back);
-    estate.model.set_script(Script::new().task("work", [Turn::submit(json!({}))]));
+    world.model.set_script(Script::new().task("work", [Turn::submit(json!({}))]));
     soon_shows(&daemon, &clock, "\"completed\"").await;
-    estate.owners_issue().await;
+    world.owners_issue().await;
     soon_shows(&daemon, &clock, "pricing-swe-2").await;
 
     clock.jump(SignedDuration::from_hours(366 * 24));
@@ -56,22 +56,22 @@ async fn a_clock_set_back_prolongs_no_pause_and_one_set_forwards_ages_no_run() {
     });
     could_go.await.unwrap();
     assert_eq!(collect(Collect::default()).await, json!([]));
-    assert!(estate.journal(RUN).result().is_some());
+    assert!(world.journal(RUN).result().is_some());
     daemon.stop().await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_write_is_given_time_to_land_from_the_end_of_its_request_however_long_that_hung() {
-    let (estate, clock) = (Estate::not_started(Plan::default()).await, ManualClock::new(Timestamp::now()));
-    let issue = estate.reviewer.opens_issue(&estate.project, "Add notes", "").await.unwrap();
-    estate.reviewer.assigns(&issue, &estate.pinard).await.unwrap();
-    let note = estate.gitlab.on("POST", "/projects/*/issues/*/notes").hang_before();
-    let daemon = Clocked::start(&estate.home, &clock, |_| Some(WORK)).await;
+    let (world, clock) = (World::not_started(Plan::default()).await, ManualClock::new(Timestamp::now()));
+    let issue = world.reviewer.opens_issue(&world.project, "Add notes", "").await.unwrap();
+    world.reviewer.assigns(&issue, &world.pinard).await.unwrap();
+    let note = world.gitlab.on("POST", "/projects/*/issues/*/notes").hang_before();
+    let daemon = Clocked::start(&world.home, &clock, |_| Some(WORK)).await;
     note.reached().await;
     clock.advance(Duration::from_secs(20));
     daemon.stop().await;
 
-    let (gone_at, daemon) = (clock.now(), Clocked::start(&estate.home, &clock, |_| Some(WORK)).await);
+    let (gone_at, daemon) = (clock.now(), Clocked::start(&world.home, &clock, |_| Some(WORK)).await);
     let posted = eventually(async || {
         clock.advance(Duration::from_millis(100));
         issue.view().comments().len().eq(&1).then(|| clock.now())

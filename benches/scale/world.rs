@@ -25,7 +25,7 @@ pub const AGE: SignedDuration = SignedDuration::from_hours(1);
 pub const LARGE: &str = "large";
 const SECOND: Duration = Duration::from_secs(1);
 
-pub struct Estate {
+pub struct World {
     pub gitlab: GitLab,
     pub model: ModelServer,
     pub owner: Person,
@@ -39,7 +39,7 @@ pub struct Estate {
     home: TempDir,
 }
 
-impl Estate {
+impl World {
     pub async fn new(aoc: &Path, vignes: usize, files: usize) -> Result<Self> {
         let home = tempfile::Builder::new().prefix("pinard-scale.").tempdir()?;
         let now = Arc::new(|| Timestamp::now() - AGE);
@@ -55,20 +55,20 @@ impl Estate {
             projects.push(gitlab.add_project(&format!("g/v{number}"), &files).await?);
         }
         let large = gitlab.add_project(&format!("g/{LARGE}"), &[]).await?;
-        let estate = Self { gitlab, model, owner, projects, large, runs: 0, bot, aoc: aoc.into(), home };
+        let world = Self { gitlab, model, owner, projects, large, runs: 0, bot, aoc: aoc.into(), home };
 
-        let credentials = json!({"owner": estate.owner.username(), "gitlab": {"host": estate.gitlab.url()}});
-        write(&estate.home().join(".config/pinard/credentials.yaml"), &credentials.to_string())?;
+        let credentials = json!({"owner": world.owner.username(), "gitlab": {"host": world.gitlab.url()}});
+        write(&world.home().join(".config/pinard/credentials.yaml"), &credentials.to_string())?;
         for number in 0..vignes {
-            write(&estate.vignoble().join(format!("vignes/v{number}/processes/adopt.js")), include_str!("adopt.js"))?;
+            write(&world.vignoble().join(format!("vignes/v{number}/processes/adopt.js")), include_str!("adopt.js"))?;
         }
-        estate.fill_large(files).await?;
+        world.fill_large(files).await?;
         // A first run makes its mirror.
-        estate.configure(None)?;
-        let issue = estate.assign_issue(&estate.large).await?;
-        estate.work_until("a first run to end", |status| status.runs.iter().any(|run| run.ending.is_some())).await?;
-        estate.owner.closes(&issue).await?;
-        Ok(estate)
+        world.configure(None)?;
+        let issue = world.assign_issue(&world.large).await?;
+        world.work_until("a first run to end", |status| status.runs.iter().any(|run| run.ending.is_some())).await?;
+        world.owner.closes(&issue).await?;
+        Ok(world)
     }
 
     pub fn home(&self) -> &Path {

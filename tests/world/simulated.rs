@@ -15,7 +15,7 @@ use super::{Home, Journal, Ran, audit, eventually, settle::Lull};
 /// The run on the first issue.
 pub const RUN: &str = "pricing-swe-1";
 
-/// How an estate differs from the usual one.
+/// How a world differs from the usual one.
 pub struct Plan {
     pub script: Script,
     pub provider: &'static str,
@@ -34,7 +34,7 @@ impl Default for Plan {
     /// The model's change passes the tests and the pipeline at once.
     fn default() -> Self {
         Self {
-            script: Estate::script(),
+            script: World::script(),
             provider: "openai",
             sandbox: "none",
             auto_merge: true,
@@ -47,7 +47,7 @@ impl Default for Plan {
 }
 
 /// When it is dropped, its history is [judged](audit::judge).
-pub struct Estate {
+pub struct World {
     daemon: Option<Child>,
     pub gitlab: GitLab,
     pub model: ModelServer,
@@ -61,7 +61,7 @@ pub struct Estate {
     pub(super) waits: Mutex<BTreeMap<String, Vec<Value>>>,
 }
 
-impl Drop for Estate {
+impl Drop for World {
     fn drop(&mut self) {
         if thread::panicking() {
             return;
@@ -75,7 +75,7 @@ impl Drop for Estate {
     }
 }
 
-impl Deref for Estate {
+impl Deref for World {
     type Target = Sample;
 
     fn deref(&self) -> &Sample {
@@ -83,7 +83,7 @@ impl Deref for Estate {
     }
 }
 
-impl Estate {
+impl World {
     /// The sample's script, with a change that the pipeline accepts: it adds NOTES.md.
     pub fn script() -> Script {
         let result = serde_json::json!({"title": "Add notes", "summary": "They explain the prices."});
@@ -91,15 +91,15 @@ impl Estate {
             .task("implement", [pinard_sim::Turn::write("NOTES.md", "Notes\n"), pinard_sim::Turn::submit(result)])
     }
 
-    /// The usual estate, with its daemon running.
+    /// The usual world, with its daemon running.
     pub async fn new() -> Self {
         Self::with(Plan::default()).await
     }
 
     pub async fn with(plan: Plan) -> Self {
-        let mut estate = Self::not_started(plan).await;
-        estate.start().await;
-        estate
+        let mut world = Self::not_started(plan).await;
+        world.start().await;
+        world
     }
 
     pub async fn not_started(plan: Plan) -> Self {
