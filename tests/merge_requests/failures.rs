@@ -52,7 +52,7 @@ async fn a_pipeline_two_plain_triggers_down_counts_when_it_is_red_and_while_it_r
 async fn a_job_that_is_run_again_between_the_reading_of_the_pipeline_and_of_the_approvals_is_waited_for() {
     let story = Story::green(Plan::default()).await;
     story.waits_for("an approval").await;
-    let reading = story.gitlab.on("GET", &format!("{}/approvals", story.mr.api_path())).hang_before();
+    let reading = story.gitlab.on("GET", "/projects/*/merge_requests/*/approvals").hang_before();
     story.stranger.comments_on(&story.mr, "This has the merge request read").await.unwrap();
     story.reaches(&reading).await;
 

@@ -32,8 +32,11 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> Option<
                 return found;
             }
             // A probe that starts a program must not take the processor from what it is waiting for.
-            tokio::time::sleep((began.elapsed() * 10).clamp(Duration::from_millis(25), Duration::from_millis(500)))
-                .await;
+            let took = began.elapsed();
+            tokio::time::sleep(
+                (took * 10).clamp(Duration::from_millis(25), (took * 4).max(Duration::from_millis(500))),
+            )
+            .await;
         }
     };
     tokio::time::timeout(PATIENCE, found).await.ok()
