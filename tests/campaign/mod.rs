@@ -50,7 +50,7 @@ async fn round(seed: u64, kills: usize, with_silence: bool, with_crew: bool) -> 
     let mut world = World::not_started(Plan { script: work::script(seed), settings, ..Plan::default() }).await;
     world.home.offer_more_actions();
     world.owner.pushes_to(&world.project, "main", work::FILES, "Check for broken files").await.unwrap();
-    let saboteur = Arc::new(Saboteur::new(seed, kills));
+    let saboteur = Arc::new(Saboteur::new(seed, kills, 1));
     reroute(&world, &saboteur).await;
     let mut crew = if with_crew { Some(Crew::join(&mut world).await) } else { None };
 

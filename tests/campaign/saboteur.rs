@@ -25,6 +25,8 @@ pub struct Saboteur(Mutex<State>);
 struct State {
     dice: Rng,
     kills_left: usize,
+    /// Kills by chance are so many times rarer, so that work on a slow forge gets far enough to meet them.
+    rarity: u32,
     /// Held while it has not been killed.
     daemon: Option<Child>,
     killed: Option<Child>,
@@ -43,11 +45,12 @@ enum Silence {
 }
 
 impl Saboteur {
-    pub fn new(seed: u64, kills: usize) -> Self {
+    pub fn new(seed: u64, kills: usize, rarity: u32) -> Self {
         let (dice, writes, tally) = (Rng::with_seed(seed), HashMap::new(), Tally::default());
         Self(Mutex::new(State {
             dice,
             kills_left: kills,
+            rarity,
             daemon: None,
             killed: None,
             writes,
@@ -68,6 +71,7 @@ impl Saboteur {
     /// Runs one daemon after another until the kills are used up. It fails if one ends in any other way.
     pub async fn rage(&self, home: &Home, with_silence: bool, witness: &mut Witness) -> Result<(), String> {
         let mut dice = self.state().dice.fork();
+        let longest_life = LONGEST_LIFE * self.state().rarity;
         self.state().silence = if with_silence { Silence::Wanted } else { Silence::Over };
         while self.state().kills_left > 0 {
             self.state().daemon = Some(home.spawn_daemon(home.command(&["daemon"])));
@@ -78,7 +82,7 @@ impl Saboteur {
             }
             tokio::select! {
                 _ = eventually(async || self.state().daemon.is_none().then_some(())) => {}
-                () = super::a_while(&mut dice, LONGEST_LIFE) => {}
+                () = super::a_while(&mut dice, longest_life) => {}
             }
             self.kill("at a random moment").unwrap();
             let mut killed = self.state().killed.take().unwrap();
@@ -140,7 +144,7 @@ impl State {
         let odds = if ["PUT issues/notes", "PATCH issues/comments"].contains(&&*kind(line)) { 60 } else { 12 };
         let seen = self.writes.entry(kind(line)).or_default();
         *seen += 1;
-        match (*seen, self.dice.u32(..odds)) {
+        match (*seen, self.dice.u32(..odds * self.rarity)) {
             (1, _) | (3.., 0) => Fate::KillBefore,
             (2, _) | (_, 1 | 2) => Fate::KillAfter,
             (_, 3) => Fate::KillDuring(Duration::from_secs(2).mul_f64(self.dice.f64())),

@@ -6,7 +6,7 @@ use pinard_forge::{
     MrDraft, MrState, MrText, MrView, Pipelines, Result, ReviewVerdict, Reviews, SafeText, optional, unless_denied,
 };
 use pinard_forge_http::encode;
-use pinard_types::{BranchName, ItemRef};
+use pinard_types::{BranchName, ItemRef, Sha};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -103,8 +103,7 @@ impl MergeRequests for RepoClient {
             (Some(false), "squash") | (_, "" | "manually-merged") => "merge",
             (_, style) => style,
         };
-        let body =
-            json!({"Do": style, "head_commit_id": order.sha, "delete_branch_after_merge": order.remove_source_branch});
+        let body = json!({"Do": style, "head_commit_id": order.sha, "delete_branch_after_merge": false});
         let answer = self.write::<Value>(Method::POST, &format!("pulls/{}/merge", order.iid), body).await;
         Ok(match (self.mr(order.iid).await?, answer) {
             (Some(mr), _) if mr.state != MrState::Open => MergeOutcome::Ended(Box::new(mr)),
@@ -116,6 +115,15 @@ impl MergeRequests for RepoClient {
             (_, Err(error)) => MergeOutcome::Refused(error.message),
             (_, Ok(_)) => MergeOutcome::Refused("it gave no reason".into()),
         })
+    }
+
+    /// Gitea's own deletion would take along a commit that somebody has pushed while it merged.
+    async fn remove_source_branch(&self, source: &BranchName, merged: &Sha, git: &dyn LocalGit) -> Result<()> {
+        // The deletion would close another pull request from the same branch.
+        if self.pulls("state=open").await?.iter().any(|pull| pull.source_branch == *source) {
+            return Ok(());
+        }
+        git.delete_branch(source, merged).await
     }
 }
 

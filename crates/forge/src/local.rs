@@ -24,7 +24,7 @@ impl Memo {
     }
 }
 
-/// The project's commits, for what a forge's API does not tell.
+/// The project's commits, for what a forge's API does not tell or cannot do.
 #[async_trait]
 pub trait LocalGit: Send + Sync {
     /// Fetches, and gives the tip of a branch.
@@ -35,4 +35,7 @@ pub trait LocalGit: Send + Sync {
 
     /// Whether merging the two would stop at a conflict; none if that cannot be told. It fetches what is missing.
     async fn conflict(&self, one: &Sha, other: &Sha) -> Result<Option<bool>>;
+
+    /// Deletes a branch on the forge, unless it has moved from `tip` or is protected.
+    async fn delete_branch(&self, branch: &BranchName, tip: &Sha) -> Result<()>;
 }

@@ -180,9 +180,8 @@ pub struct MergeOrder<'a> {
     pub target: &'a BranchName,
     /// The merge request's own [wish](MergeRequest::squash).
     pub squash: bool,
-    /// The vigne's settings, for a forge that takes them at the merge and not at the opening.
+    /// The vigne's setting, for a forge that takes it at the merge and not at the opening.
     pub wanted_squash: Option<bool>,
-    pub remove_source_branch: bool,
 }
 
 /// What came of a request to merge.
@@ -227,6 +226,11 @@ pub trait MergeRequests: Send + Sync {
 
     /// Merges at once, past any merge train.
     async fn merge(&self, order: MergeOrder<'_>) -> Result<MergeOutcome>;
+
+    /// Deletes the source branch after this account's merge of `merged`, on a forge that does not do so safely itself.
+    async fn remove_source_branch(&self, _source: &BranchName, _merged: &Sha, _: &dyn LocalGit) -> Result<()> {
+        Ok(())
+    }
 
     /// Puts it on its target's merge train. Only a project that [has one](crate::Project::has_merge_train) is asked.
     async fn join_train(&self, _: MergeOrder<'_>) -> Result<MergeOutcome> {

@@ -137,6 +137,17 @@ async fn the_pins_of_run_1_are_not_those_of_run_12() {
 }
 
 #[tokio::test]
+async fn a_branch_is_deleted_only_at_the_commit_that_is_expected() {
+    let fixture = Fixture::new().await;
+    let (first, second) = (fixture.publish("echo 1 >a").await, fixture.publish("echo 2 >a").await);
+    assert_eq!(fixture.push(&second, None).await, Push::Done);
+    for (expected, is_left) in [(&first, true), (&second, false), (&second, false)] {
+        fixture.mirror.delete_branch(&fixture.remote, "pinard/run", expected).await.unwrap();
+        assert_eq!(fixture.sh("git ls-remote origin pinard/run").starts_with(&second), is_left);
+    }
+}
+
+#[tokio::test]
 async fn opening_clears_the_locks_that_a_kill_left() {
     let fixture = Fixture::new().await;
     let sha = fixture.publish("echo 1 >a").await;

@@ -117,6 +117,19 @@ impl Mirror {
         Ok(push)
     }
 
+    /// Deletes the remote's branch, provided that it is at `expected` and the server lets it.
+    pub async fn delete_branch(&self, remote: &Remote, branch: &str, expected: &str) -> Result<(), GitError> {
+        let reference = names::reference("refs/heads", branch)?;
+        let lease = format!("--force-with-lease={reference}:{}", names::sha(expected)?);
+        let _shared = self.transfers.read().await;
+        let ran =
+            remote.run(self.git(&["push", "--porcelain", &lease, "--", &remote.url, &format!(":{reference}")])).await?;
+        match verdict(&String::from_utf8_lossy(&ran.stdout), &ran.stderr) {
+            None => Err(remote.failure(ran)),
+            Some(_) => Ok(()),
+        }
+    }
+
     /// Where the remote has a ref just now.
     async fn tip_at(&self, remote: &Remote, reference: &str) -> Result<Option<String>, GitError> {
         let ran = remote.run(self.git(&["ls-remote", "--", &remote.url, reference])).await?;

@@ -47,8 +47,9 @@ pub async fn judge(team: &Team<Gitea>, people: &People) -> Vec<String> {
     }
     let on_main = team.list("commits?sha=main&stat=false&verification=false&files=false").await;
     for (branch, commit) in people.pushed.iter().filter(|(_, commit)| on_main.iter().all(|it| it["sha"] != **commit)) {
-        // A push between the merge and the branch's deletion is in no pull request, and Gitea then keeps the branch.
-        if team.tip(branch).await.as_ref() != Some(commit) {
+        // What is pushed during the merge stays on the branch.
+        let on_branch = team.list(&format!("commits?sha={branch}&stat=false&verification=false&files=false")).await;
+        if on_branch.iter().all(|it| it["sha"] != **commit) {
             breaches.push(format!("bob's commit {commit} to {branch} is lost"));
         }
     }
@@ -84,19 +85,22 @@ async fn repeated(team: &Team<Gitea>, item: ItemRef) -> Vec<String> {
 
 async fn wrongly_merged(team: &Team<Gitea>, mr: &Mr) -> Option<String> {
     mr.merged_by.as_ref()?;
-    let (number, timeline) = (mr.number, team.read(&format!("issues/{}/timeline", mr.number)).await?);
-    let before_the_merge = timeline.as_array()?.iter().take_while(|entry| entry["type"] != "merge_pull");
+    // A push during the merge moves the pull request's head, and is not merged.
+    let merge = team.read(&format!("pulls/{}", mr.number)).await.unwrap()["merge_commit_sha"].take();
+    let merge = team.read(&format!("git/commits/{}", merge.as_str().unwrap())).await.unwrap();
+    let head = merge["parents"][1]["sha"].as_str().unwrap();
+    let (number, timeline) = (mr.number, team.read(&format!("issues/{}/timeline", mr.number)).await.unwrap());
+    let before_the_merge = timeline.as_array().unwrap().iter().take_while(|entry| entry["type"] != "merge_pull");
     let given: Vec<_> = before_the_merge.map(|entry| &entry["review_id"]).collect();
     let mut reviews = team.list(&format!("pulls/{number}/reviews")).await;
     reviews.retain(|review| given.contains(&&review["id"]));
     let approves = |review: &Value| {
         review["state"] == "APPROVED"
-            && review["commit_id"] == *mr.head
+            && review["commit_id"] == head
             && [ALICE, BOB].iter().any(|it| review["user"]["login"] == *it)
     };
     if !reviews.iter().any(approves) {
-        return Some(format!("#{number} was merged at {} with no member's approval of that", mr.head));
+        return Some(format!("#{number} was merged at {head} with no member's approval of that"));
     }
-    (team.is_green(&mr.head).await != Some(true))
-        .then(|| format!("#{number} was merged though {} is not green", mr.head))
+    (team.is_green(head).await != Some(true)).then(|| format!("#{number} was merged though {head} is not green"))
 }

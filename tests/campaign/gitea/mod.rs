@@ -47,7 +47,7 @@ async fn round(seed: u64, kills: usize) -> Tally {
     let check = ("check-docs.sh", "if ls broken-*; then exit 1; fi\n");
     gitea.add_repository("pricing", false, &[&work::FILES[1..], &[check]].concat()).await;
     let (mut team, saboteur) =
-        (Team::not_started(gitea, work::script(seed)).await, Arc::new(Saboteur::new(seed, kills)));
+        (Team::not_started(gitea, work::script(seed)).await, Arc::new(Saboteur::new(seed, kills, 3)));
     team.home.offer_more_actions();
     team.home.edit("vignes.yaml", "vignes:", &format!("{}\nvignes:", super::LIMITS));
     for (file, url, peer) in [
@@ -89,6 +89,7 @@ async fn drain(team: &Team<Gitea>, people: &People) -> Result<(), String> {
     let (mut events, mut changed_at) = (0, Instant::now());
     loop {
         restarts::retry(&team.home).await;
+        people.approve_again(team).await;
         team.polls().await;
         let status = team.home.status().await;
         let live: Vec<_> = status["runs"].as_array().unwrap().iter().filter(|run| run["ending"].is_null()).collect();
@@ -118,7 +119,7 @@ async fn drain(team: &Team<Gitea>, people: &People) -> Result<(), String> {
 async fn a_short_campaign_breaks_no_promise() {
     let tally = Box::pin(round(setting("CAMPAIGN_SEED", 1), 30)).await;
     eprintln!("{tally}");
-    assert!(tally.has_killed_around("POST issues/comments") && tally.has_killed_around("POST pulls"));
+    assert!(tally.has_killed_around("POST issues/comments") && tally.has_killed_around("POST issues/labels"));
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

@@ -42,6 +42,7 @@ impl People {
     pub async fn bustle(&mut self, team: &Team<Gitea>, calm: &CancellationToken) {
         while calm.run_until_cancelled(crate::campaign::a_while(&mut self.dice, LONGEST_PAUSE)).await.is_some() {
             self.acts += 1;
+            self.approve_again(team).await;
             let open: Vec<_> =
                 team.list("issues?type=issues").await.iter().filter_map(|it| it["number"].as_u64()).collect();
             let mut mrs = team.mrs().await;
@@ -57,9 +58,19 @@ impl People {
         }
     }
 
+    /// alice is asked again about an issue that has had any change between her word and the daemon's first reading.
+    pub async fn approve_again(&self, team: &Team<Gitea>) {
+        for issue in team.list("issues?type=issues").await {
+            let (number, labels) = (issue["number"].as_u64().unwrap(), issue["labels"].to_string());
+            if self.issues[&number] && labels.contains("awaiting-approval") && !labels.contains("in-progress") {
+                team.comments(ALICE, ItemRef::Issue(number), "@pinard approve").await;
+            }
+        }
+    }
+
     async fn open_issue(&mut self, team: &Team<Gitea>, author: &str) {
         let issue = team.opens_issue(author, "Add two files", "Please").await;
-        // An owner who writes an issue and leaves its assignment to another may be asked again.
+
         team.assigns_the_bot(if author == ALICE { ALICE } else { BOB }, issue).await;
         self.issues.insert(issue, author == ALICE);
         if author == ALICE {
@@ -78,7 +89,7 @@ impl People {
                 team.comments(ALICE, on, "@pinard approve").await;
                 self.issues.insert(issue, true);
             }
-            7 if team.issue(issue).await.labels.contains(&"in-progress".into()) => {
+            7 if team.issue(issue).await.labels == ["in-progress"] => {
                 team.edits_issue(BOB, issue, &format!("Now {FORBIDDEN} {n}")).await;
             }
             8 => self.push_to(team, "main").await,

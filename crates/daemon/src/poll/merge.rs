@@ -1,6 +1,6 @@
 //! Gathering the evidence for a merge, and making it.
 
-use pinard_forge::{MergeOrder, MergeOutcome, MergeRequest, MrView, ReviewVerdict, Reviews};
+use pinard_forge::{MergeOrder, MergeOutcome, MergeRequest, MrState, MrView, ReviewVerdict, Reviews};
 use pinard_policy::{
     Ci, Effect,
     mr::{Decision, MergeEvidence, MergePermit},
@@ -82,7 +82,6 @@ impl Tracked<'_> {
             target: &watch.target,
             squash: permit.squash(),
             wanted_squash: repository.vigne.mr.squash,
-            remove_source_branch: repository.vigne.mr.remove_source_branch.unwrap_or(true),
         };
         let outcome = if has_train {
             runner.commit([Effect::WatchMr(watch.joining(permit).into())])?;
@@ -95,6 +94,12 @@ impl Tracked<'_> {
         } else {
             api.merge(order).await?
         };
+        if matches!(&outcome, MergeOutcome::Ended(mr) if mr.state == MrState::Merged)
+            && repository.vigne.mr.remove_source_branch.unwrap_or(true)
+            && let Err(error) = api.remove_source_branch(&mr.source_branch, permit.sha(), repository).await
+        {
+            tracing::warn!("{}: the merged branch {} is left: {error}", run.id(), mr.source_branch);
+        }
         match outcome {
             MergeOutcome::Ended(mr) => decision.no_longer_open(&mr, self.context()),
             MergeOutcome::Queued => decision.joined_train(permit),

@@ -126,6 +126,11 @@ impl LocalGit for Repository {
         asked.await.map_err(for_an_adapter)
     }
 
+    async fn delete_branch(&self, branch: &BranchName, tip: &Sha) -> pinard_forge::Result<()> {
+        let deleted = async { Ok(self.mirror().await?.delete_branch(&self.remote().await?, branch, tip).await?) };
+        deleted.await.map_err(for_an_adapter)
+    }
+
     async fn conflict(&self, one: &Sha, other: &Sha) -> pinard_forge::Result<Option<bool>> {
         let asked = async {
             let mirror = self.mirror().await?;
