@@ -1,6 +1,7 @@
 //! Commit statuses, and the logs of Actions.
 
 use pinard_sim::{Latch, Turn};
+use pinard_types::ItemRef;
 use serde_json::json;
 
 use crate::world::{
@@ -88,4 +89,27 @@ async fn a_pull_request_whose_jobs_never_run_is_not_merged() {
     let mr = team.home.until("a pull request", async || team.mrs().await.pop()).await;
     assert!(team.approves(BOB, mr.number).await);
     team.is_held_up_by("pipeline").await;
+}
+
+#[tokio::test]
+#[ignore = "needs gitea"]
+async fn a_green_status_that_may_hide_a_namesakes_failure_merges_nothing() {
+    let namesake = |run| format!("name: CI\non: push\njobs: {{test: {{runs-on: sh, steps: [{{run: '{run}'}}]}}}}\n");
+    let mut team = super::team_on(async |gitea| {
+        let files = [
+            (".gitea/workflows/a.yml", &*namesake("test ! -e NOTES.md")),
+            (".gitea/workflows/ci.yml", &*namesake("true")),
+        ];
+        gitea.add_repository("pricing", false, &files).await;
+    })
+    .await;
+    let issue = team.owners_issue().await;
+    // The agent's fix changes nothing, should the daemon look between the two reports.
+    team.model.set_script(World::script().task("fix-pipeline", [Turn::submit(json!({"summary": "Not my doing"}))]));
+    team.start().await;
+    let mr = team.mr_whose_ci(true).await;
+    assert!(team.approves(BOB, mr.number).await);
+    let note = team.bot_says(ItemRef::Issue(issue), "report under one name", 1).await;
+    assert!(note.contains("a.yml and .gitea/workflows/ci.yml"), "{note}");
+    assert!(team.mrs().await[0].is_open);
 }

@@ -1,6 +1,6 @@
 //! Gitea's own rules for a merge, and its kinds of account.
 
-use pinard_sim::sample;
+use pinard_sim::{Turn, sample};
 use serde_json::json;
 
 use crate::world::{
@@ -76,4 +76,18 @@ async fn a_fast_forward_only_repository_gets_a_rebased_branch() {
     let mr = team.mr_whose_ci(true).await;
     team.approve_and_finish(issue).await;
     assert_eq!(team.tip("main").await, Some(mr.head));
+}
+
+#[tokio::test]
+#[ignore = "needs gitea"]
+async fn a_branch_takes_in_a_target_that_has_renamed_a_file_which_it_edits() {
+    let edit = [Turn::bash("echo More >>README.md"), Turn::submit(json!({"title": "Say more", "summary": "More"}))];
+    let (team, issue, mr) = super::with_a_green_mr(World::script().task("implement", edit)).await;
+    let readme = team.read("contents/README.md").await.unwrap();
+    let rename = json!({"from_path": "README.md", "sha": readme["sha"], "content": readme["content"]});
+    team.pushes(ALICE, "main", "check-docs.sh", "true\n").await;
+    team.api(ALICE, "PUT", "contents/MANUAL.md", rename).await;
+    team.home.until("the branch to take in its target", async || team.file(&mr.branch, "MANUAL.md").await).await;
+    team.approve_and_finish(issue).await;
+    assert!(team.file("main", "MANUAL.md").await.unwrap().ends_with("More\n"));
 }

@@ -3,6 +3,7 @@
 mod checks;
 mod merging;
 mod set_up;
+mod texts;
 mod whole_loop;
 
 use pinard_sim::Script;

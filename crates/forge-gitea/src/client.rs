@@ -1,7 +1,7 @@
 //! Gitea's API as one account: its paging, and finding a repository after it has been renamed.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     fmt::Display,
     sync::{Arc, atomic::AtomicBool},
 };
@@ -42,6 +42,9 @@ pub struct Client {
     pub(crate) shared: Arc<Shared>,
 }
 
+/// How a workflow's statuses begin, such as `CI / test`, each with an event that it runs on.
+pub(crate) type StatusNames = BTreeSet<(String, String)>;
+
 #[derive(Default)]
 pub(crate) struct Shared {
     page_size: OnceCell<u64>,
@@ -49,6 +52,8 @@ pub(crate) struct Shared {
     repositories: Mutex<HashMap<u64, Arc<wire::Repository>>>,
     /// This Gitea gives a whole timeline when no page is named, as up to 1.25.
     pub gives_whole_timelines: AtomicBool,
+    /// By the blob of the workflow's file.
+    pub workflows: Mutex<HashMap<String, Arc<StatusNames>>>,
     /// Gitea would make a second label with the same name.
     pub making_labels: tokio::sync::Mutex<()>,
 }

@@ -27,7 +27,7 @@ impl Comments for RepoClient {
     async fn discussions(&self, on: ItemRef) -> Result<Vec<Discussion>> {
         let (repository, number) = (self.repository().await?, on.number());
         // A review that is submitted in between then has its comments, and its summary follows at the next reading.
-        let entries = self.timeline_entries(number).await?;
+        let entries = self.timeline_with_attachments(number).await?;
         let mut reviews = if let ItemRef::Mr(_) = on { self.all_reviews(number).await? } else { vec![] };
         reviews.retain(|review| !is_pending(review));
         let notes = entries.into_iter().filter_map(|entry| records::note(entry, &reviews, repository.created_at));
@@ -59,11 +59,13 @@ impl Comments for RepoClient {
 
     async fn comment(&self, on: ItemRef, body: &SafeText) -> Result<u64> {
         let route = format!("issues/{}/comments", on.number());
-        Ok(self.write::<wire::TimelineEntry>(Method::POST, &route, json!({"body": body})).await?.id)
+        Ok(self.write::<wire::TimelineEntry>(Method::POST, &route, json!({"body": as_posted(on, body)})).await?.id)
     }
 
-    async fn edit_comment(&self, _: ItemRef, note: u64, body: &SafeText) -> Result<()> {
-        self.write::<Value>(Method::PATCH, &format!("issues/comments/{note}"), json!({"body": body})).await.map(drop)
+    async fn edit_comment(&self, on: ItemRef, note: u64, body: &SafeText) -> Result<()> {
+        self.write::<Value>(Method::PATCH, &format!("issues/comments/{note}"), json!({"body": as_posted(on, body)}))
+            .await
+            .map(drop)
     }
 
     async fn reply(&self, mr: u64, thread: &Discussion, body: &SafeText) -> Result<u64> {
@@ -78,6 +80,7 @@ impl Comments for RepoClient {
         for review in unsent {
             self.write::<Value>(Method::DELETE, &format!("pulls/{mr}/reviews/{}", review.id), json!({})).await?;
         }
+        let body = as_posted(ItemRef::Mr(mr), body);
         let side = if let Line::New(_) = line { "new_position" } else { "old_position" };
         let review = json!({"event": "COMMENT", "commit_id": head, "comments": [{"path": path, side: line.number(), "body": body}]});
         let review: wire::Review = self.write(Method::POST, &format!("pulls/{mr}/reviews"), review).await?;
@@ -119,6 +122,23 @@ impl RepoClient {
         Ok(entries)
     }
 
+    /// The same, with each comment's text naming the files that are attached to it.
+    pub async fn timeline_with_attachments(&self, number: u64) -> Result<Vec<wire::TimelineEntry>> {
+        let mut entries = self.timeline_entries(number).await?;
+        let is_a_persons_comment = |entry: &wire::TimelineEntry| {
+            entry.kind.as_deref() == Some("comment") && !entry.user.as_ref().is_some_and(|user| self.me.is(&user.login))
+        };
+        if entries.iter().any(is_a_persons_comment) {
+            let comments: Option<Vec<wire::TimelineEntry>> = self.get(&format!("issues/{number}/comments")).await?;
+            for comment in comments.iter().flatten() {
+                if let Ok(at) = entries.binary_search_by_key(&comment.id, |entry| entry.id) {
+                    entries[at].body = records::with_attachments(&entries[at].body, &comment.assets);
+                }
+            }
+        }
+        Ok(entries)
+    }
+
     /// With this account's own pending one, and everybody's if it is an administrator of the whole Gitea.
     pub async fn all_reviews(&self, mr: u64) -> Result<Vec<wire::Review>> {
         self.list(&format!("pulls/{mr}/reviews")).await
@@ -141,6 +161,11 @@ impl RepoClient {
         let base = self.get::<wire::PullRequest>(&format!("pulls/{mr}")).await?.merge_base.into();
         Ok(threads::group(read, &self.me, &base, self.repository().await?.created_at))
     }
+}
+
+/// At a merge, Gitea closes and reopens the issues that the pull request's comments tell it to.
+fn as_posted(on: ItemRef, body: &SafeText) -> SafeText {
+    if let ItemRef::Mr(_) = on { body.without_closings() } else { body.clone() }
 }
 
 fn is_pending(review: &wire::Review) -> bool {

@@ -1,12 +1,10 @@
 //! What the pages of a public repository tell of edits. The API tells nothing, and the pages take no token.
 //!
-//! The API's times have whole seconds, so they hide an edit in the very second of an approval. Strangers can edit their
-//! own issues, and it is in a public repository that there are strangers.
+//! The API's times have whole seconds, so they hide an edit in the very second of an approval.
 
 use std::{collections::BTreeMap, sync::LazyLock};
 
-use jiff::Timestamp;
-use pinard_forge::{Result, unless_denied};
+use pinard_forge::{LastEdit, Result, unless_denied};
 use regex::Regex;
 use reqwest::Method;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -19,12 +17,13 @@ const BODY: u64 = 0;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct Overview {
-    edited_history_count_map: BTreeMap<u64, u64>,
+    /// None if Gitea does not show it.
+    edited_history_count_map: Option<BTreeMap<u64, u64>>,
 }
 
 impl Overview {
     pub fn has_edited(&self, comment: u64) -> bool {
-        self.edited_history_count_map.contains_key(&comment)
+        self.edited_history_count_map.as_ref().is_some_and(|counts| counts.contains_key(&comment))
     }
 }
 
@@ -45,16 +44,16 @@ impl RepoClient {
         self.history_page(number, "overview").await
     }
 
-    /// When the body was last edited, if Gitea shows that.
-    pub async fn body_edited_at(&self, number: u64, overview: &Overview) -> Result<Option<Timestamp>> {
+    /// Of the body.
+    pub async fn last_edit(&self, number: u64, overview: &Overview) -> Result<LastEdit> {
         #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
         static TIME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#" datetime="([^"]+)""#).unwrap());
         if !overview.has_edited(BODY) {
-            return Ok(None);
+            return Ok(if overview.edited_history_count_map.is_some() { LastEdit::Never } else { LastEdit::Unknown });
         }
         let versions: Versions = self.history_page(number, &format!("list?comment_id={BODY}")).await?;
         let time = |version: &Version| TIME.captures_iter(&version.name).last()?[1].parse().ok();
-        Ok(versions.results.iter().flatten().filter_map(time).max())
+        Ok(versions.results.iter().flatten().filter_map(time).max().map_or(LastEdit::Unknown, LastEdit::At))
     }
 
     async fn history_page<T: DeserializeOwned + Default>(&self, number: u64, page: &str) -> Result<T> {

@@ -21,7 +21,7 @@ impl Issues for RepoClient {
     }
 
     async fn timeline(&self, iid: u64) -> Result<Timeline> {
-        let (entries, since) = (self.timeline_entries(iid).await?, self.repository().await?.created_at);
+        let (entries, since) = (self.timeline_with_attachments(iid).await?, self.repository().await?.created_at);
         let label_events = entries.iter().filter_map(records::label_event).collect();
         let mut notes: Vec<_> = entries.into_iter().filter_map(|entry| records::note(entry, &[], since)).collect();
         let overview = self.edit_overview(iid).await?;
@@ -29,7 +29,7 @@ impl Issues for RepoClient {
             .iter_mut()
             .filter(|note| overview.has_edited(note.id))
             .for_each(|note| note.edit = Edit::Unknown(records::EDITORS));
-        Ok(Timeline { notes, label_events, edited_at: self.body_edited_at(iid, &overview).await? })
+        Ok(Timeline { notes, label_events, last_edit: self.last_edit(iid, &overview).await? })
     }
 
     async fn update_issue(&self, iid: u64, update: IssueUpdate<'_>) -> Result<Issue> {

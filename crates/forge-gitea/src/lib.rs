@@ -8,6 +8,7 @@ mod dialect;
 mod edits;
 mod forge;
 mod issues;
+mod mergeability;
 mod pull_requests;
 mod records;
 mod reviews;

@@ -2,8 +2,8 @@
 
 use async_trait::async_trait;
 use pinard_forge::{
-    Comments, ErrorKind, LastRead, LocalGit, MergeOrder, MergeOutcome, MergeRequest, MergeRequests, Mergeability,
-    MrDraft, MrState, MrText, MrView, Pipelines, Result, ReviewVerdict, Reviews, SafeText, optional, unless_denied,
+    Comments, ErrorKind, LastRead, LocalGit, Memo, MergeOrder, MergeOutcome, MergeRequest, MergeRequests, MrDraft,
+    MrState, MrText, MrView, Pipelines, Result, ReviewVerdict, Reviews, SafeText, optional, unless_denied,
 };
 use pinard_forge_http::encode;
 use pinard_types::{BranchName, ItemRef, Sha};
@@ -12,9 +12,8 @@ use serde_json::{Value, json};
 
 use crate::{
     client::{RepoClient, encode_path},
-    records,
-    records::Doubts,
-    reviews, wire,
+    mergeability::mergeability,
+    records, reviews, wire,
 };
 
 /// How many of the pull requests that changed last are searched for a branch whose target is not known.
@@ -50,14 +49,16 @@ impl MergeRequests for RepoClient {
         self.get::<wire::PullRequest>(&format!("pulls/{iid}")).await.map(Into::into)
     }
 
-    async fn view(&self, mut mr: MergeRequest, _: LastRead<'_>, git: &dyn LocalGit) -> Result<MrView> {
-        mr.mergeability = mergeability(&mr, git).await?;
+    async fn view(&self, mut mr: MergeRequest, last: LastRead<'_>, git: &dyn LocalGit) -> Result<MrView> {
+        let mut stuck = last.memo.read()?;
+        mr.mergeability =
+            mergeability(&mr, &mut stuck, self.client.http.answered_at().unwrap_or_default(), git).await?;
         let (pipelines, hidden) = match self.pipelines_of(&mr).await {
             Err(error) if error.kind == ErrorKind::Hidden => (vec![], Some(error.message)),
             pipelines => (pipelines?, None),
         };
         let discussions = self.discussions(ItemRef::Mr(mr.iid)).await?;
-        Ok(MrView { mr, discussions, pipelines, hidden, ..MrView::default() })
+        Ok(MrView { mr, discussions, pipelines, hidden, memo: Memo::of(&stuck), ..MrView::default() })
     }
 
     async fn reviews(&self, MrView { mr, .. }: &mut MrView) -> Result<Reviews> {
@@ -134,24 +135,4 @@ impl RepoClient {
         let own = pulls.into_iter().filter(|pull| pull.base.repo_id.cast_unsigned() == self.id);
         Ok(own.map(|pull| records::merge_request(pull, &repository)).collect())
     }
-}
-
-/// Gitea has one flag for a conflict, a draft and a check that is under way, so git has to tell them apart.
-async fn mergeability(mr: &MergeRequest, git: &dyn LocalGit) -> Result<Mergeability> {
-    let Doubts { new_target: Some(target), is_mergeable, must_fast_forward } = mr.details.read()? else {
-        return Ok(mr.mergeability);
-    };
-    let is_blocked = if must_fast_forward {
-        git.fetch_tip(&mr.target_branch).await?;
-        git.contains(&mr.sha, &mr.sha).await? && !git.contains(&mr.sha, &target).await?
-    } else {
-        !is_mergeable && git.conflict(&mr.sha, &target).await? == Some(true)
-    };
-    Ok(if is_blocked {
-        Mergeability::Conflict
-    } else if is_mergeable {
-        Mergeability::Mergeable
-    } else {
-        Mergeability::Checking
-    })
 }

@@ -5,7 +5,7 @@ use pinard_forge::{
     Change, Edit, EditHistory, Issue, LabelEvent, Memo, MergeRequest, Mergeability, MrState, MrText, Note, Project,
     Role, User,
 };
-use pinard_types::Sha;
+use pinard_types::{Sha, text::code};
 use serde::{Deserialize, Serialize};
 
 use crate::wire;
@@ -47,7 +47,7 @@ impl From<wire::Issue> for Issue {
             iid: issue.number,
             project_id: issue.repository.id,
             title: issue.title,
-            description: issue.body,
+            description: with_attachments(&issue.body, &issue.assets),
             edit_history: EditHistory::Unknown(EDITORS),
             is_open: issue.state == "open",
             labels: issue.labels.into_iter().map(|label| label.name).collect(),
@@ -61,6 +61,14 @@ impl From<wire::Issue> for Issue {
             web_url: issue.html_url,
         }
     }
+}
+
+/// A text with a line for each attached file that it does not link to. Gitea shows those below it.
+pub(crate) fn with_attachments(text: &str, attachments: &[wire::Attachment]) -> String {
+    let mut unlinked: Vec<_> = attachments.iter().filter(|file| !text.contains(&file.uuid)).collect();
+    unlinked.sort_by_key(|file| file.id);
+    let line = |file: &wire::Attachment| format!("\n\nAttached: {} at /attachments/{}", code(&file.name), file.uuid);
+    std::iter::once(text.to_owned()).chain(unlinked.into_iter().map(line)).collect()
 }
 
 /// What was migrated stands under the name of whoever ran the migration, who did not write it.

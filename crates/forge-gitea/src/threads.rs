@@ -38,12 +38,12 @@ pub(crate) fn group(
             |(notes, _): &(Vec<Note>, bool)| notes.iter().any(|it| it.position.as_ref() == Some(&position));
         let answered = threads.iter().rposition(is_same_commit).or_else(|| threads.iter().rposition(on_that_line));
         let conversation = (review.id, &comment.path, comment.position, comment.original_position);
-        let index = *thread_of
-            .entry(conversation)
-            .or_insert(answered.filter(|_| note.author.id == bot.id).unwrap_or(threads.len()));
+        let is_the_bots = note.author.id == bot.id;
+        let index = *thread_of.entry(conversation).or_insert(answered.filter(|_| is_the_bots).unwrap_or(threads.len()));
         threads.resize_with(threads.len().max(index + 1), Default::default);
         threads[index].0.push(Note { position: Some(position), resolvable: true, ..note });
-        threads[index].1 |= comment.resolver.is_some();
+        // The bot's reply may have been to an earlier conversation on that line, so it resolves none.
+        threads[index].1 |= comment.resolver.is_some() && (threads[index].0.len() == 1 || !is_the_bots);
     }
     let settled =
         |(notes, resolved): (Vec<Note>, bool)| notes.into_iter().map(|note| Note { resolved, ..note }).collect();

@@ -80,6 +80,8 @@ pub struct Issue {
     #[serde(default)]
     pub original_author: String,
     #[serde(default, deserialize_with = "or_default")]
+    pub assets: Vec<Attachment>,
+    #[serde(default, deserialize_with = "or_default")]
     pub labels: Vec<Label>,
     #[serde(default, deserialize_with = "or_default")]
     pub assignees: Vec<User>,
@@ -113,6 +115,16 @@ pub struct TimelineEntry {
     pub assignee: Option<User>,
     pub removed_assignee: bool,
     pub review_id: u64,
+    /// Only in the list of plain comments.
+    #[serde(deserialize_with = "or_default")]
+    pub assets: Vec<Attachment>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Attachment {
+    pub id: u64,
+    pub name: String,
+    pub uuid: String,
 }
 
 #[derive(Debug, Deserialize)]

@@ -18,7 +18,7 @@ impl Issues for ProjectClient {
         let route = self.route(format!("issues/{iid}/resource_label_events"));
         let label_events = async { optional(self.client.list::<wire::LabelEvent>(&route).await) };
         let (notes, label_events) = tokio::try_join!(self.notes(ItemRef::Issue(iid)), label_events)?;
-        Ok(Timeline { notes, label_events: all(label_events.unwrap_or_default()), edited_at: None })
+        Ok(Timeline { notes, label_events: all(label_events.unwrap_or_default()), ..Timeline::default() })
     }
 
     async fn update_issue(&self, iid: u64, update: IssueUpdate<'_>) -> Result<Issue> {

@@ -52,8 +52,16 @@ pub struct Timeline {
     /// By id.
     pub notes: Vec<Note>,
     pub label_events: Vec<LabelEvent>,
-    /// When the description was last edited, if a forge with no [edit history](EditHistory::Known) tells that much.
-    pub edited_at: Option<Timestamp>,
+    pub last_edit: LastEdit,
+}
+
+/// When a description was last edited, as far as a forge with no [edit history](EditHistory::Known) tells.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum LastEdit {
+    #[default]
+    Unknown,
+    Never,
+    At(Timestamp),
 }
 
 /// A label put on an issue or taken off it. Its id need not be in step with those of notes.

@@ -51,6 +51,11 @@ impl SafeText {
         })
     }
 
+    /// The same with no keyword that closes an issue, for a forge that also looks for those in comments.
+    pub fn without_closings(&self) -> Self {
+        Self(pinard_types::text::without_closings(&self.0))
+    }
+
     /// The text as it is sent.
     pub fn as_str(&self) -> &str {
         &self.0

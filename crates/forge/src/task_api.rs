@@ -174,3 +174,14 @@ pub fn keep_readable(comments: &mut Vec<Value>, readable: &BTreeMap<u64, String>
         text.inspect(|text| comment["body"] = json!(text)).is_some()
     });
 }
+
+/// Cuts each account in a forge's answer down to its id and its username, which is under `key`. The rest of a profile
+/// is text that its owner can change at any time, and that nobody has approved.
+pub fn without_profiles(value: Value, key: &str) -> Value {
+    match value {
+        Value::Object(map) if map.contains_key(key) => only_fields(map.into(), &format!("id {key}")),
+        Value::Object(map) => map.into_iter().map(|(name, inner)| (name, without_profiles(inner, key))).collect(),
+        Value::Array(items) => items.into_iter().map(|item| without_profiles(item, key)).collect(),
+        plain => plain,
+    }
+}

@@ -134,7 +134,7 @@ pub(crate) fn awaiting_approval(people: &People) -> String {
 pub(crate) fn approval_void(edits: EditHistory, people: &People) -> String {
     let what = match edits {
         EditHistory::Known => "was edited after it was approved",
-        EditHistory::Unknown(_) => "has changed, and I cannot tell whether its text is the one that was approved",
+        EditHistory::Unknown(_) => "may have changed, and I cannot tell whether its text is the one that was approved",
     };
     format!(
         "{}This issue {what}, so I have not started. If it is still what you want done, comment `@{} approve`.",
@@ -201,7 +201,7 @@ pub(crate) fn pipelines_hidden(iid: u64, is_merged: bool, error: &str, people: &
     let so = if is_merged { "is merged, but I will not call it done" } else { "stays open, and I will not merge it" };
     format!(
         "{}!{iid} {so} while I cannot read its pipelines. {}\n\nLet the token of `{}` read pipelines and jobs, and I \
-         will go on by myself.",
+         will go on by myself. If the reason above names another remedy, use that.",
         call(people),
         code(error),
         people.bot

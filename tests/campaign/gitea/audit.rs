@@ -63,11 +63,21 @@ pub async fn undone(team: &Team<Gitea>, people: &People) -> Vec<String> {
         let (issue, half) = (team.issue(number).await, async |half| {
             team.file("main", &format!("{half}-pricing-swe-{number}.txt")).await
         });
-        if issue.is_open || issue.labels != ["done"] || half("first").await.and(half("second").await).is_none() {
+        let is_done =
+            !issue.is_open && issue.labels == ["done"] && half("first").await.and(half("second").await).is_some();
+        if !is_done && !trips_the_breaker(team, number).await {
             undone.push(format!("#{number} is not done: {issue:?}"));
         }
     }
     undone
+}
+
+/// People who keep pushing to a broken branch can make five pipelines fail in a row, which rightly ends its run.
+async fn trips_the_breaker(team: &Team<Gitea>, issue: u64) -> bool {
+    let runs = team.read(&format!("actions/runs?branch=pinard/pricing-swe-{issue}&limit=50&page=1")).await.unwrap();
+    let results = runs["workflow_runs"].as_array().into_iter().flatten().filter_map(|run| run["conclusion"].as_str());
+    let results: Vec<_> = results.filter(|result| *result != "cancelled").collect();
+    results.windows(5).any(|five| five == ["failure"; 5])
 }
 
 /// Each of the bot's writes has a marker of its own, and it answers a comment on the diff once.

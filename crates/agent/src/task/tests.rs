@@ -193,7 +193,7 @@ fn the_first_message_holds_all_that_the_agent_knows() {
 
     An earlier attempt at this task was interrupted. You continue in the working folder as it was left, or as it was last saved if its machine was lost. So look at what is there (`git status`, `git diff`, `git log`), keep what is good, and finish the rest.
 
-    # Already done in GitLab: do not repeat
+    # Already done on the forge: do not repeat
 
     - Replied in thread 7.
 

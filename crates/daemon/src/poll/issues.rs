@@ -137,11 +137,11 @@ fn parcelles(runner: &Runner) -> Result<Vec<Parcelle>> {
 /// The details of `issue`; none if it changed while they were read, so that the parts may not fit together.
 pub(crate) async fn observe(runner: &Runner, repository: &Repository, issue: Issue) -> Result<Option<Observed>> {
     let (api, vigne, iid) = (repository.api().await?, &repository.vigne.name, issue.iid);
-    let Timeline { mut notes, label_events, edited_at } = api.timeline(iid).await?;
+    let Timeline { mut notes, label_events, last_edit } = api.timeline(iid).await?;
     repository.find_edits(notes.iter_mut().collect()).await?;
     let (watch, run) = runner.store.read(|state| Ok((state.issue(vigne, iid)?, state.run_of_issue(vigne, iid)?)))?;
     let mut observed = Observed {
-        observation: Observation { issue, notes, label_events, edited_at, ..Observation::default() },
+        observation: Observation { issue, notes, label_events, last_edit, ..Observation::default() },
         watch,
         run,
     };

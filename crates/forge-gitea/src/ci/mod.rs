@@ -1,6 +1,7 @@
 //! CI on Gitea: commit statuses, from Actions or from any other system.
 
 mod logs;
+pub(crate) mod namesakes;
 pub(crate) mod statuses;
 
 use async_trait::async_trait;
@@ -29,6 +30,7 @@ impl Pipelines for RepoClient {
         let reported = self.statuses(&mr.sha).await?;
         let mut pipelines = self.pipelines(&mr.sha, &mr.source_branch, reported.clone());
         if !pipelines.is_empty() && pipelines.iter().all(|pipeline| pipeline.status == PipelineStatus::Passed) {
+            self.check_names(&mr.sha, &reported).await?;
             let rules = self.branch(&mr.target_branch).await?.unwrap_or_default();
             if rules.enable_status_check && statuses::missing(&rules.status_check_contexts, &reported).is_some() {
                 pipelines.push(Pipeline {
@@ -168,10 +170,15 @@ impl RepoClient {
         Ok(if may_list || (!repository.private && page.status().is_success()) {
             Finding::Ok(format!("{bot} can read the statuses and the logs of Actions"))
         } else {
+            let organisation = self.client.get::<Value>(&format!("/orgs/{}", encode(&repository.owner.login))).await;
+            let remedy = match unless_denied(organisation)?.is_null() {
+                true => format!("move it to an organisation and add {bot} to the Owners team there"),
+                false => format!("add {bot} to the organisation's Owners team"),
+            };
             Finding::Warning(format!(
                 "{bot} can read the statuses of Actions, but cannot count on their logs, so an agent may have to fix a \
                  failure without one. In a repository that is not public, this Gitea lists runs only for the role \
-                 Owner; add {bot} to the organisation's Owners team, or accept that"
+                 Owner; {remedy}, or accept that"
             ))
         })
     }
@@ -192,7 +199,10 @@ impl RepoClient {
         statuses.retain(|it| {
             (it.created_at >= merge.merged_at || it.status == "pending") && !it.context.ends_with("(pull_request)")
         });
-        let mut pipelines = self.pipelines(sha, merge.target, statuses);
+        let mut pipelines = self.pipelines(sha, merge.target, statuses.clone());
+        if pipelines.iter().all(|pipeline| pipeline.status == PipelineStatus::Passed) {
+            self.check_names(sha, &statuses).await?;
+        }
         if pipelines.is_empty() {
             return Ok(pipelines);
         }

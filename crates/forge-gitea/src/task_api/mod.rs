@@ -5,6 +5,7 @@ pub(crate) mod routes;
 use async_trait::async_trait;
 use pinard_forge::{
     Access, Comments, Requester, TaskApi, TaskApiError, TaskResult, TaskWrite, Written, keep_readable, only_fields,
+    without_profiles,
 };
 use pinard_types::{ApiReply, ApiRequest, ItemRef};
 use routes::{Read, Route};
@@ -22,7 +23,9 @@ const REVIEW: &str = "id user state commit_id stale official dismissed comments_
 impl TaskApi for RepoClient {
     async fn serve(&self, request: &ApiRequest, task: &dyn Requester) -> TaskResult<ApiReply> {
         let read = match routes::route(request, task.scope())? {
-            Route::Read(read) => return Ok(ApiReply { status: 200, body: self.read_for(task, read).await? }),
+            Route::Read(read) => {
+                return Ok(ApiReply { status: 200, body: without_profiles(self.read_for(task, read).await?, "login") });
+            }
             Route::Write(write) => {
                 let Written { id, url } = task.write(write.clone()).await?;
                 let created = |body| Ok(ApiReply { status: 201, body });
@@ -38,7 +41,7 @@ impl TaskApi for RepoClient {
                 }
             }
         };
-        Ok(ApiReply { status: 201, body: self.read_for(task, read).await? })
+        Ok(ApiReply { status: 201, body: without_profiles(self.read_for(task, read).await?, "login") })
     }
 }
 

@@ -4,7 +4,7 @@ mod reading;
 mod routes;
 
 use async_trait::async_trait;
-use pinard_forge::{Requester, TaskApi, TaskApiError, TaskResult, TaskWrite, Written};
+use pinard_forge::{Requester, TaskApi, TaskApiError, TaskResult, TaskWrite, Written, without_profiles};
 use pinard_types::{ApiReply, ApiRequest};
 use routes::{Own, Read, Route};
 use serde_json::json;
@@ -43,7 +43,7 @@ impl TaskApi for ProjectClient {
         };
         Ok(ApiReply {
             status: if request.method == "POST" { 201 } else { 200 },
-            body: self.read_for(task, read).await?,
+            body: without_profiles(self.read_for(task, read).await?, "username"),
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use pinard_forge::{Change, EditHistory, LabelEvent, Note, Role};
 
-use super::notes::{BOT, Counter, OWNER};
+use super::notes::{BOT, Counter, OWNER, is_trusted};
 use crate::{
     examples::{assigned, issue, roles, user},
     issue::Observation,
@@ -128,14 +128,14 @@ impl Forge {
         self.rewrite(description);
     }
 
-    /// The author shows the owner another text to approve, puts the old one back, and comments to explain the update.
+    /// The author shows the owner another text to approve, and puts the old one back just before a member comments.
     pub fn swap_for_an_approval(&mut self) {
-        let (old, author) = (self.observed.issue.description.clone(), self.observed.issue.author.username.clone());
+        let old = self.observed.issue.description.clone();
         self.edit_without_a_record();
         self.say(OWNER, Words::Approve);
         self.counter.second += 2;
         self.rewrite(old);
-        self.say(&author, Words::Decoy("Thanks"));
+        self.say("bob", Words::Decoy("Thanks"));
     }
 
     fn rewrite(&mut self, description: String) {
@@ -191,7 +191,12 @@ impl Forge {
     /// Any change moves the time of update. With no record of edits, it may then hide one.
     fn touch(&mut self, by: Option<&str>) {
         self.observed.issue.updated_at = self.counter.now();
-        self.surely_stands &= self.records_edits() || (by == Some(OWNER) && self.read == Some(self.text()));
+        self.surely_stands &=
+            self.records_edits() || (by == Some(OWNER) && self.read == Some(self.text()) && self.has_trusted_author());
+    }
+
+    fn has_trusted_author(&self) -> bool {
+        is_trusted(&self.observed.issue.author.username)
     }
 
     fn records_edits(&self) -> bool {
@@ -199,7 +204,8 @@ impl Forge {
     }
 
     fn approve(&mut self) {
-        let is_placed = self.records_edits() || self.read.as_ref().is_none_or(|read| *read == self.text());
+        let is_placed =
+            self.records_edits() || self.read.as_ref().map_or(self.has_trusted_author(), |read| *read == self.text());
         (self.stands, self.surely_stands) = (true, is_placed);
         self.approved.insert(self.text());
     }

@@ -13,7 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use answers::AskedGate;
 use jiff::{SignedDuration, Timestamp};
-use pinard_forge::{EditHistory, Issue, LabelEvent, Note, Roles, User};
+use pinard_forge::{EditHistory, Issue, LabelEvent, LastEdit, Note, Roles, User};
 use pinard_types::{EventKind, VigneName, action::Comment, text::bounded};
 
 use crate::{
@@ -32,8 +32,7 @@ pub struct Observation {
     /// Oldest first.
     pub notes: Vec<Note>,
     pub label_events: Vec<LabelEvent>,
-    /// See [`pinard_forge::Timeline::edited_at`].
-    pub edited_at: Option<Timestamp>,
+    pub last_edit: LastEdit,
     /// The roles of [`Observation::people_who_matter`].
     pub roles: Roles,
     /// The run's merge request is merged, or is being merged.

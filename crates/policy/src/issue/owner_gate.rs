@@ -1,7 +1,7 @@
 //! Whether an approver stands behind an issue's text as it is now.
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_forge::{Change, EditHistory, Issue, Note, Role};
+use pinard_forge::{Change, EditHistory, Issue, LastEdit, Note, Role};
 
 use super::Observation;
 use crate::{
@@ -30,22 +30,34 @@ impl GateMemory {
         let Observation { issue, notes, .. } = observed;
         let has_changed = self.text.replace(text_of(issue)).map(|before| Some(before) != self.text);
         let newest = notes.last().map_or(last_note, |note| note.id);
+        // Times have whole seconds, so what was written in the second of an edit may have been written before it.
+        let precedes_an_edit = |time| matches!(observed.last_edit, LastEdit::At(edit) if time <= edit);
         let unexplained = match (issue.edit_history, has_changed) {
             (EditHistory::Known, has_changed) => {
                 let is_explained = notes.iter().any(|note| note.id > last_note && note.records(&Change::Edited));
                 (has_changed == Some(true) && !is_explained).then_some(newest)
             }
-            // Nobody has read it before, so any change may have been an edit.
+            // Nobody has read it before, so any change may have been an edit. A stranger may wait for the very second.
+            (EditHistory::Unknown(_), None)
+                if observed.last_edit == LastEdit::Unknown && !people.is_trusted(&issue.author, &observed.roles) =>
+            {
+                Some(newest)
+            }
             (EditHistory::Unknown(_), None) => {
-                let is_older = |time| time < issue.updated_at || observed.edited_at.is_some_and(|edit| time <= edit);
+                let is_older = |time| time < issue.updated_at || precedes_an_edit(time);
                 let older = notes.iter().filter(|note| is_older(note.created_at)).map(|note| note.id).max();
                 older.or(is_older(issue.created_at).then_some(0))
             }
             // An approval moves `updated_at` too, so it cannot be told from an edit in the same second.
             (EditHistory::Unknown(_), Some(true)) => Some(newest),
-            (EditHistory::Unknown(editors), Some(false)) => {
+            (EditHistory::Unknown(editors), Some(false)) if observed.last_edit == LastEdit::Unknown => {
                 may_have_been_swapped(observed, editors, last_note, people).then_some(newest)
             }
+            (EditHistory::Unknown(_), Some(false)) => notes
+                .iter()
+                .filter(|note| note.id > last_note && precedes_an_edit(note.created_at))
+                .map(|note| note.id)
+                .max(),
         };
         self.silent_edit = self.silent_edit.max(unexplained);
     }
@@ -124,15 +136,20 @@ impl GateMemory {
 
 /// Whether the text may have been another for just as long as it took to get a new approval.
 ///
-/// That is so unless a note explains the issue's last update. A stranger who can edit would write such a note, or have
-/// it written, so where there is one only the notes of trusted people do.
+/// That is so unless a note explains the issue's last update. A stranger who can edit would write such a note, or wait
+/// for one, so where there is one only the approval itself does.
 fn may_have_been_swapped(observed: &Observation, editors: Role, last_note: u64, people: &People) -> bool {
     let Observation { issue, notes, roles, .. } = observed;
     let is_trusted = |user| people.is_bot(user) || people.is_trusted(user, roles);
     let trusts_editors = people.trusts_all_from(editors) && is_trusted(&issue.author);
-    let traces = notes.iter().filter(|note| trusts_editors || is_trusted(&note.author));
+    let may_approve = |note: &Note| {
+        let says_so = matches!(note.change, Some(Change::Assigned { .. }))
+            || instruction::read(&note.body, &people.bot) == Some(Instruction::Approve);
+        says_so && people.is_approver(&note.author, roles)
+    };
+    let traces = notes.iter().filter(|note| trusts_editors || may_approve(note));
     let last_trace = traces.map(|note| note.created_at).fold(issue.created_at, Timestamp::max);
-    notes.iter().any(|note| note.id > last_note && people.is_approver(&note.author, roles))
+    notes.iter().any(|note| note.id > last_note && may_approve(note))
         && issue.updated_at.duration_since(last_trace) > ROUNDING
 }
 

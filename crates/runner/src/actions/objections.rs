@@ -43,7 +43,7 @@ impl Call<'_> {
             (self.repository.mirror().await?, self.repository.project().await?, self.changed_files(head).await?);
         let dialect = self.repository.dialect();
         let is_in_doubt = |path: &String| is_yaml(path) && !dialect.is_ci_file(path, &project);
-        let Some(target) = mirror.remote_tip(&self.step.run()?.target()).await? else { return Ok(None) };
+        let Some(target) = mirror.remote_tip(self.step.run()?.target()).await? else { return Ok(None) };
         let included = match files.iter().any(is_in_doubt) {
             // A file that the change deletes is only in the target.
             true => {

@@ -91,7 +91,7 @@ impl Step {
     }
 
     pub fn repository(&self) -> Result<Arc<Repository>> {
-        self.services.repository(&self.run()?.vigne())
+        self.services.repository(self.run()?.vigne())
     }
 
     /// Shows the step in the run's status.

@@ -23,7 +23,6 @@ const TEND: &str = "tend";
 const DISK_CHECK: Duration = Duration::from_secs(1);
 
 /// Gives the time at which the run needs another round, if it does.
-
 pub(super) async fn round(
     services: &Arc<Services>,
     id: &RunId,

@@ -1,6 +1,6 @@
 //! The owner gate, on a forge that keeps no history of an issue's description.
 
-use pinard_forge::EditHistory;
+use pinard_forge::{EditHistory, LastEdit};
 
 use super::*;
 
@@ -47,13 +47,30 @@ impl Story {
 fn at_the_first_reading_an_approval_counts_only_if_the_issue_has_not_changed_since() {
     for given in [approval(10), record(10, "alice", assigned(&["pinard"], &[]))] {
         let approved = || {
-            let mut story = opened_by("mallory");
+            let mut story = opened_by("bob");
             story.is_rewritten(5, "Harmless").gets(given.clone());
             story
         };
         assert!(approved().starts());
         assert!(approved().is_rewritten(11, "Harmful").asks_again());
         assert!(approved().gets(comment(11, "bob", "Nice")).asks_again(), "the comment may hide an edit");
+    }
+}
+
+#[test]
+fn at_the_first_reading_of_a_strangers_issue_the_forge_has_to_rule_out_an_edit_in_the_approvals_second() {
+    for (last_edit, starts) in [
+        (LastEdit::Never, true),
+        (LastEdit::At(at(9)), true),
+        (LastEdit::At(at(10)), false),
+        (LastEdit::Unknown, false),
+    ] {
+        let mut story = opened_by("mallory");
+        story.gets(approval(10)).observed.last_edit = last_edit;
+        assert!(
+            if starts { story.starts() } else { story.asks_again() && story.gets(approval(20)).starts() },
+            "{last_edit:?}"
+        );
     }
 }
 
@@ -67,8 +84,13 @@ fn an_owners_own_issue_starts_only_if_it_has_not_changed_since_it_was_written() 
 
 #[test]
 fn an_approval_of_a_text_that_was_read_before_it_outlasts_later_comments() {
-    for (author, commenter) in [("mallory", "bob"), ("mallory", "pinard"), ("bob", "mallory")] {
+    for (author, commenter, last_edit) in [
+        ("mallory", "bob", LastEdit::Never),
+        ("mallory", "mallory", LastEdit::At(at(9))),
+        ("bob", "mallory", LastEdit::Unknown),
+    ] {
         let mut story = waiting(author);
+        story.observed.last_edit = last_edit;
         assert!(story.gets(approval(10)).gets(comment(20, commenter, "Nice")).starts(), "{author} {commenter}");
     }
 }
@@ -86,11 +108,14 @@ fn a_text_that_is_new_to_pinard_needs_an_approval_after_it_has_been_read() {
 
 #[test]
 fn a_text_that_is_swapped_for_the_approval_and_put_back_starts_nothing() {
-    for cover in [None, Some(comment(16, "mallory", "Thanks"))] {
-        let mut story = waiting("mallory");
-        story.is_rewritten(5, "Harmless").gets(approval(10)).is_rewritten(15, "");
-        cover.into_iter().for_each(|note| _ = story.gets(note));
-        assert!(story.asks_again());
+    for cover in [None, Some("mallory"), Some("bob"), Some("alice")] {
+        for (second, last_edit) in [(15, LastEdit::Unknown), (15, LastEdit::At(at(15))), (10, LastEdit::At(at(10)))] {
+            let mut story = waiting("mallory");
+            story.is_rewritten(5, "Harmless").gets(approval(10)).is_rewritten(second, "").observed.last_edit =
+                last_edit;
+            cover.into_iter().for_each(|author| _ = story.gets(comment(16, author, "Thanks")));
+            assert!(story.asks_again(), "{cover:?} {last_edit:?}");
+        }
     }
 }
 
