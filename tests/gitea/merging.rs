@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::world::{
     World,
-    forge::{ALICE, BOB, TestForge},
+    forge::{ALICE, BOB, PINARD, TestForge},
 };
 
 #[tokio::test]
@@ -90,4 +90,20 @@ async fn a_branch_takes_in_a_target_that_has_renamed_a_file_which_it_edits() {
     team.home.until("the branch to take in its target", async || team.file(&mr.branch, "MANUAL.md").await).await;
     team.approve_and_finish(issue).await;
     assert!(team.file("main", "MANUAL.md").await.unwrap().ends_with("More\n"));
+}
+
+#[tokio::test]
+#[ignore = "needs gitea"]
+async fn a_second_pull_request_from_the_runs_branch_is_closed() {
+    let (team, _, mr) = super::with_a_green_mr(World::script()).await;
+    team.api(ALICE, "POST", "branches", json!({"new_branch_name": "trial"})).await;
+    let second = team.api(PINARD, "POST", "pulls", json!({"head": mr.branch, "base": "trial", "title": "Again"})).await;
+    team.polls().await;
+    assert!(team.mrs().await.iter().all(|mr| mr.is_open));
+
+    // Only two requests at the same moment get past Gitea's check.
+    let database = rusqlite::Connection::open(team.server.database()).unwrap();
+    database.execute("UPDATE pull_request SET base_branch = 'main' WHERE id = ?", [second["id"].as_i64()]).unwrap();
+    team.home.until("the second to be closed", async || team.mrs().await.pop().filter(|mr| !mr.is_open)).await;
+    assert!(team.mrs().await[0].is_open);
 }

@@ -58,6 +58,10 @@ pub enum Write {
     CloseMr {
         branch: BranchName,
     },
+    /// Close a second merge request that the forge has made of a repeated request.
+    CloseDuplicate {
+        mr: u64,
+    },
     /// Run a pipeline's failed jobs again, if they are still these.
     RetryJobs {
         pipeline: u64,
@@ -84,7 +88,9 @@ impl Write {
         match self {
             Self::Note { on, .. } => Some(*on),
             Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => Some(ItemRef::Issue(*iid)),
-            Self::Reply { mr, .. } | Self::Warn { mr, .. } | Self::RunPipeline { mr } => Some(ItemRef::Mr(*mr)),
+            Self::Reply { mr, .. } | Self::Warn { mr, .. } | Self::RunPipeline { mr } | Self::CloseDuplicate { mr } => {
+                Some(ItemRef::Mr(*mr))
+            }
             Self::UpdateMr(update) => Some(ItemRef::Mr(update.mr)),
             // It must not wait behind a note: the train does not.
             Self::LeaveTrain { .. } => None,
@@ -95,6 +101,11 @@ impl Write {
     /// Whether the forge would make a second thing of a second request.
     pub fn can_double(&self) -> bool {
         matches!(self, Self::Note { .. } | Self::Reply { .. } | Self::CreateIssue { .. })
+    }
+
+    /// Whether a second request can make a second thing while the forge is still at work on the first.
+    pub fn can_race(&self) -> bool {
+        self.can_double() || matches!(self, Self::OpenMr(_))
     }
 
     /// The write as a sentence for an agent that was interrupted after making it.
@@ -108,6 +119,7 @@ impl Write {
             Self::UpdateMr(update) => format!("You changed the title or the description of !{}.", update.mr),
             Self::Warn { mr, .. } => format!("Your push put a warning at the top of !{mr}."),
             Self::CloseMr { branch } => format!("You closed the merge request from {branch}."),
+            Self::CloseDuplicate { mr } => format!("!{mr} was closed as a duplicate."),
             Self::RetryJobs { pipeline, .. } => format!("You retried the jobs of pipeline {pipeline}."),
             Self::LeaveTrain { mr } => format!("!{mr} was taken off the merge train."),
             Self::RunPipeline { mr } => format!("A new pipeline was started for !{mr}."),

@@ -66,7 +66,7 @@ async fn writes(notices: &mut mpsc::UnboundedReceiver<Notice>) {
 /// Tries an ordering key's first entry, and backs off if that fails. Gives the ordering key, and its failures in a row.
 async fn attempt(context: &Context, slots: &Semaphore, entry: OutboxEntry, failures: u32) -> (String, u32) {
     let ordering_key = ordering_key_of(&entry);
-    if let Some(tried_at) = entry.tried_at.filter(|_| entry.write.can_double() && entry.receipt.is_none()) {
+    if let Some(tried_at) = entry.tried_at.filter(|_| entry.write.can_race() && entry.receipt.is_none()) {
         let now = context.clock.now();
         if tried_at > now {
             // Else a daemon that keeps being killed would begin the wait anew each time.

@@ -40,6 +40,7 @@ pub(super) async fn send(context: &Context, entry: &OutboxEntry) -> Result<Recei
         Write::RetryJobs { pipeline, jobs } => {
             Ok(sending.api.retry_jobs(*pipeline, jobs, entry.tried_at.is_some()).await.map(|()| made(*pipeline))?)
         }
+        Write::CloseDuplicate { mr } => Ok(sending.api.close_mr(*mr).await.map(|()| made(*mr))?),
         Write::LeaveTrain { mr } => Ok(sending.api.leave_train(*mr).await.map(|()| made(*mr))?),
         Write::RunPipeline { mr } => Ok(sending.api.run_pipeline(*mr).await.map(made)?),
     }

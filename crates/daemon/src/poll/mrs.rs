@@ -22,16 +22,21 @@ impl Poller {
             watches.iter().filter(|watch| watch.is_open()).map(|watch| &watch.vigne).collect();
         let projects: Vec<_> =
             with_open_ones.into_iter().filter_map(|vigne| repositories[vigne].known_project()).collect();
-        let listed =
+        let open =
             if projects.is_empty() { vec![] } else { session.forge.own_open_mrs(&session.bot, &projects).await? };
-        let mut listed: HashMap<_, _> = listed.into_iter().map(|mr| ((mr.project_id, mr.iid), mr)).collect();
+        let listed: HashMap<_, _> = open.iter().map(|mr| ((mr.project_id, mr.iid), mr)).collect();
         let polls = watches.iter().filter_map(|watch| {
             let tracked =
                 Tracked { runner, repository: &repositories[&watch.vigne], run: runs.get(&watch.run)?, watch };
-            let listed = listed.remove(&(tracked.repository.project_id()?, watch.iid));
+            let listed = listed.get(&(tracked.repository.project_id()?, watch.iid)).copied();
             Some((format!("{}!{}", watch.vigne, watch.iid), (tracked, listed)))
         });
-        self.each(polls.collect(), |(tracked, listed)| self.poll_mr(tracked, listed)).await;
+        let polls: Vec<_> = polls.collect();
+        for (_, (tracked, own)) in &polls {
+            let closings = own.map(|own| mr::close_duplicates(tracked.watch, own, &open, tracked.context()));
+            closings.filter(|closings| !closings.is_empty()).map(|closings| runner.commit(closings)).transpose()?;
+        }
+        self.each(polls, |(tracked, listed)| self.poll_mr(tracked, listed.cloned())).await;
         Ok(())
     }
 

@@ -24,7 +24,7 @@ pub use pipelines::MAX_FAILURES;
 pub use post_merge::{AfterMerge, after_merge, hidden_after_merge};
 
 use crate::{
-    Effect, Ending, Lesson, MrWatch, Origin, People, Run, Stage, Urgency,
+    Effect, Ending, Lesson, MrWatch, Origin, People, Run, Stage, Urgency, Write,
     state::{ReadComments, Train},
 };
 
@@ -95,6 +95,22 @@ pub fn vanished(watch: &MrWatch, context: Context) -> Decision {
     let mut decision = Decision::new(watch, "", context);
     decision.closed();
     decision
+}
+
+/// Closes those of the bot's `open` merge requests that have the same two branches as the watched one.
+///
+/// A forge refuses a second merge request only once it has finished making the first, which can outlast any wait.
+pub fn close_duplicates(watch: &MrWatch, own: &MergeRequest, open: &[MergeRequest], context: Context) -> Vec<Effect> {
+    let is_duplicate = |mr: &&MergeRequest| {
+        mr.iid != own.iid
+            && (mr.project_id, &mr.source_branch, &mr.target_branch)
+                == (own.project_id, &own.source_branch, &own.target_branch)
+    };
+    let close = |mr: &MergeRequest| {
+        let origin = Decision::new(watch, "", context).origin;
+        origin.write(&format!("duplicate/{}", mr.iid), Write::CloseDuplicate { mr: mr.iid })
+    };
+    open.iter().filter(is_duplicate).map(close).collect()
 }
 
 impl MrWatch {
