@@ -123,7 +123,7 @@ async fn a_short_campaign_breaks_no_promise() {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-#[ignore = "needs gitea, and twenty minutes"]
+#[ignore = "needs gitea, and half an hour"]
 async fn a_campaign_at_scale_breaks_no_promise() {
     let (first, kills) = (setting("CAMPAIGN_SEED", fastrand::u64(..1 << 32)), setting("CAMPAIGN_KILLS", 300));
     let mut tally = Tally::default();
