@@ -108,7 +108,7 @@ pub fn close_duplicates(watch: &MrWatch, own: &MergeRequest, open: &[MergeReques
     };
     let close = |mr: &MergeRequest| {
         let origin = Decision::new(watch, "", context).origin;
-        origin.write(&format!("duplicate/{}", mr.iid), Write::CloseDuplicate { mr: mr.iid })
+        origin.write(format!("duplicate/{}", mr.iid), Write::CloseDuplicate { mr: mr.iid })
     };
     open.iter().filter(is_duplicate).map(close).collect()
 }
