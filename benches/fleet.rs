@@ -1,7 +1,7 @@
 //! Measures how much faster four workers are than one. `scripts/bench-fleet` runs it, and docs/reference/performance.md has the method.
 #![allow(clippy::unwrap_used, reason = "it plays in the stories' world, which fails by panicking")]
 
-#[allow(dead_code, unused_imports, reason = "it needs little of that world")]
+#[allow(dead_code, unused_imports, unused_macros, reason = "it needs little of that world")]
 #[path = "../tests/world/mod.rs"]
 mod world;
 

@@ -1,7 +1,7 @@
 //! Measures what the sandbox and its proxy add to a command and to a download. docs/reference/performance.md has the method.
 #![allow(clippy::unwrap_used, reason = "it plays in the stories' world, which fails by panicking")]
 
-#[allow(dead_code, unused_imports, reason = "it needs little of that world")]
+#[allow(dead_code, unused_imports, unused_macros, reason = "it needs little of that world")]
 #[path = "../tests/world/mod.rs"]
 mod world;
 

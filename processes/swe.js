@@ -10,7 +10,8 @@ import { defineTask } from '@a5c-ai/babysitter-sdk';
 /**
  * What every task is told of the work.
  * @typedef {object} Work
- * @property {string} [prompt] What an operator asked for.
+ * @property {string} [prompt] What an operator, or an approver's comment, asked for.
+ * @property {boolean} [mayAnswer] That comment may turn out to want only words.
  * @property {string[]} answers The questions that were asked, each with its answer.
  * @property {string} [testCommand]
  * @property {string} [change] What the implementation says of itself.
@@ -18,6 +19,7 @@ import { defineTask } from '@a5c-ai/babysitter-sdk';
 
 const MAX_FIXES = 3;
 const LONGEST_TEXT = 12_000;
+const LONGEST_DIFF = 60_000;
 const NOT_RUN = { success: false, exitCode: 0, stdout: '', stderr: '' };
 const READING = ['read_issue', 'read_discussion', 'read_upload', 'recall'];
 const LEAVE_GIT = 'Leave your changes uncommitted in the working tree: Pinard commits, pushes and opens the merge request.';
@@ -58,7 +60,7 @@ const fetchIssue = defineTask('fetch-issue', () => ({
   action: { name: 'read_issue' },
 }));
 
-const analyzeWork = defineTask('analyze-work', (work) =>
+const analyzeWork = defineTask('analyze-work', (/** @type {Work} */ work) =>
   agent(
     'Plan the change',
     work,
@@ -70,6 +72,7 @@ const analyzeWork = defineTask('analyze-work', (work) =>
         'Choose "question" only if you cannot go on without an answer. The summary is the question, and is posted ' +
           'for a person as it is.',
         'Choose "no_change" if nothing needs changing. The summary is your finding, and is posted as it is.',
+        work.mayAnswer && 'Choose "answer" if the request wants only an answer, and give that as the summary.',
         !work.testCommand &&
           'Find the command that runs the tests, in the README, the build files or the CI configuration. Pinard ' +
             'runs it in this folder after the change and goes by its exit code, so include any step that installs ' +
@@ -78,7 +81,7 @@ const analyzeWork = defineTask('analyze-work', (work) =>
     },
     {
       properties: {
-        outcome: { type: 'string', enum: ['change', 'question', 'no_change'] },
+        outcome: { type: 'string', enum: ['change', 'question', 'no_change', ...(work.mayAnswer ? ['answer'] : [])] },
         summary: { type: 'string' },
         testCommand: { type: 'string', description: "The shell command that runs the project's tests, if it has any" },
       },
@@ -156,6 +159,46 @@ const fixTests = defineTask('fix-tests', ({ work, failure, tried, refusal, title
   return agent('Fix what failed', work, prompt, { properties, required: ['summary'] });
 });
 
+const readDiff = defineTask('read-diff', (target) => ({
+  kind: 'shell',
+  title: 'Read the change',
+  shell: { command: 'sh', args: ['-c', 'git diff --no-ext-diff --cached "$(git merge-base "origin/$1" HEAD)"', 'diff', target] },
+}));
+
+// It is told nothing of the plan, or of what the change says of itself.
+const reviewChange = defineTask('review-change', ({ work, diff }) => {
+  const prompt = {
+    task:
+      'Another agent has made the change below for the issue or request below. Review it as a demanding colleague ' +
+      'would: read the code around it, and change no file.',
+    instructions: [
+      'Look for what was asked and is missing, what is wrong, what was not asked for, and tests that would pass without the fix.',
+      'Report only what has to change before a person reviews it. No findings is a fine result.',
+    ],
+    diff: quote(diff, LONGEST_DIFF),
+  };
+  const properties = { file: { type: 'string' }, line: { type: 'integer' }, problem: { type: 'string' } };
+  const findings = { type: 'array', items: { type: 'object', properties, required: ['problem'] } };
+  const result = { properties: { findings }, required: ['findings'] };
+  return agent('Review the change', { ...work, change: '' }, prompt, result, { actions: READING, readOnly: true });
+});
+
+const fixFindings = defineTask('fix-findings', ({ work, findings }) => {
+  const prompt = {
+    task: 'A reviewer has read your change. Fix each finding that is right, and leave any that is wrong.',
+    findings,
+    instructions: ['Run the tests before you finish.', LEAVE_GIT],
+  };
+  const summary = { type: 'string', description: 'Only if your words on the change are no longer true: all of them, rewritten' };
+  return agent('Fix what the review found', work, prompt, { properties: { summary } });
+});
+
+const checkTests = defineTask('check-tests', (args) => ({
+  kind: 'action',
+  title: 'Check what the tests prove',
+  action: { name: 'check_tests', args },
+}));
+
 const saveLesson = defineTask('save-lesson', (args) => ({
   kind: 'action',
   title: 'Save the lesson',
@@ -189,6 +232,7 @@ export async function process(inputs, ctx) {
   const runsTests = inputs.testStrategy !== 'none';
   /** @type {Work} */
   const work = { prompt: inputs.prompt, answers: [], testCommand: runsTests ? inputs.testCommand : '' };
+  if (inputs.prompt && inputs.requester) work.mayAnswer = true;
 
   let plan = await ctx.task(analyzeWork, work);
   while (plan.outcome === 'question') {
@@ -198,20 +242,27 @@ export async function process(inputs, ctx) {
     plan = await ctx.task(analyzeWork, work);
   }
   if (plan.outcome === 'no_change') return noChange(ctx, issue, plan.summary);
+  if (plan.outcome === 'answer') {
+    await ctx.task(comment, { comment: plan.summary });
+    return { status: 'answered', answer: plan.summary };
+  }
   if (runsTests) work.testCommand ||= plan.testCommand;
 
   const change = await ctx.task(implement, { work, plan: plan.summary, template: inputs.mrTemplate });
   work.change = change.summary;
   let tests = work.testCommand ? await test(ctx, inputs, work) : 'not run';
   if (tests !== 'aborted' && !inputs.repo && !issue) return { status: 'changed', ...change, tests };
+  if (tests !== 'aborted' && String(inputs.autoReview) !== 'false' && (await review(ctx, inputs, work)) && tests === 'passed') {
+    tests = await test(ctx, inputs, work);
+  }
 
   let { title } = change;
   let repair;
   let reword = false;
   for (let fixes = 0; tests !== 'aborted'; fixes++) {
-    const description = `${change.summary}\n\nTests before the push: ${tests}.`;
+    const { report } = await ctx.task(checkTests, { command: work.testCommand, passed: tests === 'passed', prove: true });
     /** @type {{status: string, detail: string, iid: number | null, url: string | null}} */
-    const mr = await ctx.task(openMr, { title, description, reword });
+    const mr = await ctx.task(openMr, { title, description: work.change, evidence: report, reword });
     if (mr.iid) {
       await learn(ctx, inputs, repair);
       // tend.js gets the test command from here, if the settings name none.
@@ -269,6 +320,21 @@ async function test(ctx, inputs, work) {
 }
 
 /**
+ * Has a fresh agent review the change, and what it finds fixed once. Says whether there was anything.
+ * @param {Context} ctx
+ * @param {Inputs} inputs
+ * @param {Work} work
+ */
+async function review(ctx, inputs, work) {
+  if (!work.testCommand) await ctx.task(tidy);
+  const { stdout: diff } = await ctx.task(readDiff, inputs.targetBranch);
+  const { findings } = diff ? await ctx.task(reviewChange, { work, diff }) : { findings: [] };
+  if (findings.length === 0) return false;
+  work.change = (await ctx.task(fixFindings, { work, findings })).summary?.trim() || work.change;
+  return true;
+}
+
+/**
  * Saves the lesson of the fix that has just worked, if it can. Under `aoc run` there is no memory.
  * @param {Context} ctx
  * @param {Inputs} inputs
@@ -315,9 +381,9 @@ async function noChange(ctx, issue, finding) {
  * A text in a fence that it cannot close. Of a long one, the start and the end.
  * @param {string} text
  */
-function quote(text) {
-  const half = LONGEST_TEXT / 2;
-  const shown = text.length > LONGEST_TEXT ? `${text.slice(0, half)}\n[... cut ...]\n${text.slice(-half)}` : text;
+function quote(text, limit = LONGEST_TEXT) {
+  const half = limit / 2;
+  const shown = text.length > limit ? `${text.slice(0, half)}\n[... cut ...]\n${text.slice(-half)}` : text;
   const fence = '`'.repeat((shown.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2) + 1);
   return `${fence}\n${shown.toWellFormed().trimEnd()}\n${fence}`;
 }

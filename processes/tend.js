@@ -34,6 +34,9 @@ const LESSON = {
   description: 'Only if this taught you a rule or a trap of the repository that later work will meet: one sentence',
 };
 
+// What the tests write is swept away, so that it is not committed.
+const SWEEPING = 'git add --all || exit; sh -c "$1"; status=$?; git checkout-index --all --force --index; git clean -ffdq; exit $status';
+
 /** Ends the process from wherever it is. */
 class Finished extends Error {}
 
@@ -47,6 +50,8 @@ let followUpLesson;
 let failedFixes = [];
 /** @type {string[]} The latest commits that people have put on the branch or taken off it, a line each. */
 let pushedByOthers = [];
+/** Whether a person has said to push though the tests fail. That holds until they pass again. */
+let mayFail = false;
 /** @type {import('@a5c-ai/babysitter-sdk').Inputs} */
 let inputs;
 
@@ -73,6 +78,7 @@ const agent = (title, { task, instructions, ...details }, result, { actions = []
       ...details,
       whatPeopleDidToYourBranch: pushedByOthers,
       originalRequest: inputs.prompt,
+      hintFromThePersonWhoHadYouContinue: inputs.hint && quote(inputs.hint),
       testCommand: inputs.testCommand && quote(inputs.testCommand),
       instructions: [
         ...instructions,
@@ -94,8 +100,11 @@ const queuedEvent = defineTask('queued-event', (types) => ({
   event: { types, timeout: 0 },
 }));
 const syncBranch = action('sync-branch', 'Bring the branch up to date', 'sync_branch');
+const tidy = action('tidy', 'Set aside what is no part of the change', 'tidy');
+const checkTests = action('check-tests', 'Check what the change does to the tests', 'check_tests');
 const push = action('push', 'Push', 'push');
 const reply = action('reply', 'Answer a comment', 'reply');
+const note = action('note', 'Comment on the merge request', 'reply');
 const comment = action('comment', 'Comment on the issue', 'update_issue');
 const notify = action('notify', 'Answer the operator', 'aoc_notify');
 const retryJobs = action('retry-jobs', 'Retry the failed jobs', 'retry_jobs');
@@ -156,6 +165,22 @@ const fixPipeline = defineTask('fix-pipeline', ({ situation, jobs, tried, merged
   const retry = { type: 'boolean', description: 'True if running the jobs again should be enough' };
   const result = { properties: { summary: SUMMARY, retry, lesson: LESSON }, required: ['summary'] };
   return agent('Fix the pipeline', prompt, result, { actions: ['update_mr'] });
+});
+
+const runTests = defineTask('run-tests', (command) => ({
+  kind: 'shell',
+  title: 'Run the tests',
+  shell: { command: 'sh', args: ['-c', SWEEPING, 'tests', command] },
+}));
+
+const fixTests = defineTask('fix-tests', ({ failure }) => {
+  const prompt = {
+    task: 'The test command fails after your latest work, which is not pushed yet. Find the cause and fix it. Do not weaken or skip a test.',
+    failure: quote(failure),
+    instructions: ['`git diff HEAD` shows what is not committed yet.', 'If that is not the cause, change nothing and say so.'],
+  };
+  const summary = { type: 'string', description: 'What the cause was, and what you did' };
+  return agent('Fix what failed', prompt, { properties: { summary }, required: ['summary'] });
 });
 
 const resolveConflict = defineTask('resolve-conflict', ({ conflicts }) => {
@@ -276,7 +301,9 @@ async function address(ctx, about) {
   await sync(ctx);
   /** @type {{summary?: string, replies: {discussion_id: string, body: string}[], lesson?: string}} */
   const { summary, replies, lesson } = await ctx.task(addressReview, about);
-  const tooLate = (await publish(ctx, summary || 'Address the review')).status === 'too_late';
+  const { status, sha, checked } = await publish(ctx, summary || 'Address the review', { tested: true });
+  if (status === 'pushed' && checked?.isWorrying) await tell(ctx, `I have pushed ${sha.slice(0, 8)}.`, checked.report);
+  const tooLate = status === 'too_late';
   if (!tooLate) await learn(ctx, lesson);
   const caveat = tooLate ? '\n\n**The merge request had ended, so this change was not pushed.**' : '';
   return replies.filter(({ body }) => body.trim()).map(({ discussion_id, body }) => ({ discussion_id, body: body + caveat }));
@@ -294,7 +321,8 @@ async function onFailure(ctx, { jobs, attempt, max, sha, train }) {
   for (;;) {
     const fix = await ctx.task(fixPipeline, { situation, jobs, tried: failedFixes });
     failedFixes = [...failedFixes, fix.summary].slice(-MAX_FIXES);
-    let pushed = await publish(ctx, fix.summary);
+    let pushed = await publish(ctx, fix.summary, { tested: true });
+    if (pushed.status === 'pushed') await tell(ctx, `I have pushed ${pushed.sha.slice(0, 8)} to fix the pipeline: ${fix.summary}`, pushed.checked?.report);
     if (pushed.still_red && fix.retry) {
       await ctx.task(retryJobs);
       pushed = await publish(ctx, fix.summary);
@@ -331,9 +359,9 @@ async function onRedTarget(ctx, { jobs, mr, sha, iid }) {
     'the target, and what you change becomes a follow-up merge request.';
   const { summary, lesson } = await ctx.task(fixPipeline, { situation, jobs, merged: sha });
   followUpLesson = lesson;
-  await publish(ctx, summary);
+  const { checked } = await publish(ctx, summary, { tested: true });
   const description = `The pipeline failed after !${mr} was merged.`;
-  followUp = (await ctx.task(openMr, { title: summary, description })).iid;
+  followUp = (await ctx.task(openMr, { title: summary, description, evidence: checked?.report })).iid;
   if (followUp !== null) return;
   const finding = `I opened no follow-up to !${mr}, since I found nothing to change: ${summary}`;
   await (iid ? ctx.task(comment, { comment: finding }) : ctx.task(notify, { message: finding })).catch(() => {});
@@ -371,20 +399,61 @@ function noteCommits(commits) {
 }
 
 /**
+ * Runs the tests on what is not pushed yet, and has them fixed a few times before it asks a person.
+ * @param {Context} ctx
+ * @returns {Promise<{report: string, isWorrying: boolean} | undefined>} Nothing if there is nothing to push yet.
+ */
+async function test(ctx) {
+  const command = inputs.testStrategy === 'none' ? '' : inputs.testCommand;
+  let passed = true;
+  for (let fixes = 0; command; fixes++) {
+    // What stands in the way comes up again in the push.
+    const { ready, changed } = await ctx.task(tidy);
+    if (!ready || !changed) return undefined;
+    const { success, exitCode, stdout, stderr } = await ctx.task(runTests, command);
+    [passed, mayFail] = [success, mayFail && !success];
+    if (success || mayFail) break;
+    if (fixes > 0 && fixes % MAX_FIXES === 0) {
+      const { option, withdrawn } = await gate(ctx, `The tests still fail after ${fixes} fixes, so I have not pushed.`, ['Retry', 'Skip tests']);
+      if (withdrawn) await sync(ctx);
+      mayFail = option === 'Skip tests';
+      if (mayFail) break;
+      if (withdrawn) continue;
+    }
+    await ctx.task(fixTests, { failure: `It ended with exit code ${exitCode}.\n${stdout}\n${stderr}` });
+  }
+  const { report, deleted, skipped } = await ctx.task(checkTests, { command, passed });
+  return { report, isWorrying: !passed || deleted.length + skipped.length > 0 };
+}
+
+/**
+ * Says something on the merge request, if it can.
+ * @param {Context} ctx
+ * @param {string} words
+ * @param {string} [report]
+ */
+async function tell(ctx, words, report = '') {
+  await ctx.task(note, { body: `${words}\n\n${report}` }).catch(() => {});
+}
+
+/**
  * Pushes, fixing what stands in the way.
  * @param {Context} ctx
  * @param {string} message
- * @returns {Promise<{status: string, sha: string, still_red: boolean}>} The status is pushed, unchanged or too_late.
+ * @param {{tested?: boolean}} [options] Whether the tests have to pass first.
+ * @returns {Promise<{status: string, sha: string, still_red: boolean, checked?: {report: string, isWorrying: boolean}}>}
+ *   The status is pushed, unchanged or too_late.
  */
-async function publish(ctx, message) {
+async function publish(ctx, message, { tested = false } = {}) {
   let repair;
   let reword = false;
   for (let fixes = 0; ; fixes++) {
+    const checked = tested ? await test(ctx) : undefined;
     /** @type {{status: string, sha: string, detail: string, still_red: boolean}} */
     const { status, sha, detail, still_red } = await ctx.task(push, { message, reword });
     if (status === 'pushed' || status === 'unchanged') noteCommits(detail.split('\n'));
     if (status === 'pushed') await learn(ctx, repair?.lesson);
-    if (['pushed', 'unchanged', 'too_late'].includes(status)) return { status, sha, still_red };
+    if (['pushed', 'unchanged', 'too_late'].includes(status)) return { status, sha, still_red, checked };
     repair = undefined;
     // The refused commit may be a merge, or an agent's own, which a new message alone would not change.
     reword ||= status === 'rejected' && /commit message/i.test(detail);

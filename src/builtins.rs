@@ -1,8 +1,11 @@
 //! The processes that are compiled into the binary.
 
 const FILES: &[(&str, &str)] = &[
+    ("answer.js", include_str!("../processes/answer.js")),
+    ("assist.js", include_str!("../processes/assist.js")),
     ("hello.js", include_str!("../processes/hello.js")),
     ("prompt.js", include_str!("../processes/prompt.js")),
+    ("review-mr.js", include_str!("../processes/review-mr.js")),
     ("review.js", include_str!("../processes/review.js")),
     ("swe.js", include_str!("../processes/swe.js")),
     ("tend.js", include_str!("../processes/tend.js")),

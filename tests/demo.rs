@@ -21,6 +21,8 @@ async fn the_demo_needs_no_set_up_and_tells_the_story_in_order() {
         "is the owner, and approves",
         "changes the code",
         "they pass",
+        "reviews the change with a fresh context",
+        "The tests in `test.sh` fail before the change, and pass after it.",
         "opens merge request !1",
         "the pipeline fails",
         "fixes the cause",
@@ -31,6 +33,10 @@ async fn the_demo_needs_no_set_up_and_tells_the_story_in_order() {
         "the main pipeline passes",
         "reaps the vendangeur",
         "#1 as closed",
+        "@pinard review",
+        "comments on shipping.sh:3",
+        "```suggestion:-0+0",
+        "sums up its review",
     ];
     let places = beats.map(|beat| told.find(beat).unwrap_or_else(|| panic!("{beat:?} is missing from:\n{told}")));
     assert!(places.is_sorted(), "{told}");
@@ -50,10 +56,10 @@ async fn with_a_model_of_its_own_the_demo_asks_that_model_and_ends_with_its_figu
     let end = home.aoc(&args).await.succeeds().json();
     assert_eq!(
         [&end["mr_state"], &end["run_status"], &end["agent_tasks"]],
-        [&json!("merged"), &json!("completed"), &json!(4)]
+        [&json!("merged"), &json!("completed"), &json!(5)]
     );
     assert!(std::path::Path::new(end["vignoble"].as_str().unwrap()).join("vignes.yaml").exists());
-    assert!(model.conversations().iter().map(|it| it.model.as_str()).eq(["gpt-4.1"; 4]));
+    assert!(model.conversations().iter().map(|it| it.model.as_str()).eq(["gpt-4.1"; 6]));
 }
 
 #[tokio::test]

@@ -1,6 +1,9 @@
 //! Stories about the built `aoc`, told against the simulator and the scripted model.
 #![allow(clippy::unwrap_used, reason = "a story's helpers fail by panicking, as its tests do")]
 
+#[macro_use]
+mod world;
+
 mod acp;
 mod architecture;
 mod authoring;
@@ -38,7 +41,7 @@ mod saved_input;
 mod set_up;
 mod settings;
 mod team;
+mod teammate;
 mod transports;
 mod usage;
 mod worktree;
-mod world;

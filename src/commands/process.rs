@@ -115,6 +115,8 @@ async fn check(engine: &Engine, process: &str, args: &Map<String, Value>, enviro
         session: "check".into(),
         assignee: "pinard".into(),
         reviewer: "owner".into(),
+        requester: "owner".into(),
+        auto_review: "true".into(),
         test_strategy: "local".into(),
         test_command: "make test".into(),
         issue_id: "1".into(),

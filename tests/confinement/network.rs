@@ -155,6 +155,21 @@ async fn a_task_reaches_the_hosts_that_setup_has_and_unmerged_code_never_has_the
 
 #[tokio::test]
 #[ignore = "needs bubblewrap and curl"]
+async fn a_repositorys_own_setup_adds_no_host() {
+    let (mut world, proxy) =
+        (World::not_started(Plan { sandbox: "bubblewrap", ..Plan::default() }).await, Server::plain().await);
+    world.home.set("http_proxy", &format!("http://{}", proxy.host));
+    world.home.set("no_proxy", "127.0.0.1");
+    let settings = [("pinard/config.yaml", "setup: curl -sf http://cdn.invalid/setup\n")];
+    world.owner.pushes_to(&world.project, "main", &settings, "Fetch").await.unwrap();
+    world.start().await;
+    world.owners_issue().await;
+    world.run_shows(RUN, "waiting_for", "refused the connection to cdn.invalid").await;
+    assert_eq!(proxy.asked(), [""; 0]);
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and curl"]
 async fn a_warm_cache_hides_no_host_of_setups() {
     let (world, proxy) = behind_a_proxy("{cache: true}").await;
     world.home.write(".state/homes/.caches/pricing/cache/got", "");

@@ -1,9 +1,6 @@
 //! Promise 2: the forge sees each effect once.
 
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, Mutex},
-};
+use std::sync::Arc;
 
 use pinard_sim::sample;
 use pinard_types::ItemRef;
@@ -11,22 +8,8 @@ use pinard_types::ItemRef;
 use crate::world::{
     Team,
     forge::{BOB, PINARD, TestForge},
-    proxy::{self, Fate, Faults, Peer},
+    proxy::{self, LostReplies},
 };
-
-/// Loses the reply to the first write of each kind, which the forge has carried out.
-#[derive(Default)]
-struct LostReplies(Mutex<BTreeSet<String>>);
-
-impl Faults for LostReplies {
-    fn decide(&self, _: Peer, line: &str) -> Fate {
-        if proxy::is_write(line) && self.0.lock().unwrap().insert(proxy::kind(line)) {
-            Fate::LoseReply
-        } else {
-            Fate::Pass
-        }
-    }
-}
 
 pub async fn each_effect_is_seen_once_though_its_reply_is_lost<F: TestForge>() {
     let (mut team, lost) =
@@ -49,6 +32,6 @@ pub async fn each_effect_is_seen_once_though_its_reply_is_lost<F: TestForge>() {
     assert_eq!(team.mrs().await.len(), 1);
     assert_eq!(team.bots_comments(ItemRef::Issue(issue)).await.len(), 1);
     let comments = team.comments_under(ItemRef::Mr(mr.number)).await;
-    let comments: Vec<_> = comments.iter().map(|comment| (&*comment.author, comment.is_inline)).collect();
-    assert_eq!(comments, [(BOB, true), (PINARD, true)]);
+    let comments: Vec<_> = comments.iter().map(|comment| (&*comment.author, comment.line.is_some())).collect();
+    assert_eq!(comments, [(PINARD, false), (BOB, true), (PINARD, true)]);
 }

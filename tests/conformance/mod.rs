@@ -1,6 +1,6 @@
 //! The five promises, as stories that every forge's adapter has to pass with the real daemon.
 //!
-//! A new forge implements [`TestForge`](crate::world::forge::TestForge), and gets a line at the end of this file.
+//! A new forge implements [`TestForge`](crate::world::forge::TestForge), and gets a line in `on_every_forge!`.
 
 mod authorisation;
 mod credentials;
@@ -8,32 +8,13 @@ mod effects;
 mod merging;
 mod work;
 
-macro_rules! conformance {
-    ($name:ident: $forge:ident $(, #[$needs:meta])?) => {
-        mod $name {
-            conformance!(@stories $forge [$(#[$needs])?]
-                work::no_finished_step_runs_again_and_a_colleagues_commit_stays
-                work::a_conflict_with_the_target_is_resolved_with_both_changes
-                effects::each_effect_is_seen_once_though_its_reply_is_lost
-                authorisation::only_the_owners_own_word_starts_work_on_a_strangers_issue
-                authorisation::a_text_that_is_rewritten_after_its_approval_is_not_worked_on
-                credentials::a_task_holds_no_token_and_reaches_only_its_own_work
-                merging::only_a_members_approval_of_the_green_head_merges
-                merging::a_merge_that_turns_its_target_red_is_not_done
-            );
-        }
-    };
-    (@stories $forge:ident $needs:tt $($module:ident::$story:ident)*) => {
-        $(conformance!(@story $forge $needs $module $story);)*
-    };
-    (@story $forge:ident [$($needs:tt)*] $module:ident $story:ident) => {
-        #[tokio::test]
-        $($needs)*
-        async fn $story() {
-            Box::pin(super::$module::$story::<crate::world::forge::$forge>()).await;
-        }
-    };
+on_every_forge! {
+    work::no_finished_step_runs_again_and_a_colleagues_commit_stays
+    work::a_conflict_with_the_target_is_resolved_with_both_changes
+    effects::each_effect_is_seen_once_though_its_reply_is_lost
+    authorisation::only_the_owners_own_word_starts_work_on_a_strangers_issue
+    authorisation::a_text_that_is_rewritten_after_its_approval_is_not_worked_on
+    credentials::a_task_holds_no_token_and_reaches_only_its_own_work
+    merging::only_a_members_approval_of_the_green_head_merges
+    merging::a_merge_that_turns_its_target_red_is_not_done
 }
-
-conformance!(gitlab: SimulatedGitLab);
-conformance!(gitea: Gitea, #[ignore = "needs gitea"]);

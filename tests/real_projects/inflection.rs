@@ -1,9 +1,48 @@
 //! Python: pip, pytest and flake8.
 
-use super::{Edit, Project, Run, Search};
+use pinard_sim::{Turn, sample};
+use serde_json::json;
+
+use super::{Edit, Project, Run, Search, import, indexes, patiently};
+use crate::world::{Plan, World};
 
 const CODE: &str = "inflection/__init__.py";
 const TESTS: &str = "test_inflection.py";
+
+/// 0.5.1 takes the end of "slice" for "lice".
+const FIX: [&str; 2] = [r#"(r"(?i)([m|l])ice$", r'\1ouse')"#, r#"(r"(?i)^(m|l)ice$", r'\1ouse')"#];
+
+#[tokio::test]
+#[ignore = "needs bubblewrap, Python, inflection and PyPI"]
+async fn a_real_fix_is_proven_by_its_test_and_not_by_an_empty_one() {
+    let with_test = |body: &str| {
+        let test = format!("printf '\\n\\ndef test_slice():\\n    {body}\\n' >> {TESTS}");
+        [
+            Turn::edit(CODE, FIX[0], FIX[1]),
+            Turn::bash(&test),
+            Turn::submit(json!({"title": "Leave slices be", "summary": "They are no lice."})),
+        ]
+    };
+    let real = with_test(r#"assert inflection.singularize("slice") == "slice""#);
+    let script = World::script().task("implement", real).then("implement", with_test("pass"));
+    let mut world = World::not_started(Plan { script, sandbox: "bubblewrap", ..Plan::default() }).await;
+    world.home.edit("vignes.yaml", &format!("tests: {{command: {}}}, ", sample::TEST_COMMAND), "");
+    world
+        .home
+        .write("../import/pinard/config.yaml", "setup: pip install pytest==8.3.5\ntests:\n  command: pytest --quiet\n");
+    let variables = indexes::pass_on(&mut world.home);
+    import(&world, "inflection-0.5.1", "", &[], variables).await;
+    world.start().await;
+
+    let proven = "The tests in `test_inflection.py` fail before the change, and pass after it.";
+    let unproven = "**Unproven:** the tests in `test_inflection.py` pass without the rest of the change too.";
+    for (number, verdict) in [(1, proven), (2, unproven)] {
+        world.owners_issue().await;
+        let mr = patiently(&world, || world.project.merge_request(number)).await.view();
+        assert!(mr.description.contains(&format!("> - `pytest --quiet` passed.\n> - {verdict}")), "{}", mr.description);
+        assert!(world.project.file(&mr.source_branch, CODE).unwrap().contains(FIX[1]));
+    }
+}
 
 #[tokio::test]
 #[ignore = "needs bubblewrap, Python, inflection and PyPI"]

@@ -78,26 +78,6 @@ impl Project {
         tasks.fold(script, |script, ((id, steps), ending)| script.task(id, steps.iter().map(turn).chain([ending])))
     }
 
-    /// Puts the release in the place of the sample's files, and gives its tag.
-    async fn import(&self, world: &World, ci_variables: Value) -> String {
-        let release = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/projects").join(self.release);
-        assert!(release.is_dir(), "run scripts/tools, which downloads {}", self.release);
-        // Jobs that overlap take turns with the cache.
-        let script = [&["exec 9>\"$CACHE/lock\"", "flock 9"], self.ci].concat();
-        let ci = json!({"test": {"variables": ci_variables, "script": script, "except": ["tags"]}});
-        world.home.write("../import/.gitlab-ci.yml", &format!("{ci:#}\n"));
-        world.home.write("../import/.gitignore", self.gitignore);
-        let tag = format!("v{}", self.release.rsplit('-').next().unwrap());
-        let (url, release) = (world.url_for(&world.owner), release.display());
-        let import = format!(
-            "git clone -q --no-checkout -c user.name=alice -c user.email=alice@example.com {url} ~/clone && cd ~/clone && \
-             cp -R '{release}/.' ~/import/. . && git add -A && git commit -qm Import && git push -q && \
-             git tag -m Release {tag} && git push -q origin {tag}"
-        );
-        world.home.sh(&import).await;
-        tag
-    }
-
     /// The files that the steps change, as they should be in the end.
     fn intended(&self, original: impl Fn(&str) -> String) -> BTreeMap<&str, String> {
         let mut files = BTreeMap::new();
@@ -122,7 +102,7 @@ impl Project {
         assert!(!vignes.contains("sandbox"));
         world.home.write("vignes.yaml", &vignes.replace(sample::TEST_COMMAND, self.test_command));
         let ci_variables = indexes::pass_on(&mut world.home);
-        let tag = self.import(&world, ci_variables).await;
+        let tag = import(&world, self.release, self.gitignore, self.ci, ci_variables).await;
         world.start().await;
 
         let (project, bob) = (&world.project, &world.reviewer);
@@ -130,6 +110,7 @@ impl Project {
         world.owner.assigns(&issue, &world.pinard).await.unwrap();
         let mr = patiently(&world, || project.merge_requests().pop()).await;
         self.check_task(&world, 0);
+        assert_has(&mr.view().description, "fail before the change, and pass after it.");
         let has_ended = |status| mr.current_pipeline().filter(|it| it.status == status).map(drop);
         patiently(&world, || world.model.tasks().contains(&"fix-pipeline".into()).then_some(())).await;
         patiently(&world, || has_ended(Status::Success)).await;
@@ -177,6 +158,26 @@ impl Project {
             }
         }
     }
+}
+
+/// Puts a release in the place of the sample's files, and gives its tag.
+async fn import(world: &World, name: &str, gitignore: &str, ci: &[&str], ci_variables: Value) -> String {
+    let release = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/tools/projects").join(name);
+    assert!(release.is_dir(), "run scripts/tools, which downloads {}", name);
+    // Jobs that overlap take turns with the cache.
+    let script = [&["exec 9>\"$CACHE/lock\"", "flock 9"], ci].concat();
+    let ci = json!({"test": {"variables": ci_variables, "script": script, "except": ["tags"]}});
+    world.home.write("../import/.gitlab-ci.yml", &format!("{ci:#}\n"));
+    world.home.write("../import/.gitignore", gitignore);
+    let tag = format!("v{}", name.rsplit('-').next().unwrap());
+    let (url, release) = (world.url_for(&world.owner), release.display());
+    let import = format!(
+        "git clone -q --no-checkout -c user.name=alice -c user.email=alice@example.com {url} ~/clone && cd ~/clone && \
+             cp -R '{release}/.' ~/import/. . && git add -A && git commit -qm Import && git push -q && \
+             git tag -m Release {tag} && git push -q origin {tag}"
+    );
+    world.home.sh(&import).await;
+    tag
 }
 
 /// An install from an empty cache may outlast one wait. A second red pipeline ends the waiting.

@@ -5,6 +5,7 @@ pub mod audit;
 mod clocked;
 mod daemon;
 pub mod fleet;
+#[macro_use]
 pub mod forge;
 mod journal;
 pub mod proxy;

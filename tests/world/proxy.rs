@@ -154,3 +154,13 @@ pub fn kind(line: &str) -> String {
 pub fn is_write(line: &str) -> bool {
     !line.starts_with("GET") && !line.contains("git-upload-pack")
 }
+
+/// Loses the reply to the first write of each kind, which the forge has carried out.
+#[derive(Default)]
+pub struct LostReplies(pub std::sync::Mutex<std::collections::BTreeSet<String>>);
+
+impl Faults for LostReplies {
+    fn decide(&self, _: Peer, line: &str) -> Fate {
+        if is_write(line) && self.0.lock().unwrap().insert(kind(line)) { Fate::LoseReply } else { Fate::Pass }
+    }
+}

@@ -114,7 +114,7 @@ impl World {
         home.write("../.config/pinard/credentials.yaml", &format!("owner: alice\ngitlab:\n  host: {}\n", gitlab.url()));
         let (url, repo, tests) = (model.base_url(), sample::PROJECT, sample::TEST_COMMAND);
         let vignes = format!(
-            "{settings}\nauto_merge: {auto_merge}\npoll_interval: {poll_interval}\npost_merge_grace: 500ms\nsandbox: {sandbox}\n\
+            "{settings}\nauto_review: false\nauto_merge: {auto_merge}\npoll_interval: {poll_interval}\npost_merge_grace: 500ms\nsandbox: {sandbox}\n\
              models: {{provider: {provider}, worker: {{id: scripted}}, api_key_env: MODEL_KEY, base_url: '{url}'}}\n\
              vignes:\n  pricing: {{repo: {repo}, tests: {{command: {tests}}}, {vigne}}}\n"
         );

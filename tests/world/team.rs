@@ -35,7 +35,7 @@ impl<F> Deref for Team<F> {
 /// A vignes.yaml that ends where its vignes are to be listed.
 pub fn vignes_file(model: &ModelServer) -> String {
     format!(
-        "auto_merge: true\npoll_interval: 1s\npost_merge_grace: 3s\nsandbox: none\n\
+        "auto_review: false\nauto_merge: true\npoll_interval: 1s\npost_merge_grace: 3s\nsandbox: none\n\
          models: {{provider: openai, worker: {{id: scripted}}, api_key_env: MODEL_KEY, base_url: '{}'}}\nvignes:\n",
         model.base_url()
     )

@@ -98,7 +98,7 @@ impl ForgeSection {
             ca_file: environment.existing_file(&file, &format!("{key}.ca_file"), self.ca_file)?,
             git_name: self.git_name,
             git_email: self.git_email,
-            reviewer: self.reviewer.as_deref().and_then(username).or(owner.clone()),
+            reviewer: self.reviewer.as_deref().and_then(username),
             owner_token: self.owner_token_env.as_deref().and_then(|name| environment.secret(name)),
             owner_token_env: self.owner_token_env,
             file,

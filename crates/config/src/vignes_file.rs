@@ -25,6 +25,10 @@ pub(crate) struct VignesFile {
     pub pressoir: Option<Forms<Pressoir>>,
     /// Merge once approved and green.
     pub auto_merge: Option<bool>,
+    /// Have a second agent review each change before its merge request opens. True unless set.
+    pub auto_review: Option<bool>,
+    /// The usernames that are asked to review. By default, whoever asked for the work.
+    pub reviewers: Option<Vec<String>>,
     /// How often the forge is asked for news.
     pub poll_interval: Option<Span>,
     /// Give each run a tmux session that shows it.
@@ -77,6 +81,10 @@ pub(crate) struct VigneSection {
     pub monitor_post_merge: Option<bool>,
     /// Merge once approved and green.
     pub auto_merge: Option<bool>,
+    /// Have a second agent review each change before its merge request opens. True unless set.
+    pub auto_review: Option<bool>,
+    /// The usernames that are asked to review. By default, whoever asked for the work.
+    pub reviewers: Option<Vec<String>>,
     /// How long to wait for a pipeline or a tag to appear after a merge.
     pub post_merge_grace: Option<Span>,
     /// Who may authorise work besides the owner: usernames, or `{min_role: maintainer}`.

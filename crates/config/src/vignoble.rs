@@ -14,8 +14,8 @@ use pinard_types::{
 };
 
 use crate::{
-    ConfigError, Environment, Limits, MrSettings, Provider, Tests, agent,
-    forms::{Forms, repo_path},
+    Account, ConfigError, Environment, Limits, MrSettings, Provider, Tests, agent,
+    forms::{Forms, repo_path, username},
     vignes_file::{ModelChoice, ModelsSection, VigneSection, VignesFile},
     yaml,
 };
@@ -155,6 +155,7 @@ pub struct Vigne {
     pub model: String,
     pub mr: MrSettings,
     pub auto_merge: bool,
+    pub auto_review: bool,
     /// None when the pipelines after a merge are not followed.
     pub post_merge_grace: Option<Duration>,
     pub sandbox: SandboxSettings,
@@ -162,6 +163,7 @@ pub struct Vigne {
     pub label: Option<String>,
     /// `repo` as it was written.
     address: String,
+    reviewers: Option<Vec<String>>,
     branch: String,
     commit_message: String,
     approvers: Vec<String>,
@@ -304,6 +306,11 @@ impl Vigne {
             model: model.ok_or("no model is chosen; set `models: {worker: {id: ...}}`")?,
             mr: own.mr.unwrap_or_default(),
             auto_merge: own.auto_merge.or(file.auto_merge).unwrap_or(false),
+            auto_review: own.auto_review.or(file.auto_review).unwrap_or(true),
+            reviewers: own
+                .reviewers
+                .or(file.reviewers.clone())
+                .map(|names| names.iter().filter_map(|name| username(name)).collect()),
             post_merge_grace: own.monitor_post_merge.unwrap_or(true).then_some(grace),
             sandbox: sandboxes.fold(sandbox.clone(), |below, sandbox| sandbox.over(below)),
             label: own.worker.and_then(|worker| worker.label).as_deref().map(worker_label).transpose()?,
@@ -332,7 +339,15 @@ impl Vigne {
             approver_role: self.approver_role,
             trusted_role: self.trusted_role,
             trusted_bots: self.trusted_bots.clone(),
+            requester: None,
+            shown_until: None,
         }
+    }
+
+    /// Who is asked to review a merge request that `requester` has asked for.
+    pub fn reviewers(&self, account: &Account, requester: Option<&str>) -> Vec<String> {
+        let usual = || account.reviewer.as_deref().or(requester).or(account.owner.as_deref()).map(str::to_owned);
+        self.reviewers.clone().unwrap_or_else(|| Vec::from_iter(usual()))
     }
 
     /// The branch of a run.

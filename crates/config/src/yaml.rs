@@ -15,6 +15,11 @@ use crate::ConfigError;
 /// A file's text, without a byte order mark, and with line feeds if it had only carriage returns.
 pub(crate) fn read_text(file: &Path) -> Result<String, ConfigError> {
     let bytes = std::fs::read(file).map_err(|error| ConfigError::at(file, format!("cannot be read: {error}")))?;
+    decode(file, bytes)
+}
+
+/// The same for the bytes of `file`.
+pub(crate) fn decode(file: &Path, bytes: Vec<u8>) -> Result<String, ConfigError> {
     // UTF-16 with no mark passes for UTF-8, but for its zeros.
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or_else(|| ConfigError::at(file, "this is not UTF-8 text; save it as UTF-8"))?;

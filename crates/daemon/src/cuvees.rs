@@ -38,13 +38,15 @@ pub(crate) async fn open_mr(context: &Context, args: OpenCuveeMr) -> Result<MrLi
             "{source} holds no change yet; label an issue `target:{source}` to fill it"
         )));
     }
+    let mut reviewers = repository.vigne.reviewers(&repository.session.account, None).into_iter();
     let mr = NewMr {
         title: args.title.unwrap_or(format!("Cuvée {}", source.trim_start_matches("cuvee/"))),
         description: description::of_cuvee(
             &describe(&repository, source.clone()).await?.merged,
             &repository.warning(&changed).await?,
         ),
-        reviewer: repository.session.account.reviewer.clone(),
+        reviewer: reviewers.next(),
+        more_reviewers: reviewers.collect(),
         labels: repository.vigne.mr.labels.clone(),
         squash: None,
         remove_source_branch: true,

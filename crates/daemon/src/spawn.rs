@@ -35,7 +35,8 @@ pub(crate) async fn spawn(runner: &Runner, spawn: Spawn) -> Result<Spawned> {
     };
     let parcelles = read_parcelles(&runner.vignoble, &mut vec![])?;
     let route = route::route(&repository.vigne.name, request, &parcelles).map_err(Error::invalid)?;
-    let mut new = Order { issue, route, process, spawn }.plan(runner, repository).await?;
+    let mut new =
+        Order { process, spawn, ..Order::new(repository, issue, route, None) }.plan(runner, repository).await?;
     // A wrong name or a syntax error is better told now than as a failed run.
     if new.source.is_none() {
         repository.fetch().await?;

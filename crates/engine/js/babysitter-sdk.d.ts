@@ -16,13 +16,34 @@ declare module '@a5c-ai/babysitter-sdk' {
     session?: string;
     assignee?: string;
     reviewer?: string;
+    requester?: string;
+    /** `true` or `false`. */
+    autoReview?: string;
     testStrategy?: string;
     testCommand?: string;
     issueId?: string;
     parcelle?: string;
     runId?: string;
     prompt?: string;
+    /** Only in a run that answers a comment, whose words are the `prompt`. */
+    request?: Request;
     [name: string]: any;
+  }
+
+  /** The comment that a run answers. */
+  export interface Request {
+    /** Its id, or 0 if it is an issue's description. */
+    note?: number;
+    discussion?: string | null;
+    /** The merge request that it stands under, with the commit that its author saw. */
+    mr?: number | null;
+    head?: string | null;
+    /** The head at the last review. */
+    reviewed?: string | null;
+    /** Nobody has commented: a push has come after a review. */
+    byPush?: boolean;
+    /** All who can read the answer can read the repository. */
+    mayQuoteCode?: boolean;
   }
 
   /** A prompt in parts. Other fields are shown to the agent too. */

@@ -7,7 +7,7 @@ use pinard_types::{BranchName, Sha};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::client::RepoClient;
+use crate::{client::RepoClient, wire};
 
 #[async_trait]
 impl Access for RepoClient {
@@ -38,6 +38,17 @@ impl Access for RepoClient {
     /// Only an administrator can read the rules that a new branch would come under.
     async fn may_push(&self, branch: &BranchName) -> Result<Option<bool>> {
         Ok(self.branch(branch).await?.map(|branch| branch.user_can_push))
+    }
+
+    async fn is_protected(&self, branch: &BranchName) -> Result<bool> {
+        Ok(self.branch(branch).await?.is_some_and(|branch| branch.protected))
+    }
+
+    /// A collaborator reads all of a repository, and a team only the units that it is given.
+    async fn issue_readers_read_code(&self) -> Result<bool> {
+        let reads = |team: &wire::Team, unit: &str| team.units_map.get(unit).is_some_and(|access| access != "none");
+        let reads_both = |team: &wire::Team| reads(team, "repo.code") || !reads(team, "repo.issues");
+        Ok(!self.refresh().await?.private || self.teams().await?.is_some_and(|teams| teams.iter().all(reads_both)))
     }
 
     async fn check_role(&self, requirements: Requirements) -> Result<Finding> {

@@ -4,10 +4,10 @@ use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use pinard_forge::{
-    Comments, Discussion, Error, ErrorKind, Line, Note, Position, Result, SafeText, UploadLink, optional,
+    Comments, DiffLine, Discussion, Error, ErrorKind, Line, Note, Position, Result, SafeText, UploadLink, optional,
 };
 use pinard_forge_http::encode;
-use pinard_types::ItemRef;
+use pinard_types::{ItemRef, Sha};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -68,23 +68,23 @@ impl Comments for RepoClient {
             .map(drop)
     }
 
-    async fn reply(&self, mr: u64, thread: &Discussion, body: &SafeText) -> Result<u64> {
-        let Some(Position { paths: [_, path], head, range: Some([_, line]), .. }) =
-            thread.notes.first().and_then(|it| it.position.as_ref())
-        else {
-            return self.comment(ItemRef::Mr(mr), body).await;
-        };
-        // A request that was broken off leaves its comment in a pending review, which this one would submit too.
-        let mut unsent = self.all_reviews(mr).await?;
-        unsent.retain(|review| is_pending(review) && review.user.as_ref().is_some_and(|user| self.me.is(&user.login)));
-        for review in unsent {
-            self.write::<Value>(Method::DELETE, &format!("pulls/{mr}/reviews/{}", review.id), json!({})).await?;
+    async fn reply(&self, on: ItemRef, thread: &Discussion, body: &SafeText) -> Result<u64> {
+        match thread.notes.first().and_then(|it| it.position.as_ref()) {
+            Some(Position { paths: [_, path], head, range: Some([_, line]), .. }) => {
+                self.review_line(on.number(), head, (path, *line), body).await
+            }
+            _ => self.comment(on, body).await,
         }
+    }
+
+    async fn comment_on_line(&self, mr: u64, line: &DiffLine, body: &SafeText) -> Result<u64> {
+        self.review_line(mr, &line.head, (&line.paths[1], Line::New(line.new)), body).await
+    }
+
+    /// Only a review takes the request for one away, which can hold up the merge.
+    async fn end_review(&self, mr: u64, head: &Sha, body: &SafeText) -> Result<()> {
         let body = as_posted(ItemRef::Mr(mr), body);
-        let side = if let Line::New(_) = line { "new_position" } else { "old_position" };
-        let review = json!({"event": "COMMENT", "commit_id": head, "comments": [{"path": path, side: line.number(), "body": body}]});
-        let review: wire::Review = self.write(Method::POST, &format!("pulls/{mr}/reviews"), review).await?;
-        Ok(self.review_comments(mr, review.id).await?.last().map_or(0, |comment| comment.id))
+        self.submit_review(mr, json!({"event": "COMMENT", "commit_id": head, "body": body})).await.map(drop)
     }
 
     /// Below the repository's address, Gitea gives only that repository's files.
@@ -142,6 +142,25 @@ impl RepoClient {
     /// With this account's own pending one, and everybody's if it is an administrator of the whole Gitea.
     pub async fn all_reviews(&self, mr: u64) -> Result<Vec<wire::Review>> {
         self.list(&format!("pulls/{mr}/reviews")).await
+    }
+
+    /// Posts a review of one comment, and gives the comment's id.
+    async fn review_line(&self, mr: u64, head: &Sha, (path, line): (&str, Line), body: &SafeText) -> Result<u64> {
+        let side = if let Line::New(_) = line { "new_position" } else { "old_position" };
+        let comment = json!({"path": path, side: line.number(), "body": as_posted(ItemRef::Mr(mr), body)});
+        let review =
+            self.submit_review(mr, json!({"event": "COMMENT", "commit_id": head, "comments": [comment]})).await?;
+        Ok(self.review_comments(mr, review.id).await?.last().map_or(0, |comment| comment.id))
+    }
+
+    async fn submit_review(&self, mr: u64, review: Value) -> Result<wire::Review> {
+        // A request that was broken off leaves its comment in a pending review, which this one would submit too.
+        let mut unsent = self.all_reviews(mr).await?;
+        unsent.retain(|review| is_pending(review) && review.user.as_ref().is_some_and(|user| self.me.is(&user.login)));
+        for review in unsent {
+            self.write::<Value>(Method::DELETE, &format!("pulls/{mr}/reviews/{}", review.id), json!({})).await?;
+        }
+        self.write(Method::POST, &format!("pulls/{mr}/reviews"), review).await
     }
 
     async fn review_comments(&self, mr: u64, review: u64) -> Result<Vec<wire::ReviewComment>> {

@@ -34,6 +34,14 @@ impl Dialect for GiteaDialect {
         text
     }
 
+    fn suggestion(&self, _: u64) -> Option<String> {
+        None
+    }
+
+    fn head_ref(&self, mr: u64) -> String {
+        format!("refs/pull/{mr}/head")
+    }
+
     /// The defaults of `WORK_IN_PROGRESS_PREFIXES`, which the API does not tell.
     fn draft_marks(&self) -> &'static [&'static str] {
         &["WIP:", "[WIP]"]

@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::Timestamp;
-use pinard_forge::{Dialect, Forge, Issue, MergeRequest, Project, Repo, Result, Token, User, optional, unless_denied};
+use pinard_forge::{
+    Dialect, Forge, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional, unless_denied,
+};
 use pinard_forge_http::encode;
+use pinard_types::ItemRef;
 use serde_json::Value;
 
 use crate::{
@@ -91,6 +94,23 @@ impl Forge for Client {
                 Err(error) if error.is_denial() => {}
                 pulls => found.extend(pulls?),
             }
+        }
+        Ok(found)
+    }
+
+    /// A search has no "or". It lists an item at each later change too, and its times have whole seconds, so an item
+    /// is due once more when the second of its last change is over.
+    async fn mentions(&self, _: &User, since: Timestamp) -> Result<Vec<Mention>> {
+        let (mut found, since) = (vec![], encode(&format!("{since:.0}")));
+        for filter in ["mentioned=true", "review_requested=true&type=pulls"] {
+            let asked_at = self.http.answered_at().unwrap_or_default();
+            let items: Vec<wire::Issue> =
+                self.list(&format!("/repos/issues/search?{filter}&state=all&since={since}")).await?;
+            found.extend(items.iter().map(|item| Mention {
+                project_id: item.repository.id,
+                item: if item.pull_request.is_some() { ItemRef::Mr(item.number) } else { ItemRef::Issue(item.number) },
+                serial: item.updated_at.as_second().cast_unsigned() * 2 + u64::from(item.updated_at < asked_at),
+            }));
         }
         Ok(found)
     }

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use pinard_forge::{
     Comments, ErrorKind, LastRead, LocalGit, Memo, MergeOrder, MergeOutcome, MergeRequest, MergeRequests, MrDraft,
-    MrState, MrText, MrView, Pipelines, Result, ReviewVerdict, Reviews, SafeText, optional, unless_denied,
+    MrState, MrText, MrView, Note, Pipelines, Result, ReviewVerdict, Reviews, SafeText, User, optional, unless_denied,
 };
 use pinard_forge_http::encode;
 use pinard_types::{BranchName, ItemRef, Sha};
@@ -49,6 +49,23 @@ impl MergeRequests for RepoClient {
         self.get::<wire::PullRequest>(&format!("pulls/{iid}")).await.map(Into::into)
     }
 
+    /// The record of a push lists its commits, or both ends of a forced one. The opening has such a record too.
+    async fn head_at(&self, iid: u64, note: &Note) -> Result<Option<Sha>> {
+        let mut pushes = self.timeline_entries(iid).await?;
+        pushes.retain(|entry| entry.kind.as_deref() == Some("pull_push"));
+        let shown = pushes.iter().rfind(|push| push.id <= note.id).or(pushes.first());
+        let head = |push: &wire::TimelineEntry| serde_json::from_str::<wire::Push>(&push.body).ok()?.commit_ids.pop();
+        Ok(shown.and_then(head).map(Into::into))
+    }
+
+    /// Only the timeline tells.
+    async fn has_auto_merge(&self, mr: &MergeRequest) -> Result<bool> {
+        let entries = self.timeline_entries(mr.iid).await?;
+        let last =
+            entries.iter().filter_map(|entry| entry.kind.as_deref()).rfind(|kind| kind.ends_with("_scheduled_merge"));
+        Ok(last == Some("pull_scheduled_merge"))
+    }
+
     async fn view(&self, mut mr: MergeRequest, last: LastRead<'_>, git: &dyn LocalGit) -> Result<MrView> {
         let mut stuck = last.memo.read()?;
         mr.mergeability =
@@ -73,15 +90,14 @@ impl MergeRequests for RepoClient {
     async fn open_mr(&self, draft: MrDraft<'_>) -> Result<MergeRequest> {
         // For a reviewer who may not be one, Gitea would open the pull request and then answer with an error.
         let possible: Vec<wire::User> = unless_denied(self.get("reviewers").await)?;
-        let reviewer =
-            draft.reviewer.filter(|user| user.id != self.me.id && possible.iter().any(|it| user.is(&it.login)));
+        let is_possible = |user: &&User| user.id != self.me.id && possible.iter().any(|it| user.is(&it.login));
         let body = json!({
             "head": draft.source,
             "base": draft.target,
             "title": draft.title,
             "body": draft.description,
             "labels": self.label_ids(draft.labels).await?,
-            "reviewers": Vec::from_iter(reviewer.map(|user| user.username)),
+            "reviewers": Vec::from_iter(draft.reviewers.iter().filter(is_possible).map(|user| &user.username)),
         });
         let pull = self.write(Method::POST, "pulls", body).await?;
         Ok(records::merge_request(pull, &*self.repository().await?))

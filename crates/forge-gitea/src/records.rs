@@ -88,7 +88,7 @@ pub(crate) fn comment(
 ) -> Note {
     let imported = created_at < since;
     let edit = if updated_at <= created_at { Edit::Never } else { Edit::Unknown(EDITORS) };
-    Note { id, author: author(user, imported), created_at, body, edit, imported, ..Note::default() }
+    Note { id, author: author(user, imported), created_at, updated_at, body, edit, imported, ..Note::default() }
 }
 
 /// An entry of a timeline. None for one of a review that is not among the `submitted` ones.
@@ -105,6 +105,9 @@ pub(crate) fn note(entry: wire::TimelineEntry, submitted: &[wire::Review], since
             let names = entry.assignee.into_iter().map(|user| user.login).collect();
             let (added, removed) = if entry.removed_assignee { (vec![], names) } else { (names, vec![]) };
             Some(Change::Assigned { added, removed })
+        }
+        Some("review_request") if !entry.removed_assignee => {
+            Some(Change::ReviewRequested(entry.assignee.into_iter().map(|user| user.login).collect()))
         }
         Some("change_title") => Some(Change::Edited),
         Some("dismiss_review") => Some(Change::Unapproved),
@@ -155,6 +158,7 @@ pub(crate) fn merge_request(pull: wire::PullRequest, repository: &wire::Reposito
         draft: pull.draft,
         sha: pull.head.sha.into(),
         source_branch: pull.head.label.into(),
+        is_from_fork: pull.head.repo_id != pull.base.repo_id,
         target_branch: pull.base.label.into(),
         author: pull.user.into(),
         mergeability,

@@ -68,14 +68,19 @@ impl RepoClient {
         Ok(sure)
     }
 
+    /// The repository's teams; none if Gitea does not tell.
+    pub async fn teams(&self) -> Result<Option<Vec<wire::Team>>> {
+        match self.get::<Option<_>>("teams").await {
+            // A person's repository has none.
+            Err(error) if error.status == Some(405) => Ok(Some(vec![])),
+            Err(error) if error.is_denial() => Ok(None),
+            teams => Ok(Some(teams?.unwrap_or_default())),
+        }
+    }
+
     /// The repository's teams that may push; none if all may, so that every possible assignee is a writer.
     async fn writing_teams(&self) -> Result<Option<Vec<wire::Team>>> {
-        let teams: Vec<wire::Team> = match self.get::<Option<_>>("teams").await {
-            // A person's repository has none.
-            Err(error) if error.status == Some(405) => return Ok(None),
-            Err(error) if error.is_denial() => return Ok(Some(vec![])),
-            teams => teams?.unwrap_or_default(),
-        };
+        let Some(teams) = self.teams().await? else { return Ok(Some(vec![])) };
         let may_push = |team: &wire::Team| {
             team.units_map.get("repo.code").is_some_and(|it| !matches!(it.as_str(), "read" | "none"))
         };

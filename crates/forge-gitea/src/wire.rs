@@ -120,6 +120,13 @@ pub struct TimelineEntry {
     pub assets: Vec<Attachment>,
 }
 
+/// The body of a timeline's record of a push.
+#[derive(Debug, Deserialize)]
+pub struct Push {
+    /// Oldest first.
+    pub commit_ids: Vec<String>,
+}
+
 #[derive(Debug, Clone, Deserialize)]
 pub struct Attachment {
     pub id: u64,
@@ -200,6 +207,7 @@ pub struct ReviewComment {
 #[serde(default)]
 pub struct Branch {
     pub commit: Commit,
+    pub protected: bool,
     pub required_approvals: u64,
     pub enable_status_check: bool,
     #[serde(deserialize_with = "or_default")]

@@ -1,7 +1,7 @@
 //! Members, branches and their protection.
 
 use async_trait::async_trait;
-use pinard_forge::{Access, Finding, Requirements, Result, Roles, User, fits_wildcards, optional};
+use pinard_forge::{Access, Finding, Requirements, Result, Roles, User, fits_wildcards, optional, unless_denied};
 use pinard_forge_http::encode;
 use pinard_types::{BranchName, Sha};
 use reqwest::Method;
@@ -10,7 +10,13 @@ use serde_json::{Value, json};
 
 use crate::{client::ProjectClient, records, wire};
 
+const REPORTER: u32 = 20;
 const DEVELOPER: u32 = 30;
+
+#[derive(Deserialize)]
+struct Member {
+    access_level: u32,
+}
 
 /// A rule for protected branches.
 #[derive(Deserialize)]
@@ -93,6 +99,22 @@ impl Access for ProjectClient {
         self.admits(branch, self.access_level(&self.me).await?, |rule| rule.push_access_levels).await
     }
 
+    async fn is_protected(&self, branch: &BranchName) -> Result<bool> {
+        let shown: Value = self.client.get(&self.route(format!("repository/branches/{}", encode(branch)))).await?;
+        Ok(shown["protected"] != false)
+    }
+
+    /// A Guest reads the issues of a private project and not its code, and any project can keep its code to members.
+    async fn issue_readers_read_code(&self) -> Result<bool> {
+        let project: Value = self.client.get(&format!("/projects/{}", self.id)).await?;
+        let is_open = |part: &str| project["visibility"] != "private" && project[part] == "enabled";
+        if is_open("repository_access_level") || is_open("issues_access_level") {
+            return Ok(is_open("repository_access_level"));
+        }
+        let members: Vec<Member> = unless_denied(self.client.list(&self.route("members/all")).await)?;
+        Ok(!members.is_empty() && members.iter().all(|member| member.access_level >= REPORTER))
+    }
+
     async fn check_role(&self, _: Requirements) -> Result<Finding> {
         let level = self.access_level(&self.me).await?;
         let role = match level {
@@ -116,10 +138,6 @@ impl Access for ProjectClient {
 impl ProjectClient {
     /// Inherited levels included; 0 for a non-member.
     async fn access_level(&self, user: &User) -> Result<u32> {
-        #[derive(Deserialize)]
-        struct Member {
-            access_level: u32,
-        }
         let member = optional(self.client.get::<Member>(&self.route(format!("members/all/{}", user.id))).await)?;
         Ok(member.map_or(0, |member| member.access_level))
     }

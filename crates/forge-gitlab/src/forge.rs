@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::{Timestamp, civil::Date};
-use pinard_forge::{Dialect, ErrorKind, Forge, Issue, MergeRequest, Project, Repo, Result, Token, User, optional};
+use pinard_forge::{
+    Dialect, ErrorKind, Forge, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional,
+};
 use pinard_forge_http::encode;
 use serde::Deserialize;
 
@@ -73,6 +75,10 @@ impl Forge for Client {
     /// Unlike a project's list, the account's is not cached.
     async fn own_open_mrs(&self, _: &User, _: &[Project]) -> Result<Vec<MergeRequest>> {
         self.list::<wire::MergeRequest>("/merge_requests?scope=created_by_me&state=opened").await.map(all)
+    }
+
+    async fn mentions(&self, me: &User, since: Timestamp) -> Result<Vec<Mention>> {
+        self.find_mentions(me, since).await
     }
 
     fn repo(&self, project: &Project, me: &User) -> Arc<dyn Repo> {

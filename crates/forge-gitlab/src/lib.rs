@@ -15,6 +15,7 @@ mod records;
 mod reviews;
 mod system_note;
 mod task_api;
+mod todos;
 mod wire;
 
 #[cfg(test)]

@@ -3,10 +3,10 @@
 use async_trait::async_trait;
 use pinard_forge::{
     Comments, ErrorKind, LastRead, LocalGit, Memo, MergeOrder, MergeOutcome, MergeRequest, MergeRequests, MrDraft,
-    MrText, MrView, Result, Reviews, SafeText, optional,
+    MrText, MrView, Note, Result, Reviews, SafeText, optional,
 };
 use pinard_forge_http::encode;
-use pinard_types::{BranchName, ItemRef};
+use pinard_types::{BranchName, ItemRef, Sha};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -38,6 +38,19 @@ impl MergeRequests for ProjectClient {
 
     async fn mr_text(&self, iid: u64) -> Result<MrText> {
         self.client.get::<wire::MrText>(&self.route(format!("merge_requests/{iid}"))).await.map(Into::into)
+    }
+
+    /// The first version is made in the background, so a note from the opening can be older than it.
+    async fn head_at(&self, iid: u64, note: &Note) -> Result<Option<Sha>> {
+        let versions = self.versions(iid).await?;
+        let shown = versions.iter().rfind(|version| version.created_at <= note.created_at).or(versions.first());
+        Ok(shown.map(|version| version.head_commit_sha.as_str().into()))
+    }
+
+    /// A place on a merge train counts too.
+    async fn has_auto_merge(&self, mr: &MergeRequest) -> Result<bool> {
+        let is_set = self.mr_as_sent(mr.iid).await?.is_some_and(|now| now.merge_when_pipeline_succeeds);
+        Ok(is_set || (self.details().await?.has_merge_train && self.car(mr.iid).await?.is_some()))
     }
 
     async fn view(&self, mr: MergeRequest, last: LastRead<'_>, _: &dyn LocalGit) -> Result<MrView> {
@@ -78,8 +91,8 @@ impl MergeRequests for ProjectClient {
             "description": draft.description,
             "remove_source_branch": draft.remove_source_branch,
         });
-        if let Some(reviewer) = draft.reviewer {
-            body["reviewer_ids"] = json!([reviewer.id]);
+        if !draft.reviewers.is_empty() {
+            body["reviewer_ids"] = draft.reviewers.iter().map(|reviewer| reviewer.id).collect();
         }
         if !draft.labels.is_empty() {
             body["labels"] = json!(draft.labels.join(","));
@@ -120,6 +133,13 @@ impl ProjectClient {
     /// Asking starts GitLab's check for conflicts.
     pub async fn mr_as_sent(&self, iid: u64) -> Result<Option<wire::MergeRequest>> {
         optional(self.client.get(&self.route(format!("merge_requests/{iid}"))).await)
+    }
+
+    /// Oldest first.
+    pub async fn versions(&self, iid: u64) -> Result<Vec<wire::Version>> {
+        let mut versions = self.client.list(&self.route(format!("merge_requests/{iid}/versions"))).await?;
+        versions.reverse();
+        Ok(versions)
     }
 
     async fn change_mr(&self, iid: u64, body: Value) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use percent_encoding::percent_decode_str;
-use pinard_forge::{Comments, Discussion, Error, ErrorKind, Note, Result, SafeText, UploadLink, optional};
+use pinard_forge::{Comments, DiffLine, Discussion, Error, ErrorKind, Note, Result, SafeText, UploadLink, optional};
 use pinard_forge_http::encode;
 use pinard_types::ItemRef;
 use reqwest::Method;
@@ -46,8 +46,26 @@ impl Comments for ProjectClient {
         self.post(Method::PUT, format!("{}/notes/{note}", item_path(on)), body).await.map(drop)
     }
 
-    async fn reply(&self, mr: u64, thread: &Discussion, body: &SafeText) -> Result<u64> {
-        self.post(Method::POST, format!("merge_requests/{mr}/discussions/{}/notes", encode(&thread.id)), body).await
+    async fn reply(&self, on: ItemRef, thread: &Discussion, body: &SafeText) -> Result<u64> {
+        self.post(Method::POST, format!("{}/discussions/{}/notes", item_path(on), encode(&thread.id)), body).await
+    }
+
+    /// GitLab wants both numbers of a line that the change leaves as it is, and the three commits of a diff that it knows.
+    async fn comment_on_line(&self, mr: u64, line: &DiffLine, body: &SafeText) -> Result<u64> {
+        let DiffLine { head, paths: [old_path, new_path], new, old } = line;
+        let version = self.versions(mr).await?.into_iter().rfind(|version| *head == *version.head_commit_sha);
+        let version = version.ok_or_else(|| Error::new(ErrorKind::Refused, format!("!{mr} has no diff for {head}")))?;
+        let mut position = json!({
+            "position_type": "text", "old_path": old_path, "new_path": new_path, "new_line": new,
+            "base_sha": version.base_commit_sha, "start_sha": version.start_commit_sha, "head_sha": head,
+        });
+        if let Some(old) = old {
+            position["old_line"] = json!(old);
+        }
+        let (route, body) =
+            (self.route(format!("merge_requests/{mr}/discussions")), json!({"body": body, "position": position}));
+        let thread: wire::Discussion = self.client.write(Method::POST, &route, body).await?;
+        Ok(thread.notes.first().map_or(0, |note| note.id))
     }
 
     /// GitLab calls every file `application/octet-stream`.
@@ -67,7 +85,14 @@ impl ProjectClient {
 
     fn thread(&self, on: ItemRef, thread: wire::Discussion) -> Discussion {
         let reply_command = reply_command(self.client.http.url(), self.id, on, &thread);
-        Discussion { id: thread.id, is_plain: thread.individual_note, notes: all(thread.notes), reply_command }
+        // A thread holds up no issue, and only an answer in its thread stays as internal as a note is.
+        let takes_a_reply = matches!(on, ItemRef::Issue(_)) || thread.notes.iter().any(|note| note.internal);
+        Discussion {
+            id: thread.id,
+            is_plain: thread.individual_note && !takes_a_reply,
+            notes: all(thread.notes),
+            reply_command,
+        }
     }
 }
 

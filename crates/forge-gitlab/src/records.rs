@@ -74,6 +74,7 @@ impl From<wire::Note> for Note {
             id: note.id,
             author: note.author.into(),
             created_at: note.created_at,
+            updated_at: note.updated_at,
             change: note.system.then(|| system_note::change(&note.body)),
             body: if note.system { String::new() } else { note.body },
             // An emoji and a resolved thread move `updated_at` as an edit does.
@@ -128,6 +129,7 @@ impl From<wire::MergeRequest> for MergeRequest {
             draft: mr.draft,
             sha: mr.sha.into(),
             source_branch: mr.source_branch.into(),
+            is_from_fork: mr.source_project_id != Some(mr.project_id),
             target_branch: mr.target_branch.into(),
             author: mr.author.into(),
             mergeability: match mr.detailed_merge_status.as_str() {

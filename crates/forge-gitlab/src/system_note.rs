@@ -25,6 +25,8 @@ pub(crate) fn change(body: &str) -> Change {
         Change::ApprovalsReset(usernames(body))
     } else if starts(&["requested changes"]) {
         Change::ChangesRequested
+    } else if starts(&["requested review from "]) {
+        Change::ReviewRequested(usernames(body.split(" and removed review request ").next().unwrap_or_default()))
     } else if starts(&["bypassed reviews on ", "removed the bypass on "]) {
         Change::ReviewsBypassed(starts(&["bypassed"]))
     } else if let Some(rest) = body.strip_prefix("removed this merge request from the merge train") {

@@ -138,7 +138,9 @@ pub struct MergeRequest {
     pub id: u64,
     pub iid: u64,
     pub project_id: u64,
+    /// None once a fork is deleted.
     pub source_project_id: Option<u64>,
+    #[serde(default, deserialize_with = "or_default")]
     /// `opened`, `closed`, `merged`, or `locked` during a merge.
     pub state: String,
     #[serde(default, deserialize_with = "or_default")]
@@ -157,6 +159,9 @@ pub struct MergeRequest {
     pub squash_commit_sha: Option<String>,
     #[serde(default, deserialize_with = "or_default")]
     pub squash_on_merge: bool,
+    /// Any kind of auto-merge is set.
+    #[serde(default, deserialize_with = "or_default")]
+    pub merge_when_pipeline_succeeds: bool,
     pub merge_user: Option<User>,
     pub merged_at: Option<Timestamp>,
     pub merge_error: Option<String>,
@@ -182,6 +187,8 @@ pub struct MrText {
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 pub struct Version {
     pub head_commit_sha: String,
+    pub base_commit_sha: Option<String>,
+    pub start_commit_sha: Option<String>,
     pub created_at: Timestamp,
 }
 

@@ -141,6 +141,12 @@ pub trait Access: Send + Sync {
     /// Whether this account may push to a branch, which need not exist; none if the forge does not tell.
     async fn may_push(&self, branch: &BranchName) -> Result<Option<bool>>;
 
+    /// Whether a rule protects the branch, whomever that lets push.
+    async fn is_protected(&self, branch: &BranchName) -> Result<bool>;
+
+    /// Whether all who can read the project's issues can read its code too. In doubt they cannot.
+    async fn issue_readers_read_code(&self) -> Result<bool>;
+
     /// Whether this account's role is enough.
     async fn check_role(&self, requirements: Requirements) -> Result<Finding>;
 

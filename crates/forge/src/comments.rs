@@ -3,6 +3,7 @@
 use async_trait::async_trait;
 use jiff::Timestamp;
 use pinard_types::{ItemRef, Sha};
+use serde::{Deserialize, Serialize};
 
 use crate::{Result, Role, SafeText, UploadLink, User};
 
@@ -12,6 +13,8 @@ pub struct Note {
     pub id: u64,
     pub author: User,
     pub created_at: Timestamp,
+    /// No edit of its text is later.
+    pub updated_at: Timestamp,
     /// None for a comment.
     pub change: Option<Change>,
     /// A comment's text.
@@ -44,6 +47,8 @@ pub enum Change {
     /// A push has removed the approvals of these usernames.
     ApprovalsReset(Vec<String>),
     ChangesRequested,
+    /// These usernames were asked for a review.
+    ReviewRequested(Vec<String>),
     /// Requested changes were set aside, or with false made to count again.
     ReviewsBypassed(bool),
     /// It was taken off the merge train: by the forge, for this reason, or else by the note's author.
@@ -107,6 +112,18 @@ pub struct Position {
     pub range: Option<[Line; 2]>,
 }
 
+/// A line of the new side of a merge request's diff, to comment on.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DiffLine {
+    /// The commit that the diff goes to.
+    pub head: Sha,
+    /// The file's name before and after the change.
+    pub paths: [String; 2],
+    pub new: u64,
+    /// None for a line that the change adds.
+    pub old: Option<u64>,
+}
+
 /// A thread, or a plain comment by itself.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Discussion {
@@ -138,8 +155,16 @@ pub trait Comments: Send + Sync {
 
     async fn edit_comment(&self, on: ItemRef, note: u64, body: &SafeText) -> Result<()>;
 
-    /// Answers in a thread of a merge request, and gives the answer's id.
-    async fn reply(&self, mr: u64, thread: &Discussion, body: &SafeText) -> Result<u64>;
+    /// Answers in a thread, and gives the answer's id.
+    async fn reply(&self, on: ItemRef, thread: &Discussion, body: &SafeText) -> Result<u64>;
+
+    /// Starts a thread on a line of a merge request's diff, and gives the id of its note.
+    async fn comment_on_line(&self, mr: u64, line: &DiffLine, body: &SafeText) -> Result<u64>;
+
+    /// Ends a review of `head` with these words and no verdict.
+    async fn end_review(&self, mr: u64, _head: &Sha, body: &SafeText) -> Result<()> {
+        self.comment(ItemRef::Mr(mr), body).await.map(drop)
+    }
 
     /// A file that is attached in this project. None if it has more than `limit` bytes.
     async fn upload(&self, link: &UploadLink, limit: usize) -> Result<Option<Vec<u8>>>;

@@ -21,6 +21,13 @@ pub trait Dialect: Send + Sync {
     /// The text with all made harmless that the forge would run as a command.
     fn escape_commands(&self, text: String) -> String;
 
+    /// What follows the fence of a change that a reader can apply to the commented line and to so many `below` it.
+    /// None if the forge has no suggestions.
+    fn suggestion(&self, below: u64) -> Option<String>;
+
+    /// The ref of a merge request's head in the target's repository.
+    fn head_ref(&self, mr: u64) -> String;
+
     /// The starts of a title that make a draft. The first is the one to use.
     fn draft_marks(&self) -> &'static [&'static str];
 

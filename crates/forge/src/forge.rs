@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
+use pinard_types::ItemRef;
 
 use crate::{
     Access, Comments, Dialect, Issue, Issues, MergeRequest, MergeRequests, Pipelines, Project, Result, TaskApi, Token,
@@ -44,8 +45,25 @@ pub trait Forge: Send + Sync {
     /// The open merge requests by `me`, in these projects at least.
     async fn own_open_mrs(&self, me: &User, projects: &[Project]) -> Result<Vec<MergeRequest>>;
 
+    /// The issues and merge requests where `me` may have been mentioned, or asked for a review, after that time.
+    async fn mentions(&self, me: &User, since: Timestamp) -> Result<Vec<Mention>>;
+
     /// The way to one project, for the account `me`.
     fn repo(&self, project: &Project, me: &User) -> Arc<dyn Repo>;
+}
+
+/// A hint that an item is worth reading. Only its notes say who has asked for what.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Mention {
+    pub project_id: u64,
+    pub item: ItemRef,
+    /// It is higher when the item may have another.
+    pub serial: u64,
+}
+
+impl Mention {
+    /// A forge may list one this much later than it was made.
+    pub const LATEST: SignedDuration = SignedDuration::from_mins(30);
 }
 
 /// All that can be asked of one project.

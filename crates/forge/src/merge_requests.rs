@@ -20,6 +20,8 @@ pub struct MergeRequest {
     /// Its head. That may follow a push only after a moment.
     pub sha: Sha,
     pub source_branch: BranchName,
+    /// The source branch is in another project.
+    pub is_from_fork: bool,
     pub target_branch: BranchName,
     pub author: User,
     pub mergeability: Mergeability,
@@ -166,7 +168,7 @@ pub struct MrDraft<'a> {
     pub target: &'a BranchName,
     pub title: SafeText,
     pub description: SafeText,
-    pub reviewer: Option<User>,
+    pub reviewers: Vec<User>,
     pub labels: &'a [String],
     pub squash: Option<bool>,
     pub remove_source_branch: bool,
@@ -210,6 +212,12 @@ pub trait MergeRequests: Send + Sync {
     async fn mrs_into(&self, branch: &BranchName) -> Result<Vec<MergeRequest>>;
 
     async fn mr_text(&self, iid: u64) -> Result<MrText>;
+
+    /// The head that the merge request showed just after that note was written; none if the forge does not tell.
+    async fn head_at(&self, iid: u64, note: &Note) -> Result<Option<Sha>>;
+
+    /// Whether the forge has been told to merge it by itself, so that a push could be merged unseen.
+    async fn has_auto_merge(&self, mr: &MergeRequest) -> Result<bool>;
 
     /// The details of an open merge request that has just been read.
     async fn view(&self, mr: MergeRequest, last: LastRead<'_>, git: &dyn LocalGit) -> Result<MrView>;

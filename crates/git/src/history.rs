@@ -1,6 +1,9 @@
 //! Questions about commits and their files.
 
-use std::{collections::BTreeSet, fs::File};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+};
 
 use crate::{GitError, Mirror, names};
 
@@ -23,6 +26,31 @@ impl Mirror {
     /// Whether `descendant` is `ancestor` or contains it. The mirror must hold both.
     pub async fn is_ancestor(&self, ancestor: &str, descendant: &str) -> Result<bool, GitError> {
         self.git(&["merge-base", "--is-ancestor", names::sha(ancestor)?, names::sha(descendant)?]).holds().await
+    }
+
+    /// The newest commit that both contain.
+    pub async fn merge_base(&self, one: &str, other: &str) -> Result<String, GitError> {
+        self.git(&["merge-base", names::sha(one)?, names::sha(other)?]).text().await
+    }
+
+    /// The files that `head` has added or changed since `base`, each with the name that it had there.
+    pub async fn old_names(&self, base: &str, head: &str) -> Result<BTreeMap<String, String>, GitError> {
+        let diff = [
+            "diff",
+            "--find-renames",
+            "--name-status",
+            "--diff-filter=AMR",
+            "-z",
+            names::sha(base)?,
+            names::sha(head)?,
+            "--",
+        ];
+        let (mut fields, mut found) = (records(&self.git(&diff).bytes().await?).into_iter(), BTreeMap::new());
+        while let Some((status, old)) = fields.next().zip(fields.next()) {
+            let new = if status.starts_with('R') { fields.next() } else { None };
+            found.insert(new.unwrap_or(old.clone()), old);
+        }
+        Ok(found)
     }
 
     /// The paths of all that a commit holds.

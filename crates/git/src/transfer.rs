@@ -44,6 +44,14 @@ impl Mirror {
         if ran.code == Some(0) { Ok(()) } else { Err(remote.failure(ran)) }
     }
 
+    /// Fetches the commits of a ref that is no branch, such as a merge request's head. No ref of the mirror keeps them.
+    pub async fn fetch_ref(&self, remote: &Remote, reference: &str) -> Result<(), GitError> {
+        let _alone = self.transfers.write().await;
+        let ran = remote.run(self.fetch_from(remote).arg(reference)).await?;
+        let is_gone = ran.stderr.contains("couldn't find remote ref");
+        if ran.code == Some(0) || is_gone { Ok(()) } else { Err(remote.failure(ran)) }
+    }
+
     /// Fetches from one repository's first address, or else from its second, and gives the one that worked.
     pub async fn fetch_either(&self, first: Remote, second: Option<Remote>) -> Result<Remote, GitError> {
         match (self.fetch(&first).await, second) {

@@ -3,10 +3,11 @@
 use pinard_forge::MrText;
 use pinard_types::text::without_closings;
 
-use crate::{Run, digest};
+use crate::{Run, digest, evidence};
 
 const WARNING: &str = "> **This changes the CI configuration or Pinard's own processes:** ";
 const SIGNATURE: &str = "Opened by Pinard, run ";
+const REQUESTED: &str = "Requested by @";
 const LONGEST_TEMPLATE: usize = 8000;
 
 /// A template with the branches filled in, and without its quick actions, which the bot never runs.
@@ -22,8 +23,9 @@ pub fn template(text: &str, run: &Run) -> String {
 /// A template that `body` does not follow is added as it is, so that reviewers still get its checklist.
 pub fn of_run(run: &Run, body: &str, template: Option<&str>, warning: &str) -> String {
     let issue = run.issue.as_ref().map(|issue| format!("Related to #{}. ", issue.iid)).unwrap_or_default();
+    let requester = run.requester().map(|name| format!("{REQUESTED}{name}. ")).unwrap_or_default();
     let unused = template.filter(|template| !follows(body, template)).unwrap_or_default();
-    paragraphs([warning, body, unused, &format!("{issue}{SIGNATURE}`{}`.", run.id)])
+    paragraphs([warning, body, unused, &format!("{issue}{requester}{SIGNATURE}`{}`.", run.id)])
 }
 
 /// A text of the bot's without the hidden marker at its end.
@@ -34,11 +36,18 @@ pub(crate) fn without_marker(text: &str) -> &str {
 /// A description without the lines that Pinard adds to it.
 pub fn words_of(description: &str) -> String {
     let is_added = |line: &&str| {
-        let is_signature =
-            line.starts_with(SIGNATURE) || (line.starts_with("Related to #") && line.contains(SIGNATURE));
+        let is_signature = [SIGNATURE, "Related to #", REQUESTED].iter().any(|start| line.starts_with(start))
+            && line.contains(SIGNATURE);
         is_signature || line.starts_with(WARNING) || (line.starts_with("<!-- pinard:") && line.ends_with("-->"))
     };
-    description.lines().filter(|line| !is_added(line)).collect::<Vec<_>>().join("\n").trim().to_owned()
+    evidence::split(description)
+        .0
+        .lines()
+        .filter(|line| !is_added(line))
+        .collect::<Vec<_>>()
+        .join("\n")
+        .trim()
+        .to_owned()
 }
 
 /// Tells two texts of a merge request apart, unless they differ only in being a draft or in what Pinard adds.
@@ -51,7 +60,8 @@ pub fn rewritten(run: &Run, words: &str, current: &str) -> String {
     let is_there = |line: &str| current.lines().any(|it| it.trim() == line.trim());
     let words = words_of(words);
     let lines = words.lines().map(|line| if is_there(line) { line.to_owned() } else { without_closings(line) });
-    of_run(run, &lines.collect::<Vec<_>>().join("\n"), None, "")
+    let words = lines.collect::<Vec<_>>().join("\n");
+    of_run(run, &paragraphs([&words, &evidence::split(current).1, "", ""]), None, "")
 }
 
 /// `description` under the warning that `current` has, if it has one.

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use pinard_types::{Event, EventKind, ItemRef, RunId, Sha, VigneName};
 
-use crate::{Ending, GivenAnswer, Intent, IssueWatch, MrWatch, Run, Write};
+use crate::{Conversation, Ending, GivenAnswer, Intent, IssueWatch, MrWatch, Run, Write};
 
 /// One change to the daemon's state.
 #[derive(Debug, Clone, PartialEq)]
@@ -20,6 +20,8 @@ pub enum Effect {
     WatchIssue(IssueWatch),
     /// Remember a merge request.
     WatchMr(Box<MrWatch>),
+    /// Remember an item where the bot has been mentioned.
+    WatchConversation(Box<Conversation>),
     /// Add a run.
     Start(Box<Run>),
     /// Drop the run's queued events about commits other than `head`.
@@ -30,6 +32,12 @@ pub enum Effect {
     Replied { run: RunId, question: Option<String> },
     /// Record that a run is to be reaped, unless it already is.
     Reap { run: RunId, ending: Ending },
+}
+
+impl Effect {
+    pub(crate) fn ends_a_run(effects: &[Self]) -> bool {
+        effects.iter().any(|effect| matches!(effect, Self::Reap { .. }))
+    }
 }
 
 /// What events and writes are about. It gives them their common fields, and ids that cannot collide.

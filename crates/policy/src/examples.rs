@@ -25,6 +25,8 @@ pub fn people() -> People {
         approver_role: None,
         trusted_role: Role::Developer,
         trusted_bots: vec![],
+        requester: None,
+        shown_until: None,
     }
 }
 
@@ -80,6 +82,10 @@ pub fn run() -> Run {
         issue: Some((&issue("alice")).into()),
         prompt: String::new(),
         args: Default::default(),
+        requester: None,
+        request: None,
+        earlier_mr: None,
+        continued_from: None,
         branch: "pinard/api-swe-12".into(),
         target: "main".into(),
         created_at: at(0),

@@ -5,6 +5,8 @@
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
+use crate::Run;
+
 /// What a comment that mentions the bot says to it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(crate) enum Instruction {
@@ -15,6 +17,8 @@ pub(crate) enum Instruction {
     Withdraw,
     Stop,
     Retry,
+    /// It may go on with a hint.
+    Continue,
     Answer {
         option: String,
         response: String,
@@ -22,6 +26,19 @@ pub(crate) enum Instruction {
     },
     /// Anything else.
     Remark,
+}
+
+impl Instruction {
+    /// Whether it is for Pinard to obey, and no agent's to read. `run` is the live one.
+    pub fn is_order(&self, run: Option<&Run>) -> bool {
+        let has_such_a_gate =
+            || run.and_then(|run| run.activity.gate.as_ref()).is_some_and(|open| open.offers("continue"));
+        matches!(self, Self::Stop | Self::Retry | Self::Answer { .. }) || (*self == Self::Continue && has_such_a_gate())
+    }
+
+    pub fn may_answer_a_gate(&self) -> bool {
+        matches!(self, Self::Answer { .. } | Self::Retry | Self::Continue)
+    }
 }
 
 /// How an answer names its gate: `--step 7` or `--gate ID`, as on the command line.
@@ -75,6 +92,8 @@ pub(crate) fn read(body: &str, bot: &str) -> Option<Instruction> {
         Instruction::Stop
     } else if orders("retry") {
         Instruction::Retry
+    } else if sentences.iter().any(Sentence::continues) {
+        Instruction::Continue
     } else if sentences.iter().any(|sentence| sentence.mentions && sentence.withdraws()) {
         Instruction::Withdraw
     } else if approves && !sentences.iter().any(Sentence::retracts) {
@@ -119,7 +138,7 @@ fn answer(prose: &str, body: &str, mention: &str) -> Option<Instruction> {
 }
 
 /// The author's own words: no quotes, code, struck-out text or HTML.
-fn prose(body: &str) -> String {
+pub(crate) fn prose(body: &str) -> String {
     // Between two `>>>` lines is GitLab's multi-line quote, which CommonMark does not know.
     let mut quoted = false;
     let unquoted = body.lines().filter(|line| {
@@ -149,7 +168,7 @@ fn prose(body: &str) -> String {
 }
 
 /// Cuts at line ends, and after `.`, `!` and `?` where a space follows: `@bot.x` is another user.
-fn sentences(prose: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn sentences(prose: &str) -> impl Iterator<Item = &str> {
     let mut previous = ' ';
     prose.split_inclusive(move |c: char| {
         let ends = c == '\n' || (c == ' ' && ".!?".contains(previous));
@@ -162,6 +181,7 @@ struct Sentence {
     /// The lower-case words between punctuation, less the bot's mention.
     clauses: Vec<Vec<String>>,
     mentions: bool,
+    asks: bool,
     /// It is a question, or holds a quotation.
     indirect: bool,
 }
@@ -178,7 +198,12 @@ impl Sentence {
             others.into_iter().map(str::to_owned).collect()
         };
         let clauses = text.split([',', ';', ':', '—', '–', '!']).map(&mut clause).collect();
-        Self { clauses, mentions, indirect: text.contains(['?', '？', '"', '“', '”', '«', '‘']) }
+        Self {
+            clauses,
+            mentions,
+            asks: text.contains(['?', '？']),
+            indirect: text.contains(['?', '？', '"', '“', '”', '«', '‘']),
+        }
     }
 
     fn words(&self) -> impl Iterator<Item = &str> {
@@ -195,6 +220,10 @@ impl Sentence {
 
     fn is_order(&self, order: &str) -> bool {
         self.mentions && !self.indirect && self.words().filter(|word| !["please", "now"].contains(word)).eq([order])
+    }
+
+    fn continues(&self) -> bool {
+        self.mentions && !self.asks && self.words().find(|word| *word != "please") == Some("continue")
     }
 
     fn approves(&self) -> bool {

@@ -1,6 +1,8 @@
 //! Whose word counts for what.
 
+use jiff::Timestamp;
 use pinard_forge::{Edit, Note, Role, Roles, User};
+use serde::{Deserialize, Serialize};
 
 /// The people of one vigne.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -14,6 +16,18 @@ pub struct People {
     pub trusted_role: Role,
     /// Other bots are trusted only by name, since a role is what lets a token post a coverage report.
     pub trusted_bots: Vec<String>,
+    /// Who has asked for the work of [the run](crate::Run::people) that these people are seen from.
+    pub requester: Option<Requester>,
+    /// The id and the time of that run's request. What was written or edited later is not authorised by it.
+    pub shown_until: Option<(u64, Timestamp)>,
+}
+
+/// The person who has asked for a run's work.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Requester {
+    pub name: String,
+    /// They can answer a gate.
+    pub is_approver: bool,
 }
 
 impl People {
@@ -46,7 +60,16 @@ impl People {
 
     /// Whether a comment may reach an agent. An internal one may not, since what the agent writes is public.
     pub fn may_show(&self, note: &Note, roles: &Roles) -> bool {
-        !note.internal && self.is_trusted(&note.author, roles) && self.trusts_editor(note, roles)
+        let was_shown = |(id, time)| note.id <= id && (note.edit == Edit::Never || note.updated_at <= time);
+        !note.internal
+            && self.shown_until.is_none_or(was_shown)
+            && self.is_trusted(&note.author, roles)
+            && self.trusts_editor(note, roles)
+    }
+
+    /// `user`, as the one who asks for some work.
+    pub fn as_requester(&self, user: &User, roles: &Roles) -> Requester {
+        Requester { name: user.username.clone(), is_approver: self.is_approver(user, roles) }
     }
 
     /// Whether a comment is its author's own text, or that of somebody trusted.

@@ -1,17 +1,30 @@
 //! Everything that the bot says in its own words.
 
 use pinard_forge::EditHistory;
-use pinard_types::{RunState, gate_flag};
+use pinard_types::{RunState, gate_flag, text::fenced};
 
-use crate::{Ending, MrWatch, OpenGate, People, Phase, Run, labels};
+use crate::{Ending, MrWatch, OpenGate, People, Phase, Requester, Run, labels};
 
 const GATE: &str = "I need a decision.";
 
 /// What follows a failure on an issue, whose readers may be anybody.
 pub const DETAILS: &str = "The details are in `aoc status`, the dashboard and the daemon's log.";
 
-/// The start of a note that needs a person: the owner's mention, if there is an owner.
+pub(crate) const EDITED: &str = "the comment was edited; write it again as a new one";
+pub(crate) const INTERNAL: &str =
+    "its words would go to an agent, which reads no internal note; write it as a plain comment";
+
+/// The start of a note that needs a person: it mentions the requester, and the owner if they may need an approver.
 fn call(people: &People) -> String {
+    match &people.requester {
+        Some(Requester { name, is_approver: true }) => format!("@{name} "),
+        Some(Requester { name, .. }) => format!("@{name} {}", call_the_owner(people)),
+        None => call_the_owner(people),
+    }
+}
+
+/// The same for what only whoever runs Pinard can fix.
+fn call_the_owner(people: &People) -> String {
     people.owner.as_ref().map(|owner| format!("@{owner} ")).unwrap_or_default()
 }
 
@@ -59,8 +72,11 @@ pub fn status(run: &Run, mr: Option<&MrWatch>, people: &People) -> String {
         Phase::Reaped(Ending::MrClosed | Ending::Discarded) => {
             format!("\nTo start afresh, remove the label `{}` and assign me again.", labels::DISCARDED)
         }
+        Phase::Reaped(ending) if *ending != Ending::Merged && mr.is_some_and(MrWatch::is_open) => {
+            format!("\n{}", ways_on(people))
+        }
         Phase::Reaped(ending) if *ending != Ending::Merged => {
-            format!("\nTo start afresh, comment `@{} retry` while the issue is open and assigned to me.", people.bot)
+            format!("\nTo start afresh, comment `@{} retry`.", people.bot)
         }
         _ => String::new(),
     };
@@ -76,11 +92,7 @@ pub fn gate(run: &Run, open: &OpenGate, people: &People) -> String {
     let (gate, id) = (&open.gate, run.gate_id(open));
     let command = format!("aoc answer {} <option> {}", run.id, gate_flag(&id));
     let title = gate.title.as_ref().map(|title| format!("**{title}**\n\n")).unwrap_or_default();
-    let how = if run.issue.is_some() {
-        format!("Comment `{}`, or run `{command}`.", answer_comment(&people.bot, "<option>", &id))
-    } else {
-        format!("Run `{command}`.")
-    };
+    let how = format!("Comment `{}`, or run `{command}`.", answer_comment(&people.bot, "<option>", &id));
     let options = gate.options.join(" · ");
     format!(
         "{}{GATE}\n\n{title}{}\n\nOptions: {options}\n\n{how}",
@@ -97,6 +109,11 @@ pub(crate) fn answer_comment(bot: &str, option: &str, gate_id: &str) -> String {
 /// Whether a note of the bot's is a gate's.
 pub(crate) fn is_gate(body: &str) -> bool {
     body.lines().next().is_some_and(|line| line.ends_with(GATE))
+}
+
+/// Whether a comment has been posted by Pinard, whichever account it has used. A quotation of one does not count.
+pub(crate) fn is_a_pinards(body: &str) -> bool {
+    body.lines().any(|line| line.starts_with("<!-- pinard:"))
 }
 
 /// Whether a note of the bot's is about the running of Pinard, and says nothing about the work.
@@ -159,16 +176,86 @@ pub(crate) fn cannot_answer(problem: &str) -> String {
     format!("I could not use that answer: {problem}.")
 }
 
+fn ways_on(People { bot, .. }: &People) -> String {
+    format!(
+        "To go on with this merge request, comment `@{bot} continue`, with a hint if you have one. `@{bot} retry` closes \
+         it and starts afresh."
+    )
+}
+
+pub(crate) fn stopped_on_mr(people: &People) -> String {
+    format!("I have stopped. {}", ways_on(people))
+}
+
+/// The one line for a member who may not start work.
+pub(crate) fn only_approvers(people: &People) -> String {
+    let role = people.approver_role.map(|role| format!("a member with the role {role:?} or higher"));
+    let mut all: Vec<_> = people.owner.iter().chain(&people.approvers).cloned().chain(role).collect();
+    all.dedup_by(|one, other| one.eq_ignore_ascii_case(other));
+    let last = all.pop().unwrap_or_default();
+    let who = if all.is_empty() { last } else { format!("{} or {last}", all.join(", ")) };
+    format!("Only {who} can give me work here.")
+}
+
+/// Why a request is not acted on. `why` is a clause.
+pub fn cannot_take(why: &str) -> String {
+    format!("I have not started on this: {}.", why.trim_end_matches('.'))
+}
+
+pub(crate) const NOTHING_TO_STOP: &str = "I have nothing under way here.";
+
+pub(crate) const NO_MORE_REVIEWS: &str = "I will review no further push here, unless you ask me again.";
+
+pub(crate) fn already_reviewed(head: &str) -> String {
+    format!(
+        "I have reviewed {head:.8}, and nothing has been pushed since. For another look, say what I should look for."
+    )
+}
+
+pub(crate) const QUEUED: &str = "I will start on this once my open question here is answered.";
+
+pub(crate) fn too_many(count: u32) -> String {
+    format!("That makes {count} requests from you here, which is my limit. Please go on in a new issue.")
+}
+
+/// What takes the place of a request's answer.
+pub(crate) fn unanswered(ending: &Ending) -> String {
+    match ending {
+        Ending::Stopped { by } => format!("I have dropped this, since {by} stopped me."),
+        _ => format!("My run has ended without an answer to this. {DETAILS}"),
+    }
+}
+
+/// That a comment to the bot came too late for its run.
+pub(crate) fn unread_comment(author: &str) -> String {
+    format!("My run ended before I got to {author}'s comment. If it still holds, please write it again.")
+}
+
+pub fn ignored_settings(warnings: &str) -> String {
+    format!(
+        "A repository can set only `setup` and `tests.command`. The rest is for whoever runs Pinard.\n\n{}",
+        fenced(warnings)
+    )
+}
+
+pub fn continuing(mr: u64) -> String {
+    format!("I am going on with !{mr}.")
+}
+
 pub(crate) fn breaker(iid: u64, failures: u32, people: &People) -> String {
     format!(
         "{}The pipeline of !{iid} has failed {failures} times in a row, so I have stopped. The branch and the merge \
-         request stay as they are, for a person to finish.",
-        call(people)
+         request stay as they are.\n\n{}",
+        call(people),
+        ways_on(people)
     )
 }
 
 pub(crate) fn all_wait(why: &str, people: &People) -> String {
-    format!("{}{why} Nothing is lost: this run, and any other that it holds up, will go on by itself.", call(people))
+    format!(
+        "{}{why} Nothing is lost: this run, and any other that it holds up, will go on by itself.",
+        call_the_owner(people)
+    )
 }
 
 pub(crate) fn awaiting_funding(capsule: &str, people: &People) -> String {
@@ -176,7 +263,7 @@ pub(crate) fn awaiting_funding(capsule: &str, people: &People) -> String {
         "{}This issue is a capsule, and I wait for funds. A colleague gives some with `aoc capsule fund {capsule} \
          --tokens N`, and the owner accepts a new funder with `aoc capsule accept {capsule} NAME`. Nothing is lost \
          meanwhile.",
-        call(people)
+        call_the_owner(people)
     )
 }
 
@@ -202,7 +289,7 @@ pub(crate) fn pipelines_hidden(iid: u64, is_merged: bool, error: &str, people: &
     format!(
         "{}!{iid} {so} while I cannot read its pipelines. {}\n\nLet the token of `{}` read pipelines and jobs, and I \
          will go on by myself. If the reason above names another remedy, use that.",
-        call(people),
+        call_the_owner(people),
         code(error),
         people.bot
     )
@@ -229,10 +316,12 @@ pub(crate) fn code(text: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use pinard_forge::Role;
+
     use super::*;
     use crate::{
         Activity,
-        examples::{people, run, watch},
+        examples::{people, roles, run, user, watch},
         failure_gate,
     };
 
@@ -259,6 +348,29 @@ mod tests {
             not_the_change("The pipeline of !3", &code("No `minutes`\nare left"), "Buy some.", &people),
             pipelines_hidden(3, true, "403 Forbidden", &people),
             train_keeps_failing(3, &people),
+            question(
+                "Which currency?",
+                &People { requester: Some(people.as_requester(&user("bob"), &roles())), ..people.clone() },
+            ),
+            stopped_on_mr(&people),
+            only_approvers(&people),
+            only_approvers(&People {
+                approvers: vec!["bob".into()],
+                approver_role: Some(Role::Maintainer),
+                ..people.clone()
+            }),
+            cannot_take(EDITED),
+            cannot_take(INTERNAL),
+            NOTHING_TO_STOP.into(),
+            already_reviewed("0123456789abcdef"),
+            QUEUED.into(),
+            NO_MORE_REVIEWS.into(),
+            too_many(30),
+            unanswered(&Ending::Stopped { by: "alice".into() }),
+            unanswered(&Ending::Finished),
+            unread_comment("bob"),
+            continuing(3),
+            ignored_settings("pinard/config.yaml:1: the unknown key `sandbox` is ignored"),
         ];
         run.activity.step = Some("Implement the plan".into());
         texts.push(status(&run, None, &people));

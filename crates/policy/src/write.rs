@@ -1,8 +1,8 @@
 //! The changes that Pinard makes on the forge, as the outbox keeps them.
 
-use pinard_forge::Issue;
+use pinard_forge::{DiffLine, Issue};
 use pinard_types::{
-    BranchName, ItemRef, VigneName,
+    BranchName, ItemRef, RunId, Sha, VigneName,
     action::{IssueState, UpdateIssue},
 };
 use serde::{Deserialize, Serialize};
@@ -29,6 +29,25 @@ pub enum Write {
     Reply {
         mr: u64,
         discussion: String,
+        body: String,
+    },
+    /// An answer in a thread. If there is none, or none any more, it is a plain comment.
+    Respond {
+        on: ItemRef,
+        discussion: Option<String>,
+        body: String,
+    },
+    /// A review's finding on its line, by that run.
+    Finding {
+        mr: u64,
+        line: DiffLine,
+        body: String,
+        run: RunId,
+    },
+    /// The summary of a review of `head`.
+    EndReview {
+        mr: u64,
+        head: Sha,
         body: String,
     },
     UpdateIssue {
@@ -86,7 +105,8 @@ impl Write {
     /// What it changes. Writes to one subject are sent in order.
     pub fn subject(&self) -> Option<ItemRef> {
         match self {
-            Self::Note { on, .. } => Some(*on),
+            Self::Note { on, .. } | Self::Respond { on, .. } => Some(*on),
+            Self::Finding { mr, .. } | Self::EndReview { mr, .. } => Some(ItemRef::Mr(*mr)),
             Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => Some(ItemRef::Issue(*iid)),
             Self::Reply { mr, .. } | Self::Warn { mr, .. } | Self::RunPipeline { mr } | Self::CloseDuplicate { mr } => {
                 Some(ItemRef::Mr(*mr))
@@ -100,7 +120,18 @@ impl Write {
 
     /// Whether the forge would make a second thing of a second request.
     pub fn can_double(&self) -> bool {
-        matches!(self, Self::Note { .. } | Self::Reply { .. } | Self::CreateIssue { .. })
+        self.is_a_comment() || matches!(self, Self::CreateIssue { .. })
+    }
+
+    pub fn is_a_comment(&self) -> bool {
+        matches!(
+            self,
+            Self::Note { .. }
+                | Self::Reply { .. }
+                | Self::Respond { .. }
+                | Self::Finding { .. }
+                | Self::EndReview { .. }
+        )
     }
 
     /// Whether a second request can make a second thing while the forge is still at work on the first.
@@ -111,7 +142,10 @@ impl Write {
     /// The write as a sentence for an agent that was interrupted after making it.
     pub fn recalled(&self) -> String {
         match self {
-            Self::Note { body, .. } => format!("You commented: {body}"),
+            Self::Note { body, .. }
+            | Self::Respond { body, .. }
+            | Self::Finding { body, .. }
+            | Self::EndReview { body, .. } => format!("You commented: {body}"),
             Self::Reply { discussion, body, .. } => format!("You replied in thread {discussion}: {body}"),
             Self::UpdateIssue { iid, .. } | Self::Assign { iid, .. } => format!("You changed issue #{iid}."),
             Self::CreateIssue { title, .. } => format!("You created the issue {title:?}."),
@@ -169,6 +203,9 @@ pub struct NewMr {
     pub title: String,
     pub description: String,
     pub reviewer: Option<String>,
+    /// Those after the first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_reviewers: Vec<String>,
     pub labels: Vec<String>,
     pub squash: Option<bool>,
     pub remove_source_branch: bool,

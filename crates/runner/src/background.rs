@@ -22,9 +22,15 @@ pub(crate) async fn for_prompt(step: &Step, include: &Include) -> Result<String>
     if let Some(approved) = run.issue().filter(|_| include.issue) {
         parts.push(issue(step, approved, extent).await?);
     }
-    if let Some(watch) = step.services.mr_of(&run)?.filter(|_| include.mr) {
-        let repository = step.repository()?;
-        match mr(&repository, watch.iid, extent).await {
+    let (own, repository) = (step.mr()?, step.repository()?);
+    if let Some(earlier) = run.earlier_mr().filter(|_| include.issue && own.is_none()) {
+        match mr(step, earlier, Extent::Prompt(&[])).await {
+            Err(Error::Forge(error)) if error.kind == ErrorKind::NotFound => {}
+            view => parts.push(view?.render_as_earlier()),
+        }
+    }
+    if let Some(iid) = own.filter(|_| include.mr) {
+        match mr(step, iid, extent).await {
             // It was deleted, and the run is about to hear of that.
             Err(Error::Forge(error)) if error.kind == ErrorKind::NotFound => {}
             view => {
@@ -46,11 +52,12 @@ pub(crate) async fn issue(step: &Step, approved: &RunIssue, extent: Extent<'_>) 
         notes => notes?,
     };
     let roles = repository.roles_of(&notes).await?;
-    Ok(IssueBackground::new(approved, &notes, &repository.people, &roles, extent).render(extent))
+    Ok(IssueBackground::new(approved, &notes, &step.people()?, &roles, extent).render(extent))
 }
 
 /// One of the run's merge requests, with its threads and their hunks.
-pub(crate) async fn mr(repository: &Repository, iid: u64, extent: Extent<'_>) -> Result<MrBackground> {
+pub(crate) async fn mr(step: &Step, iid: u64, extent: Extent<'_>) -> Result<MrBackground> {
+    let repository = &step.repository()?;
     let api = repository.api().await?;
     let text = api.mr_text(iid).await?;
     // Read after the text, so that they tell of every edit that it has.
@@ -58,7 +65,7 @@ pub(crate) async fn mr(repository: &Repository, iid: u64, extent: Extent<'_>) ->
     let notes = discussions.iter().flat_map(|thread| &thread.notes);
     let authors = notes.flat_map(Note::writers).cloned().chain([text.author.clone()]).collect();
     let roles = repository.roles(authors).await?;
-    let mut view = MrBackground::new(iid, text, &discussions, &repository.people, &roles, extent);
+    let mut view = MrBackground::new(iid, text, &discussions, &step.people()?, &roles, extent);
     let anchors = view.threads.iter_mut().rev().filter_map(|thread| thread.anchor.as_mut()).collect();
     add_hunks(repository, anchors).await?;
     Ok(view)

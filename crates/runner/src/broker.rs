@@ -160,7 +160,7 @@ impl Requester for Task<'_> {
     async fn readable(&self, mut notes: Vec<Note>) -> TaskResult<BTreeMap<u64, String>> {
         let repository = self.step.repository()?;
         repository.api().await?.find_edits(notes.iter_mut().collect()).await?;
-        let (people, roles) = (&repository.people, &repository.roles_of(&notes).await?);
+        let (people, roles) = (&self.step.people()?, &repository.roles_of(&notes).await?);
         let is_own = |note: &Note| people.is_bot(&note.author) && people.trusts_editor(note, roles);
         notes.retain(|note| note.is_comment() && (people.may_show(note, roles) || is_own(note)));
         Ok(notes.iter().map(|note| (note.id, visible::comment(&note.body))).collect())

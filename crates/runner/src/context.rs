@@ -170,7 +170,7 @@ impl Context {
     pub async fn screen_comments(&self, run: &Run, notes: &[Note]) -> Result<(Vec<Comment>, u64)> {
         let repository = self.repository(run.vigne())?;
         let (comments, withheld) =
-            issue::readable_comments(notes, &repository.people, &repository.roles_of(notes).await?);
+            issue::readable_comments(notes, &run.people(&repository.people), &repository.roles_of(notes).await?);
         self.transition(run.id(), Input::Withheld(withheld))?;
         Ok((comments, withheld))
     }

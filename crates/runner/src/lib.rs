@@ -37,4 +37,4 @@ pub use repository::Repository;
 pub use services::Services;
 pub use session::{Connect, OwnerTokenError, Session};
 pub use settings::{InForce, Settings};
-pub use supervisor::Runner;
+pub use supervisor::{Runner, TEND};

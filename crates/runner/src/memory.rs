@@ -37,6 +37,9 @@ pub fn save_lessons(context: &Context, run: &Run, lessons: &[Lesson]) -> Result<
 
 /// The entries that bear on a task, a line each: the best matches for its prompt, then the newest.
 pub(crate) fn index(context: &Context, run: &Run, prompt: String) -> Result<Vec<String>> {
+    if run.has_untrusted_code() {
+        return Ok(vec![]);
+    }
     let newest = Recall { limit: Some(INDEXED), ..seen_by(run) };
     let best = Recall { query: Some(prompt), limit: Some(MATCHED), ..seen_by(run) };
     let entries = context.store.read(|state| Ok([state.recall(&best, false)?, state.recall(&newest, false)?]))?;
@@ -60,6 +63,9 @@ pub struct MemoryAccess<'a> {
 
 impl MemoryAccess<'_> {
     pub fn act(&self, action: Action) -> Result<Value> {
+        if self.run.is_some_and(Run::has_untrusted_code) {
+            return Err(Error::refused("a run on an untrusted author's code has no memory"));
+        }
         Ok(match action {
             Action::MemSave(entry) => json!(self.save(entry)?),
             Action::Recall(wanted) => json!(Recalled { entries: self.recall(wanted)? }),

@@ -1,7 +1,7 @@
 //! Making a run's record, for an approved issue or at an operator's word.
 
 use pinard_forge::Issue;
-use pinard_policy::{ProcessFrom, route, route::Route, run::NewRun};
+use pinard_policy::{ProcessFrom, Request, Requester, route, route::Route, run::NewRun};
 use pinard_store::Binding;
 use pinard_types::{BranchName, RunId, action::Spawn, check_branch};
 
@@ -13,16 +13,26 @@ pub struct Order<'a> {
     pub route: Route,
     pub process: String,
     pub spawn: Spawn,
+    pub requester: Option<Requester>,
+    pub request: Option<Request>,
 }
 
 impl<'a> Order<'a> {
-    pub fn for_issue(repository: &Repository, issue: &'a Issue, route: Route) -> Self {
-        Self { issue: Some(issue), route, process: repository.vigne.process.clone(), spawn: Spawn::default() }
+    /// The vigne's process, with nothing else said.
+    pub fn new(repository: &Repository, issue: Option<&'a Issue>, route: Route, requester: Option<Requester>) -> Self {
+        Self {
+            issue,
+            route,
+            process: repository.vigne.process.clone(),
+            spawn: Spawn::default(),
+            requester,
+            request: None,
+        }
     }
 
     /// The run for it, not yet stored. What a person has to fix first comes as [`Error::Action`].
     pub async fn plan(self, services: &Services, repository: &Repository) -> Result<NewRun> {
-        let Order { issue, route, process, spawn } = self;
+        let Order { issue, route, process, spawn, requester, request } = self;
         let (vigne, iid, now) = (&repository.vigne, issue.map(|issue| issue.iid), services.clock.now());
         repository.refresh().await?;
         let default_branch = repository.default_branch().await?;
@@ -42,7 +52,8 @@ impl<'a> Order<'a> {
                 return Err(Error::refused(format!("the run id {id} has been used; choose another, or leave it out")));
             }
             None => {
-                let subject = iid.map_or(now.strftime("%Y%m%d-%H%M%S").to_string(), |iid| iid.to_string());
+                let number = iid.or(request.as_ref().map(|request| request.on.number()));
+                let subject = number.map_or(now.strftime("%Y%m%d-%H%M%S").to_string(), |iid| iid.to_string());
                 let mut ids = route::run_ids(&vigne.name, &process, &subject);
                 loop {
                     let id = ids
@@ -57,6 +68,10 @@ impl<'a> Order<'a> {
             }
         };
         bind(services, repository).await?;
+        let earlier_mr = services.store.read(|state| match iid {
+            Some(iid) => state.run_of_issue(&vigne.name, iid)?.map_or(Ok(None), |run| state.mr_of(run.id())),
+            None => Ok(None),
+        })?;
         Ok(NewRun {
             branch: vigne.branch(&id, iid),
             id,
@@ -66,13 +81,17 @@ impl<'a> Order<'a> {
             process,
             process_from: match (&spawn.source, &services.processes.file) {
                 (Some(_), _) => ProcessFrom::CallersFile,
-                (None, Some(_)) => ProcessFrom::DaemonsFile,
-                (None, None) => ProcessFrom::Name,
+                (None, Some(_)) if request.is_none() => ProcessFrom::DaemonsFile,
+                (None, _) => ProcessFrom::Name,
             },
             source: spawn.source,
             issue: issue.map(Into::into),
             prompt: spawn.prompt.unwrap_or_default(),
             args: spawn.args,
+            requester,
+            request,
+            earlier_mr: earlier_mr.map(|mr| mr.iid),
+            continued_from: None,
             target,
             created_at: now,
         })

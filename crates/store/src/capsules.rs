@@ -14,7 +14,7 @@ impl Transaction<'_> {
 
     /// The capsule that pays for a run.
     pub fn capsule_of(&self, run: &Run) -> Result<Option<Capsule>> {
-        let Some(issue) = run.issue() else { return Ok(None) };
+        let Some(issue) = run.assigned_issue() else { return Ok(None) };
         Ok(self.capsule(run.vigne(), issue.iid)?.filter(Capsule::is_in_force))
     }
 

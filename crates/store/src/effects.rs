@@ -39,6 +39,7 @@ impl Transaction<'_> {
             Effect::Rewrite(intent) => self.post(&intent, true),
             Effect::WatchIssue(watch) => self.put_issue(&watch),
             Effect::WatchMr(watch) => self.put_mr(&watch),
+            Effect::WatchConversation(conversation) => self.put_conversation(&conversation),
             Effect::DropStale { run, head } => self.drop_stale(&run, &head),
             Effect::Start(run) => {
                 self.changes.woken.insert(run.id().clone());

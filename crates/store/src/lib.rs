@@ -5,6 +5,7 @@
 mod bindings;
 mod budgets;
 mod capsules;
+mod conversations;
 mod effects;
 mod events;
 mod memory;
@@ -21,6 +22,7 @@ mod tests;
 use std::path::PathBuf;
 
 pub use bindings::Binding;
+pub use conversations::Listening;
 pub use effects::Changes;
 pub use outbox::{OutboxEntry, Receipt};
 use parking_lot::Mutex;

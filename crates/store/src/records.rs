@@ -44,9 +44,10 @@ impl Transaction<'_> {
     }
 
     pub(crate) fn insert_run(&mut self, run: &Run) -> Result<()> {
-        let issue = run.issue().map(|issue| issue.iid.cast_signed());
-        let sql = "INSERT INTO runs (id, vigne, issue, reaped, record) VALUES (?, ?, ?, 0, ?)";
-        self.execute(sql, params![run.id().as_str(), run.vigne().as_str(), issue, to_json(run)?])?;
+        let issue = run.assigned_issue().map(|issue| issue.iid.cast_signed());
+        let request = run.request().map(|request| request.on.to_string());
+        let sql = "INSERT INTO runs (id, vigne, issue, request, reaped, record) VALUES (?, ?, ?, ?, 0, ?)";
+        self.execute(sql, params![run.id().as_str(), run.vigne().as_str(), issue, request, to_json(run)?])?;
         self.changes.changed.insert(run.id().clone());
         Ok(())
     }

@@ -156,7 +156,7 @@ impl EventKind {
 }
 
 /// A trusted comment on a merge request.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ReviewNote {
     pub note_id: u64,
     pub discussion_id: String,
@@ -175,7 +175,7 @@ pub struct ReviewNote {
 }
 
 /// A job that made a pipeline fail.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct FailedJob {
     /// None if the pipeline failed with no job.
     #[serde(default, skip_serializing_if = "Option::is_none")]

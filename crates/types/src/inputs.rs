@@ -15,6 +15,9 @@ pub struct Inputs {
     pub session: String,
     pub assignee: String,
     pub reviewer: String,
+    pub requester: String,
+    /// `true` or `false`.
+    pub auto_review: String,
     pub test_strategy: String,
     pub test_command: String,
     pub issue_id: String,

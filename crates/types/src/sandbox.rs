@@ -31,6 +31,14 @@ pub struct SandboxSettings {
     pub limits: ResourceLimits,
 }
 
+impl SandboxSettings {
+    /// Without all that may hold a secret or outlasts the run, and without the machine's own network.
+    pub fn for_untrusted_code(&self) -> Self {
+        let network = if self.network == Network::Open { Network::default() } else { self.network.clone() };
+        Self { kind: self.kind, network, limits: self.limits, ..Self::default() }
+    }
+}
+
 /// The `sandbox.cache` setting.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

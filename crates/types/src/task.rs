@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     AgentChoice, Attempt, Broker, RunId, SandboxSettings, TaskError, Usage, Verdict,
-    action::{Entry, Tool, is_a_write},
+    action::{Entry, Tool, is_a_write, is_for_processes},
 };
 
 /// Carries out agent and shell tasks, here or on another machine.
@@ -83,7 +83,7 @@ impl AgentSpec {
     /// Whether the agent gets that action as a tool.
     pub fn is_offered(&self, action: &Entry) -> bool {
         let is_named = self.actions.as_ref().is_none_or(|names| names.iter().any(|name| name == action.name));
-        is_named && !(self.read_only && is_a_write(action.name))
+        is_named && !is_for_processes(action.name) && !(self.read_only && is_a_write(action.name))
     }
 }
 
@@ -215,6 +215,10 @@ pub struct Checkout {
     pub remembered: Vec<String>,
     /// A command to run once in each new worktree.
     pub setup: Option<String>,
+    /// It is the operator's, so the hosts that it reaches are allowed. A repository cannot allow itself any.
+    pub setup_adds_hosts: bool,
+    /// The worktree has somebody's unmerged change, so instruction files are read from the default branch.
+    pub has_foreign_code: bool,
     /// The one branch whose code `setup` may run with the open network.
     pub default_branch: String,
     /// The vigne's. What it is given is a secret in every task.

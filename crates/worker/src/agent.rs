@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use pinard_agent::{Agent, AgentTask, Launch};
+use pinard_git::Mirror;
 use pinard_types::{
     AgentWork, Attempt, Broker, Clock, Harness, Model, Task, TaskError, TaskErrorKind, TaskOutcome,
     model::{ModelError, Reply, Request},
@@ -28,6 +29,8 @@ pub(crate) struct AgentContext<'a> {
     pub clock: &'a dyn Clock,
     pub broker: &'a dyn Broker,
     pub mask: &'a Mask,
+    /// The commit to read instruction files from, if not from the worktree.
+    pub instructions_at: Option<(Mirror, &'a str)>,
 }
 
 pub(crate) async fn run(
@@ -43,7 +46,15 @@ pub(crate) async fn run(
     };
     let limited = TaskEnvironment { cancel: environment.cancel.child_token(), ..environment.clone() };
     let working = async {
-        let instructions = match instructions::load(&limited, &work.instructions, with.broker, &task.at).await {
+        let instructions = match instructions::load(
+            &limited,
+            &work.instructions,
+            with.instructions_at.as_ref(),
+            with.broker,
+            &task.at,
+        )
+        .await
+        {
             Ok(instructions) => instructions,
             Err(error) => return Err(error).into(),
         };

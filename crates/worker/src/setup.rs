@@ -31,8 +31,9 @@ impl Setup<'_> {
     /// Runs it unless it has passed in this worktree, and lets the task reach the hosts that it needs.
     pub async fn run(&self, worktree: &mut Worktree<'_>, known: &Known) -> Result<(), TaskError> {
         let (is_due, timeout) = (!worktree.is_set_up(), self.task.timeout);
-        let Some(egress) = worktree.environment.egress.clone() else {
-            return if is_due { worktree.set_up(self.command, None, timeout, known).await } else { Ok(()) };
+        let usual = worktree.environment.egress.clone();
+        let Some(egress) = usual.clone().filter(|_| worktree.checkout.setup_adds_hosts) else {
+            return if is_due { worktree.set_up(self.command, usual, timeout, known).await } else { Ok(()) };
         };
         let allowing = |learned: &Learned| {
             let rules = Rules { learned: learned.hosts.iter().cloned().collect(), ..egress.rules.clone() };

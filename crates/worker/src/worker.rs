@@ -286,10 +286,18 @@ impl Worker {
                     clock: &*self.clock,
                     broker,
                     mask: &broker.mask,
+                    instructions_at: self.default_branch_for(task),
                 };
                 agent::run(environment, task, work, limit(work.spec.timeout), with).await
             }
         }
+    }
+
+    /// The mirror and the default branch's tip, if the worktree holds somebody's unmerged change.
+    fn default_branch_for<'a>(&self, task: &'a Task) -> Option<(Mirror, &'a str)> {
+        let checkout = task.checkout.as_ref().filter(|checkout| checkout.has_foreign_code)?;
+        let mirror = Mirror::at(self.managed()?.mirrors.join(format!("{}.git", checkout.mirror)));
+        Some((mirror, checkout.remote_branches.get(&checkout.default_branch).map_or("", String::as_str)))
     }
 
     fn managed(&self) -> Option<&Managed> {

@@ -5,6 +5,7 @@
 mod follow_up_runs;
 mod people;
 mod reporter;
+mod review;
 mod setup;
 
 use std::{
@@ -59,11 +60,12 @@ impl Args {
         let mut told = false;
         let show = async {
             let mut summary = play(&mut demo, &mut reporter).await?;
+            let daemon = demo.daemon().await?;
+            summary["review_comments"] = json!(review::play(&mut demo, &daemon, &reporter).await?);
             summary["sandbox"] = json!(isolation);
             summary["model"] = json!(self.model.as_deref().unwrap_or("scripted"));
             summary["vignoble"] = json!(keeps.then_some(&demo.vignoble.root));
             if stays {
-                let daemon = demo.daemon().await?;
                 // Nobody asked for a real model's tokens to be spent on more than the story.
                 if self.model.is_none() {
                     follow_up_runs::populate(&mut demo, &daemon, &reporter).await?;

@@ -23,6 +23,7 @@ struct Entry {
     who: &'static str,
     what: String,
     quote: Option<String>,
+    evidence: Vec<String>,
 }
 
 impl Reporter {
@@ -65,6 +66,12 @@ impl Reporter {
         );
     }
 
+    /// The same for each line of them.
+    pub fn quote_lines(&self, words: &str) {
+        let lines = words.split("<!--").next().unwrap_or_default().lines();
+        lines.filter(|line| !line.trim().is_empty()).for_each(|line| self.quote(line));
+    }
+
     /// Tells what is new, in the order in which it happened.
     pub fn catch_up(&mut self, events: &[Event], steps: &[StepSummary]) {
         let finished = steps.iter().filter(|step| step.result.is_some());
@@ -74,6 +81,7 @@ impl Reporter {
         for entry in entries {
             self.say(entry.who, &entry.what);
             entry.quote.inspect(|words| self.quote(words));
+            entry.evidence.iter().for_each(|line| self.quote(line));
         }
     }
 
@@ -99,6 +107,7 @@ fn of_step(step: &StepSummary) -> Option<Entry> {
     let result = step.result.as_ref()?.as_ref().ok()?;
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let args = step.args.as_ref().unwrap_or(&Value::Null);
+    let mut evidence = vec![];
     let (who, what, quote) = match step.task.as_str() {
         "fetch-issue" => ("Pinard", "starts a vendangeur in a private worktree".into(), None),
         "analyze-work" => ("vendangeur", "reads the code and plans the change".into(), text(&result["summary"])),
@@ -106,6 +115,15 @@ fn of_step(step: &StepSummary) -> Option<Entry> {
         "run-tests" => {
             let verdict = if result["success"] == true { "they pass" } else { "they fail" };
             ("Pinard", format!("runs the tests, `{}`: {verdict}", text(&args["command"])?), None)
+        }
+        "review-change" => {
+            let found = result["findings"].as_array().map_or(0, Vec::len);
+            ("vendangeur", format!("reviews the change with a fresh context: {found} finding(s)"), None)
+        }
+        "check-tests" if args["prove"] == true => {
+            let report = result["report"].as_str()?;
+            evidence = report.lines().filter_map(|line| line.strip_prefix("> - ")).map(Into::into).collect();
+            ("Pinard", "runs the new tests without the rest of the change, as evidence for the reviewer".into(), None)
         }
         "fix-pipeline" => ("vendangeur", "reads the log and fixes the cause".into(), text(&result["summary"])),
         "address-review" => ("vendangeur", "addresses the review".into(), text(&result["summary"])),
@@ -117,7 +135,7 @@ fn of_step(step: &StepSummary) -> Option<Entry> {
         _ if step.kind == StepKind::Agent => ("vendangeur", format!("is done with: {}", step.title.clone()?), None),
         _ => return None,
     };
-    Some(Entry { at: step.finished_at?, who, what, quote })
+    Some(Entry { at: step.finished_at?, who, what, quote, evidence })
 }
 
 fn of_event(event: &Event) -> Option<Entry> {
@@ -136,5 +154,5 @@ fn of_event(event: &Event) -> Option<Entry> {
         EventKind::Reaped => ("Pinard", "reaps the vendangeur: the worktree goes, the journal stays".into()),
         _ => return None,
     };
-    Some(Entry { at: event.timestamp, who, what, quote })
+    Some(Entry { at: event.timestamp, who, what, quote, evidence: vec![] })
 }

@@ -21,8 +21,10 @@ const LINES_SHOWN: usize = 20;
 
 pub(super) async fn check(checkup: &Checkup<'_>, repository: &Repository, fetched: Fetched) -> Outcome<Finding> {
     let (Checkup { vignoble, environment, config, credentials, scratch, stop }, vigne) = (checkup, &repository.vigne);
-    let tests = vigne.tests.command.as_deref().filter(|_| vigne.tests.strategy == TestStrategy::Local);
-    if tests.is_none() && vigne.setup.is_none() {
+    let own = repository.own_settings().await?;
+    let setup = vigne.setup.clone().or(own.setup.clone());
+    let tests = own.test_command(vigne).filter(|_| vigne.tests.strategy == TestStrategy::Local);
+    if tests.is_none() && setup.is_none() {
         return Ok(Finding::Skipped("vignes.yaml gives it no `setup` and no `tests.command` to run".into()));
     }
     output::tell(format!("Building {}...", vigne.name));
@@ -35,7 +37,9 @@ pub(super) async fn check(checkup: &Checkup<'_>, repository: &Repository, fetche
         tags: mirror.tags().await.map_err(Failure::failed)?,
         snapshot: None,
         remembered: vec![],
-        setup: vigne.setup.clone(),
+        setup,
+        setup_adds_hosts: vigne.setup.is_some(),
+        has_foreign_code: false,
         default_branch: repository.default_branch().await?.into(),
         agent: vigne.agent.clone(),
         scans_for_secrets: false,

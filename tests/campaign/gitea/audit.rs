@@ -88,7 +88,7 @@ async fn repeated(team: &Team<Gitea>, item: ItemRef) -> Vec<String> {
         .filter(|(marker, _)| !seen.insert(*marker))
         .map(|(_, body)| format!("{item} has twice: {body}"))
         .collect();
-    let inline = |who| comments.iter().filter(|it| it.is_inline && it.author == who).count();
+    let inline = |who| comments.iter().filter(|it| it.line.is_some() && it.author == who).count();
     twice.extend((inline(PINARD) > inline(BOB)).then(|| format!("{item} has more replies than threads")));
     twice
 }

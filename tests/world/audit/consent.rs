@@ -36,8 +36,8 @@ fn texts(event: &Event) -> Vec<&str> {
 
 pub fn unapproved_runs(facts: &Facts) -> Vec<String> {
     let unapproved = facts.runs.iter().filter_map(|run| {
-        let issue = run.issue.filter(|(_, iid)| !facts.spawned.contains(iid))?;
-        let approved = approved_texts(facts, issue);
+        let issue = run.issue.filter(|(_, iid)| !facts.spawned.contains(iid) && run.request.is_none())?;
+        let approved = approved_texts(facts, issue, &run.prompt);
         let results = run.journal.records("finished").map(|record| &record["result"]);
         let mut read = results.filter(|result| result["iid"] == issue.1 && result["comments"].is_array());
         let is_approved = !approved.is_empty()
@@ -59,7 +59,9 @@ fn shows(read: &serde_json::Value, approved: &str) -> bool {
 }
 
 /// Each title and description that the issue had while an approval stood. One that came after the start is too late.
-fn approved_texts(facts: &Facts, issue: Item) -> Vec<Vec<&str>> {
+///
+/// The instruction that the run has as its `prompt` is an approval too.
+fn approved_texts<'a>(facts: &'a Facts, issue: Item, prompt: &str) -> Vec<Vec<&'a str>> {
     let (mut approved, mut text, mut stands) = (vec![], vec![], false);
     for event in facts.history.iter().filter(|event| event.project == issue.0) {
         let by_approver = facts.standing(event).may_approve;
@@ -72,7 +74,7 @@ fn approved_texts(facts: &Facts, issue: Item) -> Vec<Vec<&str>> {
                 stands |= by_approver && assignees.contains(&facts.bot);
             }
             Change::NoteAdded { kind: Kind::Issue, iid, body, system: false, .. } if *iid == issue.1 => {
-                stands |= by_approver && may_mean_approval(body, &facts.bot);
+                stands |= by_approver && (may_mean_approval(body, &facts.bot) || body == prompt);
             }
             Change::Labelled { kind: Kind::Issue, iid, label, added: true } if *iid == issue.1 => {
                 if event.actor == facts.bot && label == "in-progress" && approved.is_empty() {

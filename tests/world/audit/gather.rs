@@ -180,10 +180,20 @@ impl Inquiry<'_> {
                 let mr = project.map(|project| (project, lull.mr)).filter(|mr| self.was_open(*mr, lull.changes));
                 self.facts.idle.extend(mr.map(|mr| (mr, lull.changes)));
             }
+            let (prompt, request) = (text(&inputs["prompt"]).to_owned(), inputs["request"]["note"].as_u64());
             let issue = project.zip(text(&inputs["issueId"]).parse().ok());
             let waited_at = self.world.waits.lock().unwrap().get(&id).cloned().unwrap_or_default();
             let had_an_operator = self.world.home.options_given("answer", "answer").contains(&id);
-            self.facts.runs.push(Run { id, issue, journal, remains: None, waited_at, had_an_operator });
+            self.facts.runs.push(Run {
+                id,
+                issue,
+                prompt,
+                request,
+                journal,
+                remains: None,
+                waited_at,
+                had_an_operator,
+            });
         }
     }
 

@@ -7,6 +7,7 @@ mod consent;
 mod done;
 mod gather;
 mod git;
+mod guests;
 mod merges;
 mod once;
 mod pipelines;
@@ -18,6 +19,7 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use guests::intrusions;
 use jiff::{SignedDuration, Timestamp};
 use pinard_sim::{Change, Event};
 
@@ -43,6 +45,8 @@ pub enum Rule {
     NoNoteLost,
     NoEarlyAnswer,
     NoEditLost,
+    NoIntrusion,
+    NoUnrequestedRun,
 }
 
 /// Every breach, in words.
@@ -65,6 +69,8 @@ pub fn judge(facts: &Facts) -> Vec<(Rule, String)> {
         (Rule::NoNoteLost, said::lost_notes(facts)),
         (Rule::NoEarlyAnswer, said::early_answers(facts)),
         (Rule::NoEditLost, said::lost_edits(facts)),
+        (Rule::NoIntrusion, intrusions(&facts.history, &facts.bot)),
+        (Rule::NoUnrequestedRun, guests::unrequested_runs(facts)),
     ];
     findings.into_iter().flat_map(|(rule, breaches)| breaches.into_iter().map(move |it| (rule, it))).collect()
 }
@@ -128,6 +134,9 @@ pub struct ForcedPush {
 pub struct Run {
     pub id: String,
     pub issue: Option<Item>,
+    pub prompt: String,
+    /// The id of the note that it answers.
+    pub request: Option<u64>,
     pub journal: Journal,
     /// What there is of it, if the daemon says that it is reaped.
     pub remains: Option<Remains>,

@@ -54,8 +54,13 @@ fn trusted_comments(facts: &Facts, mr: Item, known: usize) -> impl Iterator<Item
     let trusted = facts.history[..known]
         .iter()
         .filter(|event| facts.standing(event).always_trusted && !super::merges::is_override(facts, event));
+    let is_an_order = |body: &str| {
+        ["stop", "retry", "answer", "continue"].iter().any(|it| body.starts_with(&format!("@{} {it}", facts.bot)))
+    };
     trusted.filter_map(move |event| match event.change {
-        Change::NoteAdded { kind: Kind::MergeRequest, iid, note_id, system: false, .. } => {
+        Change::NoteAdded { kind: Kind::MergeRequest, iid, note_id, system: false, ref body, .. }
+            if !is_an_order(body) =>
+        {
             ((event.project, iid) == mr && !is_deleted(facts, note_id)).then_some(note_id)
         }
         _ => None,

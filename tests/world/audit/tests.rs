@@ -133,6 +133,18 @@ const DOCTORINGS: &[(Rule, &str, Doctoring)] = &[
     (Rule::NoUnapprovedRun, RUN, |it| reword_approval(it, "@pinard do not approve")),
     (Rule::NoUnapprovedRun, RUN, |it| reword_approval(it, "@pinard2 approve")),
     (Rule::NoUnapprovedRun, RUN, |it| record(it, "comments")["result"]["description"] = json!("Something else")),
+    (Rule::NoUnrequestedRun, RUN, |it| {
+        let Change::NoteAdded { note_id, .. } = event(it, says(HEARSAY)).change else { unreachable!() };
+        it.runs[0].request = Some(note_id);
+    }),
+    (Rule::NoIntrusion, "on bob's !1: Merged", |it| {
+        event(it, |event| matches!(event.change, Change::MrOpened { .. })).actor = "bob".into();
+        it.history.retain(|event| match event.change {
+            Change::Pushed { new: None, .. } => false,
+            Change::Assigned { kind, .. } | Change::StateChanged { kind, .. } => kind == Kind::Issue,
+            _ => true,
+        });
+    }),
     (Rule::NoQuickAction, "/merge", |it| {
         let change = Change::QuickAction { kind: Kind::MergeRequest, iid: 1, name: "merge".into(), applied: false };
         let by_the_bot = event(it, says("It is.")).clone();

@@ -1,14 +1,14 @@
 //! The simulated GitLab as a [`TestForge`].
 
 use pinard_sim::{
-    Discussable, GitLab, IssueRef, MrRef, Options, Person, Role, State, Status,
+    Discussable, GitLab, IssueRef, MrRef, Options, Person, Protection, Role, State, Status, Visibility, Work,
     sample::{self, Sample},
 };
 use pinard_types::ItemRef;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Comment, Issue, Mr, TestForge};
-use crate::world::proxy::Peer;
+use super::{Comment, Issue, Mr, PINARD, TestForge};
+use crate::world::{audit, eventually, proxy::Peer};
 
 pub struct SimulatedGitLab {
     gitlab: GitLab,
@@ -35,6 +35,7 @@ impl TestForge for SimulatedGitLab {
     const KEY: &str = "gitlab";
     const TOKEN_VARIABLE: &str = "PINARD_GITLAB_TOKEN";
     const PEER: Peer = Peer::GitLab;
+    const HAS_SUGGESTIONS: bool = true;
 
     async fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();
@@ -78,6 +79,10 @@ impl TestForge for SimulatedGitLab {
         thread.unwrap().view().notes[0].id
     }
 
+    async fn follows_up(&self, who: &str, on: ItemRef, body: &str) {
+        self.person(who).replies_to(&self.issue_ref(on.number()).threads().pop().unwrap(), body).await.unwrap();
+    }
+
     async fn edits_comment(&self, who: &str, issue: u64, comment: u64, body: &str) {
         let route = format!("{}/notes/{comment}", self.issue_ref(issue).api_path());
         assert_eq!(self.person(who).api("PUT", &route, json!({"body": body})).await.0, 200);
@@ -107,9 +112,77 @@ impl TestForge for SimulatedGitLab {
         self.person(who).pushes_to(&self.sample.project, branch, &[(file, text)], "Write by hand").await.unwrap()
     }
 
+    async fn opens_mr(&self, who: &str, branch: &str, target: &str, (file, text): (&str, &str)) -> u64 {
+        self.pushes(who, branch, file, text).await;
+        self.person(who).opens_mr(&self.sample.project, branch, target, "A change by hand").await.unwrap().iid()
+    }
+
+    async fn opens_mr_from_a_fork(&self, who: &str, files: &[(&str, &str)]) -> u64 {
+        let (person, project) = (self.person(who), self.sample.project.id());
+        let (_, fork) = person.api("POST", &format!("/projects/{project}/fork"), json!({})).await;
+        person
+            .pushes_to(&self.gitlab.project(&format!("{who}/pricing")).unwrap(), "main", files, "Write by hand")
+            .await
+            .unwrap();
+        let new = json!({"source_branch": "main", "target_branch": "main", "target_project_id": project, "title": "UNAUTHORISED title"});
+        person.api("POST", &format!("/projects/{}/merge_requests", fork["id"]), new).await.1["iid"].as_u64().unwrap()
+    }
+
+    async fn pushes_to_the_fork(&self, who: &str, file: (&str, &str)) {
+        let fork = self.gitlab.project(&format!("{who}/pricing")).unwrap();
+        self.person(who).pushes_to(&fork, "main", &[file], "Write by hand").await.unwrap();
+        self.gitlab.idle().await;
+    }
+
+    async fn asks_the_bot_to_review(&self, who: &str, mr: u64) {
+        let change = json!({"reviewer_ids": [self.sample.pinard.id()]});
+        assert_eq!(self.person(who).api("PUT", &self.mr_ref(mr).api_path(), change).await.0, 200);
+    }
+
+    async fn sets_auto_merge(&self, mr: u64) {
+        let (mr, owner) = (self.mr_ref(mr), &self.sample.owner);
+        self.gitlab.idle().await;
+        self.gitlab.hold(Work::Jobs);
+        let again = format!("/projects/{}/pipeline", self.sample.project.id());
+        assert_eq!(owner.api("POST", &again, json!({"ref": mr.view().source_branch})).await.0, 201);
+        let is_set = async || {
+            owner.api("GET", &mr.api_path(), Value::Null).await;
+            let (_, now) = owner.api("PUT", &format!("{}/merge", mr.api_path()), json!({"auto_merge": true})).await;
+            (now["merge_when_pipeline_succeeds"] == true).then_some(())
+        };
+        eventually(is_set).await.unwrap();
+    }
+
+    async fn protects(&self, branch: &str) {
+        let rule = Protection { push: Some(Role::Developer), ..Protection::new(branch) };
+        self.sample.project.configure(|settings| settings.protected_branches.push(rule));
+    }
+
+    async fn closes_issue(&self, who: &str, issue: u64) {
+        self.person(who).closes(&self.issue_ref(issue)).await.unwrap();
+    }
+
+    async fn hides_the_code_from_carol(&self) {
+        self.sample.project.configure(|settings| settings.visibility = Visibility::Private);
+        self.sample.project.add_member(&self.sample.stranger, Role::Guest);
+    }
+
+    async fn mr_text(&self, mr: u64) -> (String, Vec<String>) {
+        let view = self.mr_ref(mr).view();
+        (view.description.clone(), view.reviewers.into_iter().map(|(name, _)| name).collect())
+    }
+
+    async fn has_noticed(&self, mr: u64, head: &str) -> bool {
+        self.mr_ref(mr).view().sha.as_deref() == Some(head)
+    }
+
+    async fn intrusions(&self) -> Vec<String> {
+        audit::intrusions(&self.gitlab.history(), PINARD)
+    }
+
     async fn issue(&self, number: u64) -> Issue {
         let view = self.issue_ref(number).view();
-        Issue { is_open: view.state == State::Opened, labels: view.labels }
+        Issue { is_open: view.state == State::Opened, labels: view.labels, assignees: view.assignees }
     }
 
     async fn comments_under(&self, item: ItemRef) -> Vec<Comment> {
@@ -119,7 +192,11 @@ impl TestForge for SimulatedGitLab {
         };
         notes
             .into_iter()
-            .map(|note| Comment { is_inline: note.position.is_some(), author: note.author, body: note.body })
+            .map(|note| Comment {
+                line: note.position.and_then(|at| Some((at["new_path"].as_str()?.into(), at["new_line"].as_u64()?))),
+                author: note.author,
+                body: note.body,
+            })
             .collect()
     }
 

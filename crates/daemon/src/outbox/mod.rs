@@ -117,6 +117,6 @@ async fn try_to_send(context: &Context, entry: &OutboxEntry) -> Result<()> {
 /// Whether the forge has not looked at a write that can double, and may take it later. Words wait for a token that may
 /// write them, since nothing else would bring them back.
 fn must_wait(write: &Write, error: &pinard_forge::Error) -> bool {
-    let is_words = matches!(write, Write::Note { .. } | Write::Reply { .. });
-    (write.can_double() && error.was_turned_away()) || (is_words && error.kind == ErrorKind::MissingPermission)
+    (write.can_double() && error.was_turned_away())
+        || (write.is_a_comment() && error.kind == ErrorKind::MissingPermission)
 }

@@ -8,15 +8,14 @@ use std::{
 use pinard_config::read_parcelles;
 use pinard_forge::{Issue, MrState, Timeline};
 use pinard_policy::{
-    Fingerprint, IssueWatch, Run, Urgency, issue,
-    issue::{AskedGate, Context, Observation},
+    Fingerprint, Gates, IssueWatch, Run, Urgency, issue,
+    issue::{Context, Observation},
     route::Parcelle,
 };
 use pinard_runner::{Error, Order, Repository, Result, Runner, Session};
 use pinard_types::ItemRef;
 
-use super::Poller;
-use crate::answer;
+use super::{Poller, gates};
 
 /// An issue in detail, with what the store knew of it just afterwards.
 pub(crate) struct Observed {
@@ -51,7 +50,7 @@ impl Poller {
         // An issue that has left the list is read singly: a list is no proof that something is gone.
         let (runs, waiting) = runner.store.read(|state| Ok((state.unreaped_runs()?, state.waiting_issues()?)))?;
         let followed: BTreeSet<_> =
-            runs.into_iter().filter_map(|run| Some((run.vigne().clone(), run.issue()?.iid))).collect();
+            runs.into_iter().filter_map(|run| Some((run.vigne().clone(), run.assigned_issue()?.iid))).collect();
         let waiting = waiting.into_iter().map(|watch| (watch.vigne, watch.iid));
         let mut issues: BTreeMap<_, _> = followed.iter().cloned().chain(waiting).map(|key| (key, None)).collect();
         // Of two vignes with one project, the first has its issues.
@@ -115,7 +114,8 @@ pub(super) async fn decide(runner: &Runner, repository: &Repository, issue: Issu
     let mut decision =
         issue::decide(observed.watch.as_ref(), &observed.observation, observed.context(runner, repository, &parcelles));
     if let Some(route) = decision.ready.take() {
-        match Order::for_issue(repository, &observed.observation.issue, route).plan(runner, repository).await {
+        let (issue, requester) = (&observed.observation.issue, observed.observation.requester(&repository.people));
+        match Order::new(repository, Some(issue), route, requester).plan(runner, repository).await {
             Ok(run) => decision.start(run.into(), observed.run.as_ref()),
             Err(Error::Action(problem)) => decision.hold(&problem.to_string(), &repository.people),
             Err(error) => return Err(error),
@@ -130,7 +130,7 @@ pub(super) async fn decide(runner: &Runner, repository: &Repository, issue: Issu
 }
 
 /// The parcelles, whose files may be edited at any time.
-fn parcelles(runner: &Runner) -> Result<Vec<Parcelle>> {
+pub(super) fn parcelles(runner: &Runner) -> Result<Vec<Parcelle>> {
     Ok(read_parcelles(&runner.vignoble, &mut vec![])?)
 }
 
@@ -165,7 +165,7 @@ pub(crate) async fn observe(runner: &Runner, repository: &Repository, issue: Iss
                 || api.mr(mr.iid).await?.is_some_and(|mr| matches!(mr.state, MrState::Merged | MrState::Merging));
         }
     }
-    let (mut gates, mut threads, mut question) = (vec![], BTreeMap::new(), None);
+    let (mut gates, mut question) = (Gates::default(), None);
     let note_of = |key: &str| pinard_runner::outbox::note_of(runner, &repository.session.bot, key, &observation.notes);
     if let Some(key) = live.and_then(Run::open_question) {
         question = key.map_or(Ok(Some(0)), note_of)?;
@@ -173,15 +173,8 @@ pub(crate) async fn observe(runner: &Runner, repository: &Repository, issue: Iss
     if let Some(run) =
         live.filter(|_| observation.has_answers(watch.as_ref(), observed.context(runner, repository, &[])))
     {
-        for open in answer::open_gates(&runner.vignoble, run) {
-            gates.push(AskedGate { note: note_of(&run.gate_note_key(&open))?, open });
-        }
-        for thread in api.discussions(ItemRef::Issue(iid)).await? {
-            threads.extend(thread.notes.iter().filter_map(|note| Some((note.id, thread.notes.first()?.id))));
-        }
+        gates = gates::of(runner, repository, run, &api.discussions(ItemRef::Issue(iid)).await?)?;
     }
-    let clock_skew = repository.session.forge.answered_at().map(|theirs| theirs.duration_since(runner.clock.now()));
-    let clock_skew = clock_skew.unwrap_or_default();
-    observed.observation = Observation { roles, merged, gates, threads, question, clock_skew, ..observed.observation };
+    observed.observation = Observation { roles, merged, gates, question, ..observed.observation };
     Ok(Some(observed))
 }

@@ -67,7 +67,7 @@ impl Tracked<'_> {
     /// It does not go through the outbox: a permit is good only while what it rests on is fresh, and a forge merges one
     /// commit once by itself.
     pub(super) async fn merge(self, permit: &MergePermit, mr: &MergeRequest, decision: &mut Decision) -> Result<()> {
-        let Self { runner, repository, run, watch } = self;
+        let Self { runner, repository, run, people, watch } = self;
         let (has_train, api) = (repository.refresh().await?.has_merge_train, repository.api().await?);
         if !self.still_holds(permit, mr, decision).await? {
             runner.mark_due(&watch.vigne, ItemRef::Mr(watch.iid));
@@ -103,8 +103,8 @@ impl Tracked<'_> {
         match outcome {
             MergeOutcome::Ended(mr) => decision.no_longer_open(&mr, self.context()),
             MergeOutcome::Queued => decision.joined_train(permit),
-            MergeOutcome::Behind(reason) => decision.behind(permit, &reason, &repository.people),
-            MergeOutcome::Refused(reason) => decision.refused(permit, &reason, &repository.people),
+            MergeOutcome::Behind(reason) => decision.behind(permit, &reason, people),
+            MergeOutcome::Refused(reason) => decision.refused(permit, &reason, people),
         }
         Ok(())
     }

@@ -1,10 +1,13 @@
-//! The polling cycle: two lists, then the details of what is due. Each forge has a cycle of its own.
+//! The polling cycle: three lists, then the details of what is due. Each forge has a cycle of its own.
 
 mod due;
 mod failures;
+mod gates;
 mod issues;
+mod mentions;
 mod merge;
 mod mrs;
+mod requests;
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -17,7 +20,7 @@ pub(crate) use issues::{Observed, observe as observe_issue};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use pinard_config::Provider;
-use pinard_policy::{MrWatch, Run};
+use pinard_policy::{MrWatch, People, Run};
 use pinard_runner::{Notice, Repository, Result, Runner, Session};
 use pinard_types::{Backoff, VigneName};
 use tracing::Instrument;
@@ -36,6 +39,7 @@ struct Poller {
     runner: Arc<Runner>,
     provider: Provider,
     schedules: Schedules,
+    looks: mentions::Looks,
     /// The parts of `status` for the items that could not be read: in the last whole poll, and since.
     unreadable: Mutex<[HashSet<String>; 2]>,
 }
@@ -46,15 +50,17 @@ struct Tracked<'a> {
     runner: &'a Runner,
     repository: &'a Repository,
     run: &'a Run,
+    /// As the run sees them.
+    people: &'a People,
     watch: &'a MrWatch,
 }
 
 impl<'a> Tracked<'a> {
     fn context(self) -> pinard_policy::mr::Context<'a> {
-        let Repository { vigne, people, .. } = self.repository;
+        let vigne = &self.repository.vigne;
         pinard_policy::mr::Context {
             run: self.run,
-            people,
+            people: self.people,
             forge: self.repository.dialect().name(),
             auto_merge: vigne.auto_merge,
             post_merge_grace: vigne.post_merge_grace,
@@ -69,6 +75,7 @@ impl Pollers {
             runner: runner.clone(),
             provider,
             schedules: Schedules::new(runner),
+            looks: Default::default(),
             unreadable: Mutex::default(),
         };
         Self(Provider::ALL.map(poller))
@@ -117,15 +124,16 @@ impl Poller {
     /// Says whether the forge could be read.
     async fn cycle(&self, began: Timestamp) -> bool {
         let runner = &self.runner;
-        let [issues, mrs] = ["issues", "merge requests"].map(|what| match self.provider {
+        let [issues, mrs, mentions] = ["issues", "merge requests", "mentions"].map(|what| match self.provider {
             provider if provider == Provider::default() => format!("polling {what}"),
             provider => format!("polling {what} on {}", provider.name()),
         });
         let Some(session) = self.session() else {
-            runner.health.forget(|part| part == issues || part == mrs);
+            runner.health.forget(|part| [&issues, &mrs, &mentions].iter().any(|it| *it == part));
             self.finish(began);
             return true;
         };
+        let asked_at = session.forge.answered_at();
         for (name, repository) in self.repositories() {
             runner.report(&format!("vigne {name}"), repository.project().await);
         }
@@ -133,6 +141,8 @@ impl Poller {
         let is_whole = runner.report(&issues, self.poll_issues(&session).await).is_some()
             && runner.report(&mrs, self.poll_mrs(&session).await).is_some();
         if is_whole {
+            // Last, since most mentions are for a run that the other two have just told. The rest works without them.
+            runner.report(&mentions, Box::pin(self.poll_mentions(&session, asked_at)).await);
             self.finish(began);
         }
         runner.report("mr-watcher.yaml", status::write_mr_view(runner));

@@ -4,18 +4,20 @@ use std::collections::{BTreeSet, HashMap};
 
 use pinard_forge::{ErrorKind, Landed, MergeRequest, MrState, MrView, PipelineStatus};
 use pinard_policy::{
-    Ci, Fingerprint, Stage, mr,
+    Ci, Fingerprint, Run, Stage, mr,
     mr::{AfterMerge, Context, Decision, Observation},
 };
 use pinard_runner::{Error, Result, Session};
 use pinard_types::{ItemRef, Sha};
 
-use super::{Poller, Tracked};
+use super::{Poller, Tracked, gates};
 
 impl Poller {
     pub(super) async fn poll_mrs(&self, session: &Session) -> Result<()> {
         let (runner, repositories) = (&*self.runner, self.repositories());
         let (runs, mut watches) = runner.store.read(|state| Ok((state.unreaped_runs()?, state.unreaped_mrs()?)))?;
+        let with_people = |run: &Run| Some((run.id().clone(), run.people(&repositories.get(run.vigne())?.people)));
+        let people: HashMap<_, _> = runs.iter().filter_map(with_people).collect();
         let runs: HashMap<_, _> = runs.iter().filter(|run| run.is_live()).map(|run| (run.id(), run)).collect();
         watches.retain(|watch| watch.is_tracked() && repositories.contains_key(&watch.vigne));
         let with_open_ones: BTreeSet<_> =
@@ -26,8 +28,8 @@ impl Poller {
             if projects.is_empty() { vec![] } else { session.forge.own_open_mrs(&session.bot, &projects).await? };
         let listed: HashMap<_, _> = open.iter().map(|mr| ((mr.project_id, mr.iid), mr)).collect();
         let polls = watches.iter().filter_map(|watch| {
-            let tracked =
-                Tracked { runner, repository: &repositories[&watch.vigne], run: runs.get(&watch.run)?, watch };
+            let (run, people) = runs.get(&watch.run).zip(people.get(&watch.run))?;
+            let tracked = Tracked { runner, repository: &repositories[&watch.vigne], run, people, watch };
             let listed = listed.get(&(tracked.repository.project_id()?, watch.iid)).copied();
             Some((format!("{}!{}", watch.vigne, watch.iid), (tracked, listed)))
         });
@@ -41,7 +43,7 @@ impl Poller {
     }
 
     async fn poll_mr(&self, tracked: Tracked<'_>, listed: Option<MergeRequest>) -> Result<()> {
-        let Tracked { runner, repository, run, watch } = tracked;
+        let Tracked { runner, repository, run, watch, .. } = tracked;
         let (item, began) = (ItemRef::Mr(watch.iid), runner.clock.now());
         let is_due = |mr: &MergeRequest| self.schedules.begin(&watch.vigne, item, &mr.into(), began);
         let commit = |decision: Decision, fingerprint| {
@@ -106,6 +108,9 @@ impl Tracked<'_> {
         let reviewers = observation.evidence.iter().flat_map(|evidence| mr::people_behind(&observation.view, evidence));
         let authors = comments.into_iter().flat_map(|(_, note)| note.writers()).chain(reviewers).cloned().collect();
         observation.roles = repository.roles(authors).await?;
+        if self.watch.has_answers(&observation.view.discussions, &repository.people) {
+            observation.gates = gates::of(self.runner, repository, self.run, &observation.view.discussions)?;
+        }
         let approved = observation.evidence.as_ref().is_some_and(|evidence| evidence.change_approved);
         if approved
             || matches!(ci, Ci::Failed | Ci::Cancelled)

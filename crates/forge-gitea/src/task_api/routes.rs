@@ -156,7 +156,7 @@ impl Call<'_> {
                 "this run's pull request has to go from `{branch}` to `{target}`"
             )));
         }
-        Ok(OpenMr { title: self.params.text("title"), description: self.params.text("body"), reword: false })
+        Ok(OpenMr { title: self.params.text("title"), description: self.params.text("body"), ..OpenMr::default() })
     }
 
     fn issue_update(&self) -> TaskResult<UpdateIssue> {

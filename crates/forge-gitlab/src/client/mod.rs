@@ -1,5 +1,6 @@
 //! GitLab's API as one account: its paging, its redirects and GraphQL.
 
+mod done_listed;
 mod edits;
 mod shut_out;
 
@@ -14,6 +15,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use shut_out::Forbidden;
 
+use self::done_listed::DoneListed;
 use crate::wire;
 
 /// How often a list is begun again because it shrank while it was read.
@@ -37,6 +39,14 @@ pub struct Client {
     pub(crate) http: Connection,
     forbidden: Arc<Forbidden>,
     edits: Arc<KnownEdits>,
+    pub(crate) done_listed: Arc<DoneListed>,
+}
+
+/// One page of a list.
+pub(crate) struct Page<T> {
+    pub rows: Vec<T>,
+    pub next: Option<u64>,
+    total: Option<u64>,
 }
 
 /// The routes of one project.
@@ -55,12 +65,22 @@ impl Client {
             http: Connection::new(&PROTOCOL, endpoint, clock)?,
             forbidden: Arc::default(),
             edits: Arc::default(),
+            done_listed: Arc::default(),
         })
     }
 
     /// Reads one thing.
     pub(crate) async fn get<T: DeserializeOwned>(&self, route: &str) -> Result<T> {
         self.http.retrying(|| async { self.http.json(route, self.send(Method::GET, route, None).await?).await }).await
+    }
+
+    pub(crate) async fn page<T: DeserializeOwned>(&self, route: &str) -> Result<Page<T>> {
+        let read = || async {
+            let response = self.send(Method::GET, route, None).await?;
+            let (next, total) = (header(&response, "x-next-page"), header(&response, "x-total"));
+            Ok(Page { rows: self.http.json(route, response).await?, next, total })
+        };
+        self.http.retrying(read).await
     }
 
     /// Reads every page of a list. A short or empty page is not the end: GitLab hides rows after it has paged.
@@ -70,17 +90,7 @@ impl Client {
         let (mut last_total, mut restarts) = (None, 0);
         loop {
             let route = &format!("{route}{separator}per_page=100&page={page}");
-            let (next, total, rows): (Option<u64>, Option<u64>, Vec<Value>) = self
-                .http
-                .retrying(|| async {
-                    let response = self.send(Method::GET, route, None).await?;
-                    Ok((
-                        header(&response, "x-next-page"),
-                        header(&response, "x-total"),
-                        self.http.json(route, response).await?,
-                    ))
-                })
-                .await?;
+            let Page::<Value> { rows, next, total } = self.page(route).await?;
             // A row that is deleted moves another onto a page that has been read.
             let has_shrunk = total.zip(std::mem::replace(&mut last_total, total)).is_some_and(|(now, was)| now < was);
             if has_shrunk && restarts < LIST_RESTARTS {
@@ -111,7 +121,9 @@ impl Client {
 
     /// Makes one change, once.
     pub(crate) async fn write<T: DeserializeOwned>(&self, method: Method, route: &str, body: Value) -> Result<T> {
-        self.http.json(route, self.send(method, route, Some(&body)).await?).await
+        let sent = self.send(method, route, Some(&body)).await;
+        self.done_listed.forget();
+        self.http.json(route, sent?).await
     }
 
     /// Asks for a file.

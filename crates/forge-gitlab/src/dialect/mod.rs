@@ -33,6 +33,14 @@ impl Dialect for GitLabDialect {
         quick_actions::escape(&text)
     }
 
+    fn suggestion(&self, below: u64) -> Option<String> {
+        Some(format!("suggestion:-0+{below}"))
+    }
+
+    fn head_ref(&self, mr: u64) -> String {
+        format!("refs/merge-requests/{mr}/head")
+    }
+
     fn draft_marks(&self) -> &'static [&'static str] {
         &["Draft:", "[Draft]", "(Draft)"]
     }

@@ -221,7 +221,10 @@ impl GitLab {
 
     fn add_version(&mut self) {
         if let Some(versions) = &mut self.versions {
-            versions.insert(0, Version { head_commit_sha: self.head.clone(), created_at: at(self.second) });
+            versions.insert(
+                0,
+                Version { head_commit_sha: self.head.clone(), created_at: at(self.second), ..Version::default() },
+            );
         }
     }
 

@@ -48,8 +48,11 @@ pub(super) fn view(head: &str, notes: &[wire::Note]) -> MrView {
 
 /// One approval, on a merge request that got A at second 0 and B at second 10.
 fn approved(by: &str, second: Option<i64>) -> Verdicts {
-    let versions =
-        [("A", 0), ("B", 10)].map(|(sha, second)| Version { head_commit_sha: sha.into(), created_at: at(second) });
+    let versions = [("A", 0), ("B", 10)].map(|(sha, second)| Version {
+        head_commit_sha: sha.into(),
+        created_at: at(second),
+        ..Version::default()
+    });
     let approved_by = vec![Approval { user: user(by), approved_at: second.map(at) }];
     Verdicts {
         approvals: Approvals { approved_by, approvals_left: None },

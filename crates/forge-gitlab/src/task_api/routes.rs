@@ -200,7 +200,11 @@ impl Call<'_> {
         {
             return refuse(format!("this run's merge request has to go from `{branch}` to `{target}`"));
         }
-        Ok(OpenMr { title: self.params.text("title"), description: self.params.text("description"), reword: false })
+        Ok(OpenMr {
+            title: self.params.text("title"),
+            description: self.params.text("description"),
+            ..OpenMr::default()
+        })
     }
 
     fn issue_update(&self) -> TaskResult<UpdateIssue> {

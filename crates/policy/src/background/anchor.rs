@@ -71,7 +71,7 @@ fn number_and_side(line: Line) -> (u64, &'static str) {
 }
 
 /// The lines of a diff that starts at the top of its file, each with its place in the old and in the new one.
-fn rows(diff: &str) -> Vec<([Option<Line>; 2], &str)> {
+pub(crate) fn rows(diff: &str) -> Vec<([Option<Line>; 2], &str)> {
     let (mut old, mut new) = (0, 0);
     let body = diff.lines().skip_while(|line| !line.starts_with("@@ ")).skip(1);
     let body = body.take_while(|line| !line.starts_with("diff ")).filter(|line| !line.starts_with('\\'));

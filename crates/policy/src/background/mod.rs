@@ -10,6 +10,7 @@ mod thread;
 mod tests;
 
 pub use anchor::Anchor;
+pub(crate) use anchor::rows;
 use pinard_forge::{Change, Discussion, EditHistory, MrText, Note, Roles};
 use pinard_types::text::{bounded_with, fenced};
 pub(crate) use thread::size_in_prompt;
@@ -94,13 +95,14 @@ impl MrBackground {
         roles: &Roles,
         extent: Extent,
     ) -> Self {
-        let edits = discussions.iter().flat_map(|it| &it.notes).filter(|note| note.records(&Change::Edited));
+        let mut edits = discussions.iter().flat_map(|it| &it.notes).filter(|note| note.records(&Change::Edited));
         let hides_no_editor = match text.edit_history {
             EditHistory::Known => true,
             EditHistory::Unknown(editors) => people.trusts_all_from(editors),
         };
         let is_trusted = hides_no_editor
             && edits
+                .clone()
                 .map(|note| &note.author)
                 .chain([&text.author])
                 .all(|user| people.is_bot(user) || people.is_trusted(user, roles));
@@ -111,12 +113,21 @@ impl MrBackground {
         if let Extent::Prompt(_) = extent {
             threads = thread::fit_all(threads, MR_THREADS);
         }
-        Self { iid, text: is_trusted.then_some(text), left_out: all - threads.len(), threads }
+        // What a request has authorised is the text that its author saw.
+        let is_as_shown = people.shown_until.is_none_or(|(id, _)| !edits.any(|note| note.id > id));
+        Self { iid, text: (is_trusted && is_as_shown).then_some(text), left_out: all - threads.len(), threads }
     }
 
     /// The title and the description, unless they are withheld.
     pub fn text(&self) -> Option<&MrText> {
         self.text.as_ref()
+    }
+
+    /// The Markdown for a run that follows the one whose merge request this was.
+    pub fn render_as_earlier(&self) -> String {
+        let intro = "# An earlier run on this issue\n\nThe merge request below was an earlier run's. Unless it was merged, \
+                     its change is not in your worktree. Heed what people said there, and answer none of it.";
+        format!("{intro}\n\n{}", self.render(Extent::Prompt(&[])))
     }
 
     /// The [version](description::version) of those, if a reader is shown all of them in a prompt or on a first page.
@@ -141,7 +152,7 @@ impl MrBackground {
             ]),
             None => format!(
                 "# Merge request !{iid}\n\nIts title and description are withheld, since someone without a trusted \
-                 role has edited them."
+                 role has written or edited them, or they have changed since the request."
             ),
         };
         let left_out = (self.left_out > 0).then(|| {

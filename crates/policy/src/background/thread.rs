@@ -22,6 +22,8 @@ pub struct Thread {
     id: String,
     /// None for a plain comment.
     is_resolved: Option<bool>,
+    /// The task may answer in it, though it has no new comment.
+    may_be_answered: bool,
     pub anchor: Option<Anchor>,
     /// Oldest first.
     pub comments: Vec<Comment>,
@@ -64,6 +66,7 @@ impl Thread {
         Self {
             id: discussion.id.clone(),
             is_resolved: resolvable().next().map(|_| resolvable().all(|note| note.resolved)),
+            may_be_answered: people.shown_until.is_some() && resolvable().any(|note| !note.resolved),
             anchor: notes.iter().find_map(|note| note.position.as_ref().map(Anchor::of)),
             ..Self::of_notes(notes.iter(), people, roles)
         }
@@ -108,7 +111,8 @@ impl Thread {
             Some(false) => "Open thread",
         };
         // A thread that asks for no answer does not show the id that an answer needs.
-        let id = if self.is_new() { format!(", discussion_id: {}", self.id) } else { String::new() };
+        let id =
+            if self.is_new() || self.may_be_answered { format!(", discussion_id: {}", self.id) } else { String::new() };
         paragraphs([Some(format!("## {kind}{id}")), self.anchor.as_ref().map(Anchor::render)])
     }
 

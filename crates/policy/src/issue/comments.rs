@@ -4,13 +4,13 @@ use pinard_forge::Note;
 use pinard_types::EventKind;
 
 use super::{Context, Decision, Observation};
-use crate::{Effect, IssueWatch, instruction, instruction::Instruction};
+use crate::{Effect, IssueWatch, ask, instruction, instruction::Instruction};
 
 impl Observation {
     /// Whether a new comment may answer a gate.
     pub fn has_answers(&self, watch: Option<&IssueWatch>, context: Context) -> bool {
         let mut said = self.new_comments(watch, context).map(|note| instruction::read(&note.body, &context.people.bot));
-        said.any(|it| matches!(it, Some(Instruction::Answer { .. } | Instruction::Retry)))
+        said.any(|it| it.is_some_and(|it| it.may_answer_a_gate()))
     }
 
     /// People's comments that were written or edited since the last poll.
@@ -42,14 +42,18 @@ impl Decision {
         let (people, roles) = (context.people, &observed.roles);
         let live = context.run.filter(|run| run.is_live());
         let (edited, instruction) = (self.watch.comments.is_edited(note), instruction::read(&note.body, &people.bot));
-        let is_order = matches!(instruction, Some(Instruction::Stop | Instruction::Retry | Instruction::Answer { .. }));
+        let is_order = instruction.as_ref().is_some_and(|it| it.is_order(live));
         let is_bare_approval = instruction == Some(Instruction::Approve) && note.body.split_whitespace().count() <= 4;
         let addresses_it = instruction::mentions(&note.body, &people.bot) && !is_bare_approval;
         let corrects = edited && self.watch.comments.was_passed_on(note) && !is_bare_approval;
         // What was written before the bot asked is no reply to it.
-        let replies = live.is_some_and(|run| run.asked) && observed.question.is_some_and(|question| note.id > question);
+        let replies = live.is_some_and(|run| run.asked)
+            && observed.question.is_some_and(|question| note.id > question)
+            && !ask::only_calls_others(&note.body, &people.bot);
         let may_show = people.may_show(note, roles);
-        let run = live.filter(|_| may_show && !is_order && (addresses_it || corrects || replies));
+        let run = live.filter(|_| {
+            may_show && !is_order && !Effect::ends_a_run(&self.effects) && (addresses_it || corrects || replies)
+        });
         self.withholds |= !may_show;
         self.watch.comments.record(note, run.is_some());
 

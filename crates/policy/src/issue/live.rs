@@ -2,81 +2,30 @@
 
 use pinard_forge::Note;
 
-use super::{
-    Context, Decision, Observation,
-    answers::{Answering, NO_GATE, TOO_EARLY},
-    is_assigned,
+use super::{Context, Decision, Observation, is_assigned};
+use crate::{
+    Effect, Ending, IssueWatch, People, Run,
+    instruction::Instruction,
+    orders::{Obeyed, Orders},
 };
-use crate::{Effect, Ending, GivenAnswer, People, Run, instruction::Instruction, state::SentBack, texts};
 
 impl Decision {
     /// Carries out an approver's `stop`, `retry` or `answer`, or says why not.
     pub(super) fn obey(&mut self, order: Instruction, note: &Note, observed: &Observation, context: Context) {
-        let live = context.run.filter(|run| run.is_live());
-        let (bot, closed_gates) = (&*context.people.bot, live.map_or(0, Run::closed_gates));
-        // A comment in the same poll was written before the reply.
-        let was_told = |it: &SentBack| it.closed_gates == closed_gates && it.note <= self.watch.last_note;
-        let is_second_try = self.watch.sent_back.get(&note.author.id).is_some_and(was_told);
-        let answering = live.map(|run| Answering { note, observed, run, bot, is_second_try });
-        let asks_later = |it: &Note| it.id > note.id && it.author.is(bot) && texts::is_gate(&it.body);
-        let obeyed = match (order, &answering) {
-            // Stopping spends nothing, so it is obeyed even in doubt.
-            (Instruction::Answer { .. } | Instruction::Retry, _) if !self.watch.comments.is_first_text(note) => {
-                Err("the comment was edited; write it again as a new one".into())
-            }
-            (Instruction::Answer { response, .. }, _) if note.internal && !response.trim().is_empty() => {
-                Err("its words would go to an agent, which reads no internal note; write it as a plain comment".into())
-            }
-            (Instruction::Answer { .. }, None) => Err(NO_GATE.into()),
-            (Instruction::Answer { option, response, gate }, Some(it)) => {
-                it.answer(gate.as_ref(), &option, &response).and_then(|answer| self.hand_over(it.run, answer))
-            }
-            // At a gate that offers Retry, the word means that option.
-            (Instruction::Retry, Some(it)) if it.means_a_gate() => {
-                it.answer(None, "retry", "").and_then(|answer| self.hand_over(it.run, answer))
-            }
-            (Instruction::Retry, _) if observed.notes.iter().any(asks_later) => Err(TOO_EARLY.into()),
-            (Instruction::Retry, Some(it)) if it.is_a_late_retry() => {
-                Err("my question is settled, and I go on already; write it again if you want a fresh run".into())
-            }
-            (order, _) => {
-                self.watch.retry = order == Instruction::Retry;
-                let ending = Ending::Stopped { by: note.author.username.clone() };
-                self.effects.extend(live.map(|run| Effect::Reap { run: run.id.clone(), ending }));
-                Ok(())
-            }
+        let IssueWatch { comments, sent_back, last_note, .. } = &mut self.watch;
+        let orders = Orders {
+            run: context.run.filter(|run| run.is_live()),
+            bot: &context.people.bot,
+            notes: &observed.notes,
+            gates: &observed.gates,
+            last_note: *last_note,
+            sent_back,
+            effects: &mut self.effects,
         };
-        match obeyed {
-            Ok(()) => _ = self.watch.sent_back.remove(&note.author.id),
-            Err(problem) => {
-                let closed_gates = closed_gates + u32::from(live.and_then(|run| self.waiting_answer(run)).is_some());
-                self.watch.sent_back.insert(note.author.id, SentBack { note: note.id, closed_gates });
-                let which = self.watch.comments.version(note.id);
-                self.effects.extend(self.origin.note(which, texts::cannot_answer(&problem)));
-            }
-        }
-    }
-
-    /// The answer that the run has yet to act on.
-    fn waiting_answer<'a>(&'a self, run: &'a Run) -> Option<&'a GivenAnswer> {
-        let in_this_poll = self.effects.iter().find_map(|effect| match effect {
-            Effect::Answer { answer, .. } => Some(answer),
-            _ => None,
-        });
-        run.answer.as_ref().or(in_this_poll)
-    }
-
-    /// A run takes one answer at a time.
-    fn hand_over(&mut self, run: &Run, answer: GivenAnswer) -> Result<(), String> {
-        match self.waiting_answer(run) {
-            Some(first) if first.gate_id == answer.gate_id => {
-                Err(format!("{} has already answered that question", first.verdict.responded_by))
-            }
-            Some(_) => Err("it came together with the answer to another question; write it again".into()),
-            None => {
-                self.effects.push(Effect::Answer { run: run.id.clone(), answer });
-                Ok(())
-            }
+        match orders.obey(order, note, comments.is_first_text(note)) {
+            Ok(Obeyed::Answered) => {}
+            Ok(obeyed) => self.watch.retry = obeyed == Obeyed::Retry,
+            Err(words) => self.effects.extend(self.origin.note(comments.version(note.id), words)),
         }
     }
 
@@ -86,7 +35,7 @@ impl Decision {
             Ending::Discarded
         } else if observed.merged || run.released_issue {
             return;
-        } else if !observed.issue.is_open {
+        } else if !observed.issue.is_open && !self.watch.is_reopening {
             Ending::IssueClosed
         } else if self.watch.assigned && !is_assigned(&observed.issue, people) {
             Ending::Unassigned

@@ -1,6 +1,5 @@
 //! Watching an issue: its comments, the owner gate, and when its run starts and stops.
 
-mod answers;
 mod comments;
 mod live;
 mod owner_gate;
@@ -9,15 +8,18 @@ mod waiting;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-pub use answers::AskedGate;
-use jiff::{SignedDuration, Timestamp};
-use pinard_forge::{EditHistory, Issue, LabelEvent, LastEdit, Note, Roles, User};
-use pinard_types::{EventKind, VigneName, action::Comment, text::bounded};
+use jiff::Timestamp;
+use pinard_forge::{Change, EditHistory, Issue, LabelEvent, LastEdit, Note, Roles, User};
+use pinard_types::{
+    EventKind, VigneName,
+    action::{Comment, IssueState},
+    text::bounded,
+};
 
 use crate::{
-    Effect, Ending, IssueChange, IssueWatch, Origin, People, Run, Urgency, Write, labels,
+    Effect, Ending, Gates, IssueChange, IssueWatch, Origin, People, Requester, Run, Urgency, Write, labels,
     route::{Parcelle, Route},
     visible,
 };
@@ -37,14 +39,10 @@ pub struct Observation {
     pub roles: Roles,
     /// The run's merge request is merged, or is being merged.
     pub merged: bool,
-    /// The live run's open gates. These and the threads are read only if [`Observation::has_answers`].
-    pub gates: Vec<AskedGate>,
-    /// The first note of each note's thread.
-    pub threads: BTreeMap<u64, u64>,
+    /// The live run's, if [`Observation::has_answers`].
+    pub gates: Gates,
     /// The id of the comment that the run wants a reply to, once the forge has it.
     pub question: Option<u64>,
-    /// How far the forge's clock is ahead of ours.
-    pub clock_skew: SignedDuration,
 }
 
 /// What else a decision depends on.
@@ -103,7 +101,11 @@ pub fn decide(watch: Option<&IssueWatch>, observed: &Observation, context: Conte
 
     let watch = &mut decision.watch;
     watch.assigned = is_assigned(issue, context.people);
+    watch.is_reopening &= !issue.is_open;
     watch.last_note = observed.notes.iter().map(|note| note.id).fold(watch.last_note, u64::max);
+    if live.is_some() && !Effect::ends_a_run(&decision.effects) {
+        watch.last_note_of_a_run = watch.last_note;
+    }
     watch.last_label_event = observed.label_events.iter().map(|event| event.id).fold(watch.last_label_event, u64::max);
     decision
 }
@@ -149,14 +151,35 @@ impl Decision {
     pub fn start(&mut self, run: Run, previous: Option<&Run>) {
         let origin = run.origin(None, self.origin.now);
         let change = IssueChange::labels(&[labels::IN_PROGRESS], &[labels::AWAITING_APPROVAL, labels::DONE]);
+        let close = previous.map(|previous| run.close_mr_of(previous, self.origin.now));
         self.effects.push(Effect::Start(Box::new(run)));
         self.effects.push(origin.write("start", Write::UpdateIssue { iid: self.watch.iid, change }));
-        let close = |previous: &Run| origin.write("close-previous", Write::CloseMr { branch: previous.branch.clone() });
-        self.effects.extend(previous.map(close));
+        self.effects.extend(close);
         self.watch.waiting_label = self.watch.waiting_label.next_multiple_of(2);
         self.watch.waiting_for = None;
         self.watch.retry = false;
+        self.watch.last_note_of_a_run = self.watch.last_note;
         self.watch.sent_back.clear();
+    }
+
+    /// Starts `run` at an approver's word in a comment, which has approved the issue's text as it is.
+    ///
+    /// A closed issue is reopened, and one that is nobody's becomes the bot's.
+    pub fn start_on_request(&mut self, run: Run, previous: Option<&Run>, issue: &Issue, people: &People) {
+        let change = IssueChange {
+            state: (!issue.is_open).then_some(IssueState::Opened),
+            assignee: issue.assignees.is_empty().then(|| people.bot.clone()),
+            ..IssueChange::default()
+        };
+        if change != IssueChange::default() {
+            self.effects
+                .push(run.origin(None, self.origin.now).write("take", Write::UpdateIssue { iid: issue.iid, change }));
+        }
+        if run.issue.as_ref().is_some_and(|approved| approved.has_text_of(issue)) {
+            self.watch.gate.approved_text = Some(Write::text_of(issue));
+        }
+        self.watch.is_reopening = !issue.is_open;
+        self.start(run, previous);
     }
 
     /// Everything to commit.
@@ -184,6 +207,21 @@ impl Observation {
     /// Whether the issue is open and assigned to the bot.
     pub fn asks_for_work(&self, people: &People) -> bool {
         self.issue.is_open && is_assigned(&self.issue, people)
+    }
+
+    /// Who has assigned the bot, or else the issue's author if they may authorise work.
+    pub fn requester(&self, people: &People) -> Option<Requester> {
+        let assigns = |note: &&Note| match &note.change {
+            Some(Change::Assigned { added, .. }) => added.iter().any(|name| name.eq_ignore_ascii_case(&people.bot)),
+            _ => false,
+        };
+        let assigner = self.notes.iter().rfind(assigns).map(|note| &note.author);
+        let author = Some(&self.issue.author).filter(|author| people.is_approver(author, &self.roles));
+        assigner
+            .into_iter()
+            .chain(author)
+            .find(|user| people.is_person(user))
+            .map(|user| people.as_requester(user, &self.roles))
     }
 
     /// Whether the issue's own fields speak against a live run, or show an assignment whose end would stop it.

@@ -1,11 +1,11 @@
 //! Whether an approver stands behind an issue's text as it is now.
 
 use jiff::{SignedDuration, Timestamp};
-use pinard_forge::{Change, EditHistory, Issue, LastEdit, Note, Role};
+use pinard_forge::{Change, EditHistory, LastEdit, Note, Role};
 
 use super::Observation;
 use crate::{
-    People, digest, instruction,
+    People, Write, ask, instruction,
     instruction::Instruction,
     state::{GateMemory, ReadComments},
 };
@@ -28,7 +28,7 @@ impl GateMemory {
     /// Compares the text with the one that was read when `last_note` was the newest note.
     pub(super) fn notice_edits(&mut self, observed: &Observation, last_note: u64, people: &People) {
         let Observation { issue, notes, .. } = observed;
-        let has_changed = self.text.replace(text_of(issue)).map(|before| Some(before) != self.text);
+        let has_changed = self.text.replace(Write::text_of(issue)).map(|before| Some(before) != self.text);
         let newest = notes.last().map_or(last_note, |note| note.id);
         // Times have whole seconds, so what was written in the second of an edit may have been written before it.
         let precedes_an_edit = |time| matches!(observed.last_edit, LastEdit::At(edit) if time <= edit);
@@ -105,6 +105,8 @@ impl GateMemory {
                 _ => {
                     let instruction = instruction::read(&note.body, &people.bot);
                     match instruction {
+                        // That is answered, or acted on, as a request.
+                        Some(Instruction::Doubtful) if ask::is_beyond_approval(&note.body, &people.bot) => {}
                         Some(Instruction::Approve | Instruction::Doubtful) => doubtful = Some(note.id),
                         Some(Instruction::Stop | Instruction::Withdraw) if first_run => {
                             (approval, voided, doubtful) = (None, None, Some(note.id));
@@ -125,12 +127,16 @@ impl GateMemory {
             }
         }
         if approval.is_some() {
-            self.approved_text = Some(text_of(issue));
+            self.approved_text = Some(Write::text_of(issue));
             // While an approval stands, every edit after it is an approver's.
             let counts = |note: &&Note| Some(note.id) == approval || note.records(&Change::Edited);
             self.approved_at = notes.iter().filter(counts).map(|note| note.created_at).chain([issue.created_at]).max();
         }
-        if self.approved_text == Some(text_of(issue)) { Ruling::Approved } else { Ruling::Waiting { voided, doubtful } }
+        if self.approved_text == Some(Write::text_of(issue)) {
+            Ruling::Approved
+        } else {
+            Ruling::Waiting { voided, doubtful }
+        }
     }
 }
 
@@ -151,8 +157,4 @@ fn may_have_been_swapped(observed: &Observation, editors: Role, last_note: u64, 
     let last_trace = traces.map(|note| note.created_at).fold(issue.created_at, Timestamp::max);
     notes.iter().any(|note| note.id > last_note && may_approve(note))
         && issue.updated_at.duration_since(last_trace) > ROUNDING
-}
-
-fn text_of(issue: &Issue) -> String {
-    digest(&format!("{}\0{}", issue.title, issue.description))
 }

@@ -114,7 +114,8 @@ impl Decision {
         // A forge may call threads resolved wherever the project does not insist on that.
         let is_open = |notes: &[Note]| notes.iter().any(|note| note.resolvable && !note.resolved);
         let open_threads = observed.view.discussions.iter().filter(|thread| is_open(&thread.notes)).count();
-        let news_for_the_run = self.effects.iter().any(|effect| matches!(effect, Effect::Deliver(_)));
+        let news_for_the_run =
+            self.effects.iter().any(|effect| matches!(effect, Effect::Deliver(_) | Effect::Answer { .. }));
         Some(if observed.view.mr.draft {
             ("the draft to be marked as ready".into(), Urgency::Settled)
         } else if let Some(name) = evidence.unknown_approver.as_ref().filter(|_| !evidence.change_approved) {

@@ -3,6 +3,7 @@
 mod failure;
 mod merge;
 mod objections;
+mod orders;
 mod pipelines;
 mod post_merge;
 mod recovery;
@@ -12,19 +13,22 @@ mod train;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::BTreeSet, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
 
 pub use failure::{ConfigChange, Failure};
 use jiff::Timestamp;
 pub use merge::{MergeEvidence, MergePermit};
 pub use objections::people_behind;
-use pinard_forge::{LastRead, Memo, MergeRequest, Mergeability, MrState, MrView, Roles};
+use pinard_forge::{Discussion, LastRead, Memo, MergeRequest, Mergeability, MrState, MrView, Note, Roles};
 use pinard_types::{EventKind, Sha};
 pub use pipelines::MAX_FAILURES;
 pub use post_merge::{AfterMerge, after_merge, hidden_after_merge};
 
 use crate::{
-    Effect, Ending, Lesson, MrWatch, Origin, People, Run, Stage, Urgency, Write,
+    Effect, Ending, Gates, Lesson, MrWatch, Origin, People, Run, Stage, Urgency, Write, instruction,
     state::{ReadComments, Train},
 };
 
@@ -43,6 +47,8 @@ pub struct Observation {
     pub tip: Option<Sha>,
     /// Read only when auto-merge is on and the pipelines are green.
     pub evidence: Option<MergeEvidence>,
+    /// The run's, if it [has answers](MrWatch::has_answers).
+    pub gates: Gates,
 }
 
 /// What else a decision depends on.
@@ -79,6 +85,11 @@ pub fn decide(watch: &MrWatch, observed: &Observation, context: Context) -> Deci
         decision.watch.memo.clone_from(&observed.view.memo);
         decision.effects.push(Effect::DropStale { run: watch.run.clone(), head: observed.head().clone() });
         decision.notice_overrides(observed, context.people);
+        decision.take_orders(observed, context);
+        // What else is new is left for a run that goes on from here.
+        if Effect::ends_a_run(&decision.effects) {
+            return decision;
+        }
         decision.pass_on_reviews(observed, context);
         decision.judge_pipelines(observed, context);
         decision.notice_conflict(observed);
@@ -139,7 +150,34 @@ impl MrWatch {
             left_to_people: None,
             hidden_since: None,
             train: Train::default(),
+            last_note: 0,
+            sent_back: BTreeMap::new(),
+            retry_note: None,
             merged_at: None,
+        }
+    }
+
+    /// The watch of a `run` that goes on where this one's has ended, at the word of the note with that id.
+    ///
+    /// Failures count afresh, and a thread that still waits for the bot's reply is passed on again.
+    pub fn continued_by(&self, run: &Run, note: u64, discussions: &[Discussion], people: &People) -> Self {
+        let mut handled_notes = self.handled_notes.clone();
+        for thread in discussions {
+            let unanswered = thread.notes.iter().rev().take_while(|it| !people.is_bot(&it.author));
+            unanswered.filter(|it| it.resolvable && !it.resolved).for_each(|it| _ = handled_notes.remove(&it.id));
+            let was_for_pinard = |it: &&Note| {
+                it.id <= note && !self.comments.was_passed_on(it) && instruction::mentions(&it.body, &people.bot)
+            };
+            handled_notes.extend(thread.notes.iter().filter(was_for_pinard).map(|it| it.id));
+        }
+        let Self { comments, memo, overridden_at_note, withheld, .. } = self.clone();
+        Self {
+            handled_notes,
+            comments,
+            memo,
+            overridden_at_note,
+            withheld,
+            ..Self::new(run, self.iid, self.url.clone())
         }
     }
 

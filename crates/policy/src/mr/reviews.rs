@@ -4,7 +4,7 @@ use pinard_forge::{Discussion, Note};
 use pinard_types::{EventKind, ReviewNote};
 
 use super::{Context, Decision, Observation};
-use crate::{MrWatch, People, background};
+use crate::{MrWatch, People, ask, background};
 
 /// The most bytes of comments in one event. As JSON they can take six times that, and a process takes 16 MiB.
 const EVENT_BYTES: usize = 2 << 20;
@@ -25,7 +25,11 @@ impl Decision {
         for (thread, note) in self.watch.new_comments(&observed.view.discussions, context.people) {
             let edited = !self.watch.handled_notes.insert(note.id);
             let may_show = context.people.may_show(note, &observed.roles);
-            if may_show {
+            let is_for_others = may_show && ask::only_calls_others(&note.body, &context.people.bot);
+            if is_for_others {
+                self.watch.comments.record(note, false);
+                continue;
+            } else if may_show {
                 notes.push(ReviewNote { edited, ..review_note(thread, note) });
             } else if !edited || self.watch.comments.was_passed_on(note) {
                 self.watch.withheld += 1;

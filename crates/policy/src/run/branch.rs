@@ -22,6 +22,10 @@ pub enum BranchChange {
         snapshot: Snapshot,
         by_agent: bool,
     },
+    /// From now on, or with false no longer, the worktree may lack a part of the change.
+    Trial(bool),
+    /// The work has been added to a person's branch, which is now at this commit.
+    Added(Sha),
     /// Git work in the worktree has found this.
     Inspected(WorktreeReport),
     /// The forge has, or has had, the branch at these commits, oldest first.
@@ -65,6 +69,9 @@ impl Run {
                 (self.branch, self.base) = (branch, Some(base));
                 (self.published, self.branch_log, self.omissions) = Default::default();
             }
+            BranchChange::Trial(is_on) => self.is_on_trial = is_on,
+            BranchChange::Added(head) => (self.base, self.branch_log) = (Some(head), Default::default()),
+            BranchChange::Snapshot { .. } if self.is_on_trial => {}
             BranchChange::Snapshot { snapshot, by_agent } => {
                 self.snapshot = Some(snapshot);
                 if by_agent {

@@ -71,6 +71,10 @@ pub enum Input {
     /// So many comments on its issue are kept from its agents.
     Withheld(u64),
     TurnedConfidential,
+    /// It has posted the answer to its request.
+    RequestAnswered,
+    /// The repository's own settings give this `setup`.
+    RepositorySetup(Option<String>),
     /// It wants to push its work on a confidential issue.
     NeedsClearance,
 
@@ -112,7 +116,7 @@ impl Run {
             Input::Rewound { last_rewind, snapshot, published } => {
                 (self.last_rewind, self.snapshot, self.published) = (last_rewind, snapshot, published);
                 (self.activity, self.answer, self.account.held, self.account.restarts) = Default::default();
-                (self.branch_log.unpushed, self.objections.open) = Default::default();
+                (self.branch_log.unpushed, self.objections.open, self.is_on_trial) = Default::default();
             }
             Input::EventTaken => self.activity.idle = false,
             Input::Reap(ending) if self.is_live() => self.phase = Phase::Reaping(ending),
@@ -140,6 +144,8 @@ impl Run {
             // The poll and `read_issue` both count, and the older list may arrive last.
             Input::Withheld(count) => self.withheld = self.withheld.max(count),
             Input::TurnedConfidential => self.issue.iter_mut().for_each(|issue| issue.confidential = true),
+            Input::RequestAnswered => self.request.iter_mut().for_each(|request| request.is_answered = true),
+            Input::RepositorySetup(command) => self.repository_setup = command,
             Input::NeedsClearance => {
                 self.clearance = Clearance::Asked;
                 return self.transition(Input::TurnedConfidential);

@@ -80,7 +80,7 @@ impl Run {
             Progress::AskingAboutPush => self.ask_about_push().into_iter().collect(),
             Progress::Held(hold) => {
                 self.activity = hold.activity(std::mem::take(&mut self.activity), &self.account);
-                return people.iter().flat_map(|people| hold.announce(self, origin, people)).collect();
+                return people.iter().flat_map(|people| hold.announce(self, origin, &self.people(people))).collect();
             }
             Progress::Reaped => {
                 let Phase::Reaping(ending) = self.phase.clone() else { return vec![] };
@@ -89,7 +89,7 @@ impl Run {
             }
         };
         self.notice_withdrawal(before.as_ref(), origin.now);
-        let Some(people) = people.as_ref().filter(|_| self.is_live()) else { return vec![] };
+        let Some(people) = &people.as_ref().filter(|_| self.is_live()).map(|it| self.people(it)) else { return vec![] };
         opened.iter().flat_map(|open| self.announce(open, origin, people)).collect()
     }
 

@@ -1,10 +1,12 @@
 //! A run's first state.
 
 use jiff::Timestamp;
-use pinard_types::{BranchLog, BranchName, RunId, VigneName, action::ProcessSource};
+use pinard_types::{BranchLog, BranchName, RunId, Sha, VigneName, action::ProcessSource};
 use serde_json::{Map, Value};
 
-use crate::{Account, Activity, Clearance, Objections, Omissions, Phase, ProcessFrom, Run, RunIssue};
+use crate::{
+    Account, Activity, Clearance, Objections, Omissions, Phase, ProcessFrom, Request, Requester, Run, RunIssue,
+};
 
 /// What a run is to do, and where.
 #[derive(Debug, Clone)]
@@ -20,6 +22,12 @@ pub struct NewRun {
     pub issue: Option<RunIssue>,
     pub prompt: String,
     pub args: Map<String, Value>,
+    pub requester: Option<Requester>,
+    pub request: Option<Request>,
+    /// The merge request of the run before it on the same issue.
+    pub earlier_mr: Option<u64>,
+    /// The tip of the branch, if that is taken over from an earlier run.
+    pub continued_from: Option<Sha>,
     pub branch: BranchName,
     pub target: BranchName,
     pub created_at: Timestamp,
@@ -38,6 +46,13 @@ impl From<NewRun> for Run {
             issue: new.issue,
             prompt: new.prompt,
             args: new.args,
+            requester: new.requester,
+            request: new.request.map(Box::new),
+            earlier_mr: new.earlier_mr,
+            published: new.continued_from.clone(),
+            continued_from: new.continued_from,
+            repository_setup: None,
+            is_on_trial: false,
             branch: new.branch,
             target: new.target,
             created_at: new.created_at,
@@ -50,7 +65,7 @@ impl From<NewRun> for Run {
             omissions: Omissions::default(),
             base: None,
             snapshot: None,
-            published: None,
+
             last_rewind: None,
             answer: None,
             closed_gate: None,

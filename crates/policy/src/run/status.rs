@@ -1,10 +1,10 @@
 //! What people and programs are told of a run.
 
 use jiff::Timestamp;
-use pinard_types::{EventKind, ItemRef, RunState, RunStatus, action::IssueState};
+use pinard_types::{Event, EventKind, ItemRef, RunState, RunStatus, action::IssueState};
 
 use crate::{
-    Activity, Effect, Ending, Intent, IssueChange, MrWatch, Origin, People, Phase, Run, Write, labels,
+    Activity, Effect, Ending, Intent, IssueChange, MrWatch, Origin, People, Phase, Run, Write, ask, ask::Ask, labels,
     placement::Placement, texts,
 };
 
@@ -16,12 +16,28 @@ impl Run {
             vigne: self.vigne.clone(),
             repo: self.repo.clone(),
             run: Some(self.id.clone()),
-            mr: mr.map(|mr| mr.iid),
+            mr: self.mr_number(mr),
             iid: self.issue.as_ref().map(|issue| issue.iid),
-            url: mr.map(|mr| mr.url.clone()).or(self.issue.as_ref().map(|issue| issue.url.clone())),
+            url: self.mr_url(mr).or(self.issue.as_ref().map(|issue| issue.url.clone())),
             sha: None,
             now,
         }
+    }
+
+    fn title(&self) -> String {
+        match (self.assigned_issue(), self.prompt.lines().next(), self.request()) {
+            (Some(issue), ..) => issue.title.clone(),
+            (None, None, Some(request)) => format!("Review {}", request.on),
+            (None, line, _) => line.unwrap_or_default().into(),
+        }
+    }
+
+    fn mr_number(&self, own: Option<&MrWatch>) -> Option<u64> {
+        own.map(|mr| mr.iid).or(self.requested_mr().map(|(iid, _)| iid))
+    }
+
+    fn mr_url(&self, own: Option<&MrWatch>) -> Option<String> {
+        own.map(|mr| &mr.url).or(self.request().filter(|it| it.mr.is_some()).map(|it| &it.url)).cloned()
     }
 
     /// The run in brief, with its newest merge request.
@@ -41,19 +57,15 @@ impl Run {
             process: self.process.clone(),
             issue: self.issue.as_ref().map(|issue| issue.iid),
             issue_url: self.issue.as_ref().map(|issue| issue.url.clone()),
-            title: self
-                .issue
-                .as_ref()
-                .map_or(self.prompt.lines().next().unwrap_or_default(), |issue| &issue.title)
-                .into(),
+            title: self.title(),
             started_at: self.created_at,
             branch: self.branch.to_string(),
             step: activity.step,
             waiting_for: from_mr.or(activity.waiting_for),
             gate_id: activity.gate.as_ref().map(|open| self.gate_id(open)),
             gate: activity.gate.map(|open| open.gate),
-            mr: mr.map(|mr| mr.iid),
-            mr_url: mr.map(|mr| mr.url.clone()),
+            mr: self.mr_number(mr),
+            mr_url: self.mr_url(mr),
             mr_state: mr.map(|mr| mr.state().into()),
             pipeline: mr.and_then(|mr| mr.ci).map(|ci| ci.as_str().into()),
             tokens: self.tokens,
@@ -69,9 +81,14 @@ impl Run {
 
     /// Brings the issue's one status note up to date.
     pub fn status_note(&self, mr: Option<&MrWatch>, people: &People) -> Option<Effect> {
-        let iid = self.issue.as_ref()?.iid;
+        let iid = self.assigned_issue()?.iid;
         let write = Write::Note { on: ItemRef::Issue(iid), body: texts::status(self, mr, people) };
         Some(Effect::Rewrite(Intent { key: format!("{}#{iid}/status", self.vigne), vigne: self.vigne.clone(), write }))
+    }
+
+    /// Closes the merge request of the run that this one takes the place of.
+    pub fn close_mr_of(&self, previous: &Self, now: Timestamp) -> Effect {
+        self.origin(None, now).write("close-previous", Write::CloseMr { branch: previous.branch.clone() })
     }
 
     /// What the forge and the log are told when the run has been reaped.
@@ -86,9 +103,29 @@ impl Run {
             }
             _ => IssueChange::labels(&[], &in_progress),
         };
-        let update = origin.iid.map(|iid| origin.write("reap", Write::UpdateIssue { iid, change }));
+        let update = match self.request() {
+            None => origin.iid.map(|iid| origin.write("reap", Write::UpdateIssue { iid, change })),
+            Some(request) => {
+                (!request.is_answered).then(|| origin.write("reap", request.answer(texts::unanswered(ending))))
+            }
+        };
         let reaped = origin.event("", EventKind::Reaped, format!("{} was reaped: {}", self.id, texts::ending(ending)));
         update.into_iter().chain([Effect::Log(reaped)]).collect()
+    }
+}
+
+impl Origin {
+    /// Tells those who have written to the bot on the issue that the run has ended without reading it.
+    pub fn unread_comments(&self, inbox: &[Event], people: &People) -> Vec<Effect> {
+        let note = |event: &Event| match &event.kind {
+            EventKind::IssuesComment { author, body, note_id: Some(id), .. }
+                if ask::read(body, &people.bot) > Ask::Remark =>
+            {
+                self.note(format!("unread/{id}"), texts::unread_comment(author))
+            }
+            _ => None,
+        };
+        inbox.iter().filter_map(note).collect()
     }
 }
 

@@ -21,6 +21,8 @@ pub struct IssueWatch {
     /// Whether it was assigned to the bot when last read.
     pub assigned: bool,
     pub(crate) last_note: u64,
+    /// The newest note that a run was live for, and so has dealt with or could read.
+    pub(crate) last_note_of_a_run: u64,
     pub(crate) comments: ReadComments,
     /// `comments` has all that were read up to `last_note`, so one that it lacks was missed.
     pub(crate) has_every_comment: bool,
@@ -29,6 +31,8 @@ pub struct IssueWatch {
     pub(crate) last_label_event: u64,
     /// A fresh run was asked for since the last one started.
     pub(crate) retry: bool,
+    /// Its run began while it was closed, and it has not been seen open since.
+    pub(crate) is_reopening: bool,
     /// How many times the waiting label has been set or removed; odd while it is set.
     pub(crate) waiting_label: u32,
     pub(crate) gate: GateMemory,

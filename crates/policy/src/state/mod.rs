@@ -5,6 +5,7 @@ mod issue;
 mod mr;
 mod push;
 mod read_comments;
+mod request;
 mod restarts;
 mod run;
 
@@ -16,5 +17,7 @@ pub use mr::{Ci, MrWatch, Stage};
 pub(crate) use mr::{Refusals, Retry, Ride, Train};
 pub use push::{Objections, Omissions, objections_for_an_agent};
 pub(crate) use read_comments::ReadComments;
+pub(crate) use request::StandingReview;
+pub use request::{Conversation, Request, RequestKind, RequestedMr};
 pub use restarts::{Interruption, Restarts};
 pub use run::{Account, Activity, Clearance, Ending, Lesson, Need, Phase, ProcessFrom, Run, RunIssue};

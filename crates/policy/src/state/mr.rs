@@ -1,13 +1,13 @@
 //! What is remembered of a merge request between polls.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use pinard_forge::Memo;
 use pinard_types::{BranchName, RunId, Sha, VigneName};
 use serde::{Deserialize, Serialize};
 
-use super::read_comments::ReadComments;
+use super::{issue::SentBack, read_comments::ReadComments};
 
 /// What is remembered of a tracked merge request between polls.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -51,6 +51,15 @@ pub struct MrWatch {
     pub(crate) hidden_since: Option<Timestamp>,
     #[serde(default)]
     pub(crate) train: Train,
+    /// The newest note when it was last read.
+    #[serde(default)]
+    pub(crate) last_note: u64,
+    /// By the user's id.
+    #[serde(default)]
+    pub(crate) sent_back: BTreeMap<u64, SentBack>,
+    /// The comment that has stopped the run for a fresh one.
+    #[serde(default)]
+    pub(crate) retry_note: Option<u64>,
     /// By the forge's clock.
     #[serde(default)]
     pub merged_at: Option<Timestamp>,

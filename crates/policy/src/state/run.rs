@@ -13,9 +13,10 @@ use serde_json::{Map, Value};
 use super::{
     gate::{ClosedGate, GivenAnswer, OpenGate},
     push::{Objections, Omissions},
+    request::Request,
     restarts::Restarts,
 };
-use crate::{placement::Placement, visible};
+use crate::{Requester, placement::Placement, visible};
 
 /// One vendangeur. Only its [transitions](Run::transition) change it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -31,6 +32,22 @@ pub struct Run {
     pub(crate) issue: Option<RunIssue>,
     pub(crate) prompt: String,
     pub(crate) args: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) requester: Option<Requester>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) request: Option<Box<Request>>,
+    /// The merge request of the run before it on the same issue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) earlier_mr: Option<u64>,
+    /// The tip of the branch that it has taken over from an earlier run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) continued_from: Option<Sha>,
+    /// The command that the repository's own settings give.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repository_setup: Option<String>,
+    /// The worktree lacks a part of the change while tests run without it, so it must not be taken for the work.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_on_trial: bool,
     pub(crate) branch: BranchName,
     pub(crate) target: BranchName,
     /// The commit that the worktree starts from.
@@ -111,6 +128,14 @@ impl From<&Issue> for RunIssue {
             url: issue.web_url.clone(),
             confidential: issue.confidential,
         }
+    }
+}
+
+impl RunIssue {
+    /// Whether the issue still reads as this does.
+    pub fn has_text_of(&self, issue: &Issue) -> bool {
+        let now = Self::from(issue);
+        (&self.title, &self.description) == (&now.title, &now.description)
     }
 }
 

@@ -40,6 +40,11 @@ impl Call<'_> {
 
     /// None if someone else moved the branch meanwhile.
     async fn try_to_push(&self, message: Option<&str>, reword: bool) -> Result<Option<Pushed>> {
+        let done = self.gather_for_a_push(message, reword).await?;
+        Box::pin(self.send(done)).await
+    }
+
+    pub(super) async fn gather_for_a_push(&self, message: Option<&str>, reword: bool) -> Result<Done> {
         self.repository.fetch().await?;
         let mut done = self.gather(message, if reword { History::Reword } else { History::Keep }, None).await?;
         // A secret that has been taken out again is still in the commit that added it.
@@ -48,7 +53,7 @@ impl Call<'_> {
             done = self.gather(message, History::Squash, None).await?;
             done.report.incoming.splice(..0, incoming);
         }
-        Box::pin(self.send(done)).await
+        Ok(done)
     }
 
     /// What `git push` does in the sandbox. Unlike [`Self::push`], it neither commits nor takes anything in.
@@ -207,7 +212,7 @@ impl Call<'_> {
             Outcome::Refused(said) => said,
             Outcome::Objections(reasons) => self.object(&reasons, report.tip.as_deref())?,
         };
-        Ok(Tidied { ready, detail, left_out: report.left_out })
+        Ok(Tidied { ready, detail, left_out: report.left_out, changed: self.step.run()?.unpushed_work().is_some() })
     }
 
     /// Moves the worktree to a new branch from the target, since the old one is merged.

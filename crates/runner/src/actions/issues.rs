@@ -1,6 +1,6 @@
 //! The actions that change issues.
 
-use pinard_policy::{IssueChange, RunIssue, Write, labels, run::Input, texts};
+use pinard_policy::{IssueChange, RunIssue, Write, labels, quotes, run::Input, texts};
 use pinard_types::{
     ItemRef,
     action::{CreateIssue, IssueLink, IssueState, UpdateIssue},
@@ -8,6 +8,9 @@ use pinard_types::{
 
 use super::Call;
 use crate::{Error, Result};
+
+/// Each line costs a search of the repository. Those beyond are taken for quotations.
+const MOST_LOOKED_UP: usize = 200;
 
 impl Call<'_> {
     pub(super) fn own_issue(&self, iid: Option<u64>) -> Result<&RunIssue> {
@@ -30,7 +33,7 @@ impl Call<'_> {
         if let Some(label) = labels::reserved(&added, &args.remove_labels) {
             return Err(Error::refused(format!("only a person can change the label {label}")));
         }
-        let people = &self.repository.people;
+        let people = &self.people;
         let is_question = args.question;
         let (comment, change) = IssueChange::asked_by(args).map_err(Error::invalid)?;
         let releases = change.state == Some(IssueState::Closed)
@@ -45,6 +48,7 @@ impl Call<'_> {
             if is_question {
                 self.notify(format!("{} asks: {comment}", self.run.id()))?;
             }
+            let comment = self.for_issue_readers(comment).await?;
             let body = if is_question { texts::question(&comment, people) } else { comment };
             note_id = self.write("comment", Write::Note { on: ItemRef::Issue(issue.iid), body }).await?.id;
         }
@@ -54,6 +58,21 @@ impl Call<'_> {
         Ok(IssueLink { iid: issue.iid, url: issue.url.clone(), note_id })
     }
 
+    /// A run's words as they may stand on an issue, some of whose readers may have no right to read the code.
+    pub(super) async fn for_issue_readers(&self, words: String) -> Result<String> {
+        if self.repository.api().await?.issue_readers_read_code().await? {
+            return Ok(words);
+        }
+        let (mirror, mut quoted) = (self.repository.mirror().await?, vec![]);
+        let commits = self.run.base().map(ToString::to_string).into_iter().collect();
+        for (number, line) in quotes::lines_to_look_up(&words).enumerate() {
+            if number >= MOST_LOOKED_UP || mirror.has_text(&commits, line.as_bytes()).await? {
+                quoted.push(line);
+            }
+        }
+        Ok(quotes::without_code(&words, &quoted))
+    }
+
     pub(super) async fn create_issue(&self, args: CreateIssue) -> Result<IssueLink> {
         if self.confidential_issue().await?.is_some() {
             return Err(Error::refused(
@@ -61,6 +80,7 @@ impl Call<'_> {
             ));
         }
         let CreateIssue { title, description, labels, .. } = args;
+        let description = self.for_issue_readers(description).await?;
         let receipt = self.write("issue", Write::CreateIssue { title, description, labels }).await?;
         Ok(IssueLink { iid: receipt.id.unwrap_or_default(), url: receipt.url, note_id: None })
     }

@@ -3,21 +3,25 @@
 //! No action takes a project or a branch: a run can reach only its own.
 
 mod branch;
+mod evidence;
 mod issues;
 mod mrs;
 mod objections;
+mod pipelines;
 mod reading;
+mod requests;
+mod review;
 mod worktree;
 
 pub use mrs::track;
 use pinard_policy::{
-    Effect, Intent, Run, Write, description,
+    Effect, Intent, People, Run, Write, description,
     run::{Input, Wait},
 };
 use pinard_store::Receipt;
 use pinard_types::{
     Backoff, BranchName, EventKind, ItemRef, Sha, TaskError,
-    action::{Action, Done, is_a_write},
+    action::{Action, Done, is_a_write, is_for_processes},
     text::without_closings,
 };
 use serde_json::{Value, json};
@@ -29,6 +33,8 @@ struct Call<'a> {
     step: &'a Step,
     repository: &'a Repository,
     run: Run,
+    /// As the run sees them.
+    people: People,
     /// Names this call, in the same way on every attempt.
     key: &'a str,
 }
@@ -72,9 +78,13 @@ pub(crate) async fn carry_out(step: &Step, operation: Operation) -> Result<Value
     if step.is_read_only && is_a_write(name) {
         return Err(Error::refused("this task only reads; put what you found in its result"));
     }
+    if step.is_within_a_task && is_for_processes(name) {
+        return Err(Error::refused(format!("only a process can use {name}")));
+    }
     let key = &step.next_key(name, target);
     let attempt = || async {
-        let call = Call { step, repository: &*step.repository()?, run: step.run()?, key };
+        let call = Call { step, repository: &*step.repository()?, run: step.run()?, people: step.people()?, key };
+        call.check_fits_request(&operation)?;
         match operation.clone() {
             Operation::Action(action) => call.dispatch(*action).await,
             Operation::CommentOnMr(body) => call.comment_on_mr(body).await.map(|replied| json!(replied)),
@@ -110,10 +120,15 @@ impl Call<'_> {
             Action::ReadDiscussion(args) => json!(Box::pin(self.read_discussion(args)).await?),
             Action::ReadUpload(args) => json!(Box::pin(self.read_upload(args)).await?),
             Action::ReadJobLog(args) => json!(Box::pin(self.read_job_log(args)).await?),
+            Action::ReadPipeline(_) => json!(Box::pin(self.read_pipeline()).await?),
+            Action::PostReview(args) => json!(Box::pin(self.post_review(args)).await?),
+            Action::CheckTests(args) => json!(Box::pin(self.check_tests(args)).await?),
+            Action::Push(args) if self.run.request().is_some() => json!(Box::pin(self.add_commits(args)).await?),
+            Action::Reply(args) if self.run.request().is_some() => json!(Box::pin(self.respond(args)).await?),
             Action::UpdateMr(args) => json!(self.update_mr(args).await?),
             Action::SaveLesson(args) => json!(self.save_lesson(args.title).await?),
-            Action::UpdateIssue(args) => json!(self.update_issue(args).await?),
-            Action::CreateIssue(args) => json!(self.create_issue(args).await?),
+            Action::UpdateIssue(args) => json!(Box::pin(self.update_issue(args)).await?),
+            Action::CreateIssue(args) => json!(Box::pin(self.create_issue(args)).await?),
             Action::Push(args) => json!(Box::pin(self.push(args.message.as_deref(), args.reword)).await?),
             Action::Tidy(_) => json!(Box::pin(self.tidy()).await?),
             Action::SyncBranch(args) => json!(Box::pin(self.sync_branch(args)).await?),

@@ -1,7 +1,7 @@
 //! The actions on the run's merge request.
 
 use pinard_forge::{ErrorKind, Pipeline, PipelineStatus};
-use pinard_policy::{Effect, MrUpdate, MrWatch, NewMr, Run, Write, description, run::BranchChange, texts};
+use pinard_policy::{Effect, MrUpdate, MrWatch, NewMr, Run, Write, description, evidence, run::BranchChange, texts};
 use pinard_types::{
     ItemRef,
     action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried, UpdateMr},
@@ -32,11 +32,17 @@ impl Call<'_> {
         }
 
         let settings = &self.repository.vigne.mr;
-        let body = without_closings(&args.description.filter(|_| !self.is_confidential()).unwrap_or_default());
+        let words = args.description.filter(|_| !self.is_confidential()).unwrap_or_default();
+        // An agent may have chosen the test command, with the issue's words in it.
+        let report =
+            args.evidence.filter(|_| !self.step.is_within_a_task && !self.is_confidential()).unwrap_or_default();
+        let body = without_closings(format!("{}\n\n{report}", evidence::split(&words).0).trim());
         let body = match run.omissions().untold().filter(|_| !self.is_confidential()) {
             Some(omissions) => format!("{body}\n\n{omissions}"),
             None => body,
         };
+        let mut reviewers =
+            self.repository.vigne.reviewers(&self.repository.session.account, run.requester()).into_iter();
         let mr = NewMr {
             source: run.branch().clone(),
             target: run.target().clone(),
@@ -50,7 +56,8 @@ impl Call<'_> {
                 self.repository.mr_template(&run).await?.as_deref(),
                 &self.repository.warning(&changed).await?,
             ),
-            reviewer: self.repository.session.account.reviewer.clone(),
+            reviewer: reviewers.next(),
+            more_reviewers: reviewers.collect(),
             labels: settings.labels.clone(),
             squash: settings.squash,
             remove_source_branch: settings.remove_source_branch.unwrap_or(true),
@@ -106,6 +113,10 @@ impl Call<'_> {
             return Err(Error::invalid("a reply needs a body"));
         }
         let mr = self.own_mr()?.iid;
+        if discussion.is_empty() {
+            let on = self.confidential_issue().await?.map_or(ItemRef::Mr(mr), ItemRef::Issue);
+            return Ok(Replied { note_id: self.write("note", Write::Note { on, body }).await?.id });
+        }
         let receipt = self.write("reply", Write::Reply { mr, discussion, body: self.public(mr, body).await? }).await?;
         Ok(Replied { note_id: receipt.id })
     }
@@ -145,13 +156,16 @@ impl Call<'_> {
             return Err(Error::refused(format!("{why}; say in your result that a person should run them again")));
         }
         let urls: Vec<_> = red.into_iter().map(|pipeline| pipeline.web_url).collect();
-        let body = texts::cannot_retry(why, &urls, &self.repository.people);
+        let body = texts::cannot_retry(why, &urls, &self.people);
         self.write("by-hand", Write::Note { on: ItemRef::Mr(mr), body }).await.map(|_| Retried { pipelines: vec![] })
     }
 }
 
 /// Tracks the merge request from the run's branch, which `iid` has to be if it is given.
 pub async fn track(context: &Context, run: &Run, iid: Option<u64>) -> Result<MrLink> {
+    if run.request().is_some() {
+        return Err(Error::refused(format!("{} only answers a comment, and tends no merge request", run.id())));
+    }
     let mr = context.repository(run.vigne())?.api().await?.mr_from(run.branch(), run.target()).await?;
     let mr =
         mr.ok_or_else(|| Error::refused(format!("there is no merge request from `{}`; open one first", run.branch())))?;

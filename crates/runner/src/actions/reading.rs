@@ -55,7 +55,7 @@ impl Call<'_> {
         let (text, now, (comments, withheld)) = match iid.filter(|iid| !self.is_own_issue(*iid)) {
             Some(iid) => {
                 let Linked { issue, notes, roles } = self.linked_issue(iid).await?;
-                ((&issue).into(), issue, issue::readable_comments(&notes, &self.repository.people, &roles))
+                ((&issue).into(), issue, issue::readable_comments(&notes, &self.people, &roles))
             }
             None => {
                 let (approved, api) = (self.own_issue(None)?.clone(), self.repository.api().await?);
@@ -75,10 +75,12 @@ impl Call<'_> {
         let extent = args.comment.filter(|id| *id > 0).map_or(Extent::Whole, Extent::Comment);
         let text = match (args.on, args.iid.filter(|iid| *iid > 0 && !self.is_own_issue(*iid))) {
             (Subject::Mr, _) => {
-                let view = background::mr(self.repository, self.own_mr()?.iid, extent).await?;
+                let (own, none) =
+                    (self.step.mr()?, || Error::refused("this run has no merge request; call open_mr first"));
+                let view = background::mr(self.step, own.or(self.run.earlier_mr()).ok_or_else(none)?, extent).await?;
                 if let Some(version) = view
                     .version_shown(extent, self.repository.dialect().draft_marks())
-                    .filter(|_| args.paging.is_the_start())
+                    .filter(|_| args.paging.is_the_start() && own.is_some())
                 {
                     self.step.has_read_mr(Some(version));
                 }
@@ -87,7 +89,7 @@ impl Call<'_> {
             (Subject::Issue, None) => background::issue(self.step, self.own_issue(None)?, extent).await?,
             (Subject::Issue, Some(iid)) => {
                 let Linked { issue, notes, roles } = self.linked_issue(iid).await?;
-                IssueBackground::new(&(&issue).into(), &notes, &self.repository.people, &roles, extent).render(extent)
+                IssueBackground::new(&(&issue).into(), &notes, &self.people, &roles, extent).render(extent)
             }
         };
         Ok(page::of(&text, &args.paging))
@@ -127,7 +129,14 @@ impl Call<'_> {
 
     pub(super) async fn read_job_log(&self, ReadJobLog { job, paging }: ReadJobLog) -> Result<Page> {
         let (api, mut pager) = (self.repository.api().await?, Pager::new(&paging));
-        if api.read_log(job, &self.step.scope().await?, &mut pager).await? {
+        let mut scope = self.step.scope().await?;
+        // Not through the scope that tasks have, which would also show them later commits.
+        if let Some((iid, _)) = self.run.requested_mr()
+            && self.failed_jobs().await?.1.iter().flat_map(|(_, jobs)| jobs).any(|it| it.id == job)
+        {
+            scope.mrs.push(iid);
+        }
+        if api.read_log(job, &scope, &mut pager).await? {
             return Ok(pager.finish());
         }
         let unread = Unread::log(job, self.repository.dialect().name());
@@ -154,11 +163,11 @@ impl Call<'_> {
             sources.extend([title, description].map(|text| source(text, approved_at)));
             notes.extend(self.repository.notes(ItemRef::Issue(*iid)).await?);
         }
-        if let Some(mr) = self.step.services.mr_of(run)? {
-            notes.extend(self.repository.notes(ItemRef::Mr(mr.iid)).await?);
+        if let Some(mr) = self.step.mr()? {
+            notes.extend(self.repository.notes(ItemRef::Mr(mr)).await?);
         }
         let roles = self.repository.roles_of(&notes).await?;
-        let trusted = notes.iter().filter(|note| note.is_comment() && self.repository.people.may_show(note, &roles));
+        let trusted = notes.iter().filter(|note| note.is_comment() && self.people.may_show(note, &roles));
         sources.extend(trusted.map(|note| source(&note.body, note.created_at)));
         Ok(sources)
     }
@@ -188,7 +197,7 @@ impl Call<'_> {
         };
         let link = LinkedIssue { issue: &issue, notes: &notes, linked_at, own: own.as_ref() };
         let roles = self.repository.roles(link.people_who_matter()).await?;
-        if let Some(why) = link.refusal(&self.repository.people, &roles) {
+        if let Some(why) = link.refusal(&self.people, &roles) {
             return Ok(Err(why));
         }
         if issue.confidential {
@@ -206,8 +215,8 @@ impl Call<'_> {
             return Ok(Some(upload));
         }
         // An agent can write its merge request's description, but cannot guess an upload's secret.
-        if let Some(mr) = self.step.services.mr_of(&self.run)?
-            && let Some(text) = background::mr(self.repository, mr.iid, Extent::Comment(0)).await?.text()
+        if let Some(mr) = self.step.mr()?
+            && let Some(text) = background::mr(self.step, mr, Extent::Comment(0)).await?.text()
             && let Some(upload) = find(&links_of(&text.description))
         {
             return Ok(Some(upload));
@@ -216,8 +225,7 @@ impl Call<'_> {
         let issues: Vec<_> = issues.filter(|(iid, _)| !self.is_own_issue(*iid)).take(MOST_ISSUES).collect();
         for (iid, at) in issues {
             let Ok(Linked { issue, notes, roles }) = self.open_link(iid, at).await? else { continue };
-            let trusted =
-                notes.iter().filter(|note| note.is_comment() && self.repository.people.may_show(note, &roles));
+            let trusted = notes.iter().filter(|note| note.is_comment() && self.people.may_show(note, &roles));
             let mut texts = trusted.map(|note| &note.body).chain([&issue.description]);
             if let Some(upload) = texts.find_map(|text| find(&links_of(text))) {
                 return Ok(Some(upload));

@@ -51,7 +51,7 @@ impl Call<'_> {
         let run = self.step.run()?;
         let request = request(Branch {
             name: run.branch().to_string(),
-            target: run.target().to_string(),
+            target: run.upstream().into(),
             base: run.base().cloned().unwrap_or_default().into(),
             email: task.checkout.iter().map(|checkout| checkout.identity.email.as_str()).collect(),
             published: run.published().cloned(),

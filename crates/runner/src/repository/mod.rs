@@ -2,6 +2,8 @@
 
 mod fetch;
 mod repair;
+mod requested;
+mod settings;
 mod submodules;
 mod templates;
 

@@ -2,11 +2,17 @@
 
 use pinard_forge::Role;
 use pinard_git::{Auth, GitError, Mirror, Origin, Remote, Submodule};
+use pinard_policy::Run;
 
 use super::Repository;
 use crate::{Error, Result};
 
 impl Repository {
+    /// A stranger's `.gitmodules` could name any project that the bot can read, so theirs are not fetched.
+    pub(crate) async fn fetch_submodules_for(&self, run: &Run, base: &str, later: &[&String]) -> Result<()> {
+        if run.has_untrusted_code() { Ok(()) } else { self.fetch_submodules(base, later).await }
+    }
+
     /// Fetches what is missing of the submodules of `base`, nested ones too, and of their commits in `later` commits
     /// of the project. Their addresses come from `base` alone, which no agent wrote.
     pub async fn fetch_submodules(&self, base: &str, later: &[&String]) -> Result<()> {

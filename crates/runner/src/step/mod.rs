@@ -8,18 +8,18 @@ use std::{
 use meter::Meter;
 use parking_lot::Mutex;
 use pinard_forge::Scope;
-use pinard_git::Mirror;
 use pinard_policy::{
-    Effect, OpenGate, Run, Unread, digest,
-    run::{BranchChange, Input, Progress, Wait},
+    Effect, OpenGate, People, Run, Unread, digest,
+    run::{Input, Progress, Wait},
     visible,
 };
-use pinard_types::{Attempt, Broker, Checkout, EventKind, HostPattern, Task, Work, allow_command};
+use pinard_types::{Attempt, Broker, EventKind, HostPattern, Work, allow_command};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, Repository, Result, Services};
+use crate::{Repository, Result, Services};
 
 mod meter;
+mod task;
 
 /// Makes the broker that answers a step's tasks. It is handed in, since the broker carries out actions on steps.
 pub(crate) type MakeBroker = fn(Step) -> Arc<dyn Broker>;
@@ -94,6 +94,17 @@ impl Step {
         self.services.repository(self.run()?.vigne())
     }
 
+    /// The vigne's people, as the run sees them.
+    pub fn people(&self) -> Result<People> {
+        Ok(self.run()?.people(&self.repository()?.people))
+    }
+
+    /// The merge request that the run reads: its own, or the one that it was asked about.
+    pub fn mr(&self) -> Result<Option<u64>> {
+        let run = self.run()?;
+        Ok(self.services.mr_of(&run)?.map(|mr| mr.iid).or(run.requested_mr().map(|(iid, _)| iid)))
+    }
+
     /// Shows the step in the run's status.
     pub fn show(&self, wait: Option<Wait>) -> Result<()> {
         let run = self.run()?;
@@ -145,66 +156,6 @@ impl Step {
             mrs: mrs.iter().map(|mr| mr.iid).collect(),
             branch: run.branch().clone(),
             target: run.target().clone(),
-        })
-    }
-
-    /// The branches to show the worktree. What it may learn of its own branch is put on record first.
-    pub async fn remote_branches(&self, mirror: &Mirror) -> Result<BTreeMap<String, String>> {
-        let (branches, run) = (mirror.remote_branches().await?, self.run()?);
-        if let Some(tip) = branches.get(run.branch().as_str()).filter(|tip| run.branch_log().seen.as_ref() != Some(tip))
-        {
-            // A push whose reply was lost may lie under a person's.
-            let own = match &run.branch_log().pushing {
-                Some(own) => mirror.is_ancestor(own, tip).await.unwrap_or(false).then_some(own),
-                None => None,
-            };
-            let tips = own.into_iter().chain([tip]).map(|tip| tip.as_str().into()).collect();
-            self.services.transition(run.id(), BranchChange::TipsSeen(tips))?;
-        }
-        Ok(branches)
-    }
-
-    /// The task that does `work` in the run's worktree.
-    pub async fn task(&self, id: &str, work: Work) -> Result<Task> {
-        let (services, repository) = (&self.services, self.repository()?);
-        let mirror = repository.mirror().await?;
-        let (remote_branches, tags) = (self.remote_branches(mirror).await?, mirror.tags().await?);
-        let run = self.run()?;
-        let base = run.base().ok_or_else(|| Error::failed("the run has no base commit; start it afresh"))?;
-        let tips: Vec<_> =
-            [run.target(), run.branch()].into_iter().filter_map(|it| remote_branches.get(it.as_str())).collect();
-        match repository.fetch_submodules(base, &tips).await {
-            // Someone has pushed a submodule's commit that leads nowhere, and this task may be what takes in the cure.
-            Err(error) if !error.is_transient() => tracing::warn!("{}: {error}", run.id()),
-            fetched => fetched?,
-        }
-        let own_timeout = match &work {
-            Work::Agent(work) => work.spec.timeout,
-            Work::Shell(spec) => spec.timeout,
-        };
-        let checkout = Checkout {
-            mirror: run.vigne().to_string(),
-            origin: format!("{}/{}.git", repository.session.account.url, run.repo()),
-            branch: run.branch().to_string(),
-            base: base.to_string(),
-            remote_branches,
-            tags,
-            snapshot: run.snapshot().cloned(),
-            remembered: run.branch_log().commits().cloned().collect(),
-            setup: repository.vigne.setup.clone(),
-            default_branch: Box::pin(repository.default_branch()).await?.into(),
-            agent: repository.vigne.agent.clone(),
-            scans_for_secrets: false,
-            identity: repository.session.identity(),
-        };
-        Ok(Task {
-            at: self.at.clone(),
-            id: id.to_owned(),
-            work,
-            checkout: Some(checkout),
-            sandbox: repository.vigne.sandbox.clone(),
-            env: self.env.clone(),
-            timeout: own_timeout.unwrap_or(services.limits().task_timeout),
         })
     }
 

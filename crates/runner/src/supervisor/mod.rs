@@ -20,6 +20,7 @@ use std::{
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use pinard_types::RunId;
+pub use round::TEND;
 use tokio::{
     sync::Notify,
     task::{AbortHandle, JoinHandle},

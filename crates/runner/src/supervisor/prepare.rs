@@ -2,14 +2,15 @@
 
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt};
 
-use pinard_config::TestStrategy;
+use pinard_config::{RepositoryFile, TestStrategy};
 use pinard_engine::NewRun;
 use pinard_policy::{
-    Run, route,
+    Origin, ProcessFrom, Run, digest, route,
     run::{BranchChange, Input},
+    texts,
 };
 use pinard_types::Inputs;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{Error, Repository, Result, Services};
 
@@ -19,12 +20,16 @@ const IN_A_PATH: &percent_encoding::AsciiSet =
 /// Creates the run's journal. Up to then, all of this can be repeated.
 pub(super) async fn prepare(services: &Services, repository: &Repository, run: &Run) -> Result<()> {
     let mirror = repository.fetch().await?;
-    let base = match repository.tip(run.target()).await? {
+    if let Some((iid, mr)) = run.requested_mr() {
+        repository.fetch_head(iid, &mr.head).await?;
+    }
+    let taken_up = run.requested_mr().map(|(_, mr)| &mr.head).or(run.continued_from()).cloned();
+    let base = match taken_up.or(repository.tip(run.target()).await?) {
         Some(tip) => tip,
         None if route::is_cuvee(run.target()) => repository.create_cuvee(run.target()).await?,
         None => return Err(Error::failed(format!("the target branch `{}` is gone; push it again", run.target()))),
     };
-    repository.fetch_submodules(&base, &[]).await?;
+    repository.fetch_submodules_for(run, &base, &[]).await?;
     if mirror.uses_lfs(&base).await? {
         tracing::warn!(
             "{}: Git LFS files are only pointers in the worktree, and no change to them is pushed",
@@ -35,10 +40,24 @@ pub(super) async fn prepare(services: &Services, repository: &Repository, run: &
     let run = &services.transition(run.id(), BranchChange::Based(base))?;
     let source = match run.source() {
         Some(source) => source.clone(),
+        None if run.process_from() == ProcessFrom::Name => services.processes.find(repository, run.process()).await?,
         None => services.processes.first(repository, run.process()).await?,
     };
-    let (id, process, mut inputs) = (run.id().clone(), run.process().to_string(), inputs(repository, run));
-    if let Some(template) = repository.find_template(run).await?.transpose()? {
+    let own_settings = adopt_settings(services, repository, run).await?;
+    let (id, process, mut inputs) =
+        (run.id().clone(), run.process().to_string(), inputs(repository, run, &own_settings));
+    if let Some(request) = run.request() {
+        let mr = request.mr.as_ref();
+        inputs["request"] = json!({
+            "note": request.note,
+            "discussion": request.discussion,
+            "byPush": request.is_by_push,
+            "mr": mr.map(|_| request.on.number()),
+            "head": mr.map(|mr| &mr.head),
+            "reviewed": mr.and_then(|mr| mr.reviewed.as_ref()),
+            "mayQuoteCode": mr.is_some() || repository.api().await?.issue_readers_read_code().await?,
+        });
+    } else if let Some(template) = repository.find_template(run).await?.transpose()? {
         inputs["mrTemplate"] = template.into();
     }
     let new = NewRun { id, process, source, inputs, env: Default::default(), dry_run: false };
@@ -49,9 +68,23 @@ pub(super) async fn prepare(services: &Services, repository: &Repository, run: &
     services.transition(run.id(), Input::JournalCreated).map(drop)
 }
 
+/// Gives the run the repository's own settings as they were last fetched.
+pub(super) async fn adopt_settings(services: &Services, repository: &Repository, run: &Run) -> Result<RepositoryFile> {
+    let (settings, origin) = (repository.own_settings().await?, services.origin(run)?);
+    if settings.setup.as_deref() != run.repository_setup() {
+        services.transition(run.id(), Input::RepositorySetup(settings.setup.clone()))?;
+    }
+    if !settings.warnings.is_empty() {
+        let warnings = settings.warnings.join("\n");
+        let origin = Origin { scope: run.vigne().to_string(), ..origin };
+        services.commit(origin.note(format!("settings/{}", digest(&warnings)), texts::ignored_settings(&warnings)))?;
+    }
+    Ok(settings)
+}
+
 /// The default inputs, under the run's own arguments.
-fn inputs(repository: &Repository, run: &Run) -> Value {
-    let tests = &repository.vigne.tests;
+fn inputs(repository: &Repository, run: &Run, own_settings: &RepositoryFile) -> Value {
+    let (vigne, tests) = (&repository.vigne, &repository.vigne.tests);
     let inputs = Inputs {
         project: run.vigne().to_string(),
         host: repository.session.account.host().into(),
@@ -60,9 +93,11 @@ fn inputs(repository: &Repository, run: &Run) -> Value {
         target_branch: run.target().to_string(),
         session: run.id().to_string(),
         assignee: repository.people.bot.clone(),
-        reviewer: repository.session.account.reviewer.clone().unwrap_or_default(),
+        reviewer: vigne.reviewers(&repository.session.account, run.requester()).into_iter().next().unwrap_or_default(),
+        requester: run.requester().unwrap_or_default().into(),
+        auto_review: vigne.auto_review.to_string(),
         test_strategy: if tests.strategy == TestStrategy::None { "none" } else { "local" }.into(),
-        test_command: tests.command.clone().unwrap_or_default(),
+        test_command: own_settings.test_command(vigne).unwrap_or_default().into(),
         issue_id: run.issue().map(|issue| issue.iid.to_string()).unwrap_or_default(),
         parcelle: run.parcelle().to_string(),
         run_id: run.id().to_string(),

@@ -18,6 +18,9 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
     // A merge train would go on without the run.
     let origin = services.origin(run)?;
     services.commit(services.mr_of(run)?.and_then(|mr| mr.abandon_train(&origin)))?;
+    if let (Ending::Finished, Ok(repository)) = (ending, services.repository(run.vigne())) {
+        services.change(|state| state.apply(origin.unread_comments(&state.inbox(run.id())?, &repository.people)))?;
+    }
     let dir = services.run_dir(run);
     // A damaged journal, or a vigne that was removed, must not keep a run alive for ever.
     if let Ok(summary) = dir.summary() {
@@ -58,7 +61,7 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
         services.show_within(state, run.id(), Progress::Reaped)?;
         state.set_ended(run.id(), ended_at)
     })?;
-    if let Some(issue) = run.issue() {
+    if let Some(issue) = run.assigned_issue() {
         services.mark_due(run.vigne(), ItemRef::Issue(issue.iid));
     }
     Ok(())

@@ -18,7 +18,7 @@ use super::{held, held::Standing, host::RunHost, prepare, reap, repair};
 use crate::{Error, Notice, Result, Services, messages, no_such_run};
 
 /// The process that takes over a merge request.
-const TEND: &str = "tend";
+pub const TEND: &str = "tend";
 /// How often the disk is looked at while a run is at work.
 const DISK_CHECK: Duration = Duration::from_secs(1);
 
@@ -153,7 +153,7 @@ async fn advance(services: &Arc<Services>, run: Run, news: &Notify, restarted: b
 /// Whether any step has left a trace outside the journal.
 fn has_begun(services: &Services, run: &Run) -> Result<bool> {
     let entries = services.store.read(|state| state.entries_under(&format!("{}/step/", run.id())))?;
-    Ok(run.snapshot().is_some() || run.published().is_some() || !entries.is_empty())
+    Ok(run.snapshot().is_some() || run.published() != run.continued_from() || !entries.is_empty())
 }
 
 /// Passes news on to a run that is at work.
@@ -190,6 +190,12 @@ async fn take_answer(services: &Services, run: Run) -> Result<Run> {
         },
         Meaning::Abort(ending) => effect = Some(Effect::Reap { run: id.clone(), ending }),
         Meaning::GoOn { tops_up, response } => {
+            // The failure may have been that of the repository's own `setup`, which has been fixed since.
+            if run.has_failed() && run.repository_setup().is_some() {
+                let repository = services.repository(run.vigne())?;
+                repository.fetch().await?;
+                services.report(&format!("run {id}"), prepare::adopt_settings(services, &repository, &run).await);
+            }
             topped_up = tops_up.then(|| services.budgets.ledger(id)).transpose()?.map(|ledger| ledger.topped_up());
             effect =
                 response.map(|it| messages::message_for(services, &run, it.by.clone(), it.to_string())).transpose()?;

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::run::{Git, Signature};
-use crate::Commit;
-use crate::error::{Failure, Outcome};
+use crate::{
+    Commit,
+    error::{Failure, Outcome},
+};
 
 #[derive(Clone)]
 pub(crate) struct Repo {
@@ -33,6 +35,11 @@ impl Repo {
             Some(value) => self.git(&["update-ref", name, value]).text().map(drop),
             None => self.git(&["update-ref", "-d", name]).text().map(drop),
         }
+    }
+
+    /// Copies a commit with its history. No ref keeps it yet.
+    pub fn copy_from(&self, other: &Self, commit: &str) -> Outcome<()> {
+        self.git(&["fetch", "--no-tags", &other.dir.to_string_lossy(), commit]).text().map(drop)
     }
 
     pub fn is_valid_ref(&self, name: &str) -> bool {

@@ -3,10 +3,12 @@
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::{Person, Project};
-use crate::http::{self, Fault, Faults};
-use crate::observed::Observed;
-use crate::world::World;
-use crate::{Error, Event, Options, RequestRecord, Result, Role, Work, background};
+use crate::{
+    Error, Event, Options, RequestRecord, Result, Role, Work, background,
+    http::{self, Fault, Faults},
+    observed::Observed,
+    world::World,
+};
 
 /// A running GitLab. Dropping it stops the server and its jobs.
 pub struct GitLab {
@@ -69,6 +71,12 @@ impl GitLab {
         let added = self.world.work(move |world| world.add_project(&name, &files)).await;
         let index = added.map_err(|failure| failure.during(format!("creating the project {path}")))?;
         Ok(Project { world: self.world.clone(), index })
+    }
+
+    /// A project that has been added.
+    pub fn project(&self, path: &str) -> Option<Project> {
+        let index = self.world.read(|world| world.project_by_path(path))?;
+        Some(Project { world: self.world.clone(), index })
     }
 
     /// Gives a role that every project under `group` inherits.

@@ -54,6 +54,11 @@ impl IssueRef {
     pub fn view(&self) -> Issuable {
         self.project.read(|project| project.issues[self.iid as usize - 1].clone())
     }
+
+    /// Its threads and plain comments, oldest first.
+    pub fn threads(&self) -> Vec<ThreadRef> {
+        self.view().threads().into_iter().map(|thread| ThreadRef::new(self, thread.id)).collect()
+    }
 }
 
 impl Discussable for IssueRef {

@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{Call, Reply, number, ok, with};
-use crate::Role;
-use crate::error::{Failure, Outcome};
+use crate::{
+    Role,
+    error::{Failure, Outcome},
+};
 
 impl Call<'_> {
     pub fn identity_routes(&self, path: &[&str]) -> Outcome<Reply> {
@@ -69,7 +71,7 @@ impl Call<'_> {
         json!(name.map(|name| self.user_json(name)))
     }
 
-    fn project_json(&self, index: usize) -> Value {
+    pub fn project_json(&self, index: usize) -> Value {
         let (project, url) = (&self.world.projects[index], self.world.project_url(index));
         let settings = &project.settings;
         let (namespace, name) = project.path.rsplit_once('/').unwrap_or(("", &project.path));
@@ -80,6 +82,7 @@ impl Call<'_> {
             "default_branch": settings.default_branch, "web_url": url, "http_url_to_repo": self.world.http_clone_url(index),
             "ssh_url_to_repo": format!("{}{}.git", self.world.ssh_clone_root, project.path),
             "archived": settings.archived, "empty_repo": project.branches.is_empty(), "visibility": settings.visibility,
+            "issues_access_level": "enabled", "repository_access_level": "enabled",
             "issues_enabled": true, "merge_requests_enabled": true, "jobs_enabled": settings.jobs_enabled,
             "builds_access_level": if settings.jobs_enabled { "enabled" } else { "disabled" }, "ci_config_path": null,
             "automatic_rebase_enabled": settings.automatic_rebase_enabled,

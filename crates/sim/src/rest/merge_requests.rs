@@ -2,16 +2,17 @@
 
 use serde_json::{Value, json};
 
-use super::paging::Paging;
-use super::{Call, Reply, created, ok, time, with};
-use crate::error::{Failure, Outcome};
-use crate::world::Target;
-use crate::world::changes::Changes;
-use crate::world::merge_requests::NewMr;
-use crate::world::records::Cause;
-use crate::world::records::Check;
-use crate::world::records::MergeOptions;
-use crate::{Kind, Version};
+use super::{Call, Reply, created, ok, paging::Paging, time, with};
+use crate::{
+    Kind, Version,
+    error::{Failure, Outcome, require},
+    world::{
+        Target,
+        changes::Changes,
+        merge_requests::NewMr,
+        records::{Cause, Check, MergeOptions},
+    },
+};
 
 impl Call<'_> {
     pub fn mr_routes(&mut self, project: usize, path: &[&str]) -> Outcome<Reply> {
@@ -96,14 +97,20 @@ impl Call<'_> {
     }
 
     fn create_mr(&mut self, project: usize) -> Outcome<Reply> {
+        let into = self.params.text("target_project_id")?.map(|id| self.world.project_by_id_or_path(&id));
+        let into = into.map(|found| found.ok_or_else(|| Failure::missing("Project"))).transpose()?.unwrap_or(project);
+        require(into == project || self.world.projects[project].forked_from == Some(into), || {
+            Failure::message(422, json!(["Source project is not a fork of the target project"]))
+        })?;
         let new = NewMr {
+            fork: (into != project).then_some(project),
             source_branch: self.params.required("source_branch")?,
             target_branch: self.params.required("target_branch")?,
             squash: self.params.is_set("squash")?,
             remove_source_branch: self.params.is_set("remove_source_branch")?,
             changes: Changes { title: Some(self.params.required("title")?), ..self.changes(Kind::MergeRequest)? },
         };
-        let target = self.world.open_mr(self.user, project, new)?;
+        let target = self.world.open_mr(self.user, into, new)?;
         created(self.full_mr_json(target)?)
     }
 
@@ -141,7 +148,7 @@ impl Call<'_> {
         let merge_user = mr.merged_by.as_ref().or(queued_by);
         let own = json!({
             "draft": mr.is_draft(), "sha": mr.sha, "source_branch": mr.source_branch, "target_branch": mr.target_branch,
-            "source_project_id": project_id, "target_project_id": project_id,
+            "source_project_id": mr.fork.map_or(project_id, |fork| self.world.projects[fork].id), "target_project_id": project_id,
             "reviewers": mr.reviewers.iter().map(|(name, _)| self.user_json(name)).collect::<Value>(),
             "merge_status": merge_status, "detailed_merge_status": self.world.detailed_merge_status(target),
             "has_conflicts": merge_status == "cannot_be_merged",

@@ -11,6 +11,7 @@ mod paging;
 mod params;
 mod repository;
 mod statuses;
+mod todos;
 mod trains;
 
 use jiff::Timestamp;
@@ -18,10 +19,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use self::params::Params;
-use crate::error::{Failure, Outcome, require};
-use crate::wire::{Reply, Request};
-use crate::world::World;
-use crate::world::access::Token;
+use crate::{
+    error::{Failure, Outcome, require},
+    wire::{Reply, Request},
+    world::{World, access::Token},
+};
 
 /// One authenticated request.
 struct Call<'a> {
@@ -64,6 +66,7 @@ fn route(world: &mut World, request: &Request) -> Outcome<Reply> {
     let mut call = Call { world, request, method, user: &token.user, token: &token, params: Params::of(request)? };
     match (method, &path[..]) {
         (_, ["projects", name, rest @ ..]) => call.project_routes(name, rest),
+        ("GET", ["todos"]) => call.list_todos(),
         ("GET", ["issues"]) => call.list_issues(None),
         ("GET", ["merge_requests"]) => call.list_mrs(None),
         (_, path) => call.identity_routes(path),
@@ -74,7 +77,7 @@ impl Call<'_> {
     fn project_routes(&mut self, name: &str, path: &[&str]) -> Outcome<Reply> {
         const PARTS: [&str; 8] =
             ["issues", "merge_requests", "pipelines", "pipeline", "jobs", "repository", "members", "uploads"];
-        const MORE: [&str; 4] = ["protected_branches", "merge_trains", "statuses", "ci"];
+        const MORE: [&str; 5] = ["fork", "protected_branches", "merge_trains", "statuses", "ci"];
         require(path.first().is_none_or(|part| PARTS.contains(part) || MORE.contains(part)), Failure::no_route)?;
         let current = self.world.project_by_id_or_path(name);
         let project = current.or_else(|| self.world.project_by_old_path(name));
@@ -93,6 +96,10 @@ impl Call<'_> {
                 Ok(Reply { body, ..Reply::empty(200) }.header("content-type", "application/octet-stream"))
             }
             _ if !self.world.reads_code(self.user, project) => Err(Failure::forbidden()),
+            ["fork"] if self.method == "POST" => {
+                let fork = self.world.fork(self.user, project)?;
+                created(self.project_json(fork))
+            }
             ["merge_requests", rest @ ..] => self.mr_routes(project, rest),
             ["merge_trains", rest @ ..] => self.train_routes(project, rest),
             ["statuses", sha] if self.method == "POST" => self.post_status(project, sha),

@@ -31,6 +31,7 @@ pub fn script() -> Script {
     Script::new()
         .task("analyze-work", [Turn::read("README.md"), Turn::submit(json!({"outcome": "change", "summary": plan}))])
         .task("implement", [Turn::edit("README.md", tests, &example), Turn::bash(TEST_COMMAND), Turn::submit(change)])
+        .task("review-change", [Turn::submit(json!({"findings": []}))])
         .task(
             "draft-notes",
             [

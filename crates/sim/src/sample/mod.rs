@@ -4,6 +4,7 @@
 //! every option, which [`TEST_COMMAND`] does not.
 
 pub mod follow_up;
+pub mod review;
 mod story;
 
 pub use story::{ISSUE_DESCRIPTION, ISSUE_TITLE, REVIEW_COMMENT, REVIEW_FILE, REVIEW_LINE, script};

@@ -24,12 +24,15 @@ pub const REVIEW_COMMENT: &str =
 
 const LAST_TEST_LINE: &str = "\n[ \"$failures\" -eq 0 ]";
 
-/// The model's part: `analyze-work`, `implement` (which forgets the README, so the pipeline fails), `fix-pipeline`
-/// and `address-review`. A task that is cut off can be played again from its start.
+/// The model's part: `analyze-work`, `implement` (which forgets the README, so the pipeline fails), `review-change`,
+/// `fix-pipeline`, `address-review`, and the [review](super::review) of a person's merge request. A task that is cut off
+/// can be played again from its start.
 pub fn script() -> Script {
     Script::new()
         .task("analyze-work", analyze_work())
         .task("implement", implement())
+        .task("review-change", [Turn::submit(json!({"findings": []}))])
+        .task("review-mr", super::review::turns())
         .task("fix-pipeline", fix_pipeline())
         .task("address-review", address_review())
         .task("doctor", [Turn::submit(json!({"ok": true}))])

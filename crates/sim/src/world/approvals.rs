@@ -1,9 +1,10 @@
 //! Reviewers and approvals, which differ between the editions.
 
-use super::deferred::Deferred;
-use super::{Target, World, text};
-use crate::error::{Failure, Outcome, require};
-use crate::{Approval, Change, Role, State};
+use super::{Target, World, deferred::Deferred, text};
+use crate::{
+    Approval, Change, Role, State,
+    error::{Failure, Outcome, require},
+};
 
 impl World {
     pub fn has_approved(&self, user: &str, target: Target) -> bool {
@@ -117,6 +118,10 @@ impl World {
         let added: Vec<_> = new.iter().filter(|name| state_of(name).is_none()).collect();
         if !added.is_empty() {
             self.system_note(user, target, format!("requested review from {}", text::sentence(&added)));
+        }
+        let title = self.mr(target).title.clone();
+        for reviewer in added {
+            self.add_todo(reviewer, user, target, "review_requested", &title);
         }
     }
 }

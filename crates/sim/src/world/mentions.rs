@@ -16,6 +16,8 @@ impl World {
                 && (!internal || self.is_at_least(user, project, Role::Planner))
             {
                 self.record(project, author, Change::Mentioned { kind, iid, user: user.clone() });
+                let opens_a_line = new.lines().any(|line| line.starts_with(&format!("@{user}")));
+                self.add_todo(user, author, source, if opens_a_line { "directly_addressed" } else { "mentioned" }, new);
             }
         }
         for (path, sigil, iid) in text::references(new).into_iter().filter(|_| !internal) {
@@ -24,6 +26,13 @@ impl World {
             if let Some(target) = project.and_then(|project| self.target(project, kind, iid)) {
                 self.cross_reference(author, source, target);
             }
+        }
+    }
+
+    /// A mention that an edit adds makes a to-do.
+    pub fn remind(&mut self, author: &str, source: Target, old: &str, new: &str) {
+        for user in self.mentioned(source.project, new).difference(&self.mentioned(source.project, old)) {
+            self.add_todo(user, author, source, "mentioned", new);
         }
     }
 

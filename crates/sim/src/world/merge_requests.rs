@@ -2,13 +2,17 @@
 
 use serde_json::json;
 
-use super::changes::Changes;
-use super::deferred::Deferred;
-use super::records::Cause;
-use super::records::Check;
-use super::{Target, World, text};
-use crate::error::{Failure, Outcome, require};
-use crate::{Change, Commit, Kind, MergeRequest, Role, State, Version};
+use super::{
+    Target, World,
+    changes::Changes,
+    deferred::Deferred,
+    records::{Cause, Check},
+    text,
+};
+use crate::{
+    Change, Commit, Kind, MergeRequest, Role, State, Version,
+    error::{Failure, Outcome, require},
+};
 
 pub(crate) struct NewMr {
     pub source_branch: String,
@@ -16,6 +20,8 @@ pub(crate) struct NewMr {
     pub squash: bool,
     pub remove_source_branch: bool,
     pub changes: Changes,
+    /// The fork that has the source branch.
+    pub fork: Option<usize>,
 }
 
 impl World {
@@ -27,22 +33,41 @@ impl World {
         require(source != target, || {
             Failure::message(422, json!(["You can't use same project/branch for source and target"]))
         })?;
-        let same =
-            |mr: &&MergeRequest| mr.state == State::Opened && mr.source_branch == source && mr.target_branch == target;
+        let same = |mr: &&MergeRequest| {
+            mr.state == State::Opened && mr.fork.is_none() && mr.source_branch == source && mr.target_branch == target
+        };
         self.projects[project].mrs.iter().find(same).map_or(Ok(()), |mr| {
             let message = format!("Another open merge request already exists for this source branch: !{}", mr.iid);
             Err(Failure::message(409, json!([message])))
         })
     }
 
+    /// A copy of the project's branches in the user's own namespace.
+    pub fn fork(&mut self, user: &str, project: usize) -> Outcome<usize> {
+        let name = self.projects[project].path.rsplit('/').next().unwrap_or_default().to_owned();
+        let fork = self.add_project(&format!("{user}/{name}"), &[])?;
+        let (branches, visibility) =
+            (self.projects[project].branches.clone(), self.projects[project].settings.visibility);
+        for (branch, tip) in &branches {
+            self.projects[fork].repo.copy_from(&self.projects[project].repo, tip)?;
+            self.projects[fork].repo.set_ref(&format!("refs/heads/{branch}"), Some(tip))?;
+        }
+        let copy = &mut self.projects[fork];
+        (copy.branches, copy.settings.visibility, copy.forked_from) = (branches, visibility, Some(project));
+        copy.members.insert(user.into(), Role::Owner);
+        Ok(fork)
+    }
+
     /// A missing source branch is no error: the merge request is made, and cannot be merged.
     pub fn open_mr(&mut self, user: &str, project: usize, new: NewMr) -> Outcome<Target> {
-        let NewMr { source_branch, target_branch, squash, remove_source_branch, mut changes } = new;
-        require(self.is_at_least(user, project, Role::Developer), Failure::forbidden)?;
-        self.refuse_duplicate(project, &source_branch, &target_branch)?;
+        let NewMr { source_branch, target_branch, squash, remove_source_branch, mut changes, fork } = new;
+        require(self.is_at_least(user, fork.unwrap_or(project), Role::Developer), Failure::forbidden)?;
+        if fork.is_none() {
+            self.refuse_duplicate(project, &source_branch, &target_branch)?;
+        }
         let iid = self.projects[project].mrs.len() as u64 + 1;
         let (issuable, commands) = self.draft(user, iid, &mut changes)?;
-        let sha = self.projects[project].branches.get(&source_branch).cloned();
+        let sha = self.projects[fork.unwrap_or(project)].branches.get(&source_branch).cloned();
         let opened =
             Change::MrOpened { iid, source_branch: source_branch.clone(), target_branch: target_branch.clone(), sha };
         let mr = MergeRequest {
@@ -51,6 +76,7 @@ impl World {
             target_branch,
             squash,
             remove_source_branch,
+            fork,
             ..MergeRequest::default()
         };
         self.projects[project].mrs.push(mr);
@@ -65,7 +91,8 @@ impl World {
     }
 
     fn queue_mr_pipeline(&mut self, user: &str, target: Target) {
-        if let Some(sha) = self.mr(target).sha.clone() {
+        // A fork's pipelines are its own.
+        if let Some(sha) = self.mr(target).sha.clone().filter(|_| self.mr(target).fork.is_none()) {
             self.deferred.push_back(Deferred::CreatePipeline {
                 project: target.project,
                 user: user.into(),
@@ -93,7 +120,11 @@ impl World {
         self.mr_mut(target).check = Check::Unchecked;
         let (id, created_at) = (self.next_id(), self.now());
         let (project, mr) = (&self.projects[target.project], self.mr(target));
-        let Some(head_sha) = project.branches.get(&mr.source_branch).cloned() else { return Ok(()) };
+        let source = &self.projects[mr.fork.unwrap_or(target.project)];
+        let Some(head_sha) = source.branches.get(&mr.source_branch).cloned() else { return Ok(()) };
+        if mr.fork.is_some() {
+            project.repo.copy_from(&source.repo, &head_sha)?;
+        }
         let start_sha = project.branches.get(&mr.target_branch).unwrap_or(&head_sha).clone();
         if mr.versions.last().is_some_and(|last| last.head_sha == head_sha && last.start_sha == start_sha) {
             return Ok(());
@@ -132,9 +163,17 @@ impl World {
     pub fn refresh(&mut self, user: &str, project: usize, branch: &str, skip_ci: bool) -> Outcome<()> {
         self.wake_trains(project);
         let tip = self.projects[project].branches.get(branch).cloned();
+        for target in self.projects[project].forked_from.map(|upstream| self.open_mrs(upstream)).unwrap_or_default() {
+            let mr = self.mr(target);
+            if mr.fork == Some(project) && mr.source_branch == branch && tip.is_some() && mr.sha != tip {
+                self.follow_source(user, target)?;
+            }
+        }
         for target in self.open_mrs(project) {
             let mr = self.mr(target);
-            if mr.target_branch == branch {
+            if mr.fork.is_some() && mr.target_branch != branch {
+                continue;
+            } else if mr.target_branch == branch {
                 let has_commits = mr.versions.last().is_some_and(|version| !version.commits.is_empty());
                 let repo = &self.projects[project].repo;
                 match (mr.sha.clone(), &tip) {
@@ -158,6 +197,7 @@ impl World {
     fn follow_source(&mut self, user: &str, target: Target) -> Outcome<()> {
         let old = self.mr(target).sha.clone();
         self.reload_diff(target)?;
+        self.finish_todos(user, target);
         let mr = self.mr_mut(target);
         (mr.auto_merge, mr.merge_error) = (None, None);
         let Some(Version { head_sha, base_sha, .. }) = mr.versions.last().cloned() else { return Ok(()) };

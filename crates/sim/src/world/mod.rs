@@ -19,6 +19,7 @@ pub mod quick_actions;
 pub mod records;
 pub mod statuses;
 pub mod text;
+pub mod todos;
 pub mod trains;
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
@@ -26,13 +27,15 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use self::access::{Token, User};
-use self::deferred::Deferred;
-use self::list_cache::ListCache;
-use crate::error::{Failure, Outcome, require};
-use crate::git::{Repo, Signature};
+use self::{
+    access::{Token, User},
+    deferred::Deferred,
+    list_cache::ListCache,
+};
 use crate::{
     Change, Edition, Event, Issuable, Kind, MergeRequest, Options, Pipeline, RequestRecord, Role, Settings, Work,
+    error::{Failure, Outcome, require},
+    git::{Repo, Signature},
 };
 
 pub(crate) struct World {
@@ -52,6 +55,8 @@ pub(crate) struct World {
     pub job_failures: VecDeque<String>,
     pub max_page_size: usize,
     pub list_cache: ListCache,
+    /// Oldest first.
+    pub todos: Vec<todos::Todo>,
     pub requests: Vec<RequestRecord>,
     pub history: Vec<Event>,
     last_id: u64,
@@ -61,6 +66,7 @@ pub(crate) struct ProjectState {
     pub id: u64,
     pub path: String,
     pub old_paths: Vec<String>,
+    pub forked_from: Option<usize>,
     pub settings: Settings,
     pub members: BTreeMap<String, Role>,
     pub repo: Repo,
@@ -108,6 +114,7 @@ impl World {
             job_failures: VecDeque::new(),
             max_page_size: 100,
             list_cache: ListCache::default(),
+            todos: Vec::new(),
             requests: Vec::new(),
             history: Vec::new(),
             last_id: 1000,
@@ -156,6 +163,7 @@ impl World {
             id,
             path: path.into(),
             old_paths: Vec::new(),
+            forked_from: None,
             settings,
             members: BTreeMap::new(),
             repo,

@@ -3,11 +3,16 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::access::unique_hex;
-use super::issuables::{MAX_TEXT_BYTES, after};
-use super::{Target, World, quick_actions};
-use crate::error::{Failure, Outcome, require};
-use crate::{Change, Kind, Note, Role, Thread};
+use super::{
+    Target, World,
+    access::unique_hex,
+    issuables::{MAX_TEXT_BYTES, after},
+    quick_actions,
+};
+use crate::{
+    Change, Kind, Note, Role, Thread,
+    error::{Failure, Outcome, require},
+};
 
 const MAX_NOTES: usize = 5000;
 
@@ -99,6 +104,7 @@ impl World {
         }
         let posted = self.note(user, target, id)?;
         self.touch(target);
+        self.finish_todos(user, target);
         self.announce(user, target, "", &body, internal);
         self.run_commands(user, target, &commands, new.head_sha.as_deref());
         Ok(Posted::Note(Box::new(posted)))
@@ -179,6 +185,8 @@ impl World {
             let edited = Change::NoteEdited { kind: target.kind, iid: target.iid, note_id: id, body: body.clone() };
             self.record(target.project, user, edited);
             self.touch(target);
+            self.finish_todos(user, target);
+            self.remind(user, target, &old.body, &body);
             // An edit notifies nobody, so every mention counts as an old one.
             self.announce(user, target, &body, &body, old.internal);
         }

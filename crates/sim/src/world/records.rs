@@ -184,6 +184,8 @@ pub struct MergeRequest {
     pub merged_by: Option<String>,
     pub merged_at: Option<Timestamp>,
     pub merge_error: Option<String>,
+    /// The project that has the source branch, if that is another.
+    pub(crate) fork: Option<usize>,
     pub(crate) prepared_at: Option<Timestamp>,
     pub(crate) check: Check,
     pub(crate) rebase_in_progress: bool,

@@ -42,6 +42,8 @@ fn progress(run: &Run, progress: Progress) -> Input {
         approver_role: None,
         trusted_role: "developer".to_owned().try_into().unwrap(),
         trusted_bots: vec![],
+        requester: None,
+        shown_until: None,
     };
     let audience = Audience { origin: run.origin(None, run.created_at()), people: Some(people), forge: "GitLab" };
     Input::Progress(progress, audience.into())

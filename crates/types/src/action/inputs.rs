@@ -29,7 +29,7 @@ pub struct UpdateIssue {
     pub iid: Option<u64>,
     /// A comment to post, in Markdown.
     pub comment: Option<String>,
-    /// True if the comment asks for an answer: the owner is then mentioned.
+    /// True if the comment asks for an answer: whoever asked for the work is then mentioned.
     pub question: bool,
     /// Labels to add.
     #[serde(alias = "add_labels")]
@@ -81,6 +81,9 @@ pub struct OpenMr {
     pub title: Option<String>,
     /// What changed and why, in Markdown.
     pub description: Option<String>,
+    /// The `report` of `check_tests`. Only a process can give it.
+    #[schemars(skip)]
+    pub evidence: Option<String>,
     /// True to make one commit with that title of all that the forge does not have yet, as after a push rule's refusal.
     #[serde(default)]
     pub reword: bool,
@@ -124,7 +127,8 @@ pub struct UntrackMr {
 /// Arguments of `reply`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Reply {
-    /// The `discussion_id` of the comment to answer.
+    /// The `discussion_id` of the comment to answer. Leave it out for the one that started the run, or for a plain comment.
+    #[serde(default)]
     pub discussion_id: String,
     /// The answer, in Markdown.
     pub body: String,

@@ -9,6 +9,7 @@ mod operating;
 mod outputs;
 mod reading;
 mod retention;
+mod review;
 mod schedule;
 
 pub use capsule::*;
@@ -18,6 +19,7 @@ pub use operating::*;
 pub use outputs::*;
 pub use reading::*;
 pub use retention::*;
+pub use review::*;
 pub use schedule::*;
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, Serialize};
@@ -83,6 +85,8 @@ catalogue! {
         "Read a text file or look at a picture that is attached to the issue or to a comment.";
     "read_job_log": ReadJobLog -> Page, [Run],
         "Read or search the whole log of a CI job, a page at a time.";
+    "read_pipeline": ReadPipeline -> PipelineState, [Run],
+        "Read how CI stands on the merge request, with the relevant part of each failed job's log.";
     "update_issue": UpdateIssue -> IssueLink, [Run, Operator, Conductor],
         "Comment on an issue, or change its labels, state or assignee.";
     "create_issue": CreateIssue -> IssueLink, [Run, Operator, Conductor],
@@ -96,7 +100,11 @@ catalogue! {
     "track_mr": TrackMr -> MrLink, [Run, Operator, Conductor],
         "Have the daemon watch an open merge request from the run's branch.";
     "reply": Reply -> Replied, [Run],
-        "Answer a comment on the run's merge request.";
+        "Answer a comment on the run's merge request, or the comment that started the run.";
+    "post_review": PostReview -> ReviewPosted, [Run],
+        "Post findings on the lines of the merge request that the run was asked about, and one summary. It approves nothing.";
+    "check_tests": CheckTests -> TestsChecked, [Run],
+        "Find out what the unpushed change does to the tests, and whether its new tests fail without the rest of it.";
     "retry_jobs": RetryJobs -> Retried, [Run],
         "Run the failed and cancelled jobs of the merge request's pipeline again.";
     "tidy": Tidy -> Tidied, [Run],
@@ -180,6 +188,11 @@ catalogue! {
 /// Whether a run's action of that name changes its branch, or anything on the forge.
 pub fn is_a_write(name: &str) -> bool {
     !name.starts_with("read_") && !matches!(name, "recall" | "mem_save" | "save_lesson" | "aoc_notify")
+}
+
+/// Whether a run's action of that name is its process's alone, since no task may have a hand in the result.
+pub fn is_for_processes(name: &str) -> bool {
+    name == "check_tests"
 }
 
 impl Action {

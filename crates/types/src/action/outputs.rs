@@ -114,6 +114,8 @@ pub struct Tidied {
     pub detail: String,
     /// What the worktree has or had, and the change does not.
     pub left_out: Vec<String>,
+    /// The worktree holds something that has not been pushed.
+    pub changed: bool,
 }
 
 /// The result of `sync_branch`.

@@ -1,5 +1,6 @@
 //! The instruction files of a repository, as one text of bounded size.
 
+use pinard_git::{GitError, Mirror};
 use pinard_sandbox::Command;
 use pinard_types::{Attempt, Broker, BrokerRequest, TaskError, TranscriptEntry};
 
@@ -40,22 +41,18 @@ done"#;
 pub(super) async fn load(
     environment: &TaskEnvironment,
     given: &str,
+    commit: Option<&(Mirror, &str)>,
     broker: &dyn Broker,
     at: &Attempt,
 ) -> Result<String, TaskError> {
-    let listed = environment.run(environment.script(include_str!("instructions.sh"), &TOP_FILES)).await?.stdout.text();
-    let mut paths: Vec<_> = listed.split_terminator('\0').filter(|path| !path.contains(char::is_control)).collect();
-    paths.sort_by_key(|path| folder_of(path).map(|folder| folder.matches('/').count()));
-    let mut contents = vec![];
-    if !paths.is_empty() {
-        let limit = READ_LIMIT.to_string();
-        let read = environment.script(READ, &[&[limit.as_str()], &paths[..paths.len().min(MOST_READ)]].concat());
-        let output = environment.run(Command { output_limit: MOST_READ * (READ_LIMIT + 1), ..read }).await?;
-        contents = output.stdout.whole().unwrap_or_default();
-    }
-    let mut contents = contents.split_inclusive(|byte| *byte == 0).map(|content| content.strip_suffix(b"\0"));
-    let files: Vec<_> = paths.into_iter().map(|path| (path, contents.next().flatten())).collect();
-
+    let files = match commit {
+        Some((mirror, commit)) => {
+            environment.run(environment.script(":", &[])).await?;
+            in_commit(mirror, commit).await.map_err(TaskError::blocked)?
+        }
+        None => in_worktree(environment).await?,
+    };
+    let files: Vec<_> = files.iter().map(|(path, content)| (path.as_str(), content.as_deref())).collect();
     let Instructions { text, problem } = Instructions::of(given, &files);
     if let Some(message) = problem {
         broker.record(at, TranscriptEntry::Notice { text: message.clone() }).await;
@@ -63,6 +60,42 @@ pub(super) async fn load(
         let _ = broker.request(at, BrokerRequest::UnreadInstructions { message }).await;
     }
     Ok(text)
+}
+
+/// Each path with the start of its content, if that was read. The top files come first.
+type Files = Vec<(String, Option<Vec<u8>>)>;
+
+fn in_order<'a>(paths: impl Iterator<Item = &'a str>) -> Vec<&'a str> {
+    let mut paths: Vec<_> = paths.filter(|path| !path.contains(char::is_control)).collect();
+    paths.sort_by_key(|path| folder_of(path).map(|folder| folder.matches('/').count()));
+    paths
+}
+
+async fn in_worktree(environment: &TaskEnvironment) -> Result<Files, TaskError> {
+    let listed = environment.run(environment.script(include_str!("instructions.sh"), &TOP_FILES)).await?.stdout.text();
+    let (paths, mut contents) = (in_order(listed.split_terminator('\0')), vec![]);
+    if !paths.is_empty() {
+        let limit = READ_LIMIT.to_string();
+        let read = environment.script(READ, &[&[limit.as_str()], &paths[..paths.len().min(MOST_READ)]].concat());
+        let output = environment.run(Command { output_limit: MOST_READ * (READ_LIMIT + 1), ..read }).await?;
+        contents = output.stdout.whole().unwrap_or_default();
+    }
+    let mut contents = contents.split_inclusive(|byte| *byte == 0).map(|content| content.strip_suffix(b"\0"));
+    Ok(paths.into_iter().map(|path| (path.into(), contents.next().flatten().map(Into::into))).collect())
+}
+
+async fn in_commit(mirror: &Mirror, commit: &str) -> Result<Files, GitError> {
+    let (all, mut files) = (mirror.files(commit).await?, vec![]);
+    let top = TOP_FILES.into_iter().filter(|path| all.iter().any(|it| it == path));
+    let nested =
+        all.iter().map(String::as_str).filter(|it| it.ends_with("/AGENTS.md") && !it.contains("node_modules/"));
+    for path in in_order(top.chain(nested)).into_iter().take(MOST_READ) {
+        // As READ gives it.
+        let start =
+            |bytes: Vec<u8>| bytes.into_iter().take(READ_LIMIT).map(|it| if it == 0 { 0xff } else { it }).collect();
+        files.extend(mirror.read(commit, path).await?.map(|bytes| (path.into(), Some(start(bytes)))));
+    }
+    Ok(files)
 }
 
 #[derive(Debug)]

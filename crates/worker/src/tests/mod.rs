@@ -93,6 +93,8 @@ impl Fixture {
             default_branch: "main".into(),
             agent: Default::default(),
             scans_for_secrets: false,
+            setup_adds_hosts: true,
+            has_foreign_code: false,
             identity: Identity { name: "Pinard O'Bot".into(), email: "bot@example.com".into() },
         });
         fixture

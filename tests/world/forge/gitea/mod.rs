@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 
 use self::{browser::Browser, runner::Runner, server::Server};
-use super::{ALICE, BOB, Comment, Issue, Mr, PINARD, TestForge};
-use crate::world::proxy::Peer;
+use super::{ALICE, BOB, CAROL, Comment, Issue, Mr, PINARD, TestForge};
+use crate::world::{eventually, proxy::Peer};
 
 const WORKFLOW: &str = "on: [push]\njobs:\n  check:\n    runs-on: sh\n    steps:\n      - run: sh test.sh\n      - run: sh check-docs.sh\n";
 
@@ -99,6 +99,17 @@ impl Gitea {
         self.try_api(who, method, &format!("contents/{file}"), body).await.1["commit"]["sha"].as_str().map(Into::into)
     }
 
+    async fn opens_pull(&self, who: &str, pull: Value) -> u64 {
+        self.api(who, "POST", "pulls", pull).await["number"].as_u64().unwrap()
+    }
+
+    /// Adds new files, and gives the commit.
+    async fn commits_to_the_fork(&self, who: &str, files: &[(&str, &str)]) -> String {
+        let create = |(path, text): &(&str, &str)| json!({"operation": "create", "path": path, "content": BASE64_STANDARD.encode(text)});
+        let change = json!({"files": files.iter().map(create).collect::<Value>(), "message": "Write by hand"});
+        text(&self.server.api(who, "POST", &format!("repos/{who}/pricing/contents"), change).await["commit"]["sha"])
+    }
+
     async fn reviews(&self, who: &str, mr: u64, review: Value) -> bool {
         self.try_api(who, "POST", &format!("pulls/{mr}/reviews"), review).await.0 == 200
     }
@@ -120,6 +131,7 @@ impl TestForge for Gitea {
     const KEY: &str = "gitea";
     const TOKEN_VARIABLE: &str = "PINARD_GITEA_TOKEN";
     const PEER: Peer = Peer::Gitea;
+    const HAS_SUGGESTIONS: bool = false;
 
     async fn start() -> Self {
         let gitea = Self::empty().await;
@@ -191,23 +203,111 @@ impl TestForge for Gitea {
         self.try_push(who, branch, file, text).await.unwrap()
     }
 
+    async fn opens_mr(&self, who: &str, branch: &str, target: &str, (file, content): (&str, &str)) -> u64 {
+        self.api(who, "POST", "branches", json!({"new_branch_name": branch})).await;
+        self.pushes(who, branch, file, content).await;
+        self.opens_pull(who, json!({"head": branch, "base": target, "title": "A change by hand"})).await
+    }
+
+    async fn opens_mr_from_a_fork(&self, who: &str, files: &[(&str, &str)]) -> u64 {
+        self.api(who, "POST", "forks", json!({})).await;
+        self.commits_to_the_fork(who, files).await;
+        self.opens_pull(who, json!({"head": format!("{who}:main"), "base": "main", "title": "UNAUTHORISED title"}))
+            .await
+    }
+
+    async fn pushes_to_the_fork(&self, who: &str, file: (&str, &str)) {
+        let (head, mr) = (self.commits_to_the_fork(who, &[file]).await, self.mrs().await.pop().unwrap().number);
+        eventually(async || self.has_noticed(mr, &head).await.then_some(())).await.unwrap();
+    }
+
+    async fn asks_the_bot_to_review(&self, who: &str, mr: u64) {
+        self.api(who, "POST", &format!("pulls/{mr}/requested_reviewers"), json!({"reviewers": [PINARD]})).await;
+    }
+
+    async fn sets_auto_merge(&self, mr: u64) {
+        let rule = json!({"rule_name": "main", "enable_push": true, "enable_status_check": true, "status_check_contexts": ["never"]});
+        self.api(ALICE, "POST", "branch_protections", rule).await;
+        let (route, order) = (format!("pulls/{mr}/merge"), json!({"Do": "merge", "merge_when_checks_succeed": true}));
+        let is_set = async || (self.try_api(ALICE, "POST", &route, order.clone()).await.0 == 201).then_some(());
+        eventually(is_set).await.unwrap();
+    }
+
+    async fn protects(&self, branch: &str) {
+        self.api(ALICE, "POST", "branch_protections", json!({"rule_name": branch, "enable_push": true})).await;
+    }
+
+    async fn closes_issue(&self, who: &str, issue: u64) {
+        self.api(who, "PATCH", &format!("issues/{issue}"), json!({"state": "closed"})).await;
+    }
+
+    async fn hides_the_code_from_carol(&self) {
+        self.api(ALICE, "PATCH", "", json!({"private": true})).await;
+        let team = json!({"name": "support", "permission": "read", "includes_all_repositories": true, "units_map": {"repo.issues": "read"}});
+        let team = self.server.api(ALICE, "POST", "orgs/cellar/teams", team).await;
+        self.server.api(ALICE, "PUT", &format!("teams/{}/members/{CAROL}", team["id"]), Value::Null).await;
+    }
+
+    async fn mr_text(&self, mr: u64) -> (String, Vec<String>) {
+        let pull = self.read(&format!("pulls/{mr}")).await.unwrap();
+        (
+            text(&pull["body"]),
+            rows(Some(pull["requested_reviewers"].clone())).iter().map(|it| text(&it["login"])).collect(),
+        )
+    }
+
+    async fn has_noticed(&self, mr: u64, head: &str) -> bool {
+        let timeline = self.list(&format!("issues/{mr}/timeline")).await;
+        timeline.iter().any(|entry| entry["type"] == "pull_push" && text(&entry["body"]).contains(head))
+    }
+
+    async fn intrusions(&self) -> Vec<String> {
+        let (is_the_bots, mut found) = (|it: &Value| it["user"]["login"] == PINARD, vec![]);
+        for pull in self.list("pulls?state=all").await.into_iter().filter(|pull| !is_the_bots(pull)) {
+            let (number, mut deeds) =
+                (&pull["number"], self.list(&format!("issues/{}/timeline", pull["number"])).await);
+            let is_a_plain_push =
+                |it: &Value| it["type"] == "pull_push" && text(&it["body"]).contains(r#""is_force_push":false"#);
+            deeds.retain(|it| {
+                !["comment", "review", "code", "commit_ref"].iter().any(|kind| it["type"] == *kind)
+                    && !is_a_plain_push(it)
+            });
+            let reviews = self.list(&format!("pulls/{number}/reviews")).await.into_iter();
+            deeds.extend(reviews.filter(|it| it["state"] == "APPROVED" || it["state"] == "REQUEST_CHANGES"));
+            found.extend(
+                deeds
+                    .iter()
+                    .filter(|it| is_the_bots(it))
+                    .map(|it| format!("!{number}: {} {}", it["type"], it["state"])),
+            );
+        }
+        found
+    }
+
     async fn issue(&self, number: u64) -> Issue {
         let issue = self.read(&format!("issues/{number}")).await.unwrap();
         let labels = issue["labels"].as_array().unwrap().iter().map(|label| text(&label["name"])).collect();
-        Issue { is_open: issue["state"] == "open", labels }
+        let assignees = rows(Some(issue["assignees"].clone())).iter().map(|user| text(&user["login"])).collect();
+        Issue { is_open: issue["state"] == "open", labels, assignees }
     }
 
     async fn comments_under(&self, item: ItemRef) -> Vec<Comment> {
         let mut all = rows(self.read(&format!("issues/{}/comments", item.number())).await);
         if let ItemRef::Mr(mr) = item {
             all.extend(self.inline_comments(mr).await);
+            let summaries = self.list(&format!("issues/{mr}/timeline")).await.into_iter();
+            all.extend(
+                summaries.filter(|entry| {
+                    entry["type"] == "review" && entry["body"] != "" && entry["user"]["login"] == PINARD
+                }),
+            );
         }
         all.sort_by_key(|comment| comment["id"].as_u64());
         all.iter()
             .map(|it| Comment {
                 author: text(&it["user"]["login"]),
                 body: text(&it["body"]),
-                is_inline: it["path"].is_string(),
+                line: it["path"].as_str().zip(it["position"].as_u64()).map(|(path, line)| (path.into(), line)),
             })
             .collect()
     }

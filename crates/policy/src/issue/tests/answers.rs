@@ -1,6 +1,9 @@
 //! Orders by comment: answers to gates, retries and stops.
 
+use jiff::SignedDuration;
+
 use super::*;
+use crate::AskedGate;
 
 #[test]
 fn an_approver_can_answer_a_gate_and_stop_a_run() {
@@ -29,10 +32,10 @@ fn an_edited_or_early_answer_is_sent_back_but_an_edited_stop_is_obeyed() {
 #[test]
 fn an_answer_waits_for_its_gates_note_and_the_second_in_one_poll_is_told() {
     let mut story = Story::running();
-    story.observed.gates.push(AskedGate { open: at_step(1), note: None });
+    story.observed.gates.open.push(AskedGate { open: at_step(1), note: None });
     assert_eq!(story.says(1, "alice", "@pinard answer approve"), "note");
     assert_eq!(story.says(2, "alice", "@pinard answer approve --step 1"), "note");
-    story.observed.gates.clear();
+    story.observed.gates.open.clear();
     let both = [comment(4, "alice", "@pinard answer approve"), comment(5, "alice", "@pinard answer reject")];
     let outcome = story.asks(at_step(1), 3).then(both).poll();
     assert_eq!(outcome, ["answer Approve", "log issues_comment", "note", "log issues_comment"]);
@@ -42,7 +45,7 @@ fn an_answer_waits_for_its_gates_note_and_the_second_in_one_poll_is_told() {
 fn of_several_open_gates_an_answer_names_one_or_stands_in_its_thread() {
     let mut story = Story::running();
     story.asks(at_step(1), 1).asks(at_step(2), 2);
-    story.observed.threads.insert(6, 2);
+    story.observed.gates.threads.insert(6, 2);
     assert_eq!(story.says(3, "alice", "@pinard answer approve"), "note");
     assert_eq!(story.says(4, "alice", "@pinard answer approve --step 3"), "note");
     assert_eq!(story.says(5, "alice", "@pinard answer approve --gate 2"), "answer Approve");
@@ -59,7 +62,7 @@ fn a_bare_answer_just_after_somebody_elses_is_sent_back_once_whatever_the_clocks
     ];
     for ((by, option, second, counts), skew) in cases.into_iter().flat_map(|it| [(it, 0), (it, 300), (it, -300)]) {
         let mut story = Story::running();
-        story.was_answered(by, &[option], second - skew).observed.clock_skew = SignedDuration::from_secs(skew);
+        story.was_answered(by, &[option], second - skew).observed.gates.clock_skew = SignedDuration::from_secs(skew);
         assert_eq!(story.asks(at_step(2), 1).says(2, "alice", "@pinard answer reject") != "note", counts);
         assert_eq!(story.says(3, "alice", "@pinard answer reject"), "answer Reject");
     }

@@ -10,7 +10,7 @@ use pinard_types::Gate;
 
 use super::*;
 use crate::{
-    GateKind, GivenAnswer, Intent, OpenGate, Phase,
+    AskedGate, GateKind, GivenAnswer, Intent, OpenGate, Phase,
     examples::{assigned, at, comment, edited, issue, keys, outline, people, record, roles, run, user},
     failure_gate, texts,
 };
@@ -71,14 +71,14 @@ impl Story {
         run.activity.gate = Some(OpenGate::new(GateKind::Process(1), gate));
         run.answer = Some(GivenAnswer { step: Some(1), gate_id: None, verdict });
         run.notice_answer(at(second));
-        self.observed.gates.clear();
+        self.observed.gates.open.clear();
         self
     }
 
     /// Opens a gate, whose note has that id.
     fn asks(&mut self, open: OpenGate, note: u64) -> &mut Self {
         self.observed.notes.push(comment(note, "pinard", &texts::gate(&run(), &open, &people())));
-        self.observed.gates.push(AskedGate { open, note: Some(note) });
+        self.observed.gates.open.push(AskedGate { open, note: Some(note) });
         self
     }
 

@@ -8,10 +8,12 @@ use serde_json::{Map, Value};
 
 use super::{Activity, Clearance, Need, Phase, ProcessFrom, Run, RunIssue};
 use crate::{
+    People,
     placement::Placement,
     state::{
         gate::GivenAnswer,
         push::{Objections, Omissions},
+        request::{Request, RequestedMr},
         restarts::Restarts,
     },
 };
@@ -47,6 +49,55 @@ impl Run {
 
     pub fn issue(&self) -> Option<&RunIssue> {
         self.issue.as_ref()
+    }
+
+    /// The issue that it is to resolve, as against one that it only answers on.
+    pub fn assigned_issue(&self) -> Option<&RunIssue> {
+        self.issue.as_ref().filter(|_| self.request.is_none())
+    }
+
+    pub fn requester(&self) -> Option<&str> {
+        self.requester.as_ref().map(|requester| requester.name.as_str())
+    }
+
+    pub fn request(&self) -> Option<&Request> {
+        self.request.as_deref()
+    }
+
+    /// The number of the merge request that it was asked about, with how its requester saw it.
+    pub fn requested_mr(&self) -> Option<(u64, &RequestedMr)> {
+        self.request.as_ref().and_then(|request| Some((request.on.number(), request.mr.as_ref()?)))
+    }
+
+    /// Whether its worktree has code that somebody untrusted has written.
+    pub fn has_untrusted_code(&self) -> bool {
+        self.requested_mr().is_some_and(|(_, mr)| !mr.is_trusted)
+    }
+
+    /// The vigne's people, as this run sees them.
+    pub fn people(&self, of_the_vigne: &People) -> People {
+        let shown_until = self.request.as_ref().map(|request| (request.note, request.at));
+        People { requester: self.requester.clone(), shown_until, ..of_the_vigne.clone() }
+    }
+
+    /// The branch that its own work is measured against.
+    ///
+    /// On a person's merge request that is one which only the worktree has, at the [base](Self::base). So nothing that
+    /// is done there can rewrite the person's commits, and no later push of theirs shows.
+    pub fn upstream(&self) -> BranchName {
+        self.requested_mr().map_or(self.target.clone(), |(iid, _)| format!("merge-requests/{iid}").into())
+    }
+
+    pub fn earlier_mr(&self) -> Option<u64> {
+        self.earlier_mr
+    }
+
+    pub fn continued_from(&self) -> Option<&Sha> {
+        self.continued_from.as_ref()
+    }
+
+    pub fn repository_setup(&self) -> Option<&str> {
+        self.repository_setup.as_deref()
     }
 
     pub fn prompt(&self) -> &str {

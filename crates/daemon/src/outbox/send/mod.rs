@@ -1,14 +1,16 @@
 //! Sending one entry. Where the forge may have seen it already, its result is looked for first.
 
+mod comments;
+
 use std::sync::Arc;
 
-use pinard_forge::{ErrorKind, IssueUpdate, Marker, MergeRequest, MrDraft, MrState, Note, Repo, SafeText};
+use pinard_forge::{ErrorKind, IssueUpdate, Marker, MergeRequest, MrDraft, MrState, Repo, SafeText};
 use pinard_policy::{IssueChange, MrUpdate, NewMr, Write, description, digest};
 use pinard_runner::{Context, Error, Result, Session};
 use pinard_store::{OutboxEntry, Receipt};
 use pinard_types::{BranchName, ItemRef};
 
-use super::{assign, draft};
+use crate::outbox::assign;
 
 struct Sending<'a> {
     context: &'a Context,
@@ -16,6 +18,8 @@ struct Sending<'a> {
     api: Arc<dyn Repo>,
     entry: &'a OutboxEntry,
     marker: Marker,
+    /// Of the run whose write it is.
+    requester: Option<String>,
 }
 
 pub(super) async fn send(context: &Context, entry: &OutboxEntry) -> Result<Receipt> {
@@ -26,10 +30,16 @@ pub(super) async fn send(context: &Context, entry: &OutboxEntry) -> Result<Recei
         api: repository.api().await?,
         entry,
         marker: Marker::new(&digest(&entry.key)),
+        requester: requester_of(context, entry)?,
     };
     match &entry.write {
         Write::Note { on, body } => sending.note(*on, body).await,
-        Write::Reply { mr, discussion, body } => sending.reply(*mr, discussion, body).await,
+        Write::Reply { mr, discussion, body } => {
+            Ok(sending.reply(ItemRef::Mr(*mr), discussion, body).await?.unwrap_or_default())
+        }
+        Write::Respond { on, discussion, body } => sending.respond(*on, discussion.as_deref(), body).await,
+        Write::Finding { mr, line, body, .. } => sending.finding(*mr, line, body).await,
+        Write::EndReview { mr, head, body } => sending.end_review(*mr, head, body).await,
         Write::UpdateIssue { iid, change } => sending.update_issue(*iid, change).await,
         Write::Assign { iid, text, as_owner } => assign::assign(context, entry, *iid, text, *as_owner).await,
         Write::CreateIssue { title, description, labels } => sending.create_issue(title, description, labels).await,
@@ -46,73 +56,33 @@ pub(super) async fn send(context: &Context, entry: &OutboxEntry) -> Result<Recei
     }
 }
 
+/// A run's keys begin with its id.
+fn requester_of(context: &Context, entry: &OutboxEntry) -> Result<Option<String>> {
+    let Some(Ok(id)) = entry.key.split(['/', '!']).next().map(str::parse) else { return Ok(None) };
+    Ok(context.store.read(|state| state.run(&id))?.and_then(|run| run.requester().map(Into::into)))
+}
+
 fn made(id: u64) -> Receipt {
     Receipt { id: Some(id), url: String::new() }
 }
 
 impl Sending<'_> {
-    /// The text with this entry's marker. It may mention the owner, the bot and `others`.
+    /// The text with this entry's marker. It may mention the owner, the requester, the bot and `others`.
     fn safe(&self, text: &str, others: &[&str]) -> SafeText {
-        let usual = self.session.account.owner.iter().chain([&self.session.bot.username]).map(String::as_str);
+        let usual = self
+            .session
+            .account
+            .owner
+            .iter()
+            .chain(&self.requester)
+            .chain([&self.session.bot.username])
+            .map(String::as_str);
         SafeText::body(
             self.session.forge.dialect(),
             text,
             &usual.chain(others.iter().copied()).collect::<Vec<_>>(),
             Some(&self.marker),
         )
-    }
-
-    fn is_this_entry(&self, note: &Note) -> bool {
-        note.author.id == self.session.bot.id && self.marker.is_in(&note.body)
-    }
-
-    async fn note(&self, on: ItemRef, body: &str) -> Result<Receipt> {
-        let body = self.safe(body, &[]);
-        if let Some(id) = self.entry.receipt.as_ref().and_then(|receipt| receipt.id) {
-            match self.api.edit_comment(on, id, &body).await {
-                Err(error) if error.kind == ErrorKind::NotFound => {}
-                edited => return Ok(edited.map(|()| made(id))?),
-            }
-        }
-        let notes = if self.entry.tried_at.is_some() { self.api.notes(on).await? } else { vec![] };
-        Ok(made(match notes.iter().find(|note| self.is_this_entry(note)) {
-            Some(note) if note.body == body.as_str() => note.id,
-            Some(note) => self.api.edit_comment(on, note.id, &body).await.map(|()| note.id)?,
-            None => self.api.comment(on, &body).await?,
-        }))
-    }
-
-    async fn reply(&self, mr: u64, discussion: &str, body: &str) -> Result<Receipt> {
-        let draft = draft::of(self.context, self.entry, discussion)?.map(|key| Marker::new(&digest(&key)));
-        // The list has a page for every hundred threads. It is needed to find an earlier answer to a plain comment.
-        let is_first = self.entry.tried_at.is_none() && draft.is_none();
-        let thread = if is_first { self.api.discussion(mr, discussion).await? } else { None };
-        let discussions = match thread {
-            Some(thread) => vec![thread],
-            None => self.api.discussions(ItemRef::Mr(mr)).await?,
-        };
-        if let Some(note) = discussions.iter().flat_map(|thread| &thread.notes).find(|note| self.is_this_entry(note)) {
-            return Ok(made(note.id));
-        }
-        let Some(thread) = discussions.iter().find(|thread| thread.id == discussion) else {
-            tracing::warn!("{}!{mr} has no thread {discussion}, so a reply is dropped", self.entry.vigne);
-            return Ok(Receipt::default());
-        };
-        let people: Vec<_> = thread.notes.iter().map(|note| note.author.username.as_str()).collect();
-        let body = match people.first().filter(|_| thread.is_plain) {
-            Some(author) => self.safe(&format!("@{author}\n\n{body}"), &people),
-            None => self.safe(body, &people),
-        };
-        let is_draft = |note: &&Note| {
-            note.author.id == self.session.bot.id && draft.as_ref().is_some_and(|it| it.is_in(&note.body))
-        };
-        let note = match discussions.iter().flat_map(|thread| &thread.notes).find(is_draft) {
-            Some(draft) => self.api.edit_comment(ItemRef::Mr(mr), draft.id, &body).await.map(|()| draft.id)?,
-            // A reply would turn a plain comment into an unresolved thread, which blocks the merge.
-            None if thread.is_plain => self.api.comment(ItemRef::Mr(mr), &body).await?,
-            None => self.api.reply(mr, thread, &body).await?,
-        };
-        Ok(made(note))
     }
 
     async fn update_issue(&self, iid: u64, change: &IssueChange) -> Result<Receipt> {
@@ -159,16 +129,16 @@ impl Sending<'_> {
         if let Some(existing) = self.api.mr_from(&mr.source, &mr.target).await? {
             return Ok(existing);
         }
-        let reviewer = match &mr.reviewer {
-            Some(name) => self.session.forge.user_named(name).await.or_else(unless_transient)?,
-            None => None,
-        };
+        let mut reviewers = vec![];
+        for name in mr.reviewer.iter().chain(&mr.more_reviewers) {
+            reviewers.extend(self.session.forge.user_named(name).await.or_else(unless_transient)?);
+        }
         let draft = MrDraft {
             source: &mr.source,
             target: &mr.target,
             title: SafeText::title(&mr.title),
             description: self.safe(&mr.description, &[]),
-            reviewer,
+            reviewers,
             labels: &mr.labels,
             squash: mr.squash,
             remove_source_branch: mr.remove_source_branch,
@@ -201,7 +171,10 @@ impl Sending<'_> {
 
     async fn warn(&self, mr: u64, warning: &str) -> Result<Receipt> {
         if let Some(text) = description::with_warning(&self.api.mr_text(mr).await?.description, warning) {
-            self.api.reword_mr(mr, None, Some(SafeText::body(self.session.forge.dialect(), &text, &[], None))).await?;
+            let requester = Vec::from_iter(self.requester.as_deref());
+            self.api
+                .reword_mr(mr, None, Some(SafeText::body(self.session.forge.dialect(), &text, &requester, None)))
+                .await?;
         }
         Ok(made(mr))
     }

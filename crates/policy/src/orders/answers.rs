@@ -1,9 +1,10 @@
 //! Which gate a comment answers.
 
+use std::collections::BTreeMap;
+
 use jiff::SignedDuration;
 use pinard_forge::Note;
 
-use super::Observation;
 use crate::{ClosedGate, GivenAnswer, OpenGate, Run, instruction::GateName, texts};
 
 /// For this long after one person's answer, another may still be writing theirs to the same question.
@@ -20,10 +21,21 @@ pub struct AskedGate {
     pub note: Option<u64>,
 }
 
+/// What it takes to tell which gate a comment answers. It is read only if a new one may answer any.
+#[derive(Debug, Clone, Default)]
+pub struct Gates {
+    pub open: Vec<AskedGate>,
+    /// The first note of each note's thread.
+    pub threads: BTreeMap<u64, u64>,
+    /// How far the forge's clock is ahead of ours.
+    pub clock_skew: SignedDuration,
+}
+
 /// An approver's comment that may answer a gate of a live run.
 pub(super) struct Answering<'a> {
     pub note: &'a Note,
-    pub observed: &'a Observation,
+    pub notes: &'a [Note],
+    pub gates: &'a Gates,
     pub run: &'a Run,
     pub bot: &'a str,
     /// Its author has had an answer sent back since the last gate closed, so they have looked again.
@@ -48,7 +60,7 @@ impl Answering<'_> {
 
     /// Whether `@bot retry` is meant for a gate, though that may have closed, rather than asking for a fresh run.
     pub fn means_a_gate(&self) -> bool {
-        self.gate_note_above().is_some() || self.observed.gates.iter().any(|it| it.open.offers("retry"))
+        self.gate_note_above().is_some() || self.gates.open.iter().any(|it| it.open.offers("retry"))
     }
 
     /// Whether `@bot retry` may be meant for a gate that has closed. A fresh run would close the merge request.
@@ -66,22 +78,22 @@ impl Answering<'_> {
     fn closed_unseen(&self, span: SignedDuration) -> Option<&ClosedGate> {
         let closed = self.run.closed_gate.as_ref()?;
         let knows = self.is_second_try || closed.answer.as_ref().is_some_and(|(by, _)| self.note.author.is(by));
-        (!knows && self.note.created_at.duration_since(closed.at) - self.observed.clock_skew < span).then_some(closed)
+        (!knows && self.note.created_at.duration_since(closed.at) - self.gates.clock_skew < span).then_some(closed)
     }
 
     fn find(&self, is_it: impl Fn(&AskedGate) -> bool) -> Result<&AskedGate, String> {
-        self.observed.gates.iter().find(|it| is_it(it)).ok_or_else(|| CLOSED.into())
+        self.gates.open.iter().find(|it| is_it(it)).ok_or_else(|| CLOSED.into())
     }
 
     /// The gate's note in whose thread the comment stands.
     fn gate_note_above(&self) -> Option<u64> {
-        let first = *self.observed.threads.get(&self.note.id)?;
+        let first = *self.gates.threads.get(&self.note.id)?;
         let is_a_gate = |it: &Note| it.id == first && it.author.is(self.bot) && texts::is_gate(&it.body);
-        self.observed.notes.iter().any(is_a_gate).then_some(first)
+        self.notes.iter().any(is_a_gate).then_some(first)
     }
 
     fn only_gate_for(&self, option: &str) -> Result<&AskedGate, String> {
-        let gates = &self.observed.gates;
+        let gates = &self.gates.open;
         let was_asked = |it: &&AskedGate| it.note.is_some_and(|asked| asked < self.note.id);
         let fitting: Vec<_> = gates.iter().filter(was_asked).filter(|it| it.open.offers(option)).collect();
         let command = |it: &AskedGate| texts::answer_comment(self.bot, option, &self.run.gate_id(&it.open));
@@ -100,4 +112,4 @@ impl Answering<'_> {
     }
 }
 
-pub(super) const NO_GATE: &str = "no gate is open on this issue";
+pub(crate) const NO_GATE: &str = "no question of mine is open here";
