@@ -122,7 +122,7 @@ fn credentials_are_read_as_people_save_them() {
         "\u{feff}nats:\r\n  user: '@Alice'\r\ngitlab:\r\n  host: http://127.0.0.1:8080/gitlab/\r\n  ssh_key: ~/key\r\n";
     let (dir, environment) = folder(&[(".config/pinard/credentials.yaml", text), ("key", "")]);
     let account = &Credentials::load(&environment, None).unwrap().accounts[&Provider::GitLab];
-    assert_eq!((account.owner.as_deref(), account.reviewer.as_deref()), (Some("Alice"), Some("Alice")));
+    assert_eq!((account.owner.as_deref(), account.reviewer.as_deref()), (Some("Alice"), None));
     assert_eq!(account.url, "http://127.0.0.1:8080/gitlab");
     assert_eq!(account.token.expose_secret(), "t0ken");
     assert_eq!(account.ssh_key, Some(dir.path().join("key")));

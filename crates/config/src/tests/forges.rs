@@ -67,7 +67,7 @@ fn a_mixed_vignoble_has_a_token_and_an_owner_for_each_forge() {
     let accounts = load(BOTH, Some(MIXED), &TOKENS).unwrap().accounts;
     let found: Vec<_> =
         accounts.values().map(|it| (it.token.expose_secret(), it.owner.as_deref(), it.reviewer.as_deref())).collect();
-    assert_eq!(found, [("of-gitlab", Some("alice"), Some("alice")), ("of-gitea", Some("Ali"), Some("Ali"))]);
+    assert_eq!(found, [("of-gitlab", Some("alice"), None), ("of-gitea", Some("Ali"), None)]);
 }
 
 #[test]

@@ -108,8 +108,8 @@ impl Change {
             Proof::Proven => Some(format!("The {tests} fail before the change, and pass after it.")),
             Proof::Unproven => Some(format!("**Unproven:** the {tests} pass without the rest of the change too.")),
             Proof::Inconclusive => Some(format!(
-                "**Unproven:** I could not tell whether the {tests} need the change. The command fails before it even \
-                 without them, or did not finish."
+                "**Unproven:** I could not tell whether the {tests} need the change. The command did not finish, or \
+                 fails on the old code with the old tests too."
             )),
             Proof::Inseparable => Some(format!(
                 "The tests in {} are in new files with the code that they test, so I could not run them without it.",

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use pinard_forge::{EditHistory, Role};
+use pinard_forge::{Note, EditHistory, Role};
 use pinard_types::EventKind;
 
 use super::{
@@ -200,6 +200,10 @@ impl<const RECORDS_EDITS: bool> Watched<RECORDS_EDITS> {
             Effect::Reap { ending, .. } => {
                 self.reached.insert("reaped");
                 self.run.as_mut().ok_or("only a run is reaped")?.phase = Phase::Reaping(ending);
+                let is_taken = |note: &&Note| self.watch.as_ref().is_some_and(|it| it.comments.was_passed_on(note));
+                let is_lost = self.forge.observed.notes.iter().filter(is_taken).any(|it| self.owed.contains(&it.id));
+                rule(!is_lost, "a comment that follows a stop is left to be taken as a request")?;
+                self.owed.clear();
             }
             Effect::Deliver(event) => {
                 let id = event.id.rsplit('/').next().and_then(|id| id.parse().ok());
