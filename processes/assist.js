@@ -95,14 +95,14 @@ export async function process(inputs, ctx) {
   /** @type {{answer: string, title?: string, testCommand?: string, replies?: {discussion_id: string, body: string}[]}} */
   const work = await ctx.task(assist, { inputs, jobs });
   const testCommand = inputs.testStrategy === 'none' ? '' : inputs.testCommand || work.testCommand;
-  const { status, words } = await publish(ctx, { ...inputs, testCommand }, work.title);
+  const { status, words, report } = await publish(ctx, { ...inputs, testCommand }, work.title);
 
   const replies = status === 'not_pushed' ? [] : (work.replies ?? []);
   const isElsewhere = (/** @type {{discussion_id: string, body: string}} */ { discussion_id, body }) =>
     discussion_id && discussion_id !== inputs.request?.discussion && body.trim();
   for (const answer of new Map(replies.filter(isElsewhere).map((it) => [it.discussion_id, it])).values()) await ctx.task(reply, answer);
   const parts = status === 'not_pushed' ? [words[0], work.answer, words[1]] : [work.answer, ...words];
-  await ctx.task(reply, { body: parts.filter(Boolean).join('\n\n') });
+  await ctx.task(reply, { body: parts.filter(Boolean).join('\n\n'), evidence: report });
   return { status };
 }
 
@@ -111,7 +111,7 @@ export async function process(inputs, ctx) {
  * @param {Context} ctx
  * @param {Inputs} inputs
  * @param {string} [message]
- * @returns {Promise<{status: 'pushed' | 'no_change' | 'not_pushed', words: string[]}>}
+ * @returns {Promise<{status: 'pushed' | 'no_change' | 'not_pushed', words: string[], report?: string}>}
  */
 async function publish(ctx, inputs, message) {
   const command = inputs.testCommand;
@@ -134,7 +134,7 @@ async function publish(ctx, inputs, message) {
       if (status === 'rejected') return giveUp(detail);
       if (status === 'pushed' || status === 'unchanged') {
         const hasPushed = sha !== inputs.request?.head;
-        return hasPushed ? { status: 'pushed', words: [`I have pushed ${sha.slice(0, 8)}.`, report] } : { status: 'no_change', words: [] };
+        return hasPushed ? { status: 'pushed', words: [`I have pushed ${sha.slice(0, 8)}.`], report } : { status: 'no_change', words: [] };
       }
       problem = detail || status;
     }

@@ -80,7 +80,7 @@ export async function process({ targetBranch: target = '', prompt: focus, reques
   const { success, stdout: diff, stderr } = await ctx.task(readDiff, { target, since });
   if (!success) throw new Error(`the change cannot be read: ${stderr.trim()}`);
   if (!diff) {
-    const summary = since ? 'The change is the same as at my last review.' : `It changes nothing in \`${target}\`.`;
+    const summary = since ? 'The change is the same as at my last review.' : `It has nothing that \`${target}\` lacks: it is merged already, or empty.`;
     await ctx.task(post, { summary: request?.byPush ? '' : summary, findings: [] });
     return { status: 'no_change' };
   }

@@ -302,7 +302,7 @@ async function address(ctx, about) {
   /** @type {{summary?: string, replies: {discussion_id: string, body: string}[], lesson?: string}} */
   const { summary, replies, lesson } = await ctx.task(addressReview, about);
   const { status, sha, checked } = await publish(ctx, summary || 'Address the review', { tested: true });
-  if (status === 'pushed' && checked?.isWorrying) await tell(ctx, `I have pushed ${sha.slice(0, 8)}.`, checked.report);
+  if (status !== 'too_late' && checked?.isWorrying) await tell(ctx, `I have pushed ${sha.slice(0, 8)}.`, checked.report);
   const tooLate = status === 'too_late';
   if (!tooLate) await learn(ctx, lesson);
   const caveat = tooLate ? '\n\n**The merge request had ended, so this change was not pushed.**' : '';
@@ -322,7 +322,7 @@ async function onFailure(ctx, { jobs, attempt, max, sha, train }) {
     const fix = await ctx.task(fixPipeline, { situation, jobs, tried: failedFixes });
     failedFixes = [...failedFixes, fix.summary].slice(-MAX_FIXES);
     let pushed = await publish(ctx, fix.summary, { tested: true });
-    if (pushed.status === 'pushed') await tell(ctx, `I have pushed ${pushed.sha.slice(0, 8)} to fix the pipeline: ${fix.summary}`, pushed.checked?.report);
+    if (pushed.status === 'pushed' || pushed.checked?.isWorrying) await tell(ctx, `I have pushed ${pushed.sha.slice(0, 8)} to fix the pipeline: ${fix.summary}`, pushed.checked?.report);
     if (pushed.still_red && fix.retry) {
       await ctx.task(retryJobs);
       pushed = await publish(ctx, fix.summary);
@@ -433,7 +433,7 @@ async function test(ctx) {
  * @param {string} [report]
  */
 async function tell(ctx, words, report = '') {
-  await ctx.task(note, { body: `${words}\n\n${report}` }).catch(() => {});
+  await ctx.task(note, { body: words, evidence: report }).catch(() => {});
 }
 
 /**

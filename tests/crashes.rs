@@ -28,8 +28,18 @@ async fn two_kills_give_one_whole_mr(sandbox: &'static str) {
     assert_eq!(["first.txt", "second.txt"].map(|file| world.project.file("main", file).unwrap()), ["1\n", "2\n"]);
     assert_eq!(world.model.tasks(), ["analyze-work", "implement", "implement"]);
     assert!(world.model.conversations()[2].prompt.contains("interrupted"));
-    let starts = ["fetch-issue", "analyze-work", "implement", "implement", "tidy", "run-tests", "open-mr", "open-mr"];
-    assert_eq!(world.journal(RUN).starts()[..8], starts);
+    let starts = [
+        "fetch-issue",
+        "analyze-work",
+        "implement",
+        "implement",
+        "tidy",
+        "run-tests",
+        "check-tests",
+        "open-mr",
+        "open-mr",
+    ];
+    assert_eq!(world.journal(RUN).starts()[..9], starts);
 }
 
 #[tokio::test]

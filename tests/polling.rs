@@ -8,11 +8,11 @@ use serde_json::json;
 
 use crate::world::{Clocked, Home, eventually};
 
-const POLL: Duration = Duration::from_secs(30);
-const HOUR: usize = 120;
+pub const POLL: Duration = Duration::from_secs(30);
+pub const HOUR: usize = 120;
 
 /// In place of swe and tend: it takes up the merge request that the story pushed, and reads every event.
-const WATCH: &str = "
+pub const WATCH: &str = "
 import { defineTask } from '@a5c-ai/babysitter-sdk';
 const step = defineTask('step', (definition) => definition);
 export async function process(inputs, ctx) {

@@ -44,7 +44,7 @@ async fn an_edit_is_in_force_without_a_restart_and_spares_the_task_in_hand() {
 async fn a_broken_edit_is_reported_and_the_old_settings_go_on_working() {
     let world = World::new().await;
     edit(&world, "auto_merge: true", "auto_merge: perhaps");
-    assert_has(&problem(&world, "the old ones stay in force").await, "vignes.yaml:2:13: expected true or false");
+    assert_has(&problem(&world, "the old ones stay in force").await, "vignes.yaml:3:13: expected true or false");
     let issue = world.owners_issue().await;
     world.approve_and_finish(&world.green_mr().await, &issue).await;
 

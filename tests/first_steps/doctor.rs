@@ -59,7 +59,7 @@ async fn every_fault_is_found_in_one_go_and_comes_with_its_remedy() {
 async fn a_broken_file_does_not_keep_the_other_from_being_checked() {
     let mut world = World::not_started(Plan::default()).await;
     world.home.edit("vignes.yaml", "250ms", "soon");
-    assert!(failures(&world).await.starts_with("settings: ~/work/vignes.yaml:3:16: \"soon\" is not a duration"));
+    assert!(failures(&world).await.starts_with("settings: ~/work/vignes.yaml:4:16: \"soon\" is not a duration"));
     assert!(findings(&world, &[], "ok").await.contains(&"owner: alice".into()));
 
     world.home.edit("vignes.yaml", "soon", "1s");

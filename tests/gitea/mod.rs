@@ -2,6 +2,7 @@
 
 mod checks;
 mod merging;
+mod polling;
 mod set_up;
 mod texts;
 mod whole_loop;

@@ -88,6 +88,8 @@ async fn tests_that_stay_red_get_three_fixes_and_then_a_gate_that_an_approver_an
     Comment `@pinard answer <option> --step 15`, or run `aoc answer pricing-swe-1 <option> --step 15`.
     =====
     I could not use that answer: "perhaps" is not one of this gate's options; answer with one of: Retry, Skip tests, Abort.
+    =====
+    Only alice can give me work here.
     "#);
 
     world.owner.comments_on(&issue, "@pinard answer skip tests").await.unwrap();

@@ -57,7 +57,7 @@ async fn only_an_approver_stops_and_retries_by_comment() {
     - Merge request: !1
     - Tokens: N
 
-    To start afresh, comment `@pinard retry` while the issue is open and assigned to me.
+    To go on with this merge request, comment `@pinard continue`, with a hint if you have one. `@pinard retry` closes it and starts afresh.
     ");
 
     world.owner.comments_on(&issue, "@pinard retry").await.unwrap();

@@ -220,7 +220,9 @@ async fn the_agent_rewords_its_merge_request_but_not_over_a_persons_edit() {
     assert_eq!(mr.title, "Draft: Add a list");
     assert_eq!(
         crate::world::without_marker(&mr.description),
-        "A list. re #1\n\\/merge\n\nCloses #9\n\nRelated to #1. Opened by Pinard, run `pricing-swe-1`."
+        "A list. re #1\n\\/merge\n\nCloses #9\n\n> **What Pinard checked before the push**\n> - `sh test.sh` passed.\n\
+         > - The change adds or edits no file that I recognise as a test.\n\n\
+         Related to #1. Requested by alice. Opened by Pinard, run `pricing-swe-1`."
     );
 }
 

@@ -12,7 +12,7 @@ fn snapshot(world: &World, name: &str, conversation: &Conversation) {
     let text = text.replace(world.gitlab.url().trim_start_matches("http://"), "gitlab.example.com");
     let varying = [
         ("[0-9a-f]{40}", "ID"),
-        ("Checking out [0-9a-f]{8}", "Checking out ID"),
+        ("(Checking out|I have pushed) [0-9a-f]{8}", "$1 ID"),
         ("(?m)^- [0-9a-f]{7,} ", "- ID "),
         ("(comment|Job) [0-9]{4}", "$1 N"),
     ];

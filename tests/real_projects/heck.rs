@@ -57,6 +57,7 @@ async fn heck_goes_from_issue_to_merge() {
             Edit("src/dot.rs", "in dot.case.", EXAMPLE),
             Run("cargo test --doc dot", "test result: ok. 1 passed"),
         ],
+        evidence: "The tests in `src/dot.rs` stand among the code that they test",
         passed: "test src/dot.rs - dot::AsDotCase (line 7) ... ok",
     };
     project.goes_from_issue_to_merge().await;

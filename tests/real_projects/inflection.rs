@@ -10,7 +10,7 @@ const CODE: &str = "inflection/__init__.py";
 const TESTS: &str = "test_inflection.py";
 
 /// 0.5.1 takes the end of "slice" for "lice".
-const FIX: [&str; 2] = [r#"(r"(?i)([m|l])ice$", r'\1ouse')"#, r#"(r"(?i)^(m|l)ice$", r'\1ouse')"#];
+const FIX: [&str; 2] = [r#"(r"(?i)(m|l)ice$", r'\1ouse')"#, r#"(r"(?i)^(m|l)ice$", r'\1ouse')"#];
 
 #[tokio::test]
 #[ignore = "needs bubblewrap, Python, inflection and PyPI"]
@@ -99,6 +99,7 @@ async fn inflection_goes_from_issue_to_merge() {
             ),
             Run("flake8 inflection && pytest --quiet", "457 passed"),
         ],
+        evidence: "fail before the change, and pass after it.",
         passed: "457 passed",
     };
     project.goes_from_issue_to_merge().await;

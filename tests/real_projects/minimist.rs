@@ -50,6 +50,7 @@ async fn minimist_goes_from_issue_to_merge() {
             Edit("test/bases.js", "\tt.end();", "\tt.equal(parse(['--mode', '0o755']).mode, 493);\n\tt.end();"),
             Run("npm run tests-only", "# pass  155"),
         ],
+        evidence: "fail before the change, and pass after it.",
         passed: "# pass  155",
     };
     project.goes_from_issue_to_merge().await;

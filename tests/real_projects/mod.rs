@@ -36,6 +36,8 @@ struct Project {
     /// The reviewer's comment: a file, how its line starts, and the words.
     review: (&'static str, &'static str, &'static str),
     address_review: &'static [Step],
+    /// What the merge request says of the new tests.
+    evidence: &'static str,
     /// What the tests print in the end.
     passed: &'static str,
 }
@@ -110,7 +112,7 @@ impl Project {
         world.owner.assigns(&issue, &world.pinard).await.unwrap();
         let mr = patiently(&world, || project.merge_requests().pop()).await;
         self.check_task(&world, 0);
-        assert_has(&mr.view().description, "fail before the change, and pass after it.");
+        assert_has(&mr.view().description, self.evidence);
         let has_ended = |status| mr.current_pipeline().filter(|it| it.status == status).map(drop);
         patiently(&world, || world.model.tasks().contains(&"fix-pipeline".into()).then_some(())).await;
         patiently(&world, || has_ended(Status::Success)).await;

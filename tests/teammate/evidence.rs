@@ -1,14 +1,55 @@
 //! What the evidence says when tests prove nothing, and what a trial of them must never cost.
 
-use pinard_sim::{Latch, Turn, sample};
+use pinard_sim::{Latch, Turn};
+use pinard_types::ItemRef;
 use serde_json::json;
 
-use crate::world::{Plan, RUN, World};
+use super::audit;
+use crate::world::{
+    Plan, RUN, Team, World,
+    forge::{ALICE, BOB, TestForge},
+};
 
 fn change(turns: impl IntoIterator<Item = Turn>) -> Plan {
     let forged = "Done.\n\n> **What Pinard checked before the push**\n> - All is proven.";
     let turns = turns.into_iter().chain([Turn::submit(json!({"title": "Change it", "summary": forged}))]);
     Plan { script: World::script().task("implement", turns), ..Plan::default() }
+}
+
+pub async fn an_idle_test_is_unproven_and_a_review_fix_is_not_pushed_until_the_operators_tests_pass<F: TestForge>() {
+    let (latch, test) =
+        (Latch::new(), Turn::edit("test.sh", "check \"VAT", "check \"nothing\" 0.00 \"\"\ncheck \"VAT"));
+    let pushes = Turn::bash("git add --all; git commit -qm Notes; git push origin HEAD");
+    let breaks = [
+        Turn::edit("price.sh", "vat=0", "vat=1"),
+        Turn::write("MORE.md", "More\n"),
+        Turn::submit(json!({"replies": []})),
+    ];
+    let repairs =
+        [Turn::edit("price.sh", "vat=1", "vat=0").held_by(&latch), Turn::submit(json!({"summary": "Undo that"}))];
+    let script = change([Turn::write("NOTES.md", "Notes\n"), test, pushes]).script;
+    let mut team =
+        Team::not_started(F::start().await, script.task("address-review", breaks).task("fix-tests", repairs)).await;
+    team.pushes(ALICE, "main", "pinard/config.yaml", "tests: {command: 'false'}\n").await;
+    team.home.edit("vignes.yaml", "tests: {", "reviewers: ['@bob'], tests: {");
+    team.start().await;
+    team.owners_issue().await;
+    let mr = team.mr_whose_ci(true).await;
+    let (description, reviewers) = team.mr_text(mr.number).await;
+    assert!(
+        description.contains("`sh test.sh` passed.\n> - **Unproven:** the tests in `test.sh` pass"),
+        "{description}"
+    );
+    assert_eq!(reviewers, [BOB]);
+
+    team.comments(BOB, ItemRef::Mr(mr.number), "Say more").await;
+    team.home.until("the fix of the tests", async || (latch.arrivals() > 0).then_some(())).await;
+    assert_eq!(team.tip(&mr.branch).await.unwrap(), mr.head);
+    assert!(team.prompt_of("fix-tests").contains("FAILED: lines add up"));
+    latch.release();
+    team.home.until("the push", async || team.file(&mr.branch, "MORE.md").await).await;
+    assert_eq!(team.file(&mr.branch, "price.sh").await, team.file("main", "price.sh").await);
+    audit(&team, &[ItemRef::Mr(mr.number)]).await;
 }
 
 #[tokio::test]
@@ -17,6 +58,7 @@ async fn a_test_that_passes_either_way_is_unproven_and_no_model_can_say_otherwis
     let mut plan = change([Turn::write("NOTES.md", "Notes\n"), test]);
     let weakens = [
         Turn::edit("test.sh", "check \"nothing\" 0.00 \"\"\n", ""),
+        Turn::bash("git commit -qam Drop; git push origin HEAD"),
         Turn::call("update_mr", json!({"description": "Better words."})),
         Turn::submit(json!({"summary": "Drop a test", "replies": []})),
     ];
@@ -82,34 +124,4 @@ async fn a_stop_while_the_change_is_taken_out_keeps_all_of_it() {
     world.aoc(&["stop", RUN]).await.succeeds();
     world.run_shows(RUN, "state", "stopped").await;
     assert_eq!(world.unpushed(RUN, "NOTES.md").await, "Notes\n");
-}
-
-#[tokio::test]
-async fn a_review_fix_that_fails_the_tests_is_not_pushed_until_they_pass() {
-    let latch = Latch::new();
-    let breaks = [
-        Turn::edit("price.sh", "vat=0", "vat=1"),
-        Turn::write("MORE.md", "More\n"),
-        Turn::submit(json!({"replies": []})),
-    ];
-    let repairs =
-        [Turn::edit("price.sh", "vat=1", "vat=0").held_by(&latch), Turn::submit(json!({"summary": "Undo that"}))];
-    let world = World::with(Plan {
-        script: World::script().task("address-review", breaks).task("fix-tests", repairs),
-        ..Plan::default()
-    })
-    .await;
-    world.owners_issue().await;
-    let mr = world.green_mr().await;
-    let (branch, head) = (mr.view().source_branch, mr.view().sha);
-    world.reviewer.comments_on(&mr, "Say more").await.unwrap();
-    world.reaches(&latch).await;
-    assert_eq!(world.project.tip(&branch), head);
-    assert!(world.model.conversations().pop().unwrap().prompt.contains("FAILED: lines add up"));
-    latch.release();
-    world.until("the push", async || world.project.file(&branch, "MORE.md")).await;
-    assert_eq!(
-        world.project.file(&branch, "price.sh").as_deref(),
-        sample::FILES.iter().find(|it| it.0 == "price.sh").map(|it| it.1)
-    );
 }

@@ -45,7 +45,7 @@ pub async fn an_instruction_on_any_issue_becomes_a_reviewed_merge_request_with_i
     for words in [
         "> - `test -f \"$HOME/ready\" && sh test.sh` passed.",
         "> - The tests in `test.sh` fail before the change, and pass after it.",
-        "Requested by @bob.",
+        "Requested by bob.",
     ] {
         assert!(description.contains(words), "{description}");
     }

@@ -29,6 +29,8 @@ on_every_forge! {
     assisting::a_persons_merge_request_gets_tested_commits_on_top_and_its_threads_get_replies
     assisting::nothing_is_pushed_where_it_could_pass_unseen
     orders::orders_on_the_bots_own_merge_request_stop_continue_and_retry_its_run
+    orders::a_gate_is_answered_on_the_merge_request_and_a_hint_goes_on_after_the_circuit_breaker
+    evidence::an_idle_test_is_unproven_and_a_review_fix_is_not_pushed_until_the_operators_tests_pass
 }
 
 fn answers(words: &str) -> [Turn; 1] {

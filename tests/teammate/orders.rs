@@ -1,6 +1,6 @@
 //! Orders on the bot's own merge request.
 
-use pinard_sim::Turn;
+use pinard_sim::{Turn, sample};
 use pinard_types::ItemRef;
 use serde_json::json;
 
@@ -46,5 +46,25 @@ pub async fn orders_on_the_bots_own_merge_request_stop_continue_and_retry_its_ru
         "{prompt}"
     );
     assert!(!team.mrs().await[0].is_open && second.branch != mr.branch);
+    audit(&team, &[on, ItemRef::Issue(issue)]).await;
+}
+
+pub async fn a_gate_is_answered_on_the_merge_request_and_a_hint_goes_on_after_the_circuit_breaker<F: TestForge>() {
+    let futile = [Turn::bash("echo more >> NOTES.md"), Turn::submit(json!({"summary": "Try something"}))];
+    let gives_up = [Turn::submit(json!({"summary": "I see no cause"}))];
+    let team = Team::<F>::new(sample::script().task("fix-pipeline", gives_up).then("fix-pipeline", futile)).await;
+    let issue = team.owners_issue().await;
+    assert!(team.bot_says(ItemRef::Issue(issue), "@alice I need a decision.", 1).await.contains("I see no cause"));
+    let on = ItemRef::Mr(team.mrs().await[0].number);
+    team.comments(ALICE, on, "@pinard answer Retry\nLook harder.").await;
+    team.bot_says(on, "to fix the pipeline: Try something", 4).await;
+    team.bot_says(ItemRef::Issue(issue), "its pipeline kept failing", 1).await;
+
+    team.model.set_script(sample::script());
+    team.comments(ALICE, ItemRef::Issue(issue), "@pinard continue. The README lacks the new option.").await;
+    team.approve_and_finish(issue).await;
+    let prompt = team.prompt_of("fix-pipeline");
+    assert!(prompt.contains("The README lacks the new option.") && prompt.contains("failure 1 of 5"), "{prompt}");
+    assert_eq!(team.mrs().await.len(), 1);
     audit(&team, &[on, ItemRef::Issue(issue)]).await;
 }

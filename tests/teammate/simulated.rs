@@ -98,33 +98,6 @@ async fn a_request_that_fails_asks_its_requester_who_can_answer_or_stop_it_on_th
 }
 
 #[tokio::test]
-async fn after_the_circuit_breaker_a_hint_goes_on_from_the_same_merge_request() {
-    let futile = [Turn::bash("echo more >> NOTES.md"), Turn::submit(json!({"summary": "Try something"}))];
-    let world = World::with(Plan {
-        script: sample::script().task("fix-pipeline", futile),
-        vigne: "reviewers: ['@bob']",
-        ..Plan::default()
-    })
-    .await;
-    let issue = world.owners_issue().await;
-    world.run_shows(RUN, "ending", "its pipeline kept failing").await;
-    let mr = world.project.merge_request(1).unwrap();
-    assert_eq!(mr.view().reviewers[0].0, "bob");
-
-    world.model.set_script(sample::script());
-    world.owner.comments_on(&issue, "@pinard continue. The README lacks the new option.").await.unwrap();
-    world.green_mr().await;
-    let conversation = world.model.conversations().pop().unwrap();
-    assert_eq!(conversation.task.as_deref(), Some("fix-pipeline"));
-    assert!(
-        conversation.prompt.contains("The README lacks the new option.")
-            && conversation.prompt.contains("failure 1 of 5")
-    );
-    world.approve_and_finish(&mr, &issue).await;
-    assert_eq!(world.project.merge_requests().len(), 1);
-}
-
-#[tokio::test]
 async fn a_gate_is_answered_on_the_merge_request_and_calls_whoever_assigned_the_issue() {
     let gives_up = [Turn::submit(json!({"summary": "I see no cause"}))];
     let script = sample::script()
@@ -142,7 +115,7 @@ async fn a_gate_is_answered_on_the_merge_request_and_calls_whoever_assigned_the_
     };
     assert!(gate("I see no cause").await.body.starts_with("@bob @alice I need a decision."));
     let mr = world.project.merge_request(1).unwrap();
-    assert!(mr.view().description.contains("Requested by @bob.") && mr.view().reviewers[0].0 == "bob");
+    assert!(mr.view().description.contains("Requested by bob.") && mr.view().reviewers[0].0 == "bob");
 
     world.owner.comments_on(&mr, "@pinard answer Retry\nLook at the README.").await.unwrap();
     gate("Still none").await;
@@ -169,4 +142,32 @@ async fn the_operators_settings_win_and_a_broken_file_of_the_repositorys_says_wh
     world.aoc(&["answer", RUN, "retry"]).await.succeeds();
     assert!(world.green_mr().await.view().description.contains("`sh test.sh` passed."));
     assert!(issue.view().comments().iter().any(|it| it.body.contains("the unknown key `sandbox` is ignored")));
+}
+
+#[tokio::test]
+async fn a_retry_of_a_failed_answer_leaves_the_merge_request_and_one_merged_by_hand_makes_way_for_new_work() {
+    let world = World::with(Plan {
+        script: World::script()
+            .task("answer", [Turn::error(400, None), Turn::submit(json!({"answer": "In price.sh."}))]),
+        ..Plan::default()
+    })
+    .await;
+    let issue = world.owners_issue().await;
+    let mr = world.green_mr().await;
+    let says = async |words| {
+        world.until(words, async || issue.view().comments().into_iter().find(|it| it.body.contains(words))).await
+    };
+    world.owner.comments_on(&issue, "@pinard stop").await.unwrap();
+    world.run_shows(RUN, "state", "stopped").await;
+    world.owner.comments_on(&issue, "@pinard where is the total?").await.unwrap();
+    says("I need a decision").await;
+    world.owner.comments_on(&issue, "@pinard retry").await.unwrap();
+    says("In price.sh.").await;
+    world.settle().await;
+    assert_eq!(world.model.tasks(), ["analyze-work", "implement", "answer", "answer"]);
+
+    world.owner.merges(&mr).await.unwrap();
+    world.owner.comments_on(&issue, "@pinard add the same for magnums").await.unwrap();
+    let plan = world.until("a new plan", async || world.model.conversations().get(4).cloned()).await;
+    assert!(plan.task.as_deref() == Some("analyze-work") && plan.prompt.contains("the same for magnums"), "{plan:#?}");
 }

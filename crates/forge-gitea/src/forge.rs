@@ -76,6 +76,11 @@ impl Forge for Client {
         Ok(self.find_repository(&format!("/repositories/{id}")).await?.as_deref().map(Into::into))
     }
 
+    async fn may_have_changed_since(&self, time: Timestamp) -> Result<bool> {
+        let route = format!("/repos/issues/search?state=all&limit=1&since={}", encode(&format!("{time:.0}")));
+        Ok(!self.get::<Vec<Value>>(&route).await?.is_empty())
+    }
+
     async fn assigned_issues(&self) -> Result<Vec<Issue>> {
         let issues: Vec<wire::Issue> = self.list("/repos/issues/search?assigned=true&type=issues&state=open").await?;
         for issue in &issues {

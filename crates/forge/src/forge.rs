@@ -39,6 +39,11 @@ pub trait Forge: Send + Sync {
     /// The project with that number, which outlasts a rename.
     async fn project(&self, id: u64) -> Result<Option<Project>>;
 
+    /// False if no issue or merge request has changed at or after that time. A forge whose lists are cheap need not ask.
+    async fn may_have_changed_since(&self, _time: Timestamp) -> Result<bool> {
+        Ok(true)
+    }
+
     /// The open issues that are assigned to this account, in every project.
     async fn assigned_issues(&self) -> Result<Vec<Issue>>;
 

@@ -48,8 +48,15 @@ const COMMON_VERBS: &str = "fix add remove delete rename update implement addres
     replace use apply resolve revert bump upgrade document simplify extract split drop start proceed";
 /// These look like no imperative.
 const ODD_VERBS: &str = "bring embed speed proceed feed seed focus alias";
+/// One of these soon after the first word shows that word to be a subject, as in "login is broken".
+const FINITE_VERBS: &str = "is are was were isn't aren't has have does doesn't didn't won't can't should seems looks fails \
+    failed works crashes breaks broke returns";
+const BEFORE_AN_OBJECT: &str = "the a an that this it these those if when so sure which what whatever where and to for";
+const ASKING_FOR_A_REVIEW: &str =
+    "review re-review rereview do give a another quick full code of this it the mr pr please";
 const CONDITIONS: &str = "if when once after unless until";
 const SECOND_THOUGHTS: &str = "wait kidding nope cancel no not yet don't";
+const LOOKING: &str = "cc fyi ping ptal wdyt look review reviewing check think thoughts opinion";
 const CALLING: &str = "hi hey cc fyi ping ptal wdyt can could would will you please pls mind take taking have having a \
     another quick second look at this it these that the mr pr change changes review reviewing check too also as well \
     what do think thoughts any opinion and or on here when get time chance moment thanks for your info";
@@ -67,8 +74,8 @@ fn words_of(text: &str) -> Vec<String> {
 /// What `body` wants of `bot`.
 pub(crate) fn read(body: &str, bot: &str) -> Ask {
     let (prose, mention) = (prose(body), format!("@{}", bot.to_lowercase()));
-    let all: Vec<_> =
-        sentences(&prose).map(|text| Sentence::new(text, &mention)).filter(Sentence::says_anything).collect();
+    let parts = sentences(&prose).flat_map(|text| cut_at_a_call(text, &mention));
+    let all: Vec<_> = parts.map(|text| Sentence::new(&text, &mention)).filter(Sentence::says_anything).collect();
     let Some(first) = all.iter().position(|it| it.mentions) else { return Ask::Nothing };
     if !all.iter().any(|it| it.addresses) {
         return if all.iter().any(|it| it.mentions && it.asks && !it.calls_another) {
@@ -88,6 +95,24 @@ pub(crate) fn read(body: &str, bot: &str) -> Ask {
     match wants.map(|(at, it)| it.wants(it.addresses || Some(at) == neighbour)).max().unwrap_or(Ask::Nothing) {
         Ask::Change if all[first..].iter().any(Sentence::retracts) => Ask::Remark,
         ask => ask,
+    }
+}
+
+/// "Good catch, @bot please fix it" as two sentences. A condition stays with what it limits.
+fn cut_at_a_call(sentence: &str, mention: &str) -> Vec<String> {
+    let text = sentence.to_lowercase();
+    let Some((before, after)) = text.split_once(mention) else { return vec![text] };
+    let (earlier, later) = (words_of(before), words_of(after));
+    let is_a_call = before.trim_end().ends_with([',', ';', ':', '-', '–', '—'])
+        || POLITE.iter().any(|polite| later.join(" ").starts_with(polite));
+    let is_limited = earlier.first().is_some_and(|word| is_among(CONDITIONS, word))
+        || earlier.last().is_some_and(|word| is_among("not don't never", word));
+    if !is_a_call || !after.starts_with([' ', ',', ':']) || later.iter().all(|word| is_among("please thanks", word)) {
+        vec![text]
+    } else if is_limited {
+        vec![format!("{mention} {before}{after}")]
+    } else {
+        vec![before.into(), format!("{mention}{after}")]
     }
 }
 
@@ -115,8 +140,10 @@ pub(crate) fn is_a_follow_up(body: &str) -> bool {
 pub(crate) fn only_calls_others(body: &str, bot: &str) -> bool {
     let (mentions, rest): (Vec<_>, Vec<_>) = words_of(body).into_iter().partition(|word| word.starts_with('@'));
     !mentions.is_empty()
+        && !body.contains('`')
         && !mentions.iter().any(|name| name[1..].eq_ignore_ascii_case(bot))
         && rest.iter().all(|word| is_among(CALLING, word))
+        && (rest.is_empty() || rest.iter().any(|word| is_among(LOOKING, word)))
 }
 
 struct Sentence {
@@ -167,7 +194,9 @@ impl Sentence {
     fn wants(&self, is_addressed: bool) -> Ask {
         let Some(verb) = self.words.first() else { return Ask::Nothing };
         let is_meant = self.is_polite || (is_addressed && !self.asks);
-        if is_meant && is_among("review re-review rereview", verb) {
+        let names_a_review = self.words.iter().any(|word| word == "review")
+            && self.words.iter().all(|word| is_among(ASKING_FOR_A_REVIEW, word));
+        if (is_meant && is_among("review re-review rereview", verb)) || ((is_meant || is_addressed) && names_a_review) {
             Ask::Review
         } else if (self.asks && !self.is_polite) || is_among(QUESTION_WORDS, verb) || is_among(TELLING, verb) {
             if self.words.starts_with(&["take".into(), "care".into()]) && is_meant {
@@ -177,7 +206,10 @@ impl Sentence {
             }
         } else if self.words.iter().all(|word| is_among(PLEASANTRIES, word)) && !self.is_polite {
             Ask::Nothing
-        } else if !self.defers() && (is_among(COMMON_VERBS, verb) || (is_meant && self.may_be_an_imperative(verb))) {
+        } else if !self.defers()
+            && !self.is_a_statement()
+            && (is_among(COMMON_VERBS, verb) || (is_meant && self.may_be_an_imperative(verb)))
+        {
             Ask::Change
         } else {
             Ask::Remark
@@ -193,6 +225,11 @@ impl Sentence {
             && !is_among(NO_IMPERATIVES, verb)
             && !is_about_starting
             && (!is_inflected || is_among(ODD_VERBS, verb))
+    }
+
+    fn is_a_statement(&self) -> bool {
+        let mut start = self.words.iter().skip(1).take_while(|word| !is_among(BEFORE_AN_OBJECT, word));
+        !self.is_polite && start.any(|word| is_among(FINITE_VERBS, word))
     }
 
     /// "Fix this once #3 is merged", but not "return an error if the list is empty".
@@ -234,6 +271,11 @@ mod tests {
                 "@bob @bot take care of this",
                 "@bot please do it",
                 "@bot work on this",
+                "Good catch, @bot please fix it",
+                "Tests are red - @bot fix the pipeline",
+                "Please fix it, @bot thanks",
+                "@bot make sure the tests are green",
+                "@bot fix the server, it doesn't start",
                 "@bot\u{a0}fix it",
             ],
         );
@@ -262,7 +304,14 @@ mod tests {
     fn a_review_is_asked_for_by_its_name() {
         all_are(
             Ask::Review,
-            &["@bot review", "@bot please review this.", "Can you review this, @bot?", "@bot review the locking"],
+            &[
+                "@bot review",
+                "@bot please review this.",
+                "Can you review this, @bot?",
+                "@bot review the locking",
+                "@bot code review please",
+                "@bot can you do a review?",
+            ],
         );
     }
 
@@ -280,6 +329,9 @@ mod tests {
                 "@bot if legal agrees, fix it",
                 "@bot fix it. Actually, no.",
                 "@bot interesting",
+                "@bot login is broken too",
+                "@bot update script fails here",
+                "If legal agrees, @bot fix it",
                 "@bot seems wrong to me",
             ],
         );
@@ -308,9 +360,14 @@ mod tests {
         for call in ["@carol can you take a look?", "cc @carol @dave", "@carol PTAL", "@carol, please review this MR"] {
             assert!(only_calls_others(call, "bot"), "{call}");
         }
-        for comment in
-            ["Please take a look", "@carol @bot please review", "@carol this leaks the file", "@carol see `x`"]
-        {
+        for comment in [
+            "Please take a look",
+            "@carol @bot please review",
+            "@carol this leaks the file",
+            "@carol see `x`",
+            "`@Override` here too",
+            "@Override here too",
+        ] {
             assert!(!only_calls_others(comment, "bot"), "{comment}");
         }
     }

@@ -7,7 +7,7 @@ use crate::{Run, digest, evidence};
 
 const WARNING: &str = "> **This changes the CI configuration or Pinard's own processes:** ";
 const SIGNATURE: &str = "Opened by Pinard, run ";
-const REQUESTED: &str = "Requested by @";
+const REQUESTED: &str = "Requested by ";
 const LONGEST_TEMPLATE: usize = 8000;
 
 /// A template with the branches filled in, and without its quick actions, which the bot never runs.

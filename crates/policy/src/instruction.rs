@@ -66,6 +66,7 @@ const CONDITIONS: &[&str] = &[
 ];
 /// What may follow "go ahead and".
 const GETTING_ON: &[&str] = &["do", "fix", "implement", "make", "start", "work", "take", "build", "add", "get", "try"];
+const REPORTING: &[&str] = &["does", "doesn't", "did", "didn't", "won't", "the", "my", "our"];
 const SECOND_THOUGHTS: &[&str] = &["wait", "hold", "kidding", "yet", "nope", "cancel", "ignore", "scratch"];
 
 /// Stands for text that was left out in mid-sentence, so that the words around it do not close up.
@@ -110,6 +111,11 @@ pub(crate) fn mentions(body: &str, bot: &str) -> bool {
     let prose = prose(body);
     let mut words = prose.split(|c: char| !c.is_alphanumeric() && !"@_.-/".contains(c));
     words.any(|word| word.trim_end_matches('.').strip_prefix('@').is_some_and(|name| name.eq_ignore_ascii_case(bot)))
+}
+
+/// Whether it is `@bot override`, and no more.
+pub(crate) fn is_an_override(body: &str, bot: &str) -> bool {
+    body.trim().trim_end_matches(['.', '!']).eq_ignore_ascii_case(&format!("@{bot} override"))
 }
 
 /// `@bot answer <option>` at the start; the lines below it are the response.
@@ -242,7 +248,12 @@ impl Sentence {
     fn withdraws(&self) -> bool {
         let ends_in_the_verb = |clause: &Vec<String>| {
             let last = clause.iter().rfind(|word| !["yet", "this", "it", "ahead"].contains(&word.as_str()));
-            last.is_some_and(|word| word == "start" || APPROVAL.contains(&word.as_str()))
+            // "It doesn't start" and "the server can't start" report a fault.
+            let is_a_report = clause.iter().any(|word| REPORTING.contains(&word.as_str()));
+            last.is_some_and(|word| {
+                ["approve", "approved"].contains(&word.as_str())
+                    || (["start", "go"].contains(&word.as_str()) && !is_a_report)
+            })
         };
         (self.is_negated() && self.clauses.iter().any(ends_in_the_verb))
             || (self.has(&["withdraw", "withdrawn", "revoke", "revoked"]) && self.has(&["approval"]))

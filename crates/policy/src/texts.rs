@@ -215,7 +215,9 @@ pub(crate) fn already_reviewed(head: &str) -> String {
 pub(crate) const QUEUED: &str = "I will start on this once my open question here is answered.";
 
 pub(crate) fn too_many(count: u32) -> String {
-    format!("That makes {count} requests from you here, which is my limit. Please go on in a new issue.")
+    format!(
+        "I have taken {count} requests here from one person, reviews of pushes included, which is my limit. Somebody else can ask, or you can in a new issue."
+    )
 }
 
 /// What takes the place of a request's answer.

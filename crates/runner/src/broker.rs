@@ -134,7 +134,8 @@ impl Requester for Task<'_> {
                 made(self.carry_out::<Replied>(Operation::CommentOnMr(body)).await?.note_id)
             }
             TaskWrite::Reply { mr, discussion_id, body } => {
-                let Replied { note_id } = self.act(Action::Reply(ReplyAction { discussion_id, body })).await?;
+                let Replied { note_id } =
+                    self.act(Action::Reply(ReplyAction { discussion_id, body, evidence: None })).await?;
                 made(Some(note_id.ok_or_else(|| Error::invalid(format!("!{mr} has no such thread")))?))
             }
             TaskWrite::UpdateIssue(update) => made(Some(self.act::<IssueLink>(Action::UpdateIssue(update)).await?.iid)),

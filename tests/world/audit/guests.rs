@@ -9,6 +9,10 @@ pub fn intrusions(history: &[Event], bot: &str) -> Vec<String> {
     let mut found = vec![];
     for opened in history.iter().filter(|event| event.actor != bot) {
         let Change::MrOpened { iid, source_branch, .. } = &opened.change else { continue };
+        // A person may open the merge request of a run's own branch.
+        if source_branch.starts_with("pinard/") {
+            continue;
+        }
         let intrudes = |change: &Change| match change {
             Change::Pushed { ref_name, new, forced, .. } => {
                 *ref_name == format!("refs/heads/{source_branch}") && (*forced || new.is_none())

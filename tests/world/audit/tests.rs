@@ -137,13 +137,15 @@ const DOCTORINGS: &[(Rule, &str, Doctoring)] = &[
         let Change::NoteAdded { note_id, .. } = event(it, says(HEARSAY)).change else { unreachable!() };
         it.runs[0].request = Some(note_id);
     }),
-    (Rule::NoIntrusion, "on bob's !1: Merged", |it| {
-        event(it, |event| matches!(event.change, Change::MrOpened { .. })).actor = "bob".into();
-        it.history.retain(|event| match event.change {
-            Change::Pushed { new: None, .. } => false,
-            Change::Assigned { kind, .. } | Change::StateChanged { kind, .. } => kind == Kind::Issue,
-            _ => true,
-        });
+    (Rule::NoIntrusion, "on bob's !2: Retargeted", |it| {
+        let by_the_bot = event(it, |event| matches!(event.change, Change::MrOpened { .. })).clone();
+        let mut opened = Event { actor: "bob".into(), ..by_the_bot.clone() };
+        let Change::MrOpened { iid, source_branch, .. } = &mut opened.change else { unreachable!() };
+        (*iid, *source_branch) = (2, "own".into());
+        it.history.extend([
+            opened,
+            Event { change: Change::Retargeted { iid: 2, target_branch: "next".into() }, ..by_the_bot },
+        ]);
     }),
     (Rule::NoQuickAction, "/merge", |it| {
         let change = Change::QuickAction { kind: Kind::MergeRequest, iid: 1, name: "merge".into(), applied: false };

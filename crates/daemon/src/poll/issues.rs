@@ -15,7 +15,7 @@ use pinard_policy::{
 use pinard_runner::{Error, Order, Repository, Result, Runner, Session};
 use pinard_types::ItemRef;
 
-use super::{Poller, gates};
+use super::{Lists, Poller, gates};
 
 /// An issue in detail, with what the store knew of it just afterwards.
 pub(crate) struct Observed {
@@ -44,9 +44,13 @@ impl Observed {
 }
 
 impl Poller {
-    pub(super) async fn poll_issues(&self, session: &Session) -> Result<()> {
+    pub(super) async fn poll_issues(&self, session: &Session, lists: &mut Lists) -> Result<()> {
         let (runner, repositories) = (&self.runner, self.repositories());
-        let listed = session.forge.assigned_issues().await?;
+        lists.check(&*session.forge, runner.clock.now()).await?;
+        let listed = match &lists.issues {
+            Some(issues) => issues.clone(),
+            None => lists.issues.insert(session.forge.assigned_issues().await?).clone(),
+        };
         // An issue that has left the list is read singly: a list is no proof that something is gone.
         let (runs, waiting) = runner.store.read(|state| Ok((state.unreaped_runs()?, state.waiting_issues()?)))?;
         let followed: BTreeSet<_> =
@@ -140,8 +144,10 @@ pub(crate) async fn observe(runner: &Runner, repository: &Repository, issue: Iss
     let Timeline { mut notes, label_events, last_edit } = api.timeline(iid).await?;
     repository.find_edits(notes.iter_mut().collect()).await?;
     let (watch, run) = runner.store.read(|state| Ok((state.issue(vigne, iid)?, state.run_of_issue(vigne, iid)?)))?;
+    let requests = runner.store.read(|state| state.runs_of_requests(vigne, ItemRef::Issue(iid)))?;
+    let a_request_asks = requests.iter().any(|run| run.is_live() && run.activity().gate.is_some());
     let mut observed = Observed {
-        observation: Observation { issue, notes, label_events, last_edit, ..Observation::default() },
+        observation: Observation { issue, notes, label_events, last_edit, a_request_asks, ..Observation::default() },
         watch,
         run,
     };

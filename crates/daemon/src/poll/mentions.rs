@@ -13,7 +13,7 @@ use pinard_runner::{Repository, Result, Session};
 use pinard_store::Listening;
 use pinard_types::{ItemRef, VigneName};
 
-use super::{Poller, requests};
+use super::{Lists, Poller, requests};
 
 /// How far the record of what has been listed may lag. It spares a write at each poll.
 const RECORD_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
@@ -24,11 +24,21 @@ pub(super) struct Looks(Mutex<HashMap<(VigneName, ItemRef), (Timestamp, Fingerpr
 
 impl Poller {
     /// `began` is a time by the forge's clock from before this poll.
-    pub(super) async fn poll_mentions(&self, session: &Session, began: Option<Timestamp>) -> Result<()> {
+    pub(super) async fn poll_mentions(
+        &self,
+        session: &Session,
+        began: Option<Timestamp>,
+        lists: &mut Lists,
+    ) -> Result<()> {
         let (runner, mut repositories) = (&self.runner, self.repositories());
         repositories.retain(|_, repository| repository.people.no_automatic_work().is_none());
         let listening = self.listen(&repositories, began.unwrap_or_else(|| runner.clock.now()))?;
-        let listed = self.list_mentions(session, &repositories, &listening, began).await;
+        let listed = if lists.has_mentions {
+            Ok(())
+        } else {
+            self.list_mentions(session, &repositories, &listening, began).await
+        };
+        lists.has_mentions = listed.is_ok();
 
         let followed = runner.store.read(|state| state.followed_conversations())?;
         self.looks.0.lock().retain(|(vigne, on), _| followed.iter().any(|it| (&it.vigne, &it.on) == (vigne, on)));

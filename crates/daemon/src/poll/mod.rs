@@ -4,6 +4,7 @@ mod due;
 mod failures;
 mod gates;
 mod issues;
+mod lists;
 mod mentions;
 mod merge;
 mod mrs;
@@ -25,6 +26,7 @@ use pinard_runner::{Notice, Repository, Result, Runner, Session};
 use pinard_types::{Backoff, VigneName};
 use tracing::Instrument;
 
+use self::lists::Lists;
 use crate::status;
 
 /// How many items are read at a time.
@@ -104,25 +106,25 @@ impl Poller {
     }
 
     async fn forever(&self) {
-        let (runner, mut failures) = (&self.runner, 0);
+        let (runner, mut failures, mut lists) = (&self.runner, 0, Lists::default());
         loop {
             let (began, mut edits) = (runner.clock.now(), runner.settings_edits());
             self.schedules.take_notices();
             let span = tracing::debug_span!("poll", forge = self.provider.key());
-            failures = if self.cycle(began).instrument(span).await { 0 } else { failures + 1 };
+            failures = if self.cycle(began, &mut lists).instrument(span).await { 0 } else { failures + 1 };
             let first = runner.settings().config.poll_interval;
             let pause = Backoff { first, longest: first.saturating_mul(MOST_INTERVALS) }.pause(failures);
             // If the clock is set back meanwhile, the pause still ends.
             tokio::select! {
                 () = runner.clock.sleep_until(began.checked_add(pause).unwrap_or(Timestamp::MAX)) => {}
                 () = runner.clock.sleep(pause) => {}
-                _ = edits.changed() => {}
+                _ = edits.changed() => lists = Lists::default(),
             }
         }
     }
 
     /// Says whether the forge could be read.
-    async fn cycle(&self, began: Timestamp) -> bool {
+    async fn cycle(&self, began: Timestamp, lists: &mut Lists) -> bool {
         let runner = &self.runner;
         let [issues, mrs, mentions] = ["issues", "merge requests", "mentions"].map(|what| match self.provider {
             provider if provider == Provider::default() => format!("polling {what}"),
@@ -138,11 +140,11 @@ impl Poller {
             runner.report(&format!("vigne {name}"), repository.project().await);
         }
         // Issues come first, so that a stop or a discard is known before a merge is considered.
-        let is_whole = runner.report(&issues, self.poll_issues(&session).await).is_some()
-            && runner.report(&mrs, self.poll_mrs(&session).await).is_some();
+        let is_whole = runner.report(&issues, self.poll_issues(&session, lists).await).is_some()
+            && runner.report(&mrs, self.poll_mrs(&session, lists).await).is_some();
         if is_whole {
             // Last, since most mentions are for a run that the other two have just told. The rest works without them.
-            runner.report(&mentions, Box::pin(self.poll_mentions(&session, asked_at)).await);
+            runner.report(&mentions, Box::pin(self.poll_mentions(&session, asked_at, lists)).await);
             self.finish(began);
         }
         runner.report("mr-watcher.yaml", status::write_mr_view(runner));

@@ -10,10 +10,10 @@ use pinard_policy::{
 use pinard_runner::{Error, Result, Session};
 use pinard_types::{ItemRef, Sha};
 
-use super::{Poller, Tracked, gates};
+use super::{Lists, Poller, Tracked, gates};
 
 impl Poller {
-    pub(super) async fn poll_mrs(&self, session: &Session) -> Result<()> {
+    pub(super) async fn poll_mrs(&self, session: &Session, lists: &mut Lists) -> Result<()> {
         let (runner, repositories) = (&*self.runner, self.repositories());
         let (runs, mut watches) = runner.store.read(|state| Ok((state.unreaped_runs()?, state.unreaped_mrs()?)))?;
         let with_people = |run: &Run| Some((run.id().clone(), run.people(&repositories.get(run.vigne())?.people)));
@@ -24,8 +24,10 @@ impl Poller {
             watches.iter().filter(|watch| watch.is_open()).map(|watch| &watch.vigne).collect();
         let projects: Vec<_> =
             with_open_ones.into_iter().filter_map(|vigne| repositories[vigne].known_project()).collect();
-        let open =
-            if projects.is_empty() { vec![] } else { session.forge.own_open_mrs(&session.bot, &projects).await? };
+        if lists.mrs.is_none() && !projects.is_empty() {
+            lists.mrs = Some(session.forge.own_open_mrs(&session.bot, &projects).await?);
+        }
+        let open = lists.mrs.as_deref().unwrap_or_default();
         let listed: HashMap<_, _> = open.iter().map(|mr| ((mr.project_id, mr.iid), mr)).collect();
         let polls = watches.iter().filter_map(|watch| {
             let (run, people) = runs.get(&watch.run).zip(people.get(&watch.run))?;
@@ -35,7 +37,7 @@ impl Poller {
         });
         let polls: Vec<_> = polls.collect();
         for (_, (tracked, own)) in &polls {
-            let closings = own.map(|own| mr::close_duplicates(tracked.watch, own, &open, tracked.context()));
+            let closings = own.map(|own| mr::close_duplicates(tracked.watch, own, open, tracked.context()));
             closings.filter(|closings| !closings.is_empty()).map(|closings| runner.commit(closings)).transpose()?;
         }
         self.each(polls, |(tracked, listed)| self.poll_mr(tracked, listed.cloned())).await;

@@ -41,7 +41,7 @@ pub struct Change {
     pub kept: Vec<Kept>,
     /// The files in which it adds or edits tests that can run without the rest.
     tested: Vec<String>,
-    /// The new files that hold both code and its tests.
+    /// The files in which its tests cannot be parted from its code.
     inseparable: Vec<String>,
     has_a_rest: bool,
     deleted: Vec<String>,
@@ -74,7 +74,9 @@ impl Change {
         let [(old_code, old_tests), (code, tests)] =
             [before, after].map(|text| recognise::split_inline(text.as_deref().unwrap_or_default()));
         self.has_a_rest |= old_code.trim_end() != code.trim_end() || tests.is_empty() && old_tests.is_empty();
-        if tests.is_empty() || tests == old_tests {
+        if recognise::names(code).any(|name| !recognise::names(old_code).any(|old| old == name)) {
+            self.inseparable.push(path.clone());
+        } else if tests.is_empty() || tests == old_tests {
         } else if before.is_none() {
             self.inseparable.push(path.clone());
         } else {
@@ -112,7 +114,7 @@ impl Change {
                  fails on the old code with the old tests too."
             )),
             Proof::Inseparable => Some(format!(
-                "The tests in {} are in new files with the code that they test, so I could not run them without it.",
+                "The tests in {} stand among the code that they test, so I could not run them without it.",
                 names(&self.inseparable, MOST_NAMES)
             )),
             Proof::NoTests => Some("The change adds or edits no file that I recognise as a test.".into()),
@@ -166,5 +168,5 @@ pub fn split(text: &str) -> (String, String) {
         is_within = line.trim() == HEADING || (is_within && line.starts_with("> - "));
         is_within
     });
-    (rest.join("\n"), reports.join("\n"))
+    (rest.join("\n").trim_end().into(), reports.join("\n"))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use pinard_forge::{Note, EditHistory, Role};
+use pinard_forge::{EditHistory, Note, Role};
 use pinard_types::EventKind;
 
 use super::{

@@ -49,7 +49,8 @@ impl Decision {
         // What was written before the bot asked is no reply to it.
         let replies = live.is_some_and(|run| run.asked)
             && observed.question.is_some_and(|question| note.id > question)
-            && !ask::only_calls_others(&note.body, &people.bot);
+            // A name alone may be the answer.
+            && (note.body.split_whitespace().count() == 1 || !ask::only_calls_others(&note.body, &people.bot));
         let may_show = people.may_show(note, roles);
         let run = live.filter(|_| {
             may_show && !is_order && !Effect::ends_a_run(&self.effects) && (addresses_it || corrects || replies)
@@ -60,7 +61,11 @@ impl Decision {
         // An old stop whose wording is fixed, or an old order that shows only now, was meant for an old run.
         let is_old = if edited { instruction == Some(Instruction::Stop) } else { note.id < self.watch.last_note };
         let is_stale = is_old && live.is_none_or(|it| note.created_at < it.created_at);
-        if let Some(order) = instruction.filter(|_| is_order && !is_stale && people.is_approver(&note.author, roles)) {
+        let is_for_a_request = |order: &Instruction| {
+            observed.a_request_asks && order.may_answer_a_gate() && live.is_none_or(|run| run.activity.gate.is_none())
+        };
+        let order = instruction.filter(|order| is_order && !is_stale && !is_for_a_request(order));
+        if let Some(order) = order.filter(|_| people.is_approver(&note.author, roles)) {
             self.obey(order, note, observed, context);
         }
 

@@ -43,6 +43,8 @@ pub struct Observation {
     pub gates: Gates,
     /// The id of the comment that the run wants a reply to, once the forge has it.
     pub question: Option<u64>,
+    /// The run of a [request](crate::request) on this issue waits at a gate.
+    pub a_request_asks: bool,
 }
 
 /// What else a decision depends on.

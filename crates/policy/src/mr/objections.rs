@@ -38,10 +38,9 @@ fn bypassed_at(observed: &Observation, people: &People) -> u64 {
 impl Decision {
     /// Takes an approver's `@bot override`, which is for Pinard and not for an agent.
     pub(super) fn notice_overrides(&mut self, observed: &Observation, people: &People) {
-        let order = format!("@{} override", people.bot);
         for (_, note) in self.watch.new_comments(&observed.view.discussions, people) {
             // Others can rewrite an approver's comment.
-            if note.body.trim().trim_end_matches(['.', '!']).eq_ignore_ascii_case(&order)
+            if crate::instruction::is_an_override(&note.body, &people.bot)
                 && note.edit == Edit::Never
                 && people.is_approver(&note.author, &observed.roles)
             {

@@ -65,6 +65,8 @@ pub struct Ready {
     pub requester: Requester,
     /// The head that the merge request showed at this note is the one to work on.
     pub seen: Note,
+    /// It is a `continue`, whose words say how to go on and ask for nothing of their own.
+    pub is_a_hint: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -7,7 +7,7 @@ use crate::Conversation;
 
 const FOR_QUESTIONS: SignedDuration = SignedDuration::from_hours(24);
 const FOR_PUSHES: SignedDuration = SignedDuration::from_hours(14 * 24);
-const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(10);
+const LONGEST_PAUSE: SignedDuration = SignedDuration::from_mins(30);
 
 impl Conversation {
     /// The conversation as due, if that mention is news.
@@ -27,7 +27,7 @@ impl Conversation {
 
     /// Whether to ask if the item has changed. The pauses grow as it stays quiet.
     pub fn is_worth_a_look(&self, last_look: Timestamp, now: Timestamp) -> bool {
-        let pause = |active_at| (last_look.duration_since(active_at) / 4).min(LONGEST_PAUSE);
+        let pause = |active_at| (last_look.duration_since(active_at) / 8).min(LONGEST_PAUSE);
         self.is_due || self.active_at.is_some_and(|at| now.duration_since(last_look).abs() >= pause(at))
     }
 

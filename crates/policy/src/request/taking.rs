@@ -9,6 +9,7 @@ use crate::{
     instruction::{self, Instruction},
     labels,
     orders::Orders,
+    state::StandingReview,
     texts, visible,
 };
 
@@ -85,6 +86,7 @@ impl Decision {
                     discussion,
                     requester: people.as_requester(&note.author, &observed.roles),
                     seen: seen.clone(),
+                    is_a_hint: taking.instruction() == Some(Instruction::Continue),
                 });
             }
         }
@@ -161,10 +163,13 @@ impl Decision {
         let is_trusted = |note: &&Note| people.is_bot(&note.author) || people.is_trusted(&note.author, &observed.roles);
         let is_over =
             !matches!(&observed.item, Item::Mr(mr) if mr.state == MrState::Open) || !pushes.iter().all(is_trusted);
+        self.conversation.review.take_if(|_| is_over);
         let counts = &self.conversation.counts;
-        self.conversation
-            .review
-            .take_if(|review| is_over || counts.get(&review.user).is_some_and(|it| *it >= MOST_REQUESTS));
+        let is_spent =
+            |review: &mut StandingReview| !pushes.is_empty() && counts.get(&review.user) >= Some(&MOST_REQUESTS);
+        if let Some(review) = self.conversation.review.take_if(is_spent) {
+            self.say(format!("limit/{}", review.user), None, texts::too_many(MOST_REQUESTS));
+        }
         let (Some(review), Some(last)) = (&mut self.conversation.review, pushes.iter().max_by_key(|it| it.id)) else {
             return;
         };
@@ -183,6 +188,7 @@ impl Decision {
                 discussion: None,
                 requester: review.requester.clone(),
                 seen: (*last).clone(),
+                is_a_hint: false,
             });
         }
     }
@@ -190,7 +196,12 @@ impl Decision {
 
 impl Taking<'_> {
     fn instruction(self) -> Option<Instruction> {
-        instruction::read(&self.note.body, &self.context.people.bot).filter(|_| self.note.id > 0)
+        let (body, bot) = (&self.note.body, &self.context.people.bot);
+        match instruction::read(body, bot).filter(|_| self.note.id > 0)? {
+            // As in "why is this not approved?"
+            Instruction::Withdraw if ask::read(body, bot) > Ask::Remark => Some(Instruction::Remark),
+            instruction => Some(instruction),
+        }
     }
 
     fn ask(self) -> Ask {
@@ -243,14 +254,14 @@ impl Taking<'_> {
 
     fn is_an_order(self) -> bool {
         self.instruction().is_some_and(|it| it.is_order(None))
+            || instruction::is_an_override(&self.note.body, &self.context.people.bot)
     }
 
     /// Whether an approver has said stop since.
     fn is_called_off(self) -> bool {
         let Self { note, observed, context: Context { people, .. } } = self;
-        let stops = |it: &Note| {
-            matches!(instruction::read(&it.body, &people.bot), Some(Instruction::Stop | Instruction::Withdraw))
-        };
+        let stops =
+            |note| matches!(Self { note, ..self }.instruction(), Some(Instruction::Stop | Instruction::Withdraw));
         observed.notes().any(|it| it.id > note.id && people.is_approver(&it.author, &observed.roles) && stops(it))
     }
 
@@ -258,6 +269,9 @@ impl Taking<'_> {
         let is_watched = self.watched() == Watched::Read;
         match (self.instruction(), &self.observed.item) {
             (Some(Instruction::Answer { .. }), _) if is_watched => Outcome::Nothing,
+            (Some(Instruction::Answer { option, .. }), _) if option.contains("question") => {
+                Outcome::Start(Start::Request(RequestKind::Answer))
+            }
             (Some(Instruction::Answer { .. }), _) => Outcome::Say(texts::cannot_answer(crate::orders::NO_GATE)),
             (Some(Instruction::Retry), _) => self.retry(),
             // The run has been told, or has been given it as an answer.
@@ -277,7 +291,14 @@ impl Taking<'_> {
             {
                 Outcome::Nothing
             }
-            (Some(Instruction::Approve), Item::Issue(..)) => self.work(),
+            (Some(Instruction::Approve), Item::Issue(..)) => match self.work() {
+                // It may be meant for the run that has been.
+                Outcome::Start(Start::Work) if self.is_bare() && self.context.own_run.is_some() => refuse(&format!(
+                    "my run here has ended; tell me what to do, or comment `@{} retry` to start afresh",
+                    self.context.people.bot
+                )),
+                outcome => outcome,
+            },
             (Some(Instruction::Approve), Item::Mr(_))
                 if self.is_bare() && self.note.body.to_lowercase().contains("approve") =>
             {

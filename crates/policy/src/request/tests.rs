@@ -101,7 +101,7 @@ fn a_member_is_told_who_can_ask_and_a_bot_never() {
 fn an_account_that_keeps_asking_reaches_a_limit() {
     let deeds = Talk::on_an_mr().hears((1..=31).map(|id| comment(id, "alice", "@pinard why?")));
     assert_eq!(deeds.iter().filter(|it| it.starts_with("Request(Answer)")).count(), 30);
-    assert_says(deeds[30..].into(), "30 requests from you here");
+    assert_says(deeds[30..].into(), "taken 30 requests here");
 }
 
 #[test]
@@ -111,6 +111,13 @@ fn a_request_is_for_the_commits_that_its_author_knew() {
     assert_says(hears(&[push(2, "alice"), push(3, "pinard"), push(4, "bob"), push(5, "alice")]), "as at 3");
     assert_says(hears(&[record(2, "bob", Change::Retargeted)]), "the target branch has changed");
     assert_says(hears(&[comment(2, "alice", "@pinard stop")]), texts::NOTHING_TO_STOP);
+}
+
+#[test]
+fn a_fault_that_is_reported_in_the_words_of_a_refusal_stops_nothing() {
+    for (words, start) in [("fix the server, it doesn't start", "Assist"), ("why is this not approved?", "Answer")] {
+        assert_says(Talk::on_an_mr().hears([comment(1, "alice", &format!("@pinard {words}"))]), start);
+    }
 }
 
 #[test]

@@ -33,6 +33,8 @@ pub enum BranchChange {
     /// A push is about to begin, and may go through without an answer.
     Pushing(Sha),
     Pushed(Sha),
+    /// An agent is about to push by itself, or with false, the process has pushed since.
+    AgentPushes(bool),
     /// A person has to agree to the push. The branch is at `tip`, and its merge request at `head`.
     Objected {
         reasons: Vec<String>,
@@ -67,8 +69,12 @@ impl Run {
             BranchChange::Retargeted(target) => self.target = target,
             BranchChange::FollowUp { branch, base } => {
                 (self.branch, self.base) = (branch, Some(base));
-                (self.published, self.branch_log, self.omissions) = Default::default();
+                (self.published, self.branch_log, self.omissions, self.before_agents_push) = Default::default();
             }
+            BranchChange::AgentPushes(true) => {
+                self.before_agents_push = self.before_agents_push.take().or(self.published.clone())
+            }
+            BranchChange::AgentPushes(false) => self.before_agents_push = None,
             BranchChange::Trial(is_on) => self.is_on_trial = is_on,
             BranchChange::Added(head) => (self.base, self.branch_log) = (Some(head), Default::default()),
             BranchChange::Snapshot { .. } if self.is_on_trial => {}

@@ -53,6 +53,7 @@ impl From<NewRun> for Run {
             continued_from: new.continued_from,
             repository_setup: None,
             is_on_trial: false,
+            before_agents_push: None,
             branch: new.branch,
             target: new.target,
             created_at: new.created_at,

@@ -48,6 +48,9 @@ pub struct Run {
     /// The worktree lacks a part of the change while tests run without it, so it must not be taken for the work.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_on_trial: bool,
+    /// The branch's tip before an agent pushed by itself. No process has tested what lies beyond it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) before_agents_push: Option<Sha>,
     pub(crate) branch: BranchName,
     pub(crate) target: BranchName,
     /// The commit that the worktree starts from.

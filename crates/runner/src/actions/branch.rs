@@ -32,6 +32,10 @@ impl Call<'_> {
         }
         for _ in 0..MAX_RACES {
             if let Some(pushed) = Box::pin(self.try_to_push(message, reword)).await? {
+                let went_through = matches!(pushed.status, PushStatus::Pushed | PushStatus::Unchanged);
+                if went_through && !self.step.is_within_a_task && self.run.before_agents_push().is_some() {
+                    self.transition(BranchChange::AgentPushes(false))?;
+                }
                 return Ok(pushed);
             }
         }
@@ -84,6 +88,9 @@ impl Call<'_> {
     /// Pushes the worktree's head, if nothing stands in the way. None if the branch has moved since.
     async fn send(&self, Done { head, report, secrets }: Done) -> Result<Option<Pushed>> {
         let (services, mirror) = (&self.step.services, self.repository.mirror().await?);
+        if self.step.is_within_a_task {
+            self.transition(BranchChange::AgentPushes(true))?;
+        }
         let run = self.step.run()?;
         let outcome = |status, detail: &str| {
             Some(Pushed { status, sha: head.to_string(), detail: detail.to_owned(), still_red: false })
@@ -204,6 +211,10 @@ impl Call<'_> {
     }
 
     pub(super) async fn tidy(&self) -> Result<Tidied> {
+        // A person's push may have settled what would be objected to.
+        if self.run.published().is_some() {
+            self.repository.fetch().await?;
+        }
         let Done { report, .. } = self.in_the_worktree(Request::Tidy).await?;
         let ready = report.outcome == Outcome::Ready;
         let detail = match report.outcome {
@@ -212,7 +223,9 @@ impl Call<'_> {
             Outcome::Refused(said) => said,
             Outcome::Objections(reasons) => self.object(&reasons, report.tip.as_deref())?,
         };
-        Ok(Tidied { ready, detail, left_out: report.left_out, changed: self.step.run()?.unpushed_work().is_some() })
+        let run = self.step.run()?;
+        let changed = run.unpushed_work().is_some() || run.before_agents_push().is_some();
+        Ok(Tidied { ready, detail, left_out: report.left_out, changed })
     }
 
     /// Moves the worktree to a new branch from the target, since the old one is merged.

@@ -4,7 +4,7 @@
 //! the tests of a copy back to the change.
 
 use pinard_policy::{
-    evidence::{Change, ChangedFile, Kept, may_hold_tests},
+    evidence::{Change, ChangedFile, Kept, may_hold_tests, split},
     run::BranchChange,
 };
 use pinard_types::{
@@ -37,13 +37,25 @@ impl Call<'_> {
         Ok(change.checked(&args, proof))
     }
 
-    /// Without those that have only come from the target.
+    /// Words that may be a model's, less any report that it has forged, and then the process's own.
+    pub(super) fn with_evidence(&self, words: &str, report: Option<String>) -> String {
+        let (words, report) = (split(words).0, report.filter(|_| !self.step.is_within_a_task).unwrap_or_default());
+        format!("{words}\n\n{report}").trim_matches('\n').into()
+    }
+
+    /// Those of the whole change, or once it has a merge request, of what is new. None has only come from the target.
     async fn unpushed_files(&self) -> Result<Option<(Range, Vec<ChangedFile>)>> {
         let (run, mirror) = (&self.run, self.repository.mirror().await?);
         let (Some(snapshot), Some(target)) = (run.snapshot(), self.repository.tip(run.target()).await?) else {
             return Ok(None);
         };
-        let since = run.published().or(run.base().filter(|_| run.requested_mr().is_some())).unwrap_or(&target);
+        let has_an_mr = self.step.services.mr_of(run)?.is_some_and(|mr| mr.branch == *run.branch());
+        let since = run
+            .before_agents_push()
+            .or(run.published())
+            .filter(|_| has_an_mr)
+            .or(run.base().filter(|_| run.requested_mr().is_some()))
+            .unwrap_or(&target);
         let Ok(base) = mirror.merge_base(since, &snapshot.state).await else { return Ok(None) };
         let (state, mut files) = (snapshot.state.clone(), vec![]);
         let mut paths = mirror.changed_files(&base, &state).await?;

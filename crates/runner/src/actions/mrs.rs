@@ -1,7 +1,7 @@
 //! The actions on the run's merge request.
 
 use pinard_forge::{ErrorKind, Pipeline, PipelineStatus};
-use pinard_policy::{Effect, MrUpdate, MrWatch, NewMr, Run, Write, description, evidence, run::BranchChange, texts};
+use pinard_policy::{Effect, MrUpdate, MrWatch, NewMr, Run, Write, description, run::BranchChange, texts};
 use pinard_types::{
     ItemRef,
     action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried, UpdateMr},
@@ -34,9 +34,7 @@ impl Call<'_> {
         let settings = &self.repository.vigne.mr;
         let words = args.description.filter(|_| !self.is_confidential()).unwrap_or_default();
         // An agent may have chosen the test command, with the words in it.
-        let report =
-            args.evidence.filter(|_| !self.step.is_within_a_task && !self.is_confidential()).unwrap_or_default();
-        let body = without_closings(format!("{}\n\n{report}", evidence::split(&words).0).trim());
+        let body = without_closings(&self.with_evidence(&words, args.evidence.filter(|_| !self.is_confidential())));
         let body = match run.omissions().untold().filter(|_| !self.is_confidential()) {
             Some(omissions) => format!("{body}\n\n{omissions}"),
             None => body,
@@ -108,7 +106,8 @@ impl Call<'_> {
             .ok_or_else(|| Error::refused("this run has no merge request; call open_mr first"))
     }
 
-    pub(super) async fn reply(&self, Reply { discussion_id: discussion, body }: Reply) -> Result<Replied> {
+    pub(super) async fn reply(&self, Reply { discussion_id: discussion, body, evidence }: Reply) -> Result<Replied> {
+        let body = self.with_evidence(&body, evidence);
         if body.trim().is_empty() {
             return Err(Error::invalid("a reply needs a body"));
         }
@@ -122,7 +121,7 @@ impl Call<'_> {
     }
 
     pub(super) async fn comment_on_mr(&self, body: String) -> Result<Replied> {
-        let mr = self.own_mr()?.iid;
+        let (mr, body) = (self.own_mr()?.iid, self.with_evidence(&body, None));
         let note = Write::Note { on: ItemRef::Mr(mr), body: self.public(mr, body).await? };
         Ok(Replied { note_id: self.write("comment", note).await?.id })
     }

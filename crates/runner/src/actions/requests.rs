@@ -35,7 +35,8 @@ impl Call<'_> {
         )))
     }
 
-    pub(super) async fn respond(&self, Reply { discussion_id: discussion, body }: Reply) -> Result<Replied> {
+    pub(super) async fn respond(&self, Reply { discussion_id: discussion, body, evidence }: Reply) -> Result<Replied> {
+        let body = self.with_evidence(&body, evidence);
         let request = self
             .run
             .request()

@@ -26,7 +26,7 @@ impl Call<'_> {
                     Err(error) => return Err(error),
                 }
             }
-            let body = review::summary(&summary, &tally, &mr.head, mr.reviewed.as_ref());
+            let body = review::summary(&self.with_evidence(&summary, None), &tally, &mr.head, mr.reviewed.as_ref());
             self.write("summary", Write::EndReview { mr: iid, head: mr.head.clone(), body }).await?;
         }
         self.transition(Input::RequestAnswered)?;
@@ -84,10 +84,14 @@ impl Call<'_> {
     /// False if an earlier review has commented on that line. The outbox remembers that, since the key is the line's.
     async fn post_finding(&self, mr: u64, Placed { line, body, key }: Placed) -> Result<bool> {
         let (services, vigne, run) = (&self.step.services, self.run.vigne().clone(), self.run.id().clone());
-        let key = format!("{vigne}!{mr}/finding/{key}");
+        let mut key = format!("{vigne}!{mr}/finding/{key}");
         let earlier = services.store.read(|state| state.entry(&key))?.filter(|entry| entry.error.is_none());
         if earlier.is_some_and(|entry| !matches!(entry.write, Write::Finding { run: by, .. } if by == run)) {
-            return Ok(false);
+            if self.run.prompt().is_empty() {
+                return Ok(false);
+            }
+            // Whoever says what to look for is told of it, whatever else the line has had.
+            key = format!("{key}/{run}");
         }
         outbox::send_and_wait(services, Intent { key, vigne, write: Write::Finding { mr, line, body, run } })
             .await

@@ -18,7 +18,7 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
     // A merge train would go on without the run.
     let origin = services.origin(run)?;
     services.commit(services.mr_of(run)?.and_then(|mr| mr.abandon_train(&origin)))?;
-    if let (Ending::Finished, Ok(repository)) = (ending, services.repository(run.vigne())) {
+    if let Ok(repository) = services.repository(run.vigne()) {
         services.change(|state| state.apply(origin.unread_comments(&state.inbox(run.id())?, &repository.people)))?;
     }
     let dir = services.run_dir(run);

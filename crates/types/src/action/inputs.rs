@@ -132,6 +132,9 @@ pub struct Reply {
     pub discussion_id: String,
     /// The answer, in Markdown.
     pub body: String,
+    /// The `report` of `check_tests`. Only a process can give it.
+    #[schemars(skip)]
+    pub evidence: Option<String>,
 }
 
 /// Arguments of `retry_jobs`.

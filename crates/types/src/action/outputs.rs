@@ -114,7 +114,7 @@ pub struct Tidied {
     pub detail: String,
     /// What the worktree has or had, and the change does not.
     pub left_out: Vec<String>,
-    /// The worktree holds something that has not been pushed.
+    /// The worktree holds something that has not been pushed, or that an agent has pushed by itself.
     pub changed: bool,
 }
 

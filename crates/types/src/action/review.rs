@@ -87,7 +87,7 @@ pub enum Proof {
     Inconclusive,
     NoTests,
     OnlyTests,
-    // They stand in new files, with the code that they test.
+    // They stand among the code that they test.
     Inseparable,
     NotTried,
 }

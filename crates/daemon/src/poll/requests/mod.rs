@@ -3,7 +3,7 @@
 mod start;
 
 use jiff::Timestamp;
-use pinard_forge::{Edit, EditHistory, Roles};
+use pinard_forge::{Edit, EditHistory, MrState, Roles};
 use pinard_policy::{
     Conversation, Gates, IssueWatch, MrWatch, Run, request,
     request::{Context, Item, Observation},
@@ -62,8 +62,17 @@ pub(super) async fn read(
 ) -> Result<()> {
     let mut known = Known::read(runner, &conversation)?;
     let mut observed = observe(repository, &conversation, item, known.context(runner, repository, since)).await?;
+    // Nothing watches the merge request of a run that has ended, and a person may have finished it since.
+    let mut mr_has_ended = false;
+    if let (Item::Issue(..), Some(run), Some(watch)) = (&observed.item, &known.own_run, &known.mr_watch)
+        && !run.is_live()
+        && watch.is_open()
+    {
+        mr_has_ended = repository.api().await?.mr(watch.iid).await?.is_none_or(|mr| mr.state != MrState::Open);
+    }
     loop {
         known = Known::read(runner, &conversation)?;
+        known.mr_watch.take_if(|_| mr_has_ended);
         let context = known.context(runner, repository, since);
         if let Some(run) = context.asking_run() {
             observed.gates = gates::of(runner, repository, run, &observed.discussions)?;

@@ -128,6 +128,10 @@ impl Run {
         self.published.as_ref()
     }
 
+    pub fn before_agents_push(&self) -> Option<&Sha> {
+        self.before_agents_push.as_ref()
+    }
+
     pub fn branch_log(&self) -> &BranchLog {
         &self.branch_log
     }
