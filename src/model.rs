@@ -30,6 +30,7 @@ pub fn from_variables(model: Option<&str>, environment: &Environment) -> Outcome
     let provider = named.as_deref().unwrap_or(provider);
     default_key_variable(provider).map_err(|error| Failure::usage(format!("PINARD_MODEL_PROVIDER: {error}")))?;
     Ok(Models {
+        prices: Default::default(),
         provider: provider.to_owned(),
         worker: model.or(default_model(provider)).map(str::to_owned),
         is_worker_named: model.is_some(),

@@ -1,6 +1,7 @@
 //! Measures a real daemon with many waiting runs. `scripts/bench-scale` runs it, and docs/reference/performance.md has the method.
 
 mod daemon;
+mod finished;
 mod measure;
 mod proc;
 mod report;
@@ -48,6 +49,11 @@ async fn run(aoc: &Path) -> Result<bool> {
     let began = Instant::now();
     let tell = |what: String| eprintln!("{:>4} s  {what}", began.elapsed().as_secs());
 
+    tell("Copying a finished run".into());
+    let counts = [200, number("SCALE_FINISHED", 20_000)?.max(201)];
+    let costs = finished::costs(&World::new(&aoc.canonicalize()?, 1, 1).await?, counts).await?;
+    let finished_are_cheap = report::print_finished(counts, costs);
+
     tell(format!("Making {vignes} vignes, and one of {files} files"));
     let mut world = World::new(&aoc.canonicalize()?, vignes, files).await?;
     let mut stage = async |runs| -> Result<_> {
@@ -63,7 +69,7 @@ async fn run(aoc: &Path) -> Result<bool> {
     let first_call = measure::first_call(&world, &mut daemon, issues).await?;
     daemon.stop().await?;
     tell("Done".into());
-    Ok(report::print(&small, &large, &first_call))
+    Ok(report::print(&small, &large, &first_call) && finished_are_cheap)
 }
 
 fn number(variable: &str, default: usize) -> Result<usize> {

@@ -92,7 +92,7 @@ async fn idle(world: &World, Daemon { process, .. }: &Daemon, polls: usize) -> R
 }
 
 /// The median time of the whole command.
-async fn status(world: &World) -> Result<Duration> {
+pub async fn status(world: &World) -> Result<Duration> {
     let mut times = vec![];
     for _ in 0..21 {
         let began = Instant::now();

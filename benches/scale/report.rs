@@ -58,3 +58,15 @@ pub fn print(small: &Costs, large: &Costs, first_call: &[Duration]) -> bool {
     line("Issue to first model call, s", figures, &target, median < MAX_FIRST_CALL);
     all_met
 }
+
+/// Says whether the many cost at most twice what the few do.
+pub fn print_finished([few, many]: [usize; 2], [small, large]: [[Duration; 3]; 2]) -> bool {
+    println!("{:<34}{few:>10}{many:>10}   Target", "Finished runs");
+    let mut all_met = true;
+    for (name, (small, large)) in crate::finished::NAMES.into_iter().zip(small.into_iter().zip(large)) {
+        let (met, [few, many]) = (large <= 2 * small, [small, large].map(|time| time.as_secs_f64() * 1e3));
+        println!("{name:<34}{few:>10.2}{many:>10.2}   grows at most 2 times{}", if met { "" } else { "   MISSED" });
+        all_met &= met;
+    }
+    all_met
+}

@@ -17,6 +17,9 @@ pub struct Args {
     /// Only print the link; without a terminal, or with --json, no browser is opened anyway
     #[arg(long)]
     no_open: bool,
+    /// Print the link with which a colleague can look, and change nothing
+    #[arg(long)]
+    read_only: bool,
 }
 
 impl Args {
@@ -25,13 +28,14 @@ impl Args {
         let address = daemon.address();
         let (url, link) = (&address.url, address.dashboard_link());
         let details = json!({
-            "url": link,
+        "url": link,
+        "read_only_url": address.read_only_link(),
             "metrics_url": format!("{url}/metrics"),
             "metrics_token": address.tokens.metrics,
             "health_url": format!("{url}/healthz"),
         });
-        output::report(json, &details, &link);
-        if self.no_open || json || !io::stdout().is_terminal() {
+        output::report(json, &details, if self.read_only { address.read_only_link() } else { link });
+        if self.no_open || self.read_only || json || !io::stdout().is_terminal() {
             return Ok(());
         }
         let Some(browser) = browser(environment) else {

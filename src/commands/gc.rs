@@ -39,7 +39,7 @@ impl Args {
     }
 }
 
-fn seconds(text: &str) -> Result<u64, String> {
+pub(super) fn seconds(text: &str) -> Result<u64, String> {
     let duration = text.parse::<Span>().and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()));
     let seconds = duration.ok().and_then(|duration| duration.as_secs().try_into().ok());
     seconds.ok_or_else(|| "give a number of weeks, days, hours, minutes or seconds, such as 30d or 12h".into())

@@ -21,6 +21,7 @@ mod memory;
 mod notify;
 mod pause;
 mod process;
+mod report;
 mod run;
 mod runs;
 mod schedule;
@@ -71,6 +72,8 @@ enum Command {
     Spawn(spawn::Args),
     /// Show what each run is doing
     Status(status::Args),
+    /// Show what has come of the runs, and what they cost
+    Report(report::Args),
     /// Open the live web page of the vignoble
     Dashboard(dashboard::Args),
     /// Follow a run's transcript, and steer its agent
@@ -150,6 +153,7 @@ impl Cli {
             Command::Daemon(args) => args.run(context, inherited).await,
             Command::Spawn(args) => args.run(context).await,
             Command::Status(args) => args.run(context).await,
+            Command::Report(args) => args.run(context).await,
             Command::Dashboard(args) => args.run(context).await,
             Command::Attach(args) => args.run(context).await,
             Command::Conductor(args) => args.run(context).await,

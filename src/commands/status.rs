@@ -1,9 +1,12 @@
 //! `aoc status`
 
 use console::style;
-use pinard_config::{Config, Vignoble};
+use pinard_config::{Config, Environment, Vignoble};
 use pinard_daemon::Offline;
-use pinard_types::{Control, RunState, RunStatus, Status, WorkerStatus};
+use pinard_types::{
+    Control, NeedKind, NeedStatus, RunState, RunStatus, Status, WorkerStatus,
+    action::{Action, GetOverview, Overview},
+};
 
 use super::Context;
 use crate::{failure::Outcome, link, output};
@@ -21,25 +24,16 @@ pub struct Args {
 impl Args {
     pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
         let vignoble = Vignoble::find(environment)?;
-        let status = match link::daemon(&vignoble).await? {
-            Some(daemon) => daemon.status().await?,
-            None => {
-                let limits = Config::load(&vignoble, environment).ok().map(|config| config.limits);
-                Status {
-                    tokens_per_day: limits.map(|it| it.budgets.tokens_per_day),
-                    ..Offline::open(&vignoble)?.status()?
-                }
-            }
-        };
+        let (status, hidden) = read(&vignoble, environment, json || self.all).await?;
         if json {
             output::print_json(&status)
         } else {
-            self.show(&status)
+            self.show(&status, hidden)
         }
         Ok(())
     }
 
-    fn show(&self, status: &Status) {
+    fn show(&self, status: &Status, hidden: usize) {
         let daemon =
             if status.daemon { "the daemon is running" } else { "no daemon is running; `aoc daemon` starts one" };
         output::print(format!("{}: {daemon}", style(&status.vignoble).bold()));
@@ -50,18 +44,20 @@ impl Args {
             ));
         }
         let limit = status.tokens_per_day.map(|limit| format!(" of {limit}")).unwrap_or_default();
+        let most = status.cost_per_day.map(|limit| format!(" of {limit}")).unwrap_or_default();
         output::print(format!("Tokens today (UTC): {}{limit}", status.tokens_today));
+        output::print(format!("Cost today (UTC): {}{most}", status.cost_today));
         for problem in &status.problems {
             output::print(format!("{} {}", style("problem:").red().bold(), output::printable(problem)));
         }
         let (ended, live): (Vec<_>, Vec<_>) = status.runs.iter().partition(|run| run.ending.is_some());
-        let hidden = if self.all { 0 } else { ended.len().saturating_sub(RECENT) };
-        let rows: Vec<_> = ended[hidden..].iter().chain(&live).map(|run| row(run)).collect();
+
+        let rows: Vec<_> = ended.iter().chain(&live).map(|run| row(run)).collect();
         output::print("");
         if rows.is_empty() {
             output::print("No runs yet. Assign an issue to the bot, or use `aoc spawn`.");
         } else {
-            output::table(["RUN", "STATE", "MR", "TOKENS", "NOW"], rows);
+            output::table(["RUN", "STATE", "MR", "TOKENS", "COST", "NOW"], rows);
         }
         if hidden > 0 {
             output::print(format!("{hidden} more have ended; --all shows them."));
@@ -78,7 +74,12 @@ impl Args {
                 output::printable(&issue.waiting_for)
             ));
         }
-        for run in ended[hidden..].iter().chain(&live).filter(|run| !run.refused_hosts.is_empty()) {
+        let needs: Vec<_> = status.needs.iter().filter(|need| need.kind != NeedKind::Problem).map(need_row).collect();
+        if !needs.is_empty() {
+            output::print("");
+            output::table(["NEEDS YOU", "WHERE", "WHAT"], needs);
+        }
+        for run in ended.iter().chain(&live).filter(|run| !run.refused_hosts.is_empty()) {
             let command = pinard_types::allow_command(&run.project, &run.refused_hosts);
             output::print(format!(
                 "\nThe sandbox refused hosts to {}. To allow those that you trust:\n  {command}",
@@ -97,7 +98,33 @@ impl Args {
     }
 }
 
-fn row(run: &RunStatus) -> [String; 5] {
+/// The status, and how many ended runs it leaves out unless it is to be `whole`.
+async fn read(vignoble: &Vignoble, environment: &Environment, whole: bool) -> Outcome<(Status, usize)> {
+    let recent = GetOverview { take: RECENT, ..GetOverview::default() };
+    let only = |status| Overview { status, ..Overview::default() };
+    let Overview { mut status, ended, matching, .. } = match (link::daemon(vignoble).await?, whole) {
+        (Some(daemon), true) => only(daemon.status().await?),
+        (Some(_), false) => link::act_in(vignoble, Action::GetOverview(recent)).await?,
+        (None, true) => only(Offline::open(vignoble)?.status()?),
+        (None, false) => Offline::open(vignoble)?.overview(&recent)?,
+    };
+    if !status.daemon
+        && let Ok(Config { limits, .. }) = Config::load(vignoble, environment)
+    {
+        (status.tokens_per_day, status.cost_per_day) =
+            (Some(limits.budgets.tokens_per_day), limits.budgets.cost_per_day);
+    }
+    let hidden = matching.saturating_sub(ended.len());
+    status.runs.extend(ended.into_iter().rev());
+    Ok((status, hidden))
+}
+
+fn need_row(NeedStatus { kind, message, run, project, issue, .. }: &NeedStatus) -> [String; 3] {
+    let of_issue = || format!("{}#{}", project.as_deref().unwrap_or_default(), issue.unwrap_or_default());
+    [kind.name().replace('_', " "), run.as_ref().map_or_else(of_issue, ToString::to_string), output::brief(message, 90)]
+}
+
+fn row(run: &RunStatus) -> [String; 6] {
     let state = style(run.state.as_str());
     let state = match run.state {
         RunState::Running => state.cyan(),
@@ -111,7 +138,7 @@ fn row(run: &RunStatus) -> [String; 5] {
     let step = run.step.as_ref().map(|step| format!("{step}{on}"));
     let now = run.ending.clone().or(waiting).or(step).unwrap_or("starting".into());
     let mr = run.mr.map_or("-".into(), |iid| format!("!{iid}"));
-    [run.id.to_string(), state.to_string(), mr, run.tokens.to_string(), output::brief(&now, 70)]
+    [run.id.to_string(), state.to_string(), mr, run.tokens.to_string(), run.cost.to_string(), output::brief(&now, 70)]
 }
 
 fn worker_row(WorkerStatus { card, runs }: &WorkerStatus) -> [String; 4] {

@@ -1,5 +1,6 @@
 //! What a vignoble may spend, and how its runs wait when it may not.
 
+mod costs;
 mod days;
 mod pausing;
 mod reviews;

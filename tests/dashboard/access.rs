@@ -6,7 +6,7 @@ use pinard_web::{Address, ControlClient, ControlServer};
 use serde_json::json;
 
 use super::{Visitor, code, text};
-use crate::world::{Home, World};
+use crate::world::{Home, Plan, RUN, World};
 
 fn address(world: &World) -> Address {
     Address::read(&world.home.path(".state/control.json")).unwrap()
@@ -109,4 +109,41 @@ async fn on_a_terminal_the_browser_gets_a_link_without_the_token() {
     let opened = world.home.read("opened");
     assert!(opened.starts_with(&format!("{}/#ticket=", address(&world).url)), "{opened}");
     assert_eq!(opened.lines().count(), 1);
+}
+
+#[tokio::test]
+async fn a_team_looks_through_a_proxy_with_a_token_that_only_reads() {
+    let mut world = World::not_started(Plan::default()).await;
+    // A whole address of its own on loopback, so that no other story can take the port.
+    let listen = if cfg!(target_os = "linux") { "127.17.0.1:0" } else { "127.0.0.1:0" };
+    let listen = std::net::TcpListener::bind(listen).unwrap().local_addr().unwrap();
+    let public = "https://pinard.example.com";
+    world.home.edit(
+        "vignes.yaml",
+        "sandbox:",
+        &format!("dashboard: {{listen: '{listen}', public_url: {public}/}}\nsandbox:"),
+    );
+    // As 0.1.0 left it.
+    let kept = "a".repeat(64);
+    world.home.write(
+        ".state/dashboard.json",
+        &json!({"port": 0, "tokens": {"dashboard": kept, "metrics": kept.to_uppercase()}}).to_string(),
+    );
+    world.start().await;
+    let issue = world.owners_issue().await;
+    let link = format!("- Run: [`{RUN}`]({public}/runs/{RUN})");
+    world.until("the link", async || issue.view().comments().into_iter().find(|it| it.body.contains(&link))).await;
+
+    let printed = world.aoc(&["dashboard", "--read-only"]).await.succeeds().stdout;
+    let colleague = Visitor::with(&printed.trim().replace(public, &format!("http://{listen}")));
+    assert!(colleague.view(&format!("/runs/{RUN}")).await.contains(RUN));
+    let pause =
+        |origin, token: &str| colleague.post("/act/pause", json!({})).header("Origin", origin).bearer_auth(token);
+    assert_eq!(code(pause(public, &colleague.token)).await, 403);
+    assert_eq!(code(pause("https://other.example", &kept)).await, 403);
+    assert_eq!(code(colleague.get("/metrics").bearer_auth(&colleague.token)).await, 401);
+    assert_eq!(code(colleague.get("/view/").bearer_auth("")).await, 401);
+    assert_eq!(code(colleague.get("/api/v1/status").bearer_auth(address(&world).secret)).await, 404);
+    assert_eq!(world.status().await["paused"], false);
+    assert_eq!(code(pause(public, &kept)).await, 200);
 }

@@ -2,9 +2,8 @@
 
 use serde_json::json;
 
+use super::in_a_browser;
 use crate::world::{RUN, World};
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 /// It asks, and fails if it is refused.
 const ASKING: &str = "export async function process(inputs, ctx) {
@@ -27,13 +26,8 @@ async fn an_operator_watches_answers_and_stops_runs_in_a_browser() {
         world.aoc(&["spawn", "--project", "pricing", "--process", "ask", "--run-id", id]).await.succeeds();
     }
 
-    let link = world.aoc(&["dashboard"]).await.succeeds().stdout;
     let control: serde_json::Value = serde_json::from_str(&world.home.read(".state/control.json")).unwrap();
-    let scene = json!({"link": link.trim(), "title": title, "run": RUN, "daemon": control["pid"]});
-    let script = format!("{ROOT}/tests/dashboard/operator.js");
-    let mut node = world.home.program("node", &[&script, &scene.to_string()]);
-    node.env("PATH", format!("{ROOT}/target/tools/node/bin:{}", world.home.variables["PATH"]));
-    world.home.finish(node).await.succeeds();
+    in_a_browser(&world, "operator.js", json!({"title": title, "run": RUN, "daemon": control["pid"]})).await;
 
     let journal = world.journal("shipped").0.iter().map(ToString::to_string).collect::<String>();
     assert!(journal.contains("\"response\":\"On Monday, please\""), "{journal}");

@@ -2,10 +2,23 @@
 
 mod access;
 mod browser;
+mod jobs;
+pub mod needs;
 mod views;
 
 use reqwest::{Client, RequestBuilder};
 use serde_json::Value;
+
+use crate::world::World;
+
+/// Plays a script of this folder, which gets the `scene` with the dashboard's `link`.
+async fn in_a_browser(world: &World, script: &str, mut scene: Value) {
+    let root = env!("CARGO_MANIFEST_DIR");
+    scene["link"] = world.aoc(&["dashboard"]).await.succeeds().stdout.trim().into();
+    let mut node = world.home.program("node", &[&format!("{root}/tests/dashboard/{script}"), &scene.to_string()]);
+    node.env("PATH", format!("{root}/target/tools/node/bin:{}", world.home.variables["PATH"]));
+    world.home.finish(node).await.succeeds();
+}
 
 /// Somebody who has a link to the dashboard.
 pub struct Visitor {
@@ -19,6 +32,15 @@ impl Visitor {
         let (url, token) = link.split_once("/#token=").unwrap();
         let http = Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
         Self { http, url: url.into(), token: token.into() }
+    }
+
+    pub async fn of(world: &World) -> Self {
+        Self::with(world.aoc(&["dashboard"]).await.succeeds().stdout.trim())
+    }
+
+    /// Presses a button that calls `action`, and gives the status.
+    pub async fn acts(&self, action: &str, args: Value) -> u16 {
+        code(self.post(&format!("/act/{action}"), args).bearer_auth(&self.token)).await
     }
 
     /// A request that has no token yet.
@@ -52,4 +74,10 @@ async fn code(request: RequestBuilder) -> u16 {
 
 async fn text(request: RequestBuilder) -> String {
     request.send().await.unwrap().text().await.unwrap()
+}
+
+/// What the daemon's metrics say now.
+pub async fn metrics(world: &World) -> String {
+    let printed = world.aoc(&["dashboard", "--json"]).await.succeeds().json();
+    text(Visitor::of(world).await.get("/metrics").bearer_auth(printed["metrics_token"].as_str().unwrap())).await
 }

@@ -1,48 +1,13 @@
 // What an operator does and sees in the dashboard. browser.rs sets the scene.
 
 import assert from 'node:assert/strict';
-import { execSync } from 'node:child_process';
-import { createRequire } from 'node:module';
 import process from 'node:process';
 
-const { chromium } = createRequire(new URL('../../target/tools/browser/', import.meta.url))('playwright-core');
+import { page, play, presses, sees } from './page.js';
 
 /** @type {{link: string, title: string, run: string, daemon: number}} */
 const { link, title, run, daemon } = JSON.parse(process.argv[2]);
 const { origin } = new URL(link);
-
-const browser = await chromium.launch({
-  executablePath: execSync('command -v chromium', { encoding: 'utf8' }).trim(),
-  args: [
-    '--disable-gpu',
-    '--disable-quic',
-    '--disable-background-networking',
-    '--disable-component-update',
-    '--disable-sync',
-    '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
-  ],
-});
-const page = await browser.newPage();
-page.setDefaultTimeout(60_000);
-
-/** @type {string[]} */
-const errors = [];
-page.on('pageerror', (/** @type {Error} */ error) => errors.push(error.message));
-page.on('console', (/** @type {{text(): string}} */ message) => {
-  if (message.text().includes('Content Security Policy')) errors.push(message.text());
-});
-
-/**
- * @param {string} selector
- * @param {string} text
- */
-const sees = (selector, text) => page.locator(selector, { hasText: text }).first().waitFor();
-
-/**
- * @param {string} selector
- * @param {string} name
- */
-const presses = (selector, name) => page.locator(selector).getByRole('button', { name, exact: true }).click();
 
 async function needsTheLink() {
   await page.goto(origin);
@@ -104,7 +69,7 @@ async function readsARun() {
   assert.equal(await page.evaluate('document.documentElement.scrollWidth'), 360);
 }
 
-try {
+await play(async () => {
   await needsTheLink();
   await seesARunChangeWhileTyping();
   await retriesAndStopsAFailedRun();
@@ -113,10 +78,4 @@ try {
   await sees('#trouble', 'The daemon is not answering');
   assert.deepEqual(await page.evaluate('[window.neverReloaded, window.harmed]'), [true, undefined]);
   assert.equal(await page.locator('#view script, #view [onerror]').count(), 0);
-  assert.deepEqual(errors, []);
-} catch (error) {
-  process.stderr.write(`The page shows:\n${await page.locator('body').innerText()}\n${errors.join('\n')}\n`);
-  throw error;
-} finally {
-  await browser.close();
-}
+});

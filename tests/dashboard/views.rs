@@ -25,7 +25,15 @@ impl Control for Still {
 
     async fn act(&self, action: Action) -> Result<Value, ActionError> {
         Ok(match action {
-            Action::GetSpending(_) => json!({"days": [{"day": "2026-01-05", "by_vigne": {"api": 1500, "web": 500}}]}),
+            Action::GetOverview(_) => {
+                let days = json!([{"day": "2026-01-05", "by_vigne": {"api": 1500, "web": 500}}]);
+                let sum = |run: &RunStatus| {
+                    json!({"project": run.project, "parcelle": run.parcelle, "state": run.state, "is_merged": false,
+                        "runs": 1, "tokens": run.tokens, "cost": run.cost})
+                };
+                let totals: Value = self.0.runs.iter().map(sum).collect();
+                json!({"status": self.0, "ended": [], "matching": 0, "totals": totals, "days": days})
+            }
             Action::GetEvents(_) => json!({"events": []}),
             Action::Inspect(_) => json!({"status": self.0.runs[0], "steps": []}),
             _ => json!({}),
@@ -58,7 +66,7 @@ fn merged(mut usual: Value, fields: Value) -> Value {
 }
 
 #[tokio::test]
-async fn what_needs_a_person_is_listed_by_urgency_and_counted_in_the_metrics() {
+async fn what_needs_a_person_is_listed_and_counted_in_the_metrics() {
     let tripped = json!({"state": "stopped", "mr": 4, "ending": "its pipeline kept failing"});
     let runs = vec![
         run(1, json!({"mr": 1, "waiting_for": "an approval"})),
@@ -68,7 +76,15 @@ async fn what_needs_a_person_is_listed_by_urgency_and_counted_in_the_metrics() {
         run(5, merged(tripped, json!({"started_at": Timestamp::now() - Duration::from_secs(60)}))),
         run(6, json!({"issue": 5, "state": "running"})),
     ];
-    let status = json!({"problems": ["GitLab: no answer"], "tokens_today": 70, "tokens_per_day": 50});
+    let need = |kind, run: Option<&str>| json!({"kind": kind, "message": "Look", "run": run});
+    let needs = [
+        ("problem", None),
+        ("budget", None),
+        ("failure", Some("api-swe-3")),
+        ("breaker", Some("api-swe-4")),
+        ("review", Some("api-swe-1")),
+    ];
+    let status = json!({"problems": ["GitLab: no answer"], "tokens_today": 70, "needs": needs.map(|(kind, run)| need(kind, run))});
     let (visitor, metrics_token) = visit(runs, status).await;
 
     let page = visitor.view("/").await;
@@ -93,7 +109,8 @@ async fn what_needs_a_person_is_listed_by_urgency_and_counted_in_the_metrics() {
 #[tokio::test]
 async fn a_thousand_runs_come_a_page_at_a_time_and_can_be_filtered() {
     let runs = (1..=1000).map(|number| run(number, json!({"mr": number, "waiting_for": "an approval"})));
-    let (visitor, _) = visit(runs.collect(), json!({})).await;
+    let needs = vec![json!({"kind": "review", "message": "Look"}); 1000];
+    let (visitor, _) = visit(runs.collect(), json!({"needs": needs})).await;
     let rows = async |path| visitor.view(path).await.matches("class=\"run\"").count();
     let page = visitor.view("/").await;
     assert!(page.len() < 60_000 && page.contains("Show all 1000") && page.contains("Page 1 of 20"), "{page}");
@@ -110,7 +127,8 @@ async fn only_web_addresses_become_links() {
 
 #[tokio::test]
 async fn an_answer_to_another_question_than_the_open_one_is_refused() {
-    let (visitor, _) = visit(vec![run(1, json!({"gate": {"question": "Ship?", "options": ["Yes"]}}))], json!({})).await;
+    let needs = json!({"needs": [{"kind": "gate", "message": "Ship?", "run": "api-swe-1"}]});
+    let (visitor, _) = visit(vec![run(1, json!({"gate": {"question": "Ship?", "options": ["Yes"]}}))], needs).await;
     let page = visitor.view("/").await;
     let shown = page.split("name=\"gate\" value=\"").nth(1).unwrap().split('"').next().unwrap();
     for (gate, expected) in [("an-older-one", 409), (shown, 200)] {

@@ -4,7 +4,10 @@ use pinard_sim::{CannedReply, MergeMethod, Pipeline, SquashOption, State, Turn, 
 use serde_json::json;
 
 use super::{Story, by_pinard, plan_where, summing_up, world_with_files};
-use crate::world::{Plan, RUN, World};
+use crate::{
+    dashboard::{Visitor, needs},
+    world::{Plan, RUN, World},
+};
 
 /// NOTES.md breaks `main` alone, until there is an index.
 const RED_ON_MAIN: &str = "check: {script: ['true']}\n\
@@ -128,7 +131,11 @@ impl Story {
 
 #[tokio::test]
 async fn a_red_target_that_the_change_did_not_cause_gets_no_follow_up_and_the_owner_is_told() {
-    let story = merged_into_a_red_target(plan_where("fix-pipeline", [summing_up("Not my doing")])).await;
+    let story = merged_into_a_red_target(Plan {
+        settings: needs::NOTIFY,
+        ..plan_where("fix-pipeline", [summing_up("Not my doing")])
+    })
+    .await;
 
     assert_eq!(story.ending().await, "its change is merged, but a pipeline did not pass afterwards");
     assert_eq!((story.project.branches(), story.project.merge_requests().len()), (vec!["main".into()], 1));
@@ -136,6 +143,10 @@ async fn a_red_target_that_the_change_did_not_cause_gets_no_follow_up_and_the_ow
     assert!(by_pinard(issue.comments())[1].starts_with("@alice !1 is merged, but the pipeline of `main` has failed"));
     assert!(by_pinard(issue.comments())[2].contains("nothing to change: Not my doing"));
     assert_eq!((issue.state, issue.labels.len(), story.later_tasks().len()), (State::Opened, 0, 1));
+
+    needs::is_needed_for(&story, "red_target", "After the merge of !1").await;
+    assert_eq!(Visitor::of(&story).await.acts("dismiss_need", serde_json::json!({"run": RUN})).await, 200);
+    assert_eq!(story.status().await["needs"], serde_json::json!([]));
 }
 
 #[tokio::test]

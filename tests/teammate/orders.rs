@@ -60,11 +60,12 @@ pub async fn a_gate_is_answered_on_the_merge_request_and_a_hint_goes_on_after_th
     team.bot_says(on, "to fix the pipeline: Try something", 4).await;
     team.bot_says(ItemRef::Issue(issue), "its pipeline kept failing", 1).await;
 
+    assert_eq!(team.home.status().await["needs"][0]["kind"], "breaker");
     team.model.set_script(sample::script());
     team.comments(ALICE, ItemRef::Issue(issue), "@pinard continue. The README lacks the new option.").await;
     team.approve_and_finish(issue).await;
     let prompt = team.prompt_of("fix-pipeline");
     assert!(prompt.contains("The README lacks the new option.") && prompt.contains("failure 1 of 5"), "{prompt}");
-    assert_eq!(team.mrs().await.len(), 1);
+    assert_eq!((team.mrs().await.len(), &team.home.status().await["needs"]), (1, &json!([])));
     audit(&team, &[on, ItemRef::Issue(issue)]).await;
 }

@@ -3,11 +3,13 @@
 mod account;
 mod agent;
 mod credentials;
+mod dashboard;
 mod edit;
 mod environment;
 mod forms;
 mod hosts;
 mod limits;
+mod money;
 mod nats;
 mod parcelles;
 mod provider;
@@ -26,6 +28,7 @@ mod tests;
 
 pub use account::Account;
 pub use credentials::{Credentials, load_env_file, with_env_file};
+pub use dashboard::Dashboard;
 pub use edit::{NewVigne, Starter, add_vigne, starter_credentials, starter_vignes};
 pub use environment::Environment;
 pub use hosts::allow_hosts;

@@ -4,11 +4,11 @@ use std::{fmt, time::Duration};
 
 use bytesize::ByteSize;
 use pinard_policy::budget::Budgets;
-use pinard_types::ResourceLimits;
+use pinard_types::{Dollars, ResourceLimits};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
-use crate::forms::Span;
+use crate::{forms::Span, money::Amount};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub(crate) struct LimitsSection {
@@ -16,6 +16,8 @@ pub(crate) struct LimitsSection {
     task_timeout: Option<Span>,
     tokens_per_run: Option<Tokens>,
     tokens_per_day: Option<Tokens>,
+    cost_per_run: Option<Amount>,
+    cost_per_day: Option<Amount>,
     review_rounds: Option<u64>,
     /// For each command of a task, such as `8GB`. By default, three quarters of the machine's.
     memory: Option<Size>,
@@ -23,6 +25,31 @@ pub(crate) struct LimitsSection {
     processes: Option<u64>,
     /// What each task may write, such as `20GB`.
     disk: Option<Size>,
+}
+
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+pub(crate) struct VigneLimits {
+    /// In place of the one at the top.
+    cost_per_run: Option<Amount>,
+    /// For this vigne's runs together. The one at the top holds too.
+    cost_per_day: Option<Amount>,
+}
+
+impl VigneLimits {
+    pub fn over(self, usual: Budgets) -> Result<Budgets, String> {
+        Ok(Budgets {
+            cost_per_run: more_than_nothing("cost_per_run", self.cost_per_run)?.or(usual.cost_per_run),
+            vignes_cost_per_day: more_than_nothing("cost_per_day", self.cost_per_day)?,
+            ..usual
+        })
+    }
+}
+
+fn more_than_nothing(key: &str, limit: Option<Amount>) -> Result<Option<Dollars>, String> {
+    match limit {
+        Some(Amount(limit)) if limit == Dollars::default() => Err(format!("limits.{key} must be more than 0")),
+        limit => Ok(limit.map(|amount| amount.0)),
+    }
 }
 
 /// A number of bytes, such as `500MB` or `2GiB`.
@@ -71,6 +98,9 @@ impl LimitsSection {
             tokens_per_run: self.tokens_per_run.map_or(default.budgets.tokens_per_run, |tokens| tokens.0),
             tokens_per_day: self.tokens_per_day.map_or(default.budgets.tokens_per_day, |tokens| tokens.0),
             review_rounds: self.review_rounds.unwrap_or(default.budgets.review_rounds),
+            cost_per_run: more_than_nothing("cost_per_run", self.cost_per_run)?,
+            cost_per_day: more_than_nothing("cost_per_day", self.cost_per_day)?,
+            vignes_cost_per_day: None,
         };
         let limits = Limits {
             budgets,

@@ -10,8 +10,10 @@ use serde::Deserialize;
 use crate::{
     Provider,
     agent::Agent,
+    dashboard::DashboardSection,
     forms::{Forms, HasShortForm, Retention, Span},
-    limits::{LimitsSection, Tokens},
+    limits::{LimitsSection, Tokens, VigneLimits},
+    money::Price,
     sandbox::Sandbox,
 };
 
@@ -50,6 +52,7 @@ pub(crate) struct VignesFile {
     pub agent: Option<Forms<Agent>>,
     pub limits: Option<LimitsSection>,
     pub notify: Option<NotifySection>,
+    pub dashboard: Option<DashboardSection>,
     pub models: Option<ModelsSection>,
     /// The repositories, each under a short name.
     pub vignes: Option<BTreeMap<String, VigneSection>>,
@@ -75,6 +78,7 @@ pub(crate) struct VigneSection {
     /// A template for Pinard's own commits; by default `{title}`.
     pub commit_message: Option<String>,
     pub mr: Option<MrSettings>,
+    pub limits: Option<VigneLimits>,
     /// Which workers take its tasks.
     pub worker: Option<WorkerSection>,
     /// Follow the pipelines on the merged commit.
@@ -154,6 +158,8 @@ pub(crate) struct ModelsSection {
     /// The name of the variable with the key; by default the provider's usual one.
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
+    /// By a model's id. They come before those that Pinard knows.
+    pub prices: Option<BTreeMap<String, Price>>,
     /// The tokens of a request and its reply together. Older turns are summarised to stay within it.
     context_window: Option<Tokens>,
     /// The most tokens of one reply, its reasoning included.

@@ -7,14 +7,14 @@ use std::{
 };
 
 use pinard_forge::Role;
-use pinard_policy::{People, route};
+use pinard_policy::{People, budget::Budgets, prices::Prices, route};
 use pinard_types::{
     AgentChoice, BranchName, Harness, ModelService, ModelSettings, RunId, SandboxSettings, VigneName, check_branch,
     check_name, worker_label,
 };
 
 use crate::{
-    Account, ConfigError, Environment, Limits, MrSettings, Provider, Tests, agent,
+    Account, ConfigError, Dashboard, Environment, Limits, MrSettings, Provider, Tests, agent,
     forms::{Forms, repo_path, username},
     vignes_file::{ModelChoice, ModelsSection, VigneSection, VignesFile},
     yaml,
@@ -107,6 +107,7 @@ pub struct Config {
     pub conductor_model: Option<String>,
     /// A shell command that gets each event that needs a person.
     pub notify: Option<String>,
+    pub dashboard: Dashboard,
     pub models: Models,
     /// The agent of every vigne that names none of its own.
     pub agent: Harness,
@@ -128,6 +129,7 @@ pub struct Models {
     pub api_key_env: Option<String>,
     pub base_url: Option<String>,
     pub settings: ModelSettings,
+    pub prices: Prices,
 }
 
 impl Models {
@@ -156,6 +158,7 @@ pub struct Vigne {
     pub mr: MrSettings,
     pub auto_merge: bool,
     pub auto_review: bool,
+    pub budgets: Budgets,
     /// None when the pipelines after a merge are not followed.
     pub post_merge_grace: Option<Duration>,
     pub sandbox: SandboxSettings,
@@ -208,11 +211,14 @@ impl Config {
         let mut file: VignesFile = yaml::parse(path, text, &mut warnings)?;
         let section = file.models.take().unwrap_or_default();
         let settings = section.settings().map_err(|problem| ConfigError::at(path, problem))?;
-        let ModelsSection { provider, worker, conductor, api_key_env, base_url, .. } = section;
+        let ModelsSection { provider, worker, conductor, api_key_env, base_url, prices, .. } = section;
+        let prices = prices.into_iter().flatten().map(|(model, price)| (model, price.rates())).collect();
         let provider = provider.map_or("anthropic".into(), |name| name.trim().to_lowercase());
         let named = model_id(worker);
         let (is_worker_named, worker) = (named.is_some(), named.or(default_model(&provider).map(str::to_owned)));
-        let models = Models { provider, worker, is_worker_named, api_key_env, base_url, settings };
+        let models = Models { provider, worker, is_worker_named, api_key_env, base_url, settings, prices };
+        let dashboard =
+            file.dashboard.take().unwrap_or_default().check().map_err(|problem| ConfigError::at(path, problem))?;
         let agent = agent::harness(file.agent.as_ref()).map_err(|problem| ConfigError::at(path, problem))?;
 
         let limits =
@@ -236,7 +242,8 @@ impl Config {
                     provider.name()
                 )));
             }
-            let vigne = Vigne::new(&name, section, &file, &models, &sandbox, checkout).map_err(wrong)?;
+            let vigne =
+                Vigne::new(&name, section, &file, &models, (&sandbox, limits.budgets), checkout).map_err(wrong)?;
             if let Some(twin) =
                 vignes.values().find(|other| other.provider == provider && other.repo.eq_ignore_ascii_case(&vigne.repo))
             {
@@ -260,6 +267,7 @@ impl Config {
             tmux: file.tmux.unwrap_or(false),
             conductor_model: model_id(conductor),
             notify,
+            dashboard,
             models,
             agent,
             sandbox,
@@ -279,7 +287,7 @@ impl Vigne {
         own: VigneSection,
         file: &VignesFile,
         models: &Models,
-        sandbox: &SandboxSettings,
+        (sandbox, budgets): (&SandboxSettings, Budgets),
         path: Option<PathBuf>,
     ) -> Result<Self, String> {
         let (provider, pressoir) = file.pressoir_for(own.pressoir.as_ref());
@@ -305,6 +313,7 @@ impl Vigne {
             agent,
             model: model.ok_or("no model is chosen; set `models: {worker: {id: ...}}`")?,
             mr: own.mr.unwrap_or_default(),
+            budgets: own.limits.unwrap_or_default().over(budgets)?,
             auto_merge: own.auto_merge.or(file.auto_merge).unwrap_or(false),
             auto_review: own.auto_review.or(file.auto_review).unwrap_or(true),
             reviewers: own
@@ -323,6 +332,13 @@ impl Vigne {
                 .map(|name| name.trim().trim_start_matches('@').to_owned())
                 .collect(),
         };
+        let Budgets { cost_per_run, cost_per_day, vignes_cost_per_day, .. } = vigne.budgets;
+        if cost_per_run.or(cost_per_day).or(vignes_cost_per_day).is_some() && !models.prices.has(&vigne.model) {
+            return Err(format!(
+                "{} has no price, so no limit of cost would hold; give it one in models.prices",
+                vigne.model
+            ));
+        }
         if !vigne.branch.contains("{run}") {
             return Err("`branch` must contain {run}, so that no two runs share a branch".into());
         }

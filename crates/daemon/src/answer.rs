@@ -23,7 +23,11 @@ pub(crate) fn give(
     by: String,
 ) -> pinard_store::Result<Result<Answered>> {
     let run = state.run(&answer.run)?.ok_or_else(|| no_such_run(&answer.run));
-    match run.and_then(pinard_runner::live).and_then(|run| check(vignoble, &run, answer, by)) {
+    let live = |run: Run| match run.last_answer().filter(|_| !run.is_live()) {
+        Some(words) => Err(Error::refused(format!("{} has ended ({words})", run.id()))),
+        None => pinard_runner::live(run),
+    };
+    match run.and_then(live).and_then(|run| check(vignoble, &run, answer, by)) {
         Ok((effect, answered)) => state.apply([effect]).map(|()| Ok(answered)),
         Err(refusal) => Ok(Err(refusal)),
     }
@@ -31,8 +35,9 @@ pub(crate) fn give(
 
 fn check(vignoble: &Vignoble, run: &Run, answer: Answer, by: String) -> Result<(Effect, Answered)> {
     let id = run.id().clone();
+    let last = run.last_answer().map(|words| format!(" ({words})")).unwrap_or_default();
     if run.answer().is_some() {
-        return Err(Error::refused(format!("{id} has an answer that it has yet to act on; see `aoc status`")));
+        return Err(Error::refused(format!("{id} has an answer that it has yet to act on{last}; see `aoc status`")));
     }
     let is_it = |open: &OpenGate| match (answer.step, &answer.gate_id) {
         (None, None) => run.activity().gate.as_ref().is_some_and(|shown| shown.step() == open.step()),
@@ -41,7 +46,7 @@ fn check(vignoble: &Vignoble, run: &Run, answer: Answer, by: String) -> Result<(
                 && gate_id.as_ref().is_none_or(|it| *it == run.gate_id(open))
         }
     };
-    let no_gate = || Error::refused(format!("{id} has no such gate open; `aoc status` shows what it waits for"));
+    let no_gate = || Error::refused(format!("{id} has no such gate open{last}; `aoc status` shows what it waits for"));
     let open = open_gates(vignoble, run).into_iter().find(is_it).ok_or_else(no_gate)?;
     let (response, by) = (answer.response.unwrap_or_default(), answer.by.unwrap_or(by));
     let verdict = open.gate.verdict(&answer.option, &response, &by).map_err(Error::invalid)?;

@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use pinard_config::{ConfigError, ScheduleFile};
-use pinard_policy::{Effect, Ending, Origin, Run};
+use pinard_policy::{Effect, Ending, Origin, Run, run::Input};
 use pinard_runner::{Error, Result, Runner, live, memory, messages, track, usage};
 use pinard_types::{
     ActionError, Control, EventKind, EventPage, RunId, Status,
-    action::{Action, Done, Interrupt, MrLink, Notify, SendMessage, TrackMr, UntrackMr},
+    action::{Action, Done, Interrupt, MrLink, Notify, Overview, SendMessage, TrackMr, UntrackMr},
 };
 use serde_json::{Value, json};
 
@@ -23,25 +23,13 @@ pub(crate) struct Operator {
 #[async_trait]
 impl Control for Operator {
     async fn status(&self) -> std::result::Result<Status, ActionError> {
-        let runner = &self.runner;
-        let settings = runner.settings();
-        let paused = settings.sessions.iter().filter_map(|(provider, session)| {
-            Some(format!(
-                "{}'s rate limit is reached; waiting until {:.0}",
-                provider.name(),
-                session.forge.paused_until()?
-            ))
-        });
-        let of_nats = runner.fleet.as_ref().and_then(|fleet| fleet.problem()).map(|problem| format!("NATS: {problem}"));
+        let stored = self.runner.store.read(|state| status::status(state, self.runner.clock.now()));
+        Ok(self.completed(stored.map_err(Error::from)?))
+    }
 
-        Ok(Status {
-            daemon: true,
-            polled_at: self.pollers.polled_at(),
-            problems: runner.health.problems().into_iter().chain(paused).chain(of_nats).collect(),
-            workers: runner.fleet.as_ref().map(|fleet| fleet.workers()).unwrap_or_default(),
-            tokens_per_day: Some(runner.limits().budgets.tokens_per_day),
-            ..status::status(runner.vignoble.name(), Some(&runner.store), runner.clock.now())?
-        })
+    async fn problems(&self) -> std::result::Result<Vec<String>, ActionError> {
+        self.runner.store.read(|state| state.is_paused()).map_err(Error::from)?;
+        Ok(self.completed(Status::default()).problems)
     }
 
     async fn events(&self, after: u64, wait: Duration) -> std::result::Result<EventPage, ActionError> {
@@ -60,6 +48,30 @@ impl Control for Operator {
 }
 
 impl Operator {
+    /// Adds what only the running daemon knows.
+    fn completed(&self, stored: Status) -> Status {
+        let (runner, settings) = (&self.runner, self.runner.settings());
+        let paused = settings.sessions.iter().filter_map(|(provider, session)| {
+            Some(format!(
+                "{}'s rate limit is reached; waiting until {:.0}",
+                provider.name(),
+                session.forge.paused_until()?
+            ))
+        });
+        let of_nats = runner.fleet.as_ref().and_then(|fleet| fleet.problem()).map(|problem| format!("NATS: {problem}"));
+        let mut status = Status {
+            vignoble: runner.vignoble.name(),
+            daemon: true,
+            polled_at: self.pollers.polled_at(),
+            workers: runner.fleet.as_ref().map(|fleet| fleet.workers()).unwrap_or_default(),
+            tokens_per_day: Some(settings.config.limits.budgets.tokens_per_day),
+            cost_per_day: settings.config.limits.budgets.cost_per_day,
+            ..stored
+        };
+        status.add_problems(runner.health.problems().into_iter().chain(paused).chain(of_nats));
+        status
+    }
+
     async fn carry_out(&self, action: Action) -> Result<Value> {
         let runner = &self.runner;
         Ok(match action {
@@ -71,11 +83,19 @@ impl Operator {
             Action::CommentMr(args) => json!(operating::comment_mr(runner, args).await?),
             Action::ListWorkers(args) => json!(operating::workers(self.status().await?, args)),
             Action::ListParcelles(_) => json!(operating::parcelles(runner)?),
-            Action::Inspect(args) => json!(operating::inspect(runner, &args.run)?),
+            Action::Inspect(args) => json!(operating::inspect(runner, &args)?),
             Action::ReadTranscript(args) => json!(operating::transcript(runner, args)?),
-            Action::DiffRun(args) => json!(operating::diff(runner, &args.run).await?),
+            Action::DiffRun(args) => json!(operating::diff(runner, &args).await?),
             Action::GetEvents(args) => json!(operating::events(runner, args)?),
             Action::GetSpending(args) => json!(operating::spending(runner, args)?),
+            Action::GetOverview(args) => {
+                let stored = runner.store.read(|state| status::overview(state, &args, runner.clock.now()))?;
+                json!(Overview { status: self.completed(stored.status), ..stored })
+            }
+            Action::GetReport(args) => {
+                json!(runner.store.read(|state| status::report(state, &args, runner.clock.now()))?)
+            }
+            Action::Dismiss(args) => json!(runner.transition(&args.run, Input::Dismissed).map(|_| Done {})?),
             Action::RecordUsage(args) => json!(usage::record_for_conductor(runner, &args.call).map(|()| Done {})?),
             Action::SendMessage(args) => json!(messages::send_message(runner, args, self.operator())?),
             Action::Interrupt(Interrupt { run, message }) => {

@@ -90,6 +90,7 @@ impl Daemon {
     pub async fn run(&self, stop: CancellationToken) -> Result<()> {
         let runner = &self.runner;
         notifier::prepare(runner)?;
+        pinard_runner::usage::price_calls(runner)?;
         fleet::prepare(runner)?;
         let waking = runner.resume_all()?;
         let watching = Box::pin(async {

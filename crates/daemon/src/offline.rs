@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use pinard_config::{Config, ScheduleFile, Vignoble};
 use pinard_policy::Run;
 use pinard_runner::{Result, live, memory::MemoryAccess, no_such_run};
-use pinard_store::{Caller, Store};
+use pinard_store::{Caller, Store, Transaction};
 use pinard_types::{
     EventPage, ModelCall, RunId, Status,
-    action::{Action, Answer, Answered, Collect, Collected},
+    action::{Action, Answer, Answered, Collect, Collected, GetOverview, GetReport, Overview, Report},
 };
 use serde_json::Value;
 
@@ -31,7 +31,25 @@ impl Offline {
 
     /// The runs as they were last recorded.
     pub fn status(&self) -> Result<Status> {
-        status::status(self.vignoble.name(), self.store.as_ref(), Timestamp::now())
+        Ok(Status { vignoble: self.vignoble.name(), ..self.read(|state| status::status(state, Timestamp::now()))? })
+    }
+
+    /// The same, with only a page of the runs that have ended.
+    pub fn overview(&self, asked: &GetOverview) -> Result<Overview> {
+        let stored = self.read(|state| status::overview(state, asked, Timestamp::now()))?;
+        Ok(Overview { status: Status { vignoble: self.vignoble.name(), ..stored.status }, ..stored })
+    }
+
+    pub fn report(&self, asked: &GetReport) -> Result<Report> {
+        self.read(|state| status::report(state, asked, Timestamp::now()))
+    }
+
+    /// Where no daemon has run, it reads an empty state.
+    fn read<T>(&self, read: impl FnOnce(&Transaction) -> pinard_store::Result<T>) -> Result<T> {
+        Ok(match &self.store {
+            Some(store) => store.read(read)?,
+            None => Store::open(Path::new(":memory:"))?.read(read)?,
+        })
     }
 
     /// Pauses or resumes the vignoble for the next daemon, which may be its first.
@@ -67,7 +85,8 @@ impl Offline {
     /// Records a call of a conductor that has outlived its daemon.
     pub fn record_for_conductor(vignoble: &Vignoble, call: &ModelCall) -> Result<()> {
         let store = Store::open(&vignoble.state("state.db"))?;
-        store.write(|state| state.record_call(Caller::Conductor, call, Timestamp::now()))?;
+        // The next daemon prices it.
+        store.write(|state| state.record_call(Caller::Conductor, call, &Default::default(), Timestamp::now()))?;
         Ok(())
     }
 

@@ -13,6 +13,9 @@ pub(crate) async fn adopt(runner: &Arc<Runner>, settings: Settings, connect: Con
     if settings.credentials.nats != before.credentials.nats {
         return Err(only_by_restart("the connection to NATS"));
     }
+    if settings.config.dashboard != before.config.dashboard {
+        return Err(only_by_restart("the dashboard's address"));
+    }
     for (provider, account) in &settings.credentials.accounts {
         let old = before.sessions.get(provider);
         let session = match old {
@@ -37,5 +40,6 @@ pub(crate) async fn adopt(runner: &Arc<Runner>, settings: Settings, connect: Con
     runner.publish(Notice::Writes);
     startup::check_owners(runner).await;
     notifier::prepare(runner)?;
+    pinard_runner::usage::price_calls(runner)?;
     runner.follow_new_settings()
 }

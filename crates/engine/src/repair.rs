@@ -10,7 +10,7 @@ use crate::{
     error::AtPath,
     history::{Exchange, History},
     journal::{self, Journal},
-    record::{Record, Rewrite, UsedAttempts},
+    record::{Finished, Record, Rewrite, UsedAttempts},
     replay::Replay,
     run_dir::{Lock, write_atomically},
     script::End,
@@ -127,16 +127,19 @@ pub fn retry(lock: &Lock, limits: Limits, now: Timestamp) -> Result<Rewound, Eng
         Some(Record::Ended { step, .. }) => step,
         _ => None,
     };
+    let checks = if cause.is_none() { failed_checks(&old) } else { vec![] };
+    let cause = cause.or(checks.first().copied());
+    let has_failed = |finished: &Finished| finished.error.is_some() || checks.contains(&finished.step);
     let is_cause = |record: &Record| matches!(record, Record::Finished(finished) if Some(finished.step) == cause);
     let later = records.split_off(records.iter().position(is_cause).unwrap_or(records.len()));
     let voided = match cause {
-        Some(cause) => steps_that_followed_from(cause, &old, old.process.source.load(lock.dir())?, limits)?,
+        Some(cause) => steps_that_followed_from(cause, has_failed, &old, old.process.source.load(lock.dir())?, limits)?,
         None => BTreeSet::new(),
     };
     records.extend(later.into_iter().filter(|record| match record {
         Record::Requested(request) => !voided.contains(&request.step),
         // A task that failed beside the cause would fail the run again.
-        Record::Finished(finished) => !voided.contains(&finished.step) && finished.error.is_none(),
+        Record::Finished(finished) => !voided.contains(&finished.step) && !has_failed(finished),
         Record::Cancelled { step, .. } => !voided.contains(step),
         // The next replay logs again what the remaining steps lead to.
         Record::Log { .. } => false,
@@ -145,9 +148,26 @@ pub fn retry(lock: &Lock, limits: Limits, now: Timestamp) -> Result<Rewound, Eng
     rewrite(lock, &old, records, &voided, now, Record::Retried)
 }
 
+/// The commands that had just ended badly when the process threw, in the order of their results.
+///
+/// It may have told someone with an action since. One that it got past in any other way was no cause.
+fn failed_checks(history: &History) -> Vec<u64> {
+    let step = |exchange: &Exchange| match *exchange {
+        Exchange::Asked(index) | Exchange::Given(index) => &history.steps[index],
+    };
+    let latest = history.exchanges.iter().rev().skip_while(|exchange| step(exchange).request.kind == StepKind::Action);
+    let results = latest.take_while(|exchange| matches!(exchange, Exchange::Given(_))).map(step);
+    let commands =
+        results.filter(|step| step.request.kind == StepKind::Shell).filter_map(|step| step.finished.as_ref());
+    let mut failed: Vec<_> = commands.filter(|it| it.result["success"] == false).map(|it| it.step).collect();
+    failed.reverse();
+    failed
+}
+
 /// The steps that the process does not ask for while `cause`, and every step that failed after it, is pending.
 fn steps_that_followed_from(
     cause: u64,
+    has_failed: impl Fn(&Finished) -> bool,
     history: &History,
     source: ProcessSource,
     limits: Limits,
@@ -165,7 +185,7 @@ fn steps_that_followed_from(
                 let Some(finished) = &history.steps[index].finished else { continue };
                 past_cause |= finished.step == cause;
                 if let Ok(place) = kept.binary_search(&index)
-                    && !(past_cause && finished.error.is_some())
+                    && !(past_cause && has_failed(finished))
                 {
                     replay.give(place, finished);
                 }

@@ -87,7 +87,11 @@ impl Mirror {
 
     /// What `head` changed since its merge base with `target`, as a patch.
     pub async fn diff(&self, target: &str, head: &str) -> Result<String, GitError> {
-        self.git(&["diff", "--no-ext-diff", "--no-textconv", &since_merge_base(target, head)?, "--"]).text().await
+        let range = since_merge_base(target, head)?;
+        self.git(&["diff", "--no-ext-diff", "--no-textconv", &range, "--"])
+            .setting("core.quotePath", "false")
+            .text()
+            .await
     }
 
     /// Like [`Self::diff`] for these paths alone, with an id that a clean rebase keeps. No attribute hides a line of it.

@@ -60,6 +60,7 @@ impl Origin {
     pub fn event(&self, which: impl ToString, kind: EventKind, message: impl Into<String>) -> Event {
         Event {
             id: format!("{}/{}/{}", self.scope, kind.name(), which.to_string()).trim_end_matches('/').to_owned(),
+            need: kind.need(),
             kind,
             timestamp: self.now,
             message: message.into(),

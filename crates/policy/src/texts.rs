@@ -45,7 +45,7 @@ pub fn ending(ending: &Ending) -> String {
 }
 
 /// The status note. It mentions nobody, since it is edited all the time.
-pub fn status(run: &Run, mr: Option<&MrWatch>, people: &People) -> String {
+pub fn status(run: &Run, mr: Option<&MrWatch>, people: &People, dashboard: Option<&str>) -> String {
     let status = run.status(mr);
     let headline = match (&status.ending, status.state) {
         (Some(ending), _) => format!("**Pinard has ended this run:** {ending}."),
@@ -56,11 +56,12 @@ pub fn status(run: &Run, mr: Option<&MrWatch>, people: &People) -> String {
     let withheld = run.withheld + mr.map_or(0, |mr| mr.withheld);
     let refused = run.refused_hosts.len();
     let rows = [
-        ("Run", Some(format!("`{}`", run.id))),
+        ("Run", Some(dashboard.map_or(format!("`{}`", run.id), |url| format!("[`{0}`]({url}/runs/{0})", run.id)))),
         ("Step", status.step),
         ("Waiting for", status.waiting_for.map(|what| run.activity.in_public.clone().unwrap_or(what))),
         ("Merge request", status.mr.map(|iid| format!("!{iid}"))),
         ("Tokens", Some(status.tokens.to_string())),
+        ("Cost", (status.tokens > 0).then(|| status.cost.to_string())),
         ("Hosts that the sandbox refused", (refused > 0).then(|| format!("{refused} (`aoc status` names them)"))),
         (
             "Comments withheld from the agent",
@@ -128,7 +129,15 @@ pub(crate) fn unread(what: &str, why: &str) -> String {
 
 /// A process's question on its issue.
 pub fn question(question: &str, people: &People) -> String {
-    format!("{}I have a question before I go on.\n\n{question}\n\nAnswer in a comment here.", call(people))
+    format!("{}{BEFORE_A_QUESTION}{question}{AFTER_A_QUESTION}", call(people))
+}
+
+const BEFORE_A_QUESTION: &str = "I have a question before I go on.\n\n";
+const AFTER_A_QUESTION: &str = "\n\nAnswer in a comment here.";
+
+/// The process's own words in a comment that awaits a reply.
+pub fn asked_in(comment: &str) -> &str {
+    comment.split_once(BEFORE_A_QUESTION).map_or(comment, |(_, rest)| rest.trim_end_matches(AFTER_A_QUESTION))
 }
 
 /// What stands in a review's thread in place of a reply that could give a confidential issue away.
@@ -375,12 +384,12 @@ mod tests {
             ignored_settings("pinard/config.yaml:1: the unknown key `sandbox` is ignored"),
         ];
         run.activity.step = Some("Implement the plan".into());
-        texts.push(status(&run, None, &people));
+        texts.push(status(&run, None, &people, None));
         run.activity = Activity { state: RunState::Waiting, idle: true, ..Activity::default() };
-        texts.push(status(&run, Some(&mr), &people));
+        texts.push(status(&run, Some(&mr), &people, Some("https://pinard.example.com")));
         for ending in [Ending::Merged, Ending::MrClosed, Ending::Stopped { by: "alice".into() }] {
             run.phase = Phase::Reaped(ending);
-            texts.push(status(&run, Some(&watch()), &people));
+            texts.push(status(&run, Some(&watch()), &people, None));
         }
         insta::assert_snapshot!(texts.join("\n\n=====\n\n"));
     }

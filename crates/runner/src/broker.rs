@@ -50,10 +50,11 @@ impl Broker for StepBroker {
     }
 
     async fn take_messages(&self, at: &Attempt) -> Vec<String> {
-        let all = self
-            .check_current(at)
-            .ok()
-            .and_then(|()| self.0.services.report("messages", messages::messages(&self.0.services, at)));
+        let all = self.check_current(at).ok().and_then(|()| {
+            self.0
+                .services
+                .report("messages", messages::messages(&self.0.services, at, &self.0.services.tasks.beside(at)))
+        });
         let all = all.unwrap_or_default();
         let heard = self.0.heard.fetch_max(all.len(), Ordering::SeqCst);
         all.into_iter().skip(heard).collect()

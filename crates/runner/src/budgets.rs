@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use pinard_policy::{
-    Need,
+    Need, Run,
     budget::{Hold, Ledger, Outage},
 };
 use pinard_types::{ItemRef, RunId};
@@ -27,7 +27,9 @@ impl Budgets {
     }
 
     pub fn ledger(&self, run: &RunId) -> Result<Ledger> {
-        let (budgets, now) = (self.context.limits().budgets, self.context.clock.now());
+        let (config, now) = (&self.context.settings().config, self.context.clock.now());
+        let budgets =
+            |run: &Run| config.vignes.get(run.vigne().as_str()).map_or(config.limits.budgets, |it| it.budgets);
         self.context.store.read(|state| state.ledger(run, budgets, now))?.ok_or_else(|| no_such_run(run))
     }
 

@@ -86,7 +86,9 @@ impl Context {
             for id in state.changes().changed.clone() {
                 let (run, mr) = (state.run(&id)?, state.mr_of(&id)?);
                 state.apply(run.and_then(|run| {
-                    run.status_note(mr.as_ref(), &self.settings().repositories.get(run.vigne())?.people)
+                    let settings = self.settings();
+                    let dashboard = settings.config.dashboard.public_url.as_deref();
+                    run.status_note(mr.as_ref(), &settings.repositories.get(run.vigne())?.people, dashboard)
                 }))?;
             }
             Ok(value)

@@ -47,7 +47,12 @@ pub(crate) async fn ask(
         });
         services.change(|store| {
             if let Some(call) = &call {
-                store.record_call(Caller::FundedTask { at, funder: &pledge.funder }, call, services.clock.now())?;
+                store.record_call(
+                    Caller::FundedTask { at, funder: &pledge.funder },
+                    call,
+                    &services.settings().config.models.prices,
+                    services.clock.now(),
+                )?;
             }
             let Some(mut capsule) = store.capsule(&capsule.vigne, capsule.iid)? else { return Ok(()) };
             capsule.hear_answer(Pledge { spent, state, ..pledge.clone() });

@@ -1,7 +1,7 @@
 //! Telling a run something.
 //!
-//! A message is an `issues_comment` event in the run's inbox, so it outlasts a crash. The first to ask gets it: an
-//! agent between two turns, or a process that waits for comments.
+//! A message is an `issues_comment` event in the run's inbox, so it outlasts a crash. It goes to
+//! every agent at work as soon as one of them asks, or else to a process that waits for comments.
 
 use pinard_policy::{Effect, Origin, Run};
 use pinard_types::{
@@ -32,12 +32,13 @@ pub(crate) fn message_for(context: &Context, run: &Run, by: String, message: Str
 }
 
 /// All messages for the step, those that an earlier attempt heard included.
-pub(crate) fn messages(context: &Context, at: &Attempt) -> Result<Vec<String>> {
+/// The run's other tasks that are at work get a new one too.
+pub(crate) fn messages(context: &Context, at: &Attempt, others: &[Attempt]) -> Result<Vec<String>> {
     let is_a_message = |event: &Event| event.id.strip_prefix(SCOPE).is_some_and(|rest| rest.starts_with('/'));
     let taken = context.store.write(|state| {
         for event in state.inbox(&at.run)?.into_iter().filter(is_a_message) {
             if let EventKind::IssuesComment { body, .. } = &event.kind {
-                state.hand_message(at, &event.id, body)?;
+                [at].into_iter().chain(others).try_for_each(|at| state.hand_message(at, &event.id, body))?;
             }
         }
         state.messages(at)

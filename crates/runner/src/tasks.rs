@@ -39,6 +39,16 @@ impl Tasks {
         self.at_work.lock().iter().filter(|(at, _)| at.run == *run).map(|(_, stop)| stop.clone()).collect()
     }
 
+    /// The run's other tasks.
+    pub fn beside(&self, at: &Attempt) -> Vec<Attempt> {
+        let all = self.at_work.lock();
+        all.iter()
+            .map(|(other, _)| other)
+            .filter(|other| other.run == at.run && other.step != at.step)
+            .cloned()
+            .collect()
+    }
+
     pub fn worktree_lock(&self, run: &RunId) -> Arc<WorktreeLock> {
         let mut locks = self.worktree_locks.lock();
         locks.retain(|_, lock| lock.strong_count() > 0);

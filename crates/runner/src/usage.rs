@@ -7,7 +7,9 @@ use crate::{Context, Error, Result};
 
 /// Records a task's call on the owner's key, once however often it is reported, and also if its attempt is over.
 pub fn record(context: &Context, at: &Attempt, call: ModelCall) -> Result<()> {
-    if context.change(|state| state.record_call(Caller::Task(at), &call, context.clock.now()))? {
+    if context.change(|state| {
+        state.record_call(Caller::Task(at), &call, &context.settings().config.models.prices, context.clock.now())
+    })? {
         transcribe(context, at, call);
     }
     Ok(())
@@ -30,5 +32,16 @@ pub fn record_for_conductor(context: &Context, call: &ModelCall) -> Result<()> {
     if call.id.is_empty() {
         return Err(Error::invalid("the call needs an id that no other has had"));
     }
-    context.change(|state| state.record_call(Caller::Conductor, call, context.clock.now())).map(drop)
+    context
+        .change(|state| {
+            state.record_call(Caller::Conductor, call, &context.settings().config.models.prices, context.clock.now())
+        })
+        .map(drop)
+}
+
+/// Prices the calls that the settings in force are the first to have a price for.
+pub fn price_calls(context: &Context) -> Result<()> {
+    let prices = &context.settings().config.models.prices;
+    // No note of a run that has long ended is edited for this.
+    Ok(context.store.write(|state| state.price_calls(prices)).map(drop)?)
 }

@@ -7,6 +7,7 @@ mod budgets;
 mod capsules;
 mod conversations;
 mod effects;
+mod ended;
 mod events;
 mod memory;
 mod open;

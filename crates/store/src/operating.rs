@@ -9,13 +9,18 @@ use crate::{Result, Transaction, to_json};
 impl Transaction<'_> {
     /// The newest events, of one run or of all, oldest first.
     pub fn last_events(&self, run: Option<&RunId>, count: u32) -> Result<Vec<Event>> {
-        let sql = "SELECT record FROM events WHERE ?1 IS NULL OR record ->> 'run' = ?1 ORDER BY seq DESC LIMIT ?2";
-        let mut events = self.records(sql, params![run.map(RunId::as_str), count])?;
+        let mut events = match run {
+            Some(run) => {
+                let sql = "SELECT record FROM events WHERE record ->> 'run' = ? ORDER BY seq DESC LIMIT ?";
+                self.records(sql, params![run.as_str(), count])?
+            }
+            None => self.records("SELECT record FROM events ORDER BY seq DESC LIMIT ?", [count])?,
+        };
         events.reverse();
         Ok(events)
     }
 
-    /// Takes a message out of the run's inbox for good, and gives it to one step.
+    /// Takes a message out of the run's inbox for good, and gives it to a step. Several may get the same.
     pub fn hand_message(&mut self, at: &Attempt, event: &str, body: &str) -> Result<()> {
         self.execute("DELETE FROM inbox WHERE run = ? AND event = ?", [at.run.as_str(), event])?;
         self.execute("INSERT INTO messages VALUES (?, ?, ?)", params![at.run.as_str(), at.step.cast_signed(), body])

@@ -19,7 +19,7 @@ impl Transaction<'_> {
 
     /// The runs that have not been reaped, oldest first.
     pub fn unreaped_runs(&self) -> Result<Vec<Run>> {
-        self.records("SELECT record FROM runs WHERE NOT reaped ORDER BY seq", [])
+        self.records("SELECT record FROM runs INDEXED BY runs_unreaped WHERE NOT reaped ORDER BY seq", [])
     }
 
     /// The newest run on an issue.
@@ -82,7 +82,8 @@ impl Transaction<'_> {
     /// The merge requests of the runs that have not been reaped.
     pub fn unreaped_mrs(&self) -> Result<Vec<MrWatch>> {
         self.records(
-            "SELECT m.record FROM merge_requests m JOIN runs r ON r.id = m.run WHERE NOT (reaped OR aside) ORDER BY seq, iid",
+            "SELECT m.record FROM runs r INDEXED BY runs_unreaped JOIN merge_requests m ON r.id = m.run \
+             WHERE NOT reaped AND NOT aside ORDER BY seq, iid",
             [],
         )
     }

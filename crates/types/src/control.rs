@@ -14,6 +14,11 @@ pub trait Control: Send + Sync {
     /// What every run is doing.
     async fn status(&self) -> Result<Status, ActionError>;
 
+    /// What keeps the daemon from working. It is cheap, however many runs there are.
+    async fn problems(&self) -> Result<Vec<String>, ActionError> {
+        Ok(self.status().await?.problems)
+    }
+
     /// The events after the cursor `after` (0 for the first), waiting up to `wait` if there are none yet.
     async fn events(&self, after: u64, wait: Duration) -> Result<EventPage, ActionError>;
 

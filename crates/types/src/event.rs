@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::RunId;
+use crate::{NeedKind, RunId};
 
 /// One entry of the event log.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -28,6 +28,9 @@ pub struct Event {
     pub url: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha: Option<String>,
+    /// What a person is needed for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub need: Option<NeedKind>,
 }
 
 /// An event's `type`, with the fields that only this type has.
@@ -101,6 +104,13 @@ pub enum EventKind {
     Notification,
 }
 
+impl Event {
+    /// The same event, as one that needs a person for that.
+    pub fn needing(self, kind: NeedKind) -> Self {
+        Self { need: Some(kind), ..self }
+    }
+}
+
 impl EventKind {
     /// The types that can reach a run's inbox.
     pub const FOR_RUNS: [&str; 15] = [
@@ -129,17 +139,20 @@ impl EventKind {
 
     /// Whether something will not go on, or has gone wrong, until a person acts.
     pub fn needs_a_person(&self) -> bool {
-        matches!(
-            self,
-            Self::Breakpoint { .. }
-                | Self::NeedsApproval
-                | Self::CircuitBreaker { .. }
-                | Self::BudgetExhausted
-                | Self::ProcessFailed
-                | Self::MainPipelineFailed { .. }
-                | Self::TagPipelineFailed { .. }
-                | Self::Notification
-        )
+        self.need().is_some() || *self == Self::Notification
+    }
+
+    /// What a person is needed for, as far as the type tells.
+    pub fn need(&self) -> Option<NeedKind> {
+        match self {
+            Self::Breakpoint { .. } => Some(NeedKind::Gate),
+            Self::NeedsApproval => Some(NeedKind::Review),
+            Self::CircuitBreaker { .. } => Some(NeedKind::Breaker),
+            Self::BudgetExhausted => Some(NeedKind::Budget),
+            Self::ProcessFailed => Some(NeedKind::Failure),
+            Self::MainPipelineFailed { .. } | Self::TagPipelineFailed { .. } => Some(NeedKind::RedTarget),
+            _ => None,
+        }
     }
 
     /// Whether the event is about one commit, and means nothing once another is the head.

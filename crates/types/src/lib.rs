@@ -6,6 +6,7 @@
 
 pub mod action;
 pub mod model;
+pub mod patch;
 pub mod text;
 
 mod agent;
@@ -21,7 +22,9 @@ mod gate;
 mod hosts;
 mod ids;
 mod inputs;
+mod money;
 mod names;
+mod needs;
 mod sandbox;
 mod status;
 mod task;
@@ -42,7 +45,9 @@ pub use hosts::{HostPattern, allow_command};
 pub use ids::{Attempt, BadName, RunId, check_branch, check_name};
 pub use inputs::Inputs;
 pub use model::{Model, Usage};
+pub use money::{Cost, Dollars};
 pub use names::{BranchName, ItemRef, Sha, VigneName};
+pub use needs::{NeedKind, NeedStatus};
 pub use sandbox::{Cache, Isolation, Network, ResourceLimits, SandboxSettings};
 pub use status::*;
 pub use task::{

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{Gate, RunId};
+use crate::{Cost, Dollars, Gate, NeedKind, NeedStatus, RunId};
 
 /// The state of a vignoble.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Status {
     pub vignoble: String,
     /// Whether a daemon is running. Without one, the rest is what the last daemon recorded.
@@ -21,6 +21,12 @@ pub struct Status {
     pub tokens_today: u64,
     /// The limit on that, if the configuration can be read.
     pub tokens_per_day: Option<u64>,
+    #[serde(default)]
+    pub cost_today: Cost,
+    pub cost_per_day: Option<Dollars>,
+    /// The most pressing first.
+    #[serde(default)]
+    pub needs: Vec<NeedStatus>,
     pub runs: Vec<RunStatus>,
     /// Assigned issues that have no run yet.
     pub issues: Vec<IssueStatus>,
@@ -35,6 +41,8 @@ pub struct RunStatus {
     pub id: RunId,
     pub state: RunState,
     pub project: String,
+    #[serde(default)]
+    pub repo: String,
     pub parcelle: String,
     pub process: String,
     pub issue: Option<u64>,
@@ -56,6 +64,8 @@ pub struct RunStatus {
     /// Of the merge request's head: `none`, `running`, `failed`, `cancelled`, `blocked` or `passed`.
     pub pipeline: Option<String>,
     pub tokens: u64,
+    #[serde(default)]
+    pub cost: Cost,
     /// The name of the worker that has its worktree, unless that is on the daemon's machine.
     pub worker: Option<String>,
     /// The hosts that the sandbox has kept its tasks from.
@@ -63,6 +73,52 @@ pub struct RunStatus {
     pub refused_hosts: Vec<crate::HostPattern>,
     /// How the run ended, once it has.
     pub ending: Option<String>,
+}
+
+impl Status {
+    /// Adds what keeps the daemon from working, which is a need too.
+    pub fn add_problems(&mut self, problems: impl IntoIterator<Item = String>) {
+        self.problems.extend(problems);
+        let needs = self.problems.iter().map(|text| NeedStatus::of_the_vignoble(NeedKind::Problem, text.clone()));
+        self.needs.retain(|need| need.kind != NeedKind::Problem);
+        self.needs.splice(..0, needs);
+    }
+}
+
+impl RunStatus {
+    /// Whether it has each word of a filter. `#3`, `api#3`, `!4` and `group/api!4` name its issue or merge request.
+    pub fn matches(&self, filter: &str) -> bool {
+        let Self { id, title, project, repo, parcelle, branch, state, mr_state, .. } = self;
+        let (state, mr_state) = (state.as_str(), mr_state.as_deref().unwrap_or_default());
+        let text = format!("{id} {title} {project} {repo} {parcelle} {branch} {state} {mr_state}").to_lowercase();
+        let has = |word: &str| {
+            let reference = [('#', self.issue), ('!', self.mr)].into_iter().find_map(|(sign, own)| {
+                let (place, number) = word.split_once(sign)?;
+                let is_here = ["", project, repo].iter().any(|name| name.eq_ignore_ascii_case(place));
+                Some(Some(number.parse().ok()?) == own && is_here)
+            });
+            reference.unwrap_or_else(|| text.contains(word))
+        };
+        filter.to_lowercase().split_whitespace().all(has)
+    }
+}
+
+impl NeedStatus {
+    pub fn of_run(kind: NeedKind, message: String, run: &RunStatus) -> Self {
+        let RunStatus { id, title, project, issue, mr, issue_url, mr_url, .. } = run.clone();
+        let url = match kind {
+            NeedKind::Question => issue_url,
+            NeedKind::Review | NeedKind::Breaker | NeedKind::RedTarget => mr_url,
+            _ => None,
+        };
+        Self { kind, message, title: Some(title), project: Some(project), run: Some(id), issue, mr, url }
+    }
+
+    pub fn of_issue(issue: &IssueStatus) -> Self {
+        let IssueStatus { project, iid, title, url, waiting_for } = issue.clone();
+        let need = Self::of_the_vignoble(NeedKind::Issue, format!("It waits for {waiting_for}"));
+        Self { title: Some(title), project: Some(project), issue: Some(iid), url: Some(url), ..need }
+    }
 }
 
 /// Where a run stands.

@@ -52,5 +52,6 @@ export async function call(path, body, token = localStorage.getItem(KEY)) {
     signal: AbortSignal.timeout(PATIENCE_MS),
   });
   if (!response.ok) throw new Refusal(response.status, await response.text());
+  if (token === localStorage.getItem(KEY)) document.body.classList.toggle('read-only', response.headers.has('pinard-access'));
   return response.json();
 }

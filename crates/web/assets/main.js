@@ -1,6 +1,8 @@
 // Keeps the view that the address names fresh, and carries out what its buttons say.
 
+import { changing, guardClicks } from './clicks.js';
 import { Refusal, call, signIn } from './daemon.js';
+import * as drafts from './drafts.js';
 import { morph, parse } from './render.js';
 
 const EVERY_MS = 1500;
@@ -27,13 +29,16 @@ async function refresh() {
   try {
     const { html } = await call(`/view${location.pathname}${location.search}`);
     if (!isLatest()) return;
-    morph(view, parse(html));
+    changing(() => {
+      morph(view, parse(html));
+      drafts.restore();
+    });
     document.title = element('top').dataset.title ?? 'Pinard';
     lastSeen = new Date();
     await fill(view.querySelector('[data-source]'), isLatest);
-    if (isLatest()) showTrouble(null);
+    if (isLatest()) changing(() => showTrouble(null));
   } catch (error) {
-    if (isLatest()) showTrouble(error);
+    if (isLatest()) changing(() => showTrouble(error));
   }
   if (isLatest()) nextRound = setTimeout(refresh, document.hidden ? HIDDEN_EVERY_MS : EVERY_MS);
 }
@@ -45,16 +50,25 @@ async function refresh() {
  */
 async function fill(part, isLatest) {
   if (!part) return;
-  const { source, version } = part.dataset;
+  const { source = '', version } = part.dataset;
   const before = read.get(part);
   if (version && version === before?.version) return;
-  const { html, cursor } = await call(`${source}?${new URLSearchParams(before?.cursor && { after: before.cursor })}`);
+  const { html, cursor } = await call(before?.cursor ? `${source}?${new URLSearchParams({ after: before.cursor })}` : source);
   if (!isLatest()) return;
   read.set(part, { version, cursor });
-  if (version) return morph(part, parse(html));
-  const follows = before && html && innerHeight + scrollY >= document.documentElement.scrollHeight - 40;
-  part.append(parse(html));
-  if (follows) scrollTo(0, document.documentElement.scrollHeight);
+  if (version) return changing(() => morph(part, parse(html)));
+  // It opens at its end, and stays there unless the reader leaves.
+  const follows = html && (!before || innerHeight + scrollY >= document.documentElement.scrollHeight - 40);
+  changing(() => {
+    part.append(parse(html));
+    if (follows) jump('end');
+  });
+  if (cursor !== before?.cursor) await fill(part, isLatest);
+}
+
+/** @param {string} to `start` or `end` */
+function jump(to) {
+  scrollTo(0, to === 'end' ? document.documentElement.scrollHeight : 0);
 }
 
 /** @param {unknown} error */
@@ -103,9 +117,10 @@ view.addEventListener('submit', async (event) => {
   const args = Object.fromEntries([...new FormData(form, button)].filter(([, value]) => value !== ''));
   if (warning && !(await confirmed(warning, button.innerText))) return;
   sending.add(form);
+  const wasSent = drafts.sending(form);
   try {
     await call(`/act/${action}`, args);
-    form.reset();
+    wasSent();
     toast(done, 'done');
   } catch (error) {
     toast(error instanceof Refusal ? error.message : 'The daemon did not answer.', 'failed');
@@ -115,18 +130,21 @@ view.addEventListener('submit', async (event) => {
 });
 
 view.addEventListener('click', async (event) => {
+  if (event.target instanceof HTMLElement && event.target.dataset.jump) return jump(event.target.dataset.jump);
   const link = event.target instanceof Element && event.target.closest('a[href^="/"]');
   if (!(link instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   const isAnotherPage = link.pathname !== location.pathname;
   const turnsThePage = link.closest('#pages');
+  history.replaceState({ scrollY }, '');
   history.pushState(null, '', link.href);
   await navigated();
-  if (isAnotherPage) scrollTo(0, 0);
-  else if (turnsThePage) element('runs').scrollIntoView();
+  if (turnsThePage) element('runs').scrollIntoView();
+  else if (!document.getElementById('transcript') && (isAnotherPage || link.matches('.single .more'))) jump('start');
 });
 
 view.addEventListener('input', ({ target }) => {
+  if (target instanceof HTMLTextAreaElement) return drafts.keep(target);
   if (!(target instanceof HTMLInputElement) || target.id !== 'filter') return;
   const address = new URL(location.href);
   address.searchParams.set('q', target.value);
@@ -142,6 +160,13 @@ function navigated() {
 }
 
 // A link that is pasted into an open tab changes only the part after the #, and arrives here too.
-addEventListener('popstate', () => signIn().then(navigated));
+addEventListener('popstate', async ({ state }) => {
+  await signIn();
+  await navigated();
+  if (state) scrollTo(0, state.scrollY);
+});
+// The browser would scroll before the view is there.
+history.scrollRestoration = 'manual';
+guardClicks(() => toast('The page had just changed, so nothing was done. Look again, and then click.', 'failed'));
 document.addEventListener('visibilitychange', refresh);
 signIn().then(refresh);

@@ -69,7 +69,7 @@ function update(old, fresh) {
   }
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === 'open' || value === old.getAttribute(name)) continue;
+    if (name === 'open' || name === 'aria-disabled' || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }

@@ -13,6 +13,9 @@ pub struct Address {
     pub secret: String,
     pub pid: u32,
     pub tokens: Tokens,
+    /// Where colleagues reach the dashboard, if not at `url`.
+    #[serde(default)]
+    pub team_url: Option<String>,
 }
 
 /// The secrets that outlast a daemon. Each opens only its own routes.
@@ -20,6 +23,9 @@ pub struct Address {
 pub struct Tokens {
     pub dashboard: String,
     pub metrics: String,
+    /// It opens the dashboard's views, and no action. Empty in a file that has none yet.
+    #[serde(default)]
+    pub read_only: String,
 }
 
 /// What one daemon leaves to the next.
@@ -42,20 +48,31 @@ impl Address {
 
     /// The link that opens the dashboard. A browser never sends the part after `#`.
     pub fn dashboard_link(&self) -> String {
-        format!("{}/#token={}", self.url, self.tokens.dashboard)
+        format!("{}/#token={}", self.team_url.as_ref().unwrap_or(&self.url), self.tokens.dashboard)
+    }
+
+    /// The same for somebody who is only to look.
+    pub fn read_only_link(&self) -> String {
+        format!("{}/#token={}", self.team_url.as_ref().unwrap_or(&self.url), self.tokens.read_only)
     }
 }
 
 impl Tokens {
     pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { dashboard: new_secret()?, metrics: new_secret()? })
+        Ok(Self { dashboard: new_secret()?, metrics: new_secret()?, read_only: new_secret()? })
     }
 }
 
 impl SavedAddress {
     /// None if the file is damaged, or has been edited to hold a token that could be guessed.
     pub fn read(file: &Path) -> Option<Self> {
-        read(file).filter(|Self { tokens, .. }| tokens.dashboard.len().min(tokens.metrics.len()) >= 32)
+        let is_strong = |token: &str| token.len() >= 32;
+        let mut saved =
+            read(file).filter(|Self { tokens, .. }| is_strong(&tokens.dashboard) && is_strong(&tokens.metrics))?;
+        if !is_strong(&saved.tokens.read_only) {
+            saved.tokens.read_only = new_secret().ok()?;
+        }
+        Some(saved)
     }
 
     pub fn write(&self, file: &Path) -> io::Result<()> {

@@ -83,8 +83,8 @@ impl Args {
 impl Screen {
     /// Shows what is new, and says whether the run has ended.
     async fn update(&mut self) -> Outcome<bool> {
-        let Inspected { status, steps } =
-            link::act_in(&self.vignoble, Action::Inspect(Inspect { run: self.run.clone() })).await?;
+        let Inspected { status, steps, .. } =
+            link::act_in(&self.vignoble, Action::Inspect(Inspect::latest(self.run.clone()))).await?;
         loop {
             let read = ReadTranscript { run: self.run.clone(), after: self.cursor.clone() };
             let TranscriptPage { lines, cursor } = link::act_in(&self.vignoble, Action::ReadTranscript(read)).await?;

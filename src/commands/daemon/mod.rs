@@ -55,6 +55,7 @@ async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environ
     let (mut reader, address_file) = (Reader::new(&vignoble, inherited)?, vignoble.state(link::ADDRESS_FILE));
     let (settings, process_file) = (reader.read().await?, crate::source::process_file(environment)?);
     let lock = VignobleLock::take(&vignoble).await?;
+    let dashboard = settings.config.dashboard.clone();
     let setup = Setup {
         fleet: fleet(&vignoble, settings.credentials.nats.as_ref()).await?,
         settings,
@@ -72,7 +73,7 @@ async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environ
     let started = stop.run_until_cancelled(Daemon::start(setup)).await.transpose();
     let Some(daemon) = started.inspect_err(|_| pid::withdraw(&vignoble))? else { return Ok(()) };
 
-    let server = serve::listen(&vignoble).await?;
+    let server = serve::listen(&vignoble, dashboard).await?;
     server.address().write(&address_file).map_err(Failure::at(&address_file))?;
     let serving = tokio::spawn(server.serve(daemon.control()));
     let result = tokio::select! {

@@ -1,6 +1,6 @@
 //! Where the daemon listens.
 
-use pinard_config::Vignoble;
+use pinard_config::{Dashboard, Vignoble};
 use pinard_web::ControlServer;
 
 use crate::failure::{Failure, Outcome};
@@ -8,10 +8,14 @@ use crate::failure::{Failure, Outcome};
 /// The file in `.state/` with the port and the tokens that outlast a daemon.
 const KEPT_FILE: &str = "dashboard.json";
 
-/// Binds the port of the last start if it is free, and else another.
-pub(super) async fn listen(vignoble: &Vignoble) -> Outcome<ControlServer> {
+/// Binds the port of the last start if it is free, and else another; and the team's address, if there is one.
+pub(super) async fn listen(vignoble: &Vignoble, dashboard: Dashboard) -> Outcome<ControlServer> {
     let file = vignoble.state(KEPT_FILE);
-    ControlServer::bind_as_before(&file).await.map_err(|error| {
+    let server = ControlServer::bind_as_before(&file).await.map_err(|error| {
         Failure::failed(format!("cannot listen on loopback and note the port in {}: {error}", file.display()))
+    })?;
+    let Dashboard { listen, public_url } = dashboard;
+    server.for_a_team(listen, public_url).await.map_err(|error| {
+        Failure::failed(format!("cannot listen at dashboard.listen ({error}); free that port, or choose another"))
     })
 }

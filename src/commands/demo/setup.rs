@@ -44,6 +44,7 @@ impl Demo {
         let sample = sample::install(&gitlab).await?;
         let scripted = ModelServer::start(sample::script()).await?;
         let models = real.unwrap_or(Models {
+            prices: Default::default(),
             provider: "anthropic".into(),
             worker: Some("scripted".into()),
             is_worker_named: true,
@@ -108,6 +109,8 @@ impl Demo {
 fn vignes(models: &Models, isolation: Isolation) -> String {
     let Models { provider, worker, api_key_env, base_url, settings, .. } = models;
     let idle_timeout = settings.idle_timeout.map(|it| humantime::format_duration(it).to_string());
+    // It is made up, so that the dashboard has a cost to show.
+    let prices = json!({"scripted": {"input": 2, "output": 10, "cache_read": 0.2, "cache_write": 2.5}});
     format!(
         "\
 auto_merge: true
@@ -123,7 +126,7 @@ vignes:
         json!(isolation),
         json!({"provider": provider, "worker": {"id": worker}, "api_key_env": api_key_env, "base_url": base_url,
             "context_window": settings.context_window, "max_output_tokens": settings.max_output_tokens,
-            "reasoning_effort": settings.reasoning_effort, "idle_timeout": idle_timeout}),
+            "reasoning_effort": settings.reasoning_effort, "idle_timeout": idle_timeout, "prices": prices}),
         sample::PROJECT,
         sample::TEST_COMMAND,
     )

@@ -103,7 +103,15 @@ impl WorkerExecutor {
             && current.0.as_ref() != Some(&work.agent.service)
         {
             let ModelService { provider, key_variable: api_key_env, base_url, settings } = work.agent.service.clone();
-            let models = Models { provider, worker: None, is_worker_named: false, api_key_env, base_url, settings };
+            let models = Models {
+                provider,
+                worker: None,
+                is_worker_named: false,
+                api_key_env,
+                base_url,
+                settings,
+                prices: Default::default(),
+            };
             model::require_key(&models, &self.environment)?;
             let next =
                 worker(&self.folders, &self.environment, &self.program, model::connect(&models, &self.environment)?);

@@ -160,8 +160,13 @@ impl<'a> Session<'a> {
             Event::TurnEnded { stop, usage } => {
                 let did_nothing = self.turn == Some(self.writer.rounds) && usage.is_empty();
                 let last_words = self.end_turn(usage).await;
-                if self.result.is_some() {
-                    return Ok(self.result.take());
+                if let Some(result) = self.result.take() {
+                    self.messages.extend(self.agent.broker.take_messages(self.task.at).await);
+                    let Some(text) = prompt::late_steering(&std::mem::take(&mut self.messages)) else {
+                        return Ok(Some(result));
+                    };
+                    self.say(text).await;
+                    return Ok(None);
                 }
                 if stop == Stop::Refusal {
                     return Err(SessionError::Task(fault::refusal(self.task.id, last_words.as_deref())));

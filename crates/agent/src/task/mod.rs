@@ -95,8 +95,8 @@ impl Session<'_> {
             garbled = if matches!(turn, Turn::Garbled(_)) { garbled + 1 } else { 0 };
             let wrong = match turn {
                 Turn::Calls(calls) => match self.carry_out(number, &calls).await? {
-                    Some(result) => return Ok(result),
-                    None => continue,
+                    Some(result) if number + 1 == max_turns || !self.hears_of_more().await => return Ok(result),
+                    _ => continue,
                 },
                 Turn::Ended => {
                     let wrong = format!("the turn ended without a call of {SUBMIT}");
@@ -116,6 +116,15 @@ impl Session<'_> {
         Err(TaskError::failed(format!(
             "{id} gave no result in {max_turns} turns; raise its maxTurns, or split the task"
         )))
+    }
+
+    /// Whether a message has come while it gave its result. If so, it is asked for that again.
+    async fn hears_of_more(&mut self) -> bool {
+        let Some(text) = prompt::late_steering(&self.agent.broker.take_messages(self.task.at).await) else {
+            return false;
+        };
+        self.conversation.say(text).await;
+        true
     }
 
     /// Answers all calls of a turn, also those after a result, and gives the result if one was valid.

@@ -104,3 +104,8 @@ pub(crate) fn reminder(wrong: &str) -> String {
 pub(crate) fn steering(messages: &[String]) -> Option<String> {
     (!messages.is_empty()).then(|| format!("The operator, who is watching, says:\n\n{}", messages.join("\n\n")))
 }
+
+/// The same for messages that have crossed with the agent's result.
+pub(crate) fn late_steering(messages: &[String]) -> Option<String> {
+    Some(format!("{}\n\nThis came as you finished. Act on it, and then submit your result again.", steering(messages)?))
+}

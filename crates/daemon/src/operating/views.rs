@@ -9,22 +9,19 @@ use std::{
     path::Path,
 };
 
-use jiff::{ToSpan, tz::TimeZone};
 use pinard_config::read_parcelles;
-use pinard_engine::{StepKind, StepSummary};
 use pinard_policy::route::Parcelle;
 use pinard_runner::{Context, Error, Result};
 use pinard_types::{
-    RunId, Status,
+    Status,
     action::{
-        DaySpending, Diff, Events, GetEvents, GetSpending, Inspected, ListWorkers, ParcelleInfo, Parcelles,
-        ReadTranscript, Spending, StepInfo, TranscriptLine, TranscriptPage, Workers,
+        Events, GetEvents, GetSpending, ListWorkers, ParcelleInfo, Parcelles, ReadTranscript, Spending, TranscriptLine,
+        TranscriptPage, Workers,
     },
 };
 
-const MOST_STEPS: usize = 200;
-const LONGEST_RESULT: usize = 2000;
-const LONGEST_PATCH: usize = 400_000;
+use crate::status;
+
 const PAGE_BYTES: u64 = 1 << 20;
 
 pub(crate) fn workers(status: Status, ListWorkers { parcelle, all }: ListWorkers) -> Workers {
@@ -59,63 +56,14 @@ pub(crate) fn events(context: &Context, GetEvents { run, limit }: GetEvents) -> 
 }
 
 pub(crate) fn spending(context: &Context, GetSpending { days }: GetSpending) -> Result<Spending> {
-    let (today, count) = (TimeZone::UTC.to_datetime(context.clock.now()).date(), days.unwrap_or(14).clamp(1, 366));
-    let first = today.saturating_sub(i32::from(count - 1).days());
-    let (spent, by_model) =
-        context.store.read(|state| Ok((state.spending(first, today)?, state.usage_by_day(first, today)?)))?;
-    let of_day = |day| {
-        let spent = || spent.iter().filter(move |it| it.day == day);
-        DaySpending {
-            day,
-            by_vigne: spent().filter_map(|it| Some((it.vigne.clone()?, it.tokens))).collect(),
-            conductor: spent().find(|it| it.vigne.is_none()).map_or(0, |it| it.tokens),
-            by_model: by_model.iter().filter(|(of, _)| *of == day).map(|(_, usage)| usage.clone()).collect(),
+    Ok(context.store.read(|state| {
+        let mut days = status::days(state, days.unwrap_or(14).clamp(1, 366), context.clock.now())?;
+        let span = days.first().zip(days.last());
+        for (of, usage) in span.map_or(Ok(vec![]), |(first, last)| state.usage_by_day(first.day, last.day))? {
+            days.iter_mut().filter(|it| it.day == of).for_each(|day| day.by_model.push(usage.clone()));
         }
-    };
-    Ok(Spending { days: first.series(1.day()).take(count.into()).map(of_day).collect() })
-}
-
-pub(crate) fn inspect(context: &Context, id: &RunId) -> Result<Inspected> {
-    let run = context.run(id)?;
-    let dir = context.run_dir(&run);
-    let steps = if dir.exists() { dir.summary()?.steps } else { vec![] };
-    let steps = steps[steps.len().saturating_sub(MOST_STEPS)..].iter().map(step_info).collect();
-    Ok(Inspected { status: run.status(context.mr_of(&run)?.as_ref()), steps })
-}
-
-fn step_info(step: &StepSummary) -> StepInfo {
-    let (state, result) = match &step.result {
-        Some(Ok(event)) if step.kind == StepKind::Event => ("done", event["type"].as_str().map(str::to_owned)),
-        Some(Ok(value)) => ("done", Some(value.to_string())),
-        Some(Err(message)) => ("failed", Some(message.clone())),
-        None => (if step.cancelled { "cancelled" } else { "pending" }, None),
-    };
-    StepInfo {
-        number: step.number,
-        title: step.title.clone().unwrap_or(step.task.clone()),
-        kind: step.kind.to_string(),
-        state: state.into(),
-        attempts: step.attempts,
-        started_at: step.started_at,
-        finished_at: step.finished_at,
-        tokens: step.usage.total(),
-        result: result.map(|text| text[..text.floor_char_boundary(LONGEST_RESULT)].to_owned()),
-    }
-}
-
-pub(crate) async fn diff(context: &Context, id: &RunId) -> Result<Diff> {
-    let run = context.run(id)?;
-    let (Some(base), Some(snapshot)) = (run.base(), run.snapshot()) else { return Ok(Diff::default()) };
-    let repository = context.repository(run.vigne())?;
-    let mirror = repository.mirror().await?;
-    // Against the target, what the run has taken in from it is left out. Once merged, nothing would be left.
-    let mut patch = match mirror.remote_tip(run.target()).await? {
-        Some(tip) if !mirror.is_ancestor(&snapshot.head, &tip).await? => mirror.diff(&tip, &snapshot.state).await?,
-        _ => mirror.diff(base, &snapshot.state).await?,
-    };
-    let truncated = patch.len() > LONGEST_PATCH;
-    patch.truncate(patch.floor_char_boundary(LONGEST_PATCH));
-    Ok(Diff { patch, truncated })
+        Ok(Spending { days })
+    })?)
 }
 
 /// The cursor holds how much of each attempt's file has been read.

@@ -53,7 +53,20 @@ pub fn new_run(source: ProcessSource) -> NewRun {
 
 pub fn event(id: &str, kind: EventKind) -> Event {
     let (message, project, repo, run, mr, iid, url, sha) = Default::default();
-    Event { id: id.into(), kind, timestamp: START.parse().unwrap(), message, project, repo, run, mr, iid, url, sha }
+    Event {
+        id: id.into(),
+        kind,
+        timestamp: START.parse().unwrap(),
+        message,
+        project,
+        repo,
+        run,
+        mr,
+        iid,
+        url,
+        sha,
+        need: None,
+    }
 }
 
 /// What a process with this body returns.

@@ -92,7 +92,7 @@ fn a_long_comment_is_cut_and_can_be_read_alone() {
 fn an_issue_shows_the_bots_questions_and_not_its_routine_notes() {
     let (people, run) = (people(), crate::examples::run());
     let gate = texts::gate(&run, &crate::failure_gate("no disk"), &people);
-    let own = [texts::status(&run, None, &people), texts::awaiting_approval(&people), gate];
+    let own = [texts::status(&run, None, &people, None), texts::awaiting_approval(&people), gate];
     let mut notes: Vec<_> = own.iter().map(|body| note(1, "pinard", body)).collect();
     notes.extend([note(2, "pinard", &texts::question("Which currency?", &people)), note(3, "alice", "Euros")]);
     let (issue, extent) = (run.issue.unwrap(), Extent::Prompt(&[]));

@@ -1,7 +1,7 @@
 //! The reasons for which a run is held, and what people are told of each.
 
 use jiff::{Timestamp, civil::Date, tz::Offset};
-use pinard_types::{EventKind, Gate, RunState};
+use pinard_types::{Dollars, Event, EventKind, Gate, NeedKind, RunState, VigneName};
 
 use super::{Outage, day};
 use crate::{Account, Activity, Effect, GateKind, OpenGate, Origin, People, Run, texts};
@@ -13,11 +13,33 @@ pub(crate) const STOP: &str = "Stop";
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Hold {
     Paused,
-    RunTokens { spent: u64, limit: u64 },
-    ReviewRounds { had: u64, limit: u64 },
-    DayTokens { day: Date, limit: u64 },
+    RunTokens {
+        spent: u64,
+        limit: u64,
+    },
+    ReviewRounds {
+        had: u64,
+        limit: u64,
+    },
+    DayTokens {
+        day: Date,
+        limit: u64,
+    },
+    RunCost {
+        spent: Dollars,
+        limit: Dollars,
+    },
+    /// With a vigne, the limit is that vigne's own.
+    DayCost {
+        day: Date,
+        limit: Dollars,
+        vigne: Option<VigneName>,
+    },
     Provider(Outage),
-    Funds { capsule: String, spell: u32 },
+    Funds {
+        capsule: String,
+        spell: u32,
+    },
 }
 
 impl Hold {
@@ -28,6 +50,10 @@ impl Hold {
             Self::RunTokens { .. } => "More or Stop, since its budget of tokens is spent".into(),
             Self::ReviewRounds { .. } => "More or Stop, since it has reached the limit of review rounds".into(),
             Self::DayTokens { limit, .. } => format!("midnight UTC, since today's budget of {limit} tokens is spent"),
+            Self::RunCost { limit, .. } => format!("More or Stop, since its budget of {limit} is spent"),
+            Self::DayCost { limit, vigne, .. } => {
+                format!("midnight UTC, since today's budget of {} is spent", for_vigne(*limit, vigne.as_ref()))
+            }
             Self::Provider(outage) => format!("the model's provider: {}", outage.cause),
             Self::Funds { capsule, .. } => format!("an accepted funder of the capsule {capsule}"),
         }
@@ -36,7 +62,9 @@ impl Hold {
     /// When it may be over by itself.
     pub fn until(&self) -> Option<Timestamp> {
         match self {
-            Self::DayTokens { day, .. } => Offset::UTC.to_timestamp(day.tomorrow().ok()?.into()).ok(),
+            Self::DayTokens { day, .. } | Self::DayCost { day, .. } => {
+                Offset::UTC.to_timestamp(day.tomorrow().ok()?.into()).ok()
+            }
             Self::Provider(outage) => Some(outage.next_try),
             _ => None,
         }
@@ -49,6 +77,13 @@ impl Hold {
                 format!("tokens.{}.{limit}", account.tokens_before),
                 format!(
                     "This run has spent {spent} tokens, and so its budget (`limits.tokens_per_run`). Its work so far is \
+                 kept. May it spend another {limit}?"
+                ),
+            ),
+            Self::RunCost { spent, limit } => (
+                format!("cost.{}.{}", account.cost_before.billionths(), limit.billionths()),
+                format!(
+                    "This run has cost {spent}, and so its budget (`limits.cost_per_run`) is spent. Its work so far is \
                  kept. May it spend another {limit}?"
                 ),
             ),
@@ -76,6 +111,16 @@ impl Hold {
             in_public: matches!(self, Self::Provider(_)).then(|| "the model's provider".into()),
             gate,
             idle: false,
+            need: self.need(),
+        }
+    }
+
+    /// A provider that is only down comes back by itself, and a pause is a person's own wish.
+    fn need(&self) -> Option<NeedKind> {
+        match self {
+            Self::Paused => None,
+            Self::Provider(outage) => outage.is_refusal.then_some(NeedKind::Provider),
+            _ => Some(NeedKind::Budget),
         }
     }
 
@@ -84,16 +129,28 @@ impl Hold {
         let for_all = |which: String, why: String, in_public: &str| {
             let origin = Origin { scope: "budget".into(), ..origin.clone() };
             let note = origin.note(&which, texts::all_wait(in_public, people));
-            [Effect::Log(origin.event(which, EventKind::BudgetExhausted, why))].into_iter().chain(note).collect()
+            [Effect::Log(Event { need: self.need(), ..origin.event(which, EventKind::BudgetExhausted, why) })]
+                .into_iter()
+                .chain(note)
+                .collect()
         };
         match self {
-            Self::RunTokens { .. } | Self::ReviewRounds { .. } => {
+            Self::RunTokens { .. } | Self::RunCost { .. } | Self::ReviewRounds { .. } => {
                 self.gate(&run.account).map(|open| run.announce(&open, origin, people)).unwrap_or_default()
             }
             Self::DayTokens { day, limit } => {
                 let why =
                     format!("Today's budget of {limit} tokens (`limits.tokens_per_day`) is spent until midnight UTC.");
                 for_all(format!("day/{day}/{limit}"), why.clone(), &why)
+            }
+            Self::DayCost { day, limit, vigne } => {
+                let budget = for_vigne(*limit, vigne.as_ref());
+                let why = format!("Today's budget of {budget} (`limits.cost_per_day`) is spent until midnight UTC.");
+                for_all(
+                    format!("cost/{day}/{}/{}", limit.billionths(), vigne.as_deref().unwrap_or("all")),
+                    why.clone(),
+                    &why,
+                )
             }
             Self::Provider(outage) if outage.is_refusal => {
                 let what = "The model's provider takes no requests for now";
@@ -109,4 +166,8 @@ impl Hold {
             Self::Provider(_) | Self::Paused => vec![],
         }
     }
+}
+
+fn for_vigne(limit: Dollars, vigne: Option<&VigneName>) -> String {
+    vigne.map_or(limit.to_string(), |vigne| format!("{limit} for {vigne}"))
 }

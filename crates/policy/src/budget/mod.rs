@@ -13,7 +13,7 @@ pub use hold::Hold;
 pub(crate) use hold::STOP;
 use jiff::{Timestamp, civil::Date, tz::Offset};
 pub use outage::Outage;
-use pinard_types::{Event, EventKind};
+use pinard_types::{Dollars, Event, EventKind};
 pub use queue::Queue;
 
 use crate::{Account, Ending, MrWatch, Need, Run, capsule::Capsule};
@@ -26,11 +26,22 @@ pub struct Budgets {
     pub tokens_per_day: u64,
     /// How many times a run is handed comments.
     pub review_rounds: u64,
+    pub cost_per_run: Option<Dollars>,
+    pub cost_per_day: Option<Dollars>,
+    /// For the runs of one vigne.
+    pub vignes_cost_per_day: Option<Dollars>,
 }
 
 impl Default for Budgets {
     fn default() -> Self {
-        Self { tokens_per_run: 20_000_000, tokens_per_day: 100_000_000, review_rounds: 15 }
+        Self {
+            tokens_per_run: 20_000_000,
+            tokens_per_day: 100_000_000,
+            review_rounds: 15,
+            cost_per_run: None,
+            cost_per_day: None,
+            vignes_cost_per_day: None,
+        }
     }
 }
 
@@ -42,6 +53,8 @@ pub struct Ledger {
     /// How many times the run has been handed comments.
     pub rounds: u64,
     pub tokens_today: u64,
+    pub cost_today: Dollars,
+    pub vignes_cost_today: Dollars,
     pub paused: bool,
     /// If there is one it pays, and the day's budget, which is the owner's, does not count.
     pub capsule: Option<Capsule>,
@@ -54,7 +67,7 @@ impl Ledger {
         let paused = self.paused.then_some(Hold::Paused);
         match need {
             Need::Shell => paused,
-            Need::Agent { .. } => self.out_of_tokens().or(paused),
+            Need::Agent { .. } => self.out_of_budget().or(paused),
             Need::Comments => {
                 let is_spent = self.rounds.saturating_sub(self.run.account.rounds_before) >= self.budgets.review_rounds;
                 is_spent.then_some(Hold::ReviewRounds { had: self.rounds, limit: self.budgets.review_rounds })
@@ -63,16 +76,27 @@ impl Ledger {
     }
 
     /// Why no further model call may be made, even by a task that is under way.
-    pub fn out_of_tokens(&self) -> Option<Hold> {
+    pub fn out_of_budget(&self) -> Option<Hold> {
         let (spent, Budgets { tokens_per_run, tokens_per_day, .. }) = (self.run.tokens, self.budgets);
         if spent.saturating_sub(self.run.account.tokens_before) >= tokens_per_run {
             return Some(Hold::RunTokens { spent, limit: tokens_per_run });
+        }
+        let cost = self.run.cost.saturating_sub(self.run.account.cost_before);
+        if let Some(limit) = self.budgets.cost_per_run.filter(|limit| cost >= *limit) {
+            return Some(Hold::RunCost { spent: self.run.cost, limit });
         }
         if let Some(capsule) = &self.capsule {
             let hold = || Hold::Funds { capsule: capsule.id().to_string(), spell: capsule.spell() };
             return capsule.paying().is_none().then(hold);
         }
-        (self.tokens_today >= tokens_per_day).then(|| Hold::DayTokens { day: day(self.now), limit: tokens_per_day })
+        let day = day(self.now);
+        let spent = |limit: Option<Dollars>, cost, vigne| {
+            Some(Hold::DayCost { day, limit: limit.filter(|it| cost >= *it)?, vigne })
+        };
+        (self.tokens_today >= tokens_per_day)
+            .then_some(Hold::DayTokens { day, limit: tokens_per_day })
+            .or(spent(self.budgets.cost_per_day, self.cost_today, None))
+            .or(spent(self.budgets.vignes_cost_per_day, self.vignes_cost_today, Some(self.run.vigne.clone())))
     }
 
     /// The account once a person has answered More: the budget that held the run is whole again.
@@ -80,6 +104,7 @@ impl Ledger {
         let account = self.run.account.clone();
         match account.held.as_ref().and_then(|need| self.hold(need)) {
             Some(Hold::RunTokens { spent, .. }) => Account { tokens_before: spent, ..account },
+            Some(Hold::RunCost { spent, .. }) => Account { cost_before: spent, ..account },
             Some(Hold::ReviewRounds { had, .. }) => Account { rounds_before: had, ..account },
             _ => account,
         }

@@ -9,9 +9,19 @@ use crate::{
 };
 
 fn ledger(tokens: u64, tokens_today: u64, rounds: u64) -> Ledger {
-    let budgets = Budgets { tokens_per_run: 100, tokens_per_day: 1000, review_rounds: 2 };
+    let budgets = Budgets { tokens_per_run: 100, tokens_per_day: 1000, review_rounds: 2, ..Budgets::default() };
     let now = "2026-03-01T23:59:59Z".parse().unwrap();
-    Ledger { run: Run { tokens, ..run() }, budgets, rounds, tokens_today, paused: false, capsule: None, now }
+    Ledger {
+        run: Run { tokens, ..run() },
+        budgets,
+        rounds,
+        tokens_today,
+        cost_today: 1.0.into(),
+        vignes_cost_today: 0.5.into(),
+        paused: false,
+        capsule: None,
+        now,
+    }
 }
 
 fn agent() -> Need {
@@ -30,7 +40,7 @@ fn each_limit_holds_only_what_would_spend_it() {
     assert_eq!(held(ledger(0, 1000, 0)), [true, false, false]);
     assert_eq!(held(ledger(0, 0, 2)), [false, false, true]);
     assert_eq!(held(Ledger { paused: true, ..ledger(0, 0, 0) }), [true, true, false]);
-    assert_eq!(Ledger { paused: true, ..ledger(0, 0, 0) }.out_of_tokens(), None);
+    assert_eq!(Ledger { paused: true, ..ledger(0, 0, 0) }.out_of_budget(), None);
 }
 
 #[test]
@@ -135,4 +145,21 @@ fn the_vigne_with_fewer_at_work_goes_first_and_a_new_limit_holds_at_once() {
     queue.leave(gone);
     queue.leave(short);
     assert_eq!([queue.admit(1), queue.admit(2), queue.admit(2), queue.admit(3)], [None, Some(b), None, Some(a)]);
+}
+
+#[test]
+fn a_cost_holds_a_run_at_its_own_limit_the_days_and_its_vignes() {
+    let mut ledger = ledger(0, 0, 0);
+    (ledger.run.cost, ledger.run.account.held) = (0.3.into(), Some(agent()));
+    let limits = |ledger: &mut Ledger, limits: [f64; 3]| {
+        let Budgets { cost_per_run, cost_per_day, vignes_cost_per_day, .. } = &mut ledger.budgets;
+        [*cost_per_run, *cost_per_day, *vignes_cost_per_day] = limits.map(|limit| Some(limit.into()));
+        ledger.hold(&agent()).map(|hold| hold.waiting_for()).unwrap_or_default()
+    };
+    assert_eq!(limits(&mut ledger, [0.31, 1.01, 0.51]), "");
+    assert_eq!(limits(&mut ledger, [9.0, 1.0, 9.0]), "midnight UTC, since today's budget of $1.00 is spent");
+    assert_eq!(limits(&mut ledger, [9.0, 9.0, 0.5]), "midnight UTC, since today's budget of $0.50 for api is spent");
+    assert_eq!(limits(&mut ledger, [0.3, 9.0, 9.0]), "More or Stop, since its budget of $0.30 is spent");
+    ledger.run.account = ledger.topped_up();
+    assert_eq!(ledger.hold(&agent()), None);
 }

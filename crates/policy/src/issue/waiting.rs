@@ -1,7 +1,7 @@
 //! An issue with no live run: whether one may start, and what people are told if not.
 
 use pinard_forge::EditHistory;
-use pinard_types::EventKind;
+use pinard_types::{EventKind, NeedKind};
 
 use super::{Context, Decision, Observation, owner_gate::Ruling};
 use crate::{Effect, IssueChange, People, Phase, Urgency, Write, digest, labels, route, route::RouteRequest, texts};
@@ -18,6 +18,7 @@ impl Decision {
             self.urgency = Urgency::EveryPoll;
             return;
         }
+        self.watch.needs_a_person = labels::barring(&issue.labels).is_none();
         if let Some(label) = labels::barring(&issue.labels) {
             self.watch.waiting_for = Some(format!("the label {label} to be removed"));
             return;
@@ -59,7 +60,8 @@ impl Decision {
         self.effects.extend(request);
         let message = format!("{}#{} waits for approval", self.origin.repo, self.watch.iid);
         let which = format!("approval/{}", voided.unwrap_or(0));
-        self.effects.push(Effect::Log(self.origin.event(which, EventKind::Notification, message)));
+        self.effects
+            .push(Effect::Log(self.origin.event(which, EventKind::Notification, message).needing(NeedKind::Issue)));
         // The first request already says how to approve.
         if let Some(note) = doubtful.filter(|&note| asked_before && note > self.watch.last_note) {
             self.effects.extend(self.origin.note(format!("doubtful/{note}"), texts::doubtful_approval(people)));

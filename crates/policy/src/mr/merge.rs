@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use pinard_forge::{Change, Discussion, MergeRequest, Mergeability, Note, Review};
-use pinard_types::{EventKind, Sha};
+use pinard_types::{EventKind, NeedKind, Sha};
 
 use super::{Context, Decision, Observation};
 use crate::{Ci, Effect, People, Urgency, budget::Hold, state::Refusals, texts};
@@ -81,7 +81,8 @@ impl Decision {
             self.ride(observed.view.car.as_ref(), is_earned, context.people);
         } else if is_earned && let Some((what, urgency)) = self.obstacle_on_the_forge(observed) {
             self.renew_pipeline(observed);
-            self.wait(what, urgency);
+            // Only a lasting refusal is left at that.
+            if urgency == Urgency::Settled { self.wait_for_a_person(what, urgency) } else { self.wait(what, urgency) }
         } else if is_earned {
             let (sha, squash, last_note) = (mr.sha.clone(), mr.squash, observed.view.last_note());
             self.permit = Some(MergePermit { iid: mr.iid, sha, squash, last_note });
@@ -92,7 +93,13 @@ impl Decision {
     /// Whether all of Pinard's own conditions hold. If not, it waits for the first that does not.
     fn weigh(&mut self, observed: &Observation, context: Context) -> bool {
         if !context.auto_merge {
-            self.wait("a person to review and merge", Urgency::Settled);
+            let mr = &observed.view.mr;
+            if !mr.draft && Ci::of(&observed.view.pipelines) == Ci::Green {
+                let message = format!("!{} is green, and waits for a person to merge it", mr.iid);
+                let event = self.origin.event(format!("green/{}", mr.sha), EventKind::Notification, message);
+                self.effects.push(Effect::Log(event.needing(NeedKind::Review)));
+            }
+            self.wait_for_a_person("a person to review and merge", Urgency::Settled);
             return false;
         }
         let Some(evidence) = observed.evidence.as_ref().filter(|_| Ci::of(&observed.view.pipelines) == Ci::Green)
@@ -103,19 +110,28 @@ impl Decision {
         if !mr.draft && (!evidence.change_approved || evidence.approvals_left > 0) {
             self.log(&mr.sha, EventKind::NeedsApproval, format!("!{} is green and needs an approval", mr.iid));
         }
-        let Some((what, urgency)) = self.obstacle(observed, evidence, context.people) else {
+        if let Some((what, urgency)) = self.obstacle_for_people(observed, evidence, context.people) {
+            self.wait_for_a_person(what, urgency);
+            return false;
+        }
+        let Some((what, urgency)) = self.passing_obstacle(observed, evidence) else {
             return context.run.is_live();
         };
         self.wait(what, urgency);
         false
     }
 
-    fn obstacle(&self, observed: &Observation, evidence: &MergeEvidence, people: &People) -> Option<(String, Urgency)> {
+    /// What only a person can clear away.
+    fn obstacle_for_people(
+        &self,
+        observed: &Observation,
+        evidence: &MergeEvidence,
+        people: &People,
+    ) -> Option<(String, Urgency)> {
         // A forge may call threads resolved wherever the project does not insist on that.
         let is_open = |notes: &[Note]| notes.iter().any(|note| note.resolvable && !note.resolved);
         let open_threads = observed.view.discussions.iter().filter(|thread| is_open(&thread.notes)).count();
-        let news_for_the_run =
-            self.effects.iter().any(|effect| matches!(effect, Effect::Deliver(_) | Effect::Answer { .. }));
+
         Some(if observed.view.mr.draft {
             ("the draft to be marked as ready".into(), Urgency::Settled)
         } else if let Some(name) = evidence.unknown_approver.as_ref().filter(|_| !evidence.change_approved) {
@@ -138,7 +154,16 @@ impl Decision {
             self.watch.kept_off_train(observed, evidence, people).filter(|_| observed.view.car.is_none())
         {
             (what, Urgency::BackingOff)
-        } else if evidence.paused {
+        } else {
+            return None;
+        })
+    }
+
+    /// What goes away by itself, or at an operator's word.
+    fn passing_obstacle(&self, observed: &Observation, evidence: &MergeEvidence) -> Option<(String, Urgency)> {
+        let news_for_the_run =
+            self.effects.iter().any(|effect| matches!(effect, Effect::Deliver(_) | Effect::Answer { .. }));
+        Some(if evidence.paused {
             (Hold::Paused.waiting_for(), Urgency::Settled)
         } else if !evidence.run_idle || news_for_the_run {
             ("the run to finish what it is doing".into(), Urgency::BackingOff)
@@ -171,7 +196,7 @@ impl Decision {
 
     /// Records that the forge did not merge what was permitted.
     pub fn refused(&mut self, permit: &MergePermit, reason: &str, people: &People) {
-        self.watch.waiting_for = None;
+        self.stop_waiting();
         let refusals = self.count_refusal(&permit.sha, reason, people);
         self.wait(refusals, Urgency::EveryPoll);
     }

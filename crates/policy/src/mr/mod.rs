@@ -136,6 +136,8 @@ impl MrWatch {
             target: run.target.clone(),
             stage: Stage::Open,
             waiting_for: None,
+            needs_a_person: false,
+            opened_at: None,
             ci: None,
             fail_count: 0,
             withheld: 0,
@@ -155,6 +157,11 @@ impl MrWatch {
             retry_note: None,
             merged_at: None,
         }
+    }
+
+    /// The same, of a merge request that the run has just come to.
+    pub fn opened(self, now: Timestamp) -> Self {
+        Self { opened_at: Some(now), ..self }
     }
 
     /// The watch of a `run` that goes on where this one's has ended, at the word of the note with that id.
@@ -249,7 +256,7 @@ impl Decision {
             sha: (!sha.is_empty()).then(|| sha.into()),
             ..context.run.origin(Some(watch), context.now)
         };
-        let watch = MrWatch { waiting_for: None, ..watch.clone() };
+        let watch = MrWatch { waiting_for: None, needs_a_person: false, ..watch.clone() };
         Self { watch, effects: vec![], origin, forge: context.forge, urgency: Urgency::Settled, permit: None }
     }
 
@@ -270,7 +277,7 @@ impl Decision {
 
     /// Goes on from a merge request that is merged, closed, or locked for its merge.
     pub fn no_longer_open(&mut self, mr: &MergeRequest, context: Context) {
-        self.watch.waiting_for = None;
+        self.stop_waiting();
         match mr.state {
             MrState::Merged => self.merged(mr, context),
             MrState::Closed => self.closed(),
@@ -282,6 +289,16 @@ impl Decision {
     fn wait(&mut self, what: impl Into<String>, urgency: Urgency) {
         self.watch.waiting_for.get_or_insert(what.into());
         self.urgency = self.urgency.max(urgency);
+    }
+
+    /// The same for what only a person can do.
+    fn wait_for_a_person(&mut self, what: impl Into<String>, urgency: Urgency) {
+        self.watch.needs_a_person |= self.watch.waiting_for.is_none();
+        self.wait(what, urgency);
+    }
+
+    fn stop_waiting(&mut self) {
+        (self.watch.waiting_for, self.watch.needs_a_person) = (None, false);
     }
 
     fn log(&mut self, which: impl ToString, kind: EventKind, message: String) {

@@ -71,7 +71,9 @@ impl Decision {
         match *self.watch.ci.insert(Ci::of(&observed.view.pipelines)) {
             Ci::Absent => self.wait("a pipeline for the newest commit", Urgency::BackingOff),
             Ci::Running => self.wait("the pipeline", Urgency::EveryPoll),
-            Ci::Blocked => self.wait("a pipeline that was skipped or needs a manual job", Urgency::BackingOff),
+            Ci::Blocked => {
+                self.wait_for_a_person("a pipeline that was skipped or needs a manual job", Urgency::BackingOff)
+            }
             Ci::Cancelled => {
                 if observed.is_current() {
                     self.deliver(ids(), EventKind::PipelineCancelled, format!("The pipeline of !{iid} was cancelled"));
@@ -91,7 +93,7 @@ impl Decision {
                 }
                 let key = observed.failure.as_ref().map(Failure::key);
                 if let Some((_, why)) = self.watch.left_to_people.clone().filter(|it| Some(&it.0) == key.as_ref()) {
-                    self.wait(format!("a person, since {why}"), Urgency::BackingOff);
+                    self.wait_for_a_person(format!("a person, since {why}"), Urgency::BackingOff);
                 }
                 self.wait("the failed pipeline to be fixed", Urgency::BackingOff);
             }
@@ -113,7 +115,8 @@ impl Decision {
             let message = format!("The pipelines of !{iid} cannot be read: {error}");
             self.tell(format!("hidden/{}", self.watch.state()), note, message);
         }
-        self.wait("the right to read its pipelines", if is_lasting { Urgency::BackingOff } else { Urgency::EveryPoll });
+        let what = "the right to read its pipelines";
+        if is_lasting { self.wait_for_a_person(what, Urgency::BackingOff) } else { self.wait(what, Urgency::EveryPoll) }
     }
 
     /// Tells the owner of a failure that is not the change's, and says whether it is one.

@@ -85,7 +85,7 @@ impl Decision {
     /// Records that what was permitted is on the train.
     pub fn joined_train(&mut self, permit: &MergePermit) {
         self.watch.train.ride = Some(Ride::new(permit, true));
-        self.watch.waiting_for = None;
+        self.stop_waiting();
         self.wait("the merge train", Urgency::EveryPoll);
     }
 

@@ -55,6 +55,8 @@ impl Run {
             return self.answer = None;
         }
         self.notice_answer(now);
+        // A stop is counted by the run's ending.
+        self.interventions += u32::from(!matches!(meaning, Meaning::Abort(_)));
         if answer.step.is_none() && self.has_failed() {
             self.account.restarts = Restarts::default();
         }

@@ -77,7 +77,10 @@ impl Run {
             _ => (self.activity.state == RunState::Failed).then_some(EventKind::ProcessFailed),
         };
         let asked = EventKind::Breakpoint { question: question.clone(), options, gate_id: Some(self.gate_id(open)) };
-        let events = cause.into_iter().chain([asked]).map(|kind| Effect::Log(origin.event(&which, kind, &question)));
+        let events = cause
+            .into_iter()
+            .chain([asked])
+            .map(|kind| Effect::Log(origin.event(&which, kind, &question).needing(open.kind.need())));
         events.chain(origin.note(format!("gate/{which}"), texts::gate(self, open, people))).collect()
     }
 }

@@ -4,6 +4,7 @@ mod answer;
 mod branch;
 mod gates;
 mod lessons;
+mod needs;
 mod next;
 mod progress;
 mod start;
@@ -16,7 +17,7 @@ pub use answer::Meaning;
 pub use branch::{BranchChange, WorktreeReport};
 use jiff::Timestamp;
 pub use next::Next;
-use pinard_types::{HostPattern, Sha, Snapshot};
+use pinard_types::{Dollars, HostPattern, NeedKind, Sha, Snapshot};
 pub use progress::{Audience, Progress, Wait, Waits};
 pub use start::NewRun;
 
@@ -59,6 +60,12 @@ pub enum Input {
     /// An attempt at the step of that number has come this far.
     Attempt(u64, AttemptStage),
     Spent(u64),
+    /// So many of the tokens that it has spent have cost that.
+    Priced(u64, Dollars),
+    /// As it ends, it has had so many rounds of review.
+    Reviewed(u64),
+    /// A person has dealt with what it has left.
+    Dismissed,
 
     /// It has commented on its issue, under this key of the outbox, and takes the next trusted comment for the reply.
     Asked(String),
@@ -136,9 +143,17 @@ impl Run {
             Input::Attempt(step, AttemptStage::Finished) => self.account.restarts.finish(step),
             Input::Attempt(step, AttemptStage::Left(interruption)) => self.account.restarts.leave(step, interruption),
             Input::Spent(tokens) => self.tokens = self.tokens.saturating_add(tokens),
+            Input::Priced(tokens, cost) => {
+                (self.priced_tokens, self.cost) = (self.priced_tokens.saturating_add(tokens), self.cost + cost);
+            }
+            Input::Reviewed(rounds) => self.review_rounds = Some(rounds),
+            Input::Dismissed => self.is_dismissed = self.is_reaped(),
             Input::Asked(key) => (self.asked, self.question) = (true, Some(key)),
             // It may have written another since.
-            Input::Replied(question) => self.asked &= self.question != question,
+            Input::Replied(question) => {
+                self.interventions += u32::from(self.activity.need == Some(NeedKind::Question) && self.asked);
+                self.asked &= self.question != question;
+            }
             Input::Messaged => self.asked = false,
             Input::ReleasedIssue => self.released_issue = true,
             // The poll and `read_issue` both count, and the older list may arrive last.

@@ -1,7 +1,7 @@
 //! What a run shows of itself, and what people are told when that changes.
 
 use jiff::Timestamp;
-use pinard_types::{Gate, RunState};
+use pinard_types::{Gate, NeedKind, RunState};
 
 use crate::{
     Activity, Effect, GateKind, OpenGate, Origin, People, Phase, Run, budget::Hold, state::failure_gate, texts,
@@ -103,7 +103,7 @@ impl Run {
                 (Some(format!("{forge} to work again: {error}")), Some(format!("{forge} to work again")))
             }
         };
-        self.activity = Activity { state, step: Some(step), waiting_for, in_public, gate, idle: false };
+        self.activity = Activity { state, step: Some(step), waiting_for, in_public, gate, idle: false, need: None };
         vec![]
     }
 
@@ -124,6 +124,7 @@ impl Run {
             in_public: None,
             gate: gates.first().map(|open| OpenGate { awaited: events.concat(), ..open.clone() }),
             idle: gates.is_empty() && !events.is_empty(),
+            need: events.first().is_some_and(|types| *types == ["issues_comment"]).then_some(NeedKind::Question),
         };
         gates
     }
@@ -141,6 +142,7 @@ impl Run {
             in_public: is_private.then(|| "Retry or Abort, after a failure".into()),
             gate: Some(open.clone()),
             idle: false,
+            need: None,
         };
         open
     }

@@ -1,7 +1,7 @@
 //! What people and programs are told of a run.
 
 use jiff::Timestamp;
-use pinard_types::{Event, EventKind, ItemRef, RunState, RunStatus, action::IssueState};
+use pinard_types::{Cost, Event, EventKind, ItemRef, RunState, RunStatus, action::IssueState};
 
 use crate::{
     Activity, Effect, Ending, Intent, IssueChange, MrWatch, Origin, People, Phase, Run, Write, ask, ask::Ask, labels,
@@ -53,6 +53,7 @@ impl Run {
             id: self.id.clone(),
             state: activity.state,
             project: self.vigne.to_string(),
+            repo: self.repo.clone(),
             parcelle: self.parcelle.clone(),
             process: self.process.clone(),
             issue: self.issue.as_ref().map(|issue| issue.iid),
@@ -69,6 +70,7 @@ impl Run {
             mr_state: mr.map(|mr| mr.state().into()),
             pipeline: mr.and_then(|mr| mr.ci).map(|ci| ci.as_str().into()),
             tokens: self.tokens,
+            cost: Cost::new(self.cost, self.tokens, self.priced_tokens),
             worker: self
                 .placement
                 .as_ref()
@@ -80,9 +82,9 @@ impl Run {
     }
 
     /// Brings the issue's one status note up to date.
-    pub fn status_note(&self, mr: Option<&MrWatch>, people: &People) -> Option<Effect> {
+    pub fn status_note(&self, mr: Option<&MrWatch>, people: &People, dashboard: Option<&str>) -> Option<Effect> {
         let iid = self.assigned_issue()?.iid;
-        let write = Write::Note { on: ItemRef::Issue(iid), body: texts::status(self, mr, people) };
+        let write = Write::Note { on: ItemRef::Issue(iid), body: texts::status(self, mr, people, dashboard) };
         Some(Effect::Rewrite(Intent { key: format!("{}#{iid}/status", self.vigne), vigne: self.vigne.clone(), write }))
     }
 
@@ -115,13 +117,17 @@ impl Run {
 }
 
 impl Origin {
-    /// Tells those who have written to the bot on the issue that the run has ended without reading it.
+    /// Tells those who have written to the bot, on the issue or in a message, that the run has ended without reading it.
     pub fn unread_comments(&self, inbox: &[Event], people: &People) -> Vec<Effect> {
         let note = |event: &Event| match &event.kind {
             EventKind::IssuesComment { author, body, note_id: Some(id), .. }
                 if ask::read(body, &people.bot) > Ask::Remark =>
             {
                 self.note(format!("unread/{id}"), texts::unread_comment(author))
+            }
+            EventKind::IssuesComment { author, body, note_id: None, .. } => {
+                let message = format!("The run ended before any agent got this message of {author}'s: {body}");
+                Some(Effect::Log(self.event(format!("unread/{}", event.id), EventKind::Notification, message)))
             }
             _ => None,
         };
@@ -130,7 +136,7 @@ impl Origin {
 }
 
 impl Ending {
-    fn state(&self) -> RunState {
+    pub fn state(&self) -> RunState {
         match self {
             Self::Merged | Self::MergedButRed | Self::MrClosed | Self::Finished => RunState::Completed,
             _ => RunState::Stopped,

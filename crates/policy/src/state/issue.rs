@@ -18,6 +18,8 @@ pub struct IssueWatch {
     pub url: String,
     /// Why an assigned issue has no run yet.
     pub waiting_for: Option<String>,
+    /// It is no label that a person has set in order to keep it waiting.
+    pub needs_a_person: bool,
     /// Whether it was assigned to the bot when last read.
     pub assigned: bool,
     pub(crate) last_note: u64,

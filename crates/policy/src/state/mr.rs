@@ -21,6 +21,12 @@ pub struct MrWatch {
     pub stage: Stage,
     /// What stands between it and its next stage.
     pub waiting_for: Option<String>,
+    /// That is something which only a person can do.
+    #[serde(default)]
+    pub needs_a_person: bool,
+    /// When its run first watched it. None if the run has taken it over from another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opened_at: Option<Timestamp>,
     /// The pipelines of its head, when it was last read while open.
     pub ci: Option<Ci>,
     /// Failed pipelines since the last green one.

@@ -5,7 +5,8 @@ mod read;
 use jiff::Timestamp;
 use pinard_forge::Issue;
 use pinard_types::{
-    BranchLog, BranchName, HostPattern, RunId, RunState, Sha, Snapshot, VigneName, action::ProcessSource,
+    BranchLog, BranchName, Dollars, HostPattern, NeedKind, RunId, RunState, Sha, Snapshot, VigneName,
+    action::ProcessSource,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -87,6 +88,20 @@ pub struct Run {
     /// Comments on its issue that were kept from the agent.
     pub(crate) withheld: u64,
     pub(crate) tokens: u64,
+    /// Those of the tokens whose model has a price, and what they have cost.
+    #[serde(default)]
+    pub(crate) priced_tokens: u64,
+    #[serde(default)]
+    pub(crate) cost: Dollars,
+    /// The gates and questions that people have answered.
+    #[serde(default)]
+    pub(crate) interventions: u32,
+    /// Known once it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) review_rounds: Option<u64>,
+    /// It has ended, and a person has dealt with what it left.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_dismissed: bool,
     #[serde(default)]
     pub(crate) account: Account,
     /// Where its worktree is. It is recorded only while there are several machines to choose from.
@@ -193,6 +208,9 @@ pub struct Activity {
     pub gate: Option<OpenGate>,
     /// It waits for nothing but an event.
     pub idle: bool,
+    /// What it needs a person for, if it has no gate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub need: Option<NeedKind>,
 }
 
 /// Where a run stands with its budgets.
@@ -204,6 +222,7 @@ pub struct Account {
     pub restarts: Restarts,
     /// What it had spent when a person last allowed it more. The limits count from there.
     pub(crate) tokens_before: u64,
+    pub(crate) cost_before: Dollars,
     pub(crate) rounds_before: u64,
 }
 

@@ -2,7 +2,7 @@
 
 use pinard_policy::{IssueChange, RunIssue, Write, labels, quotes, run::Input, texts};
 use pinard_types::{
-    ItemRef,
+    ItemRef, NeedKind,
     action::{CreateIssue, IssueLink, IssueState, UpdateIssue},
 };
 
@@ -46,7 +46,7 @@ impl Call<'_> {
         let mut note_id = None;
         if let Some(comment) = comment {
             if is_question {
-                self.notify(format!("{} asks: {comment}", self.run.id()))?;
+                self.notify(format!("{} asks: {comment}", self.run.id()), Some(NeedKind::Question))?;
             }
             let comment = self.for_issue_readers(comment).await?;
             let body = if is_question { texts::question(&comment, people) } else { comment };

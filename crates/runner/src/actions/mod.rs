@@ -20,7 +20,7 @@ use pinard_policy::{
 };
 use pinard_store::Receipt;
 use pinard_types::{
-    Backoff, BranchName, EventKind, ItemRef, Sha, TaskError,
+    Backoff, BranchName, Event, EventKind, ItemRef, NeedKind, Sha, TaskError,
     action::{Action, Done, is_a_write, is_for_processes},
     text::without_closings,
 };
@@ -138,7 +138,7 @@ impl Call<'_> {
             Action::TrackMr(args) if args.run.as_ref().is_none_or(|run| run == self.run.id()) => {
                 json!(track(&self.step.services, &self.run, args.mr).await?)
             }
-            Action::Notify(args) => json!(self.notify(args.message)?),
+            Action::Notify(args) => json!(self.notify(args.message, None)?),
             Action::MemSave(_) => {
                 self.notice_confidentiality().await?;
                 memory::act(&self.step.services, Some(&self.step.run()?), action)?
@@ -171,10 +171,10 @@ impl Call<'_> {
         }
     }
 
-    fn notify(&self, message: String) -> Result<Done> {
+    fn notify(&self, message: String, need: Option<NeedKind>) -> Result<Done> {
         let services = &self.step.services;
         let event = services.origin(&self.run)?.event(self.key, EventKind::Notification, message);
-        services.commit([Effect::Log(event)]).map(|()| Done {})
+        services.commit([Effect::Log(Event { need, ..event })]).map(|()| Done {})
     }
 
     /// The poll that sees the pipeline pass moves it to the memory.

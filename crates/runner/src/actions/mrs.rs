@@ -179,7 +179,9 @@ pub async fn track(context: &Context, run: &Run, iid: Option<u64>) -> Result<MrL
 fn watch(context: &Context, run: &Run, iid: u64, url: String) -> Result<MrLink> {
     context.change(|state| {
         let is_new = !state.set_aside(run.id(), iid, false)?;
-        state.apply(is_new.then(|| Effect::WatchMr(MrWatch::new(run, iid, url.clone()).into())))
+        state.apply(
+            is_new.then(|| Effect::WatchMr(MrWatch::new(run, iid, url.clone()).opened(context.clock.now()).into())),
+        )
     })?;
     Ok(MrLink { iid, url })
 }

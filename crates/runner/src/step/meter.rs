@@ -45,7 +45,7 @@ impl Meter {
     pub fn admit(&self, step: &Step) -> std::result::Result<(), TaskError> {
         let ledger = step.services.budgets.ledger(&step.at.run).map_err(TaskError::blocked)?;
         // An offer or its cancellation changes whose key it is, and the next attempt has the right one.
-        if ledger.out_of_tokens().is_none() && ledger.capsule.is_some() == self.is_funded.load(Ordering::SeqCst) {
+        if ledger.out_of_budget().is_none() && ledger.capsule.is_some() == self.is_funded.load(Ordering::SeqCst) {
             return Ok(());
         }
         self.ran_out.store(true, Ordering::SeqCst);

@@ -3,8 +3,12 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use pinard_engine::StepKind;
-use pinard_policy::{Ending, Run, run::Progress, texts};
-use pinard_types::{Attempt, ItemRef, TaskErrorKind};
+use pinard_policy::{
+    Ending, Run,
+    run::{Input, Progress},
+    texts,
+};
+use pinard_types::{Attempt, EventKind, ItemRef, TaskErrorKind};
 
 use crate::{Error, Result, Services, broker, funding, placement, step::Step};
 
@@ -58,6 +62,9 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
     let ended_at = services.settings().forge_time().map_or(now, |theirs| theirs.max(now));
     services.change(|state| {
         funding::follow(state, run, pinard_policy::capsule::Stage::Ended)?;
+        let mut reviews = state.taken_events(run.id())?;
+        reviews.retain(|event| matches!(event.kind, EventKind::ReviewComment { .. }));
+        state.transition(run.id(), Input::Reviewed(pinard_policy::budget::rounds(&reviews, &[])))?;
         services.show_within(state, run.id(), Progress::Reaped)?;
         state.set_ended(run.id(), ended_at)
     })?;

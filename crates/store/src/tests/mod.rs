@@ -121,11 +121,19 @@ fn tokens_are_kept_by_day_and_no_report_overflows_them() {
     let [evening, night] = ["2026-03-01T23:59:59Z", "2026-03-02T00:00:00Z"].map(|time| time.parse().unwrap());
     for (tokens, time) in [(3, evening), (4, evening), (u64::MAX, night), (u64::MAX, night)] {
         let (at, call) = (attempt(&run, 1), ModelCall::reported(None, Usage::new(tokens, 0)));
-        store.write(|state| state.record_call(Caller::Task(&at), &call, time)).unwrap();
+        store.write(|state| state.record_call(Caller::Task(&at), &call, &Default::default(), time)).unwrap();
     }
     let [first, last] = [evening, night].map(pinard_policy::budget::day);
     let days = store.read(|state| state.spending(first, last)).unwrap();
-    assert_eq!(days[0], Spending { day: first, vigne: Some("api".into()), tokens: 7 });
+    assert_eq!(
+        days[0],
+        Spending {
+            day: first,
+            vigne: Some("api".into()),
+            tokens: 7,
+            cost: pinard_types::Cost { unpriced_tokens: 7, ..Default::default() }
+        }
+    );
     assert_eq!(store.read(|state| state.tokens_today(night)).unwrap(), 1 << 53);
     let days = store.read(|state| state.usage_by_day(first, last)).unwrap();
     let days: Vec<_> = days.iter().map(|(day, usage)| (*day, usage.uncached_input_tokens)).collect();
@@ -145,7 +153,7 @@ fn a_call_counts_once_for_whoever_paid_and_outlasts_its_run() {
     let callers = [(Caller::Task(&first), "a"), (Caller::Task(&second), "a"), (funded, "b"), (Caller::Conductor, "c")];
     for (caller, model) in callers {
         let call = ModelCall::reported(Some(model), usage);
-        let record = || store.write(|state| state.record_call(caller, &call, now)).unwrap().0;
+        let record = || store.write(|state| state.record_call(caller, &call, &Default::default(), now)).unwrap().0;
         assert_eq!([record(), record()], [true, false]);
     }
     store.write(|state| state.remove_run(run.id())).unwrap();

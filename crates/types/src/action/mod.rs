@@ -7,6 +7,7 @@ mod inputs;
 mod memory;
 mod operating;
 mod outputs;
+mod overview;
 mod reading;
 mod retention;
 mod review;
@@ -17,6 +18,7 @@ pub use inputs::*;
 pub use memory::*;
 pub use operating::*;
 pub use outputs::*;
+pub use overview::*;
 pub use reading::*;
 pub use retention::*;
 pub use review::*;
@@ -141,6 +143,12 @@ catalogue! {
         "Read the newest events.";
     "get_spending": GetSpending -> Spending, [Operator, Conductor],
         "Show the tokens spent on each day, by vigne and by model.";
+    "get_overview": GetOverview -> Overview, [Operator],
+        "Give the status with a page of the runs that have ended, and the sums of all.";
+    "get_report": GetReport -> Report, [Operator],
+        "Show what has come of the runs, and what they cost, by vigne, model and requester.";
+    "dismiss_need": Dismiss -> Done, [Operator],
+        "Say that a person has dealt with what an ended run has left: a red target, or a tripped circuit breaker.";
     "record_usage": RecordUsage -> Done, [Operator],
         "Put one of the conductor's model calls on record.";
     "send_message": SendMessage -> Done, [Operator, Conductor],

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::inputs::number;
-use crate::{Event, IssueStatus, ModelCall, ModelUsage, RunId, RunStatus, TranscriptEntry, WorkerStatus};
+use crate::{Cost, Event, IssueStatus, ModelCall, ModelUsage, RunId, RunStatus, TranscriptEntry, WorkerStatus};
 
 /// Arguments of `spawn_agent`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -136,6 +136,18 @@ pub struct Events {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Inspect {
     pub run: RunId,
+    /// To see earlier steps: only those with a lower number.
+    pub before: Option<u64>,
+    /// True to get each step's `output` too.
+    #[serde(default)]
+    pub output: bool,
+}
+
+impl Inspect {
+    /// For the run's status and its newest steps.
+    pub fn latest(run: RunId) -> Self {
+        Self { run, before: None, output: false }
+    }
 }
 
 /// The result of `inspect_run`.
@@ -145,6 +157,11 @@ pub struct Inspected {
     pub status: RunStatus,
     /// The newest 200, oldest first.
     pub steps: Vec<StepInfo>,
+    /// How many come before those.
+    #[serde(default)]
+    pub earlier_steps: usize,
+    /// Who gave which answer at its last gate.
+    pub last_answer: Option<String>,
 }
 
 /// One step of a run.
@@ -164,6 +181,11 @@ pub struct StepInfo {
     pub tokens: u64,
     /// The start of an agent's, a command's or an action's result, or the error.
     pub result: Option<String>,
+    /// Of a step that is done, what went wrong in it, such as "exit code 1".
+    pub trouble: Option<String>,
+    /// The result as text for people, with its start and its end if it is long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<String>,
 }
 
 /// Arguments of `read_transcript`.
@@ -199,6 +221,11 @@ pub struct TranscriptLine {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DiffRun {
     pub run: RunId,
+    /// One of the `files`, to read it a page at a time.
+    pub path: Option<String>,
+    /// With a path, the `next_offset` of the page before.
+    #[serde(default)]
+    pub offset: usize,
 }
 
 /// The result of `diff_run`.
@@ -206,8 +233,21 @@ pub struct DiffRun {
 pub struct Diff {
     /// A unified diff of the run's last snapshot, uncommitted files included.
     pub patch: String,
-    /// Whether the rest was left out.
+    /// Whether anything was left out. The longest files go first.
     pub truncated: bool,
+    /// Every changed file, whether `patch` has it or not.
+    #[serde(default)]
+    pub files: Vec<ChangedFile>,
+    /// Where that one file goes on.
+    pub next_offset: Option<usize>,
+}
+
+/// A file of a diff, with the numbers of its added and removed lines.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ChangedFile {
+    pub path: String,
+    pub added: usize,
+    pub removed: usize,
 }
 
 /// Arguments of `get_spending`.
@@ -233,6 +273,9 @@ pub struct DaySpending {
     /// The conductor's, which belong to no vigne.
     #[serde(default)]
     pub conductor: u64,
+    /// Of the vignes and the conductor together.
+    #[serde(default)]
+    pub cost: Cost,
     /// The tokens of the vignes and the conductor together.
     #[serde(default)]
     pub by_model: Vec<ModelUsage>,

@@ -3,68 +3,67 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use maud::{Markup, html};
-use pinard_types::{Gate, RunStatus};
+use pinard_types::{Gate, NeedKind, NeedStatus, RunStatus, Status};
 
-use super::{
-    needs::{Kind, Need, Subject},
-    parts::{clip, outward, prose, run_link},
-};
+use super::parts::{clip, outward, prose};
 
-pub fn card(Need { kind, subject }: &Need) -> Markup {
-    let (id, body) = match subject {
-        Subject::Vignoble(text) => (None, html! { div.body { p { (prose(text)) } } }),
-        Subject::Run(run) => (Some(format!("need-{}", run.id)), of_run(*kind, run)),
-        Subject::Issue(issue) => (
-            Some(format!("issue-{}-{}", issue.project, issue.iid)),
-            html! {
-                div.body {
-                    h3 { (issue.title) }
-                    p.muted { (issue.project) "#" (issue.iid) " waits for " (prose(&issue.waiting_for)) }
-                }
-                (outward(Some(&issue.url), format!("Open #{}", issue.iid)))
-            },
-        ),
+pub fn card(need: &NeedStatus, status: &Status) -> Markup {
+    let NeedStatus { kind, message, title, project, run, issue, mr, url } = need;
+    let place = project.as_ref().zip(*issue).map(|(project, iid)| format!("{project}#{iid}"));
+    let id = run
+        .as_ref()
+        .map(|run| format!("need-{run}"))
+        .or(place.as_ref().map(|it| format!("issue-{}", it.replace('#', "-"))));
+    let live = status.runs.iter().find(|it| Some(&it.id) == run.as_ref());
+    let title = title.as_deref().filter(|title| !title.trim().is_empty()).or(run.as_ref().map(|run| run.as_str()));
+    let link = match kind {
+        NeedKind::Question => "Answer on the issue".into(),
+        NeedKind::Issue => format!("Open #{}", issue.unwrap_or_default()),
+        _ => format!("Open !{}", mr.unwrap_or_default()),
     };
     html! {
-        article id=[id] class=(format!("need {}", kind.name())) { span.kind { (label(*kind)) } (body) }
-    }
-}
-
-fn label(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Problem => "Problem",
-        Kind::Budget => "Budget",
-        Kind::Failure => "Failed",
-        Kind::Gate => "Gate",
-        Kind::Breaker => "Breaker",
-        Kind::Question => "Question",
-        Kind::Review => "Review",
-        Kind::Issue => "Owner gate",
-    }
-}
-
-fn of_run(kind: Kind, run: &RunStatus) -> Markup {
-    let mr = run.mr.unwrap_or_default();
-    html! {
-        div.body {
-            h3 { (run_link(run)) }
-            @if let Some(gate) = &run.gate {
-                (question(kind, run, gate))
-            } @else if kind == Kind::Breaker {
-                p.muted { "The pipeline of !" (mr) " kept failing, so " (run.id.as_str()) " was stopped." }
-            } @else {
-                p.muted { (run.id.as_str()) " waits for " (prose(run.waiting_for.as_deref().unwrap_or("a person"))) }
+        article id=[id] class=(format!("need {}", kind.name())) {
+            span.kind { (label(*kind)) }
+            div.body {
+                @if let Some(title) = title {
+                    h3 {
+                        a.title href=[run.as_ref().map(|run| format!("/runs/{run}"))] { (clip(title, 200)) }
+                        span.muted { @if let Some(name) = run.as_ref().map(ToString::to_string).or(place) { " " (name) } }
+                    }
+                }
+                @if let Some((run, gate)) = live.and_then(|run| Some((run, run.gate.as_ref()?))) {
+                    (question(*kind, run, gate))
+                } @else {
+                    p.asked { (prose(&clip(message, 20_000))) }
+                }
+                @if let (Some(run), None) = (run, live) {
+                    form.controls {
+                        input type="hidden" name="run" value=(run.as_str());
+                        button data-action="dismiss_need" data-done=(format!("Dismissed {run}")) { "I have dealt with it" }
+                    }
+                }
             }
-        }
-        @if kind == Kind::Question {
-            (outward(run.issue_url.as_deref(), "Answer on the issue"))
-        } @else if matches!(kind, Kind::Review | Kind::Breaker) {
-            (outward(run.mr_url.as_deref(), format!("Open !{mr}")))
+            @if url.is_some() { (outward(url.as_deref(), link)) }
         }
     }
 }
 
-fn question(kind: Kind, run: &RunStatus, gate: &Gate) -> Markup {
+fn label(kind: NeedKind) -> &'static str {
+    match kind {
+        NeedKind::Problem => "Problem",
+        NeedKind::Provider => "Provider",
+        NeedKind::RedTarget => "Red target",
+        NeedKind::Budget => "Budget",
+        NeedKind::Failure => "Failed",
+        NeedKind::Gate => "Gate",
+        NeedKind::Breaker => "Breaker",
+        NeedKind::Question => "Question",
+        NeedKind::Review => "Review",
+        NeedKind::Issue => "Owner gate",
+    }
+}
+
+fn question(kind: NeedKind, run: &RunStatus, gate: &Gate) -> Markup {
     let asked = fingerprint(run);
     html! {
         // With an id of its own, what was typed for one question is not carried over to the next.
@@ -76,7 +75,7 @@ fn question(kind: Kind, run: &RunStatus, gate: &Gate) -> Markup {
             input type="hidden" name="run" value=(run.id.as_str());
             input type="hidden" name="gate" value=(asked);
             div.controls {
-                @if kind == Kind::Gate {
+                @if kind == NeedKind::Gate {
                     textarea name="response" rows="1" placeholder="Response (optional)" aria-label="Response" {}
                 }
                 @for (index, option) in gate.options.iter().enumerate() {

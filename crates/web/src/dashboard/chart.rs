@@ -29,7 +29,7 @@ pub fn bars(days: &[DaySpending]) -> Markup {
                 @for (rank, vigne, tokens, reach) in stack(day, &vignes) {
                     rect class=(colour(rank)) x=(across(index as f64 + 0.15)) width=(across(0.7))
                         y=(format!("{:.1}", BASE - height(reach))) height=(format!("{:.1}", height(tokens))) rx="1.5" {
-                        title { (day.day.to_string()) ", " (vigne) ": " (tokens) " tokens" }
+                        title { (day.day.to_string()) ", " (vigne) ": " (tokens) " tokens. The whole day: " (day.cost) }
                     }
                 }
             }

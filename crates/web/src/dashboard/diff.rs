@@ -1,49 +1,60 @@
 //! A unified diff, a file at a time.
 
 use maud::{Markup, html};
-use pinard_types::action::Diff;
+use pinard_types::{
+    action::{ChangedFile, Diff, DiffRun},
+    patch,
+};
+use url::form_urlencoded::Serializer;
 
-/// A file with more lines than this starts folded.
+/// A file with more changed lines than this starts folded.
 const LONG: usize = 400;
 
-struct File<'a> {
-    name: &'a str,
-    in_hunks: bool,
-    /// Each with its class.
-    lines: Vec<(&'static str, &'a str)>,
+/// The part of a query that chooses one file, from that line on.
+pub fn part(file: Option<&str>, offset: usize) -> String {
+    Serializer::new(String::new())
+        .extend_pairs(file.map(|it| ("file", it)))
+        .append_pair("offset", &offset.to_string())
+        .finish()
 }
 
-pub fn files(Diff { patch, truncated }: &Diff) -> Markup {
+pub fn files(DiffRun { run, path, .. }: &DiffRun, Diff { patch, files, next_offset, .. }: &Diff) -> Markup {
+    let link = |file, offset| format!("/runs/{run}?tab=diff&{}", part(file, offset));
+    let (parts, sum) = (patch::files(patch), |count: fn(&ChangedFile) -> usize| files.iter().map(count).sum::<usize>());
     html! {
-        @for file in parse(patch) {
-            @let count = |class: &str| file.lines.iter().filter(|line| line.0 == class).count();
-            details.panel.file id=(format!("file-{}", file.name)) open[file.lines.len() <= LONG] {
-                summary { code { (file.name) } span.added { "+" (count("added")) } span.removed { "−" (count("removed")) } }
-                pre { code { @for (class, line) in &file.lines { span class=(class) { (line) "\n" } } } }
+        @if path.is_some() {
+            p #changes { a href=(link(None, 0)) { "← All files" } }
+        } @else if !files.is_empty() {
+            p #changes { (files.len()) " file(s) changed " (counts(sum(|it| it.added), sum(|it| it.removed))) }
+        }
+        @for file in files.iter().filter(|file| path.as_ref().is_none_or(|path| *path == file.path)) {
+            @let own = parts.iter().find(|part| path.is_none() && part.path() == file.path);
+            details.panel.file id=(format!("file-{}{}", if path.is_some() { "alone-" } else { "" }, file.path))
+                open[path.is_some() || own.is_none() || file.added + file.removed <= LONG] {
+                summary { code { (file.path) } (counts(file.added, file.removed)) }
+                @if path.is_some() {
+                    (lines(patch.lines()))
+                    @if let Some(offset) = *next_offset { a.more href=(link(path.as_deref(), offset)) { "Show the next lines" } }
+                } @else if let Some(part) = own {
+                    (lines(part.lines()))
+                } @else {
+                    a.more href=(link(Some(&file.path), 0)) { "It is long. Show it by itself" }
+                }
             }
         }
-        @if patch.is_empty() { p.panel.empty { "No change is on record." } }
-        @if *truncated { p.panel.empty { "The rest is left out, since the diff is long." } }
     }
 }
 
-fn parse(patch: &str) -> Vec<File<'_>> {
-    let mut files: Vec<File> = vec![];
-    for line in patch.lines() {
-        if let Some(names) = line.strip_prefix("diff --git ") {
-            let name = names.rsplit_once(" b/").map_or(names, |(_, new)| new);
-            files.push(File { name, in_hunks: false, lines: vec![] });
-        } else if let Some(file) = files.last_mut() {
-            file.in_hunks |= line.starts_with("@@");
-            let class = match line.chars().next() {
-                _ if !file.in_hunks && ["index ", "--- ", "+++ "].iter().any(|it| line.starts_with(it)) => continue,
-                Some('+') => "added",
-                Some('-') => "removed",
-                Some(' ') | None => "same",
-                Some(_) => "hunk",
-            };
-            file.lines.push((class, line));
-        }
-    }
-    files
+fn counts(added: usize, removed: usize) -> Markup {
+    html! { span.added { "+" (added) } " " span.removed { "−" (removed) } }
+}
+
+fn lines<'a>(lines: impl Iterator<Item = &'a str>) -> Markup {
+    let class = |line: &str| match line.chars().next() {
+        Some('+') => "added",
+        Some('-') => "removed",
+        Some(' ') | None => "same",
+        Some(_) => "hunk",
+    };
+    html! { pre { code { @for line in lines { span class=(class(line)) { (line) "\n" } } } } }
 }

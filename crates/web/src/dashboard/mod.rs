@@ -4,12 +4,14 @@ mod cards;
 mod chart;
 mod diff;
 mod login_codes;
-pub mod needs;
+
 mod overview;
 mod parts;
 mod query;
+mod report;
 mod run;
 mod runs;
+mod timeline;
 mod transcript;
 
 use std::sync::Arc;
@@ -21,13 +23,13 @@ use axum::{
     response::Response,
     routing::{get, post},
 };
-use jiff::Timestamp;
 pub use login_codes::LoginCodes;
+use maud::Markup;
 use pinard_types::{
     ActionError, Control, RunId,
     action::{
-        Action, Diff, DiffRun, Events, GetEvents, GetSpending, Inspect, Inspected, ReadTranscript, Role, Spending,
-        TranscriptPage,
+        Action, Diff, DiffRun, Events, GetEvents, GetOverview, GetReport, Inspect, Inspected, Overview, ReadTranscript,
+        Role, TranscriptPage,
     },
 };
 use serde::{Deserialize, de::DeserializeOwned};
@@ -38,10 +40,14 @@ use crate::api::answer;
 type Daemon = Arc<dyn Control>;
 
 /// All that the dashboard's token can do. It cannot start a run.
-const ACTIONS: [&str; 6] = ["answer_breakpoint", "kill_worker", "pause", "resume", "send_message", "interrupt_worker"];
+const ACTIONS: [&str; 7] =
+    ["dismiss_need", "answer_breakpoint", "kill_worker", "pause", "resume", "send_message", "interrupt_worker"];
 
 const PAGE: &str = include_str!("../../assets/index.html");
-const ASSETS: [(&str, &str, &str); 7] = [
+const ASSETS: [(&str, &str, &str); 10] = [
+    ("/report", "text/html", PAGE),
+    ("/assets/clicks.js", "text/javascript", include_str!("../../assets/clicks.js")),
+    ("/assets/drafts.js", "text/javascript", include_str!("../../assets/drafts.js")),
     ("/", "text/html", PAGE),
     ("/runs/{id}", "text/html", PAGE),
     ("/assets/style.css", "text/css", include_str!("../../assets/style.css")),
@@ -60,16 +66,18 @@ pub fn assets() -> Router<Daemon> {
 }
 
 /// The routes behind the token. A view answers `{html}`.
-pub fn views() -> Router<Daemon> {
+pub fn routes() -> Router<Daemon> {
     Router::new()
         .route("/view/", get(show_overview))
         .route("/view/runs/{id}", get(show_run))
         .route("/view/runs/{id}/transcript", get(show_transcript))
         .route("/view/runs/{id}/diff", get(show_diff))
+        .route("/view/report", get(show_report))
+        .route("/view/report/figures", get(show_figures))
         .route("/act/{name}", post(act))
 }
 
-async fn ask<T: DeserializeOwned>(daemon: &Daemon, action: Action) -> Result<T, ActionError> {
+pub async fn ask<T: DeserializeOwned>(daemon: &Daemon, action: Action) -> Result<T, ActionError> {
     serde_json::from_value(daemon.act(action).await?).map_err(|error| ActionError::Failed(error.to_string()))
 }
 
@@ -77,26 +85,57 @@ async fn respond(work: impl Future<Output = Result<Value, ActionError>>) -> Resp
     answer(work.await)
 }
 
+async fn overview(daemon: &Daemon, filter: &str, skip: usize, take: usize) -> Result<Overview, ActionError> {
+    ask(daemon, Action::GetOverview(GetOverview { filter: filter.into(), skip, take })).await
+}
+
+fn html(markup: Markup) -> Result<Value, ActionError> {
+    Ok(json!({"html": markup.into_string()}))
+}
+
 async fn show_overview(State(daemon): State<Daemon>, Query(query): Query<query::OverviewQuery>) -> Response {
     respond(async {
-        let status = daemon.status().await?;
-        let Spending { mut days } = ask(&daemon, Action::GetSpending(GetSpending::default())).await?;
-        for day in days.iter_mut().filter(|day| day.conductor > 0) {
+        let mut shown = overview(&daemon, &query.q, 0, runs::PAGE).await?;
+        let skip = runs::Paging::of(&shown, &query).ended_before();
+        if skip > 0 {
+            shown = overview(&daemon, &query.q, skip, runs::PAGE).await?;
+        }
+        for day in shown.days.iter_mut().filter(|day| day.conductor > 0) {
             // No vigne's name has a space.
             day.by_vigne.insert("the conductor".into(), day.conductor);
         }
         let Events { events } = ask(&daemon, Action::GetEvents(GetEvents { run: None, limit: Some(6) })).await?;
-        Ok(json!({"html": overview::page(&status, &days, &events, &query, Timestamp::now()).into_string()}))
+        html(overview::page(&shown, &events, &query))
     })
     .await
 }
 
-async fn show_run(State(daemon): State<Daemon>, Path(id): Path<RunId>, Query(query): Query<run::RunQuery>) -> Response {
+async fn show_report(State(daemon): State<Daemon>, Query(query): Query<report::ReportQuery>) -> Response {
+    respond(async { html(report::page(&overview(&daemon, "", 0, 0).await?.status, query)) }).await
+}
+
+async fn show_figures(State(daemon): State<Daemon>, Query(query): Query<report::ReportQuery>) -> Response {
     respond(async {
-        let status = daemon.status().await?;
-        let run: Inspected = ask(&daemon, Action::Inspect(Inspect { run: id.clone() })).await?;
-        let Events { events } = ask(&daemon, Action::GetEvents(GetEvents { run: Some(id), limit: Some(100) })).await?;
-        Ok(json!({"html": run::page(&status, &run, &events, query.tab, Timestamp::now()).into_string()}))
+        html(report::figures(&ask(&daemon, Action::GetReport(GetReport { since: Some(query.since()) })).await?))
+    })
+    .await
+}
+
+async fn show_run(
+    State(daemon): State<Daemon>,
+    Path(id): Path<String>,
+    Query(query): Query<run::RunQuery>,
+) -> Response {
+    respond(async {
+        let status = overview(&daemon, "", 0, 0).await?.status;
+        let Ok(run) = id.parse::<RunId>() else { return html(run::unknown(&status, &id)) };
+        let asked = Inspect { run: run.clone(), before: query.before, output: query.tab == run::Tab::Timeline };
+        let inspected: Inspected = match ask(&daemon, Action::Inspect(asked)).await {
+            Err(ActionError::Invalid(_)) => return html(run::unknown(&status, &id)),
+            inspected => inspected?,
+        };
+        let Events { events } = ask(&daemon, Action::GetEvents(GetEvents { run: Some(run), limit: Some(500) })).await?;
+        html(run::page(&status, &inspected, &events, &query))
     })
     .await
 }
@@ -118,7 +157,7 @@ async fn show_transcript(State(daemon): State<Daemon>, Path(run): Path<RunId>, Q
         let steps = if page.lines.is_empty() {
             vec![]
         } else {
-            ask::<Inspected>(&daemon, Action::Inspect(Inspect { run })).await?.steps
+            ask::<Inspected>(&daemon, Action::Inspect(Inspect::latest(run))).await?.steps
         };
         let (html, last) = transcript::lines(&page.lines, &steps, last);
         Ok(json!({"html": html.into_string(), "cursor": json!([page.cursor, last]).to_string()}))
@@ -126,10 +165,14 @@ async fn show_transcript(State(daemon): State<Daemon>, Path(run): Path<RunId>, Q
     .await
 }
 
-async fn show_diff(State(daemon): State<Daemon>, Path(run): Path<RunId>) -> Response {
+async fn show_diff(
+    State(daemon): State<Daemon>,
+    Path(run): Path<RunId>,
+    Query(query): Query<run::RunQuery>,
+) -> Response {
     respond(async {
-        let diff: Diff = ask(&daemon, Action::DiffRun(DiffRun { run })).await?;
-        Ok(json!({"html": diff::files(&diff).into_string()}))
+        let asked = DiffRun { run, path: query.file, offset: query.offset };
+        html(diff::files(&asked, &ask::<Diff>(&daemon, Action::DiffRun(asked.clone())).await?))
     })
     .await
 }
@@ -143,11 +186,13 @@ async fn act(State(daemon): State<Daemon>, Path(name): Path<String>, Json(mut ar
         let mut action = Action::parse(Role::Operator, &name, args)?;
         if let Action::Answer(answer) = &mut action {
             // A page can be seconds old, and its yes is not meant for the next question.
-            let run: Inspected = ask(&daemon, Action::Inspect(Inspect { run: answer.run.clone() })).await?;
-            if run.status.gate.is_none() || seen != Some(json!(cards::fingerprint(&run.status))) {
-                return Err(ActionError::Refused("the run asks something else by now; read its question again".into()));
+            let Inspected { status: run, last_answer, .. } =
+                ask(&daemon, Action::Inspect(Inspect::latest(answer.run.clone()))).await?;
+            if run.gate.is_none() || seen != Some(json!(cards::fingerprint(&run))) {
+                let last = last_answer.map(|words| format!(" ({words})")).unwrap_or_default();
+                return Err(ActionError::Refused(format!("that question of {} is no longer open{last}", run.id)));
             }
-            answer.gate_id = run.status.gate_id;
+            answer.gate_id = run.gate_id;
         }
         daemon.act(action).await
     })

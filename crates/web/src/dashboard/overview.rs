@@ -1,21 +1,23 @@
 //! The first page: what needs a person, the runs, and what they cost.
 
-use jiff::Timestamp;
 use maud::{Markup, html};
-use pinard_types::{Event, RunState, Status, WorkerStatus, action::DaySpending};
+use pinard_types::{
+    Event, RunState, Status, WorkerStatus,
+    action::{DaySpending, Overview, RunTotals},
+};
 
 use super::{
     cards::card,
-    chart, needs,
-    parts::{ago, amount, clip, frame, prose, tone},
+    chart,
+    parts::{ago, amount, clip, frame, prose, tone, without_echoes},
     query::OverviewQuery,
     runs,
 };
 
 const FIRST_NEEDS: usize = 8;
 
-pub fn page(status: &Status, days: &[DaySpending], events: &[Event], query: &OverviewQuery, now: Timestamp) -> Markup {
-    let needs = needs::of(status, now);
+pub fn page(overview: &Overview, events: &[Event], query: &OverviewQuery) -> Markup {
+    let (Overview { status, days, totals, .. }, needs) = (overview, &overview.status.needs);
     let shown = if query.all_needs { needs.len() } else { FIRST_NEEDS };
     let title =
         if needs.is_empty() { status.vignoble.clone() } else { format!("({}) {}", needs.len(), status.vignoble) };
@@ -25,7 +27,7 @@ pub fn page(status: &Status, days: &[DaySpending], events: &[Event], query: &Ove
                 section #needs {
                     div.heading { h2 { "Needs you" @if !needs.is_empty() { span.count.urgent { (needs.len()) } } } }
                     div.panel {
-                        @for need in needs.iter().take(shown) { (card(need)) }
+                        @for need in needs.iter().take(shown) { (card(need, status)) }
                         @if needs.is_empty() { p.empty { "Nothing waits for a person." } }
                         @if needs.len() > FIRST_NEEDS {
                             a #more-needs .more href=(OverviewQuery { all_needs: !query.all_needs, ..query.clone() }.link()) {
@@ -34,17 +36,17 @@ pub fn page(status: &Status, days: &[DaySpending], events: &[Event], query: &Ove
                         }
                     }
                 }
-                (runs::section(status, query))
+                (runs::section(overview, query))
             }
-            aside { (figures(status)) (workers(status)) (spending(status, days)) (activity(events)) }
+            aside { (figures(totals)) (workers(status)) (spending(status, days)) (activity(events)) }
         }
     };
     frame(status, &title, content)
 }
 
-fn figures(status: &Status) -> Markup {
-    let in_state = |state| status.runs.iter().filter(|run| run.state == state).count();
-    let merged = status.runs.iter().filter(|run| run.mr_state.as_deref() == Some("merged")).count();
+fn figures(totals: &[RunTotals]) -> Markup {
+    let in_state = |state| totals.iter().filter(|sum| sum.state == state).map(|sum| sum.runs).sum();
+    let merged: usize = totals.iter().filter(|sum| sum.is_merged).map(|sum| sum.runs).sum();
     let figures = [
         ("Running", in_state(RunState::Running)),
         ("Waiting", in_state(RunState::Waiting)),
@@ -86,12 +88,17 @@ fn workers(status: &Status) -> Markup {
 fn spending(status: &Status, days: &[DaySpending]) -> Markup {
     html! {
         section #spending {
-            div.heading { h2 { "Tokens per day" } }
+            div.heading { h2 { "Spending" } }
             div.panel.padded {
                 p.today {
-                    strong { (amount(status.tokens_today)) }
-                    @if let Some(limit) = status.tokens_per_day { " of " (amount(limit)) }
+                    strong { (status.cost_today) }
+                    @if let Some(limit) = status.cost_per_day { " of " (limit) }
                     " today (UTC)"
+                }
+                p.today {
+                    (amount(status.tokens_today))
+                    @if let Some(limit) = status.tokens_per_day { " of " (amount(limit)) }
+                    " tokens"
                 }
                 @if let Some(limit) = status.tokens_per_day {
                     progress value=(status.tokens_today) max=(limit) aria-label="Today's budget" {}
@@ -108,7 +115,7 @@ fn activity(events: &[Event]) -> Markup {
             section #activity {
                 div.heading { h2 { "Latest events" } }
                 ol.panel.feed {
-                    @for event in events.iter().rev() {
+                    @for event in without_echoes(events).into_iter().rev() {
                         li class=(tone(event)) {
                             p { (prose(&clip(&event.message, 300))) }
                             p.muted {

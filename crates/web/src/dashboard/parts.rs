@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
-use pinard_types::{Event, RunStatus, Status};
+use pinard_types::{Event, EventKind, NeedKind, RunStatus, Status};
 use url::Url;
 
 /// The bar at the top, and `content` under it.
@@ -11,12 +11,14 @@ pub fn frame(status: &Status, title: &str, content: Markup) -> Markup {
         header #top data-title=(format!("{title} · Pinard")) {
             a.brand href="/" { img src="/assets/grapes.svg" alt="" width="26" height="26"; "Pinard" }
             span.vignoble { (status.vignoble) }
+            nav #sections { a href="/" { "Runs" } a href="/report" { "Report" } }
             span.pulse {
                 @match status.polled_at {
                     Some(at) => { "Polled " (ago(at)) }
                     None => { "Not polled yet" }
                 }
             }
+            span #only-looking .tag { "Read only" }
             form #pause {
                 @if status.paused {
                     button.primary data-action="resume" data-done="Resumed" { "Resume" }
@@ -127,4 +129,15 @@ pub fn tone(event: &Event) -> &'static str {
         _ if event.kind.needs_a_person() => "waiting",
         _ => "plain",
     }
+}
+
+/// A failure or a spent budget is logged again as its gate, with the same words.
+pub fn without_echoes(events: &[Event]) -> Vec<&Event> {
+    let mut events = Vec::from_iter(events);
+    events.dedup_by(|gate, cause| {
+        matches!(gate.kind, EventKind::Breakpoint { .. })
+            && gate.need != Some(NeedKind::Gate)
+            && (&gate.run, &gate.message) == (&cause.run, &cause.message)
+    });
+    events
 }

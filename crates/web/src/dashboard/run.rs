@@ -1,25 +1,26 @@
 //! The page of one run.
 
-use jiff::Timestamp;
 use maud::{Markup, html};
-use pinard_types::{
-    Event, RunState, RunStatus, Status,
-    action::{Inspected, StepInfo},
-};
+use pinard_types::{Event, RunState, RunStatus, Status, action::Inspected};
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{
     cards::card,
-    needs,
-    parts::{ago, amount, clip, clock, doing, frame, merge_request, outward, prose, state, title, tone},
+    diff,
+    parts::{ago, amount, clip, doing, frame, merge_request, outward, state, title},
+    timeline,
 };
 
 /// What the address asks for.
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
+#[serde(default)]
 pub struct RunQuery {
-    #[serde(default)]
     pub tab: Tab,
+    /// The timeline ends before this step.
+    pub before: Option<u64>,
+    /// The one file of the diff to show, from that line on.
+    pub file: Option<String>,
+    pub offset: usize,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Deserialize)]
@@ -31,13 +32,16 @@ pub enum Tab {
     Diff,
 }
 
-pub fn page(status: &Status, inspected: &Inspected, events: &[Event], tab: Tab, now: Timestamp) -> Markup {
-    let Inspected { status: run, steps } = inspected;
+pub fn page(status: &Status, inspected: &Inspected, events: &[Event], query: &RunQuery) -> Markup {
+    let (Inspected { status: run, steps, .. }, tab) = (inspected, query.tab);
+    let at_work =
+        steps.iter().rfind(|step| run.state == RunState::Running && step.kind == "agent" && step.state == "pending");
+    let need = status.needs.iter().find(|need| need.run.as_ref() == Some(&run.id));
     let tabs = [(Tab::Timeline, "Timeline"), (Tab::Transcript, "Transcript"), (Tab::Diff, "Diff")];
     let content = html! {
         div.single id=(format!("page-{}", run.id)) {
             (heading(run))
-            @if let Some(need) = needs::of_run(run, status, now) { div #need .panel { (card(&need)) } }
+            @if let Some(need) = need { div #need .panel { (card(need, status)) } }
             @if !run.refused_hosts.is_empty() {
                 p #refused .panel {
                     "The sandbox refused hosts to this run. To allow those that you trust: "
@@ -52,17 +56,29 @@ pub fn page(status: &Status, inspected: &Inspected, events: &[Event], tab: Tab, 
             }
             // The script fills an element with a `data-source`, and does so again when its `data-version` changes.
             @match tab {
-                Tab::Timeline => { (timeline(steps, events)) }
+                Tab::Timeline => { (timeline::list(inspected, events, query.before)) }
                 Tab::Transcript => {
                     div #transcript .panel data-source=(format!("/view/runs/{}/transcript", run.id))
                         data-empty="No agent has worked on this run yet." {}
+                    nav #jumps {
+                        button type="button" data-jump="start" { "↑ Start" }
+                        button type="button" data-jump="end" { "↓ End" }
+                    }
                 }
                 Tab::Diff => {
                     @let last = steps.iter().filter_map(|step| step.finished_at).max().unwrap_or(run.started_at);
-                    div #diff data-source=(format!("/view/runs/{}/diff", run.id)) data-version=(last.to_string()) {}
+                    @let part = diff::part(query.file.as_deref(), query.offset);
+                    @if let Some(step) = at_work {
+                        p #editing .banner.panel {
+                            "An agent is at work on “" (step.title) "”. What it changes shows here when that step ends, and in the "
+                            a href=(format!("/runs/{}?tab=transcript", run.id)) { "transcript" } " as it happens."
+                        }
+                    }
+                    div #diff data-source=(format!("/view/runs/{}/diff?{part}", run.id)) data-version=(format!("{last} {part}"))
+                        data-empty=[at_work.is_none().then_some("No change is on record.")] {}
                 }
             }
-            @if run.ending.is_none() && tab != Tab::Diff { (steering(run)) }
+            @if run.ending.is_none() { (steering(run, at_work.is_some())) }
         }
     };
     frame(status, run.id.as_str(), content)
@@ -97,75 +113,34 @@ fn heading(run: &RunStatus) -> Markup {
                 div { dt { "Process" } dd { (run.process) } }
                 @if let Some(worker) = &run.worker { div { dt { "Worker" } dd { (clip(worker, 60)) } } }
                 div { dt { "Tokens" } dd { (amount(run.tokens)) } }
+                div { dt { "Cost" } dd { (run.cost) } }
                 div { dt { "Started" } dd { (ago(run.started_at)) } }
             }
         }
     }
 }
 
-/// The run's steps and its events, in the order in which they happened.
-fn timeline(steps: &[StepInfo], events: &[Event]) -> Markup {
-    let of_steps = steps.iter().map(|it| (it.started_at, step(it)));
-    let mut entries: Vec<_> = of_steps.chain(events.iter().map(|it| (it.timestamp, event(it)))).collect();
-    entries.sort_by_key(|(at, _)| *at);
-    html! {
-        ol #timeline .panel data-empty="The run has taken no step yet." { @for (_, entry) in entries { (entry) } }
-    }
-}
-
-fn step(step: &StepInfo) -> Markup {
-    let took = step.finished_at.map(|end| duration(end.duration_since(step.started_at).as_secs_f64()));
-    let notes = [
-        (step.state != "done").then(|| step.state.clone()),
-        (step.attempts > 1).then(|| format!("{} attempts", step.attempts)),
-        (step.tokens > 0).then(|| format!("{} tokens", amount(step.tokens))),
-        took,
-    ];
-    let notes = notes.into_iter().flatten().collect::<Vec<_>>().join(" · ");
-    let line = html! { strong { (step.title) } span.tag { (step.kind) } span.muted { (notes) } };
-    html! {
-        li id=(format!("step-{}", step.number)) class=(step.state) {
-            (clock(step.started_at))
-            @if let Some(result) = &step.result {
-                details open[step.state == "failed"] { summary.line { (line) } pre { (readable(result)) } }
-            } @else {
-                div.line { (line) }
-            }
-        }
-    }
-}
-
-fn event(event: &Event) -> Markup {
-    html! {
-        li class=(format!("event {}", tone(event))) {
-            (clock(event.timestamp))
-            div.line { span { (prose(&clip(&event.message, 500))) } }
-        }
-    }
-}
-
-fn readable(result: &str) -> String {
-    serde_json::from_str::<Value>(result).map_or_else(|_| result.into(), |json| format!("{json:#}"))
-}
-
-fn duration(seconds: f64) -> String {
-    match seconds {
-        ..60.0 => format!("{seconds:.1} s"),
-        ..5400.0 => format!("{:.0} min", seconds / 60.0),
-        _ => format!("{:.1} h", seconds / 3600.0),
-    }
-}
-
-fn steering(run: &RunStatus) -> Markup {
+fn steering(run: &RunStatus, has_an_agent: bool) -> Markup {
+    let (hint, done) = if has_an_agent {
+        ("Tell the agent something", "Each agent at work gets it before it finishes")
+    } else {
+        ("Leave a message for the next agent", "No agent is at work, so it is kept for the next one")
+    };
     html! {
         form #steering .controls {
             input type="hidden" name="run" value=(run.id.as_str());
-            textarea name="message" rows="1" required placeholder="Tell the agent something" aria-label="Message" {}
-            button data-action="send_message" data-done="The agent gets it before its next turn" { "Send" }
+            textarea name="message" rows="1" required placeholder=(hint) aria-label="Message" {}
+            button data-action="send_message" data-done=(done) { "Send" }
             @if run.state == RunState::Running {
                 button data-action="interrupt_worker" formnovalidate data-done="The task starts again"
                     title="End the task in hand, and start it again with this message" { "Interrupt" }
             }
         }
     }
+}
+
+/// The page for an id that no run has.
+pub fn unknown(status: &Status, id: &str) -> Markup {
+    let content = html! { p #unknown .panel.empty { "There is no run " code { (clip(id, 100)) } ". " a href="/" { "See all runs" } } };
+    frame(status, "No such run", content)
 }

@@ -1,42 +1,65 @@
 //! The runs by parcelle, a page at a time.
 
-use std::{cmp::Reverse, collections::BTreeMap};
+use std::collections::BTreeMap;
 
 use maud::{Markup, html};
-use pinard_types::{RunStatus, Status};
+use pinard_types::{
+    Cost, RunState, RunStatus,
+    action::{Overview, RunTotals},
+};
 
 use super::{
     parts::{ago, amount, doing, merge_request, run_link, state},
     query::OverviewQuery,
 };
 
-const PAGE: usize = 50;
+pub const PAGE: usize = 50;
 
-pub fn section(status: &Status, query: &OverviewQuery) -> Markup {
-    let mut runs: Vec<_> = status.runs.iter().filter(|run| fits(run, &query.q)).collect();
-    runs.sort_by_key(|run| (run.ending.is_some(), Reverse(run.started_at)));
-    let pages = runs.len().div_ceil(PAGE).max(1);
-    let page = query.page.clamp(1, pages);
+/// The list has the live runs that match, and then the ended ones.
+pub struct Paging<'a> {
+    live: Vec<&'a RunStatus>,
+    count: usize,
+    pages: usize,
+    page: usize,
+}
+
+impl<'a> Paging<'a> {
+    pub fn of(overview: &'a Overview, query: &OverviewQuery) -> Self {
+        let live: Vec<_> = overview.status.runs.iter().rev().filter(|run| run.matches(&query.q)).collect();
+        let count = live.len() + overview.matching;
+        let pages = count.div_ceil(PAGE).max(1);
+        Self { live, count, pages, page: query.page.clamp(1, pages) }
+    }
+
+    /// How many ended runs the earlier pages have.
+    pub fn ended_before(&self) -> usize {
+        ((self.page - 1) * PAGE).saturating_sub(self.live.len())
+    }
+}
+
+/// The overview's ended runs begin with the first of this page.
+pub fn section(overview: &Overview, query: &OverviewQuery) -> Markup {
+    let Paging { live, count, pages, page } = Paging::of(overview, query);
     let mut parcelles = BTreeMap::<_, Vec<_>>::new();
-    for run in runs.iter().skip((page - 1) * PAGE).take(PAGE) {
-        parcelles.entry(run.parcelle.as_str()).or_default().push(*run);
+    for run in live.into_iter().skip((page - 1) * PAGE).chain(&overview.ended).take(PAGE) {
+        parcelles.entry(run.parcelle.as_str()).or_default().push(run);
     }
     let link = |page| OverviewQuery { page, ..query.clone() }.link();
     html! {
         section #runs {
             div.heading {
-                h2 { "Runs" span.count { (runs.len()) } }
-                input #filter type="search" value=(query.q) placeholder="Filter runs" aria-label="Filter runs";
+                h2 { "Runs" span.count { (count) } }
+                input #filter type="search" value=(query.q) placeholder="Filter: words, #3, api!4" aria-label="Filter runs";
             }
             @for (name, runs) in &parcelles {
                 details.panel.parcelle id=(format!("parcelle-{name}")) open {
-                    summary { strong { (name) } span.muted { (tally(status, name)) } }
+                    summary { strong { (name) } span.muted { (tally(&overview.totals, name)) } }
                     @for run in runs { (row(run)) }
                 }
             }
-            @if status.runs.is_empty() {
+            @if overview.totals.is_empty() {
                 p.panel.empty { "No runs yet. Assign an issue to the bot, or use " code { "aoc spawn" } "." }
-            } @else if runs.is_empty() {
+            } @else if count == 0 {
                 p.panel.empty { "No run matches." }
             }
             @if pages > 1 {
@@ -50,27 +73,25 @@ pub fn section(status: &Status, query: &OverviewQuery) -> Markup {
     }
 }
 
-/// Whether each of the words is in the run's id, title, parcelle, state or merge request.
-fn fits(run: &RunStatus, words: &str) -> bool {
-    let mr = run.mr.map(|iid| format!("!{iid} {}", run.mr_state.as_deref().unwrap_or_default())).unwrap_or_default();
-    let text = format!("{} {} {} {} {mr}", run.id, run.title, run.parcelle, run.state.as_str()).to_lowercase();
-    words.to_lowercase().split_whitespace().all(|word| text.contains(word))
-}
-
-fn tally(status: &Status, parcelle: &str) -> String {
-    let runs: Vec<_> = status.runs.iter().filter(|run| run.parcelle == parcelle).collect();
-    let live = runs.iter().filter(|run| run.ending.is_none()).count();
-    let tokens = amount(runs.iter().map(|run| run.tokens).sum());
-    format!("{live} live · {} ended · {tokens} tokens", runs.len() - live)
+fn tally(totals: &[RunTotals], parcelle: &str) -> String {
+    let sums = || totals.iter().filter(|sum| sum.parcelle == parcelle);
+    let has_ended = |sum: &RunTotals| matches!(sum.state, RunState::Completed | RunState::Stopped);
+    let [live, ended] =
+        [false, true].map(|it| sums().filter(|sum| has_ended(sum) == it).map(|sum| sum.runs).sum::<usize>());
+    format!("{live} live · {ended} ended · {}", sums().map(|sum| sum.cost).sum::<Cost>())
 }
 
 fn row(run: &RunStatus) -> Markup {
     html! {
         div.run id=(format!("run-{}", run.id)) {
             (state(run))
-            div.what { (run_link(run)) p.muted { (doing(run)) } }
+            div.what {
+                (run_link(run))
+                p.muted.names { (run.id.as_str()) @if let Some(iid) = run.issue { " · " (run.project) "#" (iid) } }
+                p.muted { (doing(run)) }
+            }
             div.change { (merge_request(run)) }
-            div.cost { (amount(run.tokens)) " tokens" p.muted { (ago(run.started_at)) } }
+            div.cost { (run.cost) p.muted { (amount(run.tokens)) " tokens" } p.muted { (ago(run.started_at)) } }
         }
     }
 }

@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use pinard_types::{
     TranscriptEntry,
     action::{StepInfo, TranscriptLine},
+    text::bounded,
 };
 use serde_json::Value;
 
@@ -35,7 +36,7 @@ pub fn lines(lines: &[TranscriptLine], steps: &[StepInfo], mut last: StepAttempt
 fn entry(entry: &TranscriptEntry) -> Markup {
     match entry {
         TranscriptEntry::Prompt { text } => folded("prompt", "Prompt", text, text),
-        TranscriptEntry::Said { text } => html! { p.said { (prose(&clip(text, LONGEST_TEXT))) } },
+        TranscriptEntry::Said { text } => html! { p.said { (prose(&bounded(text, LONGEST_TEXT))) } },
         TranscriptEntry::ToolCall { name, args } => {
             let gist = ["command", "path", "summary"].iter().find_map(|key| args[*key].as_str());
             folded("call", name, &gist.map_or_else(|| args.to_string(), str::to_owned), &arguments(args))
@@ -51,7 +52,7 @@ fn folded(class: &str, label: &str, gist: &str, text: &str) -> Markup {
     html! {
         details class=(class) {
             summary { strong { (label) } span { (clip(gist, 200)) } }
-            pre { (clip(text, LONGEST_TEXT)) }
+            div.output { pre { (bounded(text, LONGEST_TEXT)) } }
         }
     }
 }

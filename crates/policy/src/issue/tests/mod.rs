@@ -144,5 +144,5 @@ fn an_issues_keys_are_those_of_the_last_release() {
     );
     story.then([comment(4, "alice", "@pinard go")]);
     assert_eq!(keys(&story.effects()), ["api#12/issues_comment/4", "api-swe-12/start"]);
-    assert_eq!(keys(&[run().status_note(None, &people()).unwrap()]), ["api#12/status"]);
+    assert_eq!(keys(&[run().status_note(None, &people(), None).unwrap()]), ["api#12/status"]);
 }
