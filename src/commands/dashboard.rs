@@ -27,15 +27,20 @@ impl Args {
         let daemon = link::running(&Vignoble::find(environment)?).await?;
         let address = daemon.address();
         let (url, link) = (&address.url, address.dashboard_link());
+        if self.read_only {
+            let link = address.read_only_link();
+            output::report(json, &json!({"url": link}), &link);
+            return Ok(());
+        }
         let details = json!({
         "url": link,
-        "read_only_url": address.read_only_link(),
+
             "metrics_url": format!("{url}/metrics"),
             "metrics_token": address.tokens.metrics,
             "health_url": format!("{url}/healthz"),
         });
-        output::report(json, &details, if self.read_only { address.read_only_link() } else { link });
-        if self.no_open || self.read_only || json || !io::stdout().is_terminal() {
+        output::report(json, &details, &link);
+        if self.no_open || json || !io::stdout().is_terminal() {
             return Ok(());
         }
         let Some(browser) = browser(environment) else {

@@ -136,7 +136,7 @@ async fn long_runs_questions_refusals_and_wrong_addresses_can_be_read() {
         with(Script::new().task("work", work.chain([Turn::submit(json!({}))])).task("analyze-work", [question])).await;
     world.owners_issue().await;
     run(&world, "asking", ASKS, "waiting").await;
-    let body = "for (let step = 0; step < 214; step++) await ctx.sleepUntil(0);
+    let body = "for (let step = 0; step < 214; step++) await ctx.sleepUntil(Date.now() + 1);
                 await ctx.task(agent, 'Write');
                 throw new Error('it gave up');";
     run(&world, "long", body, "failed").await;

@@ -47,7 +47,7 @@ async fn ten_quiet_vignes_cost_at_most_450_requests_an_hour() {
     home.write("vignes.yaml", &settings.to_string());
     home.write("../.config/pinard/credentials.yaml", &json!({"owner": "alice", "gitea": {"host": host}}).to_string());
     home.set(Gitea::TOKEN_VARIABLE, &gitea.token(PINARD));
-    let daemon = Clocked::start(&mut home, &clock, |_| Some(WATCH)).await;
+    let daemon = Clocked::start(&home, &clock, |_| Some(WATCH)).await;
     let rests = async || {
         let status = daemon.control.status().await.unwrap();
         let is_at_rest = status.runs.iter().all(|run| run.state != RunState::Running);

@@ -130,6 +130,26 @@ impl Story {
 }
 
 #[tokio::test]
+async fn a_target_stays_a_need_when_its_follow_up_is_closed_until_a_later_merge_leaves_it_green() {
+    let plan = plan_where("fix-pipeline", [Turn::bash("echo again >> NOTES.md"), summing_up("Try this")]);
+    let story = merged_into_a_red_target(Plan { settings: needs::NOTIFY, ..plan }).await;
+    story.is_follow_up_waiting().await;
+    story.owner.closes(&story.project.merge_request(2).unwrap()).await.unwrap();
+    needs::is_needed_for(&story, "red_target", "After the merge of !1").await;
+
+    story
+        .owner
+        .pushes_to(&story.project, "main", &[(".gitlab-ci.yml", "test: {script: ':'}"), ("NOTES.md", "")], "Mend it")
+        .await
+        .unwrap();
+    story.owners_issue().await;
+    story.run_shows("pricing-swe-2", "waiting_for", "an approval").await;
+    story.reviewer.approves(&story.project.merge_request(3).unwrap()).await.unwrap();
+    story.run_shows("pricing-swe-2", "ending", "its change is merged").await;
+    assert_eq!(story.status().await["needs"], serde_json::json!([]));
+}
+
+#[tokio::test]
 async fn a_red_target_that_the_change_did_not_cause_gets_no_follow_up_and_the_owner_is_told() {
     let story = merged_into_a_red_target(Plan {
         settings: needs::NOTIFY,

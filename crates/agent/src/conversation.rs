@@ -182,7 +182,8 @@ impl<'a> Conversation<'a> {
             0 => ModelCall::estimated(model, estimate),
             _ if reply.is_estimated => ModelCall::estimated(model, reply.usage),
             _ => ModelCall::reported(model, reply.usage),
-        };
+        }
+        .asked_of(&self.request.model);
         self.usage += call.usage;
         let report = self.transcript.record(TranscriptEntry::Spent(call)).shared();
         self.report = Some(report.clone());

@@ -7,6 +7,7 @@
 //! and `history` their meaning; `replay` brings a script up to a history; `run` takes it on from there, a turn at a
 //! time; and `drive` carries out what each turn asks for.
 
+mod checks;
 mod drive;
 mod engine;
 mod error;

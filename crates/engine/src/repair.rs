@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use pinard_types::{Event, Snapshot, action::ProcessSource};
 
 use crate::{
-    Ending, EngineError, Limits, RunDir, StepKind,
+    Ending, EngineError, Limits, RunDir, StepKind, checks,
     error::AtPath,
     history::{Exchange, History},
     journal::{self, Journal},
@@ -127,7 +127,11 @@ pub fn retry(lock: &Lock, limits: Limits, now: Timestamp) -> Result<Rewound, Eng
         Some(Record::Ended { step, .. }) => step,
         _ => None,
     };
-    let checks = if cause.is_none() { failed_checks(&old) } else { vec![] };
+    let checks = if cause.is_none() {
+        checks::behind_the_failure(&old, &old.process.source.load(lock.dir())?, limits)
+    } else {
+        vec![]
+    };
     let cause = cause.or(checks.first().copied());
     let has_failed = |finished: &Finished| finished.error.is_some() || checks.contains(&finished.step);
     let is_cause = |record: &Record| matches!(record, Record::Finished(finished) if Some(finished.step) == cause);
@@ -146,22 +150,6 @@ pub fn retry(lock: &Lock, limits: Limits, now: Timestamp) -> Result<Rewound, Eng
         _ => true,
     }));
     rewrite(lock, &old, records, &voided, now, Record::Retried)
-}
-
-/// The commands that had just ended badly when the process threw, in the order of their results.
-///
-/// It may have told someone with an action since. One that it got past in any other way was no cause.
-fn failed_checks(history: &History) -> Vec<u64> {
-    let step = |exchange: &Exchange| match *exchange {
-        Exchange::Asked(index) | Exchange::Given(index) => &history.steps[index],
-    };
-    let latest = history.exchanges.iter().rev().skip_while(|exchange| step(exchange).request.kind == StepKind::Action);
-    let results = latest.take_while(|exchange| matches!(exchange, Exchange::Given(_))).map(step);
-    let commands =
-        results.filter(|step| step.request.kind == StepKind::Shell).filter_map(|step| step.finished.as_ref());
-    let mut failed: Vec<_> = commands.filter(|it| it.result["success"] == false).map(|it| it.step).collect();
-    failed.reverse();
-    failed
 }
 
 /// The steps that the process does not ask for while `cause`, and every step that failed after it, is pending.

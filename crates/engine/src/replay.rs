@@ -67,6 +67,10 @@ impl Replay {
         Ok((replay.script, replay.backlog))
     }
 
+    pub fn has_failed(&self) -> bool {
+        matches!(self.backlog.turn.end, Some(End { ending: Ending::Failed(_), .. }))
+    }
+
     /// Takes the script's next wish, if it is the step that the journal holds.
     pub fn expect(&mut self, request: &Requested) -> Result<StepCall, EngineError> {
         if let Some(ask) = self.unmatched.pop_front_if(|ask| ask.task == request.task && is_same(&request.args, ask)) {

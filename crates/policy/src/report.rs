@@ -16,7 +16,8 @@ impl Run {
         let status = self.status(mr);
         let after = |time: Timestamp| time.duration_since(self.created_at).as_secs().max(0).cast_unsigned();
         let outcome = match &self.phase {
-            _ if self.request.is_some() => Outcome::Request,
+            _ if self.request.is_some() => Outcome::Other,
+            Phase::Reaped(Ending::Finished) if self.issue.is_none() && mr.is_none() => Outcome::Other,
             Phase::Live | Phase::Reaping(_) => Outcome::Live,
             Phase::Reaped(_) if mr.is_some_and(MrWatch::is_merged) => Outcome::Merged,
             Phase::Reaped(_) => Outcome::NotMerged,
@@ -105,7 +106,7 @@ mod tests {
             RunOutcome { interventions: 2, ..outcome(Outcome::NotMerged, "a", 3.0, None) },
             outcome(Outcome::NotMerged, "a", 1.0, None),
             outcome(Outcome::Live, "a", 10.0, Some(5)),
-            outcome(Outcome::Request, "a", 0.5, None),
+            outcome(Outcome::Other, "a", 0.5, None),
             outcome(Outcome::Merged, "b", 0.0, None),
         ];
         let words: Vec<_> = of(at(0), runs).by_model.iter().map(|it| it.figures().map(|(_, words)| words)).collect();

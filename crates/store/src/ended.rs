@@ -38,13 +38,16 @@ impl Transaction<'_> {
     /// found their target green.
     pub fn runs_left_to_people(&self, since: Timestamp) -> Result<Vec<Run>> {
         let sql = "SELECT record FROM runs r INDEXED BY runs_left_to_people \
-             WHERE ending IN ('breaker', 'merged_but_red') AND ended >= ? AND NOT removed AND NOT CASE ending \
-               WHEN 'breaker' THEN \
+             WHERE is_left_to_people AND ended >= ? AND NOT removed AND NOT CASE WHEN left_red THEN \
+                 EXISTS (SELECT 1 FROM runs l JOIN merge_requests m ON m.run = l.id \
+                         WHERE vigne = r.vigne AND l.record ->> 'target' = r.record ->> 'target' AND ending = 'merged' \
+                         AND ended >= r.ended AND julianday(m.record ->> 'merged_at') > \
+                           (SELECT coalesce(max(julianday(record ->> 'merged_at')), 0) FROM merge_requests WHERE run = r.id)) \
+               ELSE \
                  EXISTS (SELECT 1 FROM runs WHERE vigne = r.vigne AND issue = r.issue AND seq > r.seq) \
                  OR EXISTS (SELECT 1 FROM runs WHERE vigne = r.vigne AND record ->> 'branch' = r.record ->> 'branch' \
                             AND record ->> 'continued_from' IS NOT NULL AND seq > r.seq) \
-               ELSE EXISTS (SELECT 1 FROM runs WHERE vigne = r.vigne AND record ->> 'target' = r.record ->> 'target' \
-                            AND ending = 'merged' AND ended > r.ended) END";
+               END";
         self.records(sql, [since.as_second()])
     }
 

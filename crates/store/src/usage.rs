@@ -74,7 +74,7 @@ impl Transaction<'_> {
             let (day, vigne) = (budget::day(now).to_string(), vigne.unwrap_or_default());
             self.execute(sql, params![day, vigne, column(usage.total()), MOST_TOKENS.cast_signed()])?;
         }
-        if let Some(cost) = prices.of(&call.into()) {
+        if let Some(cost) = prices.of_call(call) {
             self.set_cost(&call.id, cost)?;
         }
         Ok(true)

@@ -19,6 +19,12 @@ pub struct ModelCall {
     /// The figures are Pinard's guess, since none were reported.
     #[serde(default)]
     pub estimated: bool,
+    /// The model that was asked for, if the reply names another, as a gateway's does for an alias.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias: Option<String>,
+    /// The figures are those of several requests, so they say nothing of how long each was.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_a_sum: bool,
 }
 
 impl ModelCall {
@@ -27,7 +33,19 @@ impl ModelCall {
         // An agent or a funder may be the one who names it.
         const LONGEST_NAME: usize = 200;
         let model = model.map(|name| name.chars().filter(|c| !c.is_control()).take(LONGEST_NAME).collect());
-        Self { id: format!("{:032x}", fastrand::u128(..)), model, usage, estimated: false }
+        Self {
+            id: format!("{:032x}", fastrand::u128(..)),
+            model,
+            usage,
+            estimated: false,
+            alias: None,
+            is_a_sum: false,
+        }
+    }
+
+    /// The same call, of a request for that model.
+    pub fn asked_of(self, model: &str) -> Self {
+        Self { alias: Some(model.to_owned()).filter(|_| self.model.as_deref() != Some(model)), ..self }
     }
 
     /// A call for which no figures were given.

@@ -165,6 +165,7 @@ impl<'a> Session<'a> {
                     let Some(text) = prompt::late_steering(&std::mem::take(&mut self.messages)) else {
                         return Ok(Some(result));
                     };
+                    self.deadline = None;
                     self.say(text).await;
                     return Ok(None);
                 }

@@ -41,6 +41,7 @@ impl Report {
             vec![ModelCall::reported(model, self.whole)]
         };
         calls.retain(|call| call.usage.total() > 0);
+        calls.iter_mut().for_each(|call| call.is_a_sum = true);
         calls
     }
 

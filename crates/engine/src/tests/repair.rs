@@ -147,6 +147,33 @@ async fn a_retry_tries_again_every_task_that_failed_at_the_same_time() {
 }
 
 #[tokio::test]
+async fn a_retry_runs_the_commands_again_that_the_process_threw_over_and_no_others() {
+    let cases: [(&str, &[bool], &[u64]); 7] = [
+        ("const a = await sh(), b = await sh(); if (!a.success || !b.success) throw 'red';", &[false, true], &[1, 2]),
+        ("const a = await sh(), b = await sh(); if (a.exitCode + b.exitCode) throw 'red';", &[false, false], &[1, 2]),
+        ("await sh(); if (!(await sh()).success) throw 'red';", &[false, false], &[2]),
+        ("try { if (!(await sh()).success) throw 'red'; } finally { await sh(); }", &[false, true], &[1, 2]),
+        ("if (!(await sh()).success) { await sh('log'); throw 'red'; }", &[false, true], &[1]),
+        ("await sh(); await sh('deploy'); throw 'a slip';", &[false, true], &[]),
+        ("if (!(await sh()).success) await sh('make'); await sh('deploy'); throw 'a slip';", &[false, true, true], &[]),
+    ];
+    for (body, results, again) in cases {
+        let sh = "const sh = (command = 'check') => ctx.task(shell, {command});";
+        let shell = "const shell = defineTask('sh', (shell) => ({kind: 'shell', shell}));";
+        let fixture = Fixture::new(&format!("{shell} {sh} {body}")).await;
+        let result = |success: &bool| {
+            Ok(json!({"success": success, "exitCode": i32::from(!success), "stdout": "", "stderr": ""}))
+        };
+        fixture.host.will_give(results.iter().chain(&[true; 2]).map(result));
+        fixture.failure().await;
+        fixture.engine.retry(&fixture.dir).await.unwrap();
+        fixture.drive().await;
+        let run_again: Vec<_> = fixture.host.attempts()[results.len()..].iter().map(|(step, _)| *step).collect();
+        assert_eq!((run_again.len(), run_again.first()), (again.len(), again.first()), "{body}");
+    }
+}
+
+#[tokio::test]
 async fn a_slip_in_the_process_itself_is_fixed_by_an_upgrade_and_a_retry() {
     let fixture = Fixture::new("await ctx.task(echo); return nope;").await;
     fixture.failure().await;

@@ -44,6 +44,9 @@ impl Decision {
         self.show_waiting_label(false);
         self.effects
             .extend(self.origin.note(format!("held/{}", digest(problem)), texts::cannot_start(problem, people)));
+        let message = format!("{}#{} cannot start: {problem}", self.origin.repo, self.watch.iid);
+        let event = self.origin.event(format!("held/{}", digest(problem)), EventKind::Notification, message);
+        self.effects.push(Effect::Log(event.needing(NeedKind::Issue)));
         self.watch.waiting_for = Some(format!("a person: {problem}"));
         // The remedy may be a new branch or an edited file, and neither shows on the issue.
         self.urgency = Urgency::BackingOff;

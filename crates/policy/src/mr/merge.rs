@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use pinard_forge::{Change, Discussion, MergeRequest, Mergeability, Note, Review};
-use pinard_types::{EventKind, NeedKind, Sha};
+use pinard_types::{EventKind, Sha};
 
 use super::{Context, Decision, Observation};
 use crate::{Ci, Effect, People, Urgency, budget::Hold, state::Refusals, texts};
@@ -82,7 +82,13 @@ impl Decision {
         } else if is_earned && let Some((what, urgency)) = self.obstacle_on_the_forge(observed) {
             self.renew_pipeline(observed);
             // Only a lasting refusal is left at that.
-            if urgency == Urgency::Settled { self.wait_for_a_person(what, urgency) } else { self.wait(what, urgency) }
+            if urgency == Urgency::Settled {
+                self.wait_for_a_person(what, urgency)
+            } else if urgency == Urgency::BackingOff {
+                self.wait_in_doubt(what, mr)
+            } else {
+                self.wait(what, urgency)
+            }
         } else if is_earned {
             let (sha, squash, last_note) = (mr.sha.clone(), mr.squash, observed.view.last_note());
             self.permit = Some(MergePermit { iid: mr.iid, sha, squash, last_note });
@@ -96,8 +102,7 @@ impl Decision {
             let mr = &observed.view.mr;
             if !mr.draft && Ci::of(&observed.view.pipelines) == Ci::Green {
                 let message = format!("!{} is green, and waits for a person to merge it", mr.iid);
-                let event = self.origin.event(format!("green/{}", mr.sha), EventKind::Notification, message);
-                self.effects.push(Effect::Log(event.needing(NeedKind::Review)));
+                self.call_a_person(format!("green/{}", mr.sha), message);
             }
             self.wait_for_a_person("a person to review and merge", Urgency::Settled);
             return false;

@@ -23,7 +23,7 @@ use jiff::Timestamp;
 pub use merge::{MergeEvidence, MergePermit};
 pub use objections::people_behind;
 use pinard_forge::{Discussion, LastRead, Memo, MergeRequest, Mergeability, MrState, MrView, Note, Roles};
-use pinard_types::{EventKind, Sha};
+use pinard_types::{EventKind, NeedKind, Sha};
 pub use pipelines::MAX_FAILURES;
 pub use post_merge::{AfterMerge, after_merge, hidden_after_merge};
 
@@ -31,6 +31,8 @@ use crate::{
     Effect, Ending, Gates, Lesson, MrWatch, Origin, People, Run, Stage, Urgency, Write, instruction,
     state::{ReadComments, Train},
 };
+
+const STANDSTILL: jiff::SignedDuration = jiff::SignedDuration::from_mins(5);
 
 /// A merge request as the forge shows it now.
 #[derive(Debug, Clone, Default)]
@@ -312,7 +314,21 @@ impl Decision {
     /// Tells the owner, once for each value of `which`.
     fn tell(&mut self, which: String, note: String, message: String) {
         self.effects.extend(self.origin.note(&which, note));
-        self.log(which, EventKind::Notification, message);
+        self.call_a_person(which, message);
+    }
+
+    fn call_a_person(&mut self, which: String, message: String) {
+        self.effects
+            .push(Effect::Log(self.origin.event(which, EventKind::Notification, message).needing(NeedKind::Review)));
+    }
+
+    /// Waits for what usually comes by itself. Once the merge request has stood still for a while, it will not.
+    fn wait_in_doubt(&mut self, what: String, mr: &MergeRequest) {
+        if self.origin.now.duration_since(mr.updated_at) < STANDSTILL || self.watch.waiting_for.is_some() {
+            return self.wait(what, Urgency::BackingOff);
+        }
+        self.call_a_person(format!("standstill/{}", mr.sha), format!("!{} still waits for {what}", mr.iid));
+        self.wait_for_a_person(what, Urgency::BackingOff);
     }
 
     fn notice_conflict(&mut self, observed: &Observation) {

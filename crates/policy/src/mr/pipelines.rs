@@ -69,16 +69,20 @@ impl Decision {
         let ids =
             || observed.view.pipelines.iter().map(|pipeline| pipeline.id.to_string()).collect::<Vec<_>>().join("+");
         match *self.watch.ci.insert(Ci::of(&observed.view.pipelines)) {
-            Ci::Absent => self.wait("a pipeline for the newest commit", Urgency::BackingOff),
+            Ci::Absent => self.wait_in_doubt("a pipeline for the newest commit".into(), &observed.view.mr),
             Ci::Running => self.wait("the pipeline", Urgency::EveryPoll),
             Ci::Blocked => {
+                self.call_a_person(
+                    format!("blocked/{}", ids()),
+                    format!("The pipeline of !{iid} was skipped, or needs a manual job"),
+                );
                 self.wait_for_a_person("a pipeline that was skipped or needs a manual job", Urgency::BackingOff)
             }
             Ci::Cancelled => {
                 if observed.is_current() {
                     self.deliver(ids(), EventKind::PipelineCancelled, format!("The pipeline of !{iid} was cancelled"));
                 }
-                self.wait("the cancelled pipeline to run again", Urgency::BackingOff);
+                self.wait_in_doubt("the cancelled pipeline to run again".into(), &observed.view.mr);
             }
             Ci::Failed => {
                 if let Some(failure) =

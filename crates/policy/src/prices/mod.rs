@@ -4,7 +4,7 @@ mod table;
 
 use std::collections::BTreeMap;
 
-use pinard_types::{Dollars, ModelUsage};
+use pinard_types::{Dollars, ModelCall, ModelUsage};
 use table::TABLE;
 
 /// The operator's own prices, by model, which come before the table's.
@@ -25,10 +25,20 @@ impl Prices {
         self.rates(model, 0).is_some()
     }
 
-    /// The cost of one call; none if its model has no price.
-    pub fn of(&self, call: &ModelUsage) -> Option<Dollars> {
-        let tokens = [call.uncached_input_tokens, call.cache_read_tokens, call.cache_write_tokens, call.output_tokens];
-        let rates = self.rates(call.model.as_deref()?, tokens[..3].iter().copied().fold(0, u64::saturating_add))?;
+    /// The cost of a call; none if its model has no price. An alias counts if the operator has priced it.
+    pub fn of_call(&self, call: &ModelCall) -> Option<Dollars> {
+        let alias = call.alias.clone().filter(|alias| {
+            self.0.contains_key(&alias.to_lowercase()) || !call.model.as_ref().is_some_and(|model| self.has(model))
+        });
+        self.of(&ModelUsage { model: alias.or(call.model.clone()), calls: 1 + u64::from(call.is_a_sum), ..call.into() })
+    }
+
+    /// The same for a model's usage. Only a single call can be told to be long.
+    pub fn of(&self, usage: &ModelUsage) -> Option<Dollars> {
+        let tokens =
+            [usage.uncached_input_tokens, usage.cache_read_tokens, usage.cache_write_tokens, usage.output_tokens];
+        let input = if usage.calls > 1 { 0 } else { tokens[..3].iter().copied().fold(0, u64::saturating_add) };
+        let rates = self.rates(usage.model.as_deref()?, input)?;
         let part = |(tokens, rate): (u64, Dollars)| u128::from(tokens) * u128::from(rate.billionths());
         let sum = tokens.into_iter().zip(rates).map(part).fold(0, u128::saturating_add);
         Some(Dollars::from_billionths(sum.div_ceil(1_000_000).try_into().unwrap_or(u64::MAX)))
@@ -79,6 +89,15 @@ mod tests {
         assert_eq!(cost(&listed, "claude-haiku-4-5-20251001", [1000, 20_000, 4000, 500]), Some(0.0105));
         assert_eq!(cost(&listed, "gpt-6.2-sol-2026-11-02", [2000, 270_000, 0, 1000]), Some(0.041));
         assert_eq!(cost(&listed, "gpt-6.2-sol", [2000, 271_000, 0, 1000]), Some(0.0772));
+    }
+
+    #[test]
+    fn a_whole_turn_is_no_long_request_and_an_alias_has_the_operators_price() {
+        let own = Prices::from_iter([("mine".into(), [1.0; 4].map(Dollars::from))]);
+        let call = ModelCall::reported(Some("gpt-6.2-sol"), pinard_types::Usage::new(1_000_000, 0));
+        let calls =
+            [ModelCall { is_a_sum: true, ..call.clone() }, call.clone().asked_of("other"), call.asked_of("mine")];
+        assert_eq!(calls.map(|call| own.of_call(&call).map(f64::from)), [2.0, 4.0, 1.0].map(Some));
     }
 
     #[test]

@@ -22,7 +22,7 @@ pub use progress::{Audience, Progress, Wait, Waits};
 pub use start::NewRun;
 
 use crate::{
-    Account, Activity, Clearance, Effect, Ending, GivenAnswer, Interruption, Lesson, Need, Phase, Run,
+    Account, Activity, Clearance, Effect, Ending, GivenAnswer, Interruption, Lesson, MrWatch, Need, Phase, Run,
     placement::Placement,
 };
 
@@ -62,8 +62,11 @@ pub enum Input {
     Spent(u64),
     /// So many of the tokens that it has spent have cost that.
     Priced(u64, Dollars),
-    /// As it ends, it has had so many rounds of review.
-    Reviewed(u64),
+    /// As it ends, it has had so many rounds of review, and these merge requests, oldest first.
+    Ending {
+        review_rounds: u64,
+        mrs: Vec<MrWatch>,
+    },
     /// A person has dealt with what it has left.
     Dismissed,
 
@@ -146,7 +149,11 @@ impl Run {
             Input::Priced(tokens, cost) => {
                 (self.priced_tokens, self.cost) = (self.priced_tokens.saturating_add(tokens), self.cost + cost);
             }
-            Input::Reviewed(rounds) => self.review_rounds = Some(rounds),
+            Input::Ending { review_rounds, mrs } => {
+                let last_merged = mrs.iter().rfind(|mr| mr.is_merged());
+                self.left_red = last_merged.filter(|mr| mr.ending() == Ending::MergedButRed).map(|mr| mr.iid);
+                self.review_rounds = Some(review_rounds);
+            }
             Input::Dismissed => self.is_dismissed = self.is_reaped(),
             Input::Asked(key) => (self.asked, self.question) = (true, Some(key)),
             // It may have written another since.
@@ -154,7 +161,10 @@ impl Run {
                 self.interventions += u32::from(self.activity.need == Some(NeedKind::Question) && self.asked);
                 self.asked &= self.question != question;
             }
-            Input::Messaged => self.asked = false,
+            Input::Messaged => {
+                self.interventions += u32::from(self.activity.need == Some(NeedKind::Question) && self.asked);
+                self.asked = false;
+            }
             Input::ReleasedIssue => self.released_issue = true,
             // The poll and `read_issue` both count, and the older list may arrive last.
             Input::Withheld(count) => self.withheld = self.withheld.max(count),

@@ -21,13 +21,16 @@ impl Run {
         let iid = status.mr.unwrap_or_default();
         let (kind, message) = match (&self.phase, &self.activity.gate, self.activity.need) {
             _ if self.is_dismissed => return None,
+            (Phase::Reaped(ending), ..) if self.left_red.is_some() || *ending == Ending::MergedButRed => {
+                let (iid, target) = (self.left_red.unwrap_or(iid), &self.target);
+                (
+                    NeedKind::RedTarget,
+                    format!("After the merge of !{iid}, a pipeline of `{target}` or of a tag stayed red."),
+                )
+            }
             (Phase::Reaped(Ending::Breaker), ..) => {
                 (NeedKind::Breaker, format!("The pipeline of !{iid} kept failing, so the run was stopped."))
             }
-            (Phase::Reaped(Ending::MergedButRed), ..) => (
-                NeedKind::RedTarget,
-                format!("After the merge of !{iid}, a pipeline of `{}` or of a tag stayed red.", self.target),
-            ),
             (Phase::Reaping(_) | Phase::Reaped(_), ..) => return None,
             (_, Some(open), _) => (open.kind.need(), open.gate.question.clone()),
             (.., Some(NeedKind::Question)) => (NeedKind::Question, question.map_or_else(waits, Into::into)),

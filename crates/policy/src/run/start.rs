@@ -58,6 +58,7 @@ impl From<NewRun> for Run {
             interventions: 0,
             review_rounds: None,
             is_dismissed: false,
+            left_red: None,
             before_agents_push: None,
             branch: new.branch,
             target: new.target,

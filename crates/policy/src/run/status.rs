@@ -43,6 +43,9 @@ impl Run {
     /// The run in brief, with its newest merge request.
     pub fn status(&self, mr: Option<&MrWatch>) -> RunStatus {
         let (ended, ending) = match &self.phase {
+            Phase::Reaped(Ending::Finished) if self.request().is_some_and(|request| request.is_answered) => {
+                (Some(RunState::Completed), Some("it has answered".into()))
+            }
             Phase::Reaped(ending) => (Some(ending.state()), Some(texts::ending(ending))),
             Phase::Reaping(_) => (Some(RunState::Running), None),
             Phase::Live => (None, None),

@@ -99,6 +99,9 @@ pub struct Run {
     /// Known once it has ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) review_rounds: Option<u64>,
+    /// It has ended with the pipelines red after the merge of that merge request, whatever became of a follow-up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) left_red: Option<u64>,
     /// It has ended, and a person has dealt with what it left.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_dismissed: bool,

@@ -64,7 +64,8 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
         funding::follow(state, run, pinard_policy::capsule::Stage::Ended)?;
         let mut reviews = state.taken_events(run.id())?;
         reviews.retain(|event| matches!(event.kind, EventKind::ReviewComment { .. }));
-        state.transition(run.id(), Input::Reviewed(pinard_policy::budget::rounds(&reviews, &[])))?;
+        let (review_rounds, mrs) = (pinard_policy::budget::rounds(&reviews, &[]), state.mrs_of(run.id())?);
+        state.transition(run.id(), Input::Ending { review_rounds, mrs })?;
         services.show_within(state, run.id(), Progress::Reaped)?;
         state.set_ended(run.id(), ended_at)
     })?;

@@ -9,11 +9,13 @@ ALTER TABLE runs ADD COLUMN ending TEXT AS (iif(json_type(record, '$.phase.reape
 ALTER TABLE runs ADD COLUMN tokens REAL AS (coalesce(record ->> 'tokens', 0));
 ALTER TABLE runs ADD COLUMN priced_tokens REAL AS (coalesce(record ->> 'priced_tokens', 0));
 ALTER TABLE runs ADD COLUMN cost REAL AS (round(coalesce(record ->> 'cost', 0) * 1e9));
+ALTER TABLE runs ADD COLUMN left_red INTEGER AS (ending IS 'merged_but_red' OR record ->> 'left_red' IS NOT NULL);
+ALTER TABLE runs ADD COLUMN is_left_to_people INTEGER AS (left_red OR ending IS 'breaker');
 
 -- With these, what is shown all the time costs the same however many runs have ended.
 CREATE INDEX runs_unreaped ON runs (seq) WHERE NOT reaped;
 CREATE INDEX runs_ended ON runs (seq) WHERE reaped AND NOT removed;
-CREATE INDEX runs_left_to_people ON runs (ended) WHERE ending IN ('breaker', 'merged_but_red');
+CREATE INDEX runs_left_to_people ON runs (ended) WHERE is_left_to_people;
 CREATE INDEX runs_merged ON runs (vigne, record ->> 'target', ended) WHERE ending = 'merged';
 CREATE INDEX runs_continuing ON runs (vigne, record ->> 'branch') WHERE record ->> 'continued_from' IS NOT NULL;
 CREATE INDEX issues_waiting ON issues (vigne, iid) WHERE record ->> 'waiting_for' IS NOT NULL;

@@ -124,8 +124,8 @@ pub enum Outcome {
     Live,
     Merged,
     NotMerged,
-    // It was an answer, a review or help on a person's merge request, and had none of its own to merge.
-    Request,
+    // It had nothing of its own to merge: an answer, a review, help on a person's merge request, or a report.
+    Other,
 }
 
 impl Outcomes {

@@ -49,7 +49,7 @@ pub fn section(overview: &Overview, query: &OverviewQuery) -> Markup {
         section #runs {
             div.heading {
                 h2 { "Runs" span.count { (count) } }
-                input #filter type="search" value=(query.q) placeholder="Filter: words, #3, api!4" aria-label="Filter runs";
+                input #filter type="search" value=(query.q) placeholder="Filter, as by #3" aria-label="Filter runs";
             }
             @for (name, runs) in &parcelles {
                 details.panel.parcelle id=(format!("parcelle-{name}")) open {

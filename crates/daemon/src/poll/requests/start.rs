@@ -184,7 +184,8 @@ impl Starting<'_> {
         // With a red pipeline the hint goes to the agent that fixes that, which also has the logs.
         let is_red =
             Ci::of(&api.pipelines_of(&mr).await.or_else(|error| error.unless(ErrorKind::Hidden))?) == Ci::Failed;
-        let hint = (!words.is_empty() && !(is_red && self.ready.is_a_hint)).then(|| self.ready.as_event(&origin, on));
+        let is_for_the_fix = is_red && self.ready.is_a_hint;
+        let hint = (!words.is_empty() && !is_for_the_fix).then(|| self.ready.as_event(&origin, on));
         let Some(start) = self.begin(run, issue, None).await? else { return Ok(None) };
         Ok(Some(start.into_iter().chain([Effect::WatchMr(new_watch.into()), said]).chain(hint).collect()))
     }
