@@ -59,6 +59,7 @@ async fn a_pause_needs_no_daemon() {
     work: no daemon is running; `aoc daemon` starts one
     paused: no task starts and nothing is merged until `aoc resume`
     Tokens today (UTC): 0 of 2000000
+    Cost today (UTC): $0.00
 
     No runs yet. Assign an issue to the bot, or use `aoc spawn`.
     ");

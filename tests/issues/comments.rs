@@ -80,6 +80,7 @@ async fn one_status_note_follows_the_run_and_counts_what_the_agent_was_not_shown
     - Run: `pricing-swe-1`
     - Step: Make the change
     - Tokens: N
+    - Cost: unpriced
     - Comments withheld from the agent: 1 (internal, or by bots or people without a trusted role)
     =====
     **Pinard is waiting.**
@@ -89,6 +90,7 @@ async fn one_status_note_follows_the_run_and_counts_what_the_agent_was_not_shown
     - Waiting for: an approval
     - Merge request: !1
     - Tokens: N
+    - Cost: unpriced
     - Comments withheld from the agent: 3 (internal, or by bots or people without a trusted role)
     =====
     **Pinard has ended this run:** its change is merged.
@@ -96,6 +98,7 @@ async fn one_status_note_follows_the_run_and_counts_what_the_agent_was_not_shown
     - Run: `pricing-swe-1`
     - Merge request: !1
     - Tokens: N
+    - Cost: unpriced
     - Comments withheld from the agent: 3 (internal, or by bots or people without a trusted role)
     ");
 

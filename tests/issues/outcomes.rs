@@ -94,7 +94,7 @@ async fn tests_that_stay_red_get_three_fixes_and_then_a_gate_that_an_approver_an
 
     world.owner.comments_on(&issue, "@pinard answer skip tests").await.unwrap();
     let mr = world.until("the merge request", async || world.project.merge_request(1)).await;
-    assert!(mr.view().description.contains("Tests before the push: failing."));
+    assert!(mr.view().description.contains("**`sh test.sh` failed**, and a person had me go on."));
 }
 
 #[tokio::test]

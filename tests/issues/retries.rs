@@ -56,6 +56,7 @@ async fn only_an_approver_stops_and_retries_by_comment() {
     - Run: `pricing-swe-1`
     - Merge request: !1
     - Tokens: N
+    - Cost: unpriced
 
     To go on with this merge request, comment `@pinard continue`, with a hint if you have one. `@pinard retry` closes it and starts afresh.
     ");
