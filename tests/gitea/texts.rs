@@ -36,6 +36,9 @@ async fn files_that_are_attached_without_a_link_are_named_and_can_be_read() {
     attach(&team, &format!("issues/comments/{comment}"), "input.txt", "Morgon").await;
     team.assigns_the_bot(ALICE, issue).await;
     team.start().await;
+    // By the second in which it falls, the assignment may not count for the text.
+    team.polls().await;
+    team.comments(ALICE, ItemRef::Issue(issue), "@pinard approve").await;
 
     let has_read =
         async || team.model.conversations().first().map(|it| it.tool_results.clone()).filter(|it| it.len() > 1);
