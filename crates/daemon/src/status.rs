@@ -14,7 +14,8 @@ use serde_json::json;
 
 /// Nothing tells that somebody has mended by hand what an ended run left, so it stops being a need by age.
 const NEEDED_FOR: SignedDuration = SignedDuration::from_hours(7 * 24);
-const DAYS: u16 = 14;
+/// How many days of spending are shown, unless more are asked for.
+pub(crate) const DAYS: u16 = 14;
 
 /// The part of the status that the store holds, with every run on record.
 pub(crate) fn status(state: &Transaction, now: Timestamp) -> pinard_store::Result<Status> {

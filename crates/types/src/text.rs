@@ -58,6 +58,15 @@ pub fn without_closings(text: &str) -> String {
     text
 }
 
+/// A field of a JSON object, for people. A text keeps its lines, which JSON would escape.
+pub fn field(name: &str, value: &serde_json::Value) -> String {
+    match value.as_str() {
+        Some(text) if text.contains('\n') => format!("{name}:\n{text}"),
+        Some(text) => format!("{name}: {text}"),
+        None => format!("{name}: {value:#}"),
+    }
+}
+
 /// A time in the unit that suits it.
 pub fn duration(seconds: f64) -> String {
     match seconds {

@@ -4,7 +4,7 @@ use pinard_engine::{StepKind, StepSummary};
 use pinard_runner::{Context, Result};
 use pinard_types::{
     action::{Inspect, Inspected, StepInfo},
-    text::bounded,
+    text::{bounded, field},
 };
 use serde_json::Value;
 
@@ -68,22 +68,17 @@ fn trouble(kind: StepKind, result: &Value) -> Option<String> {
     }
 }
 
-/// Texts keep their lines, which JSON would escape.
 fn readable(kind: StepKind, result: &Value, longest: usize) -> String {
-    let field = |(name, value): (&String, &Value)| match value {
-        Value::Null => None,
-        Value::String(text) if text.is_empty() => None,
-        Value::String(text) if text.contains('\n') => Some(format!("{name}:\n{text}")),
-        Value::String(text) => Some(format!("{name}: {text}")),
-        _ => Some(format!("{name}: {value:#}")),
-    };
+    let unless_empty = |(name, value): (&String, &Value)| (!value.is_null() && value != "").then(|| field(name, value));
     match result {
         _ if kind == StepKind::Shell => {
             let streams =
                 ["stdout", "stderr"].into_iter().filter_map(|name| result[name].as_str()).filter(|it| !it.is_empty());
             streams.map(|text| bounded(text.trim_end(), longest)).collect::<Vec<_>>().join("\n")
         }
-        Value::Object(fields) => bounded(&fields.iter().filter_map(field).collect::<Vec<_>>().join("\n"), longest),
+        Value::Object(fields) => {
+            bounded(&fields.iter().filter_map(unless_empty).collect::<Vec<_>>().join("\n"), longest)
+        }
         Value::Null => String::new(),
         other => bounded(&format!("{other:#}"), longest),
     }

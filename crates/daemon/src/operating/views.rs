@@ -57,7 +57,7 @@ pub(crate) fn events(context: &Context, GetEvents { run, limit }: GetEvents) -> 
 
 pub(crate) fn spending(context: &Context, GetSpending { days }: GetSpending) -> Result<Spending> {
     Ok(context.store.read(|state| {
-        let mut days = status::days(state, days.unwrap_or(14).clamp(1, 366), context.clock.now())?;
+        let mut days = status::days(state, days.unwrap_or(status::DAYS).clamp(1, 366), context.clock.now())?;
         let span = days.first().zip(days.last());
         for (of, usage) in span.map_or(Ok(vec![]), |(first, last)| state.usage_by_day(first.day, last.day))? {
             days.iter_mut().filter(|it| it.day == of).for_each(|day| day.by_model.push(usage.clone()));

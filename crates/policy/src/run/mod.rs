@@ -158,11 +158,11 @@ impl Run {
             Input::Asked(key) => (self.asked, self.question) = (true, Some(key)),
             // It may have written another since.
             Input::Replied(question) => {
-                self.interventions += u32::from(self.activity.need == Some(NeedKind::Question) && self.asked);
+                self.count_a_reply();
                 self.asked &= self.question != question;
             }
             Input::Messaged => {
-                self.interventions += u32::from(self.activity.need == Some(NeedKind::Question) && self.asked);
+                self.count_a_reply();
                 self.asked = false;
             }
             Input::ReleasedIssue => self.released_issue = true,
@@ -183,6 +183,11 @@ impl Run {
             Input::LessonSettled(lesson) => self.lessons.retain(|other| *other != lesson),
         }
         vec![]
+    }
+
+    /// A person has stepped in, if the run was waiting for that reply.
+    fn count_a_reply(&mut self) {
+        self.interventions += u32::from(self.activity.need == Some(NeedKind::Question) && self.asked);
     }
 
     fn was_refused(&mut self, hosts: Vec<HostPattern>) {

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 use pinard_types::{
     TranscriptEntry,
     action::{StepInfo, TranscriptLine},
-    text::bounded,
+    text::{bounded, field},
 };
 use serde_json::Value;
 
@@ -57,13 +57,8 @@ fn folded(class: &str, label: &str, gist: &str, text: &str) -> Markup {
     }
 }
 
-/// Texts keep their lines, which JSON would escape.
 fn arguments(args: &Value) -> String {
     let Some(args) = args.as_object() else { return format!("{args:#}") };
-    let argument = |(name, value): (&String, &Value)| match value.as_str() {
-        Some(text) if text.contains('\n') => format!("{name}:\n{text}"),
-        Some(text) => format!("{name}: {text}"),
-        None => format!("{name}: {value:#}"),
-    };
-    args.iter().map(argument).collect::<Vec<_>>().join("\n")
+
+    args.iter().map(|(name, value)| field(name, value)).collect::<Vec<_>>().join("\n")
 }
