@@ -253,8 +253,11 @@ impl Taking<'_> {
     }
 
     fn is_an_order(self) -> bool {
-        self.instruction().is_some_and(|it| it.is_order(None))
-            || instruction::is_an_override(&self.note.body, &self.context.people.bot)
+        self.instruction().is_some_and(|it| it.is_order(None)) || self.is_an_override()
+    }
+
+    fn is_an_override(self) -> bool {
+        instruction::is_an_override(&self.note.body, &self.context.people.bot)
     }
 
     /// Whether an approver has said stop since.
@@ -274,6 +277,8 @@ impl Taking<'_> {
             }
             (Some(Instruction::Answer { .. }), _) => Outcome::Say(texts::cannot_answer(crate::orders::NO_GATE)),
             (Some(Instruction::Retry), _) => self.retry(),
+            // It is an order and no question, also when the merge request has ended before it was read.
+            (_, Item::Mr(_)) if self.context.own_run.is_some() && self.is_an_override() => Outcome::Nothing,
             // The run has been told, or has been given it as an answer.
             (_, Item::Mr(_)) if is_watched => Outcome::Nothing,
             (Some(Instruction::Continue), _) if self.live_run().is_some() => Outcome::Nothing,
