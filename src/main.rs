@@ -14,6 +14,7 @@ mod output;
 mod run_location;
 mod signals;
 mod source;
+mod variables;
 
 use std::process::ExitCode;
 

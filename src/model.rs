@@ -68,7 +68,7 @@ fn token_command(models: &Models, environment: &Environment) -> Option<TokenComm
 }
 
 /// The variable that should hold the key; none for a provider that takes no key.
-fn key_variable(models: &Models) -> Outcome<Option<String>> {
+pub fn key_variable(models: &Models) -> Outcome<Option<String>> {
     let usual =
         default_key_variable(&models.provider).map_err(|error| Failure::usage(format!("models.provider: {error}")))?;
     match &models.api_key_env {

@@ -43,5 +43,6 @@ mod settings;
 mod team;
 mod teammate;
 mod transports;
+mod unattended;
 mod usage;
 mod worktree;

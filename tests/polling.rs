@@ -35,6 +35,11 @@ struct Field {
 impl Field {
     /// Each vigne has `each` live runs with a green merge request, and nothing has happened for ten minutes.
     async fn new(vignes: usize, each: usize) -> Self {
+        Self::waiting_for("an approval", vignes, each).await
+    }
+
+    /// The same, or with `the pipeline` each has one that never ends.
+    async fn waiting_for(what: &str, vignes: usize, each: usize) -> Self {
         let (mut home, clock) = (Home::new(), ManualClock::new(jiff::Timestamp::now()));
         let now = Arc::new({
             let clock = clock.clone();
@@ -57,6 +62,9 @@ impl Field {
             }
             projects.push(project);
         }
+        if what == "the pipeline" {
+            gitlab.hold(Work::Jobs);
+        }
         let daemon = start_daemon(&mut home, &gitlab, &bot, vignes, &clock).await;
         let mut field = Self { clock, gitlab, daemon, alice, bot, projects, mrs: vec![], _home: home };
         field.rest().await;
@@ -69,7 +77,7 @@ impl Field {
         }
         field.polls(20).await;
         let runs = field.daemon.control.status().await.unwrap().runs;
-        assert_eq!(runs.iter().filter(|run| run.waiting_for.as_deref() == Some("an approval")).count(), vignes * each);
+        assert_eq!(runs.iter().filter(|run| run.waiting_for.as_deref() == Some(what)).count(), vignes * each);
         field
     }
 
@@ -138,8 +146,8 @@ async fn start_daemon(home: &mut Home, gitlab: &GitLab, bot: &Person, vignes: us
 }
 
 /// The costliest hour in two.
-async fn requests_an_hour(vignes: usize, each: usize) -> usize {
-    let requests = Field::new(vignes, each).await.polls(2 * HOUR).await;
+async fn requests_an_hour(waiting_for: &str, vignes: usize, each: usize) -> usize {
+    let requests = Field::waiting_for(waiting_for, vignes, each).await.polls(2 * HOUR).await;
     let most = requests.windows(HOUR).map(|hour| hour.iter().sum()).max().unwrap();
     println!(
         "{vignes} vignes, {} MRs: at most {most} requests an hour, and {} a poll",
@@ -151,13 +159,13 @@ async fn requests_an_hour(vignes: usize, each: usize) -> usize {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn ten_quiet_vignes_cost_at_most_450_requests_an_hour() {
-    assert!(requests_an_hour(10, 1).await <= 450);
+    assert!(requests_an_hour("an approval", 10, 1).await <= 450);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs minutes, so scripts/release-check runs it"]
 async fn at_scale_500_quiet_merge_requests_cost_at_most_5000_requests_an_hour() {
-    assert!(requests_an_hour(100, 5).await <= 5000);
+    assert!(requests_an_hour("an approval", 100, 5).await <= 5000);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -185,4 +193,54 @@ async fn what_a_list_shows_is_acted_on_within_a_poll_and_the_rest_within_an_hour
     assert_eq!(alice.api("POST", &route, json!({"ref": mr.view().source_branch})).await.0, 201);
     assert!(field.polls_until(3, |kind| *kind == EventKind::PipelinePassed).await <= HOUR);
     assert_eq!(mr.view().updated_at, updated_at);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs minutes, so scripts/release-check runs it"]
+async fn at_scale_100_running_pipelines_cost_at_most_5000_requests_an_hour() {
+    assert!(requests_an_hour("the pipeline", 10, 10).await <= 5000);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_vignes_running_pipelines_are_asked_about_at_once() {
+    let field = Field::waiting_for("the pipeline", 1, 5).await;
+    let before = field.gitlab.requests().len();
+    field.polls(5).await;
+    let asked = |part| field.gitlab.requests()[before..].iter().filter(|it| it.path.ends_with(part)).count();
+    assert_eq!((asked("/pipelines"), asked("/discussions")), (10, 0));
+    field.gitlab.release(Work::Jobs);
+    assert_eq!(field.polls_until(5, |kind| *kind == EventKind::PipelinePassed).await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_long_discussion_is_read_again_only_once_it_has_changed() {
+    let field = Field::new(1, 1).await;
+    let (mr, mut threads) = (&field.mrs[0], vec![]);
+    for number in 0..300 {
+        threads.push(field.alice.comments_on(mr, &format!("Remark {number}")).await.unwrap());
+    }
+    field.polls(1).await;
+    let before = field.gitlab.requests().len();
+    field.polls(2).await;
+    let mut requests = field.gitlab.requests().split_off(before);
+    requests.retain(|it| it.path.contains("/merge_requests/1/"));
+    assert!(requests.iter().any(|it| it.path.ends_with("/notes")), "it was not read at all");
+    assert!(requests.iter().map(|it| it.bytes).sum::<usize>() < 20_000, "{requests:#?}");
+    field.alice.edits_comment(&threads[7], "Something else").await.unwrap();
+    assert_eq!(field.polls_until(2, |kind| matches!(kind, EventKind::ReviewComment { .. })).await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn what_lags_is_a_problem_until_it_ends() {
+    let field = Field::new(1, 1).await;
+    let latch = field.gitlab.on("GET", "**/discussions").hang_before();
+    field.alice.comments_on(&field.mrs[0], "Why?").await.unwrap();
+    field.clock.advance(POLL);
+    latch.reached().await;
+    field.clock.advance(2 * POLL);
+    let problems = field.daemon.control.problems().await.unwrap();
+    assert!(problems.iter().any(|it| it.starts_with("reading v0!1: GitLab is slow")), "{problems:?}");
+    latch.release();
+    field.rest().await;
+    assert_eq!(field.daemon.control.problems().await.unwrap(), [""; 0]);
 }

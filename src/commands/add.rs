@@ -1,14 +1,21 @@
 //! `aoc add vigne` and `aoc add host`
 
-use pinard_config::{NewVigne, Provider, Vignoble, add_vigne, allow_hosts, replace_file};
-use pinard_types::HostPattern;
+use std::{sync::Arc, time::Duration};
+
+use pinard_config::{
+    Config, Credentials, Environment, NewVigne, Provider, Vignoble, add_vigne, allow_hosts, replace_file,
+};
+use pinard_runner::{Error, Repository, Session, projects_of};
+use pinard_types::{HostPattern, SystemClock};
 use serde_json::json;
 
 use super::Context;
 use crate::{
     failure::{Failure, Outcome},
-    output,
+    forges, output,
 };
+
+const PATIENCE: Duration = Duration::from_secs(15);
 
 #[derive(clap::Subcommand)]
 pub enum Args {
@@ -16,9 +23,13 @@ pub enum Args {
     Vigne {
         /// A short name, which starts its runs' ids
         name: String,
-        /// The project's path, such as group/api
+        /// The project's path, such as group/api, or 'group/*' for each project in a group
+
         #[arg(long)]
         repo: String,
+        /// With 'group/*': a project or a subgroup to leave out, in which * stands for anything
+        #[arg(long, value_name = "PATTERN")]
+        exclude: Vec<String>,
         /// gitlab or gitea; by default the one that vignes.yaml names at its top
         #[arg(long, value_name = "KIND", value_parser = |kind: &str| Provider::try_from(kind.to_owned()))]
         forge: Option<Provider>,
@@ -44,11 +55,11 @@ pub enum Args {
 }
 
 impl Args {
-    pub(super) fn run(self, Context { environment, json }: Context) -> Outcome {
+    pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
         let vignoble = Vignoble::find(environment)?;
         let vigne = match self {
-            Self::Vigne { name, repo, forge, path, test_command, auto_merge } => {
-                NewVigne { name, repo, forge, path, test_command, auto_merge }
+            Self::Vigne { name, repo, forge, path, test_command, auto_merge, exclude } => {
+                NewVigne { name, repo, forge, path, test_command, auto_merge, exclude }
             }
             Self::Host { hosts, project } => {
                 replace_file(&vignoble.file, &allow_hosts(&vignoble, project.as_deref(), &hosts, environment)?)?;
@@ -66,9 +77,48 @@ impl Args {
             )));
         }
         let vigne = NewVigne { path: path.map(|path| path.display().to_string()), ..vigne };
-        replace_file(&vignoble.file, &add_vigne(&vignoble, &vigne, environment)?)?;
+        let edited = add_vigne(&vignoble, &vigne, environment)?;
+        let found = look_up(Config::parse(&vignoble.file, &edited, environment)?, &vigne.name, environment).await?;
+        replace_file(&vignoble.file, &edited)?;
         let added = json!({"name": vigne.name, "repo": vigne.repo, "file": vignoble.file});
-        output::report(json, &added, format!("Added {} to {}", vigne.name, vignoble.file.display()));
+        output::report(json, &added, format!("Added {}{found} to {}", vigne.name, vignoble.file.display()));
         Ok(())
+    }
+}
+
+/// Fails if the forge says that there is no such project. Gives what to say of a group.
+///
+/// A vignoble may be set up before its token, or far from its forge, so no answer is only a warning.
+async fn look_up(mut config: Config, name: &str, environment: &Environment) -> Outcome<String> {
+    let provider = config.vignes.get(name).map(|vigne| vigne.provider).unwrap_or_default();
+    config.vignes.retain(|other, _| other == name);
+    let credentials = Credentials::load(environment, Some(&config));
+    let asked = async {
+        let account = credentials
+            .map_err(Error::failed)?
+            .accounts
+            .remove(&provider)
+            .ok_or_else(|| Error::failed("it has no account"))?;
+        let session = Session::open(&account, forges::connect, Arc::new(SystemClock)).await.map_err(Error::failed)?;
+        config.locate(provider, &account.url);
+        let vigne = &config.vignes[name];
+        if vigne.group().is_none() {
+            return Repository::new(vigne, session.into(), "".as_ref()).project().await.map(|_| String::new());
+        }
+        let projects = projects_of(vigne, &session).await?;
+        let covered = projects.iter().filter(|it| !it.is_archived && vigne.covers(&it.path).is_some()).count();
+        Ok(format!(", which covers {covered} of the group's {} project(s),", projects.len()))
+    };
+    match tokio::time::timeout(PATIENCE, asked).await.unwrap_or_else(|_| Err(Error::failed("it does not answer"))) {
+        Ok(found) => Ok(found),
+        Err(Error::Setup(_)) => Err(Failure::usage(format!(
+            "the bot cannot see {} on {}, so nothing is added; check --repo, and make the bot a member there",
+            config.vignes[name].repo,
+            provider.name()
+        ))),
+        Err(error) => {
+            output::warn(format!("{} was not asked whether it exists, since {error}", provider.name()));
+            Ok(String::new())
+        }
     }
 }

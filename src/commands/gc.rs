@@ -4,7 +4,7 @@ use indicatif::HumanBytes;
 use jiff::{Span, SpanRelativeTo};
 use pinard_config::{Config, Vignoble};
 use pinard_daemon::Offline;
-use pinard_types::action::{Action, Collect, Collected, CollectedRun};
+use pinard_types::action::{Action, Collect, Collected, CollectedMirror, CollectedRun};
 
 use super::Context;
 use crate::{
@@ -34,6 +34,9 @@ impl Args {
         if !json && !collected.runs.is_empty() {
             output::table(["RUN", "ENDED", "SIZE"], collected.runs.iter().map(row).collect());
         }
+        if !json && !collected.mirrors.is_empty() {
+            output::table(["MIRROR", "BEFORE", "AFTER", ""], collected.mirrors.iter().map(mirror_row).collect());
+        }
         output::report(json, &collected, total(&collected));
         if collected.problems.is_empty() { Ok(()) } else { Err(Failure::failed(collected.problems.join("\n"))) }
     }
@@ -47,6 +50,11 @@ pub(super) fn seconds(text: &str) -> Result<u64, String> {
 
 fn row(run: &CollectedRun) -> [String; 3] {
     [run.id.to_string(), output::local_time(run.ended_at), HumanBytes(run.bytes).to_string()]
+}
+
+fn mirror_row(CollectedMirror { vigne, before, after, is_pruned }: &CollectedMirror) -> [String; 4] {
+    let remark = if *is_pruned { "" } else { "only packed, since a run may need any of it" };
+    [vigne.clone(), HumanBytes(*before).to_string(), HumanBytes(*after).to_string(), remark.into()]
 }
 
 fn total(Collected { dry_run, runs, bytes, .. }: &Collected) -> String {

@@ -4,6 +4,7 @@ mod add;
 mod answer;
 mod api;
 mod attach;
+mod backup;
 mod capsule;
 mod completions;
 mod conductor;
@@ -11,6 +12,7 @@ mod cuvee;
 mod daemon;
 mod dashboard;
 mod demo;
+mod disk_use;
 mod doctor;
 mod env_exports;
 mod events;
@@ -21,7 +23,9 @@ mod memory;
 mod notify;
 mod pause;
 mod process;
+mod remove;
 mod report;
+mod restore;
 mod run;
 mod runs;
 mod schedule;
@@ -64,6 +68,9 @@ enum Command {
     /// Register something in the vignoble
     #[command(subcommand)]
     Add(add::Args),
+    /// Take a repository out of the vignoble
+    #[command(subcommand)]
+    Remove(remove::Args),
     /// Check the set-up, and say how to fix what is wrong
     Doctor(doctor::Args),
     /// Work on the vignoble's issues; with no command, in the foreground until SIGTERM or Ctrl-C
@@ -121,8 +128,12 @@ enum Command {
     /// Read and repair runs
     #[command(subcommand)]
     Runs(runs::Args),
-    /// Remove the files of runs that ended long ago
+    /// Remove the files of runs that ended long ago, and pack the mirrors
     Gc(gc::Args),
+    /// Save the vignoble's state in a file, also while the daemon runs
+    Backup(backup::Args),
+    /// Put back what `aoc backup` has saved
+    Restore(restore::Args),
     /// Write and check your own processes
     #[command(subcommand)]
     Process(process::Args),
@@ -148,8 +159,9 @@ impl Cli {
         match self.command {
             Command::Demo(args) => args.run(context).await,
             Command::Init(args) => args.run(context),
-            Command::Add(args) => args.run(context),
-            Command::Doctor(args) => args.run(context).await,
+            Command::Add(args) => args.run(context).await,
+            Command::Remove(args) => args.run(context),
+            Command::Doctor(args) => args.run(context, inherited).await,
             Command::Daemon(args) => args.run(context, inherited).await,
             Command::Spawn(args) => args.run(context).await,
             Command::Status(args) => args.run(context).await,
@@ -176,6 +188,8 @@ impl Cli {
             Command::Run(args) => args.run(context).await,
             Command::Runs(args) => args.run(context).await,
             Command::Gc(args) => args.run(context).await,
+            Command::Backup(args) => args.run(context).await,
+            Command::Restore(args) => args.run(context).await,
             Command::Process(args) => args.run(context).await,
             Command::Sim(args) => args.run().await,
             Command::Completions(args) => args.run(),

@@ -19,11 +19,17 @@ pub struct Args {
     /// Show every run that has ended, not just the last few
     #[arg(long)]
     all: bool,
+    /// Show what each run, mirror and cache takes on the disk
+    #[arg(long, conflicts_with = "all")]
+    disk: bool,
 }
 
 impl Args {
     pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
         let vignoble = Vignoble::find(environment)?;
+        if self.disk {
+            return super::disk_use::show(&vignoble, json);
+        }
         let (status, hidden) = read(&vignoble, environment, json || self.all).await?;
         if json {
             output::print_json(&status)
@@ -49,6 +55,11 @@ impl Args {
         output::print(format!("Cost today (UTC): {}{most}", status.cost_today));
         for problem in &status.problems {
             output::print(format!("{} {}", style("problem:").red().bold(), output::printable(problem)));
+        }
+        let is_a_warning =
+            |need: &&NeedStatus| need.kind == NeedKind::Problem && !status.problems.contains(&need.message);
+        for warning in status.needs.iter().filter(is_a_warning) {
+            output::print(format!("{} {}", style("warning:").yellow().bold(), output::printable(&warning.message)));
         }
         let (ended, live): (Vec<_>, Vec<_>) = status.runs.iter().partition(|run| run.ending.is_some());
 

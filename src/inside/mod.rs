@@ -4,6 +4,7 @@ mod git;
 mod glab;
 mod mcp;
 pub mod ports;
+mod sign;
 pub mod workspace;
 
 use std::{
@@ -48,6 +49,7 @@ pub async fn helper(sockets: &Path) -> Option<Outcome> {
         ("git-remote-pinard", _) => Some(git::converse(sockets).await),
         ("glab", args) => Some(glab::run(sockets, args).await),
         (_, [command]) if command == "mcp" => Some(mcp::relay(sockets).await),
+        (_, [command]) if command == "sign" => Some(sign::run(sockets).await),
         _ => None,
     }
 }

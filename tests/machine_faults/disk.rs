@@ -5,7 +5,7 @@ use std::{fs, io::Write};
 use pinard_sim::IssueRef;
 
 use super::{RUN, WAIT, checked, reaches_check, shows_problem, staged, tally};
-use crate::world::World;
+use crate::world::{World, eventually};
 
 const MEBIBYTES: usize = 16;
 
@@ -78,4 +78,48 @@ async fn a_full_disk_holds_a_run_up_and_costs_it_no_finished_task() {
 fn is_locked(world: &World) -> bool {
     let lock = fs::File::open(world.home.path(format!("parcelles/pricing/runs/{RUN}/.lock"))).unwrap();
     lock.try_lock_shared().is_err()
+}
+
+/// The daemon, and then each command, has the disk at the vignoble's own path.
+#[tokio::test]
+#[ignore = "needs user namespaces"]
+async fn the_run_that_has_filled_the_disk_is_named_and_stopping_it_frees_the_space_also_after_a_restart() {
+    let fill = "mkdir build; head -c 9000000 /dev/urandom >build/a.o; cat /dev/urandom >~/cache; until false; do sleep 1; done";
+    let mut world = staged(fill).await;
+    world.is_audited = false;
+    let mount = format!(
+        "cp -r . ../files && mount -t tmpfs -o size={}m disk \"$PWD\" && cp -r ../files/. \"$PWD\" && touch ../mounted && exec sleep 600",
+        2 * MEBIBYTES
+    );
+    let holder = world.home.program("unshare", &["-rm", "sh", "-c", &mount]).spawn().unwrap();
+    eventually(async || world.home.path("../mounted").exists().then_some(())).await.unwrap();
+    let (pid, folder) = (holder.id().unwrap().to_string(), world.home.path("").display().to_string());
+    let command = |words: &str| {
+        let script = format!("cd {folder} && exec \"$0\" {words}");
+        world.home.program(
+            "nsenter",
+            &["-t", &pid, "-U", "-m", "--preserve-credentials", "sh", "-c", &script, env!("CARGO_BIN_EXE_aoc")],
+        )
+    };
+    let shows = async |words: &str, text: &str| {
+        let said = async || Some(world.home.finish(command(words)).await.stdout).filter(|said| said.contains(text));
+        eventually(said).await.unwrap_or_else(|| panic!("`aoc {words}` never said {text}\n{}", world.log()))
+    };
+    let mut daemon = world.home.spawn_daemon(command("daemon"));
+    approve(&world, &world.owners_issue().await, 1).await;
+    shows("status", &format!("`aoc stop {RUN}` ends that run and removes its worktree")).await;
+    shows("events", "has no room left").await;
+
+    daemon.kill().await.unwrap();
+    assert!(shows("status --disk", "reserve").await.lines().nth(1).unwrap().ends_with(&format!("run {RUN}")));
+    let _daemon = world.home.spawn_daemon(command("daemon"));
+    shows("status", &format!("{RUN} takes")).await;
+    world.home.finish(command(&format!("stop {RUN}"))).await.succeeds();
+    shows("status --json", r#""problems":[]"#).await;
+    shows("status", "alice stopped it").await;
+    let free = world.home.finish(command("status --disk --json")).await.json()["free"].as_u64().unwrap();
+    assert!(free > 15 << 20, "{free}");
+    let kept = format!("git -C {folder}/.state/mirrors/pricing.git show refs/pinard/{RUN}/unpushed:work.txt");
+    let inside = format!("nsenter -t {pid} -U -m --preserve-credentials {kept}");
+    assert_eq!(world.home.sh(&inside).await, "unpushed\n");
 }

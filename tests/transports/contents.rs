@@ -34,20 +34,19 @@ async fn with_lfs(command: &str) -> World {
 }
 
 #[tokio::test]
-async fn lfs_files_stay_pointers_even_when_they_move_and_a_filter_is_installed() {
+async fn lfs_files_with_no_content_stay_pointers_even_when_they_move_and_a_filter_is_installed() {
     // As `git lfs install` would, but with a filter that cannot work here.
     let install = "git config --global filter.lfs.process false; git config --global filter.lfs.required true";
     let world = with_lfs(&format!("{install}; mv label.png front.png; echo Notes >NOTES.md")).await;
     merge_an_issue(&world).await;
     assert_eq!(world.project.file("main", "front.png").as_deref(), Some(POINTER));
-    assert!(world.log().contains("Git LFS files are only pointers in the worktree"));
+    assert!(world.log().contains("some Git LFS files stay pointers"));
 }
 
 async fn is_kept_back(command: &str, file: &str) {
     let world = with_lfs(command).await;
     world.owners_issue().await;
-    run_says(&world, &format!("does not upload to Git LFS, and this change writes files that are kept there: {file}."))
-        .await;
+    run_says(&world, &format!("belong in Git LFS, but this change has no pointer and content for them: {file}.")).await;
     assert_eq!(world.project.branches(), ["main"]);
 }
 

@@ -19,6 +19,7 @@ mod forges;
 /// It stops when it is dropped. `aoc` cannot reach it.
 pub struct Clocked {
     pub control: Arc<dyn Control>,
+    daemon: Arc<Daemon>,
     vignoble: Vignoble,
     stop: DropGuard,
     running: JoinHandle<()>,
@@ -27,21 +28,15 @@ pub struct Clocked {
 impl Clocked {
     /// Starts on the vignoble in `home`, where `builtins` gives the processes.
     pub async fn start(home: &Home, clock: &ManualClock, builtins: pinard_runner::Builtins) -> Self {
-        let environment = Environment { variables: home.variables.clone(), current_dir: home.path("") };
-        let (vignoble, clock) = (Vignoble::find(&environment).unwrap(), Arc::new(clock.clone()));
-        let config = Config::load(&vignoble, &environment).unwrap();
-        let provider = Provider {
-            name: "openai".into(),
-            base_url: Some(config.models.base_url.clone().expect("a story's model is on loopback")),
-            api_key: environment.secret("MODEL_KEY"),
-            key_variable: "MODEL_KEY".into(),
-            settings: config.models.settings,
-        };
-        let [mirrors, worktrees, homes] = ["mirrors", "worktrees", "homes"].map(|name| vignoble.state(name));
-        let folders = Folders::Managed(Managed { mirrors, worktrees, homes, hidden: vec![] });
-        let executor = Arc::new(Worker::new(folders, Arc::new(HttpModel::new(provider).unwrap()), clock.clone()));
+        Self::start_in(&Environment { variables: home.variables.clone(), current_dir: home.path("") }, clock, builtins)
+            .await
+    }
+
+    pub async fn start_in(environment: &Environment, clock: &ManualClock, builtins: pinard_runner::Builtins) -> Self {
+        let (settings, vignoble, clock) =
+            (settings(environment, clock), Vignoble::find(environment).unwrap(), Arc::new(clock.clone()));
         let setup = Setup {
-            settings: Settings { config, credentials: Credentials::load(&environment, None).unwrap(), executor },
+            settings,
             engine: Engine::new(clock.clone()),
             fleet: None,
             builtins,
@@ -51,16 +46,45 @@ impl Clocked {
             vignoble: vignoble.clone(),
             clock,
         };
-        let (daemon, stop) = (Daemon::start(setup).await.unwrap(), CancellationToken::new());
+        let (daemon, stop) = (Arc::new(Daemon::start(setup).await.unwrap()), CancellationToken::new());
         let (control, guard) = (daemon.control(), stop.clone().drop_guard());
-        Self { control, vignoble, stop: guard, running: tokio::spawn(async move { daemon.run(stop).await.unwrap() }) }
+        Self {
+            control,
+            daemon: daemon.clone(),
+            vignoble,
+            stop: guard,
+            running: tokio::spawn(async move { daemon.run(stop).await.unwrap() }),
+        }
+    }
+
+    /// Gives it the settings as they are with these variables.
+    #[allow(dead_code, reason = "the soak in benches/unattended uses it")]
+    pub async fn reload(&self, environment: &Environment, clock: &ManualClock) {
+        assert!(self.daemon.adopt(Ok(settings(environment, clock))).await);
     }
 
     /// Returns once the vignoble is free for the next daemon.
     pub async fn stop(self) {
-        let Self { control, vignoble, stop, running } = self;
-        drop((control, stop));
+        let Self { control, daemon, vignoble, stop, running } = self;
+        drop((control, daemon, stop));
         running.await.unwrap();
         eventually(async || (!pinard_daemon::is_running(&vignoble)).then_some(())).await.unwrap();
     }
+}
+
+fn settings(environment: &Environment, clock: &ManualClock) -> Settings {
+    let vignoble = Vignoble::find(environment).unwrap();
+    let config = Config::load(&vignoble, environment).unwrap();
+    let provider = Provider {
+        name: "openai".into(),
+        base_url: Some(config.models.base_url.clone().expect("a story's model is on loopback")),
+        api_key: environment.secret("MODEL_KEY"),
+        key_variable: "MODEL_KEY".into(),
+        settings: config.models.settings,
+    };
+    let [mirrors, worktrees, homes] = ["mirrors", "worktrees", "homes"].map(|name| vignoble.state(name));
+    let folders = Folders::Managed(Managed { mirrors, worktrees, homes, hidden: vec![] });
+    let worker = Worker::new(folders, Arc::new(HttpModel::new(provider).unwrap()), Arc::new(clock.clone()));
+    let executor = Arc::new(worker.with_program(env!("CARGO_BIN_EXE_aoc").into()));
+    Settings { config, credentials: Credentials::load(environment, None).unwrap(), executor }
 }

@@ -2,6 +2,8 @@
 
 use std::{fs, process::Stdio};
 
+use pinard_types::{Control, Status};
+use pinard_web::{Address, ControlClient};
 use serde_json::Value;
 use tokio::process::{Child, Command};
 
@@ -51,6 +53,11 @@ impl Home {
 
     pub async fn status(&self) -> Value {
         self.aoc(&["status", "--json"]).await.succeeds().json()
+    }
+
+    /// The status, at less cost than a command's. None while no daemon answers.
+    pub async fn polling(&self) -> Option<Status> {
+        ControlClient::new(Address::read(&self.path(".state/control.json"))?).ok()?.status().await.ok()
     }
 
     /// Waits until `field` of the run's status contains `text`, and gives that status.

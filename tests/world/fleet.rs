@@ -97,8 +97,12 @@ impl Nats {
 
     /// Starts `aoc worker` with the model's key.
     pub fn start_worker(&self, world: &World, name: &str, flags: &str) -> Machine {
+        self.start_worker_for(&world.model, name, flags)
+    }
+
+    pub fn start_worker_for(&self, model: &pinard_sim::ModelServer, name: &str, flags: &str) -> Machine {
         let mut home = self.home_of("worker");
-        home.set("MODEL_KEY", world.model.api_key());
+        home.set("MODEL_KEY", model.api_key());
         Machine::start(home, &format!("worker --vignoble-name {VIGNOBLE} --name {name} {flags}"))
     }
 
@@ -107,6 +111,18 @@ impl Nats {
         let worker = self.start_worker(world, name, flags);
         worker.says("takes tasks").await;
         worker
+    }
+}
+
+impl Home {
+    pub fn use_nats(&mut self, section: &str) {
+        let file = "../.config/pinard/credentials.yaml";
+        self.write(file, &format!("{}nats: {{{section}}}\n", self.read(file)));
+        self.set("PINARD_NATS_PASSWORD", &password("daemon"));
+        // A daemon that carries out no task needs no key.
+        if self.read("vignes.yaml").contains("workers: 0") {
+            self.variables.remove("MODEL_KEY");
+        }
     }
 }
 
@@ -120,13 +136,7 @@ impl World {
     }
 
     pub fn use_nats(&mut self, section: &str) {
-        let file = "../.config/pinard/credentials.yaml";
-        self.home.write(file, &format!("{}nats: {{{section}}}\n", self.home.read(file)));
-        self.home.set("PINARD_NATS_PASSWORD", &password("daemon"));
-        // A daemon that carries out no task needs no key.
-        if self.home.read("vignes.yaml").contains("workers: 0") {
-            self.home.variables.remove("MODEL_KEY");
-        }
+        self.home.use_nats(section);
     }
 
     /// The runs that a worker has a task of; none if `aoc status` does not list it.

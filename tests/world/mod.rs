@@ -24,6 +24,11 @@ pub use team::{Team, vignes_file};
 /// A story that waits for longer than this is stuck.
 const PATIENCE: Duration = Duration::from_secs(90);
 
+/// A port on loopback that was free a moment ago.
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 /// Waits until `probe` gives something, and says nothing of how long that should take.
 pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> Option<T> {
     let found = async {

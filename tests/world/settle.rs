@@ -42,14 +42,18 @@ impl World {
 
     /// Waits until the daemon has begun and finished `count` more polls.
     pub async fn polls(&self, count: usize) {
-        let before = self.poll_times().len();
-        self.until("the daemon to poll", async || (self.poll_times().len() > before + count).then_some(())).await;
+        for _ in 0..count {
+            let now = Timestamp::now();
+            self.until("the daemon to poll", async || self.home.polling().await?.polled_at.filter(|at| *at > now))
+                .await;
+        }
     }
 
     /// Holds the daemon's next poll back until all of `acts` is done.
     pub async fn between_polls<T>(&self, acts: impl Future<Output = T>) -> T {
         let next_poll = self.gitlab.on("GET", "/issues").hang_before();
         self.reaches(&next_poll).await;
+        self.until("the last poll to end", async || self.home.polling().await.filter(|it| it.items_due == 0)).await;
         let result = acts.await;
         next_poll.release();
         result
@@ -81,7 +85,7 @@ impl World {
     async fn state_at_rest(&self) -> Option<(usize, Value)> {
         self.gitlab.idle().await;
         let (changes, mut status) = (self.gitlab.history().len(), self.status().await);
-        status["polled_at"].take();
+        _ = ["polled_at", "items_due"].map(|key| status[key].take());
         // No command shows the queues, and a busy machine can take several polls to get to them.
         let store = self.store();
         let queued = "SELECT 1 FROM outbox WHERE pending UNION ALL \

@@ -56,6 +56,7 @@ pub struct World {
     pub home: Home,
     /// The rules that the story itself breaks, as by acting under the bot's name.
     pub excused: Vec<audit::Rule>,
+    pub is_audited: bool,
     pub(super) lulls: Mutex<Vec<Lull>>,
     /// The steps at which each run was found settled.
     pub(super) waits: Mutex<BTreeMap<String, Vec<Value>>>,
@@ -63,7 +64,7 @@ pub struct World {
 
 impl Drop for World {
     fn drop(&mut self) {
-        if thread::panicking() {
+        if thread::panicking() || !self.is_audited {
             return;
         }
         // The story's own runtime is blocked here, which also keeps GitLab still.
@@ -126,6 +127,7 @@ impl World {
             sample,
             home,
             excused: vec![],
+            is_audited: true,
             lulls: Mutex::default(),
             waits: Mutex::default(),
         }

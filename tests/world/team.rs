@@ -1,6 +1,6 @@
 //! A forge of any kind, a scripted model, and a real daemon that is told of them only by its two files.
 
-use std::{collections::BTreeSet, ops::Deref};
+use std::ops::Deref;
 
 use pinard_sim::{ModelServer, Script, sample};
 use pinard_types::ItemRef;
@@ -71,13 +71,12 @@ impl<F: TestForge> Team<F> {
 
     /// Waits until the daemon has had the time to act on the forge as it is now.
     pub async fn polls(&self) {
-        let mut times = BTreeSet::new();
-        let probe = async || {
-            times.insert(self.home.status().await["polled_at"].to_string());
-            // The first had ended, and the second may have begun, before this call.
-            (times.len() >= QUIET_POLLS + 2).then_some(())
-        };
-        self.home.until("the daemon to poll", probe).await;
+        for _ in 0..QUIET_POLLS {
+            let now = jiff::Timestamp::now();
+            self.home
+                .until("the daemon to poll", async || self.home.polling().await?.polled_at.filter(|at| *at > now))
+                .await;
+        }
     }
 
     /// Waits until the newest run waits for something with these words.

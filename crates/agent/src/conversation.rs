@@ -117,6 +117,7 @@ impl<'a> Conversation<'a> {
             Err(ModelError::Unavailable { message, retry_after, unreachable: false, .. }) => {
                 return Err(TaskError::postponed(message, retry_after));
             }
+            Err(ModelError::KeyRefused { message }) => return Err(TaskError::key_refused(message)),
             Err(error) => return Err(TaskError::blocked(error)),
         };
         self.estimate.count(&self.request, usage.input_tokens);

@@ -20,6 +20,7 @@ pub(crate) struct ForgeSection {
     token_env: Option<String>,
     owner_token_env: Option<String>,
     ssh_key: Option<String>,
+    signing_key: Option<String>,
     git_name: Option<String>,
     git_email: Option<String>,
     reviewer: Option<String>,
@@ -44,6 +45,8 @@ pub struct Account {
     pub owner_token_env: Option<String>,
     pub owner_token: Option<SecretString>,
     pub ssh_key: Option<PathBuf>,
+    /// The SSH key that commits are signed with.
+    pub signing_key: Option<PathBuf>,
     pub ca_file: Option<PathBuf>,
     pub git_name: Option<String>,
     pub git_email: Option<String>,
@@ -58,8 +61,8 @@ impl ForgeSection {
             .chain(self.owner_token_env.clone())
     }
 
-    pub fn ssh_key(&self) -> Option<&str> {
-        self.ssh_key.as_deref()
+    pub fn ssh_keys(&self) -> impl Iterator<Item = &String> {
+        self.ssh_key.iter().chain(&self.signing_key)
     }
 
     /// `host` and `owner` count if the section names none.
@@ -95,6 +98,7 @@ impl ForgeSection {
             url: provider.url(host).map_err(wrong)?,
             user: self.user.as_deref().and_then(username),
             ssh_key: environment.existing_file(&file, &format!("{key}.ssh_key"), self.ssh_key)?,
+            signing_key: environment.existing_file(&file, &format!("{key}.signing_key"), self.signing_key)?,
             ca_file: environment.existing_file(&file, &format!("{key}.ca_file"), self.ca_file)?,
             git_name: self.git_name,
             git_email: self.git_email,
@@ -128,10 +132,16 @@ impl Account {
 
     /// What to say when the forge does not take the token.
     pub fn token_refused(&self, cause: impl Display) -> String {
+        format!("the token in {} does not work ({cause}); {}", self.token_env, self.how_to_renew())
+    }
+
+    pub fn token_expires(&self, day: impl Display) -> String {
+        format!("the token in {} expires on {day}; {}", self.token_env, self.how_to_renew())
+    }
+
+    fn how_to_renew(&self) -> String {
         format!(
-            "the token in {} does not work ({cause}); make a new one for the bot at {} with the scopes {}, and set \
-             that variable to it, in the environment or in {}",
-            self.token_env,
+            "make a new one for the bot at {} with the scopes {}, and set that variable to it, in the environment or in {}",
             self.token_page(),
             self.provider.scopes_in_words(),
             env_file(&self.file).display()

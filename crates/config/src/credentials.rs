@@ -6,10 +6,11 @@ use std::{
 };
 
 use schemars::JsonSchema;
+use secrecy::SecretString;
 use serde::Deserialize;
 
 use crate::{
-    Account, Config, ConfigError, Environment, Nats, Provider,
+    Account, Config, ConfigError, Environment, Nats, Provider, WEBHOOK_SECRET,
     account::{ForgeSection, env_file},
     forms::username,
     nats::NatsSection,
@@ -32,6 +33,8 @@ pub struct Credentials {
     pub accounts: BTreeMap<Provider, Account>,
     /// None unless `nats.url` is set.
     pub nats: Option<Nats>,
+    /// None unless `webhooks` is set.
+    pub webhook_secret: Option<SecretString>,
     pub warnings: Vec<String>,
     /// With the forge that each is for, whether or not this vignoble uses it.
     token_variables: BTreeMap<String, Provider>,
@@ -59,7 +62,16 @@ impl Credentials {
         let used = config.map_or(written.clone(), Config::providers);
         let used = if used.is_empty() { [Provider::default()].into() } else { used };
         let owner = owner.as_deref().and_then(username).or(nats.user.clone());
+        let webhook_secret = config.and_then(|config| config.webhooks.as_ref()).map(|_| {
+            environment.secret(WEBHOOK_SECRET).ok_or_else(|| {
+                ConfigError(format!(
+                    "`webhooks` needs a secret: set {WEBHOOK_SECRET} to a long random text, in the environment or in {}",
+                    env_file(&file).display()
+                ))
+            })
+        });
         let mut credentials = Self {
+            webhook_secret: webhook_secret.transpose()?,
             accounts: BTreeMap::new(),
             nats: None,
             token_variables: BTreeMap::new(),
@@ -72,7 +84,7 @@ impl Credentials {
             credentials.token_variables.extend(section.token_variables(provider).map(|name| (name, provider)));
             credentials
                 .ssh_keys
-                .extend(section.ssh_key().map(|key| environment.path(key, file.parent().unwrap_or(&file))));
+                .extend(section.ssh_keys().map(|key| environment.path(key, file.parent().unwrap_or(&file))));
             if !used.contains(&provider) {
                 continue;
             }
@@ -121,7 +133,9 @@ impl Credentials {
     /// What a variable holds, if it is one of those.
     pub fn secret_in(&self, variable: &str) -> Option<String> {
         let of_nats = self.nats.as_ref().filter(|nats| nats.password_env == variable).map(|_| "NATS password".into());
-        of_nats.or(self.token_variables.get(variable).map(|provider| format!("{} token", provider.name())))
+        of_nats
+            .or((variable == WEBHOOK_SECRET).then(|| "webhooks' secret".into()))
+            .or(self.token_variables.get(variable).map(|provider| format!("{} token", provider.name())))
     }
 
     /// The files that hold secrets, which no task may see.
@@ -152,14 +166,11 @@ pub fn load_env_file(environment: &Environment) -> Result<(), ConfigError> {
     read_env_file(environment, |text| dotenvy::from_read(text))
 }
 
-/// `inherited` with the variables of the `env` file that it lacks, as that file is now.
-pub fn with_env_file(inherited: &Environment) -> Result<Environment, ConfigError> {
-    let mut environment = inherited.clone();
-    for (name, value) in read_env_file(inherited, |text| dotenvy::from_read_iter(text).collect::<Result<Vec<_>, _>>())?
-    {
-        environment.variables.entry(name).or_insert(value);
-    }
-    Ok(environment)
+/// The variables of the `env` file, as it is now.
+pub fn env_file_variables(inherited: &Environment) -> Result<BTreeMap<String, String>, ConfigError> {
+    let lines = read_env_file(inherited, |text| dotenvy::from_read_iter(text).collect::<Result<Vec<_>, _>>())?;
+    // Of two lines for one variable, the first counts.
+    Ok(lines.into_iter().rev().collect())
 }
 
 fn read_env_file<T: Default>(

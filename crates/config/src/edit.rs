@@ -19,13 +19,19 @@ pub struct NewVigne {
     pub path: Option<String>,
     pub test_command: Option<String>,
     pub auto_merge: bool,
+    pub exclude: Vec<String>,
 }
 
 impl NewVigne {
     /// The vigne for a repository, under the last part of its path.
     pub fn named_after(repo: &str, group: Option<&str>) -> Result<Self, String> {
         let repo = repo_path(repo, group)?;
-        let name = repo.rsplit('/').next().unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        let name = repo
+            .trim_end_matches("/*")
+            .rsplit('/')
+            .next()
+            .unwrap_or_default()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         Ok(Self { name: name.trim_matches('-').to_owned(), repo, ..Self::default() })
     }
 }
@@ -129,6 +135,31 @@ pub fn add_vigne(vignoble: &Vignoble, vigne: &NewVigne, environment: &Environmen
     add_to(&vignoble.file, &yaml::read_text(&vignoble.file)?, vigne, environment)
 }
 
+/// The text of the vignoble's vignes.yaml without that vigne.
+pub fn remove_vigne(vignoble: &Vignoble, name: &str, environment: &Environment) -> Result<String, ConfigError> {
+    let (file, text) = (&vignoble.file, yaml::read_text(&vignoble.file)?);
+    let before = Config::parse(file, &text, environment)?;
+    if !before.vignes.contains_key(name) {
+        return Err(ConfigError::at(
+            file,
+            match before.written_as(name) {
+                group if group != name => {
+                    format!("{name} can only be one of the group {group}'s; add its project to that vigne's `exclude`")
+                }
+                _ => format!(
+                    "there is no vigne {name} (there are: {})",
+                    Vec::from_iter(before.vignes.keys().cloned()).join(", ")
+                ),
+            },
+        ));
+    }
+    let edited = Section::find(&text, "vignes").and_then(|section| section.without(0, name));
+    let has_the_others = |after: Config| after.vignes.keys().eq(before.vignes.keys().filter(|it| *it != name));
+    edited.filter(|edited| Config::parse(file, edited, environment).is_ok_and(has_the_others)).ok_or_else(|| {
+        ConfigError::at(file, format!("`vignes` is not written as a plain indented block; remove {name} by hand"))
+    })
+}
+
 fn add_to(file: &Path, text: &str, vigne: &NewVigne, environment: &Environment) -> Result<String, ConfigError> {
     let (name, before) = (&vigne.name, Config::parse(file, text, environment)?);
     if before.vignes.contains_key(name) {
@@ -148,6 +179,8 @@ fn with_vigne(text: &str, vigne: &NewVigne) -> Option<String> {
     let indent = section.form().map_or("  ", |(indent, _)| indent);
     let settings = [
         Some(format!("repo: {}", scalar(&vigne.repo))),
+        (!vigne.exclude.is_empty())
+            .then(|| format!("exclude: [{}]", Vec::from_iter(vigne.exclude.iter().map(|it| scalar(it))).join(", "))),
         vigne.forge.map(|forge| format!("pressoir: {{provider: {}}}", forge.key())),
         vigne.path.as_deref().map(|path| format!("path: {}", scalar(path))),
         vigne.test_command.as_deref().map(|command| format!("tests: {{command: {}}}", scalar(command))),

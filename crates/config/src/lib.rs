@@ -7,6 +7,7 @@ mod dashboard;
 mod edit;
 mod environment;
 mod forms;
+mod groups;
 mod hosts;
 mod limits;
 mod money;
@@ -21,16 +22,18 @@ mod schema;
 mod section;
 mod vignes_file;
 mod vignoble;
+mod webhooks;
 mod yaml;
 
 #[cfg(test)]
 mod tests;
 
 pub use account::Account;
-pub use credentials::{Credentials, load_env_file, with_env_file};
+pub use credentials::{Credentials, env_file_variables, load_env_file};
 pub use dashboard::Dashboard;
-pub use edit::{NewVigne, Starter, add_vigne, starter_credentials, starter_vignes};
+pub use edit::{NewVigne, Starter, add_vigne, remove_vigne, starter_credentials, starter_vignes};
 pub use environment::Environment;
+pub use groups::Member;
 pub use hosts::allow_hosts;
 pub use limits::{Limits, parse_tokens};
 pub use nats::Nats;
@@ -42,6 +45,7 @@ pub use schedules::ScheduleFile;
 pub use schema::{SCHEMA_FILE, vignes_schema};
 pub use vignes_file::{MrSettings, TestStrategy, Tests};
 pub use vignoble::{Config, Models, Vigne, Vignoble, default_model};
+pub use webhooks::{WEBHOOK_SECRET, WebhookSettings};
 
 /// What is wrong with the set-up, and how to fix it.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -22,6 +22,8 @@ pub(crate) struct Sandbox {
     cache: Option<CacheSetting>,
     /// `{allow: [HOST]}` adds hosts to the package indexes and those of `setup`. `true` opens all, and `false` cuts all.
     network: Option<NetworkSetting>,
+    /// A root folder, such as an unpacked image, that tasks see in place of this machine's programs.
+    rootfs: Option<String>,
 }
 
 #[derive(Debug, Clone, JsonSchema)]
@@ -96,6 +98,7 @@ impl Sandbox {
                 }
                 (Some(NetworkSetting::Hosts(Hosts { allow })), _) => Network::Allow(allow.unwrap_or_default()),
             },
+            rootfs: self.rootfs.clone().or(below.rootfs),
             limits: below.limits,
         }
     }

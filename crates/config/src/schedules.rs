@@ -57,7 +57,7 @@ impl ScheduleFile {
 
     /// Adds a schedule at the end of the file.
     pub fn add(self, schedule: &Schedule, config: &Config) -> Result<Self, ConfigError> {
-        if !config.vignes.contains_key(&schedule.project) {
+        if !config.may_have(&schedule.project) {
             let known = config.vignes.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
             return Err(ConfigError(format!("there is no vigne {:?} (there are: {known})", schedule.project)));
         }

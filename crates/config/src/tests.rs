@@ -178,7 +178,7 @@ fn what_cannot_be_read_as_it_was_meant_is_refused_with_its_cause() {
     assert!(parse("vignes:\n\tapi: {repo: g/api}").unwrap_err().contains("tab"));
     let wide: String = "owner: alice\n".chars().flat_map(|c| [c, '\0']).collect();
     let (_dir, environment) = folder(&[(".config/pinard/credentials.yaml", &wide), (".config/pinard/env", &wide)]);
-    for error in [Credentials::load(&environment, None).unwrap_err(), with_env_file(&environment).err().unwrap()] {
+    for error in [Credentials::load(&environment, None).unwrap_err(), env_file_variables(&environment).err().unwrap()] {
         assert!(error.0.ends_with("save it as UTF-8"), "{error}");
     }
 }

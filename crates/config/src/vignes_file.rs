@@ -15,6 +15,7 @@ use crate::{
     limits::{LimitsSection, Tokens, VigneLimits},
     money::Price,
     sandbox::Sandbox,
+    webhooks::WebhooksSection,
 };
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
@@ -53,6 +54,7 @@ pub(crate) struct VignesFile {
     pub limits: Option<LimitsSection>,
     pub notify: Option<NotifySection>,
     pub dashboard: Option<DashboardSection>,
+    pub webhooks: Option<WebhooksSection>,
     pub models: Option<ModelsSection>,
     /// The repositories, each under a short name.
     pub vignes: Option<BTreeMap<String, VigneSection>>,
@@ -60,8 +62,10 @@ pub(crate) struct VignesFile {
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub(crate) struct VigneSection {
-    /// The project's path, such as `group/api`.
+    /// The project's path, such as `group/api`. `group/*` stands for each project in that group or below it.
     pub repo: String,
+    /// With `group/*`: the projects and subgroups to leave out. A `*` in them stands for anything.
+    pub exclude: Option<Vec<String>>,
     /// The forge that it is on.
     pub pressoir: Option<Forms<Pressoir>>,
     /// What an assigned issue runs; by default `swe`.

@@ -9,14 +9,15 @@ use std::{
 use pinard_forge::Role;
 use pinard_policy::{People, budget::Budgets, prices::Prices, route};
 use pinard_types::{
-    AgentChoice, BranchName, Harness, ModelService, ModelSettings, RunId, SandboxSettings, VigneName, check_branch,
-    check_name, worker_label,
+    AgentChoice, BranchName, Harness, Isolation, ModelService, ModelSettings, RunId, SandboxSettings, VigneName,
+    check_branch, check_name, worker_label,
 };
 
 use crate::{
-    Account, ConfigError, Dashboard, Environment, Limits, MrSettings, Provider, Tests, agent,
+    Account, ConfigError, Dashboard, Environment, Limits, MrSettings, Provider, Tests, WebhookSettings, agent,
     forms::{Forms, repo_path, username},
     vignes_file::{ModelChoice, ModelsSection, VigneSection, VignesFile},
+    webhooks::WebhooksSection,
     yaml,
 };
 
@@ -79,9 +80,9 @@ impl Vignoble {
     }
 
     /// The vigne's VIGNE.md; empty if there is none.
-    pub fn instructions(&self, vigne: &str) -> Result<String, ConfigError> {
-        let file = self.vigne_dir(vigne).join("VIGNE.md");
-        if file.exists() { Ok(yaml::read_text(&file)?.replace("\r\n", "\n")) } else { Ok(String::new()) }
+    pub fn instructions(&self, vigne: &Vigne) -> Result<String, ConfigError> {
+        let file = vigne.folders().map(|name| self.vigne_dir(name).join("VIGNE.md")).find(|file| file.exists());
+        file.map_or(Ok(String::new()), |file| Ok(yaml::read_text(&file)?.replace("\r\n", "\n")))
     }
 
     /// The folder of one vigne's instructions and processes.
@@ -108,6 +109,7 @@ pub struct Config {
     /// A shell command that gets each event that needs a person.
     pub notify: Option<String>,
     pub dashboard: Dashboard,
+    pub webhooks: Option<WebhookSettings>,
     pub models: Models,
     /// The agent of every vigne that names none of its own.
     pub agent: Harness,
@@ -164,6 +166,9 @@ pub struct Vigne {
     pub sandbox: SandboxSettings,
     /// The label that a worker needs for its tasks, unless a task names another.
     pub label: Option<String>,
+    /// The vigne in vignes.yaml whose `group/*` covers it.
+    pub covered_by: Option<VigneName>,
+    pub(crate) exclude: Vec<String>,
     /// `repo` as it was written.
     address: String,
     reviewers: Option<Vec<String>>,
@@ -206,7 +211,8 @@ impl Config {
         }
     }
 
-    pub(crate) fn parse(path: &Path, text: &str, environment: &Environment) -> Result<Self, ConfigError> {
+    /// Reads `text` as if it were the file at `path`.
+    pub fn parse(path: &Path, text: &str, environment: &Environment) -> Result<Self, ConfigError> {
         let mut warnings = vec![];
         let mut file: VignesFile = yaml::parse(path, text, &mut warnings)?;
         let section = file.models.take().unwrap_or_default();
@@ -219,6 +225,12 @@ impl Config {
         let models = Models { provider, worker, is_worker_named, api_key_env, base_url, settings, prices };
         let dashboard =
             file.dashboard.take().unwrap_or_default().check().map_err(|problem| ConfigError::at(path, problem))?;
+        let webhooks = file
+            .webhooks
+            .take()
+            .map(WebhooksSection::check)
+            .transpose()
+            .map_err(|problem| ConfigError::at(path, problem))?;
         let agent = agent::harness(file.agent.as_ref()).map_err(|problem| ConfigError::at(path, problem))?;
 
         let limits =
@@ -268,6 +280,7 @@ impl Config {
             conductor_model: model_id(conductor),
             notify,
             dashboard,
+            webhooks,
             models,
             agent,
             sandbox,
@@ -305,6 +318,8 @@ impl Vigne {
             provider,
             repo: repo_path(&own.repo, pressoir.org.as_deref())?,
             address: own.repo,
+            covered_by: None,
+            exclude: own.exclude.unwrap_or_default(),
             process,
             default_branch: own.default_branch.map(Into::into),
             path,
@@ -339,11 +354,37 @@ impl Vigne {
                 vigne.model
             ));
         }
+        if vigne.group().unwrap_or(&vigne.repo).contains('*') {
+            return Err("`repo` has a * within it; write `group/*`, and leave projects out with `exclude`".into());
+        } else if vigne.group().is_none() && !vigne.exclude.is_empty() {
+            return Err("`exclude` needs a `repo` such as `group/*`; remove it".into());
+        } else if vigne.group().is_some() && vigne.path.is_some() {
+            return Err("`path` is one project's checkout; remove it, or give that project a vigne of its own".into());
+        } else if vigne.sandbox.rootfs.is_some() && vigne.sandbox.kind == Isolation::None {
+            return Err("`sandbox.rootfs` needs the sandbox; remove it, or say `kind: bubblewrap`".into());
+        }
         if !vigne.branch.contains("{run}") {
             return Err("`branch` must contain {run}, so that no two runs share a branch".into());
         }
         check_branch(&route::fill(&vigne.branch, &[("run", "x")])).map_err(|error| error.to_string())?;
         Ok(vigne)
+    }
+
+    /// One of the vignes that this group's stands for.
+    pub(crate) fn for_member(&self, name: VigneName, path: &str) -> Self {
+        Self {
+            name,
+            repo: path.into(),
+            address: path.into(),
+            covered_by: Some(self.name.clone()),
+            exclude: vec![],
+            ..self.clone()
+        }
+    }
+
+    /// The names of the folders in `vignes/` that may have its instructions and processes. The first that has them counts.
+    pub fn folders(&self) -> impl Iterator<Item = &VigneName> {
+        [&self.name].into_iter().chain(&self.covered_by)
     }
 
     /// This vigne's people, given the bot's account and the owner.

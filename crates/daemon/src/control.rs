@@ -7,7 +7,7 @@ use pinard_config::{ConfigError, ScheduleFile};
 use pinard_policy::{Effect, Ending, Origin, Run, run::Input};
 use pinard_runner::{Error, Result, Runner, live, memory, messages, track, usage};
 use pinard_types::{
-    ActionError, Control, EventKind, EventPage, RunId, Status,
+    ActionError, Control, EventKind, EventPage, NeedKind, NeedStatus, RunId, Status,
     action::{Action, Done, Interrupt, MrLink, Notify, Overview, SendMessage, TrackMr, UntrackMr},
 };
 use serde_json::{Value, json};
@@ -51,24 +51,23 @@ impl Operator {
     /// Adds what only the running daemon knows.
     fn completed(&self, stored: Status) -> Status {
         let (runner, settings) = (&self.runner, self.runner.settings());
-        let paused = settings.sessions.iter().filter_map(|(provider, session)| {
-            Some(format!(
-                "{}'s rate limit is reached; waiting until {:.0}",
-                provider.name(),
-                session.forge.paused_until()?
-            ))
-        });
+        let delays = settings.sessions.values().flat_map(|session| session.delays()).chain(self.pollers.backlogs());
         let of_nats = runner.fleet.as_ref().and_then(|fleet| fleet.problem()).map(|problem| format!("NATS: {problem}"));
         let mut status = Status {
             vignoble: runner.vignoble.name(),
             daemon: true,
             polled_at: self.pollers.polled_at(),
+            items_due: self.pollers.unread(),
             workers: runner.fleet.as_ref().map(|fleet| fleet.workers()).unwrap_or_default(),
             tokens_per_day: Some(settings.config.limits.budgets.tokens_per_day),
             cost_per_day: settings.config.limits.budgets.cost_per_day,
             ..stored
         };
-        status.add_problems(runner.health.problems().into_iter().chain(paused).chain(of_nats));
+
+        status.add_problems(runner.health.problems().into_iter().chain(delays).chain(of_nats));
+        let warnings =
+            runner.health.warnings().into_iter().map(|it| NeedStatus::of_the_vignoble(NeedKind::Problem, it));
+        status.needs.splice(..0, warnings);
         status
     }
 
@@ -126,6 +125,7 @@ impl Operator {
             Action::Resume(_) => json!(runner.set_paused(false).map(|()| Done {})?),
             Action::Stop(stop) => {
                 let run = self.live(&stop.run)?.id().clone();
+                runner.make_room_to_stop(&run);
                 runner.commit([Effect::Reap { run, ending: Ending::Stopped { by: self.operator() } }])?;
                 json!(Done {})
             }

@@ -9,8 +9,11 @@ mod bindings;
 mod capsules;
 mod control;
 mod cuvees;
+mod expiry;
 mod fleet;
+mod groups;
 mod lock;
+mod mirrors;
 mod notifier;
 mod offline;
 mod operating;
@@ -24,15 +27,15 @@ mod startup;
 mod status;
 mod tmux;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 pub use lock::{VignobleLock, is_running};
 pub use offline::Offline;
 use pinard_config::Vignoble;
 use pinard_engine::Engine;
-use pinard_runner::{Builtins, Connect, Context, Processes, Result, Runner, Services};
+use pinard_runner::{Builtins, Connect, Context, Processes, Result, Runner, Secret, Services};
 pub use pinard_runner::{Error, Settings};
-use pinard_types::{Clock, Control, Fleet};
+use pinard_types::{Clock, Control, Fleet, Webhooks};
 use poll::Pollers;
 use tokio_util::sync::CancellationToken;
 
@@ -57,6 +60,8 @@ pub struct Daemon {
     runner: Arc<Runner>,
     pollers: Arc<Pollers>,
     connect: Connect,
+    /// Held while the settings are replaced.
+    editing: tokio::sync::Mutex<()>,
     _lock: VignobleLock,
 }
 
@@ -67,7 +72,7 @@ impl Daemon {
         let processes = Processes { builtins, root: vignoble.root.clone(), file: process_file };
         let context: Arc<Context> = startup::open(vignoble, settings, connect, clock).await?.into();
         let runner = Runner::new(Services::new(context, engine, processes, fleet));
-        Ok(Self { pollers: Arc::new(Pollers::new(&runner)), runner, connect, _lock: lock })
+        Ok(Self { pollers: Arc::new(Pollers::new(&runner)), runner, connect, editing: Default::default(), _lock: lock })
     }
 
     /// The daemon as an operator sees it.
@@ -79,8 +84,20 @@ impl Daemon {
         })
     }
 
+    /// What has been refused since the settings last changed.
+    pub fn refused(&self) -> Vec<Secret> {
+        self.runner.refused.lock().iter().cloned().collect()
+    }
+
+    /// Where the forges' webhooks go.
+    pub fn webhooks(&self) -> Arc<Webhooks> {
+        let pollers = self.pollers.clone();
+        Arc::new(move |forge, delivery| Ok(pollers.take_webhook(forge, delivery)?))
+    }
+
     /// Puts edited settings in force. False if they are refused: then `status` says why, and the old ones stay.
     pub async fn adopt(&self, edited: std::result::Result<Settings, String>) -> bool {
+        let _editing = self.editing.lock().await;
         let adopted = async { reload::adopt(&self.runner, edited.map_err(Error::Setup)?, self.connect).await }.await;
         let kept = |error| Error::Setup(format!("the old ones stay in force, because {error}"));
         self.runner.report("the settings", adopted.map_err(kept)).is_some()
@@ -100,6 +117,10 @@ impl Daemon {
                 outbox::forever(runner),
                 notifier::forever(runner),
                 retention::forever(runner),
+                mirrors::forever(runner),
+                expiry::forever(runner),
+                groups::forever(runner, &self.editing),
+                watch_the_disk(runner),
                 schedules::forever(runner),
                 tmux::forever(runner)
             )
@@ -114,5 +135,13 @@ impl Daemon {
             () = fleet::serve(runner) => {}
         }
         Ok(())
+    }
+}
+
+/// Runs look for themselves, but others can fill it while all of them wait.
+async fn watch_the_disk(runner: &Runner) {
+    loop {
+        runner.disk.has_room(runner).await;
+        tokio::time::sleep(runner.settings().config.poll_interval.min(Duration::from_secs(30))).await;
     }
 }

@@ -5,15 +5,15 @@ use std::path::Path;
 use jiff::Timestamp;
 use pinard_config::{Config, ScheduleFile, Vignoble};
 use pinard_policy::Run;
-use pinard_runner::{Result, live, memory::MemoryAccess, no_such_run};
-use pinard_store::{Caller, Store, Transaction};
+use pinard_runner::{Result, disk, live, memory::MemoryAccess, no_such_run};
+use pinard_store::{Binding, Caller, Store, Transaction};
 use pinard_types::{
     EventPage, ModelCall, RunId, Status,
     action::{Action, Answer, Answered, Collect, Collected, GetOverview, GetReport, Overview, Report},
 };
 use serde_json::Value;
 
-use crate::{VignobleLock, answer, retention, schedules, status};
+use crate::{VignobleLock, answer, mirrors, mirrors::Which, retention, schedules, status};
 
 /// What the last daemon left in a vignoble.
 pub struct Offline {
@@ -25,6 +25,8 @@ pub struct Offline {
 impl Offline {
     /// Opens the state, and makes none.
     pub fn open(vignoble: &Vignoble) -> Result<Self> {
+        // Even reading takes a file beside the database.
+        disk::free_reserve_if_full(vignoble);
         let path = vignoble.state("state.db");
         Ok(Self { vignoble: vignoble.clone(), store: path.exists().then(|| Store::open(&path)).transpose()? })
     }
@@ -42,6 +44,20 @@ impl Offline {
 
     pub fn report(&self, asked: &GetReport) -> Result<Report> {
         self.read(|state| status::report(state, asked, Timestamp::now()))
+    }
+
+    /// Those that have not been reaped.
+    pub fn live_runs(&self) -> Result<Vec<Run>> {
+        self.read(|state| state.unreaped_runs())
+    }
+
+    pub fn bindings(&self) -> Result<Vec<Binding>> {
+        self.read(|state| state.bindings())
+    }
+
+    /// Writes the database as it is at one moment to a new file. False if there is none.
+    pub fn copy_database(&self, to: &Path) -> Result<bool> {
+        Ok(self.store.as_ref().map(|store| store.copy_to(to)).transpose()?.is_some())
     }
 
     /// Where no daemon has run, it reads an empty state.
@@ -111,7 +127,11 @@ impl Offline {
             return Ok(Collected { dry_run: args.dry_run, ..Collected::default() });
         }
         let _lock = VignobleLock::take(vignoble).await?;
-        retention::sweep(vignoble, &Store::open(&path)?, config, &args, Timestamp::now())
+        disk::free_reserve_if_full(vignoble);
+        let store = Store::open(&path)?;
+        let mut collected = retention::sweep(vignoble, &store, config, &args, Timestamp::now())?;
+        mirrors::collect(vignoble, &store, Which::All, &mut collected).await?;
+        Ok(collected)
     }
 
     /// The schedules of `file` as the last daemon left them, less the one that was `removed`.

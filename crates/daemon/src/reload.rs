@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use pinard_runner::{Connect, Error, InForce, Notice, Result, Runner, Session, Settings};
 
-use crate::{bindings, notifier, startup};
+use crate::{bindings, groups, notifier, startup};
 
 /// Puts new settings in force, unless something is wrong with them.
 pub(crate) async fn adopt(runner: &Arc<Runner>, settings: Settings, connect: Connect) -> Result<()> {
@@ -15,6 +15,9 @@ pub(crate) async fn adopt(runner: &Arc<Runner>, settings: Settings, connect: Con
     }
     if settings.config.dashboard != before.config.dashboard {
         return Err(only_by_restart("the dashboard's address"));
+    }
+    if settings.config.webhooks.as_ref().map(|it| it.listen) != before.config.webhooks.as_ref().map(|it| it.listen) {
+        return Err(only_by_restart("the address for webhooks"));
     }
     for (provider, account) in &settings.credentials.accounts {
         let old = before.sessions.get(provider);
@@ -30,9 +33,10 @@ pub(crate) async fn adopt(runner: &Arc<Runner>, settings: Settings, connect: Con
         }
         sessions.push(session);
     }
-    let settings = InForce::new(settings, sessions, &runner.vignoble, Some(&before));
+    let settings = InForce::new(settings, sessions, &runner.vignoble, &runner.store, Some(&before)).await?;
     bindings::check(&settings, &runner.store).await?;
     bindings::check_none_is_left_behind(&before, &settings, &runner.store)?;
+    groups::report(runner, &settings);
     runner.put_in_force(settings);
     tracing::info!("the edited settings are in force");
 

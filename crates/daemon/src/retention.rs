@@ -10,6 +10,8 @@ use pinard_runner::{Error, Result, Runner};
 use pinard_store::Store;
 use pinard_types::action::{Collect, Collected, CollectedRun};
 
+use crate::mirrors::{self, Which};
+
 const DAY: Duration = Duration::from_hours(24);
 /// How far our clock is believed when it is ahead of the forge's last answer.
 const MOST_AHEAD: Duration = Duration::from_hours(1);
@@ -19,16 +21,24 @@ pub(crate) async fn forever(runner: &Arc<Runner>) {
     loop {
         // Nobody is watching, so one clock's word is not enough.
         if runner.settings().forge_time().is_some() {
-            let collected = collect(runner, Collect::default()).await.and_then(|Collected { problems, .. }| {
-                if problems.is_empty() { Ok(()) } else { Err(Error::failed(problems.join(". "))) }
-            });
+            let collected =
+                remove_old_runs(runner, Collect::default()).await.and_then(|Collected { problems, .. }| {
+                    if problems.is_empty() { Ok(()) } else { Err(Error::failed(problems.join(". "))) }
+                });
             runner.report("removing old runs", collected);
         }
         runner.clock.sleep(DAY).await;
     }
 }
 
+/// What `aoc gc` does.
 pub(crate) async fn collect(runner: &Arc<Runner>, args: Collect) -> Result<Collected> {
+    let mut collected = remove_old_runs(runner, args).await?;
+    mirrors::collect(&runner.vignoble, &runner.store, Which::All, &mut collected).await?;
+    Ok(collected)
+}
+
+async fn remove_old_runs(runner: &Arc<Runner>, args: Collect) -> Result<Collected> {
     let (runner, current, ours) = (runner.clone(), runner.settings(), runner.clock.now());
     let latest = current.forge_time().and_then(|theirs| theirs.checked_add(MOST_AHEAD).ok());
     let now = latest.map_or(ours, |latest| latest.min(ours));
@@ -56,6 +66,11 @@ pub(crate) fn sweep(
             Ok(None) => {}
             Err(error) => collected.problems.push(format!("{} stays: {error}", run.id())),
         }
+    }
+    if !args.dry_run
+        && let Err(error) = store.shrink()
+    {
+        collected.problems.push(format!("the database is not made smaller: {error}"));
     }
     collected.bytes = collected.runs.iter().map(|run| run.bytes).sum();
     Ok(collected)

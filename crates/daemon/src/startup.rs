@@ -9,7 +9,7 @@ use pinard_runner::{Connect, Context, Error, InForce, Result, Session, Settings}
 use pinard_store::Store;
 use pinard_types::Clock;
 
-use crate::bindings;
+use crate::{bindings, groups};
 
 /// Opens the state, and signs in to each forge.
 pub(crate) async fn open(
@@ -20,10 +20,11 @@ pub(crate) async fn open(
 ) -> Result<Context> {
     let store = Store::open(&vignoble.state("state.db"))?;
     let (bindings, mut sessions) = (store.read(|state| state.bindings())?, vec![]);
+    let pause = settings.config.poll_interval.clamp(Duration::from_secs(1), Duration::from_secs(30));
     for account in settings.credentials.accounts.values() {
         // Where work has been done the address has been right before, so silence is an outage and not a typing error.
         let has_work = bindings.iter().any(|binding| binding.forge == account.provider.key());
-        let pause = settings.config.poll_interval.clamp(Duration::from_secs(1), Duration::from_secs(30));
+
         sessions.push(loop {
             match Session::open_for_work(account, connect, clock.clone()).await {
                 Err(Error::Forge(error))
@@ -36,11 +37,20 @@ pub(crate) async fn open(
             }
         });
     }
-    let settings = InForce::new(settings, sessions, &vignoble, None);
+    let settings = loop {
+        match InForce::new(settings.clone(), sessions.clone(), &vignoble, &store, None).await {
+            Err(Error::Forge(error)) if error.is_outage() => {
+                tracing::warn!("waiting for the projects of a group: {error}");
+                clock.sleep(pause).await;
+            }
+            settings => break settings?,
+        }
+    };
     bindings::check(&settings, &store).await?;
     let context = Context::new(vignoble, store, clock, settings);
     check_projects(&context).await?;
     check_owners(&context).await;
+    groups::report(&context, &context.settings());
     let settings = context.settings();
     for (provider, session) in &settings.sessions {
         let vignes = settings.config.vignes.values().filter(|vigne| vigne.provider == *provider).count();
@@ -56,6 +66,7 @@ async fn check_projects(context: &Context) -> Result<()> {
     let mut results: Vec<_> = stream::iter(lookups).buffered(8).collect().await;
     if results.iter().all(|result| matches!(result, Err(Error::Setup(_)))) {
         results.pop().transpose()?;
+        current.unseen_groups.first().map_or(Ok(()), |problem| Err(Error::Setup(problem.clone())))?;
         tracing::warn!("there is no vigne; add one with `aoc add vigne NAME --repo GROUP/PROJECT`");
     }
     Ok(())

@@ -154,7 +154,10 @@ impl<'a> Drive<'a> {
             Ok(finished) => return self.input.outcomes.push(finished),
             Err(crash) => TaskError::blocked(format!("a task crashed, which is a bug in Pinard: {crash}")),
         };
-        if matches!(unfinished.kind, TaskErrorKind::Blocked | TaskErrorKind::Postponed { .. }) {
+        if matches!(
+            unfinished.kind,
+            TaskErrorKind::Blocked | TaskErrorKind::KeyRefused | TaskErrorKind::Postponed { .. }
+        ) {
             self.blocked.get_or_insert(unfinished.message);
         }
         match unfinished.kind {

@@ -26,9 +26,29 @@ pub(crate) async fn send(
     wanted: &BTreeSet<String>,
     known: &BTreeSet<String>,
 ) -> Result<String, TransferError> {
-    let (pack, name) = (scratch(mirror)?, unique());
+    let pack = scratch(mirror)?;
     mirror.export_pack(wanted, known, pack.path()).await.map_err(TransferError::blocked)?;
-    let mut file = tokio::fs::File::open(pack.path()).await.map_err(disk(pack.path()))?;
+    send_file(link, pack.path()).await
+}
+
+/// The same for the content of a Git LFS file. None if the mirror lacks it.
+pub(crate) async fn send_lfs_object(link: &Link, mirror: &Mirror, id: &str) -> Result<Option<String>, TransferError> {
+    let Some(file) = mirror.lfs_file(id) else { return Ok(None) };
+    send_file(link, &file).await.map(Some)
+}
+
+pub(crate) async fn receive_lfs_object(
+    link: &Link,
+    mirror: &Mirror,
+    id: &str,
+    name: &str,
+) -> Result<(), TransferError> {
+    let file = receive(link, mirror, name).await?;
+    mirror.store_lfs_object(id, file.path()).await.map(drop).map_err(TransferError::blocked)
+}
+
+async fn send_file(link: &Link, path: &Path) -> Result<String, TransferError> {
+    let (mut file, name) = (tokio::fs::File::open(path).await.map_err(disk(path))?, unique());
     let chunk_size = Some((link.client.max_payload() / 2).clamp(1, 256 << 10));
     let object = ObjectMetadata { name: name.clone(), chunk_size, ..Default::default() };
     bucket(link).await?.put(object, &mut file).await.map_err(transport(link))?;

@@ -49,6 +49,15 @@ pub(crate) enum TaskRequest {
     FetchLatest {
         known: BTreeSet<String>,
     },
+    /// The same for one of the checkout's Git LFS objects. It gives null if the daemon lacks that.
+    FetchLfs {
+        id: String,
+    },
+    /// Take in the object `name` as a Git LFS object. It gives nothing or a [`TransferError`].
+    StoreLfs {
+        id: String,
+        name: String,
+    },
     /// It gives nothing or a [`TransferError`]. `pack` is the object with the snapshot.
     Finish {
         outcome: TaskOutcome,

@@ -1,11 +1,12 @@
 //! Members, branches and their protection.
 
 use async_trait::async_trait;
-use pinard_forge::{Access, Finding, Requirements, Result, Role, Roles, User, optional};
+use pinard_forge::{Access, Finding, PushRules, Requirements, Result, Role, Roles, User, optional, unless_denied};
 use pinard_forge_http::encode;
 use pinard_types::{BranchName, Sha};
 use reqwest::Method;
 use serde_json::{Value, json};
+use wildmatch::WildMatch;
 
 use crate::{client::RepoClient, wire};
 
@@ -49,6 +50,18 @@ impl Access for RepoClient {
         let reads = |team: &wire::Team, unit: &str| team.units_map.get(unit).is_some_and(|access| access != "none");
         let reads_both = |team: &wire::Team| reads(team, "repo.code") || !reads(team, "repo.issues");
         Ok(!self.refresh().await?.private || self.teams().await?.is_some_and(|teams| teams.iter().all(reads_both)))
+    }
+
+    /// The one rule is for signatures, and only an administrator of the repository may read it.
+    async fn push_rules(&self, branch: &BranchName, target: &BranchName) -> Result<Option<PushRules>> {
+        let rules: Option<Vec<Value>> = unless_denied(self.get("branch_protections").await.map(Some))?;
+        let applies = |rule: &&Value| {
+            let name = WildMatch::new(rule["rule_name"].as_str().unwrap_or_default());
+            name.matches(branch) || name.matches(target)
+        };
+        let wants_signatures =
+            |rules: Vec<Value>| rules.iter().filter(applies).any(|rule| rule["require_signed_commits"] == true);
+        Ok(rules.map(|rules| PushRules { wants_signatures: wants_signatures(rules), ..PushRules::default() }))
     }
 
     async fn check_role(&self, requirements: Requirements) -> Result<Finding> {

@@ -21,6 +21,11 @@ impl Dialect for GiteaDialect {
         if role >= Role::Developer { "a collaborator with Write access" } else { "a collaborator with Read access" }
     }
 
+    fn how_to_add_a_webhook(&self) -> &'static str {
+        "as an administrator, under Settings > Webhooks of each repository or of their organisation: the type Gitea, JSON, \
+         and all events. A private address has to be in `webhook.ALLOWED_HOST_LIST` of app.ini"
+    }
+
     fn how_to_allow_merges(&self) -> &'static str {
         "in the repository's Settings > Branches, put the bot on the rule's merge allowlist"
     }

@@ -5,16 +5,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use pinard_forge::{
-    Dialect, Forge, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional, unless_denied,
+    Dialect, Forge, Hint, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional, unless_denied,
 };
 use pinard_forge_http::encode;
-use pinard_types::ItemRef;
+use pinard_types::{Delivery, ItemRef};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
     client::{Client, RepoClient, encode_path},
     dialect::GiteaDialect,
-    wire,
+    webhook, wire,
 };
 
 #[async_trait]
@@ -29,6 +30,10 @@ impl Forge for Client {
 
     fn answered_at(&self) -> Option<Timestamp> {
         self.http.answered_at()
+    }
+
+    fn is_token_refused(&self) -> bool {
+        self.http.is_token_refused()
     }
 
     async fn me(&self) -> Result<User> {
@@ -76,6 +81,25 @@ impl Forge for Client {
         Ok(self.find_repository(&format!("/repositories/{id}")).await?.as_deref().map(Into::into))
     }
 
+    /// An organisation is a user too, and the search needs no scope for organisations.
+    async fn projects_in(&self, group: &str) -> Result<Option<Vec<Project>>> {
+        #[derive(Deserialize)]
+        struct Found {
+            data: Vec<wire::Repository>,
+        }
+        let Some(owner) = self.user_named(group).await? else { return Ok(None) };
+        let mut projects = vec![];
+        for page in 1.. {
+            let route = format!("/repos/search?uid={}&exclusive=true&sort=id&order=asc&limit=50&page={page}", owner.id);
+            let Found { data } = self.get(&route).await?;
+            if data.is_empty() {
+                break;
+            }
+            projects.extend(data.iter().map(Project::from));
+        }
+        Ok(Some(projects))
+    }
+
     async fn may_have_changed_since(&self, time: Timestamp) -> Result<bool> {
         let route = format!("/repos/issues/search?state=all&limit=1&since={}", encode(&format!("{time:.0}")));
         Ok(!self.get::<Vec<Value>>(&route).await?.is_empty())
@@ -118,6 +142,14 @@ impl Forge for Client {
             }));
         }
         Ok(found)
+    }
+
+    fn is_authentic(&self, delivery: &Delivery, secret: &str) -> bool {
+        webhook::is_authentic(delivery, secret)
+    }
+
+    fn hint(&self, delivery: &Delivery) -> Option<Hint> {
+        webhook::hint(delivery)
     }
 
     fn repo(&self, project: &Project, me: &User) -> Arc<dyn Repo> {

@@ -15,6 +15,7 @@ mod reviews;
 mod roles;
 mod task_api;
 mod threads;
+mod webhook;
 mod wire;
 
 #[cfg(test)]

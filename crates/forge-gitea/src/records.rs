@@ -33,6 +33,7 @@ impl From<&wire::Repository> for Project {
             // Another system may report statuses while Actions are off.
             has_no_ci: false,
             has_merge_train: false,
+            is_archived: repository.archived,
         }
     }
 }

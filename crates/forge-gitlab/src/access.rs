@@ -1,7 +1,9 @@
 //! Members, branches and their protection.
 
 use async_trait::async_trait;
-use pinard_forge::{Access, Finding, Requirements, Result, Roles, User, fits_wildcards, optional, unless_denied};
+use pinard_forge::{
+    Access, Finding, PushRules, Requirements, Result, Roles, User, fits_wildcards, optional, unless_denied,
+};
 use pinard_forge_http::encode;
 use pinard_types::{BranchName, Sha};
 use reqwest::Method;
@@ -113,6 +115,20 @@ impl Access for ProjectClient {
         }
         let members: Vec<Member> = unless_denied(self.client.list(&self.route("members/all")).await)?;
         Ok(!members.is_empty() && members.iter().all(|member| member.access_level >= REPORTER))
+    }
+
+    /// Only paid editions have them, and only a Maintainer may read them. A project with none answers null.
+    async fn push_rules(&self, _: &BranchName, _: &BranchName) -> Result<Option<PushRules>> {
+        let rules: Option<Value> = unless_denied(self.client.get(&self.route("push_rule")).await.map(Some))?;
+        Ok(rules.map(|rules| {
+            let pattern = |key: &str| rules[key].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
+            PushRules {
+                wants_signatures: rules["reject_unsigned_commits"] == true,
+                branch_name: pattern("branch_name_regex"),
+                commit_message: pattern("commit_message_regex"),
+                author_email: pattern("author_email_regex"),
+            }
+        }))
     }
 
     async fn check_role(&self, _: Requirements) -> Result<Finding> {

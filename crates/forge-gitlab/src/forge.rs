@@ -5,16 +5,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::{Timestamp, civil::Date};
 use pinard_forge::{
-    Dialect, ErrorKind, Forge, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional,
+    Dialect, ErrorKind, Forge, Hint, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional,
 };
 use pinard_forge_http::encode;
+use pinard_types::Delivery;
 use serde::Deserialize;
 
 use crate::{
     client::{Client, ProjectClient},
     dialect::GitLabDialect,
     records::all,
-    wire,
+    webhook, wire,
 };
 
 #[async_trait]
@@ -29,6 +30,10 @@ impl Forge for Client {
 
     fn answered_at(&self) -> Option<Timestamp> {
         self.http.answered_at()
+    }
+
+    fn is_token_refused(&self) -> bool {
+        self.http.is_token_refused()
     }
 
     async fn me(&self) -> Result<User> {
@@ -68,6 +73,13 @@ impl Forge for Client {
         self.project_at(&id.to_string()).await
     }
 
+    /// Those that are only shared with the group belong to another.
+    async fn projects_in(&self, group: &str) -> Result<Option<Vec<Project>>> {
+        let route =
+            format!("/groups/{}/projects?include_subgroups=true&with_shared=false&order_by=id&sort=asc", encode(group));
+        Ok(optional(self.list::<wire::Project>(&route).await)?.map(all))
+    }
+
     async fn assigned_issues(&self) -> Result<Vec<Issue>> {
         self.list::<wire::Issue>("/issues?scope=assigned_to_me&state=opened").await.map(all)
     }
@@ -79,6 +91,14 @@ impl Forge for Client {
 
     async fn mentions(&self, me: &User, since: Timestamp) -> Result<Vec<Mention>> {
         self.find_mentions(me, since).await
+    }
+
+    fn is_authentic(&self, delivery: &Delivery, secret: &str) -> bool {
+        webhook::is_authentic(delivery, secret)
+    }
+
+    fn hint(&self, delivery: &Delivery) -> Option<Hint> {
+        webhook::hint(delivery)
     }
 
     fn repo(&self, project: &Project, me: &User) -> Arc<dyn Repo> {

@@ -7,6 +7,7 @@ mod dialect;
 mod forge;
 mod issues;
 mod job_log;
+mod long_threads;
 mod merge_requests;
 mod merging;
 mod notes;
@@ -16,6 +17,7 @@ mod reviews;
 mod system_note;
 mod task_api;
 mod todos;
+mod webhook;
 mod wire;
 
 #[cfg(test)]

@@ -2,11 +2,11 @@
 
 use async_trait::async_trait;
 use pinard_forge::{
-    Comments, ErrorKind, LastRead, LocalGit, Memo, MergeOrder, MergeOutcome, MergeRequest, MergeRequests, MrDraft,
-    MrText, MrView, Note, Result, Reviews, SafeText, optional,
+    ErrorKind, LastRead, LocalGit, Memo, MergeOrder, MergeOutcome, MergeRequest, MergeRequests, MrDraft, MrText,
+    MrView, Note, Result, Reviews, SafeText, optional,
 };
 use pinard_forge_http::encode;
-use pinard_types::{BranchName, ItemRef, Sha};
+use pinard_types::{BranchName, Sha};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -57,11 +57,13 @@ impl MergeRequests for ProjectClient {
         let mut remembered: Remembered = last.memo.read()?;
         // Before the notes and the pipelines, which then show why it is gone.
         let car = if last.may_have_a_car { self.car(mr.iid).await? } else { None };
-        let (head, hidden) = match self.unless_hidden(self.head(&mr, &remembered.without_triggers).await).await {
+        let (head, discussions) =
+            tokio::join!(self.head(&mr, &remembered.without_triggers), self.threads_for_a_poll(&mr));
+        let (head, hidden) = match self.unless_hidden(head).await {
             Err(error) if error.kind == ErrorKind::Hidden => (Default::default(), Some(error.message)),
             head => (head?, None),
         };
-        let discussions = self.discussions(ItemRef::Mr(mr.iid)).await?;
+        let discussions = discussions?;
         let (pipelines, train_pipeline) = (all(head.pipelines), head.train.map(Into::into));
         let view = MrView { mr, discussions, pipelines, hidden, car, train_pipeline, memo: Memo::default() };
         remembered.without_triggers = head.without_triggers;

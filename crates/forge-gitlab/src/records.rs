@@ -35,6 +35,7 @@ impl From<wire::Project> for Project {
             wants_linear_history: matches!(project.merge_method.as_str(), "ff" | "rebase_merge"),
             has_no_ci: project.builds_access_level == "disabled",
             has_merge_train: project.merge_trains_enabled,
+            is_archived: project.archived,
         }
     }
 }

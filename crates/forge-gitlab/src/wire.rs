@@ -41,6 +41,8 @@ pub struct Project {
     pub builds_access_level: String,
     #[serde(default, deserialize_with = "or_default")]
     pub merge_trains_enabled: bool,
+    #[serde(default, deserialize_with = "or_default")]
+    pub archived: bool,
 }
 
 /// An issue.

@@ -1,6 +1,13 @@
 //! One connection to one forge, as one account.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::Path,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
 
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use parking_lot::Mutex;
@@ -53,6 +60,7 @@ pub struct Connection {
     limit: Arc<Mutex<RateLimit>>,
     /// The `Date` of the last answer.
     answered_at: Arc<Mutex<Option<Timestamp>>>,
+    is_token_refused: Arc<AtomicBool>,
 }
 
 impl Connection {
@@ -74,8 +82,8 @@ impl Connection {
             http = http.tls_backend_preconfigured(tls::trusting(protocol.section, file)?);
         }
         let http = http.build().map_err(|error| wrong(format!("HTTPS cannot be set up: {}", root_cause(&error))))?;
-        let (limit, answered_at) = Default::default();
-        Ok(Self { protocol, http, token, url: endpoint.url.to_owned(), clock, limit, answered_at })
+        let (limit, answered_at, is_token_refused) = Default::default();
+        Ok(Self { protocol, http, token, url: endpoint.url.to_owned(), clock, limit, answered_at, is_token_refused })
     }
 
     /// The forge's address, with no last slash.
@@ -93,6 +101,11 @@ impl Connection {
         *self.answered_at.lock()
     }
 
+    /// Whether the last answer was a refusal of the token itself.
+    pub fn is_token_refused(&self) -> bool {
+        self.is_token_refused.load(Ordering::SeqCst)
+    }
+
     /// Sends one request to a path below the forge's address, and gives any answer.
     pub async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
         while let Some(until) = self.paused_until() {
@@ -104,6 +117,7 @@ impl Connection {
             request = request.json(body);
         }
         let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        self.is_token_refused.store(response.status() == 401, Ordering::SeqCst);
         match response.status().as_u16() {
             429 => self.limit.lock().refused(header(&response, "retry-after").map(Duration::from_secs), &*self.clock),
             _ => self.limit.lock().accepted(),

@@ -92,6 +92,7 @@ pub struct Project {
     /// CI is switched off, as against hidden from this account.
     pub has_no_ci: bool,
     pub has_merge_train: bool,
+    pub is_archived: bool,
 }
 
 /// The result of one check of `aoc doctor`. Whatever is not well comes with its remedy.
@@ -100,6 +101,16 @@ pub enum Finding {
     Ok(String),
     Warning(String),
     Failed(String),
+}
+
+/// What a project asks of pushes.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PushRules {
+    pub wants_signatures: bool,
+    /// Regular expressions that must be found.
+    pub branch_name: Option<String>,
+    pub commit_message: Option<String>,
+    pub author_email: Option<String>,
 }
 
 /// What a vigne's settings ask of its project.
@@ -146,6 +157,9 @@ pub trait Access: Send + Sync {
 
     /// Whether all who can read the project's issues can read its code too. In doubt they cannot.
     async fn issue_readers_read_code(&self) -> Result<bool>;
+
+    /// The rules for a push to that branch, or for its merge into `target`. None if this account may read none.
+    async fn push_rules(&self, branch: &BranchName, target: &BranchName) -> Result<Option<PushRules>>;
 
     /// Whether this account's role is enough.
     async fn check_role(&self, requirements: Requirements) -> Result<Finding>;

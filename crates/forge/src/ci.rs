@@ -11,6 +11,11 @@ use crate::{
 /// A project's CI. A read fails as [`Hidden`](crate::ErrorKind::Hidden) if CI is on and this account may not see it.
 #[async_trait]
 pub trait Pipelines: Send + Sync {
+    /// Those of these pipelines that surely still run. A forge that cannot tell of many at once names none.
+    async fn still_running(&self, _ids: &[u64]) -> Result<Vec<u64>> {
+        Ok(vec![])
+    }
+
     /// Those that decide whether a merge request's head is green.
     async fn pipelines_of(&self, mr: &MergeRequest) -> Result<Vec<Pipeline>>;
 

@@ -15,6 +15,9 @@ pub trait Dialect: Send + Sync {
     /// How to let the bot merge into a protected branch.
     fn how_to_allow_merges(&self) -> &'static str;
 
+    /// Where a webhook is added, and which events it needs.
+    fn how_to_add_a_webhook(&self) -> &'static str;
+
     /// Why jobs cannot be run again through the API, if they cannot.
     fn why_no_retries(&self) -> Option<&'static str>;
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
-use pinard_types::ItemRef;
+use pinard_types::{Delivery, ItemRef, Sha};
 
 use crate::{
     Access, Comments, Dialect, Issue, Issues, MergeRequest, MergeRequests, Pipelines, Project, Result, TaskApi, Token,
@@ -21,6 +21,9 @@ pub trait Forge: Send + Sync {
 
     /// When the forge last answered, by its own clock.
     fn answered_at(&self) -> Option<Timestamp>;
+
+    /// Whether the last answer was a refusal of the token itself.
+    fn is_token_refused(&self) -> bool;
 
     /// The account that the token belongs to.
     async fn me(&self) -> Result<User>;
@@ -39,6 +42,9 @@ pub trait Forge: Send + Sync {
     /// The project with that number, which outlasts a rename.
     async fn project(&self, id: u64) -> Result<Option<Project>>;
 
+    /// The projects in a group and below it that this account can see; none if there is no such group.
+    async fn projects_in(&self, group: &str) -> Result<Option<Vec<Project>>>;
+
     /// False if no issue or merge request has changed at or after that time. A forge whose lists are cheap need not ask.
     async fn may_have_changed_since(&self, _time: Timestamp) -> Result<bool> {
         Ok(true)
@@ -53,8 +59,30 @@ pub trait Forge: Send + Sync {
     /// The issues and merge requests where `me` may have been mentioned, or asked for a review, after that time.
     async fn mentions(&self, me: &User, since: Timestamp) -> Result<Vec<Mention>>;
 
+    /// Whether a webhook's delivery comes from somebody who knows the secret.
+    fn is_authentic(&self, delivery: &Delivery, secret: &str) -> bool;
+
+    /// What a delivery is about; none if that is nothing which is polled.
+    fn hint(&self, delivery: &Delivery) -> Option<Hint>;
+
     /// The way to one project, for the account `me`.
     fn repo(&self, project: &Project, me: &User) -> Arc<dyn Repo>;
+}
+
+/// A webhook's word that something may have changed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Hint {
+    pub project_id: u64,
+    pub subject: Subject,
+    /// The id of the user who has caused it.
+    pub sender: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Subject {
+    Item(ItemRef),
+    /// What CI says of it.
+    Commit(Sha),
 }
 
 /// A hint that an item is worth reading. Only its notes say who has asked for what.

@@ -23,7 +23,7 @@ pub use ci::Pipelines;
 pub use comments::*;
 pub use dialect::*;
 pub use error::{Error, ErrorKind, Result, optional, unless_denied};
-pub use forge::{Forge, Mention, Repo};
+pub use forge::{Forge, Hint, Mention, Repo, Subject};
 pub use issues::*;
 pub use local::{LocalGit, Memo};
 pub use merge_requests::*;

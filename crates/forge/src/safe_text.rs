@@ -28,6 +28,11 @@ impl Marker {
         Self(format!("{MARKER_START}{name} -->"))
     }
 
+    /// The names of those that `text` holds.
+    pub fn names_in(text: &str) -> impl Iterator<Item = &str> {
+        text.split(MARKER_START).skip(1).filter_map(|rest| Some(rest.split_once(" -->")?.0))
+    }
+
     /// Whether `text` holds it. That counts only in a text that the bot wrote.
     pub fn is_in(&self, text: &str) -> bool {
         text.contains(&self.0)

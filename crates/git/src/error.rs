@@ -22,10 +22,18 @@ pub enum GitError {
          git is served only there, set `{}.ssh_key`", .0, .2.name, .1, .2.section
     )]
     NotTried(Box<GitError>, String, ForgeWords),
+    #[error(
+        "this repository uses Git LFS, and git-lfs is not on the PATH. Install it, for example with `sudo apt install git-lfs`"
+    )]
+    NoLfs,
+    #[error("Git LFS at {url} refuses: {said}")]
+    Lfs { url: String, said: String },
     #[error("{url} has no commit {sha}. Push that commit there")]
     NoCommit { url: String, sha: String },
     #[error("the .gitmodules of {sha} cannot be read: {said}. Fix that file")]
     BadGitmodules { sha: String, said: String },
+    #[error("commits cannot be signed with {}: {said}. `signing_key` needs a private SSH key with no passphrase, which only you can read", key.display())]
+    NotSigned { key: PathBuf, said: String },
     #[error("{name:?} is not a valid {what}")]
     BadName { what: &'static str, name: String },
     #[error("the bundle was refused: {0}")]

@@ -8,6 +8,21 @@ use std::{
 use crate::{GitError, Mirror, names};
 
 impl Mirror {
+    /// Whether `email` has committed anything that `tip` leads to and none of `known` does.
+    pub async fn has_new_commits_by(&self, email: &str, tip: &str, known: &[&str]) -> Result<bool, GitError> {
+        let known =
+            known.iter().map(|sha| Ok(format!("^{}\n", names::sha(sha)?))).collect::<Result<String, GitError>>()?;
+        let list = self.git(&[
+            "rev-list",
+            "--no-commit-header",
+            "--format=%ce",
+            "--ignore-missing",
+            "--stdin",
+            names::sha(tip)?,
+        ]);
+        Ok(list.input(known).text().await?.lines().any(|committer| committer.eq_ignore_ascii_case(email)))
+    }
+
     /// Whether the mirror holds that commit.
     pub async fn has(&self, sha: &str) -> Result<bool, GitError> {
         let commit = format!("{}^{{commit}}", names::sha(sha)?);

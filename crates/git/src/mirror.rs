@@ -6,7 +6,7 @@ use std::{
     sync::Arc,
 };
 
-use tokio::sync::RwLock;
+use tokio::sync::Mutex;
 
 use crate::{GitError, program::Git};
 
@@ -17,8 +17,9 @@ const CONFIG: [(&str, &str); 3] = [("gc.auto", "0"), ("maintenance.auto", "false
 #[derive(Debug, Clone)]
 pub struct Mirror {
     path: Arc<Path>,
-    /// A fetch takes it alone and pushes share it, so that no fetch sets back what a push has just recorded.
-    pub(crate) transfers: Arc<RwLock<()>>,
+    /// Held while the record of the remote's refs is changed.
+    pub(crate) tracking: Arc<Mutex<()>>,
+    pub(crate) first_fetch: Arc<Mutex<()>>,
 }
 
 impl Mirror {
@@ -44,7 +45,7 @@ impl Mirror {
     /// Names a mirror that exists already.
     pub fn at(path: impl AsRef<Path>) -> Self {
         let path = std::path::absolute(&path).unwrap_or_else(|_| PathBuf::from(path.as_ref()));
-        Self { path: path.into(), transfers: Arc::default() }
+        Self { path: path.into(), tracking: Arc::default(), first_fetch: Arc::default() }
     }
 
     /// The mirror's folder.

@@ -29,16 +29,22 @@ impl Mirror {
         self.git(&["update-ref", "--stdin"]).input(orders).bytes().await.map(drop)
     }
 
+    /// The pins of all runs, by their full names.
+    pub async fn all_pins(&self) -> Result<BTreeMap<String, String>, GitError> {
+        self.refs(&["refs/pinard"]).await
+    }
+
     /// The run's pins: name to commit.
     pub async fn pins(&self, run: &str) -> Result<BTreeMap<String, String>, GitError> {
         let prefix = folder(run)? + "/";
-        let refs = self.refs(&prefix).await?;
+        let refs = self.refs(&[&prefix]).await?;
         Ok(refs.into_iter().filter_map(|(name, sha)| Some((name.strip_prefix(&prefix)?.to_owned(), sha))).collect())
     }
 
-    /// The ref of that name, or those below it, by their full names.
-    pub(crate) async fn refs(&self, prefix: &str) -> Result<BTreeMap<String, String>, GitError> {
-        let text = self.git(&["for-each-ref", "--format=%(refname) %(objectname)", prefix]).text().await?;
+    /// The refs of those names, or below them, by their full names.
+    pub(crate) async fn refs(&self, prefixes: &[&str]) -> Result<BTreeMap<String, String>, GitError> {
+        let text =
+            self.git(&[&["for-each-ref", "--format=%(refname) %(objectname)"], prefixes].concat()).text().await?;
         Ok(text.lines().filter_map(|line| line.split_once(' ')).map(|(name, sha)| (name.into(), sha.into())).collect())
     }
 }

@@ -23,7 +23,7 @@ impl Mirror {
 
     /// Adds what these commits and tags lead to, which has to be on the forge too. One that is damaged is made anew.
     pub async fn publish(&self, tips: &BTreeSet<String>) -> Result<(), GitError> {
-        let copy = self.published();
+        let (copy, _in_use) = (self.published(), self.in_use().await);
         if copy.has_all(tips).await {
             return Ok(());
         }
@@ -39,14 +39,20 @@ impl Mirror {
         copy.hold(&tips).await?;
         let packs = fs::read_dir(copy.path().join("objects/pack")).into_iter().flatten().flatten();
         if packs.filter(|file| file.path().extension().is_some_and(|it| it == "pack")).count() > MOST_PACKS {
-            // This drops no object.
-            copy.git(&["repack", "--geometric=2", "-d", "-n", "--quiet", "--no-write-bitmap-index"]).bytes().await?;
+            copy.repack().await?;
         }
         Ok(())
     }
 
-    /// Makes `objects` a folder of objects that has the published ones, and what `commits` lead to.
-    pub async fn lend(&self, objects: &Path, commits: &BTreeSet<String>) -> Result<(), GitError> {
+    /// Makes `objects` a folder of objects that has the published ones, and what `commits` lead to. Of the
+    /// former, it counts only on what `tips` lead to, since a [collection](Self::collect) may take the rest.
+    pub async fn lend(
+        &self,
+        objects: &Path,
+        commits: &BTreeSet<String>,
+        tips: &BTreeSet<String>,
+    ) -> Result<(), GitError> {
+        let _in_use = self.in_use().await;
         let (copy, alternates) = (self.published(), objects.join("info/alternates"));
         let link = format!("{}\n", copy.path().join("objects").display());
         if fs::read_to_string(&alternates).ok().as_ref() != Some(&link) {
@@ -65,7 +71,7 @@ impl Mirror {
         if lacking.is_empty() {
             return Ok(());
         }
-        self.copy_objects(objects, &(&lacking - &self.lacks(&lacking).await?), &copy.held().await?).await
+        self.copy_objects(objects, &(&lacking - &self.lacks(&lacking).await?), tips).await
     }
 
     async fn has_all(&self, tips: &BTreeSet<String>) -> bool {

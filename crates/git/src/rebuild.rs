@@ -20,7 +20,7 @@ impl Mirror {
     ///
     /// It gives the folder where the damaged mirror now is, which may hold the only copy of somebody's work.
     pub async fn replace_with(&self, successor: Self) -> Result<Option<PathBuf>, GitError> {
-        let _alone = self.transfers.write().await;
+        let _alone = self.tracking.lock().await;
         let (path, tips) = (self.path(), successor.remote_branches().await?);
         let fetched: String = tips.values().map(|sha| format!("^{sha}\n")).collect();
         for (name, sha) in pins_in(path) {
@@ -33,6 +33,8 @@ impl Mirror {
         let aside = places.find(|place| !place.exists()).filter(|_| path.symlink_metadata().is_ok());
         if let Some(aside) = &aside {
             fs::rename(path, aside).map_err(GitError::io(path))?;
+            // It may have the only copy of an unpushed file.
+            let _ = fs::rename(aside.join("lfs"), successor.path().join("lfs"));
         }
         fs::rename(successor.path(), path).map_err(GitError::io(path))?;
         Ok(aside)

@@ -44,7 +44,18 @@ pub enum Auth {
 
 impl Remote {
     /// Runs a call that talks to this remote. No secret is left in what it said.
-    pub(crate) async fn run(&self, mut git: Git) -> Result<Ran, GitError> {
+    pub(crate) async fn run(&self, git: Git) -> Result<Ran, GitError> {
+        self.run_below(git, "").await
+    }
+
+    /// The same for git-lfs. The answer to its first request has headers for the others, beside which ours would be one
+    /// too many.
+    pub(crate) async fn run_lfs(&self, git: Git) -> Result<Ran, GitError> {
+        self.run_below(git, "/info/lfs/objects/batch").await
+    }
+
+    /// A token goes only to the addresses below that path.
+    async fn run_below(&self, mut git: Git, path: &str) -> Result<Ran, GitError> {
         for name in PASSED {
             if let Some(value) = env::var_os(name) {
                 git = git.env(name, value);
@@ -66,7 +77,8 @@ impl Remote {
                 let header = format!("Authorization: Basic {basic}");
                 secrets = vec![basic, token.expose_secret().to_owned()];
                 // After a redirect git would send the header to the new address, whatever its host.
-                git.setting("http.followRedirects", "false").setting(&format!("http.{}.extraHeader", self.url), &header)
+                git.setting("http.followRedirects", "false")
+                    .setting(&format!("http.{}{path}.extraHeader", self.url), &header)
             }
             Auth::Anonymous => git,
             Auth::SshKey(key) => git.env("GIT_SSH_COMMAND", SSH).env("PINARD_SSH_KEY", key),
@@ -84,6 +96,29 @@ impl Remote {
     /// Explains a transfer that failed.
     pub(crate) fn failure(&self, ran: Ran) -> GitError {
         self.diagnose(&ran.stderr).unwrap_or_else(|| ran.failure())
+    }
+
+    /// Explains a failure of git-lfs, which has the same exit code for all.
+    pub(crate) fn lfs_failure(&self, ran: &Ran) -> GitError {
+        let words = format!("{} {}", String::from_utf8_lossy(&ran.stdout), ran.stderr);
+        let (url, said): (_, String) =
+            (self.url.clone(), words.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(1000).collect());
+        let signs = [
+            "server error",
+            "fatal error",
+            "dial tcp",
+            "timeout",
+            "connection re",
+            " eof",
+            "rate limit",
+            "credentials for",
+            "ssh: ",
+        ];
+        if signs.iter().any(|sign| said.to_lowercase().contains(sign)) {
+            GitError::Unreachable { url, said }
+        } else {
+            GitError::Lfs { url, said }
+        }
     }
 
     /// None if the fault lies with this machine. Networks fail in too many words to list, so they are the default.

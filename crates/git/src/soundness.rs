@@ -50,7 +50,7 @@ impl Mirror {
     pub async fn lacks(&self, commits: impl IntoIterator<Item = &String>) -> Result<BTreeSet<String>, GitError> {
         let lines: Result<String, GitError> =
             commits.into_iter().map(|sha| Ok(format!("{}\n", names::sha(sha)?))).collect();
-        let found = self.git(&["cat-file", "--batch-check"]).input(lines?).text().await?;
+        let found = self.git(&["cat-file", "--buffer", "--batch-check"]).input(lines?).text().await?;
         Ok(found.lines().filter_map(|line| line.strip_suffix(" missing")).map(str::to_owned).collect())
     }
 }

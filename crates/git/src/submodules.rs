@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::{GitError, Mirror, Remote, history::records, names};
+use crate::{GitError, Mirror, Remote, fetch::is_about_a_lost_commit, history::records, names};
 
 /// The pins of the commits that a submodule's mirror holds whole.
 pub(crate) const HELD: &str = "held";
@@ -59,13 +59,15 @@ impl Mirror {
     /// Makes sure of one commit after a fetch of the branches. It may be on none: say, on a merge request's ref.
     pub async fn fetch_commit(&self, remote: &Remote, sha: &str) -> Result<(), GitError> {
         // Git asks the server only if the commit or some of its objects are missing.
-        let ran = remote.run(self.fetch_from(remote).arg(names::sha(sha)?)).await?;
+        let ran = remote.run(self.fetch_from(remote, &[]).arg(names::sha(sha)?)).await?;
         if ran.code == Some(0) {
-            self.pin(HELD, sha, sha).await
-        } else if ["not our ref", "unadvertised object"].iter().any(|sign| ran.stderr.contains(sign)) {
-            Err(GitError::NoCommit { url: remote.url.clone(), sha: sha.into() })
-        } else {
-            Err(remote.failure(ran))
+            return self.pin(HELD, sha, sha).await;
+        }
+        match remote.failure(ran) {
+            error if is_about_a_lost_commit(&error) => {
+                Err(GitError::NoCommit { url: remote.url.clone(), sha: sha.into() })
+            }
+            error => Err(error),
         }
     }
 }

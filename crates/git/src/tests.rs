@@ -316,3 +316,50 @@ async fn a_servers_refusal_is_explained_without_the_token() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_slow_fetch_sets_no_branch_back() {
+    let fixture = Fixture::new().await;
+    let push = |script| {
+        let sha = fixture.commit(script);
+        fixture.sh("git push -q origin HEAD:main");
+        sha
+    };
+    push("echo 1 >a");
+    let slow = fixture.mirror.list(&fixture.remote).await.unwrap();
+    let newer = push("echo 2 >a");
+    fixture.mirror.fetch(&fixture.remote).await.unwrap();
+    fixture.mirror.fetch_listed(slow).await.unwrap();
+    assert_eq!(fixture.mirror.remote_tip("main").await.unwrap(), Some(newer));
+}
+
+#[tokio::test]
+async fn a_collection_keeps_what_is_pinned_or_was_shown_and_publishes_no_pin() {
+    let fixture = Fixture::new().await;
+    let (mirror, base) = (&fixture.mirror, fixture.publish("echo 1 >a").await);
+    let mut commits = vec![];
+    for name in ["shown", "pinned", "spare"] {
+        commits.push(fixture.publish(&format!("git reset -q --hard {base}; echo {name} >a")).await);
+    }
+    mirror.publish(&[commits[0].clone(), commits[2].clone()].into()).await.unwrap();
+    mirror.add_borrower("run").unwrap();
+    mirror.note_shown("run", &commits[..1]).unwrap();
+    mirror.pin("run", "unpushed", &commits[1]).await.unwrap();
+    commits.iter().for_each(|sha| _ = fixture.sh(&format!("git push -q origin :at-{sha}")));
+    mirror.fetch(&fixture.remote).await.unwrap();
+    let has = async |mirror: &Mirror| {
+        assert!(mirror.is_sound().await.unwrap());
+        let lacking = mirror.lacks(&commits).await.unwrap();
+        Vec::from_iter(commits.iter().map(|sha| !lacking.contains(sha)))
+    };
+
+    assert!(!mirror.collect(false).await.unwrap());
+    assert_eq!(has(mirror).await, [true; 3]);
+    for _ in 0..2 {
+        assert!(mirror.collect(true).await.unwrap());
+        assert_eq!([has(mirror).await, has(&mirror.published()).await], [[true, true, false], [true, false, false]]);
+    }
+    mirror.remove_borrower("run").unwrap();
+    mirror.collect(true).await.unwrap();
+    assert_eq!([has(mirror).await, has(&mirror.published()).await], [[false, true, false], [false; 3]]);
+}

@@ -1,4 +1,4 @@
-//! Fetching and pushing.
+//! Pushing, fetching single refs, and what the mirror knows of the remote.
 
 use std::{collections::BTreeMap, path::Path};
 
@@ -8,7 +8,7 @@ use crate::{
     verdict::{Verdict, verdict},
 };
 
-const TRACKING: &str = "refs/remotes/origin";
+pub(crate) const TRACKING: &str = "refs/remotes/origin";
 const FETCH: [&str; 5] = ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"];
 
 /// What the server made of a push.
@@ -18,8 +18,8 @@ pub enum Push {
     Done,
     /// The branch was not where it was expected, and is untouched.
     Moved,
-    /// A push rule or a protection forbids it, in the server's own words. Or it was never sent, since it needs an
-    /// upload to Git LFS or to a submodule.
+    /// A push rule or a protection forbids it, in the server's own words. Or it was never sent, since it would
+    /// lack the content of a Git LFS file or the commits of a submodule.
     Rejected(String),
 }
 
@@ -28,62 +28,41 @@ impl Mirror {
     ///
     /// It does nothing once the mirror has fetched. The checkout's own branches stay out: tasks can read the mirror.
     pub async fn seed_from(&self, local_checkout: impl AsRef<Path>) -> Result<(), GitError> {
-        let _alone = self.transfers.write().await;
-        if !self.refs(TRACKING).await?.is_empty() {
+        let _alone = self.first_fetch.lock().await;
+        if !self.refs(&[TRACKING]).await?.is_empty() {
             return Ok(());
         }
         let checkout = std::path::absolute(&local_checkout).map_err(GitError::io(local_checkout.as_ref()))?;
         self.git(&FETCH).arg(checkout).arg(format!("+{TRACKING}/*:refs/seed/*")).bytes().await.map(drop)
     }
 
-    /// Brings `refs/remotes/origin/*` in line with the remote's branches, and `refs/tags/*` with its tags.
-    pub async fn fetch(&self, remote: &Remote) -> Result<(), GitError> {
-        let _alone = self.transfers.write().await;
-        let fetch = self.fetch_from(remote).arg(format!("+refs/heads/*:{TRACKING}/*"));
-        let ran = remote.run(fetch.arg("+refs/tags/*:refs/tags/*")).await?;
-        if ran.code == Some(0) { Ok(()) } else { Err(remote.failure(ran)) }
-    }
-
     /// Fetches the commits of a ref that is no branch, such as a merge request's head. No ref of the mirror keeps them.
     pub async fn fetch_ref(&self, remote: &Remote, reference: &str) -> Result<(), GitError> {
-        let _alone = self.transfers.write().await;
-        let ran = remote.run(self.fetch_from(remote).arg(reference)).await?;
+        let ran = remote.run(self.fetch_from(remote, &[]).arg(reference)).await?;
         let is_gone = ran.stderr.contains("couldn't find remote ref");
         if ran.code == Some(0) || is_gone { Ok(()) } else { Err(remote.failure(ran)) }
     }
 
-    /// Fetches from one repository's first address, or else from its second, and gives the one that worked.
-    pub async fn fetch_either(&self, first: Remote, second: Option<Remote>) -> Result<Remote, GitError> {
-        match (self.fetch(&first).await, second) {
-            (Ok(()), _) => Ok(first),
-            (Err(error), None) => Err(error),
-            (Err(error), Some(second)) => match self.fetch(&second).await {
-                Ok(()) => Ok(second),
-                Err(other) => Err(GitError::Neither(error.into(), other.into())),
-            },
-        }
-    }
-
-    pub(crate) fn fetch_from(&self, remote: &Remote) -> Git {
-        self.git(&FETCH).arg("--prune").arg("--").arg(&remote.url)
+    pub(crate) fn fetch_from(&self, remote: &Remote, options: &[&str]) -> Git {
+        self.git(&[&FETCH, options, &["--", &remote.url]].concat())
     }
 
     /// Where a branch stood at the last fetch or push.
     pub async fn remote_tip(&self, branch: &str) -> Result<Option<String>, GitError> {
         let reference = names::reference(TRACKING, branch)?;
-        Ok(self.refs(&reference).await?.remove(&reference))
+        Ok(self.refs(&[&reference]).await?.remove(&reference))
     }
 
     /// Where every branch stood at the last fetch or push.
     pub async fn remote_branches(&self) -> Result<BTreeMap<String, String>, GitError> {
         let named =
             |(reference, sha): (String, String)| Some((reference.strip_prefix(TRACKING)?.get(1..)?.to_owned(), sha));
-        Ok(self.refs(TRACKING).await?.into_iter().filter_map(named).collect())
+        Ok(self.refs(&[TRACKING]).await?.into_iter().filter_map(named).collect())
     }
 
     /// The tags of the last fetch that lead to a commit. An annotated one has the id of its own object.
     pub async fn tags(&self) -> Result<BTreeMap<String, String>, GitError> {
-        let mut tags = self.refs("refs/tags").await?;
+        let mut tags = self.refs(&["refs/tags"]).await?;
         if !tags.is_empty() {
             let peeled: String = tags.values().map(|id| format!("{id}^{{}}\n")).collect();
             let types = self.git(&["cat-file", "--batch-check=%(objecttype)"]).input(peeled).text().await?;
@@ -103,8 +82,8 @@ impl Mirror {
     ) -> Result<Push, GitError> {
         let (sha, reference) = (names::sha(sha)?, names::reference("refs/heads", branch)?);
         let lease = format!("--force-with-lease={reference}:{}", expected.map_or(Ok(""), names::sha)?);
-        let _shared = self.transfers.read().await;
-        if let Some(objection) = self.objection_to(sha).await? {
+        let before = self.remote_tip(branch).await?;
+        if let Some(objection) = self.objection_to(sha).await?.or(self.upload_lfs(remote, sha).await?) {
             return Ok(Push::Rejected(objection));
         }
         let push = self.git(&["push", "--porcelain", &lease, "--", &remote.url, &format!("{sha}:{reference}")]);
@@ -120,7 +99,11 @@ impl Mirror {
             Some(Verdict::NotUpdated(words) | Verdict::Rejected(words)) => Push::Rejected(words),
         };
         if push == Push::Done {
-            self.git(&["update-ref", &names::reference(TRACKING, branch)?, sha]).bytes().await?;
+            let _alone = self.tracking.lock().await;
+            // Anything else is from a fetch that came after the push.
+            if [before.as_deref(), expected].contains(&self.remote_tip(branch).await?.as_deref()) {
+                self.git(&["update-ref", &names::reference(TRACKING, branch)?, sha]).bytes().await?;
+            }
         }
         Ok(push)
     }
@@ -129,7 +112,7 @@ impl Mirror {
     pub async fn delete_branch(&self, remote: &Remote, branch: &str, expected: &str) -> Result<(), GitError> {
         let reference = names::reference("refs/heads", branch)?;
         let lease = format!("--force-with-lease={reference}:{}", names::sha(expected)?);
-        let _shared = self.transfers.read().await;
+
         let ran =
             remote.run(self.git(&["push", "--porcelain", &lease, "--", &remote.url, &format!(":{reference}")])).await?;
         match verdict(&String::from_utf8_lossy(&ran.stdout), &ran.stderr) {

@@ -1,9 +1,9 @@
 //! Keeps back a push that would be incomplete: the content of a Git LFS file and the commits of a submodule live
-//! outside the repository, and Pinard uploads neither.
+//! outside the repository.
 
 use std::collections::BTreeSet;
 
-use crate::{GitError, Mirror, history::records};
+use crate::{GitError, Mirror, history::records, lfs::pointed_at};
 
 /// A file or a submodule as a commit has it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -13,12 +13,6 @@ struct Entry {
 }
 
 impl Mirror {
-    /// Whether the commit's top .gitattributes gives any file to Git LFS.
-    pub async fn uses_lfs(&self, sha: &str) -> Result<bool, GitError> {
-        let attributes = self.read(sha, ".gitattributes").await?.unwrap_or_default();
-        Ok(String::from_utf8_lossy(&attributes).contains("filter=lfs"))
-    }
-
     /// Why `sha` must not be pushed, with the remedy. None if it may be.
     pub(crate) async fn objection_to(&self, sha: &str) -> Result<Option<String>, GitError> {
         let listed = self.git(&["rev-list", "--boundary", sha, "--not", "--remotes", "--"]).text().await?;
@@ -38,11 +32,21 @@ impl Mirror {
         for commit in published.into_iter().chain([sha]) {
             in_lfs.extend(self.in_lfs(commit, &new).await?);
         }
-        if !in_lfs.is_empty() {
+        let mut lacking = vec![];
+        for Entry { path, id } in new.iter().filter(|entry| in_lfs.contains(&entry.path)) {
+            let is_small = self.git(&["cat-file", "-s", id]).text().await?.parse().is_ok_and(|size: u64| size < 1024);
+            let blob = if is_small { Some(self.git(&["cat-file", "blob", id]).bytes().await?) } else { None };
+            // Git LFS leaves an empty file as it is.
+            let is_whole = blob.is_some_and(|blob| {
+                blob.is_empty() || pointed_at(&blob).is_some_and(|id| self.lfs_file(&id).is_some())
+            });
+            lacking.extend((!is_whole).then_some(path.as_str()));
+        }
+        if !lacking.is_empty() {
             return Ok(Some(format!(
-                "Pinard does not upload to Git LFS, and this change writes files that are kept there: {}. Have the \
-                 change made without them, and commit them yourself",
-                Vec::from_iter(in_lfs).join(", ")
+                "These files belong in Git LFS, but this change has no pointer and content for them: {}. Install git-lfs \
+                 where tasks run, and have them added again. Or have the change made without them, and commit them yourself",
+                lacking.join(", ")
             )));
         }
         for submodule in self.submodules(sha).await? {

@@ -7,6 +7,7 @@ use pinard_forge::{Issue, MergeRequest};
 const THROTTLE_WINDOW: SignedDuration = SignedDuration::from_mins(2);
 /// How far the forge's clock may be behind ours.
 const CLOCK_SKEW: SignedDuration = SignedDuration::from_mins(10);
+const WHILE_RUNNING: SignedDuration = SignedDuration::from_mins(15);
 const LONGEST_BACK_OFF: SignedDuration = SignedDuration::from_mins(10);
 /// Some changes never show in a list. This leaves a poll the time to find them within the hour.
 const SWEEP: SignedDuration = SignedDuration::from_mins(57);
@@ -47,9 +48,11 @@ impl From<&MergeRequest> for Fingerprint {
 pub enum Urgency {
     #[default]
     Settled,
+    /// When a pipeline ends, which is asked for a whole vigne at once. Only what that hides needs a reading.
+    WhileRunning,
     /// At some time, as when a person resolves a thread.
     BackingOff,
-    /// Any moment, as when a pipeline runs.
+    /// Any moment, as when it is being merged.
     EveryPoll,
 }
 
@@ -84,15 +87,20 @@ impl PollSchedule {
         Self { fingerprint, urgency, read_at: now, touched_at, changed_at }
     }
 
+    pub fn has_changed(&self, fingerprint: &Fingerprint) -> bool {
+        *fingerprint != self.fingerprint
+    }
+
     /// Whether to read the item again, given what it looks like now.
     pub fn is_due(&self, fingerprint: &Fingerprint, now: Timestamp) -> bool {
         let since_read = now.duration_since(self.read_at);
         let pause = match self.urgency {
             Urgency::EveryPoll => SignedDuration::ZERO,
             Urgency::BackingOff => (self.read_at.duration_since(self.changed_at) / 4).min(LONGEST_BACK_OFF),
+            Urgency::WhileRunning => WHILE_RUNNING,
             Urgency::Settled => self.until_its_turn(),
         };
-        *fingerprint != self.fingerprint
+        self.has_changed(fingerprint)
             || self.read_at.duration_since(self.touched_at) < THROTTLE_WINDOW
             || since_read >= pause
             || since_read.is_negative()

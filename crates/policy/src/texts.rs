@@ -39,16 +39,28 @@ pub fn ending(ending: &Ending) -> String {
         Ending::Discarded => "the issue was discarded",
         Ending::IssueClosed => "the issue was closed",
         Ending::Breaker => "its pipeline kept failing",
+        Ending::Superseded => "the forge has later work than this state, as after a restore",
         Ending::Stopped { by } => return format!("{by} stopped it"),
     }
     .to_owned()
+}
+
+pub(crate) const HAS_ENDED: &str = "**Pinard has ended this run:**";
+
+/// `left` completes "It has".
+pub(crate) fn lost_run(run: &str, left: &str, people: &People) -> String {
+    format!(
+        "My records of the run `{run}` are lost, and I cannot tell how to go on. It has {left}. To start afresh, comment \
+         `@{} retry`.",
+        people.bot
+    )
 }
 
 /// The status note. It mentions nobody, since it is edited all the time.
 pub fn status(run: &Run, mr: Option<&MrWatch>, people: &People, dashboard: Option<&str>) -> String {
     let status = run.status(mr);
     let headline = match (&status.ending, status.state) {
-        (Some(ending), _) => format!("**Pinard has ended this run:** {ending}."),
+        (Some(ending), _) => format!("{HAS_ENDED} {ending}."),
         (None, RunState::Failed) => "**Pinard's run has failed.**".into(),
         (None, RunState::Waiting) => "**Pinard is waiting.**".into(),
         (None, _) => "**Pinard is working on this issue.**".into(),

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use futures::future::OptionFuture;
 use pinard_forge::{ErrorKind, Note};
 use pinard_policy::{
     RunIssue,
@@ -18,29 +19,29 @@ const MOST_DIFFS: usize = 100;
 
 /// What `include` asks for, within the size of a prompt.
 pub(crate) async fn for_prompt(step: &Step, include: &Include) -> Result<String> {
-    let (run, extent, mut parts) = (step.run()?, Extent::Prompt(&include.comments), vec![]);
-    if let Some(approved) = run.issue().filter(|_| include.issue) {
-        parts.push(issue(step, approved, extent).await?);
-    }
-    let (own, repository) = (step.mr()?, step.repository()?);
-    if let Some(earlier) = run.earlier_mr().filter(|_| include.issue && own.is_none()) {
-        match mr(step, earlier, Extent::Prompt(&[])).await {
-            Err(Error::Forge(error)) if error.kind == ErrorKind::NotFound => {}
-            view => parts.push(view?.render_as_earlier()),
-        }
-    }
-    if let Some(iid) = own.filter(|_| include.mr) {
-        match mr(step, iid, extent).await {
-            // It was deleted, and the run is about to hear of that.
-            Err(Error::Forge(error)) if error.kind == ErrorKind::NotFound => {}
-            view => {
-                let view = view?;
-                step.has_read_mr(view.version_shown(extent, repository.dialect().draft_marks()));
-                parts.push(view.render(extent));
+    let (run, extent, own) = (step.run()?, Extent::Prompt(&include.comments), step.mr()?);
+    let of_the_issue =
+        OptionFuture::from(run.issue().filter(|_| include.issue).map(|approved| issue(step, approved, extent)));
+    let of_the_mr = async {
+        // One that is not found was deleted, and the run is about to hear of that.
+        let unless_deleted = |read| match read {
+            Err(Error::Forge(error)) if error.kind == ErrorKind::NotFound => Ok(None),
+            read => read.map(Some),
+        };
+        Ok::<_, Error>(match (own, run.earlier_mr()) {
+            (None, Some(earlier)) if include.issue => {
+                unless_deleted(mr(step, earlier, Extent::Prompt(&[])).await)?.map(|view| view.render_as_earlier())
             }
-        }
-    }
-    Ok(parts.join("\n\n"))
+            (Some(iid), _) if include.mr => {
+                let marks = step.repository()?.dialect().draft_marks();
+                let view = unless_deleted(mr(step, iid, extent).await)?;
+                view.inspect(|view| step.has_read_mr(view.version_shown(extent, marks))).map(|view| view.render(extent))
+            }
+            _ => None,
+        })
+    };
+    let (of_the_issue, of_the_mr) = tokio::join!(Box::pin(of_the_issue), Box::pin(of_the_mr));
+    Ok(of_the_issue.transpose()?.into_iter().chain(of_the_mr?).collect::<Vec<_>>().join("\n\n"))
 }
 
 /// The run's issue as it was approved, with its comments as they are.

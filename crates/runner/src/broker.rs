@@ -16,7 +16,7 @@ use pinard_types::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Error, Result, actions, actions::Operation, messages, step::Step};
+use crate::{Error, Repository, Result, actions, actions::Operation, messages, step::Step};
 
 /// The broker for one attempt at one step.
 struct StepBroker(Step);
@@ -93,9 +93,10 @@ async fn serve(step: &Step, request: BrokerRequest) -> Result<Value> {
         }
         BrokerRequest::Fetch => {
             let mirror = repository.fetch().await?;
-            let (tips, tags) = (step.remote_branches(mirror).await?, mirror.tags().await?);
+            let [tips, tags] = step.remote_refs(mirror).await?;
             json!(Branches { tips, default: repository.default_branch().await?.into(), tags })
         }
+        BrokerRequest::Sign { commit } => json!(sign(step, &repository, &commit).await?),
         BrokerRequest::UnreadInstructions { message } => json!(step.report_unread_instructions(message)?),
         BrokerRequest::RefusedHosts { hosts } => json!(step.report_refused_hosts(hosts)?),
         BrokerRequest::UnseenPicture => json!(step.report_unread(&Unread::picture())?),
@@ -110,6 +111,19 @@ async fn serve(step: &Step, request: BrokerRequest) -> Result<Value> {
             json!(answered.await.unwrap_or_else(ApiReply::from))
         }
     })
+}
+
+/// Signs nothing but a commit in the bot's own name.
+async fn sign(step: &Step, repository: &Repository, commit: &[u8]) -> Result<String> {
+    let key = repository.session.account.signing_key.as_ref().filter(|_| !step.serves_agent);
+    let key = key.ok_or_else(|| Error::refused("Pinard signs commits itself, when it pushes them"))?;
+    let (text, email) = (String::from_utf8_lossy(commit), format!(" <{}> ", repository.session.identity().email));
+    let committers: Vec<_> =
+        text.split('\n').take_while(|line| !line.is_empty()).filter(|line| line.starts_with("committer ")).collect();
+    if !(text.starts_with("tree ") && matches!(committers[..], [committer] if committer.contains(&email))) {
+        return Err(Error::refused("that is no commit of the bot's"));
+    }
+    Ok(pinard_git::sign(key, commit).await?)
 }
 
 /// A task that calls the forge's API.

@@ -1,11 +1,11 @@
 //! What the parts of a daemon share, and the one way in which they change its state.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use parking_lot::Mutex;
 use pinard_config::{Limits, Vignoble};
 use pinard_engine::RunDir;
-use pinard_forge::{ErrorKind, Note};
+use pinard_forge::Note;
 use pinard_policy::{
     Effect, MrWatch, Origin, Run, issue,
     run::{Audience, Input, Progress},
@@ -14,7 +14,7 @@ use pinard_store::{Store, Transaction};
 use pinard_types::{Clock, ItemRef, RunId, VigneName, action::Comment};
 use tokio::sync::{mpsc, watch};
 
-use crate::{Error, InForce, Repository, Result, health::Health};
+use crate::{Error, InForce, Repository, Result, Secret, health::Health};
 
 /// The store, the clock, the settings with their repositories, and the health.
 pub struct Context {
@@ -22,6 +22,8 @@ pub struct Context {
     pub store: Store,
     pub clock: Arc<dyn Clock>,
     pub health: Health,
+    /// What has been refused since the settings last changed.
+    pub refused: Mutex<BTreeSet<Secret>>,
     settings: watch::Sender<Arc<InForce>>,
     commits: watch::Sender<()>,
     subscribers: Mutex<Vec<mpsc::UnboundedSender<Notice>>>,
@@ -40,8 +42,17 @@ pub enum Notice {
 
 impl Context {
     pub fn new(vignoble: Vignoble, store: Store, clock: Arc<dyn Clock>, settings: InForce) -> Self {
-        let (health, commits, subscribers) = Default::default();
-        Self { vignoble, store, clock, health, settings: watch::Sender::new(Arc::new(settings)), commits, subscribers }
+        let (health, refused, commits, subscribers) = Default::default();
+        Self {
+            vignoble,
+            store,
+            clock,
+            health,
+            refused,
+            settings: watch::Sender::new(Arc::new(settings)),
+            commits,
+            subscribers,
+        }
     }
 
     /// The settings in force. Read them anew for each decision, since they change when their files do.
@@ -50,6 +61,7 @@ impl Context {
     }
 
     pub fn put_in_force(&self, settings: InForce) {
+        self.refused.lock().clear();
         self.settings.send_replace(Arc::new(settings));
     }
 
@@ -179,14 +191,8 @@ impl Context {
 
     /// Shows a failure in `status` until that part works again.
     pub fn report<T>(&self, part: &str, result: Result<T>) -> Option<T> {
-        let with_remedy = |error: &Error| {
-            let Error::Forge(cause) = error else { return None };
-            let is_the_token = matches!(cause.kind, ErrorKind::BadToken | ErrorKind::MissingPermission);
-            let accounts = &self.settings().credentials.accounts;
-            let account = accounts.values().find(|it| is_the_token && Some(it.provider.name()) == cause.forge);
-            account.map(|account| account.token_refused(cause))
-        };
-        self.health.set(part, result.as_ref().err().map(|error| with_remedy(error).unwrap_or(error.to_string())));
+        self.health
+            .set(part, result.as_ref().err().map(|error| self.notice_refusal(error).unwrap_or(error.to_string())));
         result.ok()
     }
 }

@@ -3,9 +3,11 @@
 //! It also has the [`Context`] that it shares with the rest of the daemon. The parts meet only there: one commits, and
 //! the others hear of it.
 
+pub mod disk;
 pub mod memory;
 pub mod messages;
 pub mod outbox;
+pub mod recovery;
 pub mod usage;
 
 mod actions;
@@ -13,9 +15,12 @@ mod background;
 mod broker;
 mod budgets;
 mod context;
+mod credentials;
 mod error;
 mod funding;
+mod groups;
 mod health;
+mod lag;
 mod placement;
 mod plan;
 mod processes;
@@ -30,7 +35,10 @@ mod tasks;
 
 pub use actions::track;
 pub use context::{Context, Notice, live, no_such_run};
+pub use credentials::Secret;
 pub use error::{Error, Result};
+pub use groups::{Coverage, projects_of};
+pub use lag::UnderWay;
 pub use plan::{Order, bind};
 pub use processes::{Builtins, Processes};
 pub use repository::Repository;

@@ -122,8 +122,8 @@ impl MemoryAccess<'_> {
         match (entry.scope, vigne, parcelle) {
             (Scope::Vignoble, ..) => Ok(String::new()),
             (Scope::Parcelle, _, parcelle) => parcelle.ok_or_else(|| Error::invalid("name the parcelle")),
-            (Scope::Vigne, Some(vigne), _) if known.contains(&vigne.as_str()) => Ok(vigne),
-            (Scope::Vigne, None, None) if known.len() == 1 => Ok(known[0].into()),
+            (Scope::Vigne, Some(vigne), _) if self.config.may_have(&vigne) => Ok(vigne),
+            (Scope::Vigne, None, None) if known.len() == 1 && self.config.may_have(known[0]) => Ok(known[0].into()),
             _ => Err(Error::invalid(format!("name one of the vignes as the project: {}", known.join(", ")))),
         }
     }

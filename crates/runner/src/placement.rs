@@ -72,10 +72,10 @@ impl<'a> Lease<'a> {
         }
     }
 
-    /// Snapshots the worktree as it is.
-    pub async fn snapshot(&self, step: &Step) -> Result<TaskOutcome> {
-        let nothing = Work::Shell(ShellSpec { command: ":".into(), ..ShellSpec::default() });
-        let mut task = step.task("snapshot", nothing).await?;
+    /// Snapshots the worktree as it is, after that shell command.
+    pub async fn snapshot(&self, step: &Step, command: &str) -> Result<TaskOutcome> {
+        let mut task =
+            step.task("snapshot", Work::Shell(ShellSpec { command: command.into(), ..ShellSpec::default() })).await?;
         task.checkout.iter_mut().for_each(|checkout| checkout.setup = None);
         self.execute(step, task).await
     }
@@ -140,7 +140,7 @@ async fn find<'a>(step: &'a Step, purpose: Purpose<'_>) -> Result<Lease<'a>> {
         // An attempt that was killed with the daemon has left work that no snapshot holds.
         if step.at.attempt > 1
             && let Some(lease) = lease_by_the_worktree(step).await?
-            && let Err(error) = lease.snapshot(step).await?.result
+            && let Err(error) = lease.snapshot(step, ":").await?.result
         {
             if step.cancel.is_cancelled() {
                 return Err(error.into());

@@ -1,7 +1,7 @@
 //! Making a run's record, for an approved issue or at an operator's word.
 
 use pinard_forge::Issue;
-use pinard_policy::{ProcessFrom, Request, Requester, route, route::Route, run::NewRun};
+use pinard_policy::{IssueWatch, ProcessFrom, Request, Requester, route, route::Route, run::NewRun};
 use pinard_store::Binding;
 use pinard_types::{BranchName, RunId, action::Spawn, check_branch};
 
@@ -43,8 +43,10 @@ impl<'a> Order<'a> {
             )));
         }
 
-        let is_free = async |id: &RunId| {
-            is_unused(services, repository, &route.parcelle, id, &vigne.branch(id, iid), &target).await
+        let watch = iid.map_or(Ok(None), |iid| services.store.read(|state| state.issue(&vigne.name, iid)))?;
+        let is_free = async |id: &RunId| -> Result<bool> {
+            Ok(watch.as_ref().and_then(IssueWatch::lost_id) != Some(id.as_str())
+                && is_unused(services, repository, &route.parcelle, id, &vigne.branch(id, iid), &target).await?)
         };
         let id = match spawn.run_id {
             Some(id) if is_free(&id).await? => id,

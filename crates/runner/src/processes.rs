@@ -31,20 +31,19 @@ impl Processes {
 
     /// The first process of that name: in the repository as last fetched, in the vignoble, or built in.
     pub async fn find(&self, repository: &Repository, name: &str) -> Result<ProcessSource> {
-        let (mirror, vigne, root) = (repository.mirror().await?, &repository.vigne.name, &self.root);
-        let places = [
-            (
-                SourceTree::Repository(mirror.clone(), repository.default_tip().await?),
-                format!("pinard/{name}/process.js"),
-            ),
-            (SourceTree::Vignoble(root.clone()), format!("vignes/{vigne}/pinard/{name}/process.js")),
-            (SourceTree::Vignoble(root.clone()), format!("vignes/{vigne}/processes/{name}.js")),
-            (SourceTree::BuiltIn(self.builtins), format!("{name}.js")),
-        ];
+        let (mirror, vigne) = (repository.mirror().await?, &repository.vigne);
+        let (in_repository, in_vignoble) =
+            (format!("pinard/{name}/process.js"), |folder| format!("vignes/{folder}/processes/{name}.js"));
         let missing = Error::invalid(format!(
-            "there is no process {name:?}; put it at {} on the default branch, or at {} in the vignoble",
-            places[0].1, places[2].1
+            "there is no process {name:?}; put it at {in_repository} on the default branch, or at {} in the vignoble",
+            in_vignoble(&vigne.name)
         ));
+        let files =
+            vigne.folders().flat_map(|folder| [format!("vignes/{folder}/{in_repository}"), in_vignoble(folder)]);
+        let mut places =
+            vec![(SourceTree::Repository(mirror.clone(), repository.default_tip().await?), in_repository.clone())];
+        places.extend(files.map(|file| (SourceTree::Vignoble(self.root.clone()), file)));
+        places.push((SourceTree::BuiltIn(self.builtins), format!("{name}.js")));
         let search = tokio::task::spawn_blocking(move || {
             let (tree, entry) =
                 places.iter().find(|(tree, entry)| !matches!(tree.read(entry), Ok(None))).ok_or(missing)?;

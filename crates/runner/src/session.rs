@@ -8,7 +8,7 @@ use pinard_policy::owner_of_work;
 use pinard_types::{Clock, Identity};
 use secrecy::SecretString;
 
-use crate::{Error, Result};
+use crate::{Error, Result, UnderWay, lag::Lags};
 
 /// Makes the adapter for an account's forge, with that token.
 pub type Connect = fn(&Account, &SecretString, Arc<dyn Clock>) -> pinard_forge::Result<Arc<dyn Forge>>;
@@ -21,6 +21,7 @@ pub struct Session {
     pub bot: User,
     connect: Connect,
     clock: Arc<dyn Clock>,
+    lags: Lags,
 }
 
 /// Why nothing can be done in the owner's name.
@@ -46,7 +47,7 @@ impl Session {
                 account.file.display()
             )),
         })?;
-        Ok(Self { account: account.clone(), forge, bot, connect, clock })
+        Ok(Self { account: account.clone(), forge, bot, connect, clock, lags: Lags::default() })
     }
 
     /// Signs in, if the token is the expected account's and may write.
@@ -63,6 +64,20 @@ impl Session {
     /// The same session, under settings that sign in in the same way.
     pub fn with_account(&self, account: &Account) -> Self {
         Self { account: account.clone(), ..self.clone() }
+    }
+
+    /// Has `status` name that part if it takes too long.
+    pub fn begin(&self, part: &str) -> UnderWay {
+        self.lags.begin(part, self.clock.now())
+    }
+
+    /// What holds up the work on this forge without having failed.
+    pub fn delays(&self) -> Vec<String> {
+        let name = self.account.provider.name();
+        match self.forge.paused_until() {
+            Some(until) => vec![format!("{name}'s rate limit is reached; waiting until {until:.0}")],
+            None => self.lags.problems(name, self.clock.now()),
+        }
     }
 
     /// Fails if the settings expect another account than the token's.

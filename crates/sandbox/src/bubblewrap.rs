@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::Confinement;
+use crate::{Confinement, rootfs, rootfs::Entry};
 
 const TMP: &str = "/tmp";
 
@@ -29,6 +29,8 @@ enum Mount {
     EmptyFolder,
     UnreadableFile,
     Link(PathBuf),
+    /// Read-only, from that path.
+    From(PathBuf),
     Proc,
     Dev,
 }
@@ -55,7 +57,10 @@ pub(crate) fn arguments(
     add("--die-with-parent", &[]);
     add("--new-session", &[]);
     add("--cap-drop", &["ALL".as_ref()]);
-    let mounts = mounts(confinement, system, resolve);
+    let mut mounts = mounts(confinement, system, resolve);
+    if let Some(root) = &confinement.rootfs {
+        lay_under(&mut mounts, root, "/".as_ref());
+    }
     for (path, mount) in &mounts {
         match mount {
             Mount::ReadOnly => add("--ro-bind", &[path, path]),
@@ -66,6 +71,7 @@ pub(crate) fn arguments(
             },
             Mount::UnreadableFile => add("--ro-bind", &["/dev/null".as_ref(), path]),
             Mount::Link(target) => add("--symlink", &[target, path]),
+            Mount::From(source) => add("--ro-bind", &[source, path]),
             Mount::Proc => add("--proc", &[path]),
             Mount::Dev => add("--dev", &[path]),
         }
@@ -114,6 +120,19 @@ fn mounts(confinement: &Confinement, system: &[PathBuf], resolve: impl Fn(&Path)
     let anchors = anchors(&mounts);
     mounts.extend(anchors.into_iter().map(|folder| (folder, Mount::Writable)));
     mounts
+}
+
+/// Adds a folder of the root folder's. It is shown entry by entry where another mount needs a place in it.
+fn lay_under(mounts: &mut Mounts, root: &Path, folder: &Path) {
+    for (path, entry) in rootfs::entries(root, folder) {
+        let is_in_the_way = mounts.keys().any(|other| other.starts_with(&path));
+        match entry {
+            Entry::Folder if is_in_the_way && !mounts.contains_key(&path) => lay_under(mounts, root, &path),
+            _ if is_in_the_way => {}
+            Entry::Link(target) => _ = mounts.insert(path, Mount::Link(target)),
+            _ => _ = mounts.insert(path.clone(), Mount::From(rootfs::outside(root, &path))),
+        }
+    }
 }
 
 /// The writable folders on the way to another mount. A mount point cannot be renamed, so mounting them stops one

@@ -33,6 +33,8 @@ pub struct Confinement {
     pub limits: Option<Limits>,
     /// A folder that comes first on the `PATH`. It has to be shown as well.
     pub programs: Option<PathBuf>,
+    /// A root folder to show in place of the system's and the toolchains' folders.
+    pub rootfs: Option<PathBuf>,
 }
 
 impl Confinement {
@@ -48,6 +50,7 @@ impl Confinement {
             tmp: None,
             limits: None,
             programs: None,
+            rootfs: None,
         }
     }
 

@@ -35,6 +35,8 @@ pub(crate) fn launcher(
     if command.argv.first().is_none_or(|program| program.is_empty()) {
         return Err(SandboxError::BadCommand("it names no program".into()));
     }
+    let beside = confinement.rootfs.as_ref().map(|rootfs| host.beside(rootfs));
+    let host = beside.as_ref().unwrap_or(host);
     let cwd = bubblewrap::resolve(&command.cwd).filter(|cwd| cwd.is_folder);
     let cwd = cwd.ok_or_else(|| SandboxError::BadCommand(format!("{} is not a folder", command.cwd.display())))?.real;
     let mut launcher = match confinement.kind {

@@ -18,6 +18,7 @@ mod limits;
 mod machine;
 pub mod ports;
 mod probe;
+mod rootfs;
 #[cfg(test)]
 mod tests;
 mod unavailable;

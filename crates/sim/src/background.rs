@@ -2,11 +2,10 @@
 
 use tokio_util::sync::CancellationToken;
 
-use crate::ci::runner;
-use crate::observed::Observed;
-use crate::world::World;
+use crate::{ci::runner, observed::Observed, world::World};
 
 pub(crate) fn start(world: Observed<World>, stop: CancellationToken) {
+    tokio::spawn(stop.clone().run_until_cancelled_owned(crate::webhooks::deliver(world.clone())));
     tokio::spawn(stop.clone().run_until_cancelled_owned(work(world, stop)));
 }
 

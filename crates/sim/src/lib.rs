@@ -20,6 +20,7 @@ pub mod sample;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod webhooks;
 mod wire;
 mod world;
 
@@ -32,8 +33,10 @@ pub use latch::Latch;
 pub use model::{Conversation, ModelRequest, ModelServer, Script, StreamFault, Turn, Wire};
 pub use options::Options;
 pub use settings::{Edition, MergeMethod, Protection, Role, Settings, SquashOption, Visibility};
-pub use world::deferred::Work;
-pub use world::history::{Change, Event, RequestRecord};
-pub use world::records::{
-    Approval, Car, Issuable, Kind, LabelEvent, MergeRequest, Note, Pipeline, Refusal, State, Thread, Version,
+pub use world::{
+    deferred::Work,
+    history::{Change, Event, RequestRecord},
+    records::{
+        Approval, Car, Issuable, Kind, LabelEvent, MergeRequest, Note, Pipeline, Refusal, State, Thread, Version,
+    },
 };

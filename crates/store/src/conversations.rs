@@ -28,7 +28,11 @@ impl Transaction<'_> {
         self.records("SELECT record FROM conversations WHERE followed", [])
     }
 
+    /// A mention may have been listed while the conversation was being read.
     pub(crate) fn put_conversation(&self, conversation: &Conversation) -> Result<()> {
+        let stored = self.conversation(&conversation.vigne, conversation.on)?;
+        let conversation =
+            &stored.map_or_else(|| conversation.clone(), |stored| conversation.with_mentions_of(&stored));
         let sql = "INSERT INTO conversations VALUES (?1, ?2, ?3, ?4) \
                    ON CONFLICT DO UPDATE SET followed = ?3, record = ?4 WHERE record != ?4";
         let (vigne, item) = (conversation.vigne.as_str(), conversation.on.to_string());

@@ -47,6 +47,11 @@ impl Transaction<'_> {
         self.entries("key >= ?1 AND key < ?1 || char(0x10ffff)", [prefix])
     }
 
+    /// The keys of all entries of a vigne.
+    pub fn keys_of(&self, vigne: &str) -> Result<Vec<String>> {
+        self.rows("SELECT key FROM outbox WHERE vigne = ?", [vigne], |row| row.get(0))
+    }
+
     /// Records when the last request for the entry ended, and says whether the entry is still to be sent.
     pub fn mark_tried(&mut self, key: &str, at: Option<Timestamp>) -> Result<bool> {
         self.execute("UPDATE outbox SET tried = ? WHERE key = ? AND pending", [to_json(&at)?, key.to_owned()])

@@ -1,14 +1,16 @@
 //! Forgetting what old runs have left.
 //!
-//! A reaped run never makes another event or write, so the rows that kept it from repeating one can go. Those of its
-//! issue stay, and so do the records that later decisions read.
+//! A reaped run never makes another event or write, so the rows that kept it from repeating one can go. So can those
+//! of an issue that nothing more is happening on. The records that later decisions and the report read stay.
+
+use std::path::Path;
 
 use jiff::Timestamp;
 use pinard_policy::Run;
 use pinard_types::RunId;
 use rusqlite::params;
 
-use crate::{Result, Transaction, from_json};
+use crate::{Result, Store, Transaction, from_json};
 
 /// SQL for: `column` is in the scope of the run ?1, or of one of its merge requests.
 fn of_the_run(column: &str) -> String {
@@ -48,10 +50,45 @@ impl Transaction<'_> {
             "DELETE FROM messages WHERE run = ?1".to_owned(),
             format!("DELETE FROM events WHERE {}", of_the_run("id")),
             format!("DELETE FROM outbox WHERE NOT pending AND {}", of_the_run("key")),
-            "UPDATE runs SET removed = 1, record = json_replace(record, '$.source', NULL, '$.prompt', '', \
-             '$.args', json('{}'), '$.issue.description', '') WHERE id = ?1"
+            "UPDATE merge_requests SET record = json_set(json_remove(record, '$.comments', '$.memo', '$.train', '$.sent_back'), \
+             '$.handled_notes', json('[]'), '$.handled_failures', json('[]')) WHERE run = ?1 AND record ->> 'stage' IS NOT 'open'"
+                .to_owned(),
+            "UPDATE runs SET removed = 1, record = json_replace(json_remove(record, '$.branch_log', '$.objections', \
+             '$.omissions', '$.account', '$.lessons'), '$.source', NULL, '$.prompt', '', '$.args', json('{}'), \
+             '$.issue.description', '', '$.activity', json('{}')) WHERE id = ?1"
                 .to_owned(),
         ];
-        statements.iter().try_for_each(|sql| self.execute(sql, [run.as_str()]).map(drop))
+        statements.iter().try_for_each(|sql| self.execute(sql, [run.as_str()]).map(drop))?;
+        self.remove_issue_of(run)
+    }
+
+    /// A later run finds the status note by its marker.
+    fn remove_issue_of(&mut self, run: &RunId) -> Result<()> {
+        let sql = "SELECT vigne || '#' || issue FROM runs r WHERE id = ? AND issue IS NOT NULL \
+                   AND NOT EXISTS (SELECT 1 FROM runs o WHERE o.vigne = r.vigne AND o.issue = r.issue AND NOT o.removed) \
+                   AND NOT EXISTS (SELECT 1 FROM issues WHERE vigne = r.vigne AND iid = r.issue AND record ->> 'waiting_for' IS NOT NULL)";
+        let Some(scope) = self.rows(sql, [run.as_str()], |row| row.get::<_, String>(0))?.pop() else { return Ok(()) };
+        let statements = [
+            "DELETE FROM events WHERE id >= ?1 || '/' AND id < ?1 || '0' AND NOT EXISTS (SELECT 1 FROM cursors c WHERE c.seq < events.seq)",
+            "DELETE FROM outbox WHERE NOT pending AND key >= ?1 || '/' AND key < ?1 || '0'",
+        ];
+        statements.iter().try_for_each(|sql| self.execute(sql, [&scope]).map(drop))
+    }
+}
+
+impl Store {
+    /// Gives the disk back what removed rows have left, if that is a fifth of the file.
+    pub fn shrink(&self) -> Result<()> {
+        let db = self.0.lock();
+        let pages = |which| db.pragma_query_value(None, which, |row| row.get::<_, i64>(0));
+        if pages("freelist_count")? * 5 > pages("page_count")? {
+            db.execute_batch("VACUUM")?;
+        }
+        Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
+    }
+
+    /// Writes the database as it is at one moment to a new file.
+    pub fn copy_to(&self, path: &Path) -> Result<()> {
+        Ok(self.0.lock().execute("VACUUM INTO ?", [path.to_string_lossy()]).map(drop)?)
     }
 }

@@ -17,6 +17,8 @@ pub enum BrokerRequest {
     Fetch,
     /// Move a branch to the commit that the worktree has checked out. It gives null.
     Push { branch: String, sha: String },
+    /// From Pinard's own git work: sign this commit, as git stores it. It gives the signature.
+    Sign { commit: Vec<u8> },
     /// Call the forge's REST API. It gives an [`ApiReply`].
     Api(ApiRequest),
     /// From the worker itself: tell people that these instruction files were left out, and why. It gives null.

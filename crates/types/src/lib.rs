@@ -30,6 +30,7 @@ mod status;
 mod task;
 mod task_error;
 mod usage;
+mod webhook;
 
 pub use agent::*;
 pub use backoff::Backoff;
@@ -56,3 +57,4 @@ pub use task::{
 };
 pub use task_error::{TaskError, TaskErrorKind};
 pub use usage::{ModelCall, ModelUsage};
+pub use webhook::{Delivery, Webhooks};

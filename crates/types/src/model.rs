@@ -223,6 +223,9 @@ pub enum ModelError {
         #[serde(default)]
         timed_out: bool,
     },
+    /// No request will work until a person gives it another key.
+    #[error("{message}")]
+    KeyRefused { message: String },
     /// No request will work until a person fixes the key, the address or the model's name.
     #[error("{message}")]
     Misconfigured { message: String },

@@ -28,6 +28,8 @@ pub struct SandboxSettings {
     /// Where downloads are kept from one run to the next.
     pub cache: Cache,
     pub network: Network,
+    /// A folder whose files take the place of the machine's system folders and toolchains.
+    pub rootfs: Option<String>,
     pub limits: ResourceLimits,
 }
 
@@ -35,7 +37,7 @@ impl SandboxSettings {
     /// Without all that may hold a secret or outlasts the run, and without the machine's own network.
     pub fn for_untrusted_code(&self) -> Self {
         let network = if self.network == Network::Open { Network::default() } else { self.network.clone() };
-        Self { kind: self.kind, network, limits: self.limits, ..Self::default() }
+        Self { kind: self.kind, network, rootfs: self.rootfs.clone(), limits: self.limits, ..Self::default() }
     }
 }
 

@@ -13,6 +13,9 @@ pub struct Status {
     pub daemon: bool,
     /// When the last whole poll of the forge began.
     pub polled_at: Option<Timestamp>,
+    /// How many issues and merge requests are being read, or wait for that.
+    #[serde(default)]
+    pub items_due: usize,
     /// What keeps the daemon from working, each with its remedy.
     pub problems: Vec<String>,
     /// Whether `aoc pause` holds.

@@ -1,6 +1,11 @@
 //! Work that needs a worktree, and the interface that carries it out.
 
-use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+    sync::Arc,
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -213,6 +218,9 @@ pub struct Checkout {
     /// Other commits that the worktree has to be able to read, such as those that people took off the branch.
     #[serde(default)]
     pub remembered: Vec<String>,
+    /// The Git LFS objects in the mirror that the worktree needs. None if the repository uses no Git LFS.
+    #[serde(default)]
+    pub lfs_objects: Option<BTreeSet<String>>,
     /// A command to run once in each new worktree.
     pub setup: Option<String>,
     /// It is the operator's, so the hosts that it reaches are allowed. A repository cannot allow itself any.
@@ -238,8 +246,13 @@ pub struct Identity {
 impl Checkout {
     /// The commits that it names.
     pub fn commits(&self) -> impl Iterator<Item = &String> {
+        self.remote_branches.values().chain(self.own_commits())
+    }
+
+    /// Those that it names besides the forge's branches.
+    pub fn own_commits(&self) -> impl Iterator<Item = &String> {
         let of_snapshot = self.snapshot.iter().flat_map(|snapshot| [&snapshot.head, &snapshot.state]);
-        self.remote_branches.values().chain([&self.base]).chain(of_snapshot).chain(&self.remembered)
+        [&self.base].into_iter().chain(of_snapshot).chain(&self.remembered)
     }
 }
 

@@ -18,9 +18,11 @@ pub struct TaskError {
 pub enum TaskErrorKind {
     /// The task itself failed: the process sees an `Error`.
     Failed,
-    /// The task could not be tried, for a reason outside it, such as a refused key or a broken sandbox.
+    /// The task could not be tried, for a reason outside it, such as a broken sandbox.
     /// Nothing is journaled, so the step runs again once the cause is fixed.
     Blocked,
+    /// Like `Blocked`, since the model's provider does not take the key. A daemon then holds the run.
+    KeyRefused,
     /// The model's provider is down or its quota is spent. Nothing is journaled, and the step runs again by itself.
     Postponed {
         /// How long the provider asked to be left alone.
@@ -45,6 +47,11 @@ impl TaskError {
     /// See [`TaskErrorKind::Blocked`].
     pub fn blocked(message: impl ToString) -> Self {
         Self { kind: TaskErrorKind::Blocked, message: message.to_string() }
+    }
+
+    /// See [`TaskErrorKind::KeyRefused`].
+    pub fn key_refused(message: impl ToString) -> Self {
+        Self { kind: TaskErrorKind::KeyRefused, message: message.to_string() }
     }
 
     /// See [`TaskErrorKind::Postponed`].

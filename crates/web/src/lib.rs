@@ -10,7 +10,9 @@ mod dashboard;
 mod guard;
 mod metrics;
 mod server;
+mod webhooks;
 
 pub use address::{Address, Tokens};
 pub use client::ControlClient;
 pub use server::ControlServer;
+pub use webhooks::WebhookServer;

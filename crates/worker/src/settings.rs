@@ -38,11 +38,38 @@ impl User {
         let read_only = settings.read_only.iter().map(|path| self.absolute("sandbox.read_only", path));
         let read_only = read_only.collect::<Result<_, _>>()?;
         let network = settings.network == Network::Open;
-        let mut confinement = Confinement { read_only, network, ..Confinement::new(kind(settings.kind), home) };
+        let rootfs = settings.rootfs.as_ref().map(|path| self.rootfs(path, home)).transpose()?;
+        let mut confinement = Confinement { read_only, network, rootfs, ..Confinement::new(kind(settings.kind), home) };
         if settings.kind == Isolation::Bubblewrap {
             pinard_sandbox::hide_logins(&mut confinement);
         }
         Ok(confinement)
+    }
+
+    /// The folder that `sandbox.rootfs` names, if it has what Pinard itself runs there.
+    fn rootfs(&self, path: &str, private_home: &Path) -> Result<PathBuf, TaskError> {
+        let unfit = |why: &str| {
+            TaskError::blocked(format!("sandbox.rootfs names {path}, which {why}; see docs/guides/deploying.md"))
+        };
+        let root = self.absolute("sandbox.rootfs", path)?.canonicalize().ok().filter(|root| root.is_dir());
+        let root = root.ok_or_else(|| unfit("is no folder on this machine"))?;
+        let has = |name: &str| {
+            ["bin", "usr/bin", "usr/local/bin"]
+                .iter()
+                .any(|folder| root.join(folder).join(name).symlink_metadata().is_ok())
+        };
+        match ["sh", "git"].into_iter().find(|name| !has(name)) {
+            Some(name) => Err(unfit(&format!("has no `{name}` in /bin, /usr/bin or /usr/local/bin"))),
+            None if self
+                .home()
+                .into_iter()
+                .chain([private_home])
+                .any(|it| it.canonicalize().is_ok_and(|it| it.starts_with(&root))) =>
+            {
+                Err(unfit("holds your home or the vignoble, and so their secrets"))
+            }
+            None => Ok(root),
+        }
     }
 
     /// The variables that the settings pass in, and the task's own.

@@ -167,6 +167,8 @@ impl Worker {
                 // No run's id starts with a dot.
                 let managed = folders.homes.join(".caches").join(&checkout.mirror);
                 let cache = cache::open(&mut worktree.environment, &self.user, &task.sandbox.cache, managed)?;
+                // With no sandbox, git in the worktree relies on any object that it finds in the mirror.
+                let _in_use = if worktree.lender().is_none() { Some(worktree.mirror.in_use().await) } else { None };
                 worktree.prepare(&mut state.worktree).await?;
                 home::prepare(&mut worktree.environment, &self.user, &task.sandbox, &mut state.home).await?;
                 state.home_files.install(&self.user, &task.sandbox, &worktree.environment).await?;
@@ -190,6 +192,9 @@ impl Worker {
                 match worktree.external_failure(&folder, &task.work, &outcome).await {
                     Some(external_failure) => outcome.result = Err(external_failure),
                     None => worktree.wait_for_room().await,
+                }
+                if worktree.is_stopped_on_a_full_disk() {
+                    return Ok(TaskOutcome { result: Err(TaskError::cancelled()), ..outcome });
                 }
                 let known = &mut run.state.lock().await.worktree;
                 let updated = worktree.update_baseline(&task.work, before, known).await;

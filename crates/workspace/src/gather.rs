@@ -30,7 +30,11 @@ pub(crate) fn gather(git: &Git, branch: Branch, options: &Gather) -> Result<Repo
                 worktree.report.base = Some(history::head(git)?);
             }
         }
-        Ok(worktree.fix_messages(&people, options)?)
+        worktree.fix_messages(&people, options)?;
+        if options.sign {
+            worktree.sign()?;
+        }
+        Ok(())
     })
 }
 

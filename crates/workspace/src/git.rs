@@ -133,6 +133,11 @@ impl Git {
 }
 
 impl Call {
+    /// Of another program.
+    pub fn of(command: Command) -> Self {
+        Self { command, input: vec![] }
+    }
+
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self { input: input.into(), ..self }
     }

@@ -23,6 +23,7 @@ mod messages;
 mod objections;
 mod people;
 mod protocol;
+mod signing;
 mod size;
 mod stage;
 mod submodules;

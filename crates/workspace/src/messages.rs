@@ -12,13 +12,34 @@ use crate::{
 };
 
 /// A commit as git stores it.
-struct Stored {
-    headers: Vec<u8>,
+pub(crate) struct Stored {
+    pub headers: Vec<u8>,
     message: String,
 }
 
-fn read(git: &Git, commit: &Commit) -> Result<Stored> {
-    let bytes = git.call(["cat-file", "commit", &commit.id]).bytes()?;
+impl Stored {
+    /// The commit on the `copies` of its parents. A signature would no longer hold.
+    pub fn on(&self, copies: &BTreeMap<&str, String>) -> Self {
+        let moved = |line: &[u8]| {
+            let parent = line.strip_prefix(b"parent ").and_then(|id| copies.get(id.to_str().ok()?));
+            parent.map_or(line.to_vec(), |id| format!("parent {id}").into())
+        };
+        let lines = self.headers.lines().take_while(|line| !line.starts_with(b"gpgsig")).map(moved);
+        Self { headers: bstr::join("\n", lines), message: self.message.clone() }
+    }
+
+    pub fn bytes(&self) -> Vec<u8> {
+        [&self.headers[..], b"\n\n", self.message.as_bytes()].concat()
+    }
+
+    /// Gives its id.
+    pub fn write(&self, git: &Git) -> Result<String> {
+        git.call(["hash-object", "-t", "commit", "-w", "--stdin"]).input(self.bytes()).text()
+    }
+}
+
+pub(crate) fn read(git: &Git, id: &str) -> Result<Stored> {
+    let bytes = git.call(["cat-file", "commit", id]).bytes()?;
     let (headers, message) = bytes.split_once_str("\n\n").unwrap_or((&bytes, b""));
     Ok(Stored { headers: headers.into(), message: String::from_utf8_lossy(message).into() })
 }
@@ -35,7 +56,7 @@ impl Worktree<'_> {
     /// Whether any of them says something other than `message`.
     pub fn says_more_than(&self, view: &View, message: &str) -> Result<bool> {
         for commit in self.with_new_words(view)? {
-            if read(self.git, &commit)?.message.trim() != message.trim() {
+            if read(self.git, &commit.id)?.message.trim() != message.trim() {
                 return Ok(true);
             }
         }
@@ -46,7 +67,7 @@ impl Worktree<'_> {
     pub fn closing(&self, view: &View) -> Result<Vec<Commit>> {
         let mut closing = vec![];
         for commit in self.with_new_words(view)? {
-            let Stored { message, .. } = read(self.git, &commit)?;
+            let Stored { message, .. } = read(self.git, &commit.id)?;
             closing.extend((without_closings(&message) != message).then_some(commit));
         }
         Ok(closing)
@@ -61,19 +82,11 @@ impl Worktree<'_> {
             if !is_closing && !commit.parents.iter().any(|parent| copies.contains_key(parent.as_str())) {
                 continue;
             }
-            let Stored { headers, message } = read(self.git, commit)?;
-            let mut copy = vec![];
-            // A signature would no longer hold.
-            for line in headers.lines().take_while(|line| !line.starts_with(b"gpgsig")) {
-                let parent = line.strip_prefix(b"parent ").and_then(|id| copies.get(id.to_str().ok()?));
-                copy.extend(parent.map_or(line.to_vec(), |id| format!("parent {id}").into()));
-                copy.push(b'\n');
+            let mut copy = read(self.git, &commit.id)?.on(&copies);
+            if is_closing {
+                copy.message = without_closings(&copy.message);
             }
-            copy.extend(format!("\n{}", if is_closing { without_closings(&message) } else { message }).bytes());
-            copies.insert(
-                &commit.id,
-                self.git.call(["hash-object", "-t", "commit", "-w", "--stdin"]).input(copy).text()?,
-            );
+            copies.insert(&commit.id, copy.write(self.git)?);
         }
         copies.get(view.head.as_str()).map_or(Ok(()), |head| self.git.run(["update-ref", "HEAD", head]))
     }

@@ -50,6 +50,8 @@ pub struct Gather {
     pub reword: bool,
     /// Make that one commit in any case, so that nothing is pushed that the files no longer have.
     pub squash: bool,
+    /// Sign the commits that the forge lacks.
+    pub sign: bool,
     /// Take in the target as well.
     pub target: Option<Method>,
 }

@@ -38,6 +38,7 @@ impl Args {
             return verb.run(context, inherited).await;
         }
         let vignoble = Vignoble::find(context.environment)?;
+        pinard_runner::disk::free_reserve_if_full(&vignoble);
         log::begin(&vignoble, context.environment, self.detached);
         if !self.detached {
             return Box::pin(work(vignoble, context.environment, inherited)).await;
@@ -52,10 +53,10 @@ impl Args {
 async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environment) -> Outcome {
     let (stop, clock) = (signals::stop_on_signal()?, Arc::new(SystemClock));
     super::claim_cgroup();
-    let (mut reader, address_file) = (Reader::new(&vignoble, inherited)?, vignoble.state(link::ADDRESS_FILE));
+    let (mut reader, address_file) = (Reader::new(&vignoble, inherited).await?, vignoble.state(link::ADDRESS_FILE));
     let (settings, process_file) = (reader.read().await?, crate::source::process_file(environment)?);
     let lock = VignobleLock::take(&vignoble).await?;
-    let dashboard = settings.config.dashboard.clone();
+    let (dashboard, webhooks) = (settings.config.dashboard.clone(), settings.config.webhooks.clone());
     let setup = Setup {
         fleet: fleet(&vignoble, settings.credentials.nats.as_ref()).await?,
         settings,
@@ -74,13 +75,15 @@ async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environ
     let Some(daemon) = started.inspect_err(|_| pid::withdraw(&vignoble))? else { return Ok(()) };
 
     let server = serve::listen(&vignoble, dashboard).await?;
+    let hearing =
+        serve::listen_for_webhooks(webhooks).await?.map(|server| tokio::spawn(server.serve(daemon.webhooks())));
     server.address().write(&address_file).map_err(Failure::at(&address_file))?;
     let serving = tokio::spawn(server.serve(daemon.control()));
     let result = tokio::select! {
         result = daemon.run(stop) => result,
         never = reader.watch(&daemon) => match never {},
     };
-    serving.abort();
+    hearing.into_iter().chain([serving]).for_each(|server| server.abort());
     let _ = std::fs::remove_file(&address_file);
     tracing::info!("stopped; unfinished runs go on at the next start");
     Ok(result?)

@@ -1,7 +1,7 @@
 //! Where the daemon listens.
 
-use pinard_config::{Dashboard, Vignoble};
-use pinard_web::ControlServer;
+use pinard_config::{Dashboard, Vignoble, WebhookSettings};
+use pinard_web::{ControlServer, WebhookServer};
 
 use crate::failure::{Failure, Outcome};
 
@@ -17,5 +17,12 @@ pub(super) async fn listen(vignoble: &Vignoble, dashboard: Dashboard) -> Outcome
     let Dashboard { listen, public_url } = dashboard;
     server.for_a_team(listen, public_url).await.map_err(|error| {
         Failure::failed(format!("cannot listen at dashboard.listen ({error}); free that port, or choose another"))
+    })
+}
+
+pub(super) async fn listen_for_webhooks(settings: Option<WebhookSettings>) -> Outcome<Option<WebhookServer>> {
+    let Some(settings) = settings else { return Ok(None) };
+    WebhookServer::bind(settings.listen).await.map(Some).map_err(|error| {
+        Failure::failed(format!("cannot listen at webhooks.listen ({error}); free that port, or choose another"))
     })
 }

@@ -62,7 +62,7 @@ impl Verb {
             Self::Stop => stop(vignoble).await?,
             Self::Restart => {
                 // A daemon that works is not given up for one that cannot start.
-                Reader::new(vignoble, inherited)?.read().await?;
+                Reader::new(vignoble, inherited).await?.read().await?;
                 stop(vignoble).await?;
                 start(vignoble, environment, inherited).await?;
             }

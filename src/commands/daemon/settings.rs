@@ -8,14 +8,16 @@ use std::{
 };
 
 use pinard_agent::Launch;
-use pinard_config::{Config, Credentials, Environment, Vigne, Vignoble, read_parcelles, with_env_file};
+use pinard_config::{Config, Credentials, Environment, Vigne, Vignoble, read_parcelles};
 use pinard_daemon::{Daemon, Settings};
+use pinard_runner::Secret;
 use pinard_types::{Backoff, Harness, Isolation, RunId, SystemClock};
 use pinard_worker::{Folders, Managed, Worker};
 
 use crate::{
     failure::{Failure, Outcome},
     inside, model,
+    variables::Variables,
 };
 
 /// An edit counts once two looks have seen it, so that a file is not read while an editor is writing it.
@@ -25,8 +27,9 @@ const BETWEEN_OFFERS: Backoff = Backoff::seconds(1, 60);
 
 pub struct Reader {
     vignoble: Vignoble,
-    /// Without what the `env` file adds.
-    inherited: Environment,
+    variables: Variables,
+    /// The one with the model's key.
+    key_variable: Option<String>,
     /// Found once: after an upgrade, the system names the file that was replaced.
     program: PathBuf,
     /// The files as they were when they were last read.
@@ -35,9 +38,9 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(vignoble: &Vignoble, inherited: &Environment) -> Outcome<Self> {
-        let (vignoble, inherited) = (vignoble.clone(), inherited.clone());
-        Ok(Self { vignoble, inherited, program: inside::program()?, seen: vec![], worker: None })
+    pub async fn new(vignoble: &Vignoble, inherited: &Environment) -> Outcome<Self> {
+        let (variables, program) = (Variables::new(vignoble, inherited).await?, inside::program()?);
+        Ok(Self { vignoble: vignoble.clone(), variables, key_variable: None, program, seen: vec![], worker: None })
     }
 
     pub async fn read(&mut self) -> Outcome<Settings> {
@@ -48,7 +51,7 @@ impl Reader {
                 tracing::warn!("{warning}");
             }
         };
-        let environment = &with_env_file(&self.inherited)?;
+        let environment = &self.variables.read()?;
         let config = Config::load(&self.vignoble, environment)?;
         let mut warnings = config.warnings.clone();
         read_parcelles(&self.vignoble, &mut warnings)?;
@@ -60,6 +63,7 @@ impl Reader {
         if config.vignes.is_empty() && config.agent == Harness::Builtin && config.limits.workers > 0 {
             model::require_key(&config.models, environment)?;
         }
+        self.key_variable = model::key_variable(&config.models)?;
         let own = with_own_vignes(&config);
         check_agents(&own, environment)?;
         check_sandbox(&own).await?.iter().for_each(warn);
@@ -86,7 +90,7 @@ impl Reader {
             let before = std::mem::replace(&mut last, self.look());
             let earlier = match refused {
                 _ if last != before => continue,
-                _ if last != self.seen => 0,
+                _ if last != self.seen || self.give_up_refused(daemon) => 0,
                 Some((at, earlier)) if at.elapsed() >= BETWEEN_OFFERS.pause(earlier) => earlier + 1,
                 _ => continue,
             };
@@ -95,8 +99,17 @@ impl Reader {
         }
     }
 
+    /// Says whether the `env` file has another value for something that has been refused.
+    fn give_up_refused(&mut self, daemon: &Daemon) -> bool {
+        let variable = |secret| match secret {
+            Secret::Token(variable) => Some(variable),
+            Secret::ModelKey => self.key_variable.clone(),
+        };
+        daemon.refused().into_iter().filter_map(variable).any(|name| self.variables.give_up_exported(&name))
+    }
+
     fn look(&self) -> Vec<Option<Vec<u8>>> {
-        let credentials = self.inherited.credentials_path();
+        let credentials = self.variables.inherited.credentials_path();
         [&self.vignoble.file, &credentials.with_file_name("env"), &credentials].map(|it| std::fs::read(it).ok()).into()
     }
 }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::{Timestamp, civil::Date, tz::TimeZone};
 use pinard_config::{Account, Credentials, Provider};
 use pinard_forge::{Forge, Token, User};
+use pinard_policy::expiry;
 use pinard_runner::{OwnerTokenError, Session};
 use pinard_types::SystemClock;
 
@@ -13,9 +14,6 @@ use crate::{
     failure::{Failure, Outcome},
     forges,
 };
-
-/// A token that expires within this many days is warned of.
-const SOON: i32 = 14;
 
 /// Gives a session for each forge that the bot can sign in to.
 pub async fn check(credentials: Option<&Credentials>, report: &mut Report) -> BTreeMap<Provider, Arc<Session>> {
@@ -78,7 +76,7 @@ fn judge_token(name: &str, Token { scopes, may_write, expires_on }: Token, today
     let scopes = scopes.unwrap_or_default().join(", ");
     match (may_write, expires_on) {
         (Some(false), _) => Finding::Failed(format!("its scopes ({scopes}) cannot write issues or MRs; {remedy}")),
-        (_, Some(day)) if (day - today).get_days() <= SOON => {
+        (_, Some(day)) if expiry::warning(day, today).is_some() => {
             Finding::Warning(format!("it expires on {day}; {remedy}"))
         }
         (None, _) => {

@@ -37,6 +37,7 @@ pub(super) async fn check(checkup: &Checkup<'_>, repository: &Repository, fetche
         tags: mirror.tags().await.map_err(Failure::failed)?,
         snapshot: None,
         remembered: vec![],
+        lfs_objects: repository.fetch_lfs_objects(&[base.to_string()].into(), None).await?,
         setup,
         setup_adds_hosts: vigne.setup.is_some(),
         has_foreign_code: false,

@@ -5,12 +5,15 @@
 mod accounts;
 mod build;
 mod checkup;
+mod commits;
+mod groups;
 mod machine;
 mod model;
 mod network;
 
 mod project;
 mod report;
+mod webhooks;
 
 use std::{fs::DirBuilder, os::unix::fs::DirBuilderExt};
 
@@ -28,7 +31,11 @@ use super::{Context, daemon::settings};
 use crate::{
     failure::{Failure, Outcome},
     signals,
+    variables::Variables,
 };
+
+/// With more vignes than this, what is well with them is only summed up.
+const FEW: usize = 3;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -38,8 +45,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub(super) async fn run(self, Context { environment, json }: Context<'_>) -> Outcome {
+    pub(super) async fn run(self, Context { environment, json }: Context<'_>, inherited: &Environment) -> Outcome {
         let (vignoble, stop) = (Vignoble::find(environment)?, signals::stop_on_signal()?);
+        let environment = &stop
+            .run_until_cancelled(Variables::new(&vignoble, inherited))
+            .await
+            .map_or(Ok(environment.clone()), |it| it?.read())?;
         let mut report = Report::new(json);
         self.examine(&vignoble, environment, &stop, &mut report).await;
         if stop.is_cancelled() {
@@ -81,9 +92,12 @@ impl Args {
             report.skip(&["vignes"], None, if config.is_none() { "vignes.yaml" } else { "a token that works" });
             return None;
         };
+        sessions.values().for_each(|session| webhooks::explain(config, session, sessions.len() > 1, report));
+        let config = &stop.run_until_cancelled(groups::cover(vignoble, config, &sessions, report)).await?;
         let scratch = report.need("git", None, scratch(vignoble))?;
         let checkup = Checkup { vignoble, environment, config, credentials, scratch, stop };
         for vigne in config.vignes.values() {
+            report.is_brief = vigne.covered_by.is_some() || config.vignes.len() > FEW;
             let Some(session) = sessions.get(&vigne.provider) else {
                 report.skip(&["role", "merge", "ci", "fetch", "push"], Some(&vigne.name), "a token that works");
                 continue;
@@ -106,6 +120,7 @@ impl Args {
                 );
             }
         }
+        report.is_brief = false;
         Some(())
     }
 }
@@ -135,7 +150,7 @@ fn check_settings(
 fn check_schedules(vignoble: &Vignoble, config: Option<&Config>, report: &mut Report) -> Outcome<Finding> {
     let file = ScheduleFile::read(vignoble)?;
     report.warn_of("schedules", &file.warnings);
-    let is_unknown = |vigne: &str| config.is_some_and(|config| !config.vignes.contains_key(vigne));
+    let is_unknown = |vigne: &str| config.is_some_and(|config| !config.may_have(vigne));
     Ok(match file.schedules.iter().find(|(schedule, _)| is_unknown(&schedule.project)) {
         Some((schedule, _)) => Finding::Failed(format!(
             "{} works in {}, which is no vigne; fix its `project` in schedules.yaml",

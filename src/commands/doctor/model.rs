@@ -66,7 +66,9 @@ fn judge(id: &str, reply: Result<Reply, ModelError>) -> Finding {
         }
     };
     Finding::Failed(match error {
-        ModelError::Misconfigured { message } | ModelError::Unavailable { message, .. } => message,
+        ModelError::Misconfigured { message }
+        | ModelError::KeyRefused { message }
+        | ModelError::Unavailable { message, .. } => message,
         ModelError::Rejected { message } | ModelError::Garbled { message } => {
             format!("{}. If that does not pass, check `models` in vignes.yaml", message.trim_end_matches('.'))
         }

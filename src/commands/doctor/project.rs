@@ -7,6 +7,7 @@ use pinard_types::{BranchName, RunId, Sha};
 
 use super::{
     checkup::Checkup,
+    commits,
     report::{Finding, Report},
 };
 use crate::failure::{Failure, Outcome};
@@ -44,6 +45,8 @@ pub(super) async fn check(checkup: &Checkup<'_>, repository: &Repository, report
     };
     report.add("fetch", name, Finding::Ok(format!("from {url}")));
     report.note("push", name, check_push(repository, &*api, &fetched).await);
+    report.note("commits", name, commits::check_rules(repository, &*api, &fetched, &target).await);
+    commits::check_lfs(repository, &fetched).await.into_iter().for_each(|finding| report.add("lfs", name, finding));
     Some(fetched)
 }
 

@@ -1,6 +1,6 @@
 //! What the doctor has found, printed as it comes.
 
-use std::fmt::Display;
+use std::{collections::BTreeSet, fmt::Display};
 
 use console::style;
 use serde::Serialize;
@@ -50,13 +50,15 @@ struct Check {
 pub struct Report {
     /// The forge that the next checks are about, where there are several.
     pub forge: Option<&'static str>,
+    /// What is well is not printed.
+    pub is_brief: bool,
     json: bool,
     checks: Vec<Check>,
 }
 
 impl Report {
     pub fn new(json: bool) -> Self {
-        Self { forge: None, json, checks: vec![] }
+        Self { forge: None, is_brief: false, json, checks: vec![] }
     }
 
     pub fn add(&mut self, check: &'static str, vigne: Option<&str>, finding: Finding) {
@@ -66,7 +68,7 @@ impl Report {
             Finding::Failed(message) => (style("FAILED").red().bold(), message),
             Finding::Skipped(message) => (style("skipped").dim(), message),
         };
-        if !self.json {
+        if !(self.json || (self.is_brief && matches!(finding, Finding::Ok(_)))) {
             let name = vigne.or(self.forge).map_or(check.to_owned(), |subject| format!("{subject}: {check}"));
             let message = output::printable(message).replace('\n', "\n         ");
             output::print(format!("{label:<7}  {:<16}  {message}", style(name).bold()));
@@ -92,10 +94,31 @@ impl Report {
         checks.iter().for_each(|check| self.add(check, vigne, Finding::Skipped(format!("it needs {needed}"))));
     }
 
+    fn summary(&self) -> String {
+        let count = |is_it: fn(&Finding) -> bool| self.checks.iter().filter(|check| is_it(&check.finding)).count();
+        let is_unwell = |check: &&Check| matches!(check.finding, Finding::Failed(_) | Finding::Warning(_));
+        let vignes: BTreeSet<_> = self.checks.iter().filter_map(|check| check.vigne.as_ref()).collect();
+        let unwell: BTreeSet<_> =
+            self.checks.iter().filter(is_unwell).filter_map(|check| check.vigne.as_ref()).collect();
+        let has_passed = |vigne: &&&String| {
+            self.checks.iter().any(|it| it.vigne.as_ref() == Some(**vigne) && matches!(it.finding, Finding::Ok(_)))
+        };
+        format!(
+            "{} of {} vigne(s) are well. {} check(s) passed, {} warned, {} failed.",
+            vignes.difference(&unwell).filter(has_passed).count(),
+            vignes.len(),
+            count(|it| matches!(it, Finding::Ok(_))),
+            count(|it| matches!(it, Finding::Warning(_))),
+            count(|it| matches!(it, Finding::Failed(_)))
+        )
+    }
+
     pub fn conclude(self) -> Outcome {
         let failed = self.checks.iter().filter(|check| matches!(check.finding, Finding::Failed(_))).count();
         if self.json {
             output::print_json(&json!({"ok": failed == 0, "checks": self.checks}));
+        } else {
+            output::print(format!("\n{}", self.summary()));
         }
         match failed {
             0 => Ok(()),

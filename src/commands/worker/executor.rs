@@ -54,7 +54,7 @@ impl Restrictions {
             sandbox.network = Network::Closed;
         }
         if self.no_host_access {
-            (sandbox.env, sandbox.read_only, sandbox.home_files) = Default::default();
+            (sandbox.env, sandbox.read_only, sandbox.home_files, sandbox.rootfs) = Default::default();
             // A host that is allowed by name may be this machine, or one on its network.
             if sandbox.network != Network::Closed {
                 sandbox.network = Network::default();
@@ -169,6 +169,7 @@ mod tests {
                 home_files: names(),
                 cache,
                 network: Network::Open,
+                rootfs: names().pop(),
                 limits: Default::default(),
             },
             env: Default::default(),

@@ -95,7 +95,7 @@ pub(super) fn unfinished(stop: Stop) -> (String, &'static str) {
 }
 
 fn refused_key(launch: &Launch, message: &str) -> TaskError {
-    TaskError::blocked(format!("the agent {} is not let in: {message}\nCheck {}", launch.name, launch.key_source))
+    TaskError::key_refused(format!("the agent {} is not let in: {message}\nCheck {}", launch.name, launch.key_source))
 }
 
 fn unknown_model(launch: &Launch, message: &str) -> TaskError {

@@ -49,7 +49,7 @@ pub(super) fn conclude(
     };
     let has_begun = !draft.parts.is_empty() || draft.usage.total() > 0;
     match error {
-        error @ ModelError::Misconfigured { .. } => Err(error),
+        error @ (ModelError::Misconfigured { .. } | ModelError::KeyRefused { .. }) => Err(error),
         error if has_begun || matches!(error, ModelError::Garbled { .. }) => Ok(only_its_cost(Stop::Failed { error })),
         error => Err(error),
     }

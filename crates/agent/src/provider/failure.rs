@@ -150,7 +150,7 @@ impl Context<'_> {
         } else if self.has_pictures && refusal_text::is_about_pictures(&said) && !matches!(status, 401 | 429) {
             rejected("cannot take a picture")
         } else if matches!(status, 401 | 403) || is_400_about(&["api key", "api_key_invalid", "invalid_api_key"]) {
-            misconfigured(match self.key {
+            let message = match self.key {
                 Some(_) if self.key_expires && status == 401 => format!(
                     "{server} refused the token ({what}). One lasts an hour: leave models.api_key_env out, and set \
                      VERTEX_TOKEN_COMMAND to a command that prints a new one, such as `gcloud auth print-access-token`"
@@ -159,7 +159,8 @@ impl Context<'_> {
                     format!("{server} refused the API key ({what}). Set {key_variable} to a key that may use {model}")
                 }
                 None => format!("{server} wants an API key ({what}). Set {key_variable} to one"),
-            })
+            };
+            ModelError::KeyRefused { message }
         } else if status < 500 && refusal_text::needs_responses(&said) {
             misconfigured(format!(
                 "{model} calls tools only through OpenAI's Responses API ({what}). Set models.provider, or without a \

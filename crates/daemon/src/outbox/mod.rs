@@ -18,6 +18,9 @@ use pinard_store::OutboxEntry;
 use pinard_types::Backoff;
 use tokio::sync::{Semaphore, mpsc};
 
+use crate::poll::TURN;
+
+/// How many writes are sent at a time, besides those that have had their [`TURN`].
 const CONCURRENCY: usize = 8;
 /// How long the forge is given to finish a request whose answer never came, before its result is looked for.
 const SETTLING_TIME: Duration = Duration::from_secs(5);
@@ -30,15 +33,25 @@ const STILL_TRYING: Timestamp = Timestamp::MAX;
 pub(crate) async fn forever(context: &Context) {
     let (slots, mut busy, mut failures) = (Semaphore::new(CONCURRENCY), HashSet::new(), HashMap::<String, u32>::new());
     let (mut under_way, mut notices) = (FuturesUnordered::new(), context.subscribe());
+    let mut inherited = None;
     loop {
         let pending = context.store.read(|state| state.pending_entries()).map_err(Error::from);
+        let inherited: &HashSet<_> =
+            inherited.get_or_insert_with(|| pending.iter().flatten().map(|it| it.key.clone()).collect());
         let mut ordering_keys = HashSet::new();
         // Those of a vigne that was removed wait for its return.
         let has_a_vigne = |entry: &OutboxEntry| context.settings().repositories.contains_key(&entry.vigne);
         for entry in context.report("the outbox", pending).into_iter().flatten().filter(has_a_vigne) {
             let ordering_key = ordering_key_of(&entry);
             if busy.insert(ordering_key.clone()) {
-                under_way.push(attempt(context, &slots, entry, failures.get(&ordering_key).copied().unwrap_or(0)));
+                let is_in_doubt = inherited.contains(&entry.key) || may_be_a_lost_states(&entry);
+                under_way.push(attempt(
+                    context,
+                    &slots,
+                    entry,
+                    is_in_doubt,
+                    failures.get(&ordering_key).copied().unwrap_or(0),
+                ));
             }
             ordering_keys.insert(ordering_key);
         }
@@ -64,7 +77,13 @@ async fn writes(notices: &mut mpsc::UnboundedReceiver<Notice>) {
 }
 
 /// Tries an ordering key's first entry, and backs off if that fails. Gives the ordering key, and its failures in a row.
-async fn attempt(context: &Context, slots: &Semaphore, entry: OutboxEntry, failures: u32) -> (String, u32) {
+async fn attempt(
+    context: &Context,
+    slots: &Semaphore,
+    entry: OutboxEntry,
+    is_in_doubt: bool,
+    failures: u32,
+) -> (String, u32) {
     let ordering_key = ordering_key_of(&entry);
     if let Some(tried_at) = entry.tried_at.filter(|_| entry.write.can_race() && entry.receipt.is_none()) {
         let now = context.clock.now();
@@ -76,11 +95,19 @@ async fn attempt(context: &Context, slots: &Semaphore, entry: OutboxEntry, failu
         let waited = waited.filter(|waited| *waited < CLOCK_JUMP).unwrap_or_default();
         context.clock.sleep(SETTLING_TIME.saturating_sub(waited)).await;
     }
-    let slot = slots.acquire().await;
-    if context.report(&format!("writing to {ordering_key}"), try_to_send(context, &entry).await).is_some() {
+    let (slot, part) = (slots.acquire().await, format!("writing to {ordering_key}"));
+    let under_way = context.repository(&entry.vigne).map(|repository| repository.session.begin(&part));
+    let mut sending = Box::pin(try_to_send(context, &entry, is_in_doubt));
+    let in_time = tokio::time::timeout(TURN, &mut sending).await;
+    drop(slot);
+    let sent = match in_time {
+        Ok(sent) => sent,
+        Err(_) => sending.await,
+    };
+    drop(under_way);
+    if context.report(&part, sent).is_some() {
         return (ordering_key, 0);
     }
-    drop(slot);
     context.clock.sleep(Backoff::seconds(1, 64).pause(failures)).await;
     (ordering_key, failures + 1)
 }
@@ -89,11 +116,17 @@ fn ordering_key_of(entry: &OutboxEntry) -> String {
     entry.write.subject().map_or(entry.key.clone(), |subject| format!("{}{subject}", entry.vigne))
 }
 
-async fn try_to_send(context: &Context, entry: &OutboxEntry) -> Result<()> {
+/// Whether it is a note that any state would have made of what the forge shows, under the same key.
+fn may_be_a_lost_states(entry: &OutboxEntry) -> bool {
+    matches!(entry.write, Write::Note { .. } | Write::Respond { .. }) && !entry.key.contains("/step/")
+}
+
+/// `is_in_doubt` if a state that has since been replaced by a backup may have sent it.
+async fn try_to_send(context: &Context, entry: &OutboxEntry, is_in_doubt: bool) -> Result<()> {
     if !context.change(|state| state.mark_tried(&entry.key, Some(STILL_TRYING)))? {
         return Ok(());
     }
-    let (sent, now) = (send::send(context, entry).await, context.clock.now());
+    let (sent, now) = (send::send(context, entry, is_in_doubt || entry.tried_at.is_some()).await, context.clock.now());
     let outcome = match sent {
         Err(Error::Forge(error)) if must_wait(&entry.write, &error) => {
             // The forge turned it away, so this try has left nothing to look for.

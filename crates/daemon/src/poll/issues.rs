@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
-    sync::Arc,
+    time::Instant,
 };
 
 use pinard_config::read_parcelles;
@@ -12,10 +12,17 @@ use pinard_policy::{
     issue::{Context, Observation},
     route::Parcelle,
 };
-use pinard_runner::{Error, Order, Repository, Result, Runner, Session};
+use pinard_runner::{Error, Order, Repository, Result, Runner, recovery};
 use pinard_types::ItemRef;
 
-use super::{Lists, Poller, gates};
+use super::{
+    Listing, Poller,
+    due::Read,
+    gates, lost,
+    queue::Priority,
+    reading,
+    reading::{Reading, Watch},
+};
 
 /// An issue in detail, with what the store knew of it just afterwards.
 pub(crate) struct Observed {
@@ -44,8 +51,9 @@ impl Observed {
 }
 
 impl Poller {
-    pub(super) async fn poll_issues(&self, session: &Session, lists: &mut Lists) -> Result<()> {
-        let (runner, repositories) = (&self.runner, self.repositories());
+    pub(super) async fn list_issues(&self, listing: &mut Listing<'_>) -> Result<()> {
+        let (runner, repositories, asked) = (&self.runner, self.repositories(), Instant::now());
+        let Listing { session, lists, .. } = listing;
         lists.check(&*session.forge, runner.clock.now()).await?;
         let listed = match &lists.issues {
             Some(issues) => issues.clone(),
@@ -65,25 +73,29 @@ impl Poller {
                 issues.insert((vigne.clone(), issue.iid), Some(issue));
             }
         }
-        // After a restart every issue is read, and new work should not wait for that.
-        let mut issues = Vec::from_iter(issues);
-        issues.sort_by_cached_key(|(key, _)| followed.contains(key));
-        let polls = issues.into_iter().filter_map(|((vigne, iid), listed)| {
-            Some((format!("{vigne}#{iid}"), (repositories.get(&vigne)?.clone(), iid, listed)))
-        });
-        let poll = |(repository, iid, listed): (Arc<Repository>, _, _)| async move {
-            self.poll_issue(&repository, iid, listed).await
-        };
-        self.each(polls.collect(), poll).await;
+        for (key, listed) in issues.into_iter().filter(|((vigne, _), _)| repositories.contains_key(vigne)) {
+            let (is_followed, (vigne, iid)) = (followed.contains(&key), key);
+            let (item, fingerprint) = (ItemRef::Issue(iid), listed.as_ref().map(Fingerprint::from));
+            listing.met.extend(reading::parts(&vigne, item).into_iter().take(1));
+            let Some(priority) = self.schedules.priority(&vigne, item, fingerprint.as_ref(), runner.clock.now()) else {
+                continue;
+            };
+            // After a restart every issue is read, and new work should not wait for that.
+            let is_new = !is_followed && runner.store.read(|state| state.issue(&vigne, iid))?.is_none();
+            let watch = Some(listed.map_or(Watch::Unlisted, |issue| Watch::Issue(issue.into(), asked)));
+            let priority = if is_new { Priority::News } else { priority };
+            self.enqueue(listing.job((vigne, Some(item)), priority, Reading { watch, ..Reading::default() }));
+        }
         Ok(())
     }
 
-    async fn poll_issue(&self, repository: &Repository, iid: u64, listed: Option<Issue>) -> Result<()> {
-        let runner = &self.runner;
-        let (vigne, item, began) = (&repository.vigne.name, ItemRef::Issue(iid), runner.clock.now());
+    pub(super) async fn poll_issue(&self, repository: &Repository, iid: u64, listed: Watch) -> Result<()> {
+        let (runner, vigne) = (&self.runner, &repository.vigne.name);
+        let lock = self.schedules.lock_issue(vigne, iid).await;
+        let (item, began) = (ItemRef::Issue(iid), runner.clock.now());
         let issue = match listed {
-            None => repository.api().await?.issue(iid).await?,
-            listed => listed,
+            Watch::Issue(issue, asked) if !lock.was_held_since(asked) => Some(*issue),
+            _ => repository.api().await?.issue(iid).await?,
         };
         let Some(issue) = issue else {
             // The forge says the same of an issue whose project we may no longer see.
@@ -95,7 +107,7 @@ impl Poller {
         let fingerprint = Fingerprint::from(&issue);
         if self.schedules.begin(vigne, item, &fingerprint, began) {
             let urgency = decide(runner, repository, issue).await?.unwrap_or(Urgency::EveryPoll);
-            self.schedules.finish(vigne, item, fingerprint, urgency, began);
+            self.schedules.finish(vigne, item, Read { fingerprint, urgency, running: vec![], began });
         }
         Ok(())
     }
@@ -119,8 +131,13 @@ pub(super) async fn decide(runner: &Runner, repository: &Repository, issue: Issu
         issue::decide(observed.watch.as_ref(), &observed.observation, observed.context(runner, repository, &parcelles));
     if let Some(route) = decision.ready.take() {
         let (issue, requester) = (&observed.observation.issue, observed.observation.requester(&repository.people));
-        match Order::new(repository, Some(issue), route, requester).plan(runner, repository).await {
-            Ok(run) => decision.start(run.into(), observed.run.as_ref()),
+        let (order, last) = (Order::new(repository, Some(issue), route, requester), observed.run.as_ref());
+        let started = match decision.unfinished().cloned() {
+            Some(run) => Box::pin(lost::go_on(runner, repository, order, &run, last, &mut decision)).await,
+            None => order.plan(runner, repository).await.map(|run| decision.start(run.into(), last)),
+        };
+        match started {
+            Ok(()) => {}
             Err(Error::Action(problem)) => decision.hold(&problem.to_string(), &repository.people),
             Err(error) => return Err(error),
         }
@@ -146,8 +163,17 @@ pub(crate) async fn observe(runner: &Runner, repository: &Repository, issue: Iss
     let (watch, run) = runner.store.read(|state| Ok((state.issue(vigne, iid)?, state.run_of_issue(vigne, iid)?)))?;
     let requests = runner.store.read(|state| state.runs_of_requests(vigne, ItemRef::Issue(iid)))?;
     let a_request_asks = requests.iter().any(|run| run.is_live() && run.activity().gate.is_some());
+    let traces = recovery::traces(runner, repository, &notes, watch.as_ref().map_or(0, IssueWatch::last_note))?;
     let mut observed = Observed {
-        observation: Observation { issue, notes, label_events, last_edit, a_request_asks, ..Observation::default() },
+        observation: Observation {
+            issue,
+            notes,
+            label_events,
+            last_edit,
+            a_request_asks,
+            traces,
+            ..Observation::default()
+        },
         watch,
         run,
     };

@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use futures::future::OptionFuture;
 use jiff::{SignedDuration, Timestamp};
 use parking_lot::Mutex;
 use pinard_forge::{LastEdit, Mention};
@@ -13,7 +14,13 @@ use pinard_runner::{Repository, Result, Session};
 use pinard_store::Listening;
 use pinard_types::{ItemRef, VigneName};
 
-use super::{Lists, Poller, requests};
+use super::{
+    Listing, Poller,
+    queue::Priority,
+    reading,
+    reading::{Look, Reading},
+    requests,
+};
 
 /// How far the record of what has been listed may lag. It spares a write at each poll.
 const RECORD_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
@@ -24,12 +31,8 @@ pub(super) struct Looks(Mutex<HashMap<(VigneName, ItemRef), (Timestamp, Fingerpr
 
 impl Poller {
     /// `began` is a time by the forge's clock from before this poll.
-    pub(super) async fn poll_mentions(
-        &self,
-        session: &Session,
-        began: Option<Timestamp>,
-        lists: &mut Lists,
-    ) -> Result<()> {
+    pub(super) async fn list_conversations(&self, listing: &mut Listing<'_>, began: Option<Timestamp>) -> Result<()> {
+        let Listing { session, lists, .. } = listing;
         let (runner, mut repositories) = (&self.runner, self.repositories());
         repositories.retain(|_, repository| repository.people.no_automatic_work().is_none());
         let listening = self.listen(&repositories, began.unwrap_or_else(|| runner.clock.now()))?;
@@ -42,16 +45,19 @@ impl Poller {
 
         let followed = runner.store.read(|state| state.followed_conversations())?;
         self.looks.0.lock().retain(|(vigne, on), _| followed.iter().any(|it| (&it.vigne, &it.on) == (vigne, on)));
-        let polls = followed.into_iter().filter_map(|conversation| {
-            let (repository, since) =
-                (repositories.get(&conversation.vigne)?, listening.get(&conversation.vigne)?.since);
-            Some((
-                format!("the requests on {}{}", conversation.vigne, conversation.on),
-                (repository, conversation, since),
-            ))
-        });
-        self.each(polls.collect(), |(repository, conversation, since)| self.look(repository, conversation, since))
-            .await;
+        for conversation in followed.into_iter().filter(|it| listening.contains_key(&it.vigne)) {
+            let (key, now) = ((conversation.vigne.clone(), conversation.on), runner.clock.now());
+            listing.met.extend(reading::parts(&key.0, key.1).into_iter().skip(1));
+            let last_look = self.looks.0.lock().get(&key).map(|(at, _)| *at);
+            if conversation.has_lapsed(now) || last_look.is_none_or(|at| conversation.is_worth_a_look(at, now)) {
+                let priority = if conversation.is_due() { Priority::News } else { Priority::Routine };
+                self.enqueue(listing.job(
+                    (key.0, Some(key.1)),
+                    priority,
+                    Reading { look: Some(Look::IfChanged), ..Reading::default() },
+                ));
+            }
+        }
         listed
     }
 
@@ -107,14 +113,31 @@ impl Poller {
         })
     }
 
-    async fn look(&self, repository: &Repository, conversation: Conversation, since: Timestamp) -> Result<()> {
-        let (runner, key, now) = (&self.runner, (conversation.vigne.clone(), conversation.on), self.runner.clock.now());
+    pub(super) async fn look(&self, repository: &Repository, on: ItemRef, look: Look) -> Result<()> {
+        let (runner, vigne) = (&self.runner, &repository.vigne.name);
+        // A request may start a run on the issue.
+        let issue = match on {
+            ItemRef::Issue(iid) => Some(iid),
+            ItemRef::Mr(iid) => {
+                let run = runner
+                    .store
+                    .read(|state| state.watch_of_mr(vigne, iid)?.map_or(Ok(None), |mr| state.run(&mr.run)))?;
+                run.and_then(|run| Some(run.issue()?.iid))
+            }
+        };
+        let _lock = OptionFuture::from(issue.map(|iid| self.schedules.lock_issue(vigne, iid))).await;
+        let (conversation, listening) =
+            runner.store.read(|state| Ok((state.conversation(vigne, on)?, state.listening()?.remove(vigne))))?;
+        let Some((conversation, Listening { since, .. })) =
+            conversation.filter(Conversation::is_followed).zip(listening)
+        else {
+            return Ok(());
+        };
+        let (key, now) = ((vigne.clone(), on), runner.clock.now());
         let last = self.looks.0.lock().get(&key).cloned();
         let end = |conversation: Conversation| runner.commit([Effect::WatchConversation(conversation.ended().into())]);
         if conversation.has_lapsed(now) {
             return end(conversation);
-        } else if last.as_ref().is_some_and(|(at, _)| !conversation.is_worth_a_look(*at, now)) {
-            return Ok(());
         }
         let api = repository.api().await?;
         let (fingerprint, item) = match conversation.on {
@@ -130,7 +153,7 @@ impl Poller {
             return end(conversation);
         };
         let has_changed = last.is_none_or(|(_, known)| known != fingerprint);
-        if conversation.is_due() || has_changed {
+        if conversation.is_due() || has_changed || look == Look::Whole {
             Box::pin(requests::read(runner, repository, conversation, item, since)).await?;
         }
         self.looks.0.lock().insert(key, (now, fingerprint));

@@ -67,7 +67,7 @@ impl Tracked<'_> {
     /// It does not go through the outbox: a permit is good only while what it rests on is fresh, and a forge merges one
     /// commit once by itself.
     pub(super) async fn merge(self, permit: &MergePermit, mr: &MergeRequest, decision: &mut Decision) -> Result<()> {
-        let Self { runner, repository, run, people, watch } = self;
+        let Self { runner, repository, run, people, watch, .. } = self;
         let (has_train, api) = (repository.refresh().await?.has_merge_train, repository.api().await?);
         if !self.still_holds(permit, mr, decision).await? {
             runner.mark_due(&watch.vigne, ItemRef::Mr(watch.iid));
@@ -113,11 +113,13 @@ impl Tracked<'_> {
     async fn still_holds(self, permit: &MergePermit, mr: &MergeRequest, decision: &Decision) -> Result<bool> {
         let (repository, api) = (self.repository, self.repository.api().await?);
         // A stop or a discard need not show in the list of issues.
-        if let Some(issue) = self.run.issue()
-            && let Some(issue) = api.issue(issue.iid).await?
-            && issues::decide(self.runner, repository, issue).await?.is_none()
-        {
-            return Ok(false);
+        if let Some(issue) = self.run.issue() {
+            let _lock = self.schedules.lock_issue(&repository.vigne.name, issue.iid).await;
+            if let Some(issue) = api.issue(issue.iid).await?
+                && issues::decide(self.runner, repository, issue).await?.is_none()
+            {
+                return Ok(false);
+            }
         }
         // The approvals were read last, and a reviewer may have run a job again, or commented, a moment before approving.
         if Ci::of(&api.pipelines_of(mr).await?) != Ci::Green {

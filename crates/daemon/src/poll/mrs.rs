@@ -1,88 +1,169 @@
 //! The merge request watcher.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use pinard_forge::{ErrorKind, Landed, MergeRequest, MrState, MrView, PipelineStatus};
 use pinard_policy::{
-    Ci, Fingerprint, Run, Stage, mr,
+    Ci, Effect, Ending, Fingerprint, MrWatch, mr,
     mr::{AfterMerge, Context, Decision, Observation},
 };
-use pinard_runner::{Error, Result, Session};
-use pinard_types::{ItemRef, Sha};
+use pinard_runner::{Error, Repository, Result, recovery};
+use pinard_types::{ItemRef, Sha, VigneName};
 
-use super::{Lists, Poller, Tracked, gates};
+use super::{
+    Listing, Poller, Tracked,
+    due::Read,
+    gates,
+    queue::{Job, Poll, Priority},
+    reading,
+    reading::{Reading, Watch},
+};
 
 impl Poller {
-    pub(super) async fn poll_mrs(&self, session: &Session, lists: &mut Lists) -> Result<()> {
+    pub(super) async fn list_mrs(&self, listing: &mut Listing<'_>) -> Result<()> {
         let (runner, repositories) = (&*self.runner, self.repositories());
         let (runs, mut watches) = runner.store.read(|state| Ok((state.unreaped_runs()?, state.unreaped_mrs()?)))?;
-        let with_people = |run: &Run| Some((run.id().clone(), run.people(&repositories.get(run.vigne())?.people)));
-        let people: HashMap<_, _> = runs.iter().filter_map(with_people).collect();
         let runs: HashMap<_, _> = runs.iter().filter(|run| run.is_live()).map(|run| (run.id(), run)).collect();
         watches.retain(|watch| watch.is_tracked() && repositories.contains_key(&watch.vigne));
         let with_open_ones: BTreeSet<_> =
             watches.iter().filter(|watch| watch.is_open()).map(|watch| &watch.vigne).collect();
         let projects: Vec<_> =
             with_open_ones.into_iter().filter_map(|vigne| repositories[vigne].known_project()).collect();
-        if lists.mrs.is_none() && !projects.is_empty() {
-            lists.mrs = Some(session.forge.own_open_mrs(&session.bot, &projects).await?);
+        if listing.lists.mrs.is_none() && !projects.is_empty() {
+            listing.lists.mrs = Some(listing.session.forge.own_open_mrs(&listing.session.bot, &projects).await?);
         }
-        let open = lists.mrs.as_deref().unwrap_or_default();
+        let open = listing.lists.mrs.as_deref().unwrap_or_default();
         let listed: HashMap<_, _> = open.iter().map(|mr| ((mr.project_id, mr.iid), mr)).collect();
-        let polls = watches.iter().filter_map(|watch| {
-            let (run, people) = runs.get(&watch.run).zip(people.get(&watch.run))?;
-            let tracked = Tracked { runner, repository: &repositories[&watch.vigne], run, people, watch };
-            let listed = listed.get(&(tracked.repository.project_id()?, watch.iid)).copied();
-            Some((format!("{}!{}", watch.vigne, watch.iid), (tracked, listed)))
-        });
-        let polls: Vec<_> = polls.collect();
-        for (_, (tracked, own)) in &polls {
-            let closings = own.map(|own| mr::close_duplicates(tracked.watch, own, open, tracked.context()));
+        let mut awaiting = BTreeMap::<_, Vec<_>>::new();
+        for watch in &watches {
+            let (vigne, item, repository) = (&watch.vigne, ItemRef::Mr(watch.iid), &repositories[&watch.vigne]);
+            let Some((run, project)) = runs.get(&watch.run).zip(repository.project_id()) else { continue };
+            let own = listed.get(&(project, watch.iid)).copied();
+            let people = &run.people(&repository.people);
+            let context = Tracked { runner, schedules: &self.schedules, repository, run, people, watch }.context();
+            let closings = own.map(|own| mr::close_duplicates(watch, own, open, context));
             closings.filter(|closings| !closings.is_empty()).map(|closings| runner.commit(closings)).transpose()?;
+
+            listing.met.extend(reading::parts(vigne, item).into_iter().take(1));
+            let fingerprint = if watch.is_open() { own.map(Fingerprint::from) } else { Some(unlisted()) };
+            let issue = run.assigned_issue().map(|issue| issue.iid);
+            match self.schedules.priority(vigne, item, fingerprint.as_ref(), runner.clock.now()) {
+                Some(priority) => {
+                    self.enqueue_mr(vigne, (watch.iid, issue), priority, fingerprint, Some(&listing.poll))
+                }
+                None if self.schedules.running(vigne, item).is_empty() => {}
+                None => awaiting.entry(vigne).or_default().push((watch.iid, issue)),
+            }
         }
-        self.each(polls, |(tracked, listed)| self.poll_mr(tracked, listed.cloned())).await;
+        for (vigne, awaiting) in awaiting {
+            listing.met.insert(format!("vigne {vigne}"));
+            self.enqueue(listing.job(
+                (vigne.clone(), None),
+                Priority::News,
+                Reading { awaiting, ..Reading::default() },
+            ));
+        }
         Ok(())
     }
 
-    async fn poll_mr(&self, tracked: Tracked<'_>, listed: Option<MergeRequest>) -> Result<()> {
-        let Tracked { runner, repository, run, watch, .. } = tracked;
-        let (item, began) = (ItemRef::Mr(watch.iid), runner.clock.now());
-        let is_due = |mr: &MergeRequest| self.schedules.begin(&watch.vigne, item, &mr.into(), began);
-        let commit = |decision: Decision, fingerprint| {
+    fn enqueue_mr(
+        &self,
+        vigne: &VigneName,
+        (iid, issue): (u64, Option<u64>),
+        priority: Priority,
+        listed: Option<Fingerprint>,
+        poll: Option<&Poll>,
+    ) {
+        self.enqueue(Job {
+            key: (vigne.clone(), Some(ItemRef::Mr(iid))),
+            priority,
+            after: issue.map(|issue| (vigne.clone(), Some(ItemRef::Issue(issue)))),
+            poll: poll.cloned(),
+            work: Reading { watch: Some(listed.map_or(Watch::Unlisted, Watch::Mr)), ..Reading::default() },
+        });
+    }
+
+    /// Finds the vigne's project, and asks in one go which of the merge requests' pipelines may have ended.
+    pub(super) async fn poll_vigne(
+        &self,
+        repository: &Repository,
+        awaiting: Vec<(u64, Option<u64>)>,
+        poll: Option<&Poll>,
+    ) -> Result<()> {
+        let (api, vigne) = (repository.api().await?, &repository.vigne.name);
+        let pipelines_of = |(iid, _): &(u64, _)| self.schedules.running(vigne, ItemRef::Mr(*iid));
+        // In doubt each is read, and then says what is wrong.
+        let running =
+            api.still_running(&awaiting.iter().flat_map(pipelines_of).collect::<Vec<_>>()).await.unwrap_or_default();
+        for mr in awaiting.into_iter().filter(|mr| pipelines_of(mr).iter().any(|id| !running.contains(id))) {
+            self.schedules.mark_due(vigne, ItemRef::Mr(mr.0));
+            self.enqueue_mr(vigne, mr, Priority::Routine, None, poll);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn poll_mr(&self, repository: &Repository, iid: u64, listed: Watch) -> Result<()> {
+        let (runner, vigne) = (&*self.runner, &repository.vigne.name);
+        let Some(watch) = &runner.store.read(|state| state.watch_of_mr(vigne, iid))?.filter(MrWatch::is_tracked) else {
+            return Ok(());
+        };
+        let run = &runner.run(&watch.run)?;
+        if !run.is_live() {
+            return Ok(());
+        }
+        let tracked = Tracked {
+            runner,
+            schedules: &self.schedules,
+            repository,
+            run,
+            people: &run.people(&repository.people),
+            watch,
+        };
+        let (item, began) = (ItemRef::Mr(iid), runner.clock.now());
+        let is_due = |fingerprint: &Fingerprint| self.schedules.begin(vigne, item, fingerprint, began);
+        let commit = |decision: Decision, fingerprint, running| {
             let urgency = decision.urgency;
             runner.commit(decision.into_effects())?;
-            self.schedules.finish(&watch.vigne, item, fingerprint, urgency, began);
+            self.schedules.finish(vigne, item, Read { fingerprint, urgency, running, began });
             Ok(())
         };
-        if let Stage::Merged { .. } = watch.stage {
-            // No list shows it any more.
-            let unlisted = &MergeRequest::default();
-            return if is_due(unlisted) {
-                commit(Box::pin(tracked.decide_after_merge()).await?, unlisted.into())
+        if !watch.is_open() {
+            return if is_due(&unlisted()) {
+                commit(Box::pin(tracked.decide_after_merge()).await?, unlisted(), vec![])
             } else {
                 Ok(())
             };
         }
-        if listed.as_ref().is_some_and(|mr| !is_due(mr)) {
+        let listed = if let Watch::Mr(fingerprint) = listed { Some(fingerprint) } else { None };
+        if listed.as_ref().is_some_and(|fingerprint| !is_due(fingerprint)) {
             return Ok(());
         }
-        let Some(mr) = repository.api().await?.mr(watch.iid).await? else {
+        let Some(mr) = repository.api().await?.mr(iid).await? else {
             // A forge says the same of a merge request whose project we may no longer see.
             repository.refresh().await?;
             return runner.commit(mr::vanished(watch, tracked.context()).into_effects());
         };
-        if listed.is_none() && !is_due(&mr) {
+        if listed.is_none() && !is_due(&(&mr).into()) {
             return Ok(());
         }
-        let (fingerprint, head) = (Fingerprint::from(listed.as_ref().unwrap_or(&mr)), mr.sha.clone());
+        let (fingerprint, head) = (listed.unwrap_or_else(|| (&mr).into()), mr.sha.clone());
         let observation = Box::pin(tracked.observe(mr)).await?;
+        if recovery::traces(runner, repository, observation.view.notes(), watch.last_note())?.are_ahead_of(run, None) {
+            return runner.commit([Effect::Reap { run: run.id().clone(), ending: Ending::Superseded }]);
+        }
         let mut decision = mr::decide(watch, &observation, tracked.context());
         if let Some(permit) = decision.permit.take() {
             Box::pin(tracked.merge(&permit, &observation.view.mr, &mut decision)).await?;
         }
         pinard_runner::memory::save_lessons(runner, run, &decision.proven_lessons(run, &head))?;
-        commit(decision, fingerprint)
+        let running = observation.view.pipelines.iter().filter(|it| it.status == PipelineStatus::Running);
+        commit(decision, fingerprint, running.map(|it| it.id).collect())
     }
+}
+
+/// That of one which is merged, and so in no list.
+fn unlisted() -> Fingerprint {
+    (&MergeRequest::default()).into()
 }
 
 impl Tracked<'_> {
@@ -103,13 +184,15 @@ impl Tracked<'_> {
             (observation.view.hidden, observation.view.pipelines) = (Some(refusal), vec![]);
         }
         let ci = Ci::of(&observation.view.pipelines);
-        if ci == Ci::Green && repository.vigne.auto_merge {
-            observation.evidence = Some(self.evidence(&mut observation.view).await?);
-        }
         let comments = self.watch.new_comments(&observation.view.discussions, &repository.people);
+        let authors: Vec<_> = comments.into_iter().flat_map(|(_, note)| note.writers()).cloned().collect();
+        let may_merge = ci == Ci::Green && repository.vigne.auto_merge;
+        let evidence =
+            async { if may_merge { self.evidence(&mut observation.view).await.map(Some) } else { Ok(None) } };
+        (observation.evidence, observation.roles) = tokio::try_join!(evidence, repository.roles(authors.clone()))?;
         let reviewers = observation.evidence.iter().flat_map(|evidence| mr::people_behind(&observation.view, evidence));
-        let authors = comments.into_iter().flat_map(|(_, note)| note.writers()).chain(reviewers).cloned().collect();
-        observation.roles = repository.roles(authors).await?;
+        let reviewers = reviewers.filter(|user| authors.iter().all(|author| author.id != user.id)).cloned().collect();
+        observation.roles.extend(repository.roles(reviewers).await?);
         if self.watch.has_answers(&observation.view.discussions, &repository.people) {
             observation.gates = gates::of(self.runner, repository, self.run, &observation.view.discussions)?;
         }

@@ -46,6 +46,7 @@ pub(super) async fn import_snapshot(
     let transfer = claim.transfers.first().ok_or_else(|| TransferError::blocked("the task has no repository"))?;
     let (mirror, tips) = (Mirror::at(mirrors.join(&transfer.mirror)), BTreeSet::from([head.clone(), state.clone()]));
     let not_kept = |error: GitError| TransferError::blocked(format!("the worker's snapshot cannot be kept: {error}"));
+    let _in_use = mirror.in_use().await;
     if let Some(name) = pack {
         let pack = packs::receive(link, &mirror, name).await?;
         mirror.import_pack(pack.path(), &tips, Check::Strict).await.map_err(not_kept)?;

@@ -110,6 +110,19 @@ impl WorkerHandler {
                 lease.state.send_modify(|state| state.packs.extend(pack.as_ref().ok().cloned()));
                 json!(pack)
             }
+            TaskRequest::FetchLfs { id } => {
+                let id = claim.task.checkout.as_ref()?.lfs_objects.as_ref()?.get(&id)?;
+                let mirror = Mirror::at(self.coordinator.mirrors.join(&claim.transfers.first()?.mirror));
+                let sent = packs::send_lfs_object(&self.coordinator.link, &mirror, id).await;
+                lease.state.send_modify(|state| state.packs.extend(sent.as_ref().ok().cloned().flatten()));
+                json!(sent)
+            }
+            TaskRequest::StoreLfs { id, name } => {
+                let mirror = Mirror::at(self.coordinator.mirrors.join(&claim.transfers.first()?.mirror));
+                let stored = packs::receive_lfs_object(&self.coordinator.link, &mirror, &id, &name).await;
+                packs::discard(&self.coordinator.link, vec![name]);
+                json!(stored)
+            }
             TaskRequest::Finish { outcome, pack } => json!(self.finish(lease, &claim, outcome, pack).await),
             TaskRequest::Action { at, name, args } => json!(broker.call(&at, &name, args).await),
             TaskRequest::BrokerRequest { at, request } => json!(broker.request(&at, request).await),

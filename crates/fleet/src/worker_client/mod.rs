@@ -4,6 +4,7 @@ mod assignments;
 mod broker;
 mod execution;
 mod job;
+mod lfs_transfer;
 mod pack_transfer;
 mod queue;
 mod task_client;
@@ -97,10 +98,11 @@ impl WorkerClient {
             self.hand_back().await;
         };
         let ended = tokio::select! {
-            () = working => Ok(()),
-            refused = self.keep_in_touch() => Err(refused),
-            never = self.keep_alive() => match never {},
-        };
+                    () = working => Ok(()),
+                    refused = self.keep_in_touch() => Err(refused),
+                    never = self.keep_alive() => match never {},
+        never = self.mirrors.collect_forever() => match never {},
+                };
         self.stop.cancel();
         self.jobs.lock().values().for_each(|job| job.abandon());
         self.hand_back().await;

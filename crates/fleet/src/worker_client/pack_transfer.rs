@@ -2,15 +2,17 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
+    convert::Infallible,
     path::{Component, Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use parking_lot::Mutex;
 use pinard_git::{Check, Mirror};
 use pinard_types::{Backoff, Branches, RunId, TaskError, TaskOutcome};
 
-use super::task_client::TaskClient;
+use super::{lfs_transfer, task_client::TaskClient};
 use crate::{
     packs,
     protocol::{ClaimedTask, TaskRequest, Transfer, TransferError},
@@ -19,6 +21,8 @@ use crate::{
 /// How often a transfer may fail although NATS can be reached.
 const TRIES: u32 = 5;
 const BACKOFF: Backoff = Backoff::seconds(1, 8);
+
+const BETWEEN_COLLECTIONS: Duration = Duration::from_hours(1);
 
 pub(super) struct Mirrors {
     folder: PathBuf,
@@ -36,8 +40,23 @@ impl Mirrors {
     pub async fn unpin(&self, run: &RunId) {
         let mirror = self.of_runs.lock().remove(run);
         if let Some(mirror) = mirror {
-            // A pin that stays costs only a ref.
-            let _ = mirror.unpin_except(run.as_str(), &[]).await;
+            forget(&mirror, run.as_str()).await;
+        }
+    }
+
+    /// Only those that this worker has opened are free of an earlier one's runs.
+    pub async fn collect_forever(&self) -> Infallible {
+        loop {
+            tokio::time::sleep(BETWEEN_COLLECTIONS).await;
+            for (name, mirror) in Mirror::all_in(&self.folder) {
+                let is_open = self.open.lock().contains_key(&format!("{name}.git"));
+                if is_open
+                    && mirror.has_grown().await
+                    && let Err(error) = mirror.collect(true).await
+                {
+                    tracing::warn!("{} is not packed: {error}", mirror.path().display());
+                }
+            }
         }
     }
 
@@ -51,6 +70,13 @@ impl Mirrors {
     }
 }
 
+/// What stays costs only room.
+async fn forget(mirror: &Mirror, run: &str) {
+    if mirror.unpin_except(run, &[]).await.is_ok() {
+        let _ = mirror.remove_borrower(run);
+    }
+}
+
 /// Brings in what the mirrors lack for the task.
 pub(super) async fn fetch(client: &TaskClient, claim: &ClaimedTask) -> Result<(), TaskError> {
     let mirrors = &client.worker.mirrors;
@@ -58,9 +84,14 @@ pub(super) async fn fetch(client: &TaskClient, claim: &ClaimedTask) -> Result<()
         let slot = mirrors.open.lock().entry(transfer.mirror.clone()).or_default().clone();
         let mut slot = slot.lock().await;
         let mirror = open(&mut slot, &mirrors.path(transfer)?).await?;
+        let (run, _in_use) = (&claim.task.at.run, mirror.in_use().await);
         persist(client, || bring(client, &mirror, index, transfer)).await?;
-        if index == 0 {
-            mirrors.of_runs.lock().insert(claim.task.at.run.clone(), mirror);
+        if let Some(checkout) = claim.task.checkout.as_ref().filter(|_| index == 0) {
+            mirrors.of_runs.lock().insert(run.clone(), mirror.clone());
+            let noted =
+                mirror.add_borrower(run.as_str()).and_then(|()| mirror.note_shown(run.as_str(), &transfer.commits));
+            noted.map_err(TaskError::blocked)?;
+            persist(client, || lfs_transfer::fetch(client, &mirror, checkout)).await?;
         }
     }
     Ok(())
@@ -70,6 +101,8 @@ pub(super) async fn fetch(client: &TaskClient, claim: &ClaimedTask) -> Result<()
 pub(super) async fn fetch_latest(client: &TaskClient, run: &RunId, listed: Branches) -> Result<(), TaskError> {
     let Some(mirror) = client.worker.mirrors.of_runs.lock().get(run).cloned() else { return Ok(()) };
     let wanted: BTreeSet<_> = listed.tips.into_values().chain(listed.tags.into_values()).collect();
+    let _in_use = mirror.in_use().await;
+    mirror.note_shown(run.as_str(), &wanted).map_err(TaskError::blocked)?;
     persist(client, || async {
         if mirror.has_whole(&wanted).await.map_err(TransferError::blocked)? {
             return Ok(());
@@ -99,7 +132,14 @@ async fn open(slot: &mut Option<Mirror>, path: &Path) -> Result<Mirror, TaskErro
     }
     match slot {
         Some(mirror) => Ok(mirror.clone()),
-        None => Ok(slot.insert(Mirror::open(path).await.map_err(TaskError::blocked)?).clone()),
+        None => {
+            let mirror = Mirror::open(path).await.map_err(TaskError::blocked)?;
+            // A worker starts with no worktrees.
+            for run in mirror.borrowing_runs().map_err(TaskError::blocked)? {
+                forget(&mirror, &run).await;
+            }
+            Ok(slot.insert(mirror).clone())
+        }
     }
 }
 
@@ -127,6 +167,9 @@ pub(super) async fn report(client: &TaskClient, claim: &ClaimedTask, outcome: &T
             && !transfer.commits.contains(&snapshot.state)
         {
             let mirror = Mirror::at(client.worker.mirrors.path(transfer).map_err(TransferError::Final)?);
+            if let Some(checkout) = &claim.task.checkout {
+                lfs_transfer::send(client, &mirror, checkout, snapshot).await?;
+            }
             let wanted = BTreeSet::from([snapshot.state.clone()]);
             pack = Some(packs::send(&client.worker.link, &mirror, &wanted, &transfer.commits).await?);
         }

@@ -33,6 +33,19 @@ impl Pipelines for ProjectClient {
         Ok(all(self.unless_hidden(self.head(mr, &BTreeSet::new()).await).await?.pipelines))
     }
 
+    /// A list takes one status, and these two are all that last.
+    async fn still_running(&self, ids: &[u64]) -> Result<Vec<u64>> {
+        let mut running = vec![];
+        for status in ["running", "pending"] {
+            if running.len() < ids.len() {
+                let listed: Vec<wire::Pipeline> =
+                    self.client.list(&self.route(format!("pipelines?status={status}"))).await?;
+                running.extend(listed.into_iter().map(|pipeline| pipeline.id).filter(|id| ids.contains(id)));
+            }
+        }
+        Ok(running)
+    }
+
     async fn pipelines_after(&self, merge: Landing<'_>, git: &dyn LocalGit) -> Result<Landed> {
         self.unless_hidden(self.landed(merge, git).await).await
     }

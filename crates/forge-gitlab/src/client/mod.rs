@@ -16,7 +16,7 @@ use serde_json::Value;
 use shut_out::Forbidden;
 
 use self::done_listed::DoneListed;
-use crate::wire;
+use crate::{long_threads::LongThreads, wire};
 
 /// How often a list is begun again because it shrank while it was read.
 const LIST_RESTARTS: u32 = 3;
@@ -40,13 +40,14 @@ pub struct Client {
     forbidden: Arc<Forbidden>,
     edits: Arc<KnownEdits>,
     pub(crate) done_listed: Arc<DoneListed>,
+    pub(crate) long_threads: Arc<LongThreads>,
 }
 
 /// One page of a list.
 pub(crate) struct Page<T> {
     pub rows: Vec<T>,
     pub next: Option<u64>,
-    total: Option<u64>,
+    pub total: Option<u64>,
 }
 
 /// The routes of one project.
@@ -66,6 +67,7 @@ impl Client {
             forbidden: Arc::default(),
             edits: Arc::default(),
             done_listed: Arc::default(),
+            long_threads: Arc::default(),
         })
     }
 

@@ -21,6 +21,11 @@ impl Dialect for GitLabDialect {
         if role >= Role::Developer { "a Developer" } else { "a Reporter" }
     }
 
+    fn how_to_add_a_webhook(&self) -> &'static str {
+        "as a Maintainer, under Settings > Webhooks of each project or of their group, for comments, issues (or work items), \
+         their confidential kinds, merge requests and pipelines"
+    }
+
     fn how_to_allow_merges(&self) -> &'static str {
         "in the project's Settings > Repository > Protected branches, let the bot's role merge"
     }

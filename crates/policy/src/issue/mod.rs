@@ -2,6 +2,7 @@
 
 mod comments;
 mod live;
+mod lost;
 mod owner_gate;
 mod waiting;
 
@@ -20,6 +21,7 @@ use pinard_types::{
 
 use crate::{
     Effect, Ending, Gates, IssueChange, IssueWatch, Origin, People, Requester, Run, Urgency, Write, labels,
+    recovery::Traces,
     route::{Parcelle, Route},
     visible,
 };
@@ -45,6 +47,7 @@ pub struct Observation {
     pub question: Option<u64>,
     /// The run of a [request](crate::request) on this issue waits at a gate.
     pub a_request_asks: bool,
+    pub traces: Traces,
 }
 
 /// What else a decision depends on.
@@ -87,14 +90,21 @@ pub fn decide(watch: Option<&IssueWatch>, observed: &Observation, context: Conte
         decision.effects.push(Effect::Log(decision.origin.event("", kind, message)));
     }
 
-    decision.read_comments(watch, observed, context);
+    if decision.notice_lost_work(observed, context) {
+        return decision;
+    }
+    // New comments wait for the run that goes on.
+    let holds_comments = decision.unfinished().is_some();
+    if !holds_comments {
+        decision.read_comments(watch, observed, context);
+    }
     let was_discarded = |watch: &IssueWatch| {
         let new = observed.label_events.iter().filter(|event| event.id > watch.last_label_event && event.is_added);
         new.filter_map(|event| event.label.as_ref()).any(|label| label.eq_ignore_ascii_case(labels::DISCARDED))
     };
     let discarded = labels::has(&issue.labels, labels::DISCARDED) || watch.is_some_and(was_discarded);
     decision.watch.retry |= discarded;
-    decision.watch.gate.notice_edits(observed, decision.watch.last_note, context.people);
+    decision.watch.gate.notice_edits(observed, decision.watch.last_note, decision.watch.lost.is_some(), context.people);
 
     match live {
         Some(run) => decision.follow(run, observed, discarded, context.people),
@@ -104,7 +114,9 @@ pub fn decide(watch: Option<&IssueWatch>, observed: &Observation, context: Conte
     let watch = &mut decision.watch;
     watch.assigned = is_assigned(issue, context.people);
     watch.is_reopening &= !issue.is_open;
-    watch.last_note = observed.notes.iter().map(|note| note.id).fold(watch.last_note, u64::max);
+    if !holds_comments {
+        watch.last_note = observed.notes.iter().map(|note| note.id).fold(watch.last_note, u64::max);
+    }
     if live.is_some() && !Effect::ends_a_run(&decision.effects) {
         watch.last_note_of_a_run = watch.last_note;
     }
@@ -162,6 +174,7 @@ impl Decision {
         self.watch.retry = false;
         self.watch.last_note_of_a_run = self.watch.last_note;
         self.watch.sent_back.clear();
+        self.leave_lost_run();
     }
 
     /// Starts `run` at an approver's word in a comment, which has approved the issue's text as it is.

@@ -26,7 +26,15 @@ pub(super) enum Ruling {
 
 impl GateMemory {
     /// Compares the text with the one that was read when `last_note` was the newest note.
-    pub(super) fn notice_edits(&mut self, observed: &Observation, last_note: u64, people: &People) {
+    ///
+    /// `was_worked_on` says that a lost state has run the issue, whose own writes have moved `updated_at` since.
+    pub(super) fn notice_edits(
+        &mut self,
+        observed: &Observation,
+        last_note: u64,
+        was_worked_on: bool,
+        people: &People,
+    ) {
         let Observation { issue, notes, .. } = observed;
         let has_changed = self.text.replace(Write::text_of(issue)).map(|before| Some(before) != self.text);
         let newest = notes.last().map_or(last_note, |note| note.id);
@@ -44,7 +52,8 @@ impl GateMemory {
                 Some(newest)
             }
             (EditHistory::Unknown(_), None) => {
-                let is_older = |time| time < issue.updated_at || precedes_an_edit(time);
+                let has_a_history = was_worked_on && observed.last_edit != LastEdit::Unknown;
+                let is_older = |time| (!has_a_history && time < issue.updated_at) || precedes_an_edit(time);
                 let older = notes.iter().filter(|note| is_older(note.created_at)).map(|note| note.id).max();
                 older.or(is_older(issue.created_at).then_some(0))
             }

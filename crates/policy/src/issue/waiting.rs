@@ -10,8 +10,12 @@ impl Decision {
     pub(super) fn consider(&mut self, observed: &Observation, context: Context) {
         let Observation { issue, .. } = observed;
         let people = context.people;
-        let finished = context.run.is_some() && !self.watch.retry;
+        let finished = (context.run.is_some() || self.watch.lost.is_some()) && !self.watch.retry;
+        if !observed.asks_for_work(people) {
+            self.leave_lost_run();
+        }
         if finished || !observed.asks_for_work(people) {
+            self.wait_if_unclear();
             return self.show_waiting_label(false);
         }
         if context.run.is_some_and(|run| matches!(run.phase, Phase::Reaping(_))) {
@@ -27,7 +31,12 @@ impl Decision {
             self.watch.waiting_for = Some(format!("an operator: {reason}"));
             return;
         }
-        match self.watch.gate.rule(observed, &self.watch.comments, people, context.run.is_none()) {
+        match self.watch.gate.rule(
+            observed,
+            &self.watch.comments,
+            people,
+            context.run.is_none() && self.watch.lost.is_none(),
+        ) {
             Ruling::Approved => {
                 let request = RouteRequest { iid: Some(issue.iid), labels: &issue.labels, ..RouteRequest::default() };
                 match route::route(context.vigne, request, context.parcelles) {

@@ -188,6 +188,32 @@ impl MrWatch {
             withheld,
             ..Self::new(run, self.iid, self.url.clone())
         }
+        .having_read(discussions)
+    }
+
+    /// The watch for a merge request that a lost state has tended. What it has answered counts as handled.
+    pub fn caught_up(mut self, discussions: &[Discussion], people: &People) -> Self {
+        let last_word = |notes: &[Note]| {
+            notes.iter().filter(|note| note.is_comment() && people.is_bot(&note.author)).map(|note| note.id).max()
+        };
+        let plain =
+            discussions.iter().filter(|thread| thread.is_plain).filter_map(|thread| last_word(&thread.notes)).max();
+        for thread in discussions {
+            let answer = if thread.is_plain { plain } else { last_word(&thread.notes) };
+            let answered = thread.notes.iter().filter(|note| note.resolved || Some(note.id) < answer);
+            self.handled_notes.extend(answered.map(|note| note.id));
+        }
+        self.having_read(discussions)
+    }
+
+    fn having_read(self, discussions: &[Discussion]) -> Self {
+        let ids = discussions.iter().flat_map(|thread| &thread.notes).map(|note| note.id);
+        Self { last_note: ids.fold(self.last_note, u64::max), ..self }
+    }
+
+    /// The newest note when it was last read; 0 if it has not been.
+    pub fn last_note(&self) -> u64 {
+        self.last_note
     }
 
     /// Its state, as `status --json` spells it.

@@ -70,7 +70,7 @@ impl Decision {
             || observed.view.pipelines.iter().map(|pipeline| pipeline.id.to_string()).collect::<Vec<_>>().join("+");
         match *self.watch.ci.insert(Ci::of(&observed.view.pipelines)) {
             Ci::Absent => self.wait_in_doubt("a pipeline for the newest commit".into(), &observed.view.mr),
-            Ci::Running => self.wait("the pipeline", Urgency::EveryPoll),
+            Ci::Running => self.wait("the pipeline", Urgency::WhileRunning),
             Ci::Blocked => {
                 self.call_a_person(
                     format!("blocked/{}", ids()),

@@ -132,6 +132,22 @@ impl Conversation {
         }
     }
 
+    /// The newest note when it was last read.
+    pub fn last_note(&self) -> u64 {
+        self.last_note
+    }
+
+    /// Leaves the notes up to that one to a lost state, which has dealt with them.
+    pub fn pass_over(&mut self, discussions: &[Discussion], up_to: u64, people: &People) {
+        let notes = discussions
+            .iter()
+            .flat_map(|thread| &thread.notes)
+            .filter(|note| note.id <= up_to && people.is_person(&note.author));
+        // A request in an issue's description has the id 0.
+        self.handled.extend(notes.map(|note| note.id).chain([0]));
+        self.review.iter_mut().for_each(|review| review.note = review.note.max(up_to));
+    }
+
     /// The notes that are meant for the bot and have not been dealt with, oldest first, each with its thread.
     fn new_requests<'a>(&self, observed: &'a Observation, context: Context) -> Vec<(Option<&'a Discussion>, Note)> {
         let people = context.people;

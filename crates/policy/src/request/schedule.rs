@@ -15,6 +15,15 @@ impl Conversation {
         (mention.serial > self.serial).then(|| Self { serial: mention.serial, is_due: true, ..self.clone() })
     }
 
+    /// The same, but due if `other` knows of a later mention.
+    pub fn with_mentions_of(&self, other: &Self) -> Self {
+        Self {
+            serial: self.serial.max(other.serial),
+            is_due: self.is_due || other.serial > self.serial,
+            ..self.clone()
+        }
+    }
+
     /// Whether it is looked at without a further mention.
     pub fn is_followed(&self) -> bool {
         self.is_due || self.active_at.is_some()

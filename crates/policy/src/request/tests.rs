@@ -179,3 +179,23 @@ fn commits_are_added_to_an_ordinary_branch_alone() {
         assert_says(refusal(branch, mr).into_iter().collect(), words);
     }
 }
+
+#[test]
+fn an_override_on_the_bots_merge_request_starts_nothing_after_that_has_ended() {
+    let mut talk = Talk::on_an_mr();
+    talk.observed
+        .discussions
+        .push(Discussion { notes: vec![comment(1, "alice", "@pinard override")], ..Discussion::default() });
+    let run = Run { phase: crate::Phase::Reaped(crate::Ending::MrClosed), ..crate::examples::run() };
+    let context = Context {
+        people: &people(),
+        since: at(0),
+        requests: &[],
+        own_run: Some(&run),
+        issue_watch: None,
+        mr_watch: None,
+        now: at(1000),
+    };
+    let decision = decide(&talk.conversation, &talk.observed, context);
+    assert!(decision.ready.is_none() && decision.effects.is_empty(), "{decision:?}");
+}

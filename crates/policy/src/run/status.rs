@@ -86,7 +86,7 @@ impl Run {
 
     /// Brings the issue's one status note up to date.
     pub fn status_note(&self, mr: Option<&MrWatch>, people: &People, dashboard: Option<&str>) -> Option<Effect> {
-        let iid = self.assigned_issue()?.iid;
+        let iid = self.assigned_issue().filter(|_| !self.is_superseded())?.iid;
         let write = Write::Note { on: ItemRef::Issue(iid), body: texts::status(self, mr, people, dashboard) };
         Some(Effect::Rewrite(Intent { key: format!("{}#{iid}/status", self.vigne), vigne: self.vigne.clone(), write }))
     }
@@ -109,6 +109,14 @@ impl Run {
             _ => IssueChange::labels(&[], &in_progress),
         };
         let update = match self.request() {
+            _ if *ending == Ending::Superseded => {
+                let mr = origin.mr.filter(|_| self.issue.is_none() && self.request.is_none());
+                let remedy = mr
+                    .map(|iid| format!(". To have !{iid} tended again, tell the bot there to `continue`"))
+                    .unwrap_or_default();
+                let message = format!("{} has ended: {}{remedy}", self.id, texts::ending(ending));
+                Some(Effect::Log(origin.event("superseded", EventKind::Notification, message)))
+            }
             None => origin.iid.map(|iid| origin.write("reap", Write::UpdateIssue { iid, change })),
             Some(request) => {
                 (!request.is_answered).then(|| origin.write("reap", request.answer(texts::unanswered(ending))))

@@ -38,6 +38,28 @@ pub struct IssueWatch {
     /// How many times the waiting label has been set or removed; odd while it is set.
     pub(crate) waiting_label: u32,
     pub(crate) gate: GateMemory,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost: Option<LostRun>,
+}
+
+/// The issue's last run in a state that is lost.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostRun {
+    pub id: String,
+    pub mr: Option<u64>,
+    /// It has said more than its status.
+    pub has_spoken: bool,
+    pub(crate) stage: LostStage,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum LostStage {
+    /// Another run is to go on from it.
+    Unfinished,
+    /// People have been asked how to go on.
+    Unclear,
+    Over,
 }
 
 /// What the owner gate remembers of an issue.

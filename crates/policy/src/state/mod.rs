@@ -11,8 +11,8 @@ mod run;
 
 pub use gate::{ClosedGate, GateKind, GivenAnswer, OpenGate};
 pub(crate) use gate::{clearance_gate, failure_gate};
-pub use issue::IssueWatch;
-pub(crate) use issue::{GateMemory, SentBack};
+pub(crate) use issue::{GateMemory, LostStage, SentBack};
+pub use issue::{IssueWatch, LostRun};
 pub use mr::{Ci, MrWatch, Stage};
 pub(crate) use mr::{Refusals, Retry, Ride, Train};
 pub use push::{Objections, Omissions, objections_for_an_agent};

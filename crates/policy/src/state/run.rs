@@ -193,6 +193,8 @@ pub enum Ending {
     Discarded,
     IssueClosed,
     Breaker,
+    /// A later state, which is lost, had gone on with it. Nothing more is written in its name.
+    Superseded,
     Stopped {
         by: String,
     },

@@ -69,6 +69,9 @@ impl Call<'_> {
         if self.is_confidential() {
             return Err(Error::refused("the issue is confidential; call the push action, which rewords the commits"));
         }
+        if self.repository.session.account.signing_key.is_some() {
+            return Err(Error::refused("commits have to be signed; call the push action, which does that"));
+        }
         self.repository.fetch().await?;
         let done = self.in_the_worktree(Request::Inspect).await?;
         if done.head != *sha {

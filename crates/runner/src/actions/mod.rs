@@ -14,13 +14,10 @@ mod review;
 mod worktree;
 
 pub use mrs::track;
-use pinard_policy::{
-    Effect, Intent, People, Run, Write, description,
-    run::{Input, Wait},
-};
+use pinard_policy::{Effect, Intent, People, Run, Write, description, run::Input};
 use pinard_store::Receipt;
 use pinard_types::{
-    Backoff, BranchName, Event, EventKind, ItemRef, NeedKind, Sha, TaskError,
+    BranchName, Event, EventKind, ItemRef, NeedKind, Sha,
     action::{Action, Done, is_a_write, is_for_processes},
     text::without_closings,
 };
@@ -91,26 +88,7 @@ pub(crate) async fn carry_out(step: &Step, operation: Operation) -> Result<Value
             Operation::PushHead { branch, sha } => call.push_head(&branch, &sha).await.map(|()| Value::Null),
         }
     };
-    through_outages(step, attempt).await
-}
-
-/// Repeats `attempt` for as long as the forge is unwell, and shows that in the run's status.
-pub(crate) async fn through_outages<T, F: Future<Output = Result<T>>>(
-    step: &Step,
-    attempt: impl Fn() -> F,
-) -> Result<T> {
-    let patiently = async {
-        let mut failures = 0;
-        loop {
-            match attempt().await {
-                Err(error) if error.is_transient() => step.show(Some(Wait::Outage(error.to_string())))?,
-                result => return step.show(None).and(result),
-            }
-            step.services.clock.sleep(Backoff::seconds(1, 60).pause(failures)).await;
-            failures += 1;
-        }
-    };
-    step.cancel.run_until_cancelled(Box::pin(patiently)).await.ok_or_else(TaskError::cancelled)?
+    step.through_outages(attempt).await
 }
 
 impl Call<'_> {

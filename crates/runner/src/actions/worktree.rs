@@ -38,6 +38,7 @@ impl Call<'_> {
             merge_message: message(&format!("Merge {}", if target.is_some() { run.target() } else { run.branch() })),
             reword: history == History::Reword || self.is_confidential(),
             squash: history == History::Squash,
+            sign: self.repository.session.account.signing_key.is_some(),
             target,
         };
         Box::pin(self.in_the_worktree(|branch| Request::Gather(branch, options))).await

@@ -1,6 +1,7 @@
 //! Git's side of a vigne: its mirror, and the address that works.
 
 use async_trait::async_trait;
+use futures::future::OptionFuture;
 use pinard_config::Account;
 use pinard_forge::{ErrorKind, LocalGit, Project, Role};
 use pinard_git::{Auth, ForgeWords, GitError, Mirror, Push, Remote, http_addresses};
@@ -70,6 +71,9 @@ impl Repository {
 
     async fn fetch_remote(&self) -> Result<Remote> {
         let (mirror, repairs) = (self.mirror().await?, self.repairs());
+        // The first may well take long.
+        let _under_way =
+            self.remote.lock().is_some().then(|| self.session.begin(&format!("fetching {}", self.vigne.name)));
         match self.fetch_into(mirror).await {
             Err(_) if self.mirror().await.is_ok() && self.repairs() != repairs => self.fetch_into(mirror).await,
             fetched => fetched,
@@ -83,7 +87,15 @@ impl Repository {
             tracing::warn!("{}: its `path` is of no use, so everything is fetched: {error}", self.vigne.name);
         }
         // Git finds a project by its path, which may have changed, and may even be another project's by now.
-        let remote = self.fetch_project(mirror, &self.refresh().await?).await?;
+        let (before, known) = (self.known_project(), self.remote.lock().clone());
+        let list = async { Ok(OptionFuture::from(known.as_ref().map(|remote| mirror.list(remote))).await) };
+        let (project, listing) = tokio::try_join!(self.refresh(), Box::pin(list))?;
+        if let (Some(remote), Some(Ok(listing))) = (known, listing)
+            && before.is_some_and(|before| before.path == project.path)
+        {
+            return Ok(mirror.fetch_listed(listing).await.map(|()| remote)?);
+        }
+        let remote = self.fetch_project(mirror, &project).await?;
         *self.remote.lock() = Some(remote.clone());
         Ok(remote)
     }

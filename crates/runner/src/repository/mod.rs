@@ -1,6 +1,7 @@
 //! One vigne with its project on the forge and its mirror, each found when it is first needed.
 
 mod fetch;
+mod lfs;
 mod repair;
 mod requested;
 mod settings;
@@ -13,6 +14,7 @@ use std::{
     sync::Arc,
 };
 
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use pinard_config::Vigne;
 use pinard_forge::{Dialect, Discussion, Note, Project, Repo, Role, Roles, User};
@@ -28,9 +30,13 @@ pub struct Repository {
     pub vigne: Vigne,
     pub people: People,
     pub session: Arc<Session>,
+    /// When this daemon took the vigne on, by the forge's clock.
+    pub(crate) since: Option<Timestamp>,
     project: Mutex<Option<Project>>,
     /// Whether an account is a bot's, which never changes.
     bots: Mutex<HashMap<u64, bool>>,
+    /// Whether some recent commits use Git LFS.
+    lfs_users: Mutex<HashMap<String, bool>>,
     mirror_path: PathBuf,
     mirror: Arc<OnceCell<Mirror>>,
     repair: Arc<repair::Repair>,
@@ -46,9 +52,11 @@ impl Repository {
             people: vigne.people(&session.bot.username, session.account.owner.as_deref()),
             mirror_path: mirrors.join(format!("{}.git", vigne.name)),
             vigne: vigne.clone(),
+            since: session.forge.answered_at(),
             session,
             project: Mutex::default(),
             bots: Mutex::default(),
+            lfs_users: Mutex::default(),
             mirror: Arc::default(),
             repair: Arc::default(),
             remote: Mutex::default(),
@@ -56,13 +64,22 @@ impl Repository {
         }
     }
 
+    /// The same, with its project if that is known already.
+    pub fn of_project(self, project: Option<Project>) -> Self {
+        Self { project: Mutex::new(project), ..self }
+    }
+
     /// The repository in the place of the one that older settings made for this vigne.
     pub fn succeeding(mut self, old: Option<&Self>) -> Self {
         let Some(old) = old else { return self };
         (self.mirror, self.submodule_mirrors) = (old.mirror.clone(), old.submodule_mirrors.clone());
-        self.repair = old.repair.clone();
+        (self.repair, self.since) = (old.repair.clone(), old.since);
         if (old.vigne.provider, &old.vigne.repo) == (self.vigne.provider, &self.vigne.repo) {
-            self.project = Mutex::new(old.project.lock().clone());
+            self.project = Mutex::new(
+                old.known_project()
+                    .filter(|old| self.project_id().is_none_or(|id| id == old.id))
+                    .or(self.known_project()),
+            );
         }
         self
     }

@@ -47,6 +47,15 @@ impl Repository {
         Ok(())
     }
 
+    /// A restored mirror has the runs' own commits and no branch, which no step may take for a deleted one.
+    pub async fn fetch_if_restored(&self, run: &Run) -> Result<()> {
+        let is_unfetched = run.base().is_some() && self.remote.lock().is_none();
+        if is_unfetched && self.tip(run.target()).await?.is_none() {
+            self.fetch().await?;
+        }
+        Ok(())
+    }
+
     async fn open_mirror(&self) -> Result<Mirror> {
         let unopened = Mirror::at(&self.mirror_path);
         match Mirror::open(&self.mirror_path).await {

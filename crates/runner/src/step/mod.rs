@@ -13,7 +13,7 @@ use pinard_policy::{
     run::{Input, Progress, Wait},
     visible,
 };
-use pinard_types::{Attempt, Broker, EventKind, HostPattern, Work, allow_command};
+use pinard_types::{Attempt, Backoff, Broker, EventKind, HostPattern, TaskError, Work, allow_command};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Repository, Result, Services};
@@ -116,6 +116,30 @@ impl Step {
         };
         let withdrawn = run.activity().gate.as_ref().and_then(OpenGate::step).filter(is_cancelled);
         self.services.show(run.id(), Progress::Working { step: self.title.clone(), wait, withdrawn })
+    }
+
+    /// Repeats `attempt` for as long as the forge is unwell, and shows that in the run's status.
+    pub async fn through_outages<T, F: Future<Output = Result<T>>>(&self, attempt: impl Fn() -> F) -> Result<T> {
+        let patiently = async {
+            let mut failures = 0;
+            loop {
+                match attempt().await {
+                    Err(error) if error.is_transient() => {
+                        self.services.notice_refusal(&error);
+                        self.show(Some(Wait::Outage(error.to_string())))?;
+                    }
+                    result => return self.show(None).and(result),
+                }
+                // An edit of the settings may bring a new token.
+                let mut edits = self.services.settings_edits();
+                tokio::select! {
+                    () = self.services.clock.sleep(Backoff::seconds(1, 60).pause(failures)) => {}
+                    _ = edits.changed() => {}
+                }
+                failures += 1;
+            }
+        };
+        self.cancel.run_until_cancelled(Box::pin(patiently)).await.ok_or_else(TaskError::cancelled)?
     }
 
     pub fn report_unread(&self, unread: &Unread) -> Result<()> {

@@ -25,9 +25,10 @@ const AGENT_FILES: [&str; 11] = [
 ];
 
 impl Step {
-    /// The branches to show the worktree. What it may learn of its own branch is put on record first.
-    pub async fn remote_branches(&self, mirror: &Mirror) -> Result<BTreeMap<String, String>> {
-        let (mut branches, run) = (mirror.remote_branches().await?, self.run()?);
+    /// The branches and the tags to show the worktree. What it may learn from them is put on record first.
+    pub async fn remote_refs(&self, mirror: &Mirror) -> Result<[BTreeMap<String, String>; 2]> {
+        let (_in_use, run) = (mirror.in_use().await, self.run()?);
+        let (mut branches, tags) = tokio::try_join!(mirror.remote_branches(), mirror.tags())?;
         if let Some(base) = run.base().filter(|_| run.requested_mr().is_some()) {
             let default = Box::pin(self.repository()?.default_branch()).await?;
             branches.retain(|name, _| default == **name || *run.target() == **name);
@@ -43,14 +44,15 @@ impl Step {
             let tips = own.into_iter().chain([tip]).map(|tip| tip.as_str().into()).collect();
             self.services.transition(run.id(), BranchChange::TipsSeen(tips))?;
         }
-        Ok(branches)
+        mirror.note_shown(run.id().as_str(), branches.values().chain(tags.values()))?;
+        Ok([branches, tags])
     }
 
     /// The task that does `work` in the run's worktree.
     pub async fn task(&self, id: &str, mut work: Work) -> Result<Task> {
         let (services, repository) = (&self.services, self.repository()?);
         let mirror = repository.mirror().await?;
-        let (remote_branches, tags) = (self.remote_branches(mirror).await?, mirror.tags().await?);
+        let [remote_branches, tags] = Box::pin(self.remote_refs(mirror)).await?;
         let run = self.run()?;
         let base = run.base().ok_or_else(|| Error::failed("the run has no base commit; start it afresh"))?;
         let tips: Vec<_> =
@@ -68,6 +70,16 @@ impl Step {
             Some(commit) => mirror.has(commit).await?.then(|| commit.to_string()),
             None => None,
         };
+        let remembered: Vec<_> = run.branch_log().commits().cloned().chain(reviewed).collect();
+        mirror.note_shown(run.id().as_str(), &remembered)?;
+        let pushed = tips.iter().map(|tip| (*tip).clone()).chain([base.to_string()]).collect();
+        let state = run.snapshot().map(|snapshot| &snapshot.state);
+        let fetch_lfs = || async { self.repository()?.fetch_lfs_objects(&pushed, state).await };
+        // A run that ends needs no content, and must not wait for the forge.
+        let lfs_objects = match run.is_live() {
+            true => Box::pin(self.through_outages(fetch_lfs)).await?,
+            false => mirror.path().join("lfs").exists().then(Default::default),
+        };
         let own_timeout = match &work {
             Work::Agent(work) => work.spec.timeout,
             Work::Shell(spec) => spec.timeout,
@@ -80,7 +92,8 @@ impl Step {
             remote_branches,
             tags,
             snapshot: run.snapshot().cloned(),
-            remembered: run.branch_log().commits().cloned().chain(reviewed).collect(),
+            remembered,
+            lfs_objects,
             setup: vigne.setup.as_deref().or(run.repository_setup()).filter(|_| is_trusted).map(Into::into),
             setup_adds_hosts: vigne.setup.is_some(),
             has_foreign_code: run.requested_mr().is_some(),

@@ -8,14 +8,16 @@ use pinard_policy::{Need, budget, run, run::Input};
 use pinard_types::{
     AgentChoice, AgentSpec, AgentWork, Event, Harness, ModelUsage, RunId, TaskError, TaskErrorKind, TaskOutcome, Work,
     action::{Action, Entry, Role},
+    model::UNTIL_FURTHER_NOTICE,
 };
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::restarts;
 use crate::{
-    Error, Result, Services, actions, background, broker, memory, placement,
+    Error, Result, Secret, Services, actions, background, broker, memory, placement,
     placement::{Lease, Purpose},
+    recovery,
     step::Step,
 };
 
@@ -110,6 +112,7 @@ impl RunHost {
 
     async fn carry_out(&self, step: &Step, request: StepRequest) -> Result<TaskOutcome> {
         tracing::info!("{}: step {}: {}", self.run, request.at.step, step.title);
+        Box::pin(recovery::check_once(step)).await?;
         restarts::check(step)?;
         let mut work = match &request.work {
             StepWork::Action { name, args } => {
@@ -163,6 +166,10 @@ impl RunHost {
     /// Takes note of what a task's end says about the budgets and the provider.
     fn settle(&self, step: &Step, need: &Need, mut outcome: TaskOutcome) -> Result<TaskOutcome> {
         let Need::Agent { provider } = need else { return Ok(outcome) };
+        if let Err(TaskError { kind: TaskErrorKind::KeyRefused, message }) = &outcome.result {
+            self.services.refused.lock().insert(Secret::ModelKey);
+            outcome.result = Err(TaskError::postponed(message, Some(UNTIL_FURTHER_NOTICE)));
+        }
         match &outcome.result {
             Err(error @ TaskError { kind: TaskErrorKind::Postponed { retry_after, .. }, message }) => {
                 step.meter.provider_failed(error, outcome.usage);
@@ -201,7 +208,7 @@ impl RunHost {
             agent: if funded { AgentChoice { harness: Harness::Builtin, ..agent } } else { agent },
             funded,
             model: spec.model.clone().unwrap_or(vigne.model.clone()),
-            instructions: self.services.vignoble.instructions(&vigne.name)?,
+            instructions: self.services.vignoble.instructions(vigne)?,
             inputs: (*request.inputs).clone(),
             background: String::new(),
             responses: request.responses.clone(),
@@ -217,7 +224,7 @@ impl RunHost {
 async fn add_background(step: &Step, work: &mut AgentWork) -> Result<()> {
     let include = &work.spec.include;
     if include.issue || include.mr {
-        work.background = actions::through_outages(step, || background::for_prompt(step, include)).await?;
+        work.background = step.through_outages(|| background::for_prompt(step, include)).await?;
     }
     work.memory = memory::index(&step.services, &step.run()?, format!("{}\n{}", work.spec.prompt, work.background))?;
     Ok(())

@@ -71,6 +71,7 @@ impl Runner {
     pub fn resume_all(self: &Arc<Self>) -> Result<impl Future<Output = ()>> {
         let (mut notices, mut resting) = (self.subscribe(), vec![]);
         for run in self.store.read(|state| state.unreaped_runs())? {
+            self.inherited.lock().insert(run.id().clone());
             if run.only_waits() && self.store.read(|state| state.inbox(run.id()))?.is_empty() {
                 self.unchecked.lock().insert(run.id().clone());
                 resting.push(run.id().clone());

@@ -20,6 +20,8 @@ const IN_A_PATH: &percent_encoding::AsciiSet =
 /// Creates the run's journal. Up to then, all of this can be repeated.
 pub(super) async fn prepare(services: &Services, repository: &Repository, run: &Run) -> Result<()> {
     let mirror = repository.fetch().await?;
+    let in_use = mirror.in_use().await;
+    mirror.add_borrower(run.id().as_str())?;
     if let Some((iid, mr)) = run.requested_mr() {
         repository.fetch_head(iid, &mr.head).await?;
     }
@@ -29,14 +31,9 @@ pub(super) async fn prepare(services: &Services, repository: &Repository, run: &
         None if route::is_cuvee(run.target()) => repository.create_cuvee(run.target()).await?,
         None => return Err(Error::failed(format!("the target branch `{}` is gone; push it again", run.target()))),
     };
-    repository.fetch_submodules_for(run, &base, &[]).await?;
-    if mirror.uses_lfs(&base).await? {
-        tracing::warn!(
-            "{}: Git LFS files are only pointers in the worktree, and no change to them is pushed",
-            run.id()
-        );
-    }
     mirror.pin(run.id().as_str(), "base", &base).await?;
+    drop(in_use);
+    repository.fetch_submodules_for(run, &base, &[]).await?;
     let run = &services.transition(run.id(), BranchChange::Based(base))?;
     let source = match run.source() {
         Some(source) => source.clone(),

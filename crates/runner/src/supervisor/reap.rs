@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use pinard_engine::StepKind;
 use pinard_policy::{
-    Ending, Run,
+    Effect, Ending, Run,
     run::{Input, Progress},
     texts,
 };
@@ -19,10 +19,18 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
     if !ending.is_its_own() {
         services.change(|state| state.withdraw_entries(&format!("{}/step/", run.id()), "the run has ended"))?;
     }
+    if *ending == Ending::Superseded {
+        let of_the_issue = run.assigned_issue().map(|issue| format!("{}#{}/status", run.vigne(), issue.iid));
+        for prefix in [format!("{}/", run.id()), format!("{}!", run.id())].into_iter().chain(of_the_issue) {
+            services.change(|state| state.withdraw_entries(&prefix, "the forge is ahead of it"))?;
+        }
+    }
     // A merge train would go on without the run.
     let origin = services.origin(run)?;
     services.commit(services.mr_of(run)?.and_then(|mr| mr.abandon_train(&origin)))?;
-    if let Ok(repository) = services.repository(run.vigne()) {
+    if let Ok(repository) = services.repository(run.vigne())
+        && *ending != Ending::Superseded
+    {
         services.change(|state| state.apply(origin.unread_comments(&state.inbox(run.id())?, &repository.people)))?;
     }
     let dir = services.run_dir(run);
@@ -56,6 +64,10 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
         mirror.unpin_except(id, &["unpushed", "unmerged"]).await?;
     }
     placement::release(services, run.id()).await?;
+    services.inherited.lock().remove(run.id());
+    if let Ok(repository) = services.repository(run.vigne()) {
+        repository.mirror().await?.remove_borrower(run.id().as_str())?;
+    }
 
     let now = services.clock.now();
     // By a clock that is behind, the run would seem old as soon as the clock is put right.
@@ -80,7 +92,7 @@ async fn snapshot(services: &Arc<Services>, at: Attempt) -> Result<()> {
     let worktree = services.vignoble.state("worktrees").join(at.run.as_str());
     let step = Step::new(services, broker::for_step, at, String::new(), BTreeMap::new(), services.stopping.clone());
     let Some(lease) = placement::lease_by_the_worktree(&step).await? else { return Ok(()) };
-    let outcome = match lease.snapshot(&step).await {
+    let outcome = match lease.snapshot(&step, include_str!("../make_room.sh")).await {
         Err(Error::Task(error)) if matches!(error.kind, TaskErrorKind::Lost | TaskErrorKind::Unfit) => return Ok(()),
         outcome => outcome?,
     };
@@ -94,6 +106,13 @@ async fn snapshot(services: &Arc<Services>, at: Attempt) -> Result<()> {
             Err(Error::failed(format!("it cannot end before its work is kept: {error}. To end it anyway, {way_out}")))
         }
         Err(error) if error.kind != TaskErrorKind::Failed => Err(error.into()),
-        _ => Ok(()),
+        Ok(output) => {
+            let removed: Vec<_> = output["stdout"].as_str().unwrap_or_default().lines().collect();
+            let message =
+                format!("There was no room to keep these uncommitted files of {}: {}", step.at.run, removed.join(", "));
+            let event = services.origin(&step.run()?)?.event("no-room", EventKind::Notification, message);
+            services.commit((!removed.is_empty()).then_some(Effect::Log(event)))
+        }
+        Err(_) => Ok(()),
     }
 }

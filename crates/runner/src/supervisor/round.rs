@@ -4,7 +4,6 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use pinard_engine::{Driven, Ending as ProcessEnding, EngineError, Summary};
-use pinard_git::{LEAST_ROOM, free_bytes};
 use pinard_policy::{
     Effect, Ending, GivenAnswer, MrWatch, Need, Phase, Run,
     run::{Input, Meaning, Next, Progress, Waits},
@@ -39,11 +38,11 @@ pub(super) async fn round(
     let repairs = services.repository(run.vigne()).map(|repository| repository.repairs()).unwrap_or_default();
     let result = match run.phase() {
         Phase::Reaping(ending) => reap::reap_worker(services, &run, ending).await.map(|()| None),
-        _ if !has_room(services, &run) => return later(),
+        _ if !services.disk.has_room(services).await => return later(),
         _ => Box::pin(advance(services, run.clone(), news, restarted)).await,
     };
     match result {
-        _ if !has_room(services, &run) => later(),
+        _ if !services.disk.has_room(services).await => later(),
         Err(error) if error.is_transient() => Err(error),
         Err(_) if was_the_mirror(services, &run, repairs).await? => Ok(Some(services.clock.now())),
         Err(error) if run.is_live() => {
@@ -53,16 +52,6 @@ pub(super) async fn round(
         }
         result => result,
     }
-}
-
-/// A full disk is no run's failure. It is shown as a problem, and the runs wait.
-fn has_room(services: &Services, run: &Run) -> bool {
-    let folders = [services.vignoble.state(""), services.run_dir(run).path().to_owned()];
-    let full = folders.iter().any(|folder| free_bytes(folder) < LEAST_ROOM).then(|| {
-        let root = services.vignoble.root.display();
-        Error::Setup(format!("{root} has no room left; free some, as with `aoc gc`, and the runs go on by themselves"))
-    });
-    services.report("the disk", full.map_or(Ok(()), Err)).is_some()
 }
 
 /// Fixes the mirror if need be, and says whether it has had more repairs than those that a failed round began with.
@@ -115,9 +104,14 @@ async fn advance(services: &Arc<Services>, run: Run, news: &Notify, restarted: b
     });
     let cancel = services.stopping.child_token();
     let work = async {
-        if !dir.exists()
-            && cancel.run_until_cancelled(prepare::prepare(services, repository, run)).await.transpose()?.is_none()
-        {
+        let make_ready = async {
+            if dir.exists() {
+                repository.fetch_if_restored(run).await
+            } else {
+                prepare::prepare(services, repository, run).await
+            }
+        };
+        if cancel.run_until_cancelled(Box::pin(make_ready)).await.transpose()?.is_none() {
             return Ok(None);
         }
         Ok::<_, Error>(Some(services.engine.drive(&dir, host.clone(), cancel.clone()).await?))
@@ -160,7 +154,7 @@ fn has_begun(services: &Services, run: &Run) -> Result<bool> {
 async fn attend(services: &Services, run: &Run, news: &Notify, cancel: &CancellationToken) -> Infallible {
     loop {
         while tokio::time::timeout(DISK_CHECK, news.notified()).await.is_err() {
-            has_room(services, run);
+            services.disk.has_room(services).await;
         }
         // What cannot be done here is done by the round that follows.
         let Ok(run) = services.run(run.id()) else { continue };

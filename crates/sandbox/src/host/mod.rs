@@ -97,6 +97,27 @@ impl Host {
         Self { shown, installations, variables, bubblewrap }
     }
 
+    /// What it lends to a command with a root folder of its own: the way to the network, and no program.
+    pub fn beside(&self, rootfs: &Path) -> Self {
+        let is_kept = |name: &str| {
+            CA_VARIABLES.split_whitespace().any(|it| it == name)
+                || name.to_uppercase().ends_with("_PROXY")
+                || name == "TZ"
+        };
+        let mut variables: BTreeMap<_, _> =
+            self.variables.clone().into_iter().filter(|(name, _)| is_kept(name)).collect();
+        let certificates =
+            CA_VARIABLES.split_whitespace().filter_map(|name| variables.get(name)).flat_map(env::split_paths);
+        let shown = ["/etc/resolv.conf", "/etc/hosts"]
+            .map(PathBuf::from)
+            .into_iter()
+            .chain(certificates.filter(|path| path.is_absolute()))
+            .collect();
+        variables.insert("LANG".into(), DEFAULT_LANG.into());
+        variables.extend(crate::rootfs::variables(rootfs));
+        Self { shown, installations: Installations::default(), variables, bubblewrap: self.bubblewrap.clone() }
+    }
+
     /// The confinement, with the user's installations. Within a folder that it names itself, its own word stands.
     pub fn lend_to(&self, confinement: &Confinement) -> Confinement {
         let Confinement { writable, read_only, hidden, .. } = confinement;

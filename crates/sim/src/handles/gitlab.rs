@@ -109,6 +109,11 @@ impl GitLab {
         self.world.change(|world| world.job_failures.push_back(failure_reason.into()));
     }
 
+    /// Makes each request take this much longer, git's too.
+    pub fn set_latency(&self, latency: std::time::Duration) {
+        self.world.change(|world| world.latency = latency);
+    }
+
     /// Clamps `per_page` to `size` in place of 100, so that short lists take several pages.
     pub fn set_max_page_size(&self, size: usize) {
         self.world.change(|world| world.max_page_size = size.max(1));

@@ -1,9 +1,10 @@
 //! A project's settings and read-only views.
 
-use crate::observed::Observed;
-use crate::world::access::unique_hex;
-use crate::world::{ProjectState, World};
-use crate::{Commit, Pipeline, Settings};
+use crate::{
+    Commit, Pipeline, Settings,
+    observed::Observed,
+    world::{ProjectState, World, access::unique_hex},
+};
 
 /// A project on the simulated GitLab.
 #[derive(Clone)]
@@ -46,6 +47,14 @@ impl Project {
         let mut settings = self.read(|project| project.settings.clone());
         change(&mut settings);
         self.change(|project| project.settings = settings);
+    }
+
+    /// Adds a webhook for comments, issues, merge requests and pipelines.
+    pub fn add_webhook(&self, url: &str, token: &str) {
+        let (project, url, token) = (self.id(), url.into(), token.into());
+        self.world.change(|world| {
+            world.webhooks.push(crate::webhooks::Webhook { project, url, token, since: world.history.len() })
+        });
     }
 
     /// Moves the project. Its old path redirects.

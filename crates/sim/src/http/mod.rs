@@ -5,11 +5,13 @@ mod smart_http;
 
 use std::net::Ipv4Addr;
 
-use axum::Router;
-use axum::body::{Body, Bytes};
-use axum::extract::DefaultBodyLimit;
-use axum::http::{HeaderMap, Method, Uri};
-use axum::response::Response;
+use axum::{
+    Router,
+    body::{Body, Bytes},
+    extract::DefaultBodyLimit,
+    http::{HeaderMap, Method, Uri},
+    response::Response,
+};
 use futures::StreamExt;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
@@ -17,11 +19,13 @@ use tokio_util::sync::CancellationToken;
 use self::faults::Effect;
 pub(crate) use self::faults::Faults;
 pub use self::faults::{CannedReply, Fault};
-use crate::observed::{Observed, blocking};
-use crate::rest;
-use crate::wire::{Reply, Request};
-use crate::world::World;
-use crate::{Error, RequestRecord, Result};
+use crate::{
+    Error, RequestRecord, Result,
+    observed::{Observed, blocking},
+    rest,
+    wire::{Reply, Request},
+    world::World,
+};
 
 const MAX_BODY_BYTES: usize = 1 << 30;
 
@@ -88,6 +92,10 @@ fn not_found() -> Reply {
 async fn respond(world: Observed<World>, faults: &Faults, request: Request, is_api: bool) -> Response {
     let secret = request.token().or_else(|| request.basic_password());
     let user = world.read(|world| Some(world.tokens.get(secret.as_ref()?)?.user.clone()));
+    let latency = world.read(|world| world.latency);
+    if !latency.is_zero() {
+        tokio::time::sleep(latency).await;
+    }
     let fault = faults.take(&request, user.as_deref());
     let canned = match &fault {
         Some((Effect::Reply(canned), _)) => Some(canned.reply()),
@@ -107,11 +115,13 @@ async fn respond(world: Observed<World>, faults: &Faults, request: Request, is_a
             None => not_found(),
         });
         let Request { method, path, query, .. } = request;
-        let status = reply.status;
-        world.change(|world| {
-            world.requests.push(RequestRecord { time: world.now(), user, method, path, query, status, faulted })
+        let (status, bytes) = (reply.status, reply.body.len());
+        let time = world.change(|world| {
+            let time = world.now();
+            world.requests.push(RequestRecord { time, user, method, path, query, status, bytes, faulted });
+            time
         });
-        reply
+        reply.header("date", time.strftime("%a, %d %b %Y %H:%M:%S GMT").to_string())
     })
     .await;
 

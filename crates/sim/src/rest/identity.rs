@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Call, Reply, number, ok, with};
 use crate::{
     Role,
-    error::{Failure, Outcome},
+    error::{Failure, Outcome, require},
 };
 
 impl Call<'_> {
@@ -57,6 +57,44 @@ impl Call<'_> {
             }
             _ => Err(Failure::no_route()),
         }
+    }
+
+    /// A group exists by the projects in it. One is seen by whoever sees one of those, or is its member.
+    pub fn list_projects(&self, group: &str) -> Outcome<Reply> {
+        let (prefix, is_deep) =
+            (format!("{}/", group.to_lowercase()), self.params.flag("include_subgroups")? == Some(true));
+        let below = |index: &usize| {
+            self.world.projects[*index].path.to_lowercase().strip_prefix(&prefix).map(|rest| rest.contains('/'))
+        };
+        let mut rows: Vec<_> = (0..self.world.projects.len())
+            .filter(|it| below(it).is_some() && self.world.sees_project(self.user, *it))
+            .collect();
+        require(
+            !rows.is_empty() || self.world.group_roles.contains_key(&(group.to_lowercase(), self.user.into())),
+            || Failure::missing("Group"),
+        )?;
+        let archived = self.params.flag("archived")?;
+        rows.retain(|it| {
+            (is_deep || below(it) == Some(false))
+                && archived.is_none_or(|wanted| wanted == self.world.projects[*it].settings.archived)
+        });
+        if self.params.option("sort", &["desc", "asc"])? == "desc" {
+            rows.reverse();
+        }
+        self.page(rows, |index| self.project_json(index))
+    }
+
+    pub fn push_rule(&self, project: usize) -> Outcome<Reply> {
+        require(self.world.is_ee(), Failure::no_route)?;
+        require(self.world.is_at_least(self.user, project, Role::Maintainer), Failure::forbidden)?;
+        let settings = &self.world.projects[project].settings;
+        ok(match (&settings.branch_name_regex, &settings.commit_message_regex) {
+            (None, None) => Value::Null,
+            (branch, message) => json!({
+                "project_id": self.world.projects[project].id, "branch_name_regex": branch, "commit_message_regex": message,
+                "author_email_regex": null, "reject_unsigned_commits": false,
+            }),
+        })
     }
 
     pub fn user_json(&self, name: &str) -> Value {

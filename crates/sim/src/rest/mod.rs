@@ -66,6 +66,7 @@ fn route(world: &mut World, request: &Request) -> Outcome<Reply> {
     let mut call = Call { world, request, method, user: &token.user, token: &token, params: Params::of(request)? };
     match (method, &path[..]) {
         (_, ["projects", name, rest @ ..]) => call.project_routes(name, rest),
+        ("GET", ["groups", group, "projects"]) => call.list_projects(group),
         ("GET", ["todos"]) => call.list_todos(),
         ("GET", ["issues"]) => call.list_issues(None),
         ("GET", ["merge_requests"]) => call.list_mrs(None),
@@ -77,7 +78,7 @@ impl Call<'_> {
     fn project_routes(&mut self, name: &str, path: &[&str]) -> Outcome<Reply> {
         const PARTS: [&str; 8] =
             ["issues", "merge_requests", "pipelines", "pipeline", "jobs", "repository", "members", "uploads"];
-        const MORE: [&str; 5] = ["fork", "protected_branches", "merge_trains", "statuses", "ci"];
+        const MORE: [&str; 6] = ["push_rule", "fork", "protected_branches", "merge_trains", "statuses", "ci"];
         require(path.first().is_none_or(|part| PARTS.contains(part) || MORE.contains(part)), Failure::no_route)?;
         let current = self.world.project_by_id_or_path(name);
         let project = current.or_else(|| self.world.project_by_old_path(name));
@@ -103,6 +104,7 @@ impl Call<'_> {
             ["merge_requests", rest @ ..] => self.mr_routes(project, rest),
             ["merge_trains", rest @ ..] => self.train_routes(project, rest),
             ["statuses", sha] if self.method == "POST" => self.post_status(project, sha),
+            ["push_rule"] if self.method == "GET" => self.push_rule(project),
             ["ci", "lint"] if self.method == "GET" => self.lint(project),
             ["repository" | "protected_branches", ..] => self.repository_routes(project, path),
             _ => self.ci_routes(project, path),

@@ -17,6 +17,8 @@ pub struct RequestRecord {
     pub query: String,
     /// What GitLab answered, even if a fault then lost the reply.
     pub status: u16,
+    /// The size of that answer's body.
+    pub bytes: usize,
     /// A fault was injected into it.
     pub faulted: bool,
 }

@@ -54,6 +54,9 @@ pub(crate) struct World {
     pub running_jobs: HashMap<u64, CancellationToken>,
     pub job_failures: VecDeque<String>,
     pub max_page_size: usize,
+    /// Added to each request, in real time.
+    pub latency: std::time::Duration,
+    pub webhooks: Vec<crate::webhooks::Webhook>,
     pub list_cache: ListCache,
     /// Oldest first.
     pub todos: Vec<todos::Todo>,
@@ -108,6 +111,8 @@ impl World {
             tokens: HashMap::new(),
             group_roles: BTreeMap::new(),
             projects: Vec::new(),
+            latency: Default::default(),
+            webhooks: Vec::new(),
             deferred: VecDeque::new(),
             held: HashSet::new(),
             running_jobs: HashMap::new(),

@@ -25,8 +25,22 @@ pub struct Collected {
     pub runs: Vec<CollectedRun>,
     /// The size of them all.
     pub bytes: u64,
-    /// Why a run that is old enough stays, a sentence each.
+    /// None in a dry run.
+    #[serde(default)]
+    pub mirrors: Vec<CollectedMirror>,
+    /// Why a run that is old enough stays, or a mirror is not packed, a sentence each.
     pub problems: Vec<String>,
+}
+
+/// One mirror of [`Collected`].
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct CollectedMirror {
+    pub vigne: String,
+    /// Its size in bytes.
+    pub before: u64,
+    pub after: u64,
+    /// False if it was only packed, since a run may need any of its objects.
+    pub is_pruned: bool,
 }
 
 /// One run of [`Collected`].

@@ -95,6 +95,7 @@ impl Fixture {
             scans_for_secrets: false,
             setup_adds_hosts: true,
             has_foreign_code: false,
+            lfs_objects: None,
             identity: Identity { name: "Pinard O'Bot".into(), email: "bot@example.com".into() },
         });
         fixture

@@ -48,6 +48,11 @@ impl Worktree<'_> {
         }
     }
 
+    /// A snapshot might then take the room that ending the run needs. The worktree keeps the work, as after a kill.
+    pub fn is_stopped_on_a_full_disk(&self) -> bool {
+        self.environment.cancel.is_cancelled() && self.free_space() < LITTLE_SPACE
+    }
+
     /// Like [`Self::snapshot`], but a failure that is not the task's doing blocks it.
     pub async fn keep(&self, known: &mut Known) -> Result<Snapshot, TaskError> {
         match self.snapshot(known).await {

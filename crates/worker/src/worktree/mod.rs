@@ -3,6 +3,7 @@
 mod baseline;
 mod external_failure;
 mod layout;
+mod lfs;
 mod objects;
 mod snapshot;
 mod submodules;
@@ -53,6 +54,8 @@ pub(crate) struct Known {
     at_hand: BTreeSet<String>,
     /// A base commit, and what submodules.sh is told about it.
     submodules: (String, Vec<String>),
+    /// The Git LFS objects that were last checked out.
+    lfs_objects: Option<BTreeSet<String>>,
     /// Shared with each task that is working.
     working: Arc<()>,
 }
@@ -97,6 +100,7 @@ impl<'a> Worktree<'a> {
         confinement.writable.push(layout.dir.clone());
         confinement.read_only.extend([
             layout.objects.clone(),
+            layout.private.join("lfs"),
             mirror.published().path().join("objects"),
             mirror.path().join("modules"),
         ]);
@@ -207,6 +211,7 @@ impl<'a> Worktree<'a> {
         if output.success() {
             known.settings = settings;
             self.place_submodules(known).await?;
+            Box::pin(self.check_out_lfs_objects(known)).await?;
         } else if output.ending != DESTROYED {
             return Err(TaskError::blocked(failure("prepare the worktree", &output)));
         }

@@ -27,6 +27,6 @@ impl Worktree<'_> {
         let is_needed = |sha: &&String| !tips.contains(*sha) && !known.at_hand.contains(*sha);
         let own = self.checkout.commits().filter(is_needed).cloned().collect();
         mirror.publish(&tips).await.map_err(TaskError::blocked)?;
-        mirror.lend(&self.layout.objects, &own).await.map_err(TaskError::blocked)
+        mirror.lend(&self.layout.objects, &own, &tips).await.map_err(TaskError::blocked)
     }
 }

@@ -7,7 +7,7 @@ git() {
     command git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c core.splitIndex=false -c core.safecrlf=false "$@"
 }
 
-# There is no credential here for Git LFS, so its files stay pointers even where git-lfs is installed.
+# Whatever the machine's own settings say, Git LFS files stay pointers until lfs.sh has content for them.
 keep_lfs_pointers() {
     for key in process smudge clean; do git -C "$1" config --replace-all "filter.lfs.$key" ''; done
     git -C "$1" config --replace-all filter.lfs.required false

@@ -20,6 +20,7 @@ impl Worktree<'_> {
         let snapshot = self.bundle_and_import(known).await;
         // One that stays is overwritten by the next.
         let _ = fs::remove_file(&self.layout.bundle);
+        self.keep_lfs_objects(&snapshot.clone()?).await?;
         let Snapshot { head, state } = known.snapshot.insert(snapshot.clone()?);
         // One that is made with no sandbox may rest on any object of the mirror's.
         known.at_hand.extend([head.clone(), state.clone()].into_iter().filter(|_| self.lender().is_some()));
@@ -32,17 +33,15 @@ impl Worktree<'_> {
             return Err(destroyed());
         }
         let unchanged = last.map(|last| format!("{} {}", last.head, last.state)).unwrap_or_default();
-        let held: BTreeSet<_> = self
-            .checkout
-            .commits()
-            .filter(|sha| !known.lost.contains(*sha))
-            .chain(last.map(|last| &last.state))
-            .collect();
+        let own = self.checkout.own_commits().filter(|sha| !known.lost.contains(*sha));
+        let held: BTreeSet<_> = own.chain(last.map(|last| &last.state)).collect();
+        let tips: String = self.checkout.remote_branches.values().map(|sha| format!("{sha}\n")).collect();
         let args: Vec<&str> = [&unchanged].into_iter().chain(held).map(String::as_str).collect();
         let (environment, bundle) = (self.offline(&self.layout.dir), &self.layout.bundle);
         let command =
             Command { output_limit: 4000, cancel: CancellationToken::new(), ..environment.script(SNAPSHOT, &args) };
-        let output = environment.run(Command { stdout_file: Some(bundle.clone()), ..command }).await?;
+        let output =
+            environment.run(Command { stdin: Some(tips.into()), stdout_file: Some(bundle.clone()), ..command }).await?;
         if output.ending == DESTROYED {
             return Err(destroyed());
         } else if !output.success() {
@@ -62,6 +61,7 @@ impl Worktree<'_> {
 
     /// The bundle was made on hostile ground, so nothing that it says is taken on trust.
     async fn import(&self) -> Result<Snapshot, GitError> {
+        let _in_use = self.mirror.in_use().await;
         let mut refs = self.mirror.import_bundle(&self.layout.bundle).await?;
         let (Some(head), Some(state)) = (refs.remove("HEAD"), refs.remove("refs/pinard/state")) else {
             return Err(GitError::BadBundle("it names no snapshot".into()));

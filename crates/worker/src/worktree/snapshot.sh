@@ -1,5 +1,5 @@
 # Writes the worktree's state as a bundle to standard output, or nothing if it is still "<head> <state>" as in $1.
-# The other arguments are commits that the mirror holds.
+# The other arguments are the run's own commits that the mirror holds, and standard input has the forge's.
 #
 # The state is HEAD if all is committed. Otherwise it is a commit of all files that are not ignored, whose parents are
 # HEAD and what is being merged, and whose message has the merge's conflicts and message.
@@ -45,9 +45,10 @@ fi
 
 # `git bundle` would need a ref in the worktree, and refuses when the mirror has everything already.
 printf '# v2 git bundle\n'
-printf -- '-%s\n' "$@"
+
 printf '%s HEAD\n%s refs/pinard/state\n\n' "$head" "$state"
 {
     printf '%s\n' "$state"
     for held do printf '^%s\n^%s^{tree}\n' "$held" "$held"; done
+    sed 's/^/^/'
 } | git pack-objects --revs --thin --delta-base-offset --stdout --quiet

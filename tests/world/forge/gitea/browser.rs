@@ -30,8 +30,8 @@ impl<'a> Browser<'a> {
         assert!(status.as_u16() < 400, "POST {page}: {status}");
     }
 
-    async fn get(&mut self, page: &str) {
-        self.send(self.server.http.get(format!("{}/{page}", self.server.url))).await;
+    pub async fn get(&mut self, page: &str) -> String {
+        self.send(self.server.http.get(format!("{}/{page}", self.server.url))).await.text().await.unwrap()
     }
 
     async fn send(&mut self, request: RequestBuilder) -> Response {

@@ -24,7 +24,40 @@ pub struct Gitea {
 impl Gitea {
     /// With an organisation that alice owns, and no repository.
     pub async fn empty() -> Self {
-        let (server, mut runner) = (Server::start().await, JoinSet::new());
+        Self::on(Server::start().await).await
+    }
+
+    /// The usual one, with `more` lines in its settings.
+    pub async fn with_settings(more: &str) -> Self {
+        let gitea = Self::on(Server::start_with(Some(more)).await).await;
+        gitea.add_repository("pricing", false, &[]).await;
+        gitea
+    }
+
+    /// Adds a public SSH key to the account, and proves with `sign` that it has the private one.
+    pub async fn verifies_key(&self, who: &str, public_key: &str, sign: impl AsyncFnOnce(&str) -> String) {
+        let mut browser = Browser::sign_in(&self.server, who).await;
+        browser.post("user/settings/keys", &[("type", "ssh"), ("title", "signing"), ("content", public_key)]).await;
+        let keys = self.server.api(who, "GET", "user/keys", Value::Null).await;
+        let fingerprint = text(&keys[0]["fingerprint"]);
+        let query =
+            url::form_urlencoded::Serializer::new(String::new()).append_pair("verify_ssh", &fingerprint).finish();
+        let page = browser.get(&format!("user/settings/keys?{query}")).await;
+        let token =
+            regex::Regex::new(r"echo -n (?:'|&#39;)([0-9a-f]{64})").unwrap().captures(&page).unwrap()[1].to_owned();
+        let signature = sign(&token).await;
+        let form = [
+            ("type", "verify_ssh"),
+            ("title", "none"),
+            ("content", public_key),
+            ("fingerprint", &fingerprint),
+            ("signature", &signature),
+        ];
+        browser.post("user/settings/keys", &form).await;
+    }
+
+    async fn on(server: Server) -> Self {
+        let mut runner = JoinSet::new();
         server.api(ALICE, "POST", "orgs", json!({"username": "cellar"})).await;
         runner.spawn(Runner::register(&server, "cellar").await.serve());
         Self { runner, server }

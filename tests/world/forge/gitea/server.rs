@@ -45,7 +45,7 @@ fn installed() -> &'static Installed {
     static INSTALLED: OnceLock<Installed> = OnceLock::new();
     INSTALLED.get_or_init(|| {
         let folder = tempfile::tempdir().unwrap();
-        configure(folder.path(), "http://127.0.0.1");
+        configure(folder.path(), "http://127.0.0.1", "");
         run(folder.path(), "migrate");
         let sign_up = |name| {
             let more = if name == ALICE { ",write:organization" } else { "" };
@@ -66,7 +66,7 @@ fn installed() -> &'static Installed {
 }
 
 /// All that bears on behaviour is left at Gitea's default.
-fn configure(folder: &Path, url: &str) {
+fn configure(folder: &Path, url: &str, more: &str) {
     let at = folder.display();
     let settings = format!(
         "RUN_USER = nobody\nWORK_PATH = {at}\n\
@@ -75,14 +75,15 @@ fn configure(folder: &Path, url: &str) {
          [database]\nDB_TYPE = sqlite3\nPATH = {at}/gitea.db\nSQLITE_TIMEOUT = 60000\n\
          [security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n\
          [oauth2]\nENABLED = false\n[cron.update_checker]\nENABLED = false\n[indexer]\nISSUE_INDEXER_TYPE = db\n\
-         [log]\nLEVEL = Warn\n"
+         [log]\nLEVEL = Warn\n{more}"
     );
     fs::write(folder.join("app.ini"), settings).unwrap();
 }
 
-fn gitea(folder: &Path, args: &str) -> Command {
+fn gitea(folder: &Path, args: &str, has_network: bool) -> Command {
     let mut command = Command::new("bwrap");
-    let sandbox = "--dev-bind / / --proc /proc --unshare-user --uid 65534 --gid 65534 --unshare-net --unshare-pid --die-with-parent";
+    let sandbox = "--dev-bind / / --proc /proc --unshare-user --uid 65534 --gid 65534 --unshare-pid --die-with-parent";
+    command.args((!has_network).then_some("--unshare-net"));
     command.args(sandbox.split(' ')).args(["gitea", "--config"]).arg(folder.join("app.ini")).args(args.split(' '));
     let path = format!("{TOOLS}:{}", std::env::var("PATH").unwrap());
     // Each push starts the program three times more, and collecting garbage is a third of its start.
@@ -98,19 +99,24 @@ fn gitea(folder: &Path, args: &str) -> Command {
 }
 
 fn run(folder: &Path, args: &str) -> String {
-    let output = gitea(folder, args).output().unwrap();
+    let output = gitea(folder, args, false).output().unwrap();
     assert!(output.status.success(), "gitea {args}: {output:?}");
     String::from_utf8(output.stdout).unwrap()
 }
 
 impl Server {
     pub async fn start() -> Self {
+        Self::start_with(None).await
+    }
+
+    /// With `more` lines in its settings, it also has this machine's loopback, where its webhooks can go.
+    pub async fn start_with(more: Option<&str>) -> Self {
         let (folder, listener) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").await.unwrap());
         let (url, socket) = (format!("http://{}", listener.local_addr().unwrap()), folder.path().join("socket"));
-        configure(folder.path(), &url);
+        configure(folder.path(), &url, more.unwrap_or_default());
         fs::write(folder.path().join("gitea.db"), &installed().database).unwrap();
         let log = fs::File::create(folder.path().join("log")).unwrap();
-        let mut command = tokio::process::Command::from(gitea(folder.path(), "web"));
+        let mut command = tokio::process::Command::from(gitea(folder.path(), "web", more.is_some()));
         let process = command.stdout(log.try_clone().unwrap()).stderr(log).kill_on_drop(true).spawn().unwrap();
         let listens = eventually(async || UnixStream::connect(&socket).await.ok()).await;
         assert!(listens.is_some(), "Gitea did not start: {:?}", fs::read_to_string(folder.path().join("log")));

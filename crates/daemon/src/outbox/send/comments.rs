@@ -33,7 +33,7 @@ impl Sending<'_> {
     pub(super) async fn reply(&self, on: ItemRef, discussion: &str, body: &str) -> Result<Option<Receipt>> {
         let draft = draft::of(self.context, self.entry, discussion)?.map(|key| Marker::new(&digest(&key)));
         // The list has a page for every hundred threads. It is needed to find an earlier answer to a plain comment.
-        let is_first = self.entry.tried_at.is_none() && draft.is_none();
+        let is_first = !self.may_be_sent && draft.is_none();
         let thread = match on {
             ItemRef::Mr(mr) if is_first => self.api.discussion(mr, discussion).await?,
             _ => None,
@@ -98,7 +98,7 @@ impl Sending<'_> {
     }
 
     async fn sent_before(&self, on: ItemRef) -> Result<Option<Note>> {
-        let notes = if self.entry.tried_at.is_some() { self.api.notes(on).await? } else { vec![] };
+        let notes = if self.may_be_sent { self.api.notes(on).await? } else { vec![] };
         Ok(notes.into_iter().find(|note| self.is_this_entry(note)))
     }
 }

@@ -18,17 +18,20 @@ struct Sending<'a> {
     api: Arc<dyn Repo>,
     entry: &'a OutboxEntry,
     marker: Marker,
+    /// The forge may have it already.
+    may_be_sent: bool,
     /// Of the run whose write it is.
     requester: Option<String>,
 }
 
-pub(super) async fn send(context: &Context, entry: &OutboxEntry) -> Result<Receipt> {
+pub(super) async fn send(context: &Context, entry: &OutboxEntry, may_be_sent: bool) -> Result<Receipt> {
     let repository = context.repository(&entry.vigne)?;
     let sending = Sending {
         context,
         session: &repository.session,
         api: repository.api().await?,
         entry,
+        may_be_sent,
         marker: Marker::new(&digest(&entry.key)),
         requester: requester_of(context, entry)?,
     };
@@ -48,7 +51,7 @@ pub(super) async fn send(context: &Context, entry: &OutboxEntry) -> Result<Recei
         Write::Warn { mr, warning } => sending.warn(*mr, warning).await,
         Write::CloseMr { branch } => sending.close_mr(branch, &repository.default_branch().await?).await,
         Write::RetryJobs { pipeline, jobs } => {
-            Ok(sending.api.retry_jobs(*pipeline, jobs, entry.tried_at.is_some()).await.map(|()| made(*pipeline))?)
+            Ok(sending.api.retry_jobs(*pipeline, jobs, may_be_sent).await.map(|()| made(*pipeline))?)
         }
         Write::CloseDuplicate { mr } => Ok(sending.api.close_mr(*mr).await.map(|()| made(*mr))?),
         Write::LeaveTrain { mr } => Ok(sending.api.leave_train(*mr).await.map(|()| made(*mr))?),
@@ -107,7 +110,7 @@ impl Sending<'_> {
     }
 
     async fn create_issue(&self, title: &str, description: &str, labels: &[String]) -> Result<Receipt> {
-        let earlier = if self.entry.tried_at.is_some() {
+        let earlier = if self.may_be_sent {
             self.api
                 .own_issues()
                 .await?

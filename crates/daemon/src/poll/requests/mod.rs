@@ -8,7 +8,7 @@ use pinard_policy::{
     Conversation, Gates, IssueWatch, MrWatch, Run, request,
     request::{Context, Item, Observation},
 };
-use pinard_runner::{Error, Repository, Result, Runner};
+use pinard_runner::{Error, Repository, Result, Runner, recovery};
 use pinard_types::ItemRef;
 
 use super::gates;
@@ -62,6 +62,10 @@ pub(super) async fn read(
 ) -> Result<()> {
     let mut known = Known::read(runner, &conversation)?;
     let mut observed = observe(repository, &conversation, item, known.context(runner, repository, since)).await?;
+    let traces = recovery::traces(runner, repository, observed.notes(), conversation.last_note())?;
+    if let Some(up_to) = traces.read_up_to(observed.notes()) {
+        conversation.pass_over(&observed.discussions, up_to, &repository.people);
+    }
     // Nothing watches the merge request of a run that has ended, and a person may have finished it since.
     let mut mr_has_ended = false;
     if let (Item::Issue(..), Some(run), Some(watch)) = (&observed.item, &known.own_run, &known.mr_watch)

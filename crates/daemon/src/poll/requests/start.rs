@@ -9,7 +9,7 @@ use pinard_policy::{
     run::NewRun,
     texts,
 };
-use pinard_runner::{Error, Order, Repository, Result, Runner, TEND};
+use pinard_runner::{Error, Order, Repository, Result, Runner, TEND, recovery};
 use pinard_types::{ItemRef, action::Spawn};
 
 use crate::poll::issues;
@@ -71,7 +71,12 @@ impl Starting<'_> {
             mr,
             is_answered: false,
         };
-        let order = self.order(issue, Route { parcelle: self.repository.vigne.name.to_string(), target }, words);
+        let mut order = self.order(issue, Route { parcelle: self.repository.vigne.name.to_string(), target }, words);
+        // The usual id may have been a lost run's, whose answer would pass for this one's.
+        if recovery::traces(self.runner, self.repository, self.observed.notes(), 0)?.unknown_note.is_some() {
+            let id = format!("{}-{}-{}-note-{}", self.repository.vigne.name, kind.process(), on.number(), note.id);
+            order.spawn.run_id = Some(id.parse().map_err(Error::invalid)?);
+        }
         Order { process: kind.process().into(), request: Some(request), ..order }
             .plan(self.runner, self.repository)
             .await
@@ -171,8 +176,13 @@ impl Starting<'_> {
             ..new
         });
 
-        let new_watch =
-            watch.continued_by(&run, note.id, &api.discussions(ItemRef::Mr(mr.iid)).await?, self.context.people);
+        let discussions = api.discussions(ItemRef::Mr(mr.iid)).await?;
+        let watch = if old.is_superseded() {
+            watch.clone().caught_up(&discussions, self.context.people)
+        } else {
+            watch.clone()
+        };
+        let new_watch = watch.continued_by(&run, note.id, &discussions, self.context.people);
         let origin = run.origin(Some(&new_watch), self.context.now);
         let on = if let Item::Issue(issue, _) = &self.observed.item {
             ItemRef::Issue(issue.iid)

@@ -189,6 +189,10 @@ impl Run {
         matches!(self.phase, Phase::Reaped(_))
     }
 
+    pub fn is_superseded(&self) -> bool {
+        matches!(self.phase, Phase::Reaping(crate::Ending::Superseded) | Phase::Reaped(crate::Ending::Superseded))
+    }
+
     pub fn has_failed(&self) -> bool {
         self.activity.state == RunState::Failed
     }

@@ -1,0 +1,84 @@
+//! Project webhooks, for comments, issues, merge requests and pipelines. A delivery that fails is not repeated.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{Change, Event, Kind, observed::Observed, world::World};
+
+const TIME_LIMIT: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub(crate) struct Webhook {
+    /// The project's id.
+    pub project: u64,
+    pub url: String,
+    pub token: String,
+    /// It hears of the history from here on.
+    pub since: usize,
+}
+
+pub(crate) async fn deliver(world: Observed<World>) {
+    world.until(|| world.read(|world| !world.webhooks.is_empty()).then_some(())).await;
+    let Ok(client) = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIME_LIMIT).build() else {
+        return;
+    };
+    for index in 0.. {
+        let next = |world: &World| Some((world.history.get(index)?.clone(), world.webhooks.clone()));
+        let (event, hooks) = world.until(|| world.read(next)).await;
+        let Some((name, body)) = world.read(|world| payload(world, &event)) else { continue };
+        for hook in hooks.into_iter().filter(|hook| hook.project == event.project && hook.since <= index) {
+            tokio::spawn(
+                client
+                    .post(hook.url)
+                    .header("x-gitlab-event", name)
+                    .header("x-gitlab-token", hook.token)
+                    .json(&body)
+                    .send(),
+            );
+        }
+    }
+}
+
+/// The event's name, and the main fields of its body. A system note fires nothing.
+fn payload(world: &World, event: &Event) -> Option<(&'static str, Value)> {
+    let project = world.projects.iter().position(|project| project.id == event.project)?;
+    let user = |name: &String| world.users.get(name).map(|user| json!({"id": user.id, "username": name, "name": name}));
+    let key = |kind| if kind == Kind::Issue { "issue" } else { "merge_request" };
+    let item = |kind, iid| {
+        let item = world.item(world.target(project, kind, iid)?);
+        Some((json!({"iid": iid, "title": item.title, "description": item.description}), &item.assignees))
+    };
+    let of_item = |kind, iid| {
+        let (attributes, assignees) = item(kind, iid)?;
+        let assignees: Vec<_> = assignees.iter().filter_map(user).collect();
+        let name = if kind == Kind::Issue { "Issue Hook" } else { "Merge Request Hook" };
+        Some((name, json!({"object_kind": key(kind), "object_attributes": attributes, "assignees": assignees})))
+    };
+    let (name, mut body) = match &event.change {
+        Change::NoteAdded { kind, iid, note_id, body, system: false, .. }
+        | Change::NoteEdited { kind, iid, note_id, body } => {
+            let note = json!({"id": note_id, "note": body});
+            ("Note Hook", json!({"object_kind": "note", "object_attributes": note, key(*kind): item(*kind, *iid)?.0}))
+        }
+        Change::IssueOpened { iid, .. } => of_item(Kind::Issue, *iid)?,
+        Change::MrOpened { iid, .. }
+        | Change::Approved { iid, .. }
+        | Change::Unapproved { iid, .. }
+        | Change::Merged { iid, .. } => of_item(Kind::MergeRequest, *iid)?,
+        Change::Edited { kind, iid, .. }
+        | Change::Assigned { kind, iid, .. }
+        | Change::Labelled { kind, iid, .. }
+        | Change::StateChanged { kind, iid, .. } => of_item(*kind, *iid)?,
+        Change::Pipeline { id, ref_name, sha, status, .. } => {
+            let pipeline = json!({"id": id, "ref": ref_name, "sha": sha, "status": status});
+            let iid = ref_name.strip_prefix("refs/merge-requests/").and_then(|it| it.split('/').next()?.parse().ok());
+            let mr = iid.and_then(|iid| Some(item(Kind::MergeRequest, iid)?.0));
+            ("Pipeline Hook", json!({"object_kind": "pipeline", "object_attributes": pipeline, "merge_request": mr}))
+        }
+        _ => return None,
+    };
+    body["user"] = json!(user(&event.actor));
+    body["project"] = json!({"id": event.project, "path_with_namespace": world.projects[project].path});
+    Some((name, body))
+}
