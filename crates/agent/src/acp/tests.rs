@@ -189,7 +189,7 @@ fn a_providers_error_decides_whether_the_run_waits_asks_or_fails() {
     assert_eq!(kind("exceeded retry limit, last status: 429 Too Many Requests"), later);
     assert_eq!(kind(r#"Internal error: {"type":"rate_limit_error"} for this API key"#), later);
     assert_eq!(kind("API Error: 503 upstream"), later);
-    assert_eq!(kind("Invalid API key"), TaskErrorKind::Blocked);
+    assert_eq!(kind("Invalid API key"), TaskErrorKind::KeyRefused);
     assert_eq!(kind("connect ECONNREFUSED 127.0.0.1:9"), TaskErrorKind::Blocked);
     assert_eq!(kind("prompt is too long: 204290 tokens"), TaskErrorKind::Failed);
 }

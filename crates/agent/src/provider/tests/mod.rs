@@ -245,7 +245,7 @@ async fn a_call_that_stopped_at_the_token_limit_is_not_taken_for_a_whole_one() {
 #[tokio::test]
 async fn each_refusal_has_its_kind_and_none_repeats_the_key() {
     for (status, said, kind) in [
-        (401, "bad key", "misconfigured"),
+        (401, "bad key", "key_refused"),
         (403, "no", "misconfigured"),
         (404, "no such model", "misconfigured"),
         (307, "elsewhere", "misconfigured"),
@@ -261,7 +261,7 @@ async fn each_refusal_has_its_kind_and_none_repeats_the_key() {
             let text = error.to_string();
             assert_eq!(json!(error)["kind"], kind, "{text}");
             assert!(text.contains(said) && !text.contains(KEY), "{text}");
-            assert_eq!(text.contains("MY_KEY"), kind == "misconfigured", "{text}");
+            assert_eq!(text.contains("MY_KEY"), ["misconfigured", "key_refused"].contains(&kind), "{text}");
         }
     }
 }
@@ -292,7 +292,8 @@ async fn a_missing_or_unusable_key_names_its_variable() {
     for (key, advice) in [(None, "Set MY_KEY to one"), (Some(" "), "Set MY_KEY to one"), (Some("a\nb"), "Check MY_KEY")]
     {
         let error = model("openai", &server.url, key).complete(&request("m")).await.unwrap_err();
-        assert!(matches!(&error, ModelError::Misconfigured { message } if message.contains(advice)), "{error}");
+        assert!(error.to_string().contains(advice), "{error}");
+assert_eq!(json!(error)["kind"], if advice.starts_with("Set") { "key_refused" } else { "misconfigured" });
     }
 }
 
