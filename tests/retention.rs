@@ -31,7 +31,8 @@ async fn gc_says_what_goes_and_leaves_live_runs_unpushed_work_and_what_decisions
     world.assigned_issue(&world.owner, "Wait").await;
     world.run_shows("pricing-swe-2", "waiting_for", "Go on?").await;
     world.settle().await;
-    assert_eq!(world.aoc(&["gc"]).await.succeeds().stdout, "There is no run to remove.\n");
+    let said = world.aoc(&["gc"]).await.succeeds().stdout;
+    assert!(said.starts_with("MIRROR") && said.ends_with("KiB\nThere is no run to remove.\n"), "{said}");
     assert!(world.aoc(&["gc", "--older-than", "soon"]).await.fails_with(2).contains("such as 30d"));
     let planned = world.aoc(&["gc", "--older-than", "0s", "--dry-run", "--json"]).await.succeeds().json();
     assert_eq!((&planned["runs"][0]["id"], &planned["runs"][1]), (&json!(RUN), &json!(null)));

@@ -105,13 +105,12 @@ async fn a_missing_bubblewrap_comes_with_both_ways_out() {
 }
 
 #[tokio::test]
-async fn a_wrong_model_key_stops_the_run_at_a_gate_and_a_restart_with_the_right_one_goes_on() {
+async fn a_wrong_model_key_holds_the_run_and_a_restart_with_the_right_one_goes_on() {
     let mut world = World::not_started(Plan::default()).await;
     world.home.set("MODEL_KEY", "not-the-key");
     world.start().await;
     world.owners_issue().await;
-    let failed = world.run_shows(RUN, "state", "failed").await;
-    assert!(failed["waiting_for"].as_str().unwrap().contains("MODEL_KEY"), "{failed}");
+    assert_eq!(world.run_shows(RUN, "waiting_for", "MODEL_KEY").await["state"], "waiting");
     assert!(world.log().contains("MODEL_KEY") && !world.log().contains("not-the-key"));
 
     world.stop().await;

@@ -28,9 +28,11 @@ async fn a_failed_setup_is_a_neutral_line_on_the_issue_and_whole_in_the_status_a
 
 #[tokio::test]
 async fn a_providers_error_is_a_neutral_line_on_the_issue_whether_the_run_fails_or_waits() {
-    for (error, words) in
-        [(Turn::error(401, None), "The run failed."), (Turn::errors(9, 429, Some(3600)), "takes no requests for now.")]
-    {
+    for (error, words) in [
+        (Turn::error(404, None), "The run failed."),
+        (Turn::errors(9, 401, None), "takes no requests for now."),
+        (Turn::errors(9, 429, Some(3600)), "takes no requests for now."),
+    ] {
         let world =
             World::with(Plan { script: World::script().task("analyze-work", [error]), ..Plan::default() }).await;
         let notes = notes_once_told(&world, &world.owners_issue().await, words).await;

@@ -84,7 +84,7 @@ fn is_locked(world: &World) -> bool {
 #[tokio::test]
 #[ignore = "needs user namespaces"]
 async fn the_run_that_has_filled_the_disk_is_named_and_stopping_it_frees_the_space_also_after_a_restart() {
-    let fill = "mkdir build; head -c 9000000 /dev/urandom >build/a.o; cat /dev/urandom >~/cache; until false; do sleep 1; done";
+    let fill = "mkdir build; echo small >build/a.c; head -c 9000000 /dev/urandom >build/a.o; cat /dev/urandom >~/cache; until false; do sleep 1; done";
     let mut world = staged(fill).await;
     world.is_audited = false;
     let mount = format!(
@@ -119,7 +119,9 @@ async fn the_run_that_has_filled_the_disk_is_named_and_stopping_it_frees_the_spa
     shows("status", "alice stopped it").await;
     let free = world.home.finish(command("status --disk --json")).await.json()["free"].as_u64().unwrap();
     assert!(free > 15 << 20, "{free}");
-    let kept = format!("git -C {folder}/.state/mirrors/pricing.git show refs/pinard/{RUN}/unpushed:work.txt");
+    let kept = format!(
+        "git -C {folder}/.state/mirrors/pricing.git show refs/pinard/{RUN}/unpushed:work.txt refs/pinard/{RUN}/unpushed:build/a.c"
+    );
     let inside = format!("nsenter -t {pid} -U -m --preserve-credentials {kept}");
-    assert_eq!(world.home.sh(&inside).await, "unpushed\n");
+    assert_eq!(world.home.sh(&inside).await, "unpushed\nsmall\n");
 }

@@ -9,15 +9,17 @@ use crate::world::{
     forge::{ALICE, Gitea, TestForge},
 };
 
-/// Its repository has label.bin in Git LFS, and its agent changes that and adds another. The tests need both.
+/// Its repository has label.bin in Git LFS, and its agent changes that, adds one and deletes one. The tests need the content.
 async fn team() -> Team<Gitea> {
-    let work = Turn::bash("git lfs pull && grep -q Morgon label.bin && echo Chablis >>label.bin && echo Volnay >back.bin");
+    let work = Turn::bash(
+        "grep -q Morgon label.bin && [ -z \"$(git status -s)\" ] && git lfs pull && echo Chablis >>label.bin && echo Volnay >back.bin && rm old.bin",
+    );
     let script =
         sample::script().task("implement", [work, Turn::submit(json!({"title": "Add labels", "summary": "Labels"}))]);
     let team = Team::not_started(Gitea::with_settings("[server]\nLFS_START_SERVER = true\n").await, script).await;
     team.home.edit("vignes.yaml", "sandbox: none", "sandbox: bubblewrap");
     team.home.edit("vignes.yaml", sample::TEST_COMMAND, "grep -q Chablis label.bin && grep -q Volnay back.bin");
-    let add = "git lfs track '*.bin'; echo Morgon >label.bin; git add .; git -c user.name=a -c user.email=a@example.com commit -qm Label; git push -q";
+    let add = "git lfs track '*.bin'; echo Morgon >label.bin; echo Old >old.bin; git add .; git -c user.name=a -c user.email=a@example.com commit -qm Label; git push -q";
     in_a_clone(&team, "main", add).await;
     team
 }
@@ -31,7 +33,10 @@ async fn in_a_clone(team: &Team<Gitea>, branch: &str, script: &str) -> String {
 
 async fn is_pushed(team: &Team<Gitea>) {
     let mr = team.mr_whose_ci(true).await;
-    assert_eq!(in_a_clone(team, &mr.branch, "cat label.bin back.bin").await, "Morgon\nChablis\nVolnay\n");
+    assert_eq!(
+        in_a_clone(team, &mr.branch, "cat label.bin back.bin; ls *.bin").await,
+        "Morgon\nChablis\nVolnay\nback.bin\nlabel.bin\n"
+    );
     assert!(team.file(&mr.branch, "back.bin").await.unwrap().starts_with("version https://git-lfs"));
 }
 
@@ -66,4 +71,16 @@ async fn the_content_travels_to_a_worker_and_back() {
     let _worker = nats.start_worker_for(&team.model, "one", "");
     team.owners_issue().await;
     is_pushed(&team).await;
+}
+
+#[tokio::test]
+#[ignore = "needs gitea and git-lfs"]
+async fn a_secret_in_the_content_stops_the_push() {
+    let mut team = team().await;
+    let work = format!("echo Chablis >>label.bin; echo Volnay glpat-{} >back.bin", "A1B2C3D4E5".repeat(2));
+    let change = Turn::submit(json!({"title": "Add labels", "summary": "Labels"}));
+    team.model.set_script(sample::script().task("implement", [Turn::bash(&work), change]));
+    team.start().await;
+    team.owners_issue().await;
+    team.waits_for("`back.bin` holds what looks like a token").await;
 }

@@ -23,9 +23,10 @@ async fn add_key(home: &Home) {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap and ssh"]
-async fn each_commit_is_signed_whoever_made_it_and_an_agent_gets_neither_the_key_nor_a_signature() {
+async fn each_commit_is_signed_whoever_made_it_and_a_task_gets_neither_the_key_nor_a_signature() {
     let mut world = World::not_started(Plan { script: script(), sandbox: "bubblewrap", ..Plan::default() }).await;
     add_key(&world.home).await;
+    world.home.edit("vignes.yaml", sample::TEST_COMMAND, "git cat-file commit HEAD | aoc sign 2>&1 | grep -q itself");
     world.start().await;
     let (issue, mr) = (world.owners_issue().await, world.green_mr().await);
     let verify = format!(

@@ -2,11 +2,11 @@
 
 use async_trait::async_trait;
 use pinard_forge::{
-    ErrorKind, LastRead, LocalGit, Memo, MergeOrder, MergeOutcome, MergeRequest, MergeRequests, MrDraft, MrText,
-    MrView, Note, Result, Reviews, SafeText, optional,
+    Comments, Discussion, ErrorKind, LastRead, LocalGit, Memo, MergeOrder, MergeOutcome, MergeRequest, MergeRequests,
+    MrDraft, MrText, MrView, Note, Result, Reviews, SafeText, optional,
 };
 use pinard_forge_http::encode;
-use pinard_types::{BranchName, Sha};
+use pinard_types::{BranchName, ItemRef, Sha};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -132,6 +132,19 @@ impl MergeRequests for ProjectClient {
 }
 
 impl ProjectClient {
+    async fn threads_for_a_poll(&self, mr: &MergeRequest) -> Result<Vec<Discussion>> {
+        let read = self.discussions(ItemRef::Mr(mr.iid));
+        if mr.comment_count <= crate::long_threads::LONG {
+            return read.await;
+        }
+        let route = self.route(format!("merge_requests/{}/notes?order_by=updated_at&sort=desc&per_page=5", mr.iid));
+        let (page, client) = (self.client.page(&route).await?, &self.client);
+        client
+            .long_threads
+            .get_or(mr.id, (page.total, page.rows), client.http.answered_at().unwrap_or_default(), read)
+            .await
+    }
+
     /// Asking starts GitLab's check for conflicts.
     pub async fn mr_as_sent(&self, iid: u64) -> Result<Option<wire::MergeRequest>> {
         optional(self.client.get(&self.route(format!("merge_requests/{iid}"))).await)

@@ -14,6 +14,8 @@ use crate::{GitError, Mirror, borrowers::unless_missing, disk, program::Git};
 
 /// It has the mirror's size after the last collection.
 const COLLECTED: &str = "pinard-collected";
+/// What stays free for the runs while the old packs and the new ones are both there.
+const SPARE_ROOM: u64 = 4 * disk::LEAST_ROOM;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 /// What has to be kept.
@@ -59,6 +61,26 @@ impl Mirror {
         if self.is_suspect() {
             return Ok(false);
         }
+        let objects = self.path().join("objects");
+        let needed =
+            tokio::task::spawn_blocking(move || disk::used_bytes(&[objects])).await.unwrap_or_default() + SPARE_ROOM;
+        if disk::free_bytes(self.path()) < needed {
+            return Err(GitError::NoRoomToPack { megabytes: needed.div_ceil(1_000_000) });
+        }
+        let collected = self.pack_all(may_drop).await;
+        // Git leaves a pack that it could not finish.
+        if collected.is_err()
+            && let Some(_alone) = self.unused(PATIENCE).await
+        {
+            let drafts = fs::read_dir(self.path().join("objects/pack")).into_iter().flatten().flatten();
+            drafts
+                .filter(|it| it.file_name().to_string_lossy().starts_with("tmp_"))
+                .for_each(|it| _ = fs::remove_file(it.path()));
+        }
+        collected
+    }
+
+    async fn pack_all(&self, may_drop: bool) -> Result<bool, GitError> {
         for module in self.modules() {
             module.repack().await?;
         }

@@ -34,6 +34,8 @@ pub enum GitError {
     BadGitmodules { sha: String, said: String },
     #[error("commits cannot be signed with {}: {said}. `signing_key` needs a private SSH key with no passphrase, which only you can read", key.display())]
     NotSigned { key: PathBuf, said: String },
+    #[error("that takes {megabytes} MB of room for a while; free some, and run `aoc gc`")]
+    NoRoomToPack { megabytes: u64 },
     #[error("{name:?} is not a valid {what}")]
     BadName { what: &'static str, name: String },
     #[error("the bundle was refused: {0}")]

@@ -55,6 +55,11 @@ impl Mirror {
         Some(self.path().join(lfs_path(id).ok()?)).filter(|file| file.is_file())
     }
 
+    /// The same, for a blob that may be a pointer.
+    pub fn lfs_file_for(&self, blob: &[u8]) -> Option<PathBuf> {
+        self.lfs_file(&pointed_at(blob)?)
+    }
+
     /// The objects that the files of these commits point at.
     pub async fn lfs_objects_at(&self, commits: &BTreeSet<String>) -> Result<BTreeSet<String>, GitError> {
         let trees = commits.iter().map(|sha| Ok(format!("{}^{{tree}}\n", names::sha(sha)?)));

@@ -114,7 +114,9 @@ impl Remote {
             "credentials for",
             "ssh: ",
         ];
-        if signs.iter().any(|sign| said.to_lowercase().contains(sign)) {
+        // A project's name may have one of them.
+        let text = said.split(' ').filter(|word| !word.contains('/')).collect::<Vec<_>>().join(" ").to_lowercase();
+        if signs.iter().any(|sign| text.contains(sign)) {
             GitError::Unreachable { url, said }
         } else {
             GitError::Lfs { url, said }

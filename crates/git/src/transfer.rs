@@ -83,8 +83,11 @@ impl Mirror {
         let (sha, reference) = (names::sha(sha)?, names::reference("refs/heads", branch)?);
         let lease = format!("--force-with-lease={reference}:{}", expected.map_or(Ok(""), names::sha)?);
         let before = self.remote_tip(branch).await?;
-        if let Some(objection) = self.objection_to(sha).await?.or(self.upload_lfs(remote, sha).await?) {
+        if let Some(objection) = self.objection_to(sha).await? {
             return Ok(Push::Rejected(objection));
+        }
+        if let Some(refusal) = self.upload_lfs(remote, sha).await? {
+            return Ok(Push::Rejected(refusal));
         }
         let push = self.git(&["push", "--porcelain", &lease, "--", &remote.url, &format!("{sha}:{reference}")]);
         let ran = remote.run(push).await?;

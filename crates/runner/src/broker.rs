@@ -115,7 +115,7 @@ async fn serve(step: &Step, request: BrokerRequest) -> Result<Value> {
 
 /// Signs nothing but a commit in the bot's own name.
 async fn sign(step: &Step, repository: &Repository, commit: &[u8]) -> Result<String> {
-    let key = repository.session.account.signing_key.as_ref().filter(|_| !step.serves_agent);
+    let key = repository.session.account.signing_key.as_ref().filter(|_| step.may_sign);
     let key = key.ok_or_else(|| Error::refused("Pinard signs commits itself, when it pushes them"))?;
     let (text, email) = (String::from_utf8_lossy(commit), format!(" <{}> ", repository.session.identity().email));
     let committers: Vec<_> =

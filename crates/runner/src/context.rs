@@ -14,7 +14,15 @@ use pinard_store::{Store, Transaction};
 use pinard_types::{Clock, ItemRef, RunId, VigneName, action::Comment};
 use tokio::sync::{mpsc, watch};
 
-use crate::{Error, InForce, Repository, Result, Secret, health::Health};
+use crate::{Error, InForce, Repository, Result, health::Health};
+
+/// Something that Pinard signs in with.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Secret {
+    /// The bot's token in this variable.
+    Token(String),
+    ModelKey,
+}
 
 /// The store, the clock, the settings with their repositories, and the health.
 pub struct Context {

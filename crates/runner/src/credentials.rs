@@ -6,15 +6,7 @@ use pinard_policy::{Effect, Origin, digest};
 use pinard_types::{EventKind, NeedKind};
 use secrecy::ExposeSecret;
 
-use crate::{Context, Error, Result};
-
-/// Something that Pinard signs in with.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Secret {
-    /// The bot's token in this variable.
-    Token(String),
-    ModelKey,
-}
+use crate::{Context, Error, Result, Secret};
 
 impl Context {
     /// If the error is a forge's refusal of the token, gives it with the remedy. People hear once of each dead token.

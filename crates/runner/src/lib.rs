@@ -34,8 +34,7 @@ mod supervisor;
 mod tasks;
 
 pub use actions::track;
-pub use context::{Context, Notice, live, no_such_run};
-pub use credentials::Secret;
+pub use context::{Context, Notice, Secret, live, no_such_run};
 pub use error::{Error, Result};
 pub use groups::{Coverage, projects_of};
 pub use lag::UnderWay;

@@ -47,7 +47,12 @@ pub(crate) async fn check_once(step: &Step) -> Result<()> {
     }
     // What cannot be seen is left to the step, which says so better.
     let is_behind = || async { Box::pin(is_behind(services, &*step.repository()?, &step.run()?)).await };
-    match step.through_outages(is_behind).await {
+    // Waiting shows the step as at work, which would close a gate that it is about to open again.
+    let found = match step.cancel.run_until_cancelled(is_behind()).await {
+        Some(Ok(found)) => Ok(found),
+        _ => step.through_outages(is_behind).await,
+    };
+    match found {
         Ok(true) => {
             services.commit([Effect::Reap { run: id.clone(), ending: Ending::Superseded }])?;
             return Err(TaskError::cancelled().into());

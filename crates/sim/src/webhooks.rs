@@ -8,16 +8,6 @@ use crate::{Change, Event, Kind, observed::Observed, world::World};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
-#[derive(Clone)]
-pub(crate) struct Webhook {
-    /// The project's id.
-    pub project: u64,
-    pub url: String,
-    pub token: String,
-    /// It hears of the history from here on.
-    pub since: usize,
-}
-
 pub(crate) async fn deliver(world: Observed<World>) {
     world.until(|| world.read(|world| !world.webhooks.is_empty()).then_some(())).await;
     let Ok(client) = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIME_LIMIT).build() else {

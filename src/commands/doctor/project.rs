@@ -45,8 +45,15 @@ pub(super) async fn check(checkup: &Checkup<'_>, repository: &Repository, report
     };
     report.add("fetch", name, Finding::Ok(format!("from {url}")));
     report.note("push", name, check_push(repository, &*api, &fetched).await);
-    report.note("commits", name, commits::check_rules(repository, &*api, &fetched, &target).await);
-    commits::check_lfs(repository, &fetched).await.into_iter().for_each(|finding| report.add("lfs", name, finding));
+    report.note(
+        "commits",
+        name,
+        commits::check_rules(repository, &*api, (&fetched.run, &fetched.branch), &target).await,
+    );
+    commits::check_lfs(repository, &fetched.base)
+        .await
+        .into_iter()
+        .for_each(|finding| report.add("lfs", name, finding));
     Some(fetched)
 }
 

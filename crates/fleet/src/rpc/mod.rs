@@ -18,7 +18,7 @@ use crate::Link;
 
 /// What calls carry is no stable format, so both ends have to be the same release.
 /// The protocol's number rises with each change to what the calls carry, which may come between two releases.
-const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " with protocol 2");
+const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), " with protocol 3");
 /// How long the server waits for a reply before it says that there is none yet.
 const HOLD: Duration = Duration::from_secs(2);
 

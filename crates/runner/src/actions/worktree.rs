@@ -63,7 +63,9 @@ impl Call<'_> {
         let args = Some(vec![COMMAND.into(), json!(request).to_string()]);
         task.work = Work::Shell(ShellSpec { command: "aoc".into(), args, ..ShellSpec::default() });
 
-        let outcome = Box::pin(lease.execute(self.step, task)).await?;
+        let mut step = self.step.clone();
+        step.may_sign = matches!(request, Request::Gather(_, Gather { sign: true, .. }));
+        let outcome = Box::pin(lease.execute(&step, task)).await?;
         let result = outcome.result?;
         let secrets =
             if precedes_a_push { Vec::deserialize(&result["secrets"]).map_err(Error::failed)? } else { vec![] };

@@ -1,6 +1,6 @@
 //! Getting the content of a repository's Git LFS files for its worktrees.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::atomic::Ordering};
 
 use super::Repository;
 use crate::Result;
@@ -22,11 +22,10 @@ impl Repository {
             let ids = mirror.lfs_objects_at(&[sha.clone()].into()).await?;
             if ids.iter().any(|id| mirror.lfs_file(id).is_none()) {
                 match mirror.fetch_lfs(&self.remote().await?, sha).await {
+                    Ok(()) => self.lfs_failures.store(0, Ordering::Relaxed),
+                    Err(error) if error.is_transient() && self.may_wait_for_lfs().await? => return Err(error.into()),
                     // The work may need none of them.
-                    Err(error) if !error.is_transient() => {
-                        tracing::warn!("{}: some Git LFS files stay pointers: {error}", self.vigne.name)
-                    }
-                    fetched => fetched?,
+                    Err(error) => tracing::warn!("{}: some Git LFS files stay pointers: {error}", self.vigne.name),
                 }
             }
             wanted.get_or_insert_default().extend(ids);
@@ -35,6 +34,13 @@ impl Repository {
         wanted.extend(mirror.lfs_objects_at(&snapshot.into_iter().cloned().collect()).await?);
         wanted.retain(|id| mirror.lfs_file(id).is_some());
         Ok(Some(wanted))
+    }
+
+    /// An outage of the forge is waited out. Its store of objects may be on a host that this machine never reaches.
+    async fn may_wait_for_lfs(&self) -> Result<bool> {
+        const MOST_TRIES: u32 = 6;
+        self.fetch().await?;
+        Ok(self.lfs_failures.fetch_add(1, Ordering::Relaxed) < MOST_TRIES)
     }
 
     /// Finding out reads every folder of the commit, and each task asks.

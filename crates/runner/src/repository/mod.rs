@@ -11,7 +11,7 @@ mod templates;
 use std::{
     collections::HashMap,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, atomic::AtomicU32},
 };
 
 use jiff::Timestamp;
@@ -37,6 +37,8 @@ pub struct Repository {
     bots: Mutex<HashMap<u64, bool>>,
     /// Whether some recent commits use Git LFS.
     lfs_users: Mutex<HashMap<String, bool>>,
+    /// How many downloads of Git LFS objects in a row have failed while git worked.
+    lfs_failures: AtomicU32,
     mirror_path: PathBuf,
     mirror: Arc<OnceCell<Mirror>>,
     repair: Arc<repair::Repair>,
@@ -57,6 +59,7 @@ impl Repository {
             project: Mutex::default(),
             bots: Mutex::default(),
             lfs_users: Mutex::default(),
+            lfs_failures: AtomicU32::default(),
             mirror: Arc::default(),
             repair: Arc::default(),
             remote: Mutex::default(),

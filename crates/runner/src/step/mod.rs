@@ -37,6 +37,8 @@ pub(crate) struct Step {
     pub is_within_a_task: bool,
     /// The caller may change nothing.
     pub is_read_only: bool,
+    /// The caller is Pinard's own git work before a push.
+    pub may_sign: bool,
     make_broker: MakeBroker,
     pub meter: Arc<Meter>,
     env: BTreeMap<String, String>,
@@ -66,6 +68,7 @@ impl Step {
             serves_agent: false,
             is_within_a_task: false,
             is_read_only: false,
+            may_sign: false,
             mr_as_read: Arc::default(),
             meter: Arc::default(),
             heard: Arc::default(),

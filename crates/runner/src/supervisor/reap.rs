@@ -61,7 +61,7 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
             mirror.pin(id, "unpushed", &sha).await?;
             tracing::info!("{id}: unpushed work is kept at refs/pinard/{id}/unpushed in {}", mirror.path().display());
         }
-        mirror.unpin_except(id, &["unpushed", "unmerged"]).await?;
+        mirror.unpin_except(id, &["unpushed", "unmerged", "before-no-room"]).await?;
     }
     placement::release(services, run.id()).await?;
     services.inherited.lock().remove(run.id());
@@ -92,6 +92,9 @@ async fn snapshot(services: &Arc<Services>, at: Attempt) -> Result<()> {
     let worktree = services.vignoble.state("worktrees").join(at.run.as_str());
     let step = Step::new(services, broker::for_step, at, String::new(), BTreeMap::new(), services.stopping.clone());
     let Some(lease) = placement::lease_by_the_worktree(&step).await? else { return Ok(()) };
+    // What has to go for lack of room may be in the snapshot before, which is then kept too.
+    let (mirror, id) = (step.repository()?.mirror().await?.clone(), step.at.run.as_str());
+    let before = step.run()?.unpushed_work();
     let outcome = match lease.snapshot(&step, include_str!("../make_room.sh")).await {
         Err(Error::Task(error)) if matches!(error.kind, TaskErrorKind::Lost | TaskErrorKind::Unfit) => return Ok(()),
         outcome => outcome?,
@@ -110,6 +113,11 @@ async fn snapshot(services: &Arc<Services>, at: Attempt) -> Result<()> {
             let removed: Vec<_> = output["stdout"].as_str().unwrap_or_default().lines().collect();
             let message =
                 format!("There was no room to keep these uncommitted files of {}: {}", step.at.run, removed.join(", "));
+            if let Some(sha) = before.filter(|_| !removed.is_empty())
+                && mirror.has(&sha).await?
+            {
+                mirror.pin(id, "before-no-room", &sha).await?;
+            }
             let event = services.origin(&step.run()?)?.event("no-room", EventKind::Notification, message);
             services.commit((!removed.is_empty()).then_some(Effect::Log(event)))
         }

@@ -53,7 +53,7 @@ impl Project {
     pub fn add_webhook(&self, url: &str, token: &str) {
         let (project, url, token) = (self.id(), url.into(), token.into());
         self.world.change(|world| {
-            world.webhooks.push(crate::webhooks::Webhook { project, url, token, since: world.history.len() })
+            world.webhooks.push(crate::world::Webhook { project, url, token, since: world.history.len() })
         });
     }
 

@@ -56,13 +56,23 @@ pub(crate) struct World {
     pub max_page_size: usize,
     /// Added to each request, in real time.
     pub latency: std::time::Duration,
-    pub webhooks: Vec<crate::webhooks::Webhook>,
+    pub webhooks: Vec<Webhook>,
     pub list_cache: ListCache,
     /// Oldest first.
     pub todos: Vec<todos::Todo>,
     pub requests: Vec<RequestRecord>,
     pub history: Vec<Event>,
     last_id: u64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Webhook {
+    /// The project's id.
+    pub project: u64,
+    pub url: String,
+    pub token: String,
+    /// It hears of the history from here on.
+    pub since: usize,
 }
 
 pub(crate) struct ProjectState {

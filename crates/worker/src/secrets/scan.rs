@@ -2,7 +2,9 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    fs::File,
     io::{self, BufRead, BufReader, Read, Seek},
+    path::PathBuf,
     sync::LazyLock,
 };
 
@@ -30,6 +32,7 @@ static WELL_KNOWN: LazyLock<Regex> = LazyLock::new(|| Regex::new(FORMATS).unwrap
 const CHUNK: u64 = 8 << 20;
 /// Longer than any secret, so that none is lost between two chunks.
 const OVERLAP: usize = 16 << 10;
+const LONGEST_POINTER: u64 = 1024;
 const MOST_FINDINGS: usize = 20;
 /// Each is looked up in the repository. Past that many, a file counts as having a new one.
 const MOST_LOOKUPS: usize = 50;
@@ -55,7 +58,10 @@ pub(crate) async fn scan(
     let mut own = secrets.to_vec();
     let sources: BTreeSet<_> = secrets.iter().filter(|it| it.is_certain).map(|it| &it.source).collect();
     own.extend(sources.into_iter().map(|it| Secret { text: format!("[{it}]"), source: it.clone(), is_certain: false }));
-    let search = tokio::task::spawn_blocking(move || file.rewind().and_then(|()| search(BufReader::new(file), &own)));
+    let lfs = mirror.clone();
+    let search = tokio::task::spawn_blocking(move || {
+        file.rewind().and_then(|()| search(BufReader::new(file), &own, |blob| lfs.lfs_file_for(blob)))
+    });
     let findings = search.await.map_err(failed)?.map_err(failed)?;
 
     let (mask, mut sentences) = (Mask::of(secrets), vec![]);
@@ -94,8 +100,12 @@ fn failed(error: impl std::fmt::Display) -> TaskError {
     TaskError::blocked(format!("could not look for secrets in the change: {error}"))
 }
 
-/// Reads what [`Mirror::write_new_objects`] has written.
-fn search(mut objects: impl BufRead, secrets: &[Secret]) -> io::Result<Findings> {
+/// Reads what [`Mirror::write_new_objects`] has written. `content_of` finds the file that a Git LFS pointer stands for.
+fn search(
+    mut objects: impl BufRead,
+    secrets: &[Secret],
+    content_of: impl Fn(&[u8]) -> Option<PathBuf>,
+) -> io::Result<Findings> {
     let pattern = secrets.iter().map(|secret| regex::escape(&secret.text)).collect::<Vec<_>>().join("|");
     let known = RegexBuilder::new(&pattern).size_limit(usize::MAX).build().map_err(|_| io::ErrorKind::InvalidInput)?;
     let (mut findings, mut header) = (Findings::new(), vec![]);
@@ -109,8 +119,14 @@ fn search(mut objects: impl BufRead, secrets: &[Secret]) -> io::Result<Findings>
             "tree" => "A file's name".into(),
             _ => "A commit's message".into(),
         };
-        let (mut content, mut chunk) =
-            ((&mut objects).take(size.parse::<u64>().map_err(io::Error::other)? + 1), vec![]);
+        let (mut object, mut chunk) = ((&mut objects).take(size.parse::<u64>().map_err(io::Error::other)? + 1), vec![]);
+        let mut start = vec![];
+        (&mut object).take(LONGEST_POINTER).read_to_end(&mut start)?;
+        let pointed_at: Box<dyn Read> = match content_of(&start) {
+            Some(file) => Box::new(File::open(file)?),
+            None => Box::new(io::empty()),
+        };
+        let mut content = start.as_slice().chain(object).chain(pointed_at);
         while (&mut content).take(CHUNK).read_to_end(&mut chunk)? > 0 {
             let mut add = |what: String, text: &[u8]| {
                 findings.entry(format!("{place} holds {what}.")).or_default().insert(text.into())
@@ -147,7 +163,7 @@ mod tests {
     fn found(content: &str) -> Vec<String> {
         let secret = Secret { text: "made-up-value".into(), source: "MINE".into(), is_certain: true };
         let objects = format!("blob {} a b\n{content}\ncommit 2 \nhi\n", content.len());
-        search(objects.as_bytes(), &[secret]).unwrap().into_keys().collect()
+        search(objects.as_bytes(), &[secret], |_| None).unwrap().into_keys().collect()
     }
 
     #[test]

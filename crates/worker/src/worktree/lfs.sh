@@ -18,12 +18,24 @@ if [ -f "$objects/info/alternates" ]; then
     mv -f $alternates.new $alternates
 fi
 
-git lfs checkout >&2
-# That leaves out what a snapshot has and HEAD has not.
-# shellcheck disable=SC2016 # The inner shell expands it.
-git ls-files -z --modified --others --exclude-standard -- ':(attr:filter=lfs)' | xargs -0 sh -c '
-    for file do
-        [ -f "$file" ] && [ ! -L "$file" ] && git lfs pointer --check --file="$file" 2>/dev/null || continue
-        git lfs smudge -- "$file" <"$file" >.git/pinard-content && cat .git/pinard-content >"$file"
-    done
-    rm -f .git/pinard-content' sh
+# `git lfs checkout` would bring back the files that a task has deleted, and leave out those that HEAD lacks.
+work=.git/pinard-lfs
+rm -rf $work
+mkdir $work
+# shellcheck disable=SC2016 # The inner shells expand it.
+{
+    git ls-files -z --cached --others --exclude-standard --deduplicate -- ':(attr:filter=lfs)' | xargs -0 sh -c '
+        for file do
+            [ -f "$file" ] && [ ! -L "$file" ] || continue
+            [ "$(head -c 23 "./$file" | tr -d "\000")" != "version https://git-lfs" ] || printf "%s\000" "$file"
+        done' sh >$work/pointers
+    if [ -s $work/pointers ]; then
+        GIT_INDEX_FILE=$work/index git update-index --add -z --stdin <$work/pointers
+        GIT_INDEX_FILE=$work/index git checkout-index --all --prefix=$work/content/
+        # Git takes a file whose size differs from the index's for modified, unless the index has none.
+        xargs -0 git --literal-pathspecs ls-files -z --stage -- <$work/pointers | git update-index -z --index-info
+        xargs -0 sh -c 'for file do mv -f "$0/$file" "./$file" || exit; done' $work/content <$work/pointers
+        git update-index -q --refresh >/dev/null || :
+    fi
+}
+rm -rf $work

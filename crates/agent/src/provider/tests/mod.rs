@@ -293,7 +293,7 @@ async fn a_missing_or_unusable_key_names_its_variable() {
     {
         let error = model("openai", &server.url, key).complete(&request("m")).await.unwrap_err();
         assert!(error.to_string().contains(advice), "{error}");
-assert_eq!(json!(error)["kind"], if advice.starts_with("Set") { "key_refused" } else { "misconfigured" });
+        assert_eq!(json!(error)["kind"], if advice.starts_with("Set") { "key_refused" } else { "misconfigured" });
     }
 }
 
