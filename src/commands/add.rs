@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use pinard_config::{
     Config, Credentials, Environment, NewVigne, Provider, Vignoble, add_vigne, allow_hosts, replace_file,
 };
+use pinard_daemon::Offline;
 use pinard_runner::{Error, Repository, Session, projects_of};
 use pinard_types::{HostPattern, SystemClock};
 use serde_json::json;
@@ -62,7 +63,9 @@ impl Args {
                 NewVigne { name, repo, forge, path, test_command, auto_merge, exclude }
             }
             Self::Host { hosts, project } => {
-                replace_file(&vignoble.file, &allow_hosts(&vignoble, project.as_deref(), &hosts, environment)?)?;
+                let config = Offline::open(&vignoble)?.knowing(Config::load(&vignoble, environment)?)?;
+                let entry = project.as_deref().map(|name| config.written_as(name));
+                replace_file(&vignoble.file, &allow_hosts(&vignoble, entry, &hosts, environment)?)?;
                 let names = hosts.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
                 let said = format!("{} allows {names}, from the next task on", vignoble.file.display());
                 output::report(json, &json!({"hosts": hosts, "project": project, "file": vignoble.file}), said);

@@ -108,7 +108,9 @@ async fn act<T: DeserializeOwned>(environment: &Environment, action: Action) -> 
     if pinard_daemon::is_running(&vignoble) {
         return link::act_in(&vignoble, action).await;
     }
-    let result = Offline::memory(&vignoble, &Config::load(&vignoble, environment)?, action).await?;
+    let result =
+        Offline::memory(&vignoble, &Offline::open(&vignoble)?.knowing(Config::load(&vignoble, environment)?)?, action)
+            .await?;
     serde_json::from_value(result).map_err(Failure::failed)
 }
 

@@ -22,9 +22,10 @@ pub enum Args {
 impl Args {
     pub(super) fn run(self, Context { environment, json }: Context) -> Outcome {
         let (Self::Vigne { name }, vignoble) = (self, Vignoble::find(environment)?);
-        let (edited, config) = (remove_vigne(&vignoble, &name, environment)?, Config::load(&vignoble, environment)?);
+        let (edited, state) = (remove_vigne(&vignoble, &name, environment)?, Offline::open(&vignoble)?);
+        let config = state.knowing(Config::load(&vignoble, environment)?)?;
         let is_its = |vigne: &str| config.written_as(vigne) == name;
-        if let Some(run) = Offline::open(&vignoble)?.live_runs()?.iter().find(|run| is_its(run.vigne())) {
+        if let Some(run) = state.live_runs()?.iter().find(|run| is_its(run.vigne())) {
             return Err(Failure::failed(format!(
                 "{name} stays, since its run {0} has not ended; wait for that, or use `aoc stop {0}`",
                 run.id()

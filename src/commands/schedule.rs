@@ -63,7 +63,7 @@ impl Args {
                 let once = once.then_some(true);
                 let new =
                     Schedule { name, project, cron, timezone, prompt, process, args, parcelle, enabled: None, once };
-                file.add(&new, &Config::load(&vignoble, environment)?)?
+                file.add(&new, &Offline::open(&vignoble)?.knowing(Config::load(&vignoble, environment)?)?)?
             }
             Self::List => file,
             Self::Remove { name } => file.remove(&name)?,

@@ -61,6 +61,11 @@ async fn a_group_covers_its_projects_as_they_come_and_go_but_for_those_excluded(
 
     assert!(world.aoc(&["remove", "vigne", "acme"]).await.fails_with(1).contains("aoc stop acme-api-swe-1"));
     assert!(world.aoc(&["remove", "vigne", "acme-api"]).await.fails_with(2).contains("`exclude`"));
+    world.home.edit("vignes.yaml", "legacy", "legacy, site");
+    logs(&world, "the edited settings are in force").await;
+    assign(&world, &web).await;
+    let is_held = async || world.status().await["issues"].to_string().contains("acme/site is excluded").then_some(());
+    world.until("the second issue to wait", is_held).await;
     for run in ["acme-api-swe-1", "acme-apps-web-swe-1"] {
         world.aoc(&["stop", run]).await.succeeds();
         world.run_shows(run, "state", "stopped").await;

@@ -113,11 +113,7 @@ pub async fn a_review_is_not_made_again_after_a_restore_and_a_new_question_is_an
 #[tokio::test]
 async fn a_backup_brings_a_run_with_its_unpushed_work_to_a_new_machine_and_a_broken_one_changes_nothing() {
     let mut world = World::not_started(Plan { vigne: "process: slow", ..Plan::default() }).await;
-    let process = super::OPEN.replace(
-        "  await ctx.task(step, { kind: 'action'",
-        "  await ctx.breakpoint({ question: 'Go on?' });\n  await ctx.task(step, { kind: 'action'",
-    );
-    world.home.write("vignes/pricing/processes/slow.js", &process);
+    world.home.write("vignes/pricing/processes/slow.js", &asks_before_opening());
     world.start().await;
     world.owners_issue().await;
     world.run_shows("pricing-slow-1", "waiting_for", "Go on?").await;
@@ -163,4 +159,67 @@ async fn with_no_state_a_stopped_run_stays_stopped_and_people_are_asked_about_a_
     let mr = world.project.merge_request(3).unwrap();
     world.reviewer.comments_on(&mr, "Why?").await.unwrap();
     is_answered(&world, &mr).await;
+}
+
+#[tokio::test]
+async fn a_run_that_was_stopped_after_the_backup_stays_stopped_though_its_status_note_was_yet_to_be_edited() {
+    let mut world = opening(Plan::default()).await;
+    world.is_audited = false;
+    world.home.write("vignes/pricing/processes/open.js", &asks_before_opening());
+    world.start().await;
+    let issue = world.owners_issue().await;
+    world.run_shows("pricing-open-1", "waiting_for", "Go on?").await;
+    world.settle().await;
+    let edit = world.gitlab.on("PUT", "**/notes/*").hang_before();
+    let opening = world.gitlab.on("POST", "**/git-receive-pack").always().hang_before();
+    world.aoc(&["answer", "pricing-open-1", "Approve"]).await.succeeds();
+    world.reaches(&edit).await;
+    world.aoc(&["backup", "../saved"]).await.succeeds();
+    edit.release();
+    world.aoc(&["stop", "pricing-open-1"]).await.succeeds();
+    world.run_shows("pricing-open-1", "state", "stopped").await;
+    world.settle().await;
+    world.kill().await;
+    let said = || issue.view().comments().iter().map(|it| it.body.clone()).collect::<Vec<_>>();
+    let before = (said(), opening.arrivals());
+
+    world.aoc(&["restore", "../saved"]).await.succeeds();
+    world.start().await;
+    world.run_shows("pricing-open-1", "ending", "the forge has later work").await;
+    world.settle().await;
+    assert_eq!((said(), opening.arrivals()), before);
+}
+
+#[tokio::test]
+async fn with_no_state_a_run_with_no_issue_files_no_second_issue_and_its_merge_request_can_be_continued() {
+    let mut world = opening(Plan { script: answering([]), ..Plan::default() }).await;
+    world.is_audited = false;
+    let files = super::OPEN.replace("'open_mr'", "'create_issue'");
+    world.home.write("vignes/pricing/processes/files.js", &files);
+    world.start().await;
+    let spawn = async |world: &World, name| {
+        world.aoc(&["spawn", "--project", "pricing", "--process", name, "--run-id", name]).await.succeeds();
+    };
+    spawn(&world, "files").await;
+    spawn(&world, "open").await;
+    world.run_shows("files", "state", "completed").await;
+    world.run_shows("open", "waiting_for", "an approval").await;
+    world.kill().await;
+    world.home.sh("rm -rf .state parcelles").await;
+
+    world.start().await;
+    spawn(&world, "files").await;
+    world.run_shows("files", "state", "completed").await;
+    assert!(world.project.issue(1).is_some() && world.project.issue(2).is_none());
+    let mr = world.project.merge_request(1).unwrap();
+    world.owner.comments_on(&mr, "@pinard continue").await.unwrap();
+    let is_tended = async || world.status().await["runs"].to_string().contains("an approval").then_some(());
+    world.until("the run that goes on", is_tended).await;
+    world.reviewer.comments_on(&mr, "Why?").await.unwrap();
+    is_answered(&world, &mr).await;
+}
+
+fn asks_before_opening() -> String {
+    let opens = "  await ctx.task(step, { kind: 'action'";
+    super::OPEN.replace(opens, &format!("  await ctx.breakpoint({{ question: 'Go on?' }});\n{opens}"))
 }

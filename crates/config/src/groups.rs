@@ -89,11 +89,32 @@ impl Config {
         self.vignes.values().any(is_it)
     }
 
+    /// The same, with a vigne for each project of a group that has had runs, by its vigne, its forge's key and its path.
+    ///
+    /// It needs no forge, and knows the names that projects have kept from before their group.
+    pub fn knowing<'a>(mut self, bound: impl IntoIterator<Item = (&'a VigneName, &'a str, &'a str)>) -> Self {
+        for (name, forge, path) in bound {
+            let has_it =
+                |it: &&Vigne| it.provider.key() == forge && it.group().and_then(|it| below(it, path)).is_some();
+            if let Some(group) = self.vignes.values().filter(has_it).max_by_key(|group| group.repo.len()) {
+                let member = group.for_member(name.clone(), path);
+                self.vignes.entry(name.to_string()).or_insert(member);
+            }
+        }
+        self
+    }
+
     /// The name under which vignes.yaml has the settings of that vigne: its own, or else its group's.
     pub fn written_as<'a>(&'a self, name: &'a str) -> &'a str {
+        if let Some(vigne) = self.vignes.get(name) {
+            return vigne.covered_by.as_ref().map_or(name, VigneName::as_str);
+        }
         let is_its = |group: &&Vigne| group.group().is_some() && name.starts_with(&format!("{}-", group.name));
-        let group = self.vignes.values().filter(is_its).max_by_key(|group| group.name.len());
-        group.filter(|_| !self.vignes.contains_key(name)).map_or(name, |group| group.name.as_str())
+        self.vignes
+            .values()
+            .filter(is_its)
+            .max_by_key(|group| group.name.len())
+            .map_or(name, |group| group.name.as_str())
     }
 }
 
@@ -128,6 +149,14 @@ mod tests {
             vignes,
             ["g-3 acme/a-b", "g-5 acme/first", "g-a-b acme/a/b", "g-first acme/renamed", "own acme/own"]
         );
+    }
+
+    #[test]
+    fn a_name_from_before_the_group_is_known_as_the_groups() {
+        let names = ["api", "own", "far"].map(VigneName::from);
+        let bound = names.iter().zip(["acme/api", "acme/own", "other/far"]).map(|(name, path)| (name, "gitlab", path));
+        let config = config("{g: {repo: acme/*}, own: {repo: acme/own}}").unwrap().knowing(bound);
+        assert_eq!(["api", "own", "far", "g-new"].map(|name| config.written_as(name)), ["g", "own", "far", "g"]);
     }
 
     #[test]

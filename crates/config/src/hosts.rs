@@ -27,7 +27,7 @@ fn allow_in(
     environment: &Environment,
 ) -> Result<String, ConfigError> {
     let before = Config::parse(file, text, environment)?;
-    let vigne = vigne.map(|name| before.written_as(name));
+
     let network = |config: &Config| {
         vigne
             .map_or(Some(&config.sandbox), |name| config.vignes.get(name).map(|it| &it.sandbox))

@@ -168,6 +168,8 @@ pub struct Vigne {
     pub label: Option<String>,
     /// The vigne in vignes.yaml whose `group/*` covers it.
     pub covered_by: Option<VigneName>,
+    /// Its group no longer covers it, and it stays only for its live runs.
+    pub is_leaving: bool,
     pub(crate) exclude: Vec<String>,
     /// `repo` as it was written.
     address: String,
@@ -319,6 +321,7 @@ impl Vigne {
             repo: repo_path(&own.repo, pressoir.org.as_deref())?,
             address: own.repo,
             covered_by: None,
+            is_leaving: false,
             exclude: own.exclude.unwrap_or_default(),
             process,
             default_branch: own.default_branch.map(Into::into),
@@ -377,6 +380,7 @@ impl Vigne {
             repo: path.into(),
             address: path.into(),
             covered_by: Some(self.name.clone()),
+            is_leaving: self.covers(path).is_none(),
             exclude: vec![],
             ..self.clone()
         }

@@ -55,6 +55,11 @@ impl Offline {
         self.read(|state| state.bindings())
     }
 
+    /// The settings, in which the projects that have had runs in a group are vignes too.
+    pub fn knowing(&self, config: Config) -> Result<Config> {
+        Ok(pinard_runner::knowing(config, &self.bindings()?))
+    }
+
     /// Writes the database as it is at one moment to a new file. False if there is none.
     pub fn copy_database(&self, to: &Path) -> Result<bool> {
         Ok(self.store.as_ref().map(|store| store.copy_to(to)).transpose()?.is_some())

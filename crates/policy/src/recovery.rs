@@ -66,10 +66,14 @@ impl Traces {
     /// Whether the forge has seen more of the live run, or of its issue, than is on record. `dealt_with` is the run of a
     /// lost state that has been noticed before.
     pub fn are_ahead_of(&self, run: &Run, dealt_with: Option<&str>) -> bool {
+        self.unknown_note.is_some() || self.has_a_later_status(run, dealt_with)
+    }
+
+    /// The same by the status note alone, for an issue's newest run, live or not.
+    pub fn has_a_later_status(&self, run: &Run, dealt_with: Option<&str>) -> bool {
         let status =
             self.status.as_ref().filter(|it| run.assigned_issue().is_some() && Some(it.run.as_str()) != dealt_with);
-        self.unknown_note.is_some()
-            || status.is_some_and(|it| self.has_unknown_run || (it.has_ended && it.run == run.id.as_str()))
+        status.is_some_and(|it| self.has_unknown_run || (it.has_ended && run.is_live() && it.run == run.id.as_str()))
     }
 
     /// The newest note that the lost state is known to have read.

@@ -30,6 +30,7 @@ impl Coverage {
     ) -> Result<Self> {
         let bound = bindings.iter().map(|it| (it.vigne.clone(), (it.forge.clone(), it.project))).collect();
         let mut coverage = Self { bound, ..Self::default() };
+        let known = knowing(config.clone(), bindings);
         for group in config.vignes.values().filter(|vigne| vigne.group().is_some()) {
             let Some(session) = session_of(group.provider) else { continue };
             let mut projects = match projects_of(group, session).await {
@@ -47,7 +48,7 @@ impl Coverage {
                     || (!project.is_archived && group.covers(&project.path).is_some())
             });
             let is_gone = |it: &&&Binding| {
-                config.written_as(&it.vigne) == &*group.name && projects.iter().all(|project| project.id != it.project)
+                known.written_as(&it.vigne) == &*group.name && projects.iter().all(|project| project.id != it.project)
             };
             let gone = at_work.iter().filter(is_gone).map(|it| Member { id: it.project, path: it.repo.clone() });
             let members = projects.iter().map(|it| Member { id: it.id, path: it.path.clone() }).chain(gone).collect();
@@ -61,6 +62,11 @@ impl Coverage {
     pub fn apply(&self, written: &Config) -> Config {
         written.covering(&self.members, &self.bound)
     }
+}
+
+/// The settings, with a vigne too for each project of a group that has had runs.
+pub fn knowing(config: Config, bindings: &[Binding]) -> Config {
+    config.knowing(bindings.iter().map(|it| (&it.vigne, it.forge.as_str(), it.repo.as_str())))
 }
 
 /// All projects in the vigne's group, covered or not.

@@ -36,7 +36,7 @@ mod tasks;
 pub use actions::track;
 pub use context::{Context, Notice, Secret, live, no_such_run};
 pub use error::{Error, Result};
-pub use groups::{Coverage, projects_of};
+pub use groups::{Coverage, knowing, projects_of};
 pub use lag::UnderWay;
 pub use plan::{Order, bind};
 pub use processes::{Builtins, Processes};

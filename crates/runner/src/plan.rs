@@ -34,6 +34,12 @@ impl<'a> Order<'a> {
     pub async fn plan(self, services: &Services, repository: &Repository) -> Result<NewRun> {
         let Order { issue, route, process, spawn, requester, request } = self;
         let (vigne, iid, now) = (&repository.vigne, issue.map(|issue| issue.iid), services.clock.now());
+        if vigne.is_leaving {
+            return Err(Error::invalid(format!(
+                "{} is excluded in vignes.yaml, so no new work starts in it",
+                vigne.repo
+            )));
+        }
         repository.refresh().await?;
         let default_branch = repository.default_branch().await?;
         let target = route.target.unwrap_or(default_branch);

@@ -31,6 +31,14 @@ pub fn traces<'a>(
     Ok(Traces { status, has_unknown_run, unknown_note })
 }
 
+/// Whether the issue's status note is a lost state's that has not been noticed yet.
+pub async fn has_a_later_status(context: &Context, repository: &Repository, iid: u64) -> Result<bool> {
+    let (vigne, notes) = (&repository.vigne.name, repository.api().await?.notes(ItemRef::Issue(iid)).await?);
+    let (watch, run) = context.store.read(|state| Ok((state.issue(vigne, iid)?, state.run_of_issue(vigne, iid)?)))?;
+    let traces = traces(context, repository, &notes, watch.as_ref().map_or(0, IssueWatch::last_note))?;
+    Ok(run.is_some_and(|run| traces.has_a_later_status(&run, watch.as_ref().and_then(IssueWatch::lost_id))))
+}
+
 fn markers(context: &Context, repository: &Repository) -> Result<HashSet<String>> {
     Ok(context.store.read(|state| state.keys_of(&repository.vigne.name))?.iter().map(|key| digest(key)).collect())
 }
@@ -104,9 +112,9 @@ async fn has_unknown_work(context: &Context, repository: &Repository, run: &Run,
         return Ok(false);
     }
     let mirror = repository.fetch().await?;
-    let (Some(tip), target) = (repository.tip(branch).await?, repository.tip(run.target()).await?) else {
-        return Ok(false);
-    };
-    known.extend(target.as_ref().map(|sha| sha.as_str()));
+    let mut others = mirror.remote_branches().await?;
+    let Some(tip) = others.remove(branch.as_str()) else { return Ok(false) };
+    // A person may have merged in a branch with other work of the bot's.
+    known.extend(others.values().map(String::as_str));
     Ok(mirror.has_new_commits_by(&repository.session.identity().email, &tip, &known).await?)
 }

@@ -12,7 +12,7 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use pinard_forge::ErrorKind;
-use pinard_policy::Write;
+use pinard_policy::{Run, Write};
 use pinard_runner::{Context, Error, Notice, Result};
 use pinard_store::OutboxEntry;
 use pinard_types::Backoff;
@@ -36,15 +36,14 @@ pub(crate) async fn forever(context: &Context) {
     let mut inherited = None;
     loop {
         let pending = context.store.read(|state| state.pending_entries()).map_err(Error::from);
-        let inherited: &HashSet<_> =
-            inherited.get_or_insert_with(|| pending.iter().flatten().map(|it| it.key.clone()).collect());
+        let inherited: &HashSet<_> = inherited.get_or_insert_with(|| inherited_keys(context, pending.iter().flatten()));
         let mut ordering_keys = HashSet::new();
         // Those of a vigne that was removed wait for its return.
         let has_a_vigne = |entry: &OutboxEntry| context.settings().repositories.contains_key(&entry.vigne);
         for entry in context.report("the outbox", pending).into_iter().flatten().filter(has_a_vigne) {
             let ordering_key = ordering_key_of(&entry);
             if busy.insert(ordering_key.clone()) {
-                let is_in_doubt = inherited.contains(&entry.key) || may_be_a_lost_states(&entry);
+                let is_in_doubt = inherited.contains(&entry.key) || may_be_a_lost_states(context, &entry);
                 under_way.push(attempt(
                     context,
                     &slots,
@@ -116,9 +115,19 @@ fn ordering_key_of(entry: &OutboxEntry) -> String {
     entry.write.subject().map_or(entry.key.clone(), |subject| format!("{}{subject}", entry.vigne))
 }
 
-/// Whether it is a note that any state would have made of what the forge shows, under the same key.
-fn may_be_a_lost_states(entry: &OutboxEntry) -> bool {
-    matches!(entry.write, Write::Note { .. } | Write::Respond { .. }) && !entry.key.contains("/step/")
+/// What the daemon has found pending at its start, and the status notes of the runs that it has found.
+fn inherited_keys<'a>(context: &Context, pending: impl Iterator<Item = &'a OutboxEntry>) -> HashSet<String> {
+    let runs = context.store.read(|state| state.unreaped_runs()).unwrap_or_default();
+    pending.map(|entry| entry.key.clone()).chain(runs.iter().filter_map(Run::status_key)).collect()
+}
+
+/// Whether any state would have made it under the same key: of what the forge shows, or at a schedule's time.
+fn may_be_a_lost_states(context: &Context, entry: &OutboxEntry) -> bool {
+    let is_a_note = matches!(entry.write, Write::Note { .. } | Write::Respond { .. });
+    let Some((id, _)) = entry.key.split_once("/step/") else { return is_a_note };
+    let run = || context.store.read(|state| id.parse().map_or(Ok(None), |id| state.run(&id))).ok().flatten();
+    (is_a_note || matches!(entry.write, Write::CreateIssue { .. }))
+        && run().is_some_and(|run| run.issue().is_none() && run.request().is_none())
 }
 
 /// `is_in_doubt` if a state that has since been replaced by a backup may have sent it.

@@ -196,12 +196,21 @@ impl MrWatch {
         let last_word = |notes: &[Note]| {
             notes.iter().filter(|note| note.is_comment() && people.is_bot(&note.author)).map(|note| note.id).max()
         };
-        let plain =
-            discussions.iter().filter(|thread| thread.is_plain).filter_map(|thread| last_word(&thread.notes)).max();
+        let plain = || discussions.iter().filter(|thread| thread.is_plain).flat_map(|thread| &thread.notes);
+        // The answer to a plain comment is another, which begins with its author. An order may have none of its own.
+        let has_an_answer = |note: &Note| {
+            let (is_an_order, to) =
+                (crate::instruction::mentions(&note.body, &people.bot), format!("@{}", note.author.username));
+            plain()
+                .filter(|it| it.id > note.id && it.is_comment() && people.is_bot(&it.author))
+                .any(|it| is_an_order || it.body.split_whitespace().next() == Some(&to))
+        };
         for thread in discussions {
-            let answer = if thread.is_plain { plain } else { last_word(&thread.notes) };
-            let answered = thread.notes.iter().filter(|note| note.resolved || Some(note.id) < answer);
-            self.handled_notes.extend(answered.map(|note| note.id));
+            let is_answered = |note: &&Note| match thread.is_plain {
+                true => has_an_answer(note),
+                false => note.resolved || Some(note.id) < last_word(&thread.notes),
+            };
+            self.handled_notes.extend(thread.notes.iter().filter(is_answered).map(|note| note.id));
         }
         self.having_read(discussions)
     }

@@ -1,6 +1,6 @@
 //! What comes of one note that is meant for the bot.
 
-use pinard_forge::{Change, Discussion, Edit, MrState, Note, User};
+use pinard_forge::{Change, Discussion, Edit, MergeRequest, MrState, Note, User};
 
 use super::{Context, Decision, Item, Observation, Ready, Start};
 use crate::{
@@ -260,6 +260,13 @@ impl Taking<'_> {
         instruction::is_an_override(&self.note.body, &self.context.people.bot)
     }
 
+    /// Whether a merge request that no run is on record for can be that of a lost state's.
+    fn is_a_forgotten_one(self, mr: &MergeRequest) -> bool {
+        self.context.people.is_bot(&mr.author)
+            && mr.state == MrState::Open
+            && !(mr.is_from_fork || crate::route::is_cuvee(&mr.source_branch) || self.note.internal)
+    }
+
     /// Whether an approver has said stop since.
     fn is_called_off(self) -> bool {
         let Self { note, observed, context: Context { people, .. } } = self;
@@ -283,6 +290,9 @@ impl Taking<'_> {
             (_, Item::Mr(_)) if is_watched => Outcome::Nothing,
             (Some(Instruction::Continue), _) if self.live_run().is_some() => Outcome::Nothing,
             (Some(Instruction::Continue), Item::Mr(_)) if self.context.own_run.is_some() => self.work(),
+            (Some(Instruction::Continue), Item::Mr(mr)) if self.is_a_forgotten_one(mr) => {
+                Outcome::Start(Start::Continue)
+            }
             (Some(Instruction::Continue), Item::Mr(_)) => refuse("I have nothing to continue here; tell me what to do"),
             (Some(Instruction::Continue), Item::Issue(..)) => self.work(),
             // The owner gate has it.

@@ -88,7 +88,12 @@ impl Run {
     pub fn status_note(&self, mr: Option<&MrWatch>, people: &People, dashboard: Option<&str>) -> Option<Effect> {
         let iid = self.assigned_issue().filter(|_| !self.is_superseded())?.iid;
         let write = Write::Note { on: ItemRef::Issue(iid), body: texts::status(self, mr, people, dashboard) };
-        Some(Effect::Rewrite(Intent { key: format!("{}#{iid}/status", self.vigne), vigne: self.vigne.clone(), write }))
+        Some(Effect::Rewrite(Intent { key: self.status_key()?, vigne: self.vigne.clone(), write }))
+    }
+
+    /// The outbox's key for the status note, which all runs of an issue share.
+    pub fn status_key(&self) -> Option<String> {
+        self.assigned_issue().map(|issue| format!("{}#{}/status", self.vigne, issue.iid))
     }
 
     /// Closes the merge request of the run that this one takes the place of.

@@ -20,8 +20,7 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
         services.change(|state| state.withdraw_entries(&format!("{}/step/", run.id()), "the run has ended"))?;
     }
     if *ending == Ending::Superseded {
-        let of_the_issue = run.assigned_issue().map(|issue| format!("{}#{}/status", run.vigne(), issue.iid));
-        for prefix in [format!("{}/", run.id()), format!("{}!", run.id())].into_iter().chain(of_the_issue) {
+        for prefix in [format!("{}/", run.id()), format!("{}!", run.id())].into_iter().chain(run.status_key()) {
             services.change(|state| state.withdraw_entries(&prefix, "the forge is ahead of it"))?;
         }
     }

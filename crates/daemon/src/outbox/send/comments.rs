@@ -2,7 +2,7 @@
 
 use pinard_forge::{DiffLine, ErrorKind, Marker, Note};
 use pinard_policy::{Write, digest};
-use pinard_runner::Result;
+use pinard_runner::{Result, recovery};
 use pinard_store::Receipt;
 use pinard_types::{ItemRef, Sha};
 
@@ -17,6 +17,13 @@ impl Sending<'_> {
     pub(super) async fn note(&self, on: ItemRef, body: &str) -> Result<Receipt> {
         let body = self.safe(body, &[]);
         if let Some(id) = self.entry.receipt.as_ref().and_then(|receipt| receipt.id) {
+            // The note may be all that shows how far a lost state has come.
+            if let (true, ItemRef::Issue(iid)) = (self.may_be_sent && self.entry.key.ends_with("/status"), on)
+                && recovery::has_a_later_status(self.context, &*self.context.repository(&self.entry.vigne)?, iid)
+                    .await?
+            {
+                return Ok(made(id));
+            }
             match self.api.edit_comment(on, id, &body).await {
                 Err(error) if error.kind == ErrorKind::NotFound => {}
                 edited => return Ok(edited.map(|()| made(id))?),

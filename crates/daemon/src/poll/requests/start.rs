@@ -12,7 +12,7 @@ use pinard_policy::{
 use pinard_runner::{Error, Order, Repository, Result, Runner, TEND, recovery};
 use pinard_types::{ItemRef, action::Spawn};
 
-use crate::poll::issues;
+use crate::poll::{issues, lost};
 
 struct Starting<'a> {
     runner: &'a Runner,
@@ -37,6 +37,7 @@ pub(super) async fn plan(
             Ok(Some(vec![Effect::Start(Box::new(Box::pin(starting.request(kind)).await?.into()))]))
         }
         (Start::Continue, Some((run, watch))) => Box::pin(starting.go_on(run, watch)).await,
+        (Start::Continue, None) if let Item::Mr(mr) = &observed.item => Box::pin(starting.take_up(mr)).await.map(Some),
         _ => Box::pin(starting.afresh()).await,
     }
 }
@@ -198,6 +199,23 @@ impl Starting<'_> {
         let hint = (!words.is_empty() && !is_for_the_fix).then(|| self.ready.as_event(&origin, on));
         let Some(start) = self.begin(run, issue, None).await? else { return Ok(None) };
         Ok(Some(start.into_iter().chain([Effect::WatchMr(new_watch.into()), said]).chain(hint).collect()))
+    }
+
+    /// A run of `tend` on the bot's merge request, whose own run a lost state had.
+    async fn take_up(&self, mr: &MergeRequest) -> Result<Vec<Effect>> {
+        let Ready { note, words, discussion, .. } = self.ready;
+        let tip = self.repository.api().await?.branch_tip(&mr.source_branch).await?;
+        let route = Route { parcelle: self.repository.vigne.name.to_string(), target: None };
+        let mut order = self.order(None, route, "");
+        order.spawn.args.insert("hint".into(), words.as_str().into());
+        let tip = tip.ok_or_else(|| Error::refused(HAS_CHANGED))?;
+        let (run, watch) = lost::tending(self.runner, self.repository, order, mr, tip).await?;
+        let watch = watch.continued_by(&run, note.id, &self.observed.discussions, self.context.people);
+        let (origin, on) = (run.origin(Some(&watch), self.context.now), ItemRef::Mr(mr.iid));
+        let said = origin
+            .write("continue", Write::Respond { on, discussion: discussion.clone(), body: texts::continuing(mr.iid) });
+        let hint = (!words.is_empty()).then(|| self.ready.as_event(&origin, on));
+        Ok([Effect::Start(run.into()), Effect::WatchMr(watch.into()), said].into_iter().chain(hint).collect())
     }
 
     /// It closes the merge request of the `previous` run.
