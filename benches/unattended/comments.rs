@@ -69,11 +69,13 @@ pub async fn with_latency(aoc: &str) -> bool {
     let (world, mrs) = with_runs(aoc, size("UNATTENDED_RUNS", 100), "5s", port).await;
     let (mut next, mut is_met) = (mrs.iter().cycle(), true);
     world.gitlab.set_latency(LATENCY);
-    for (how, interval, target) in [("polling", "1s", TARGET + Duration::from_secs(1)), ("webhooks", "30s", TARGET)] {
-        let settings = regex::Regex::new(r"poll_interval: \w+")
-            .unwrap()
-            .replace(&world.home.read("vignes.yaml"), format!("poll_interval: {interval}"))
-            .into_owned();
+    for (how, old, interval, target) in
+        [("polling", "5s", "1s", TARGET + Duration::from_secs(1)), ("webhooks", "1s", "30s", TARGET)]
+    {
+        let settings = world
+            .home
+            .read("vignes.yaml")
+            .replace(&format!("poll_interval: {old}"), &format!("poll_interval: {interval}"));
         let edits = world.log().matches("the edited settings are in force").count();
         world.home.write("vignes.yaml", &settings);
         world

@@ -83,7 +83,7 @@ impl<'a> Lease<'a> {
 
 /// Waits for a machine, until the step is cancelled.
 pub(crate) async fn lease<'a>(step: &'a Step, purpose: Purpose<'_>) -> Result<Lease<'a>> {
-    step.cancel.run_until_cancelled(find(step, purpose)).await.ok_or_else(TaskError::cancelled)?
+    step.cancel.run_until_cancelled(Box::pin(find(step, purpose))).await.ok_or_else(TaskError::cancelled)?
 }
 
 /// A lease for a git operation beside the run's worktree. None if there is no worktree to be had.

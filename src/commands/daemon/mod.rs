@@ -71,7 +71,7 @@ async fn work(vignoble: Vignoble, environment: &Environment, inherited: &Environ
     pid::claim(&vignoble, &setup.lock)?;
     // A killed daemon leaves its address behind, and another program may have that port by now.
     let _ = std::fs::remove_file(&address_file);
-    let started = stop.run_until_cancelled(Daemon::start(setup)).await.transpose();
+    let started = stop.run_until_cancelled(Box::pin(Daemon::start(setup))).await.transpose();
     let Some(daemon) = started.inspect_err(|_| pid::withdraw(&vignoble))? else { return Ok(()) };
 
     let server = serve::listen(&vignoble, dashboard).await?;

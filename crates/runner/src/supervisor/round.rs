@@ -37,7 +37,7 @@ pub(super) async fn round(
     let later = || Ok(Some(services.clock.after(services.settings().config.poll_interval)));
     let repairs = services.repository(run.vigne()).map(|repository| repository.repairs()).unwrap_or_default();
     let result = match run.phase() {
-        Phase::Reaping(ending) => reap::reap_worker(services, &run, ending).await.map(|()| None),
+        Phase::Reaping(ending) => Box::pin(reap::reap_worker(services, &run, ending)).await.map(|()| None),
         _ if !services.disk.has_room(services).await => return later(),
         _ => Box::pin(advance(services, run.clone(), news, restarted)).await,
     };
