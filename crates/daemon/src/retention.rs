@@ -68,7 +68,7 @@ pub(crate) fn sweep(
         }
     }
     if !args.dry_run
-        && let Err(error) = store.shrink()
+        && let Err(error) = store.shrink(!collected.runs.is_empty())
     {
         collected.problems.push(format!("the database is not made smaller: {error}"));
     }

@@ -10,7 +10,7 @@ use crate::{GitError, Mirror, Remote, names, transfer::TRACKING};
 /// A ref may move, or its commit vanish, between the list and its use.
 const TRIES: u32 = 4;
 /// Many loose refs slow every git command.
-pub(crate) const MOST_LOOSE: usize = 50;
+const MOST_LOOSE: usize = 50;
 
 type Refs = BTreeMap<String, String>;
 
@@ -105,16 +105,26 @@ impl Mirror {
         }
         // Git cannot turn a/b into a in one step.
         for orders in [removals, updates].into_iter().filter(|orders| !orders.is_empty()) {
-            self.git(&["update-ref", "--stdin"]).input(orders).bytes().await?;
-        }
-        if unmoved.len() > MOST_LOOSE {
-            self.pack_refs().await?;
+            self.update_refs(orders).await?;
         }
         Ok(moved.into_iter().all(|name| now.get(name) == listed.get(name)))
     }
 
     pub(crate) async fn fetched_refs(&self) -> Result<Refs, GitError> {
         self.refs(&[TRACKING, "refs/tags"]).await
+    }
+
+    /// Carries out orders for `git update-ref`. Many are synced as one packed file, and not each by itself.
+    pub(crate) async fn update_refs(&self, orders: String) -> Result<(), GitError> {
+        let update = self.git(&["update-ref", "--stdin"]);
+        if orders.lines().count() <= MOST_LOOSE {
+            return update.input(orders).bytes().await.map(drop);
+        }
+        // Removals rewrite the packed file, which must never be lost.
+        let only_adds = !orders.lines().any(|order| order.starts_with("delete "));
+        let update = if only_adds { update.setting("core.fsync", "none") } else { update };
+        update.input(orders).bytes().await?;
+        self.pack_refs().await
     }
 
     pub(crate) async fn pack_refs(&self) -> Result<(), GitError> {

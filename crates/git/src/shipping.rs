@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{GitError, Mirror, bundle::Check, fetch::MOST_LOOSE, names, submodules::HELD};
+use crate::{GitError, Mirror, bundle::Check, names, submodules::HELD};
 
 impl Mirror {
     /// Writes all that `wanted` leads to, less what a mirror has that holds `known`.
@@ -44,10 +44,7 @@ impl Mirror {
         let added =
             commits.difference(&before).map(|sha| Ok(format!("update refs/pinard/{HELD}/{0} {0}\n", names::sha(sha)?)));
         let removed = before.difference(commits).map(|sha| Ok(format!("delete refs/pinard/{HELD}/{sha}\n")));
-        let orders: String = added.chain(removed).collect::<Result<_, GitError>>()?;
-        let is_much = orders.lines().count() > MOST_LOOSE;
-        self.git(&["update-ref", "--stdin"]).input(orders).bytes().await?;
-        if is_much { self.pack_refs().await } else { Ok(()) }
+        self.update_refs(added.chain(removed).collect::<Result<_, GitError>>()?).await
     }
 
     /// The mirrors of its submodules and of theirs, parents first.

@@ -78,10 +78,12 @@ impl Transaction<'_> {
 
 impl Store {
     /// Gives the disk back what removed rows have left, if that is a fifth of the file.
-    pub fn shrink(&self) -> Result<()> {
+    ///
+    /// A row that has been cut short frees no page, so `has_cut_rows` counts for that much.
+    pub fn shrink(&self, has_cut_rows: bool) -> Result<()> {
         let db = self.0.lock();
         let pages = |which| db.pragma_query_value(None, which, |row| row.get::<_, i64>(0));
-        if pages("freelist_count")? * 5 > pages("page_count")? {
+        if has_cut_rows || pages("freelist_count")? * 5 > pages("page_count")? {
             db.execute_batch("VACUUM")?;
         }
         Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))?)
