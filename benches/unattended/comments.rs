@@ -37,7 +37,11 @@ async fn with_runs(aoc: &str, count: usize, poll_interval: &'static str, port: u
     .await;
     world.is_audited = false;
     world.home.write("vignes/pricing/processes/open.js", OPEN);
-    world.home.edit("vignes.yaml", "vignes:", &format!("webhooks: {{listen: {port}}}\nvignes:"));
+    world.home.edit(
+        "vignes.yaml",
+        "vignes:",
+        &format!("webhooks: {{listen: {port}}}\nlimits: {{review_rounds: 100}}\nvignes:"),
+    );
     world.home.set("PINARD_WEBHOOK_SECRET", SECRET);
     world.start_as(world.home.program(aoc, &["daemon"])).await;
     for _ in 0..count {
@@ -142,7 +146,7 @@ async fn write_branches(world: &World, numbers: std::ops::Range<usize>, text: &s
 }
 
 pub async fn with_branches(aoc: &str) -> bool {
-    const COMMENTS: usize = 9;
+    const COMMENTS: usize = 25;
     let mut worlds = vec![];
     for branches in [500, 5000] {
         let port = free_port();

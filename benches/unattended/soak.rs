@@ -67,7 +67,7 @@ pub async fn run() -> bool {
     let (model, [alice, mut bot]) =
         (ModelServer::start(script).await.unwrap(), ["alice", "pinard"].map(|name| gitlab.add_user(name)));
     gitlab.add_group_member("g", &alice, Role::Maintainer);
-    gitlab.add_group_member("g", &bot, Role::Developer);
+    gitlab.add_group_member("g", &bot, Role::Maintainer);
     let mut projects = vec![];
     for number in 0..VIGNES {
         projects.push(
@@ -95,12 +95,18 @@ pub async fn run() -> bool {
             opened += 1;
         }
         while daemon.advance(&clock, 30).await > 0 || issues.iter().any(|issue| issue.view().state == State::Opened) {
-            assert!(clock.now().duration_since(midnight).as_hours() < 2, "day {day} does not end");
+            if clock.now().duration_since(midnight).as_hours() >= 2 {
+                daemon.child.kill().await.unwrap();
+                panic!("day {day} does not end: {}", home.aoc(&["status"]).await.stdout);
+            }
             gitlab.idle().await;
             for mr in projects
                 .iter()
                 .filter_map(|project| project.merge_requests().pop())
-                .filter(|mr| mr.view().state == State::Opened)
+                // An approval in the very instant of a push could be for the commit before.
+                .filter(|mr| {
+                    mr.view().state == State::Opened && clock.now().duration_since(mr.view().updated_at).as_secs() > 1
+                })
             {
                 // It fails once it is approved.
                 _ = alice.approves(&mr).await;
@@ -135,6 +141,7 @@ pub async fn run() -> bool {
         .flat_map(|project| project.merge_requests())
         .filter(|mr| mr.view().state == State::Merged)
         .count();
+    assert_eq!(merged, VIGNES * (runs / VIGNES / soaked_daemon::ONE_IN));
     let [memory, disk] = [0, 1].map(|index| figures[1][index] as f64 / figures[0][index] as f64);
     println!(
         "{merged} merges; after a year, memory is {memory:.2} times and disk {disk:.2} times that of day {FIRST} (target {TARGET})"

@@ -11,13 +11,16 @@ use crate::world::{Clocked, eventually};
 
 pub const COMMAND: &str = "soaked-daemon";
 
+/// One run in this many has a merge request.
+pub const ONE_IN: usize = 20;
+
 /// Most runs only answer and close their issue. The others have a worktree, an agent, a merge request and `tend`.
 const WORK: &str = "
 import { defineTask } from '@a5c-ai/babysitter-sdk';
 const step = defineTask('step', (definition) => definition);
 export async function process(inputs, ctx) {
   const act = (name, args) => ctx.task(step, { kind: 'action', action: { name, args } });
-  if (Number(inputs.issueId) % 50) return act('update_issue', { comment: 'That is so already.', state: 'closed' });
+  if (Number(inputs.issueId) % 20) return act('update_issue', { comment: 'That is so already.', state: 'closed' });
   await ctx.task(step, { kind: 'agent', agent: { prompt: 'Work.', outputSchema: { type: 'object' } } });
   await act('open_mr', { title: 'Work' });
 }";

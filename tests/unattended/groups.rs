@@ -48,6 +48,7 @@ async fn a_group_covers_its_projects_as_they_come_and_go_but_for_those_excluded(
     world.home.write("vignes/acme/processes/swe.js", WAIT);
     let doctor = world.aoc(&["doctor"]).await.stdout;
     assert!(doctor.contains("acme/* covers: acme-api\n") && !doctor.contains("acme-api: role"), "{doctor}");
+    assert!(doctor.contains(" of 2 vigne(s) are well"), "{doctor}");
 
     world.start().await;
     world.run_shows("acme-api-swe-1", "waiting_for", "In acme/api?").await;

@@ -32,7 +32,8 @@ fn remedy(said: &str, apparmor: bool, container: bool) -> &'static str {
         "Check that the folders named in the `sandbox` setting can be read by this user"
     } else if container {
         "This container forbids nested namespaces. Start it with `--security-opt seccomp=unconfined --security-opt \
-         apparmor=unconfined --security-opt systempaths=unconfined`"
+         apparmor=unconfined --security-opt systempaths=unconfined`, in Podman with `--security-opt \
+         'unmask=/proc/*'`"
     } else if apparmor {
         "AppArmor restricts user namespaces here, as on Ubuntu 24.04. Write `abi <abi/4.0>, profile bwrap \
          /usr/bin/bwrap flags=(unconfined) { userns, }` to /etc/apparmor.d/bwrap and run `sudo systemctl reload \

@@ -41,6 +41,7 @@ pub(super) async fn cover(
             names => Finding::Ok(format!("{} covers: {names}", group.repo)),
         };
         report.add("groups", None, finding);
+        report.groups.push(group.name.to_string());
     }
     config
 }

@@ -52,13 +52,15 @@ pub struct Report {
     pub forge: Option<&'static str>,
     /// What is well is not printed.
     pub is_brief: bool,
+    /// The names of the vignes that stand for a group, whose projects are counted in their place.
+    pub groups: Vec<String>,
     json: bool,
     checks: Vec<Check>,
 }
 
 impl Report {
     pub fn new(json: bool) -> Self {
-        Self { forge: None, is_brief: false, json, checks: vec![] }
+        Self { forge: None, is_brief: false, groups: vec![], json, checks: vec![] }
     }
 
     pub fn add(&mut self, check: &'static str, vigne: Option<&str>, finding: Finding) {
@@ -97,7 +99,12 @@ impl Report {
     fn summary(&self) -> String {
         let count = |is_it: fn(&Finding) -> bool| self.checks.iter().filter(|check| is_it(&check.finding)).count();
         let is_unwell = |check: &&Check| matches!(check.finding, Finding::Failed(_) | Finding::Warning(_));
-        let vignes: BTreeSet<_> = self.checks.iter().filter_map(|check| check.vigne.as_ref()).collect();
+        let vignes: BTreeSet<_> = self
+            .checks
+            .iter()
+            .filter_map(|check| check.vigne.as_ref())
+            .filter(|it| !self.groups.contains(it))
+            .collect();
         let unwell: BTreeSet<_> =
             self.checks.iter().filter(is_unwell).filter_map(|check| check.vigne.as_ref()).collect();
         let has_passed = |vigne: &&&String| {
