@@ -10,7 +10,7 @@ use tokio::{
     process::{Child, ChildStdout},
 };
 
-use crate::{size, soaked_daemon, world::Home};
+use crate::{size, soaked_daemon, world::{Home, eventually}};
 
 const DAYS: usize = 365;
 /// The first day on which retention has had a whole period.
@@ -125,6 +125,9 @@ pub async fn run() -> bool {
         }
         if day == FIRST || day == DAYS || day % 30 == 0 {
             let used = |path: &str| pinard_git::used_bytes(&[home.path(path)]);
+            // The day's collection begins now, and ends by emptying the database's log. Each figure is taken after it.
+            let is_collected = async || (used(".state/state.db-wal") < 1 << 20).then_some(());
+            assert!(eventually(is_collected).await.is_some(), "day {day} is not collected");
             // The reserve has the same size throughout, and would hide growth.
             let (memory, disk) = (daemon.resident_bytes(), used("") - used(".state/reserve"));
             let parts = [".state/state.db", ".state/mirrors", "parcelles"].map(|path| used(path) >> 10);

@@ -66,6 +66,7 @@ async fn a_broken_file_does_not_keep_the_other_from_being_checked() {
     world.home.set("PINARD_GITLAB_TOKEN", "");
     assert!(failures(&world).await.starts_with("token: the GitLab token is missing"));
     assert!(findings(&world, &[], "ok").await.contains(&"model: scripted answers".into()));
+    assert!(world.aoc(&["doctor"]).await.stdout.contains("\n0 of 1 vigne(s) are well"));
 }
 
 #[tokio::test]

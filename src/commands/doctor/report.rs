@@ -107,8 +107,10 @@ impl Report {
             .collect();
         let unwell: BTreeSet<_> =
             self.checks.iter().filter(is_unwell).filter_map(|check| check.vigne.as_ref()).collect();
+        // The push comes last of the checks that need the forge.
         let has_passed = |vigne: &&&String| {
-            self.checks.iter().any(|it| it.vigne.as_ref() == Some(**vigne) && matches!(it.finding, Finding::Ok(_)))
+            let mut own = self.checks.iter().filter(|it| it.vigne.as_ref() == Some(**vigne));
+            own.any(|it| it.check == "push" && matches!(it.finding, Finding::Ok(_)))
         };
         format!(
             "{} of {} vigne(s) are well. {} check(s) passed, {} warned, {} failed.",
