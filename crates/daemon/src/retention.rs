@@ -18,7 +18,7 @@ const MOST_AHEAD: Duration = Duration::from_hours(1);
 
 /// Collects at the start, and then daily.
 pub(crate) async fn forever(runner: &Arc<Runner>) {
-    loop {
+    let collect = async || {
         // Nobody is watching, so one clock's word is not enough.
         if runner.settings().forge_time().is_some() {
             let collected =
@@ -27,7 +27,10 @@ pub(crate) async fn forever(runner: &Arc<Runner>) {
                 });
             runner.report("removing old runs", collected);
         }
-        runner.clock.sleep(DAY).await;
+    };
+    loop {
+        // Side by side, so that it keeps its time of day.
+        tokio::join!(runner.clock.sleep(DAY), collect());
     }
 }
 
