@@ -20,6 +20,7 @@ mod first_steps;
 mod fleet;
 mod formats;
 mod gitea;
+mod github;
 mod issues;
 mod llama;
 mod machine_faults;

@@ -31,7 +31,7 @@ pub enum Args {
         /// With 'group/*': a project or a subgroup to leave out, in which * stands for anything
         #[arg(long, value_name = "PATTERN")]
         exclude: Vec<String>,
-        /// gitlab or gitea; by default the one that vignes.yaml names at its top
+        /// gitlab, github or gitea; by default the one that vignes.yaml names at its top
         #[arg(long, value_name = "KIND", value_parser = |kind: &str| Provider::try_from(kind.to_owned()))]
         forge: Option<Provider>,
         /// A local checkout, to speed up the first clone

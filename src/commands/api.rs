@@ -10,7 +10,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// What follows /api/v4/ on GitLab, or /api/v1/ on Gitea
+    /// What follows /api/v4/ on GitLab, /api/v1/ on Gitea, or the API's address on GitHub, such as `graphql`
     path: String,
     /// By default GET, or POST if there is a field
     #[arg(short = 'X', long)]
@@ -31,6 +31,8 @@ impl Args {
                 let said = body["message"].as_str().map_or_else(|| body.to_string(), str::to_owned);
                 return Err(Failure::failed(format!("{said} (HTTP {status})")));
             }
+            // GraphQL answers a refusal with 200.
+            _ if let Some(said) = body["errors"][0]["message"].as_str() => return Err(Failure::failed(said)),
             Value::String(text) => output::print(text),
             body => output::print_json(&body),
         }

@@ -50,6 +50,11 @@ fn variables(account: &Account, role: Role, environment: &Environment) -> Outcom
             ("GITLAB_TOKEN", token),
         ],
         Provider::Gitea => vec![("GITEA_SERVER_URL", Some(&*account.url)), ("GITEA_SERVER_TOKEN", token)],
+        Provider::GitHub if account.host() == "github.com" => vec![("GH_TOKEN", token)],
+        Provider::GitHub if account.host().ends_with(".ghe.com") => {
+            vec![("GH_HOST", Some(account.host())), ("GH_TOKEN", token)]
+        }
+        Provider::GitHub => vec![("GH_HOST", Some(account.host())), ("GH_ENTERPRISE_TOKEN", token)],
     };
     let key = account.ssh_key.as_ref().map(|key| quoted(&key.to_string_lossy())).transpose()?;
     let ssh = key.map(|key| format!("ssh -i {key} -o IdentitiesOnly=yes"));

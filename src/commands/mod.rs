@@ -44,7 +44,7 @@ use serde_json::{Map, Value};
 
 use crate::failure::Outcome;
 
-/// Pinard turns issues on GitLab or Gitea into merged merge requests. `aoc demo` shows how.
+/// Pinard turns issues on GitLab, GitHub or Gitea into merged merge requests. `aoc demo` shows how.
 #[derive(Parser)]
 #[command(
     name = "aoc",

@@ -1,25 +1,23 @@
 //! `glab` in a task: runs the real one against a loopback port of its own, behind which is the broker.
 
 use std::{
-    env,
     ffi::OsString,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use axum::{
-    Json, Router,
+    Router,
     body::Bytes,
     extract::State,
-    http::{HeaderMap, Method, StatusCode, Uri},
-    response::{IntoResponse, Response},
+    http::{HeaderMap, Method, Uri},
+    response::Response,
 };
-use pinard_types::{ApiReply, ApiRequest, BrokerRequest, Whereabouts};
+use pinard_types::{BrokerRequest, Whereabouts};
 use pinard_worker::listener;
-use serde_json::{Map, Value, json};
 use tokio::{net::TcpListener, process::Command};
 
-use super::request;
+use super::{client, request};
 use crate::failure::{Failure, Outcome};
 
 struct Relay {
@@ -29,7 +27,7 @@ struct Relay {
 }
 
 pub(super) async fn run(sockets: &Path, args: &[OsString]) -> Outcome {
-    let program = real_glab()?;
+    let program = client::installed("glab")?;
     let Whereabouts { host, repo } = request(sockets, BrokerRequest::Locate).await?;
     let args = without_hostname(args, &host)?;
     let secret = listener::secret(sockets).map_err(Failure::at(sockets))?;
@@ -55,20 +53,8 @@ pub(super) async fn run(sockets: &Path, args: &[OsString]) -> Outcome {
     std::process::exit(status.code().unwrap_or(1))
 }
 
-fn real_glab() -> Outcome<PathBuf> {
-    let (own, path) = (super::program()?, env::var_os("PATH").unwrap_or_default());
-    let is_real = |file: &PathBuf| file.canonicalize().is_ok_and(|file| file != own && file.is_file());
-    env::split_paths(&path).map(|folder| folder.join("glab")).find(is_real).ok_or_else(|| {
-        Failure::failed(
-            "glab is not installed where the sandbox can see it. Use Pinard's actions instead, or have the operator \
-             install it and name its folder in sandbox.read_only",
-        )
-    })
-}
-
 /// glab would go straight to a host that is named, and refuses one with a port.
 fn without_hostname(args: &[OsString], host: &str) -> Outcome<Vec<OsString>> {
-    let bare = |host: &str| host.rsplit("://").next().unwrap_or(host).split([':', '/']).next().map(str::to_lowercase);
     let (mut kept, mut args) = (Vec::new(), args.iter());
     while let Some(arg) = args.next() {
         let named = match arg.to_str() {
@@ -77,7 +63,7 @@ fn without_hostname(args: &[OsString], host: &str) -> Outcome<Vec<OsString>> {
         };
         match named {
             None => kept.push(arg.clone()),
-            Some(name) if bare(name) == bare(host) => {}
+            Some(name) if client::host_name(name) == client::host_name(host) => {}
             Some(name) => return Err(Failure::failed(format!("this run can reach only {host}, and not {name}"))),
         }
     }
@@ -86,29 +72,10 @@ fn without_hostname(args: &[OsString], host: &str) -> Outcome<Vec<OsString>> {
 
 async fn relay(State(relay): State<Arc<Relay>>, method: Method, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
     let token = headers.get("private-token").or(headers.get("authorization")).map_or(&[][..], |it| it.as_bytes());
-    let refusal = |status, message: String| ApiReply { status, body: json!({"message": message}) };
-    let reply = if listener::is_secret(token.strip_prefix(b"Bearer ").unwrap_or(token), &relay.secret) {
-        let asked = request(&relay.sockets, BrokerRequest::Api(api_request(&method, &uri, &body))).await;
-        asked.unwrap_or_else(|error| refusal(403, error.to_string()))
-    } else {
-        refusal(401, "401 Unauthorized".into())
-    };
-    let status = StatusCode::from_u16(reply.status).unwrap_or(StatusCode::BAD_GATEWAY);
-    match reply.body {
-        Value::String(text) => (status, text).into_response(),
-        body => (status, Json(body)).into_response(),
+    if !listener::is_secret(token.strip_prefix(b"Bearer ").unwrap_or(token), &relay.secret) {
+        return client::response(client::refusal(401, "401 Unauthorized"));
     }
-}
-
-fn api_request(method: &Method, uri: &Uri, body: &[u8]) -> ApiRequest {
-    let form = |bytes: &[u8]| -> Map<String, Value> {
-        let pairs = url::form_urlencoded::parse(bytes);
-        pairs.map(|(name, value)| (name.trim_end_matches("[]").to_owned(), value.into())).collect()
-    };
-    let mut params = form(uri.query().unwrap_or_default().as_bytes());
-    params.extend(serde_json::from_slice::<Map<_, _>>(body).unwrap_or_else(|_| form(body)));
-    let path = uri.path().strip_prefix("/api/v4/").unwrap_or(uri.path());
-    ApiRequest { method: method.to_string(), path: path.to_owned(), params }
+    client::response(client::ask(&relay.sockets, client::api_request(&method, &uri, &body, "/api/v4/")).await)
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! What `aoc` does inside a task's sandbox, where the socket folder is its only way out.
 
+mod client;
+mod gh;
 mod git;
 mod glab;
 mod mcp;
@@ -47,6 +49,7 @@ pub async fn helper(sockets: &Path) -> Option<Outcome> {
     let (program, args) = args.split_first()?;
     match (Path::new(program).file_name()?.to_str()?, args) {
         ("git-remote-pinard", _) => Some(git::converse(sockets).await),
+        ("gh", args) => Some(gh::run(sockets, args).await),
         ("glab", args) => Some(glab::run(sockets, args).await),
         (_, [command]) if command == "mcp" => Some(mcp::relay(sockets).await),
         (_, [command]) if command == "sign" => Some(sign::run(sockets).await),

@@ -1,5 +1,6 @@
-//! What `git`, `glab` and `aoc` can do inside the sandbox.
+//! What `git`, `glab`, `gh` and `aoc` can do inside the sandbox.
 
+mod gh;
 mod git;
 mod glab;
 
@@ -28,8 +29,12 @@ pub fn assert_has(text: &str, part: &str) {
 
 #[tokio::test]
 async fn aoc_acts_for_the_run_and_never_for_an_operator() {
-    let commands =
-        ["aoc notify 'Halfway there'".into(), format!("aoc stop {RUN}"), "aoc spawn --project pricing".into()];
+    let commands = [
+        "aoc notify 'Halfway there'".into(),
+        format!("aoc stop {RUN}"),
+        "aoc spawn --project pricing".into(),
+        "echo $(ls $PINARD_SOCKETS/bin)".into(),
+    ];
     let script = implementing(commands.iter().map(|it: &String| Turn::bash(it)).chain([Turn::write("NOTES.md", "x")]));
     let world = World::with(crate::world::Plan { script, ..Default::default() }).await;
     world.owners_issue().await;
@@ -40,4 +45,6 @@ async fn aoc_acts_for_the_run_and_never_for_an_operator() {
     let told = told(&world, "implement");
     assert_has(&told[1], "there is no action \"kill_worker\" here");
     assert_has(&told[2], "there is no action \"start_run\" here");
+    // Only on GitHub does it also stand in for gh.
+    assert_has(&told[3], "aoc git-remote-pinard glab");
 }

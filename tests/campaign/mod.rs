@@ -4,11 +4,12 @@
 
 mod crew;
 mod gitea;
+mod github;
 mod outcome;
 mod people;
 mod restarts;
 mod saboteur;
-
+mod team;
 mod witness;
 mod work;
 

@@ -115,7 +115,8 @@ impl Faults for Saboteur {
 
     fn decide(&self, peer: Peer, line: &str) -> Fate {
         let mut state = self.state();
-        let is_write = peer != Peer::Model && is_write(line);
+        // In a campaign, every request to GraphQL is a query.
+        let is_write = peer != Peer::Model && is_write(line) && kind(line) != "POST graphql";
         let fate = match state.silence {
             // A daemon that has yet to reach the forge once takes a fault for a wrong address, and says so.
             _ if state.kills_left == 0 || (state.writes.is_empty() && !is_write) => Fate::Pass,

@@ -47,7 +47,7 @@ async fn on_a_terminal_it_asks_and_never_shows_a_secret() {
     let mut terminal = terminal.stdin(Stdio::piped()).stdout(screen).spawn().unwrap();
     let mut keyboard = terminal.stdin.take().unwrap();
     for (question, answer) in [
-        ("gitlab or gitea [gitlab]", ""),
+        ("gitlab, github or gitea [gitlab]", ""),
         ("host name", "127.0.0.1:1"),
         ("username", "alice"),
         ("first repository", "api"),

@@ -129,7 +129,10 @@ fn the_keys_are_those_that_the_files_have() {
         include_str!("../../crates/config/src/account.rs"),
         include_str!("../../crates/config/src/nats.rs")
     );
-    assert_agree(written_keys("credentials.yaml"), struct_keys(credentials, "CredentialsFile"));
+    let mut keys = struct_keys(credentials, "CredentialsFile");
+    // The forges share one struct, and the others refuse these.
+    keys.retain(|key| !key.contains(".app_") || key.starts_with("github."));
+    assert_agree(written_keys("credentials.yaml"), keys);
     let parcelles = include_str!("../../crates/config/src/parcelles.rs");
     assert_agree(written_keys("parcelle.yaml"), struct_keys(parcelles, "ParcelleFile"));
 }

@@ -41,10 +41,12 @@ pub async fn an_approver_is_answered_a_member_is_told_who_can_ask_and_nobody_els
     team.model.set_script(World::script().task("answer", answers("At the end.")).then("answer", answers(code)));
     let other = ItemRef::Issue(team.opens_issue(ALICE, "Rounding", "@pinard where is it rounded?").await);
     team.bot_says(other, "At the end.", 1).await;
-    team.hides_the_code_from_carol().await;
+    if F::CAN_HIDE_CODE {
+        team.hides_the_code_from_carol().await;
+    }
     team.follows_up(ALICE, other, "And VAT?").await;
     let hidden = team.bot_says(other, "It is `price.sh`", 1).await;
-    assert!(!hidden.contains("total") && hidden.contains("I have left out code"), "{hidden}");
+    assert_eq!([!hidden.contains("total"), hidden.contains("I have left out code")], [F::CAN_HIDE_CODE; 2], "{hidden}");
     assert!(team.prompt_of("answer").contains("At the end."));
 
     audit(&team, &[on, other]).await;

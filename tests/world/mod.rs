@@ -3,6 +3,7 @@
 mod aoc;
 pub mod audit;
 mod clocked;
+pub mod contract;
 mod daemon;
 pub mod fleet;
 #[macro_use]

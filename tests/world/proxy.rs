@@ -10,6 +10,7 @@ use tokio::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Peer {
     GitLab,
+    GitHub,
     Gitea,
     Model,
 }
@@ -129,6 +130,8 @@ fn blocked(peer: Peer, is_api: bool) -> Vec<u8> {
             r#"{"message":"This account is prohibited from signing in, please contact your site administrator."}"#,
         ),
         (Peer::Gitea, false) => ("text/plain", "Your account is disabled."),
+        (Peer::GitHub, true) => ("application/json", r#"{"message":"Sorry. Your account was suspended."}"#),
+        (Peer::GitHub, false) => ("text/plain", "Your account is suspended."),
         (_, true) => ("application/json", r#"{"message":"403 Forbidden - Your account has been blocked."}"#),
         (_, false) => ("text/plain", "Your account has been blocked."),
     };
@@ -147,10 +150,12 @@ pub fn kind(line: &str) -> String {
     let mut words = line.split([' ', '?']);
     let (method, path) = (words.next().unwrap(), words.next().unwrap());
     let names: Vec<_> = path.split('/').skip(3).filter(|part| !part.contains(|c: char| c.is_ascii_digit())).collect();
-    format!("{method} {}", names.join("/").trim_start_matches("projects/").trim_start_matches("repos/cellar/pricing/"))
+    let route = if path == "/api/graphql" { "graphql".into() } else { names.join("/") };
+    let projects = ["projects/", "repos/cellar/pricing/", "repositories/"];
+    format!("{method} {}", projects.iter().find_map(|it| route.strip_prefix(it)).unwrap_or(&route))
 }
 
-/// Whether a request may change anything on a forge.
+/// Whether a request may change anything on a forge. Its first line does not tell a GraphQL query from a mutation.
 pub fn is_write(line: &str) -> bool {
     !line.starts_with("GET") && !line.contains("git-upload-pack")
 }

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 
-use crate::{ConfigError, Environment, Provider, forms::username};
+use crate::{ConfigError, Environment, Provider, forms::username, yaml};
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub(crate) struct ForgeSection {
@@ -25,6 +25,28 @@ pub(crate) struct ForgeSection {
     git_email: Option<String>,
     reviewer: Option<String>,
     ca_file: Option<String>,
+    /// These three are for a GitHub App, in the place of a token.
+    app_id: Option<AppId>,
+    app_key: Option<String>,
+    app_label: Option<String>,
+}
+
+/// An App has a number, and also a client id that does as well.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum AppId {
+    Number(u64),
+    Text(String),
+}
+
+/// A GitHub App that is the bot.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct App {
+    pub id: String,
+    /// The file with its private key.
+    pub key: PathBuf,
+    /// An App cannot be assigned, so this label stands for that.
+    pub label: String,
 }
 
 /// One forge's section of credentials.yaml, with its tokens.
@@ -38,7 +60,9 @@ pub struct Account {
     pub url: String,
     /// The account that the token is expected to belong to.
     pub user: Option<String>,
+    /// Or an App's private key.
     pub token: SecretString,
+    pub app: Option<App>,
     /// The variable that the token came from.
     pub token_env: String,
     /// The variable with the owner's own token, which no worker may ever get.
@@ -61,13 +85,36 @@ impl ForgeSection {
             .chain(self.owner_token_env.clone())
     }
 
-    pub fn ssh_keys(&self) -> impl Iterator<Item = &String> {
-        self.ssh_key.iter().chain(&self.signing_key)
+    pub fn key_files(&self) -> impl Iterator<Item = &String> {
+        self.ssh_key.iter().chain(&self.signing_key).chain(&self.app_key)
+    }
+
+    fn app(&mut self, provider: Provider, environment: &Environment) -> Result<Option<App>, ConfigError> {
+        let (file, section) = (environment.credentials_path(), provider.key());
+        let wrong = |problem: &str| Err(ConfigError::at(&file, problem));
+        let key = environment.existing_file(&file, &format!("{section}.app_key"), self.app_key.take())?;
+        match (self.app_id.take(), key, self.app_label.take().map(|label| label.trim().to_owned())) {
+            (None, None, None) => Ok(None),
+            _ if provider != Provider::GitHub => {
+                wrong(&format!("only GitHub has Apps; remove the `app_` keys from `{section}`"))
+            }
+            (.., Some(label)) if label.is_empty() || label.contains(',') => {
+                wrong("github.app_label must be the name of one label, with no comma in it")
+            }
+            (Some(id), Some(key), label) => {
+                let id = match id {
+                    AppId::Number(number) => number.to_string(),
+                    AppId::Text(text) => text.trim().to_owned(),
+                };
+                Ok(Some(App { id, key, label: label.unwrap_or("pinard".into()) }))
+            }
+            _ => wrong("an App needs both github.app_id and github.app_key, the .pem file from its settings"),
+        }
     }
 
     /// `host` and `owner` count if the section names none.
     pub fn check(
-        self,
+        mut self,
         provider: Provider,
         host: Option<&str>,
         owner: Option<&str>,
@@ -75,7 +122,9 @@ impl ForgeSection {
     ) -> Result<Account, ConfigError> {
         let (file, name, key) = (environment.credentials_path(), provider.name(), provider.key());
         let wrong = |problem: String| ConfigError::at(&file, problem);
-        let host = self.host.as_deref().or(host);
+        let app = self.app(provider, environment)?;
+        // A GitLab is so often a company's own that its token must not go to gitlab.com by an oversight.
+        let host = self.host.as_deref().or(host).or(provider.usual_host().filter(|_| provider == Provider::GitHub));
         let host =
             host.ok_or_else(|| wrong(format!("no {name} is named; add `{key}: {{host: {key}.example.com}}`")))?;
         let token_env = self.token_env.unwrap_or(provider.token_variable().into());
@@ -84,7 +133,8 @@ impl ForgeSection {
                 return Err(wrong(format!("{key}.{field} must be the name of a variable, not the token itself")));
             }
         }
-        let token = environment.secret(&token_env).ok_or_else(|| {
+        let key_text = app.as_ref().map(|app| yaml::read_text(&app.key)).transpose()?;
+        let token = key_text.map(Into::into).or_else(|| environment.secret(&token_env)).ok_or_else(|| {
             ConfigError(format!(
                 "the {name} token is missing: set {token_env} to the bot's access token (scopes: {}), in the \
                  environment or in {}",
@@ -96,7 +146,7 @@ impl ForgeSection {
         Ok(Account {
             provider,
             url: provider.url(host).map_err(wrong)?,
-            user: self.user.as_deref().and_then(username),
+            user: self.user.as_deref().map(|name| name.trim().trim_end_matches("[bot]")).and_then(username),
             ssh_key: environment.existing_file(&file, &format!("{key}.ssh_key"), self.ssh_key)?,
             signing_key: environment.existing_file(&file, &format!("{key}.signing_key"), self.signing_key)?,
             ca_file: environment.existing_file(&file, &format!("{key}.ca_file"), self.ca_file)?,
@@ -108,6 +158,7 @@ impl ForgeSection {
             file,
             owner,
             token,
+            app,
             token_env,
         })
     }
@@ -122,7 +173,7 @@ impl Account {
     /// Whether both sign in in the same way, and expect the same account.
     pub fn signs_in_as(&self, other: &Self) -> bool {
         self.token.expose_secret() == other.token.expose_secret()
-            && (&self.user, &self.ca_file) == (&other.user, &other.ca_file)
+            && (&self.user, &self.ca_file, &self.app) == (&other.user, &other.ca_file, &other.app)
     }
 
     /// The address of the page on which a token is made.
@@ -132,7 +183,14 @@ impl Account {
 
     /// What to say when the forge does not take the token.
     pub fn token_refused(&self, cause: impl Display) -> String {
-        format!("the token in {} does not work ({cause}); {}", self.token_env, self.how_to_renew())
+        match &self.app {
+            Some(App { id, key, .. }) => format!(
+                "the App {id} cannot do its work with the key in {} ({cause}); check its id, its permissions and where it is \
+                 installed, or put a new private key in that file",
+                key.display()
+            ),
+            None => format!("the token in {} does not work ({cause}); {}", self.token_env, self.how_to_renew()),
+        }
     }
 
     pub fn token_expires(&self, day: impl Display) -> String {
@@ -141,9 +199,10 @@ impl Account {
 
     fn how_to_renew(&self) -> String {
         format!(
-            "make a new one for the bot at {} with the scopes {}, and set that variable to it, in the environment or in {}",
+            "make a new one for the bot at {} with the scopes {}{}, and set that variable to it, in the environment or in {}",
             self.token_page(),
             self.provider.scopes_in_words(),
+            self.provider.permissions().map(|them| format!(" (a fine-grained one needs {them})")).unwrap_or_default(),
             env_file(&self.file).display()
         )
     }

@@ -22,6 +22,7 @@ struct CredentialsFile {
     owner: Option<String>,
     gitlab: Option<ForgeSection>,
     gitea: Option<ForgeSection>,
+    github: Option<ForgeSection>,
     nats: Option<NatsSection>,
 }
 
@@ -38,7 +39,7 @@ pub struct Credentials {
     pub warnings: Vec<String>,
     /// With the forge that each is for, whether or not this vignoble uses it.
     token_variables: BTreeMap<String, Provider>,
-    ssh_keys: Vec<PathBuf>,
+    key_files: Vec<PathBuf>,
 }
 
 impl Credentials {
@@ -55,9 +56,12 @@ impl Credentials {
             return Err(ConfigError::at(&file, format!("this file does not exist; {remedy}")));
         }
         let mut warnings = vec![];
-        let CredentialsFile { owner, gitlab, gitea, nats } =
+        let CredentialsFile { owner, gitlab, gitea, github, nats } =
             yaml::parse(&file, &yaml::read_text(&file)?, &mut warnings)?;
-        let (sections, nats) = ([(Provider::GitLab, gitlab), (Provider::Gitea, gitea)], nats.unwrap_or_default());
+        let (sections, nats) = (
+            [(Provider::GitLab, gitlab), (Provider::Gitea, gitea), (Provider::GitHub, github)],
+            nats.unwrap_or_default(),
+        );
         let written: BTreeSet<_> = sections.iter().filter(|(_, section)| section.is_some()).map(|it| it.0).collect();
         let used = config.map_or(written.clone(), Config::providers);
         let used = if used.is_empty() { [Provider::default()].into() } else { used };
@@ -75,7 +79,7 @@ impl Credentials {
             accounts: BTreeMap::new(),
             nats: None,
             token_variables: BTreeMap::new(),
-            ssh_keys: vec![],
+            key_files: vec![],
             file: file.clone(),
             warnings,
         };
@@ -83,8 +87,8 @@ impl Credentials {
             let (host, section) = (config.and_then(|config| config.hosts.get(&provider)), section.unwrap_or_default());
             credentials.token_variables.extend(section.token_variables(provider).map(|name| (name, provider)));
             credentials
-                .ssh_keys
-                .extend(section.ssh_keys().map(|key| environment.path(key, file.parent().unwrap_or(&file))));
+                .key_files
+                .extend(section.key_files().map(|key| environment.path(key, file.parent().unwrap_or(&file))));
             if !used.contains(&provider) {
                 continue;
             }
@@ -110,9 +114,9 @@ impl Credentials {
     pub fn variables_with_tokens(environment: &Environment) -> Vec<String> {
         let file = environment.credentials_path();
         let written = yaml::read_text(&file).and_then(|text| yaml::parse(&file, &text, &mut vec![]));
-        let CredentialsFile { gitlab, gitea, .. } = written.unwrap_or_default();
+        let CredentialsFile { gitlab, gitea, github, .. } = written.unwrap_or_default();
         let mut variables = vec!["PINARD_OWNER_GITLAB_TOKEN".into()];
-        for (provider, section) in [(Provider::GitLab, gitlab), (Provider::Gitea, gitea)] {
+        for (provider, section) in [(Provider::GitLab, gitlab), (Provider::Gitea, gitea), (Provider::GitHub, github)] {
             variables.extend(
                 section.unwrap_or_default().token_variables(provider).chain([provider.token_variable().into()]),
             );
@@ -141,7 +145,7 @@ impl Credentials {
     /// The files that hold secrets, which no task may see.
     pub fn secret_files(&self) -> Vec<PathBuf> {
         let of_nats = self.nats.as_ref().and_then(|nats| nats.credentials.clone());
-        [self.file.clone(), env_file(&self.file)].into_iter().chain(self.ssh_keys.clone()).chain(of_nats).collect()
+        [self.file.clone(), env_file(&self.file)].into_iter().chain(self.key_files.clone()).chain(of_nats).collect()
     }
 }
 

@@ -28,7 +28,7 @@ mod yaml;
 #[cfg(test)]
 mod tests;
 
-pub use account::Account;
+pub use account::{Account, App};
 pub use credentials::{Credentials, env_file_variables, load_env_file};
 pub use dashboard::Dashboard;
 pub use edit::{NewVigne, Starter, add_vigne, remove_vigne, starter_credentials, starter_vignes};

@@ -11,16 +11,18 @@ pub enum Provider {
     #[default]
     GitLab,
     Gitea,
+    GitHub,
 }
 
 impl Provider {
-    pub const ALL: [Self; 2] = [Self::GitLab, Self::Gitea];
+    pub const ALL: [Self; 3] = [Self::GitLab, Self::Gitea, Self::GitHub];
 
     /// Its section in credentials.yaml, and its word in `pressoir.provider`.
     pub fn key(self) -> &'static str {
         match self {
             Self::GitLab => "gitlab",
             Self::Gitea => "gitea",
+            Self::GitHub => "github",
         }
     }
 
@@ -28,6 +30,7 @@ impl Provider {
         match self {
             Self::GitLab => "GitLab",
             Self::Gitea => "Gitea",
+            Self::GitHub => "GitHub",
         }
     }
 
@@ -36,6 +39,7 @@ impl Provider {
         match self {
             Self::GitLab => "PINARD_GITLAB_TOKEN",
             Self::Gitea => "PINARD_GITEA_TOKEN",
+            Self::GitHub => "PINARD_GITHUB_TOKEN",
         }
     }
 
@@ -44,6 +48,7 @@ impl Provider {
         match self {
             Self::GitLab => &["api", "write_repository"],
             Self::Gitea => &["write:repository", "write:issue", "read:user", "read:organization"],
+            Self::GitHub => &["repo", "workflow"],
         }
     }
 
@@ -57,7 +62,7 @@ impl Provider {
     pub fn api_scopes(self) -> String {
         match self {
             Self::GitLab => "the scope api".into(),
-            Self::Gitea => format!("the scopes {}", self.scopes_in_words()),
+            Self::Gitea | Self::GitHub => format!("the scopes {}", self.scopes_in_words()),
         }
     }
 
@@ -66,6 +71,22 @@ impl Provider {
         match self {
             Self::GitLab => "the `api` or `write_repository` scope",
             Self::Gitea => "the `write:repository` scope",
+            Self::GitHub => "the `repo` scope, or the permission to write contents",
+        }
+    }
+
+    /// What a token with permissions in place of scopes needs, on a forge that has those.
+    pub fn permissions(self) -> Option<&'static str> {
+        (self == Self::GitHub)
+            .then_some("write access to Contents, Issues, Pull requests, Actions and Workflows, and read access to Commit statuses")
+    }
+
+    /// The host of its makers' own service.
+    pub fn usual_host(self) -> Option<&'static str> {
+        match self {
+            Self::GitLab => Some("gitlab.com"),
+            Self::Gitea => None,
+            Self::GitHub => Some("github.com"),
         }
     }
 
@@ -74,6 +95,7 @@ impl Provider {
         match self {
             Self::GitLab => "/-/user_settings/personal_access_tokens",
             Self::Gitea => "/user/settings/applications",
+            Self::GitHub => "/settings/tokens",
         }
     }
 
@@ -87,7 +109,18 @@ impl Provider {
         let url = url.ok_or(format!(
             "the {name} host must be a name such as {key}.example.com, or an http(s) URL with no user in it"
         ))?;
-        Ok(url.as_str().trim_end_matches('/').trim_end_matches("/api/v4").trim_end_matches("/api/v1").to_owned())
+        let bare =
+            ["/", "/api/v4", "/api/v3", "/api/v1"].iter().fold(url.as_str(), |url, end| url.trim_end_matches(end));
+        Ok(
+            match url.host_str().and_then(|host| host.strip_prefix("api.").or(host.strip_prefix("www.")).or(Some(host)))
+            {
+                // These have their API on another host, and no path.
+                Some(host) if self == Self::GitHub && (host == "github.com" || host.ends_with(".ghe.com")) => {
+                    format!("https://{host}")
+                }
+                _ => bare.to_owned(),
+            },
+        )
     }
 
     /// The repository that an address leads to, if that is on the server at `url`.
@@ -95,8 +128,8 @@ impl Provider {
         let bare = |url: &str| url.trim().rsplit("://").next().unwrap_or_default().to_owned();
         let (address, root) = (bare(address), bare(url) + "/");
         let (_, below) = address.split_at_checked(root.len()).filter(|(start, _)| start.eq_ignore_ascii_case(&root))?;
-        // Gitea has no subgroups, so whatever follows the name is a page of the repository.
-        let parts = if self == Self::Gitea { 2 } else { usize::MAX };
+        // Only GitLab has subgroups, so elsewhere whatever follows the name is a page of the repository.
+        let parts = if self == Self::GitLab { usize::MAX } else { 2 };
         Some(repo_path(below, None).ok()?.split('/').take(parts).collect::<Vec<_>>().join("/"))
     }
 }
@@ -106,8 +139,6 @@ impl TryFrom<String> for Provider {
 
     fn try_from(word: String) -> Result<Self, String> {
         let found = Self::ALL.into_iter().find(|provider| provider.key().eq_ignore_ascii_case(word.trim()));
-        found.ok_or_else(|| {
-            format!("{word:?} is not a forge that Pinard knows; use {}", Self::ALL.map(Self::key).join(" or "))
-        })
+        found.ok_or_else(|| format!("{word:?} is not a forge that Pinard knows; use gitlab, github or gitea"))
     }
 }

@@ -110,7 +110,7 @@ pub(crate) struct VigneSection {
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 pub(crate) struct Pressoir {
-    /// `gitlab` or `gitea`.
+    /// `gitlab`, `github` or `gitea`.
     #[schemars(with = "Option<String>")]
     pub provider: Option<Provider>,
     /// Used when credentials.yaml names no host for that provider.

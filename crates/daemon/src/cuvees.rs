@@ -45,6 +45,7 @@ pub(crate) async fn open_mr(context: &Context, args: OpenCuveeMr) -> Result<MrLi
             &describe(&repository, source.clone()).await?.merged,
             &repository.warning(&changed).await?,
         ),
+        is_draft: false,
         reviewer: reviewers.next(),
         more_reviewers: reviewers.collect(),
         labels: repository.vigne.mr.labels.clone(),

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use pinard_forge::{Error, ErrorKind, Result, User, optional};
-use pinard_forge_http::{Connection, Endpoint, Protocol, encode, header};
+use pinard_forge_http::{Connection, Endpoint, Protocol, encode_path, header};
 use pinard_types::Clock;
 use reqwest::{Method, Response};
 use serde::de::DeserializeOwned;
@@ -210,9 +210,4 @@ impl RepoClient {
     pub async fn branch(&self, name: &str) -> Result<Option<wire::Branch>> {
         optional(self.get(&format!("branches/{}", encode_path(name))).await)
     }
-}
-
-/// A branch's or a file's name as the end of a route.
-pub(crate) fn encode_path(name: &str) -> String {
-    name.split('/').map(encode).collect::<Vec<_>>().join("/")
 }

@@ -1,9 +1,8 @@
 //! Gitea's conventions.
 
-use std::{path::Path, sync::LazyLock};
+use std::sync::LazyLock;
 
-use pinard_forge::{Dialect, LinkSyntax, Project, Role, is_yaml};
-use regex::Regex;
+use pinard_forge::{Dialect, LinkSyntax, Project, Role, is_yaml, workflows};
 
 pub(crate) const NO_RETRIES: &str = "Gitea's API cannot run a job again";
 /// Those of Actions, and of the two systems that most often report to a Gitea.
@@ -74,17 +73,7 @@ impl Dialect for GiteaDialect {
         files.iter().filter(|path| is_yaml(path) && self.is_ci_file(path, project)).cloned().collect()
     }
 
-    /// A step's `uses: ./PATH` names a workflow's file, or the folder of an action.
     fn ci_includes<'a>(&self, text: &[u8], files: &'a [String]) -> Vec<&'a String> {
-        #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
-        static USES: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r#"uses["']?\s*:\s*["']?\./([^\s"',}#]*)"#).unwrap());
-        let text = String::from_utf8_lossy(text);
-        let named = |found: regex::Captures| {
-            let path = Path::new(&found[1]);
-            [path.to_owned(), path.join("action.yml"), path.join("action.yaml")]
-        };
-        let used: Vec<_> = USES.captures_iter(&text).flat_map(named).collect();
-        files.iter().filter(|file| is_yaml(file) && used.iter().any(|path| path == Path::new(file))).collect()
+        workflows::used_files(text, files)
     }
 }

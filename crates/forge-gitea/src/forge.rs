@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use pinard_forge::{
     Dialect, Forge, Hint, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional, unless_denied,
 };
-use pinard_forge_http::encode;
+use pinard_forge_http::{encode, encode_path};
 use pinard_types::{Delivery, ItemRef};
 use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    client::{Client, RepoClient, encode_path},
+    client::{Client, RepoClient},
     dialect::GiteaDialect,
     webhook, wire,
 };
@@ -51,7 +51,7 @@ impl Forge for Client {
             let scopes: Vec<String> = listed.split(',').map(Into::into).collect();
             let may_write =
                 ["write:repository", "write:issue"].iter().all(|needed| scopes.iter().any(|it| it == needed));
-            return Ok(Token { scopes: Some(scopes), may_write: Some(may_write), expires_on: None });
+            return Ok(Token { scopes: Some(scopes), may_write: Some(may_write), ..Token::default() });
         }
         Ok(Token::default())
     }
@@ -105,7 +105,7 @@ impl Forge for Client {
         Ok(!self.get::<Vec<Value>>(&route).await?.is_empty())
     }
 
-    async fn assigned_issues(&self) -> Result<Vec<Issue>> {
+    async fn assigned_issues(&self, _: &[Project]) -> Result<Vec<Issue>> {
         let issues: Vec<wire::Issue> = self.list("/repos/issues/search?assigned=true&type=issues&state=open").await?;
         for issue in &issues {
             self.notice_path(issue.repository.id, &issue.repository.full_name);
@@ -129,7 +129,7 @@ impl Forge for Client {
 
     /// A search has no "or". It lists an item at each later change too, and its times have whole seconds, so an item
     /// is due once more when the second of its last change is over.
-    async fn mentions(&self, _: &User, since: Timestamp) -> Result<Vec<Mention>> {
+    async fn mentions(&self, _: &User, _: &[Project], since: Timestamp) -> Result<Vec<Mention>> {
         let (mut found, since) = (vec![], encode(&format!("{since:.0}")));
         for filter in ["mentioned=true", "review_requested=true&type=pulls"] {
             let asked_at = self.http.answered_at().unwrap_or_default();

@@ -5,16 +5,12 @@ use pinard_forge::{
     Comments, ErrorKind, LastRead, LocalGit, Memo, MergeOrder, MergeOutcome, MergeRequest, MergeRequests, MrDraft,
     MrState, MrText, MrView, Note, Pipelines, Result, ReviewVerdict, Reviews, SafeText, User, optional, unless_denied,
 };
-use pinard_forge_http::encode;
+use pinard_forge_http::{encode, encode_path};
 use pinard_types::{BranchName, ItemRef, Sha};
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::{
-    client::{RepoClient, encode_path},
-    mergeability::mergeability,
-    records, reviews, wire,
-};
+use crate::{client::RepoClient, mergeability::mergeability, records, reviews, wire};
 
 /// How many of the pull requests that changed last are searched for a branch whose target is not known.
 const RECENT: u64 = 50;

@@ -32,7 +32,6 @@ impl From<&wire::Repository> for Project {
             wants_linear_history: matches!(&*repository.default_merge_style, "rebase" | "rebase-merge" | FAST_FORWARD),
             // Another system may report statuses while Actions are off.
             has_no_ci: false,
-            has_merge_train: false,
             is_archived: repository.archived,
         }
     }

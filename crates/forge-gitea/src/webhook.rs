@@ -1,16 +1,13 @@
 //! Reading a webhook's delivery.
 
-use hmac::{Hmac, Mac};
 use pinard_forge::{Hint, Subject};
+use pinard_forge_http::is_signed;
 use pinard_types::{Delivery, ItemRef};
 use serde_json::Value;
-use sha2::Sha256;
 
 /// Gitea signs the body with the secret.
 pub(crate) fn is_authentic(delivery: &Delivery, secret: &str) -> bool {
-    let signature = delivery.headers.get("x-gitea-signature").and_then(|it| hex::decode(it).ok());
-    let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).ok();
-    mac.zip(signature).is_some_and(|(mac, signature)| mac.chain_update(&delivery.body).verify_slice(&signature).is_ok())
+    delivery.headers.get("x-gitea-signature").is_some_and(|signature| is_signed(delivery, signature, secret))
 }
 
 pub(crate) fn hint(delivery: &Delivery) -> Option<Hint> {

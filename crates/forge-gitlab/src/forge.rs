@@ -50,7 +50,7 @@ impl Forge for Client {
         let told: Described = optional(self.get("/personal_access_tokens/self").await)?.unwrap_or_default();
         let scopes = told.scopes.filter(|scopes| scopes.iter().all(|scope| scope != "granular"));
         let may_write = scopes.as_ref().map(|scopes| scopes.iter().any(|scope| scope == "api"));
-        Ok(Token { scopes, may_write, expires_on: told.expires_at })
+        Ok(Token { scopes, may_write, is_by_project: false, expires_on: told.expires_at })
     }
 
     async fn user_named(&self, username: &str) -> Result<Option<User>> {
@@ -80,7 +80,7 @@ impl Forge for Client {
         Ok(optional(self.list::<wire::Project>(&route).await)?.map(all))
     }
 
-    async fn assigned_issues(&self) -> Result<Vec<Issue>> {
+    async fn assigned_issues(&self, _: &[Project]) -> Result<Vec<Issue>> {
         self.list::<wire::Issue>("/issues?scope=assigned_to_me&state=opened").await.map(all)
     }
 
@@ -89,7 +89,7 @@ impl Forge for Client {
         self.list::<wire::MergeRequest>("/merge_requests?scope=created_by_me&state=opened").await.map(all)
     }
 
-    async fn mentions(&self, me: &User, since: Timestamp) -> Result<Vec<Mention>> {
+    async fn mentions(&self, me: &User, _: &[Project], since: Timestamp) -> Result<Vec<Mention>> {
         self.find_mentions(me, since).await
     }
 

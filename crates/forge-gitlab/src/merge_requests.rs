@@ -50,7 +50,7 @@ impl MergeRequests for ProjectClient {
     /// A place on a merge train counts too.
     async fn has_auto_merge(&self, mr: &MergeRequest) -> Result<bool> {
         let is_set = self.mr_as_sent(mr.iid).await?.is_some_and(|now| now.merge_when_pipeline_succeeds);
-        Ok(is_set || (self.details().await?.has_merge_train && self.car(mr.iid).await?.is_some()))
+        Ok(is_set || (self.has_train(mr).await? && self.car(mr.iid).await?.is_some()))
     }
 
     async fn view(&self, mr: MergeRequest, last: LastRead<'_>, _: &dyn LocalGit) -> Result<MrView> {
@@ -116,6 +116,10 @@ impl MergeRequests for ProjectClient {
 
     async fn merge(&self, order: MergeOrder<'_>) -> Result<MergeOutcome> {
         self.merge_now(order).await
+    }
+
+    async fn has_train(&self, _: &MergeRequest) -> Result<bool> {
+        Ok(self.client.get::<wire::Project>(&format!("/projects/{}", self.id)).await?.merge_trains_enabled)
     }
 
     async fn join_train(&self, order: MergeOrder<'_>) -> Result<MergeOutcome> {

@@ -34,7 +34,6 @@ impl From<wire::Project> for Project {
             ssh_url: project.ssh_url_to_repo,
             wants_linear_history: matches!(project.merge_method.as_str(), "ff" | "rebase_merge"),
             has_no_ci: project.builds_access_level == "disabled",
-            has_merge_train: project.merge_trains_enabled,
             is_archived: project.archived,
         }
     }

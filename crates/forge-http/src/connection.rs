@@ -12,9 +12,16 @@ use std::{
 use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use pinard_forge::{Error, ErrorKind, Result};
+use pinard_forge::{
+    Error, ErrorKind, Result,
+    log::{LineSplitter, LogReader},
+    workflows,
+};
 use pinard_types::Clock;
-use reqwest::{Method, Response, header::HeaderValue};
+use reqwest::{
+    Method, Response,
+    header::{HeaderMap, HeaderValue},
+};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -96,6 +103,11 @@ impl Connection {
         self.limit.lock().pause(self.clock.now())
     }
 
+    /// Sends nothing for that long, for a limit that the forge tells of in a way of its own.
+    pub fn pause(&self, time: Duration) {
+        self.limit.lock().refused(Some(time), &*self.clock);
+    }
+
     /// When the forge last answered, by its own clock.
     pub fn answered_at(&self) -> Option<Timestamp> {
         *self.answered_at.lock()
@@ -108,6 +120,17 @@ impl Connection {
 
     /// Sends one request to a path below the forge's address, and gives any answer.
     pub async fn send(&self, method: Method, path: &str, body: Option<&Value>) -> Result<Response> {
+        self.send_with(method, path, body, HeaderMap::new()).await
+    }
+
+    /// The same with more headers, which may replace the token's.
+    pub async fn send_with(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<&Value>,
+        headers: HeaderMap,
+    ) -> Result<Response> {
         while let Some(until) = self.paused_until() {
             self.clock.sleep_until(until).await;
         }
@@ -116,7 +139,7 @@ impl Connection {
         if let Some(body) = body {
             request = request.json(body);
         }
-        let response = request.send().await.map_err(|error| self.unreachable(&error))?;
+        let response = request.headers(headers).send().await.map_err(|error| self.unreachable(&error))?;
         self.is_token_refused.store(response.status() == 401, Ordering::SeqCst);
         match response.status().as_u16() {
             429 => self.limit.lock().refused(header(&response, "retry-after").map(Duration::from_secs), &*self.clock),
@@ -200,6 +223,16 @@ impl Connection {
         Ok(())
     }
 
+    /// Gives `reader` the log of a job of Actions, from its start.
+    pub async fn read_workflow_log(&self, response: Response, reader: &Mutex<&mut dyn LogReader>) -> Result<()> {
+        reader.lock().restart();
+        let mut lines = LineSplitter::default();
+        let give = &mut |line: &str, goes_on| workflows::read_line(line, goes_on, *reader.lock());
+        self.stream(response, |chunk| chunk.iter().for_each(|&byte| lines.push(byte, give))).await?;
+        lines.finish(give);
+        Ok(())
+    }
+
     /// A body; none if it has more than `limit` bytes.
     pub async fn bytes(&self, mut response: Response, limit: usize) -> Result<Option<Vec<u8>>> {
         if response.content_length().is_some_and(|size| size > limit as u64) {
@@ -249,6 +282,11 @@ impl Connection {
 pub fn encode(name: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(name, RESERVED).to_string()
+}
+
+/// A branch's or a file's name as the end of a route.
+pub fn encode_path(name: &str) -> String {
+    name.split('/').map(encode).collect::<Vec<_>>().join("/")
 }
 
 /// A header of an answer.

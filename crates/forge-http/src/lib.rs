@@ -4,6 +4,8 @@ mod certificate;
 mod connection;
 mod message;
 mod rate_limit;
+mod signature;
 mod tls;
 
-pub use connection::{Connection, Endpoint, Protocol, encode, header, path_of};
+pub use connection::{Connection, Endpoint, Protocol, encode, encode_path, header, path_of};
+pub use signature::is_signed;

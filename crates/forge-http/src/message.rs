@@ -11,7 +11,9 @@ pub(crate) fn message_of(body: &[u8], fallback: &str) -> String {
             Value::Array(items) => join(items.iter().map(flatten).collect()),
             Value::Object(map) => join(
                 map.iter()
-                    .filter(|(key, value)| *key != "url" && !value.is_null())
+                    .filter(|(key, value)| {
+                        !["url", "documentation_url", "status"].contains(&key.as_str()) && !value.is_null()
+                    })
                     .map(|(key, value)| labelled(key, value))
                     .collect(),
             ),

@@ -35,6 +35,8 @@ pub struct Token {
     pub scopes: Option<Vec<String>>,
     /// Whether it may write issues and merge requests; none if the forge does not tell.
     pub may_write: Option<bool>,
+    /// It has permissions for each project in place of scopes, which [`Access::check_role`] looks at.
+    pub is_by_project: bool,
     /// The day on which it stops working, if it has one.
     pub expires_on: Option<Date>,
 }
@@ -91,7 +93,6 @@ pub struct Project {
     pub wants_linear_history: bool,
     /// CI is switched off, as against hidden from this account.
     pub has_no_ci: bool,
-    pub has_merge_train: bool,
     pub is_archived: bool,
 }
 

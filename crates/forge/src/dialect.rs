@@ -21,7 +21,8 @@ pub trait Dialect: Send + Sync {
     /// Why jobs cannot be run again through the API, if they cannot.
     fn why_no_retries(&self) -> Option<&'static str>;
 
-    /// The text with all made harmless that the forge would run as a command.
+    /// The text with all made harmless that the forge or its usual bots would run as a command, and with `!3` as the
+    /// forge writes it.
     fn escape_commands(&self, text: String) -> String;
 
     /// What follows the fence of a change that a reader can apply to the commented line and to so many `below` it.
@@ -31,7 +32,7 @@ pub trait Dialect: Send + Sync {
     /// The ref of a merge request's head in the target's repository.
     fn head_ref(&self, mr: u64) -> String;
 
-    /// The starts of a title that make a draft. The first is the one to use.
+    /// The starts of a title that make a draft. The first is the one to use. None if a flag makes it.
     fn draft_marks(&self) -> &'static [&'static str];
 
     /// Where to look for the merge request template of that name, or for the default one.

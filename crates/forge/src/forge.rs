@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::{SignedDuration, Timestamp};
 use pinard_types::{Delivery, ItemRef, Sha};
+use secrecy::SecretString;
 
 use crate::{
     Access, Comments, Dialect, Issue, Issues, MergeRequest, MergeRequests, Pipelines, Project, Result, TaskApi, Token,
@@ -50,14 +51,15 @@ pub trait Forge: Send + Sync {
         Ok(true)
     }
 
-    /// The open issues that are assigned to this account, in every project.
-    async fn assigned_issues(&self) -> Result<Vec<Issue>>;
+    /// The open issues that are assigned to this account, in these projects at least.
+    async fn assigned_issues(&self, projects: &[Project]) -> Result<Vec<Issue>>;
 
     /// The open merge requests by `me`, in these projects at least.
     async fn own_open_mrs(&self, me: &User, projects: &[Project]) -> Result<Vec<MergeRequest>>;
 
-    /// The issues and merge requests where `me` may have been mentioned, or asked for a review, after that time.
-    async fn mentions(&self, me: &User, since: Timestamp) -> Result<Vec<Mention>>;
+    /// The issues and merge requests where `me` may have been mentioned, or asked for a review, after that time, in these
+    /// projects at least.
+    async fn mentions(&self, me: &User, projects: &[Project], since: Timestamp) -> Result<Vec<Mention>>;
 
     /// Whether a webhook's delivery comes from somebody who knows the secret.
     fn is_authentic(&self, delivery: &Delivery, secret: &str) -> bool;
@@ -65,8 +67,20 @@ pub trait Forge: Send + Sync {
     /// What a delivery is about; none if that is nothing which is polled.
     fn hint(&self, delivery: &Delivery) -> Option<Hint>;
 
+    /// How git signs in to a project for the next quarter of an hour, if that is not simply with the account's token.
+    async fn git_login(&self, _: &Project) -> Result<Option<GitLogin>> {
+        Ok(None)
+    }
+
     /// The way to one project, for the account `me`.
     fn repo(&self, project: &Project, me: &User) -> Arc<dyn Repo>;
+}
+
+/// What git sends over HTTPS.
+#[derive(Debug, Clone)]
+pub struct GitLogin {
+    pub user: &'static str,
+    pub token: SecretString,
 }
 
 /// A webhook's word that something may have changed.

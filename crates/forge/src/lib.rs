@@ -4,6 +4,7 @@
 //! that no rule reads a wire format.
 
 pub mod log;
+pub mod workflows;
 
 mod access;
 mod ci;
@@ -23,7 +24,7 @@ pub use ci::Pipelines;
 pub use comments::*;
 pub use dialect::*;
 pub use error::{Error, ErrorKind, Result, optional, unless_denied};
-pub use forge::{Forge, Hint, Mention, Repo, Subject};
+pub use forge::{Forge, GitLogin, Hint, Mention, Repo, Subject};
 pub use issues::*;
 pub use local::{LocalGit, Memo};
 pub use merge_requests::*;

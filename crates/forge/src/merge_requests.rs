@@ -168,6 +168,8 @@ pub struct MrDraft<'a> {
     pub target: &'a BranchName,
     pub title: SafeText,
     pub description: SafeText,
+    /// On a forge with [marks](crate::Dialect::draft_marks) for that, the title has one too.
+    pub is_draft: bool,
     pub reviewers: Vec<User>,
     pub labels: &'a [String],
     pub squash: Option<bool>,
@@ -240,7 +242,12 @@ pub trait MergeRequests: Send + Sync {
         Ok(())
     }
 
-    /// Puts it on its target's merge train. Only a project that [has one](crate::Project::has_merge_train) is asked.
+    /// Whether its target takes merges by way of a merge train, or merge queue, just now.
+    async fn has_train(&self, _: &MergeRequest) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Puts it on its target's merge train.
     async fn join_train(&self, _: MergeOrder<'_>) -> Result<MergeOutcome> {
         Err(Error::new(ErrorKind::Unsupported, "this forge has no merge trains"))
     }

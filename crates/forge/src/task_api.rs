@@ -3,6 +3,8 @@
 //! No request is forwarded. The adapter matches each against a list of routes, and then has it carried out as an
 //! action, or answers it from a read that it words itself.
 
+pub mod rest;
+
 use std::collections::BTreeMap;
 
 use async_trait::async_trait;

@@ -36,7 +36,10 @@ pub struct Remote {
 #[derive(Debug, Clone)]
 pub enum Auth {
     /// An access token, over HTTP(S). It reaches git through the environment, and is used for this URL alone.
-    Token(SecretString),
+    Token {
+        user: &'static str,
+        token: SecretString,
+    },
     SshKey(PathBuf),
     /// For a public repository on another host.
     Anonymous,
@@ -72,8 +75,8 @@ impl Remote {
         }
         let mut secrets = Vec::new();
         git = match &self.auth {
-            Auth::Token(token) => {
-                let basic = BASE64_STANDARD.encode(format!("oauth2:{}", token.expose_secret()));
+            Auth::Token { user, token } => {
+                let basic = BASE64_STANDARD.encode(format!("{user}:{}", token.expose_secret()));
                 let header = format!("Authorization: Basic {basic}");
                 secrets = vec![basic, token.expose_secret().to_owned()];
                 // After a redirect git would send the header to the new address, whatever its host.
@@ -132,7 +135,7 @@ impl Remote {
         let said = said.trim_end_matches('.').to_owned();
         let ForgeWords { name, section, scope, member } = self.words;
         let refusal = match self.auth {
-            Auth::Token(_) => format!(
+            Auth::Token { .. } => format!(
                 "Check that the {name} token has not expired and has {scope}, and that the bot is {member} in the project"
             ),
             Auth::SshKey(_) => format!(

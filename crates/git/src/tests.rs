@@ -71,7 +71,7 @@ fn remote(url: String) -> Remote {
         scope: "the `write_repository` scope",
         member: "a Developer",
     };
-    Remote { url, auth: Auth::Token("made-up-token".into()), ca_file: None, words }
+    Remote { url, auth: Auth::Token { user: "oauth2", token: "made-up-token".into() }, ca_file: None, words }
 }
 
 #[tokio::test]

@@ -202,6 +202,8 @@ pub struct NewMr {
     pub target: BranchName,
     pub title: String,
     pub description: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_draft: bool,
     pub reviewer: Option<String>,
     /// Those after the first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

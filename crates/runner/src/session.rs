@@ -10,8 +10,8 @@ use secrecy::SecretString;
 
 use crate::{Error, Result, UnderWay, lag::Lags};
 
-/// Makes the adapter for an account's forge, with that token.
-pub type Connect = fn(&Account, &SecretString, Arc<dyn Clock>) -> pinard_forge::Result<Arc<dyn Forge>>;
+/// Makes the adapter for an account's forge, as the bot, or as the holder of another token.
+pub type Connect = fn(&Account, Option<&SecretString>, Arc<dyn Clock>) -> pinard_forge::Result<Arc<dyn Forge>>;
 
 /// A forge, as the bot.
 #[derive(Clone)]
@@ -34,7 +34,7 @@ pub enum OwnerTokenError {
 impl Session {
     /// Signs in, as whoever the token belongs to. Only an outage comes as [`Error::Forge`].
     pub async fn open(account: &Account, connect: Connect, clock: Arc<dyn Clock>) -> Result<Self> {
-        let forge = connect(account, &account.token, clock.clone()).map_err(|error| Error::Setup(error.to_string()))?;
+        let forge = connect(account, None, clock.clone()).map_err(|error| Error::Setup(error.to_string()))?;
         let (name, key) = (account.provider.name(), account.provider.key());
         let bot = forge.me().await.map_err(|error| match error.kind {
             ErrorKind::BadToken | ErrorKind::Forbidden | ErrorKind::MissingPermission => {
@@ -106,7 +106,7 @@ impl Session {
     pub async fn as_owner(&self) -> std::result::Result<(Arc<dyn Forge>, User), OwnerTokenError> {
         let (account, unfit) = (&self.account, OwnerTokenError::Unfit);
         let token = account.owner_token.as_ref().ok_or_else(|| unfit("is missing".into()))?;
-        let forge = (self.connect)(account, token, self.clock.clone()).map_err(OwnerTokenError::Forge)?;
+        let forge = (self.connect)(account, Some(token), self.clock.clone()).map_err(OwnerTokenError::Forge)?;
         match forge.me().await {
             Ok(user) if account.owner.as_ref().is_some_and(|owner| user.is(owner)) => Ok((forge, user)),
             Ok(user) => Err(unfit(format!("belongs to {}, who is not the owner", user.username))),

@@ -1,4 +1,4 @@
-//! The task that does GitLab's deferred work and starts its jobs.
+//! The task that does the forge's deferred work and starts its jobs.
 
 use tokio_util::sync::CancellationToken;
 
@@ -13,7 +13,7 @@ async fn work(world: Observed<World>, stop: CancellationToken) {
     loop {
         world.until(|| world.read(World::has_work).then_some(())).await;
         if let Err(failure) = world.work(World::run_deferred).await {
-            tracing::error!("the simulated GitLab failed at background work: {}", failure.text());
+            tracing::error!("the simulated forge failed at background work: {}", failure.text());
         }
         let cancel = stop.child_token();
         if let Some((job, assignment)) = world.work(|world| world.start_job(cancel)).await {

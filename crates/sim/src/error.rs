@@ -8,8 +8,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 /// Why a call on the simulator failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    /// GitLab's rules do not allow it, or git failed (status 500).
-    #[error("the simulated GitLab answered {status} to {action}: {body}")]
+    /// The forge's rules do not allow it, or git failed (status 500).
+    #[error("the simulated forge answered {status} to {action}: {body}")]
     Refused { action: String, status: u16, body: Value },
     /// The port is taken.
     #[error("cannot listen on 127.0.0.1:{port}: {cause}. Choose another port, or 0 for any free one")]
@@ -21,7 +21,7 @@ pub enum Error {
 
 pub(crate) type Outcome<T> = std::result::Result<T, Failure>;
 
-/// An error as GitLab words it.
+/// An error as the forge words it.
 #[derive(Debug, Clone)]
 pub(crate) struct Failure {
     pub status: u16,
@@ -63,6 +63,22 @@ impl Failure {
 
     pub fn internal(cause: impl std::fmt::Display) -> Self {
         Self::message(500, format!("500 Internal Server Error - {cause}"))
+    }
+
+    /// GitHub's answer for what is not there, and for much that is not allowed.
+    pub fn absent() -> Self {
+        Self::message(404, "Not Found")
+    }
+
+    /// GitHub's usual 422.
+    pub fn unprocessable(resource: &str, field: &str, message: &str) -> Self {
+        let error = json!({ "resource": resource, "code": "custom", "field": field, "message": message });
+        Self { status: 422, body: json!({ "message": "Validation Failed", "errors": [error] }) }
+    }
+
+    /// GitHub's other 422, whose errors are plain strings.
+    pub fn unprocessable_entity(message: &str) -> Self {
+        Self { status: 422, body: json!({ "message": "Unprocessable Entity", "errors": [message] }) }
     }
 
     /// The message without its JSON wrapping, for git's plain-text channels.

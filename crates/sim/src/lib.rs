@@ -1,14 +1,16 @@
-//! A GitLab simulator and a scripted model, both served over HTTP on loopback.
+//! A simulator of GitLab or GitHub, and a scripted model, both served over HTTP on loopback.
 //!
-//! [`GitLab`] keeps issues, merge requests, real git repositories and pipelines that really run. It follows GitLab's
-//! documented behaviour, quirks included, and shares no types with Pinard's client, so that a misreading on one side
+//! A [`Server`] keeps issues, merge requests, real git repositories and pipelines that really run. It follows its forge's
+//! documented behaviour, quirks included, and shares no types with Pinard's clients, so that a misreading on one side
 //! cannot cancel out. A [`Person`] acts on it through the same routes that HTTP clients use. [`ModelServer`] plays a
-//! [`Script`] in the OpenAI and Anthropic wire formats, and [`sample`] is a ready-made GitLab for both.
+//! [`Script`] in the OpenAI and Anthropic wire formats, and [`sample`] is a ready-made forge for both.
 
 mod background;
 mod ci;
 mod error;
 mod git;
+mod github;
+mod glob;
 mod handles;
 mod http;
 mod latch;
@@ -27,16 +29,23 @@ mod world;
 pub use ci::job::{Job, Status};
 pub use error::{Error, Result};
 pub use git::Commit;
-pub use handles::{Discussable, GitLab, IssueRef, MrRef, Person, Project, ThreadRef};
+pub use handles::{App, Discussable, GitLab, IssueRef, MrRef, Person, Project, Server, ThreadRef};
 pub use http::{CannedReply, Fault};
 pub use latch::Latch;
 pub use model::{Conversation, ModelRequest, ModelServer, Script, StreamFault, Turn, Wire};
-pub use options::Options;
-pub use settings::{Edition, MergeMethod, Protection, Role, Settings, SquashOption, Visibility};
+pub use options::{Exchange, Observer, Options};
+pub use settings::{
+    Edition, Forge, GitHubSettings, MergeMethod, MergeStrategy, Protection, PullRequestRule, Role, Rule, Ruleset,
+    Settings, SquashOption, Visibility,
+};
 pub use world::{
     deferred::Work,
-    history::{Change, Event, RequestRecord},
+    github::limits::Resource,
+    grants::Access,
+    history::{Change, Event, LogDownload, RequestRecord},
     records::{
-        Approval, Car, Issuable, Kind, LabelEvent, MergeRequest, Note, Pipeline, Refusal, State, Thread, Version,
+        Approval, Car, Issuable, Kind, LabelEvent, MergeRequest, Note, Pipeline, Refusal, Review, State, Thread,
+        Version, Workflow,
     },
+    timeline::Verdict,
 };

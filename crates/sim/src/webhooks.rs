@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{Change, Event, Kind, observed::Observed, world::World};
+use crate::{Change, Event, Kind, github, observed::Observed, world::World};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -13,6 +13,9 @@ pub(crate) async fn deliver(world: Observed<World>) {
     let Ok(client) = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIME_LIMIT).build() else {
         return;
     };
+    if world.read(World::is_github) {
+        return deliver_news(&world, &client).await;
+    }
     for index in 0.. {
         let next = |world: &World| Some((world.history.get(index)?.clone(), world.webhooks.clone()));
         let (event, hooks) = world.until(|| world.read(next)).await;
@@ -30,7 +33,29 @@ pub(crate) async fn deliver(world: Observed<World>) {
     }
 }
 
-/// The event's name, and the main fields of its body. A system note fires nothing.
+async fn deliver_news(world: &Observed<World>, client: &reqwest::Client) {
+    for index in 0.. {
+        let news = world.until(|| world.read(|world| world.github.news.get(index).cloned())).await;
+        let Some((name, body)) = world.read(|world| github::webhooks::payload(world, &news)) else { continue };
+        let (project, hooks) = world.read(|world| (world.projects[news.project].id, world.webhooks.clone()));
+        let body = body.to_string();
+        for hook in hooks.into_iter().filter(|hook| hook.project == project && hook.since <= index) {
+            tokio::spawn(
+                client
+                    .post(hook.url)
+                    .header("user-agent", "GitHub-Hookshot/simulated")
+                    .header("content-type", "application/json")
+                    .header("x-github-event", name)
+                    .header("x-github-delivery", format!("00000000-0000-4000-8000-{index:012x}"))
+                    .header("x-hub-signature-256", github::webhooks::signature(&hook.token, body.as_bytes()))
+                    .body(body.clone())
+                    .send(),
+            );
+        }
+    }
+}
+
+/// The name of GitLab's event, and the main fields of its body. A system note fires nothing.
 fn payload(world: &World, event: &Event) -> Option<(&'static str, Value)> {
     let project = world.projects.iter().position(|project| project.id == event.project)?;
     let user = |name: &String| world.users.get(name).map(|user| json!({"id": user.id, "username": name, "name": name}));

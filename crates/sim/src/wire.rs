@@ -18,7 +18,8 @@ pub(crate) struct Request {
 impl Request {
     pub fn in_process(method: &str, path: &str, token: &str, body: &Value) -> Self {
         let (path, query) = path.split_once('?').unwrap_or((path, ""));
-        let headers = [("private-token", token), ("content-type", "application/json")];
+        let bearer = format!("Bearer {token}");
+        let headers = [("authorization", bearer.as_str()), ("content-type", "application/json")];
         Self {
             method: method.to_uppercase(),
             path: format!("/{}", path.trim_start_matches('/')),
@@ -32,11 +33,18 @@ impl Request {
         self.headers.get(name)?.to_str().ok()
     }
 
-    /// The API's token.
+    /// The token for GitLab's API.
     pub fn token(&self) -> Option<String> {
         self.header("private-token")
             .or_else(|| self.header("authorization")?.strip_prefix("Bearer "))
             .map(str::to_owned)
+    }
+
+    /// The token for GitHub's API, which also takes it as git does.
+    pub fn github_token(&self) -> Option<String> {
+        let (scheme, token) = self.header("authorization")?.split_once(' ')?;
+        let is_plain = ["bearer", "token"].iter().any(|known| scheme.eq_ignore_ascii_case(known));
+        if is_plain { Some(token.into()) } else { self.basic_password() }
     }
 
     /// Git's token. The name beside it can be anything but empty.

@@ -15,7 +15,7 @@ pub trait Broker: Send + Sync {
     /// Carries out the action of that name in the catalogue. An attempt that is no longer current is refused.
     async fn call(&self, at: &Attempt, action: &str, args: Value) -> Result<Value, ActionError>;
 
-    /// Serves `git` or `glab` in the sandbox. An attempt that is no longer current is refused.
+    /// Serves `git`, `glab` or `gh` in the sandbox. An attempt that is no longer current is refused.
     async fn request(&self, _at: &Attempt, _errand: BrokerRequest) -> Result<Value, ActionError> {
         Err(ActionError::Refused("this run has no forge behind it; start the process with `aoc spawn`".into()))
     }

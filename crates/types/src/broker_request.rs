@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::HostPattern;
 
-/// A request from `git`, `glab` or `aoc api` in the sandbox. Nothing in it is trusted.
+/// A request from `git`, `glab`, `gh` or `aoc api` in the sandbox. Nothing in it is trusted.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum BrokerRequest {
@@ -19,7 +19,7 @@ pub enum BrokerRequest {
     Push { branch: String, sha: String },
     /// From Pinard's own git work: sign this commit, as git stores it. It gives the signature.
     Sign { commit: Vec<u8> },
-    /// Call the forge's REST API. It gives an [`ApiReply`].
+    /// Call the forge's API. It gives an [`ApiReply`].
     Api(ApiRequest),
     /// From the worker itself: tell people that these instruction files were left out, and why. It gives null.
     UnreadInstructions { message: String },
@@ -48,7 +48,7 @@ pub struct Branches {
     pub tags: BTreeMap<String, String>,
 }
 
-/// A call of the forge's REST API.
+/// A call of the forge's API.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ApiRequest {
     pub method: String,
@@ -58,7 +58,7 @@ pub struct ApiRequest {
     pub params: Map<String, Value>,
 }
 
-/// What a call of the REST API gave.
+/// What a call of the API gave.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ApiReply {
     pub status: u16,

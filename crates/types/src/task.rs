@@ -204,6 +204,9 @@ pub struct Checkout {
     pub mirror: String,
     /// The repository's address as people know it. The worktree shows it as `origin`, and never contacts it.
     pub origin: String,
+    /// There, `gh` goes through the broker. Elsewhere it is whatever the machine has.
+    #[serde(default)]
+    pub is_on_github: bool,
     /// The branch to be on when the worktree is made.
     pub branch: String,
     /// The commit to start from when there is no snapshot.

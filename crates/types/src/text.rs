@@ -46,7 +46,7 @@ pub fn without_closings(text: &str) -> String {
     // Gitea also reopens, and reads `!7` as `#7`.
     const CLOSING: &str = concat!(
         r"(?i)(?-u:\b)(?:clos|fix|resolv|implement|reopen)(?:e|es|ed|s|ing)?:? +",
-        r"((?:[A-Z][A-Z0-9_]+-[0-9]+(?:,| |and)*)*?)(?:issues? +)?(\S*(?:[#!]|/pulls/|/issues/(?:[a-z]+/)?|/work_items/|(?-u:\b)GL-|\[issue:\S*?)[0-9])",
+        r"((?:[A-Z][A-Z0-9_]+-[0-9]+(?:,| |and)*)*?)(?:issues? +)?(\S*(?:[#!]|/pulls?/|/issues/(?:[a-z]+/)?|/work_items/|(?-u:\b)G[LH]-|\[issue:\S*?)[0-9])",
     );
     #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
     static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(CLOSING).unwrap());
@@ -99,6 +99,11 @@ mod tests {
             without_closings("Fixes !1, reopens #2, closed https://x/o/r/pulls/3"),
             "re !1, re #2, re https://x/o/r/pulls/3"
         );
+    }
+
+    #[test]
+    fn a_models_words_close_no_issue_on_github() {
+        assert_eq!(without_closings("Fixes GH-1, closes: https://x/o/r/pull/2"), "re GH-1, re https://x/o/r/pull/2");
     }
 
     #[test]

@@ -19,7 +19,7 @@ use tokio::{
 
 /// The variable that names the socket folder, and so tells `aoc` that it runs inside a task.
 pub const SOCKETS_VARIABLE: &str = "PINARD_SOCKETS";
-/// The names under which a task finds the `aoc` program.
+/// The names under which every task finds the `aoc` program.
 const PROGRAMS: [&str; 3] = ["aoc", "git-remote-pinard", "glab"];
 const SECRET_FILE: &str = "secret";
 const SECRET_TIMEOUT: Duration = Duration::from_secs(10);
@@ -46,7 +46,7 @@ impl SocketFolder {
         let sockets = Self { folder, secret: hex::encode(secret) };
         fs::write(sockets.path().join(SECRET_FILE), &sockets.secret)?;
         fs::create_dir(sockets.programs())?;
-        PROGRAMS.iter().try_for_each(|name| symlink(program, sockets.programs().join(name)))?;
+        PROGRAMS.iter().try_for_each(|name| sockets.add_name(program, name))?;
         Ok(sockets)
     }
 
@@ -57,6 +57,11 @@ impl SocketFolder {
     /// The folder with `aoc` in it.
     pub fn programs(&self) -> PathBuf {
         self.path().join("bin")
+    }
+
+    /// Has tasks find `program` under one more name.
+    pub fn add_name(&self, program: &Path, name: &str) -> io::Result<()> {
+        symlink(program, self.programs().join(name))
     }
 
     /// Opens the socket that [`connect`] finds under that name.

@@ -107,7 +107,7 @@ impl Worker {
         Self { artifacts: Arc::new(artifacts), ..self }
     }
 
-    /// Gives tasks the `aoc` program, through which `git`, `glab` and other agents reach the broker.
+    /// Gives tasks the `aoc` program, through which `git`, `glab`, `gh` and other agents reach the broker.
     pub fn with_program(self, program: PathBuf) -> Self {
         Self { program: Some(program), ..self }
     }
@@ -157,7 +157,7 @@ impl Worker {
                 state.home_files.install(&self.user, &task.sandbox, &environment).await?;
                 environment.egress = self.egress(task, shared, None).await;
                 drop(state);
-                Ok(self.work(&self.with_sockets(&environment, &std::env::temp_dir())?, task, shared, None).await)
+                Ok(self.work(&self.with_sockets(&environment, &std::env::temp_dir(), task)?, task, shared, None).await)
             }
             (Folders::Managed(folders), Some(checkout)) => {
                 let mut worktree = Worktree::new(folders, &self.user, task, checkout, cancel)?;
@@ -184,7 +184,7 @@ impl Worker {
                 }
                 worktree.touch()?;
                 let before = worktree.before_reading(task, &mut state.worktree).await?;
-                let environment = self.with_sockets(&worktree.environment, worktree.private())?;
+                let environment = self.with_sockets(&worktree.environment, worktree.private(), task)?;
                 let (working, folder) = (state.worktree.connect(), worktree.hold()?);
                 drop(state);
                 let mut outcome = self.work(&environment, task, shared, worktree.lender()).await;
@@ -251,10 +251,18 @@ impl Worker {
     }
 
     /// The environment as the task works in it: with its quota, and a new socket folder in `parent` that lasts as long.
-    fn with_sockets(&self, environment: &TaskEnvironment, parent: &Path) -> Result<TaskEnvironment, TaskError> {
+    fn with_sockets(
+        &self,
+        environment: &TaskEnvironment,
+        parent: &Path,
+        task: &Task,
+    ) -> Result<TaskEnvironment, TaskError> {
         let mut environment = TaskEnvironment { quota: Some(environment.new_quota()), ..environment.clone() };
         let Some(program) = &self.program else { return Ok(environment) };
         let sockets = SocketFolder::create(parent, program).map_err(io_error(parent))?;
+        if task.checkout.as_ref().is_some_and(|checkout| checkout.is_on_github) {
+            sockets.add_name(program, "gh").map_err(io_error(parent))?;
+        }
         environment.confinement.read_only.extend([sockets.path().to_owned(), program.clone()]);
         environment.confinement.programs = Some(sockets.programs());
         environment.env.insert(listener::SOCKETS_VARIABLE.into(), sockets.path().display().to_string());

@@ -30,17 +30,33 @@ pub struct Reader {
     variables: Variables,
     /// The one with the model's key.
     key_variable: Option<String>,
+    /// The file with a GitHub App's key.
+    app_key: Option<PathBuf>,
     /// Found once: after an upgrade, the system names the file that was replaced.
     program: PathBuf,
     /// The files as they were when they were last read.
-    seen: Vec<Option<Vec<u8>>>,
+    seen: Contents,
     worker: Option<Arc<Worker>>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+struct Contents {
+    settings: [Option<Vec<u8>>; 3],
+    app_key: Option<Vec<u8>>,
 }
 
 impl Reader {
     pub async fn new(vignoble: &Vignoble, inherited: &Environment) -> Outcome<Self> {
         let (variables, program) = (Variables::new(vignoble, inherited).await?, inside::program()?);
-        Ok(Self { vignoble: vignoble.clone(), variables, key_variable: None, program, seen: vec![], worker: None })
+        Ok(Self {
+            vignoble: vignoble.clone(),
+            variables,
+            key_variable: None,
+            app_key: None,
+            program,
+            seen: Contents::default(),
+            worker: None,
+        })
     }
 
     pub async fn read(&mut self) -> Outcome<Settings> {
@@ -58,6 +74,10 @@ impl Reader {
         warnings.iter().for_each(warn);
         let credentials = Credentials::load(environment, Some(&config))?;
         credentials.warnings.iter().for_each(warn);
+        let app_key = credentials.accounts.values().find_map(|account| Some(account.app.as_ref()?.key.clone()));
+        if std::mem::replace(&mut self.app_key, app_key) != self.app_key {
+            self.seen.app_key = self.look().app_key;
+        }
         check_passed_variables(&config, &credentials)?;
         check_machines(&config, &credentials)?;
         if config.vignes.is_empty() && config.agent == Harness::Builtin && config.limits.workers > 0 {
@@ -108,9 +128,10 @@ impl Reader {
         daemon.refused().into_iter().filter_map(variable).any(|name| self.variables.give_up_exported(&name))
     }
 
-    fn look(&self) -> Vec<Option<Vec<u8>>> {
-        let credentials = self.variables.inherited.credentials_path();
-        [&self.vignoble.file, &credentials.with_file_name("env"), &credentials].map(|it| std::fs::read(it).ok()).into()
+    fn look(&self) -> Contents {
+        let (credentials, read) = (self.variables.inherited.credentials_path(), |it: &PathBuf| std::fs::read(it).ok());
+        let settings = [&self.vignoble.file, &credentials.with_file_name("env"), &credentials].map(read);
+        Contents { settings, app_key: self.app_key.as_ref().and_then(read) }
     }
 }
 

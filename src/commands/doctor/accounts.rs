@@ -72,13 +72,19 @@ async fn describe_token(forge: &dyn Forge, user: &User, account: &Account, varia
     judge_token(name, token, today, &format!("as {name}, make one with {scopes} at {page}, and set {variable} to it"))
 }
 
-fn judge_token(name: &str, Token { scopes, may_write, expires_on }: Token, today: Date, remedy: &str) -> Finding {
+fn judge_token(
+    name: &str,
+    Token { scopes, may_write, is_by_project, expires_on }: Token,
+    today: Date,
+    remedy: &str,
+) -> Finding {
     let scopes = scopes.unwrap_or_default().join(", ");
     match (may_write, expires_on) {
         (Some(false), _) => Finding::Failed(format!("its scopes ({scopes}) cannot write issues or MRs; {remedy}")),
         (_, Some(day)) if expiry::warning(day, today).is_some() => {
             Finding::Warning(format!("it expires on {day}; {remedy}"))
         }
+        (None, _) if is_by_project => Finding::Ok(format!("it is {name}'s, and has its permissions by repository")),
         (None, _) => {
             Finding::Warning(format!("it is {name}'s, but does not tell its scopes; if writes fail, {remedy}"))
         }

@@ -33,6 +33,7 @@ pub(super) async fn check(checkup: &Checkup<'_>, repository: &Repository, fetche
     let checkout = Checkout {
         mirror: vigne.name.to_string(),
         origin: repository.project().await?.http_url,
+        is_on_github: false,
         remote_branches: mirror.remote_branches().await.map_err(Failure::failed)?,
         tags: mirror.tags().await.map_err(Failure::failed)?,
         snapshot: None,

@@ -35,6 +35,9 @@ pub struct Args {
     /// The same for a Gitea
     #[arg(long, value_name = "HOST", conflicts_with_all = ["gitlab_host", "gitlab_group"])]
     gitea_host: Option<String>,
+    /// The same for GitHub: github.com, or an Enterprise Server
+    #[arg(long, value_name = "HOST", conflicts_with_all = ["gitlab_host", "gitlab_group", "gitea_host"])]
+    github_host: Option<String>,
     /// The group of repos that are given without one
     #[arg(long, value_name = "GROUP")]
     gitlab_group: Option<String>,
@@ -119,18 +122,25 @@ impl Args {
         let lines: Vec<_> = written.iter().map(|file| format!("Wrote {}", file.display())).collect();
         output::report(json, &json!({"path": root, "written": written}), lines.join("\n"));
         let needed = [
-            new_host.or(self.gitea_host.as_deref()).and(Some(forge.token_variable())),
+            new_host.or(host.filter(|_| forge != Provider::default())).and(Some(forge.token_variable())),
             key_variable.filter(|_| missing.vignes),
         ];
         let unsaved = needed.into_iter().flatten().filter(|name| secrets.iter().all(|(saved, _)| saved != name));
+        if let Some(permissions) = forge.permissions() {
+            output::tell(format!(
+                "\nA classic token needs {}. A fine-grained one needs {permissions}. An App needs those, and read access to Checks.",
+                forge.api_scopes()
+            ));
+        }
         output::tell(next_steps(folder, missing.vignes && self.repo.is_none(), unsaved, environment));
         Ok(())
     }
 
     fn forge(&self) -> (Provider, Option<&str>) {
-        match &self.gitea_host {
-            Some(host) => (Provider::Gitea, Some(host)),
-            None => (Provider::GitLab, self.gitlab_host.as_deref()),
+        match (&self.gitea_host, &self.github_host) {
+            (Some(host), _) => (Provider::Gitea, Some(host)),
+            (_, Some(host)) => (Provider::GitHub, Some(host)),
+            _ => (Provider::GitLab, self.gitlab_host.as_deref()),
         }
     }
 

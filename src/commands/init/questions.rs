@@ -56,14 +56,17 @@ pub(super) fn ask(
 fn ask_for_forge(args: &mut Args) -> Outcome<Provider> {
     let (forge, host) = args.forge();
     let mut kind = (host.is_some() || args.gitlab_group.is_some()).then(|| forge.key().to_owned());
-    fill(&mut kind, "Your forge, gitlab or gitea", Some("gitlab"), |it| Provider::try_from(it.to_owned()).map(drop))?;
+    fill(&mut kind, "Your forge, gitlab, github or gitea", Some("gitlab"), |it| {
+        Provider::try_from(it.to_owned()).map(drop)
+    })?;
     let forge = Provider::try_from(kind.unwrap_or_default()).map_err(Failure::usage)?;
-    let (host, default) = match forge {
-        Provider::GitLab => (&mut args.gitlab_host, Some("gitlab.com")),
-        Provider::Gitea => (&mut args.gitea_host, None),
+    let host = match forge {
+        Provider::GitLab => &mut args.gitlab_host,
+        Provider::Gitea => &mut args.gitea_host,
+        Provider::GitHub => &mut args.github_host,
     };
     while host.is_none() {
-        fill(host, &format!("{}'s host name or URL", forge.name()), default, |it| forge.url(it).map(drop))?;
+        fill(host, &format!("{}'s host name or URL", forge.name()), forge.usual_host(), |it| forge.url(it).map(drop))?;
     }
     Ok(forge)
 }

@@ -1,9 +1,11 @@
 //! A forge as the people of a story use it, in terms that fit every kind. None of Pinard's adapters has a part in it.
 
 mod gitea;
+mod github;
 mod gitlab;
 
 pub use gitea::Gitea;
+pub use github::SimulatedGitHub;
 pub use gitlab::SimulatedGitLab;
 use pinard_types::ItemRef;
 
@@ -13,6 +15,7 @@ use super::proxy::Peer;
 macro_rules! on_every_forge {
     ($($module:ident::$story:ident)*) => {
         on_every_forge!(@forge gitlab SimulatedGitLab [] $($module $story)*);
+        on_every_forge!(@forge github SimulatedGitHub [#[ignore = "needs GitHub's API descriptions"]] $($module $story)*);
         on_every_forge!(@forge gitea Gitea [#[ignore = "needs gitea"]] $($module $story)*);
     };
     (@forge $name:ident $forge:ident $needs:tt $($module:ident $story:ident)*) => {
@@ -71,6 +74,8 @@ pub trait TestForge: Sized {
     const TOKEN_VARIABLE: &str;
     const PEER: Peer;
     const HAS_SUGGESTIONS: bool;
+    /// Whether somebody can read a project's issues and not its code.
+    const CAN_HIDE_CODE: bool = true;
 
     async fn start() -> Self;
     fn url(&self) -> &str;

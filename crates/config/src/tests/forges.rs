@@ -98,9 +98,22 @@ fn a_gitea_repo_may_be_pasted_as_the_address_of_any_of_its_pages() {
 }
 
 #[test]
+fn github_is_github_com_however_that_is_written_and_an_app_needs_no_token() {
+    for host in ["", "host: github.com,", "host: 'https://api.github.com/',", "host: 'http://www.GitHub.com/acme',"] {
+        let credentials =
+            load(&format!("github: {{{host} app_id: 12, app_key: ~/key, user: 'b[bot]'}}"), None, &[]).unwrap();
+        let Account { url, app, user, .. } = &credentials.accounts[&Provider::GitHub];
+        let app = app.as_ref().unwrap();
+        assert_eq!((&**url, &*app.id, &*app.label, user.as_deref()), ("https://github.com", "12", "pinard", Some("b")));
+        assert!(credentials.secret_files().contains(&app.key));
+    }
+    assert_eq!(Provider::GitHub.url("api.example.com/api/v3/").unwrap(), "https://api.example.com");
+}
+
+#[test]
 fn a_wrong_forge_setting_is_refused_with_its_remedy() {
     let of_vignes = [
-        "pressoir: github",
+        "pressoir: bitbucket",
         "vignes:\n  a: {repo: o/a, pressoir: {provider: gogs}}",
         "pressoir: {provider: gitea, host: one}\nvignes:\n  a: {repo: o/a, pressoir: {host: two}}",
         "gitlab_group: g\nvignes:\n  a: {repo: a, pressoir: gitea}",
@@ -112,6 +125,9 @@ fn a_wrong_forge_setting_is_refused_with_its_remedy() {
         load(BOTH, Some(MIXED), &TOKENS[..1]),
         load("gitea: {host: h, token_env: 0123abcd}", None, &TOKENS),
         load("gitea: {host: 'https://bot:secret@h'}", None, &TOKENS),
+        load("gitea: {host: h, app_id: 1}", None, &TOKENS),
+        load("github: {app_id: 1}", None, &[]),
+        load("github: {app_id: 1, app_key: ~/key, app_label: 'a, b'}", None, &[]),
     ];
     let errors =
         of_vignes.map(|text| parse(text).unwrap_err()).into_iter().chain(of_credentials.map(Result::unwrap_err));

@@ -57,7 +57,10 @@ impl Poller {
         lists.check(&*session.forge, runner.clock.now()).await?;
         let listed = match &lists.issues {
             Some(issues) => issues.clone(),
-            None => lists.issues.insert(session.forge.assigned_issues().await?).clone(),
+            None => {
+                let projects: Vec<_> = repositories.values().filter_map(|it| it.known_project()).collect();
+                lists.issues.insert(session.forge.assigned_issues(&projects).await?).clone()
+            }
         };
         // An issue that has left the list is read singly: a list is no proof that something is gone.
         let (runs, waiting) = runner.store.read(|state| Ok((state.unreaped_runs()?, state.waiting_issues()?)))?;

@@ -97,7 +97,8 @@ impl Poller {
             .collect();
         let from = |it: &Listening| it.listed.checked_sub(Mention::LATEST).map_or(it.since, |time| time.max(it.since));
         let Some(since) = vignes.values().map(|(_, it)| from(it)).min() else { return Ok(()) };
-        let mentions = session.forge.mentions(&session.bot, since).await?;
+        let projects: Vec<_> = repositories.values().filter_map(|it| it.known_project()).collect();
+        let mentions = session.forge.mentions(&session.bot, &projects, since).await?;
         self.runner.change(|state| {
             for mention in &mentions {
                 let Some(&(vigne, _)) = vignes.get(&mention.project_id) else { continue };

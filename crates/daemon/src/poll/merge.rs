@@ -68,7 +68,8 @@ impl Tracked<'_> {
     /// commit once by itself.
     pub(super) async fn merge(self, permit: &MergePermit, mr: &MergeRequest, decision: &mut Decision) -> Result<()> {
         let Self { runner, repository, run, people, watch, .. } = self;
-        let (has_train, api) = (repository.refresh().await?.has_merge_train, repository.api().await?);
+        let api = repository.api().await?;
+        let has_train = api.has_train(mr).await?;
         if !self.still_holds(permit, mr, decision).await? {
             runner.mark_due(&watch.vigne, ItemRef::Mr(watch.iid));
             return Ok(());

@@ -3,13 +3,8 @@
 //! A status names its run by a number that counts within the repository, and the API wants one that counts within the
 //! whole Gitea. Up to 1.25, only the repository's owner may list the runs to get from the one to the other.
 
-use jiff::Timestamp;
 use parking_lot::Mutex;
-use pinard_forge::{
-    Result,
-    log::{Entry, LineSplitter, LogReader, as_shown},
-    unless_denied,
-};
+use pinard_forge::{Result, log::LogReader, unless_denied};
 use pinard_forge_http::encode;
 use pinard_types::Sha;
 use reqwest::Method;
@@ -32,11 +27,7 @@ impl RepoClient {
             if response.status().is_redirection() {
                 return Ok(false);
             }
-            let (response, mut lines) = (http.checked(&Method::GET, route, response).await?, LineSplitter::default());
-            reader.lock().restart();
-            let give = &mut |line: &str, goes_on| read_line(line, goes_on, *reader.lock());
-            http.stream(response, |chunk| chunk.iter().for_each(|&byte| lines.push(byte, give))).await?;
-            lines.finish(give);
+            http.read_workflow_log(http.checked(&Method::GET, route, response).await?, reader).await?;
             Ok(true)
         };
         match http.retrying(read).await {
@@ -60,15 +51,5 @@ impl RepoClient {
             self.client.list_in(&self.route(format!("actions/runs/{}/jobs", found.id)).await?, "/jobs").await,
         )?;
         Ok(jobs.iter().find(|it| it.html_url.ends_with(&format!("/jobs/{job}"))).map(|it| it.id))
-    }
-}
-
-/// Each line starts with its time. The runner echoes a step's script as the name of a group.
-fn read_line(raw: &str, is_continuation: bool, reader: &mut dyn LogReader) {
-    let stamped = raw.split_once(' ').filter(|(stamp, _)| !is_continuation && stamp.parse::<Timestamp>().is_ok());
-    match &*as_shown(stamped.map_or(raw, |(_, text)| text)) {
-        "" | "::endgroup::" => {}
-        text if is_continuation => reader.take(Entry::Continuation(text)),
-        text => reader.take(Entry::Line(text.strip_prefix("::group::").unwrap_or(text))),
     }
 }

@@ -12,17 +12,13 @@ use pinard_forge::{
     log::{Excerpt, LogReader},
     optional, unless_denied,
 };
-use pinard_forge_http::encode;
+use pinard_forge_http::{encode, encode_path};
 use pinard_types::{BranchName, Sha};
 use reqwest::Method;
 use serde_json::Value;
 use statuses::JobPage;
 
-use crate::{
-    client::{RepoClient, encode_path},
-    dialect::NO_RETRIES,
-    wire::Status,
-};
+use crate::{client::RepoClient, dialect::NO_RETRIES, wire::Status};
 
 #[async_trait]
 impl Pipelines for RepoClient {

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use pinard_forge::{Error, ErrorKind, Result, is_yaml, unless_denied};
-use pinard_forge_http::encode;
+use pinard_forge_http::{encode, encode_path};
 use pinard_types::Sha;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::statuses::JobPage;
 use crate::{
-    client::{RepoClient, StatusNames, encode_path},
+    client::{RepoClient, StatusNames},
     wire::Status,
 };
 

@@ -1,14 +1,12 @@
 //! Gitea's API for a task, with as much of Gitea's own JSON as it may see.
 
-pub(crate) mod routes;
-
 use async_trait::async_trait;
 use pinard_forge::{
     Access, Comments, Requester, TaskApi, TaskApiError, TaskResult, TaskWrite, Written, keep_readable, only_fields,
+    rest::{self, Read, Route},
     without_profiles,
 };
 use pinard_types::{ApiReply, ApiRequest, ItemRef};
-use routes::{Read, Route};
 use serde_json::{Value, json};
 
 use crate::client::RepoClient;
@@ -22,7 +20,7 @@ const REVIEW: &str = "id user state commit_id stale official dismissed comments_
 #[async_trait]
 impl TaskApi for RepoClient {
     async fn serve(&self, request: &ApiRequest, task: &dyn Requester) -> TaskResult<ApiReply> {
-        let read = match routes::route(request, task.scope())? {
+        let read = match rest::route(request, task.scope())? {
             Route::Read(read) => {
                 return Ok(ApiReply { status: 200, body: without_profiles(self.read_for(task, read).await?, "login") });
             }

@@ -2,7 +2,6 @@
 
 mod paging;
 mod reviews;
-mod routes;
 mod statuses;
 
 use pinard_forge::{Dialect, Project};

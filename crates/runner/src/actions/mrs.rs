@@ -44,10 +44,11 @@ impl Call<'_> {
         let mr = NewMr {
             source: run.branch().clone(),
             target: run.target().clone(),
-            title: match self.public_title(args.title.as_deref()) {
-                title if settings.draft => format!("{} {title}", self.repository.dialect().draft_marks()[0]),
-                title => title,
+            title: match (self.public_title(args.title.as_deref()), self.repository.dialect().draft_marks()) {
+                (title, [mark, ..]) if settings.draft => format!("{mark} {title}"),
+                (title, _) => title,
             },
+            is_draft: settings.draft,
             description: description::of_run(
                 &run,
                 &body,

@@ -3,12 +3,12 @@
 use async_trait::async_trait;
 use futures::future::OptionFuture;
 use pinard_config::Account;
-use pinard_forge::{ErrorKind, LocalGit, Project, Role};
+use pinard_forge::{ErrorKind, GitLogin, LocalGit, Project, Role};
 use pinard_git::{Auth, ForgeWords, GitError, Mirror, Push, Remote, http_addresses};
 use pinard_types::{BranchName, Sha};
 
 use super::Repository;
-use crate::{Error, Result};
+use crate::{Error, Result, Session};
 
 impl Repository {
     /// The mirror, up to date.
@@ -52,11 +52,27 @@ impl Repository {
 
     /// The repository, at the address that the last fetch used.
     pub async fn remote(&self) -> Result<Remote> {
-        let known = self.remote.lock().clone();
-        match known {
+        match self.known_remote().await? {
             Some(remote) => Ok(remote),
             None => self.fetch_remote().await,
         }
+    }
+
+    /// The last fetch's token may have expired since.
+    async fn known_remote(&self) -> Result<Option<Remote>> {
+        let Some(remote) = self.remote.lock().clone() else { return Ok(None) };
+        Ok(Some(Remote { auth: self.auth(&self.project().await?).await?, ..remote }))
+    }
+
+    async fn auth(&self, project: &Project) -> Result<Auth> {
+        let Session { account, forge, .. } = &*self.session;
+        if let Some(key) = &account.ssh_key {
+            return Ok(Auth::SshKey(key.clone()));
+        }
+        Ok(match forge.git_login(project).await? {
+            Some(GitLogin { user, token }) => Auth::Token { user, token },
+            None => Auth::Token { user: "oauth2", token: account.token.clone() },
+        })
     }
 
     pub(super) fn words(&self) -> ForgeWords {
@@ -87,7 +103,7 @@ impl Repository {
             tracing::warn!("{}: its `path` is of no use, so everything is fetched: {error}", self.vigne.name);
         }
         // Git finds a project by its path, which may have changed, and may even be another project's by now.
-        let (before, known) = (self.known_project(), self.remote.lock().clone());
+        let (before, known) = (self.known_project(), self.known_remote().await.unwrap_or_default());
         let list = async { Ok(OptionFuture::from(known.as_ref().map(|remote| mirror.list(remote))).await) };
         let (project, listing) = tokio::try_join!(self.refresh(), Box::pin(list))?;
         if let (Some(remote), Some(Ok(listing))) = (known, listing)
@@ -101,11 +117,11 @@ impl Repository {
     }
 
     pub(super) async fn fetch_project(&self, mirror: &Mirror, project: &Project) -> Result<Remote> {
-        let Account { url: forge_url, token, ssh_key, ca_file, .. } = &self.session.account;
-        let advertised = &project.http_url;
-        let (mut urls, auth) = match ssh_key {
-            Some(key) => (vec![project.ssh_url.clone()], Auth::SshKey(key.clone())),
-            None => (http_addresses(forge_url, &project.path, advertised), Auth::Token(token.clone())),
+        let Account { url: forge_url, ssh_key, ca_file, .. } = &self.session.account;
+        let (advertised, auth) = (&project.http_url, self.auth(project).await?);
+        let mut urls = match ssh_key {
+            Some(_) => vec![project.ssh_url.clone()],
+            None => http_addresses(forge_url, &project.path, advertised),
         };
         let is_left_out = ssh_key.is_none() && urls.len() == 1 && !urls[0].eq_ignore_ascii_case(advertised);
         let last = self.remote.lock().as_ref().map(|remote| remote.url.clone());

@@ -87,6 +87,7 @@ impl Step {
         let checkout = Checkout {
             mirror: run.vigne().to_string(),
             origin: format!("{}/{}.git", repository.session.account.url, run.repo()),
+            is_on_github: repository.session.account.provider == pinard_config::Provider::GitHub,
             branch: run.branch().to_string(),
             base: base.to_string(),
             remote_branches,

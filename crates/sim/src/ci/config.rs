@@ -25,6 +25,8 @@ pub(crate) enum When {
     OnFailure,
     Always,
     Manual,
+    /// GitHub shows such a job as skipped, where GitLab leaves it out.
+    Never,
 }
 
 #[derive(Debug, Default)]
@@ -38,6 +40,20 @@ pub(crate) struct JobSpec {
     pub when: When,
     pub allow_failure: bool,
     pub trigger: Option<Trigger>,
+    /// On GitHub, the names of the jobs that come before it, in place of stages.
+    pub needs: Option<Vec<String>>,
+    /// On GitHub, in place of the script.
+    pub steps: Vec<Step>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Step {
+    pub name: String,
+    /// What the log calls it.
+    pub heading: String,
+    pub run: Option<String>,
+    pub variables: Variables,
+    pub allow_failure: bool,
 }
 
 #[derive(Debug)]
@@ -124,7 +140,17 @@ fn job(name: &str, job: &Value, root: &Value, global: &Variables) -> Result<Opti
     let optional = job["when"] == "manual" && job["rules"].is_null();
     let allow_failure = rule["allow_failure"].as_bool().or(job["allow_failure"].as_bool()).unwrap_or(optional);
     let variables = with_variables(variables, &rule["variables"]);
-    Ok(Some(JobSpec { name: name.into(), stage, stage_index, script, variables, when, allow_failure, trigger }))
+    Ok(Some(JobSpec {
+        name: name.into(),
+        stage,
+        stage_index,
+        script,
+        variables,
+        when,
+        allow_failure,
+        trigger,
+        ..JobSpec::default()
+    }))
 }
 
 fn trigger(place: &str, trigger: &Value) -> Result<Trigger, String> {
@@ -171,7 +197,7 @@ fn is_selected(job: &Value, root: &Value, variables: &Variables) -> bool {
 }
 
 /// A string, or nested lists of them, flattened.
-fn strings(value: &Value) -> Option<Vec<String>> {
+pub(super) fn strings(value: &Value) -> Option<Vec<String>> {
     match value {
         Value::Null => Some(Vec::new()),
         Value::String(text) => Some(vec![text.clone()]),
@@ -180,7 +206,7 @@ fn strings(value: &Value) -> Option<Vec<String>> {
     }
 }
 
-fn with_variables(mut variables: Variables, more: &Value) -> Variables {
+pub(super) fn with_variables(mut variables: Variables, more: &Value) -> Variables {
     for (name, value) in more.as_object().into_iter().flatten() {
         let value = value.get("value").unwrap_or(value);
         variables.insert(name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned));

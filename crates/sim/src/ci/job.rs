@@ -32,6 +32,17 @@ impl Status {
     pub(crate) fn is_active(self) -> bool {
         matches!(self, Self::Created | Self::Pending | Self::Running)
     }
+
+    /// The `conclusion` that GitHub shows once it has ended.
+    pub(crate) fn conclusion(self) -> Option<&'static str> {
+        match self {
+            Self::Success => Some("success"),
+            Self::Failed => Some("failure"),
+            Self::Canceled => Some("cancelled"),
+            Self::Skipped => Some("skipped"),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Status {
@@ -51,6 +62,8 @@ pub struct Job {
     pub failure_reason: Option<String>,
     /// A later job has taken its place.
     pub retried: bool,
+    /// On GitHub, the attempt of its run that it belongs to.
+    pub attempt: u32,
     /// The pipeline that a trigger job started.
     pub downstream: Option<u64>,
     /// The description and the link of a status that another system has posted, and that no runner runs.
@@ -66,5 +79,11 @@ impl Job {
     /// The log, with its colours and section markers.
     pub fn trace(&self) -> String {
         String::from_utf8_lossy(&self.log).into_owned()
+    }
+
+    /// With `continue-on-error` a job still shows its failure, though its run passes.
+    pub(crate) fn conclusion(&self) -> Option<&'static str> {
+        let timed_out = self.failure_reason.as_deref() == Some("job_execution_timeout");
+        if timed_out { Some("timed_out") } else { self.status.conclusion() }
     }
 }

@@ -1,14 +1,14 @@
-//! Running one job's script in a fresh checkout, and writing its log as GitLab's runner does.
+//! Running one job's script in a fresh checkout, and writing its log as the forge's runner does.
 
 use std::sync::Arc;
 
 use pinard_sandbox::{Command, Confinement, Ending, Kind, Output};
 use tokio_util::sync::CancellationToken;
 
-use super::config::JobSpec;
-use crate::Options;
+use super::{config::JobSpec, steps};
 use crate::git::Repo;
 use crate::observed::blocking;
+use crate::{Forge, Options};
 
 const MAX_LOG_BYTES: usize = 100 << 20;
 
@@ -30,10 +30,10 @@ pub(crate) struct Report {
 }
 
 pub(crate) async fn run(job: JobRun) -> Report {
-    let mut log = b"\x1b[0KRunning with gitlab-runner (simulated)\x1b[0;m\n".to_vec();
+    let mut output = None;
     let failure = match &job.forced_failure {
         Some(reason) => Some((reason.as_str(), format!(" (system failure): {}", reason.replace('_', " ")))),
-        None => match execute(&job, &mut log).await {
+        None => match execute(&job, &mut output).await {
             Ok(Ending::Exited(0)) => None,
             Ok(Ending::Exited(code)) => Some(("script_failure", format!(": exit code {code}"))),
             Ok(Ending::Cancelled | Ending::Exceeded(_)) => Some(("unknown_failure", ": canceled".into())),
@@ -44,11 +44,25 @@ pub(crate) async fn run(job: JobRun) -> Report {
             Err(cause) => Some(("runner_system_failure", format!(" (system failure): {cause}"))),
         },
     };
+    let (reason, now) = (failure.as_ref().map(|(reason, _)| *reason), (job.options.now)());
+    if job.options.forge == Forge::GitHub {
+        return Report {
+            log: steps::log(&output.unwrap_or_default(), reason, now),
+            failure_reason: reason.map(Into::into),
+        };
+    }
+    let mut log = b"\x1b[0KRunning with gitlab-runner (simulated)\x1b[0;m\n".to_vec();
+    if let Some(output) = output {
+        let fetched =
+            format!("\x1b[32;1mChecking out {} as detached HEAD (ref is {})...\x1b[0;m\n", &job.sha[..8], job.ref_name);
+        section(&job, &mut log, "get_sources", "Getting source from Git repository", fetched.as_bytes());
+        section(&job, &mut log, "step_script", "Executing \"step_script\" stage of the job script", &output);
+    }
     match &failure {
         Some((_, detail)) => log.extend(format!("\x1b[31;1mERROR: Job failed{detail}\n\x1b[0;m\n").bytes()),
         None => log.extend(b"\x1b[32;1mJob succeeded\x1b[0;m\n"),
     }
-    Report { log: stamped(&log, (job.options.now)()), failure_reason: failure.map(|(reason, _)| reason.into()) }
+    Report { log: stamped(&log, now), failure_reason: reason.map(Into::into) }
 }
 
 /// The runner puts a time and a stream before each line. It breaks one at a carriage return, and marks the rest `+`.
@@ -63,33 +77,45 @@ fn stamped(log: &[u8], time: jiff::Timestamp) -> Vec<u8> {
     stamped
 }
 
-async fn execute(job: &JobRun, log: &mut Vec<u8>) -> Result<Ending, Box<dyn std::error::Error + Send + Sync>> {
+async fn execute(
+    job: &JobRun,
+    output: &mut Option<Vec<u8>>,
+) -> Result<Ending, Box<dyn std::error::Error + Send + Sync>> {
     let build = tempfile::Builder::new().prefix("job-").tempdir_in(&job.options.dir)?;
     let (home, checkout) = (build.path().join("home"), build.path().join("project"));
     std::fs::create_dir(&home)?;
     std::fs::create_dir(&checkout)?;
     let (repo, sha, dir) = (job.repo.clone(), job.sha.clone(), checkout.clone());
     blocking(move || repo.check_out(&sha, &dir)).await.map_err(|failure| failure.text())?;
-    let fetched =
-        format!("\x1b[32;1mChecking out {} as detached HEAD (ref is {})...\x1b[0;m\n", &job.sha[..8], job.ref_name);
-    section(job, log, "get_sources", "Getting source from Git repository", fetched.as_bytes());
 
-    let mut command = Command::shell(&script(&job.spec.script), &checkout);
+    let (id, run, name, dir) =
+        (job.id.to_string(), job.pipeline_id.to_string(), &job.spec.name, checkout.to_string_lossy());
+    let (script, variables): (_, Vec<(&str, &str)>) = match job.options.forge {
+        Forge::GitLab => (
+            script(&job.spec.script),
+            vec![
+                ("CI_JOB_ID", &id),
+                ("CI_JOB_NAME", name),
+                ("CI_JOB_STAGE", &job.spec.stage),
+                ("CI_PIPELINE_ID", &run),
+                ("CI_PROJECT_DIR", &dir),
+            ],
+        ),
+        Forge::GitHub => (
+            steps::script(&job.spec.steps),
+            vec![("GITHUB_JOB", name), ("GITHUB_RUN_ID", &run), ("GITHUB_WORKSPACE", &dir)],
+        ),
+    };
+    let mut command = Command::shell(&script, &checkout);
     command.env = job.spec.variables.clone();
-    command.env.extend([
-        ("CI_JOB_ID".into(), job.id.to_string()),
-        ("CI_JOB_NAME".into(), job.spec.name.clone()),
-        ("CI_JOB_STAGE".into(), job.spec.stage.clone()),
-        ("CI_PIPELINE_ID".into(), job.pipeline_id.to_string()),
-        ("CI_PROJECT_DIR".into(), checkout.to_string_lossy().into()),
-    ]);
+    command.env.extend(variables.iter().map(|(name, value)| (name.to_string(), value.to_string())));
     (command.timeout, command.cancel) = (Some(job.options.job_timeout), job.cancel.clone());
     command.output_limit = MAX_LOG_BYTES;
     let kind = if job.options.confine_jobs { Kind::Bubblewrap } else { Kind::None };
     let confinement = Confinement { writable: vec![checkout], ..Confinement::new(kind, home) };
     let Output { ending, stdout, stderr } = confinement.run(command).await?;
-    let output = [stdout, stderr].map(|stream| stream.whole().unwrap_or_else(|| stream.text().into_bytes()));
-    section(job, log, "step_script", "Executing \"step_script\" stage of the job script", &output.concat());
+    *output =
+        Some([stdout, stderr].map(|stream| stream.whole().unwrap_or_else(|| stream.text().into_bytes())).concat());
     Ok(ending)
 }
 

@@ -16,9 +16,15 @@ pub(crate) fn release(jobs: &mut [Job]) {
         if !matches!(job.status, Status::Created | Status::Skipped | Status::Manual) {
             continue;
         }
-        let earlier = || jobs.iter().filter(|other| !other.retried && other.spec.stage_index < job.spec.stage_index);
-        let failed =
-            earlier().any(|other| matches!(other.status, Status::Failed | Status::Canceled) && !other.allow_failure);
+        let precedes = |other: &Job| match &job.spec.needs {
+            Some(needs) => needs.contains(&other.name),
+            None => other.spec.stage_index < job.spec.stage_index,
+        };
+        let earlier = || jobs.iter().filter(|other| !other.retried && precedes(other));
+        let failed = earlier().any(|other| match other.status {
+            Status::Failed | Status::Canceled => !other.allow_failure,
+            status => status == Status::Skipped && job.spec.needs.is_some(),
+        });
         jobs[index].status = match (job.spec.when, failed) {
             _ if earlier().any(blocks) => Status::Created,
             (When::Always, _) | (When::OnSuccess, false) | (When::OnFailure, true) => Status::Pending,

@@ -6,9 +6,12 @@ use jiff::Timestamp;
 #[derive(Debug, Clone)]
 pub struct Commit {
     pub sha: String,
+    pub tree: String,
     pub parents: Vec<String>,
     pub author_name: String,
     pub author_email: String,
+    pub committer_name: String,
+    pub committer_email: String,
     pub authored_at: Timestamp,
     pub committed_at: Timestamp,
     pub message: String,

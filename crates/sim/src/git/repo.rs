@@ -72,21 +72,34 @@ impl Repo {
 
     /// Newest first.
     pub fn log(&self, revisions: &[&str]) -> Outcome<Vec<Commit>> {
-        let args =
-            [&["log", "-z", "--topo-order", "--format=%H%n%P%n%an%n%ae%n%at%n%ct%n%B"], revisions, &["--"]].concat();
+        let args = [
+            &["log", "-z", "--topo-order", "--format=%H%n%T%n%P%n%an%n%ae%n%cn%n%ce%n%at%n%ct%n%B"],
+            revisions,
+            &["--"],
+        ]
+        .concat();
         let parse = |entry: &str| {
-            let mut fields = entry.splitn(7, '\n');
+            let mut fields = entry.splitn(10, '\n');
             Some(Commit {
                 sha: fields.next()?.into(),
+                tree: fields.next()?.into(),
                 parents: fields.next()?.split_whitespace().map(str::to_owned).collect(),
                 author_name: fields.next()?.into(),
                 author_email: fields.next()?.into(),
+                committer_name: fields.next()?.into(),
+                committer_email: fields.next()?.into(),
                 authored_at: Timestamp::from_second(fields.next()?.parse().ok()?).ok()?,
                 committed_at: Timestamp::from_second(fields.next()?.parse().ok()?).ok()?,
                 message: fields.next()?.into(),
             })
         };
         Ok(self.git(&args).text()?.split('\0').filter_map(parse).collect())
+    }
+
+    /// Whether it has a signature, which nothing here verifies.
+    pub fn is_signed(&self, commit: &str) -> bool {
+        let object = self.git(&["cat-file", "commit", commit]).text().unwrap_or_default();
+        object.lines().take_while(|line| !line.is_empty()).any(|line| line.starts_with("gpgsig "))
     }
 
     pub fn changed_files(&self, from: &str, to: &str) -> Outcome<Vec<String>> {
@@ -158,8 +171,17 @@ impl Repo {
 
     /// The new head, or `None` if a commit conflicts.
     pub fn rebase(&self, head: &str, onto: &str, by: &Signature) -> Outcome<Option<String>> {
+        self.rebase_with(head, &["rebase", onto], by)
+    }
+
+    /// The same, with new commits also where the old ones would do.
+    pub fn rebase_anew(&self, head: &str, onto: &str, by: &Signature) -> Outcome<Option<String>> {
+        self.rebase_with(head, &["rebase", "--force-rebase", onto], by)
+    }
+
+    fn rebase_with(&self, head: &str, args: &[&str], by: &Signature) -> Outcome<Option<String>> {
         self.in_worktree(head, |dir| {
-            let clean = Git::new(dir, &["rebase", onto]).signed(by).succeeds()?;
+            let clean = Git::new(dir, args).signed(by).succeeds()?;
             clean.then(|| Git::new(dir, &["rev-parse", "HEAD"]).text()).transpose()
         })
     }

@@ -6,7 +6,7 @@ use crate::{
     world::{ProjectState, World, access::unique_hex},
 };
 
-/// A project on the simulated GitLab.
+/// A project on the simulated forge.
 #[derive(Clone)]
 pub struct Project {
     pub(super) world: Observed<World>,
@@ -20,6 +20,15 @@ impl Project {
 
     pub(super) fn change<T>(&self, change: impl FnOnce(&mut ProjectState) -> T) -> T {
         self.world.change(|world| change(&mut world.projects[self.index]))
+    }
+
+    pub(super) fn is_on_github(&self) -> bool {
+        self.world.read(World::is_github)
+    }
+
+    /// Its path under `/api/v4` or `/api/v3`, for [`crate::Person::api`].
+    pub fn api_path(&self) -> String {
+        format!("/{}/{}", if self.is_on_github() { "repositories" } else { "projects" }, self.id())
     }
 
     /// The numeric id.
@@ -37,7 +46,7 @@ impl Project {
         self.world.read(|world| world.http_clone_url(self.index))
     }
 
-    /// The bare repository, for reading. GitLab does not see what is written there.
+    /// The bare repository, for reading. The forge does not see what is written there.
     pub fn git_dir(&self) -> std::path::PathBuf {
         self.read(|project| project.repo.dir.clone())
     }
@@ -49,11 +58,12 @@ impl Project {
         self.change(|project| project.settings = settings);
     }
 
-    /// Adds a webhook for comments, issues, merge requests and pipelines.
+    /// Adds a webhook for comments, issues, merge requests and pipelines. On GitHub the token signs each body.
     pub fn add_webhook(&self, url: &str, token: &str) {
         let (project, url, token) = (self.id(), url.into(), token.into());
         self.world.change(|world| {
-            world.webhooks.push(crate::world::Webhook { project, url, token, since: world.history.len() })
+            let since = if world.is_github() { world.github.news.len() } else { world.history.len() };
+            world.webhooks.push(crate::world::Webhook { project, url, token, since })
         });
     }
 

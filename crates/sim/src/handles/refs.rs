@@ -1,11 +1,11 @@
 //! Names for issues, merge requests and threads, through which their present state is read.
 
 use super::Project;
-use crate::{Issuable, Kind, MergeRequest, Pipeline, Thread};
+use crate::{Issuable, Kind, MergeRequest, Pipeline, Thread, world::Target};
 
 /// An issue or a merge request.
 pub trait Discussable: Sync {
-    /// Its path under `/api/v4`, for [`crate::Person::api`].
+    /// Its path under `/api/v4` or `/api/v3`, for [`crate::Person::api`].
     fn api_path(&self) -> String;
     /// What issues and merge requests have in common, as it stands now.
     fn issuable(&self) -> Issuable;
@@ -14,7 +14,7 @@ pub trait Discussable: Sync {
 impl Project {
     /// Every issue, oldest first.
     pub fn issues(&self) -> Vec<IssueRef> {
-        (1..=self.read(|project| project.issues.len() as u64)).map(|iid| IssueRef::new(self, iid)).collect()
+        self.read(|project| project.numbers(Kind::Issue)).into_iter().map(|iid| IssueRef::new(self, iid)).collect()
     }
 
     /// The issue with this number.
@@ -24,7 +24,7 @@ impl Project {
 
     /// Every merge request, oldest first.
     pub fn merge_requests(&self) -> Vec<MrRef> {
-        (1..=self.read(|project| project.mrs.len() as u64)).map(|iid| MrRef::new(self, iid)).collect()
+        self.read(|project| project.numbers(Kind::MergeRequest)).into_iter().map(|iid| MrRef::new(self, iid)).collect()
     }
 
     /// The merge request with this number.
@@ -50,9 +50,13 @@ impl IssueRef {
         self.iid
     }
 
+    pub(super) fn target(&self) -> Target {
+        Target { project: self.project.index, kind: Kind::Issue, iid: self.iid }
+    }
+
     /// The issue as it stands now.
     pub fn view(&self) -> Issuable {
-        self.project.read(|project| project.issues[self.iid as usize - 1].clone())
+        self.project.read(|project| project.issue(self.iid).clone())
     }
 
     /// Its threads and plain comments, oldest first.
@@ -63,7 +67,7 @@ impl IssueRef {
 
 impl Discussable for IssueRef {
     fn api_path(&self) -> String {
-        format!("/projects/{}/{}/{}", self.project.id(), Kind::Issue.route(), self.iid)
+        format!("{}/{}/{}", self.project.api_path(), Kind::Issue.route(), self.iid)
     }
 
     fn issuable(&self) -> Issuable {
@@ -90,18 +94,18 @@ impl MrRef {
 
     /// The merge request as it stands now.
     pub fn view(&self) -> MergeRequest {
-        self.project.read(|project| project.mrs[self.iid as usize - 1].clone())
+        self.project.read(|project| project.mr(self.iid).clone())
     }
 
     /// The pipeline that GitLab shows on it, which may be an earlier commit's.
     pub fn head_pipeline(&self) -> Option<Pipeline> {
-        self.project.read(|project| project.pipeline(project.mrs[self.iid as usize - 1].head_pipeline?).cloned())
+        self.project.read(|project| project.pipeline(project.mr(self.iid).head_pipeline?).cloned())
     }
 
     /// The newest pipeline for the source branch's real tip, or for the last head once the branch is gone.
     pub fn current_pipeline(&self) -> Option<Pipeline> {
         self.project.read(|project| {
-            let mr = &project.mrs[self.iid as usize - 1];
+            let mr = project.mr(self.iid);
             let tip = project.branches.get(&mr.source_branch).or(mr.sha.as_ref())?;
             project.pipelines_of(mr).into_iter().find(|pipeline| pipeline.source_sha == *tip).cloned()
         })
@@ -115,7 +119,8 @@ impl MrRef {
 
 impl Discussable for MrRef {
     fn api_path(&self) -> String {
-        format!("/projects/{}/{}/{}", self.project.id(), Kind::MergeRequest.route(), self.iid)
+        let route = if self.project.is_on_github() { "pulls" } else { Kind::MergeRequest.route() };
+        format!("{}/{route}/{}", self.project.api_path(), self.iid)
     }
 
     fn issuable(&self) -> Issuable {
@@ -135,6 +140,16 @@ impl ThreadRef {
         Self { parent: std::sync::Arc::new(parent.clone()), id }
     }
 
+    /// The one with the note that has this id. It is empty if there is none.
+    pub(super) fn of_note(parent: &(impl Discussable + Clone + Send + 'static), id: &serde_json::Value) -> Self {
+        let note = parent.issuable().notes.into_iter().find(|note| *id == note.id);
+        Self::new(parent, note.map(|note| note.discussion_id).unwrap_or_default())
+    }
+
+    pub(super) fn parent_path(&self) -> String {
+        self.parent.api_path()
+    }
+
     /// The discussion id: 40 hex digits.
     pub fn id(&self) -> &str {
         &self.id
@@ -146,7 +161,7 @@ impl ThreadRef {
         Thread { id: self.id.clone(), notes }
     }
 
-    /// Its path under `/api/v4`.
+    /// Its path under GitLab's `/api/v4`.
     pub fn api_path(&self) -> String {
         format!("{}/discussions/{}", self.parent.api_path(), self.id)
     }

@@ -3,9 +3,9 @@
 use axum::http::StatusCode;
 use serde_json::{Value, json};
 
-use crate::Latch;
 use crate::observed::Observed;
 use crate::wire::{Reply, Request};
+use crate::{Latch, glob};
 
 /// A reply that takes the place of GitLab's.
 #[derive(Clone)]
@@ -88,6 +88,7 @@ struct Filter {
     method: String,
     pattern: String,
     user: Option<String>,
+    words: Option<String>,
     skip: usize,
     times: usize,
 }
@@ -96,7 +97,14 @@ impl Fault {
     pub(crate) fn new(faults: Faults, method: &str, pattern: &str) -> Self {
         Self {
             faults,
-            filter: Filter { method: method.to_uppercase(), pattern: pattern.into(), user: None, skip: 0, times: 1 },
+            filter: Filter {
+                method: method.to_uppercase(),
+                pattern: pattern.into(),
+                user: None,
+                words: None,
+                skip: 0,
+                times: 1,
+            },
         }
     }
 
@@ -109,6 +117,12 @@ impl Fault {
     /// Applies to every matching request, until its latch is released.
     pub fn always(self) -> Self {
         self.times(usize::MAX)
+    }
+
+    /// Applies only to requests with these words in their body, such as the name of a GraphQL mutation.
+    pub fn containing(mut self, words: &str) -> Self {
+        self.filter.words = Some(words.into());
+        self
     }
 
     /// Lets `count` matching requests pass first.
@@ -163,23 +177,14 @@ impl Filter {
     fn takes(&mut self, request: &Request, user: Option<&str>) -> bool {
         let applies = (self.method == "*" || self.method == request.method)
             && self.user.as_deref().is_none_or(|wanted| user == Some(wanted))
-            && glob(self.pattern.as_bytes(), request.path.as_bytes());
+            && glob::matches(&self.pattern, &request.path)
+            && self.words.as_ref().is_none_or(|words| String::from_utf8_lossy(&request.body).contains(words));
         if !applies {
             return false;
         }
         let skipped = self.skip > 0;
         *(if skipped { &mut self.skip } else { &mut self.times }) -= 1;
         !skipped
-    }
-}
-
-fn glob(pattern: &[u8], path: &[u8]) -> bool {
-    let within = |limit: usize, rest| (0..=limit).any(|taken| glob(rest, &path[taken..]));
-    match pattern {
-        [] => path.is_empty(),
-        [b'*', b'*', rest @ ..] => within(path.len(), rest),
-        [b'*', rest @ ..] => within(path.iter().position(|byte| *byte == b'/').unwrap_or(path.len()), rest),
-        [first, rest @ ..] => path.first() == Some(first) && glob(rest, &path[1..]),
     }
 }
 

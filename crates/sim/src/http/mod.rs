@@ -21,6 +21,7 @@ pub(crate) use self::faults::Faults;
 pub use self::faults::{CannedReply, Fault};
 use crate::{
     Error, RequestRecord, Result,
+    github::{self, Origin},
     observed::{Observed, blocking},
     rest,
     wire::{Reply, Request},
@@ -69,11 +70,12 @@ fn cut_short(reply: Reply) -> Response {
 }
 
 pub(crate) fn router(world: Observed<World>, faults: Faults, prefix: String) -> Router {
+    let api_root = if world.read(World::is_github) { "/api/v3" } else { "/api/v4" };
     Router::new().fallback(move |method: Method, uri: Uri, headers: HeaderMap, body: Bytes| async move {
         let Some(path) = uri.path().strip_prefix(&prefix).filter(|path| path.starts_with('/')) else {
             return not_found().into_http();
         };
-        let api_path = path.strip_prefix("/api/v4").filter(|path| path.starts_with('/'));
+        let api_path = path.strip_prefix(api_root).filter(|path| path.starts_with('/'));
         let request = Request {
             method: method.to_string(),
             path: api_path.unwrap_or(path).into(),
@@ -90,7 +92,8 @@ fn not_found() -> Reply {
 }
 
 async fn respond(world: Observed<World>, faults: &Faults, request: Request, is_api: bool) -> Response {
-    let secret = request.token().or_else(|| request.basic_password());
+    let is_github = world.read(World::is_github);
+    let secret = if is_github { request.github_token() } else { request.token().or_else(|| request.basic_password()) };
     let user = world.read(|world| Some(world.tokens.get(secret.as_ref()?)?.user.clone()));
     let latency = world.read(|world| world.latency);
     if !latency.is_zero() {
@@ -109,6 +112,9 @@ async fn respond(world: Observed<World>, faults: &Faults, request: Request, is_a
     let faulted = fault.is_some();
     let reply = blocking(move || {
         let reply = canned.unwrap_or_else(|| match smart_http::split(&request.path) {
+            _ if is_github && (is_api || request.path == github::GRAPHQL_PATH) => {
+                world.change(|world| github::answer(world, &request, Origin::Http))
+            }
             _ if is_api => world.change(|world| rest::answer(world, &request)),
             _ if request.path == "/api/graphql" => world.change(|world| rest::graphql::answer(world, &request)),
             Some((project, service)) => smart_http::answer(&world, &request, project, service),

@@ -1,11 +1,13 @@
 //! Git's smart HTTP protocol. Git itself serves reads. A push is unpacked here, so that it passes the same checks
 //! as any other change of a ref.
 
+use crate::Access;
 use crate::error::{Failure, Outcome, require};
 use crate::git::Repo;
 use crate::observed::Observed;
 use crate::wire::{Reply, Request};
 use crate::world::World;
+use crate::world::access::Token;
 use crate::world::pushes::Via;
 
 const NO_COMMIT: &str = "0000000000000000000000000000000000000000";
@@ -19,9 +21,13 @@ pub(crate) fn split(path: &str) -> Option<(&str, &'static str)> {
 }
 
 pub(crate) fn answer(world: &Observed<World>, request: &Request, path: &str, service: &str) -> Reply {
+    let is_github = world.read(World::is_github);
+    let realm = format!("Basic realm=\"{}\"", if is_github { "GitHub" } else { "GitLab" });
     let serve = || {
         let writes = service == "/git-receive-pack" || request.query.contains("git-receive-pack");
-        let (user, project) = world.read(|world| admit(world, request, path, writes))?;
+        let admit = if is_github { admit_to_github } else { admit };
+        let (token, project) = world.read(|world| admit(world, request, path, writes))?;
+        let user = &token.user;
         let (repo, url, default_branch, moved) = world.read(|world| {
             let state = &world.projects[project];
             let moved = !state.path.eq_ignore_ascii_case(path);
@@ -31,22 +37,22 @@ pub(crate) fn answer(world: &Observed<World>, request: &Request, path: &str, ser
             return Ok(Reply::text(301, "").header("location", format!("{url}{service}?{}", request.query)));
         }
         match (request.method.as_str(), service) {
-            ("POST", "/git-receive-pack") => world.change(|world| receive(world, &user, project, &request.body)),
+            ("POST", "/git-receive-pack") => world.change(|world| receive(world, &token, project, &request.body)),
             ("GET", "/info/refs") => {
                 world.read(|_| repo.set_head(&default_branch))?;
-                backend(&repo, request, &user, service)
+                backend(&repo, request, user, service)
             }
-            ("POST", "/git-upload-pack") => backend(&repo, request, &user, service),
+            ("POST", "/git-upload-pack") => backend(&repo, request, user, service),
             _ => Err(Failure::message(405, "Method not allowed")),
         }
     };
     serve().unwrap_or_else(|failure| match failure.status {
-        401 => Reply::text(401, failure.text()).header("www-authenticate", "Basic realm=\"GitLab\""),
+        401 => Reply::text(401, failure.text()).header("www-authenticate", realm),
         status => Reply::text(status, failure.text()),
     })
 }
 
-fn admit(world: &World, request: &Request, path: &str, writes: bool) -> Outcome<(String, usize)> {
+fn admit(world: &World, request: &Request, path: &str, writes: bool) -> Outcome<(Token, usize)> {
     let denied = || {
         let why = "HTTP Basic: Access denied. If a password was provided for Git authentication, the password was \
                    incorrect or you're required to use a token instead of a password. If a token was provided, it was \
@@ -73,7 +79,26 @@ fn admit(world: &World, request: &Request, path: &str, writes: bool) -> Outcome<
     require(world.reads_code(&token.user, project), || {
         Failure::message(403, "You are not allowed to download code from this project.")
     })?;
-    Ok((token.user, project))
+    Ok((token, project))
+}
+
+fn admit_to_github(world: &World, request: &Request, path: &str, writes: bool) -> Outcome<(Token, usize)> {
+    let token = world.authenticate_on_github(request.basic_password().as_deref()).map_err(|failure| {
+        let invalid = "Invalid username or token. Password authentication is not supported for Git operations.";
+        Failure::message(failure.status, if failure.status == 401 { invalid } else { "Your account is suspended." })
+    })?;
+    let project = world.project_by_path(path).or_else(|| world.project_by_old_path(path));
+    let project = project.filter(|project| world.token_sees(&token, *project));
+    let project = project.ok_or_else(|| Failure::message(404, "Repository not found."))?;
+    // It speaks of writing also to a token that may not read.
+    let access = if writes { Access::Write } else { Access::Read };
+    require(world.token_allows(&token, project, "contents", access), || {
+        Failure::message(403, "Write access to repository not granted.")
+    })?;
+    if writes {
+        world.check_may_push_to_github(&token.user, project)?;
+    }
+    Ok((token, project))
 }
 
 /// Runs `git http-backend` as a CGI program.
@@ -141,7 +166,8 @@ fn packet(parts: &[&[u8]]) -> Vec<u8> {
     [format!("{:04x}", data.len() + 4).into_bytes(), data].concat()
 }
 
-fn receive(world: &mut World, user: &str, project: usize, body: &[u8]) -> Outcome<Reply> {
+fn receive(world: &mut World, token: &Token, project: usize, body: &[u8]) -> Outcome<Reply> {
+    let user = &token.user;
     let (updates, capabilities, pack) = parse_push(body).ok_or_else(|| Failure::message(400, "Malformed push"))?;
     let reply = |body| {
         Reply { status: 200, headers: Vec::new(), body }.header("content-type", "application/x-git-receive-pack-result")
@@ -159,17 +185,21 @@ fn receive(world: &mut World, user: &str, project: usize, body: &[u8]) -> Outcom
     }
 
     // Like any pre-receive hook, one refusal stops every update.
-    let refusal = updates
-        .iter()
-        .find_map(|update| world.check_push(user, project, &update.name, update.new.as_deref(), Via::Git).err());
+    let check = |update: &Update| {
+        world.check_push(user, project, &update.name, update.new.as_deref(), Via::Git)?;
+        let new = update.new.as_ref().filter(|_| world.is_github());
+        new.map_or(Ok(()), |new| world.check_workflow_changes(token, project, new))
+    };
+    let refusal = updates.iter().find_map(|update| check(update).err());
     let is_stale = |update: &Update| world.ref_value(project, &update.name) != update.old;
     let stale: Vec<_> = updates.iter().map(is_stale).collect();
     let atomic_failure = capabilities.contains("atomic") && stale.contains(&true);
     let mut report = packet(&[b"unpack ok\n"]);
-    let mut message = refusal.as_ref().map(|refusal| format!("GitLab: {}\n", refusal.text())).unwrap_or_default();
+    let speaker = if world.is_github() { "" } else { "GitLab: " };
+    let mut message = refusal.as_ref().map(|refusal| format!("{speaker}{}\n", refusal.text())).unwrap_or_default();
     for (Update { new, name, .. }, stale) in updates.iter().zip(stale) {
-        let line = if refusal.is_some() {
-            format!("ng {name} pre-receive hook declined\n")
+        let line = if let Some(refusal) = &refusal {
+            format!("ng {name} {}\n", refusal.body["reason"].as_str().unwrap_or("pre-receive hook declined"))
         } else if stale || atomic_failure {
             format!("ng {name} failed to update ref\n")
         } else if let Err(failure) = world.move_ref(user, project, name, new.as_deref(), false) {

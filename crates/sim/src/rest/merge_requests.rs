@@ -104,6 +104,7 @@ impl Call<'_> {
         })?;
         let new = NewMr {
             fork: (into != project).then_some(project),
+            draft: None,
             source_branch: self.params.required("source_branch")?,
             target_branch: self.params.required("target_branch")?,
             squash: self.params.is_set("squash")?,
@@ -130,6 +131,7 @@ impl Call<'_> {
             merge_commit_message: self.params.text("merge_commit_message")?,
             squash_commit_message: self.params.text("squash_commit_message")?,
             auto_merge: self.params.is_set("auto_merge")? || self.params.is_set("merge_when_pipeline_succeeds")?,
+            ..MergeOptions::default()
         };
         self.world.merge(self.user, target, options)?;
         ok(self.full_mr_json(target)?)

@@ -1,4 +1,4 @@
-//! A ready-made GitLab: four people, one small project, and the material for a story about it.
+//! A ready-made forge: four people, one small project, and the material for a story about it.
 //!
 //! The project needs only POSIX sh and awk. Its pipeline runs the tests, and also checks that the README describes
 //! every option, which [`TEST_COMMAND`] does not.
@@ -9,7 +9,7 @@ mod story;
 
 pub use story::{ISSUE_DESCRIPTION, ISSUE_TITLE, REVIEW_COMMENT, REVIEW_FILE, REVIEW_LINE, script};
 
-use crate::{GitLab, Person, Project, Result, Role, Visibility};
+use crate::{Forge, Person, Project, PullRequestRule, Result, Role, Rule, Ruleset, Server, Visibility};
 
 /// The project's path.
 pub const PROJECT: &str = "cellar/pricing";
@@ -17,7 +17,7 @@ pub const PROJECT: &str = "cellar/pricing";
 /// The command that runs the project's tests.
 pub const TEST_COMMAND: &str = "sh test.sh";
 
-/// The project's files.
+/// The project's files on GitLab.
 pub const FILES: &[(&str, &str)] = &[
     (".gitlab-ci.yml", include_str!("project/gitlab-ci.yml")),
     ("README.md", include_str!("project/README.md")),
@@ -26,12 +26,15 @@ pub const FILES: &[(&str, &str)] = &[
     ("test.sh", include_str!("project/test.sh")),
 ];
 
+/// What stands in place of `.gitlab-ci.yml` on GitHub. It runs for `main`, for pull requests and for a merge queue.
+pub const WORKFLOW: (&str, &str) = (".github/workflows/ci.yml", include_str!("project/ci.yml"));
+
 /// The people and the project.
 #[derive(Clone)]
 pub struct Sample {
-    /// An internal project, so every user can read it.
+    /// An internal project, or on GitHub a public one, so every user can read it.
     pub project: Project,
-    /// alice, a Maintainer.
+    /// alice, a Maintainer, or on GitHub an administrator.
     pub owner: Person,
     /// bob, a Developer.
     pub reviewer: Person,
@@ -41,12 +44,18 @@ pub struct Sample {
     pub pinard: Person,
 }
 
-/// Adds the sample's people and project to a GitLab.
-pub async fn install(gitlab: &GitLab) -> Result<Sample> {
-    let [owner, reviewer, stranger, pinard] = ["alice", "bob", "carol", "pinard"].map(|name| gitlab.add_user(name));
-    let project = gitlab.add_project(PROJECT, FILES).await?;
-    project.configure(|settings| settings.visibility = Visibility::Internal);
-    project.add_member(&owner, Role::Maintainer);
+/// Adds the sample's people and project to a forge. Only alice may push to `main`.
+pub async fn install(server: &Server) -> Result<Sample> {
+    let [owner, reviewer, stranger, pinard] = ["alice", "bob", "carol", "pinard"].map(|name| server.add_user(name));
+    let is_github = server.forge() == Forge::GitHub;
+    let files = if is_github { [&[WORKFLOW], &FILES[1..]].concat() } else { FILES.into() };
+    let project = server.add_project(PROJECT, &files).await?;
+    project.configure(|settings| {
+        settings.visibility = if is_github { Visibility::Public } else { Visibility::Internal };
+        let rules = [Rule::Deletion, Rule::NonFastForward, Rule::PullRequest(PullRequestRule::default())];
+        settings.github.rulesets = vec![Ruleset { bypass: Some(Role::Owner), ..Ruleset::new("main", rules) }];
+    });
+    project.add_member(&owner, if is_github { Role::Owner } else { Role::Maintainer });
     project.add_member(&reviewer, Role::Developer);
     project.add_member(&pinard, Role::Developer);
     Ok(Sample { project, owner, reviewer, stranger, pinard })

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use super::{Target, World};
+use super::{Target, World, grants::Grant};
 use crate::error::{Failure, Outcome, require};
 use crate::{Kind, Note, Protection, Role, Visibility};
 
@@ -27,6 +27,7 @@ pub(crate) struct Token {
     pub scopes: Vec<String>,
     pub expires_at: Option<Date>,
     pub revoked: bool,
+    pub grant: Option<Grant>,
 }
 
 impl Token {
@@ -53,9 +54,11 @@ impl World {
 
     pub fn add_token(&mut self, user: &str, scopes: &[&str], expires_at: Option<Date>) -> String {
         let id = self.next_id();
-        let secret = format!("glpat-{}", &unique_hex(id)[..20]);
+        let (prefix, length) = if self.is_github() { ("ghp_", 36) } else { ("glpat-", 20) };
+        let secret = format!("{prefix}{}", &unique_hex(id)[..length]);
         let scopes = scopes.iter().map(|scope| scope.to_string()).collect();
-        self.tokens.insert(secret.clone(), Token { id, user: user.into(), scopes, expires_at, revoked: false });
+        self.tokens
+            .insert(secret.clone(), Token { id, user: user.into(), scopes, expires_at, revoked: false, grant: None });
         secret
     }
 
@@ -106,7 +109,8 @@ impl World {
 
     /// Code, merge requests and pipelines.
     pub fn reads_code(&self, user: &str, project: usize) -> bool {
-        self.is_open_to_all(project) || self.is_at_least(user, project, Role::Reporter)
+        let lowest = if self.is_github() { Role::Guest } else { Role::Reporter };
+        self.is_open_to_all(project) || self.is_at_least(user, project, lowest)
     }
 
     pub fn reads(&self, user: &str, target: Target) -> bool {
@@ -132,7 +136,8 @@ impl World {
 
     /// Labels, assignees and the like.
     pub fn manages(&self, user: &str, target: Target) -> bool {
-        self.is_at_least(user, target.project, if target.kind == Kind::Issue { Role::Planner } else { Role::Developer })
+        let needs_less = target.kind == Kind::Issue && !self.is_github();
+        self.is_at_least(user, target.project, if needs_less { Role::Planner } else { Role::Developer })
     }
 
     /// Title, description and state.

@@ -1,11 +1,11 @@
-//! What GitLab does after it has answered.
+//! What the forge does after it has answered.
 
 use super::records::Cause;
 use super::records::Check;
 use super::{Target, World};
 use crate::error::Outcome;
 
-/// A kind of background work, which [`crate::GitLab::hold`] can keep waiting.
+/// A kind of background work, which [`crate::Server::hold`] can keep waiting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Work {
     /// While held, a push has no pipeline, and `head_pipeline` stays on the previous commit.
@@ -14,7 +14,7 @@ pub enum Work {
     Jobs,
     /// While held, a merge request keeps its old `sha` after a push.
     MrRefresh,
-    /// While held, `detailed_merge_status` stays `preparing` or `checking`.
+    /// While held, `detailed_merge_status` stays `preparing` or `checking`, and GitHub's `mergeable` null.
     MergeChecks,
     /// While held, approvals outlive a push on EE too.
     ApprovalResets,
@@ -77,10 +77,14 @@ impl World {
             Deferred::Check(target) if self.mr(target).check != Check::Checking => {}
             Deferred::Check(target) => self.check_mergeability(target)?,
             Deferred::Refresh { project, user, branch, skip_ci } => self.refresh(&user, project, &branch, skip_ci)?,
+            Deferred::ResetApprovals { target, user } if self.is_github() => {
+                self.dismiss_stale_reviews(&user, target)?
+            }
             Deferred::ResetApprovals { target, user } => self.reset_approvals(&user, target),
             Deferred::Rebase { target, user, skip_ci } => self.rebase(&user, target, skip_ci)?,
             Deferred::AfterMerge { target, user } => self.after_merge(&user, target)?,
             Deferred::NoteApproval { target, user } => self.system_note(&user, target, "approved this merge request"),
+            Deferred::MoveTrains(project) if self.is_github() => self.move_queues(project)?,
             Deferred::MoveTrains(project) => self.move_trains(project)?,
             Deferred::CreatePipeline { project, user, sha, cause } => {
                 self.create_pipeline(&user, project, sha, cause)?;

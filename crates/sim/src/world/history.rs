@@ -12,15 +12,23 @@ pub struct RequestRecord {
     /// Whose token it carried, if a known one.
     pub user: Option<String>,
     pub method: String,
-    /// Without the instance's prefix or `/api/v4`, still percent-encoded.
+    /// Without the instance's prefix or `/api/v4` or `/api/v3`, still percent-encoded.
     pub path: String,
     pub query: String,
-    /// What GitLab answered, even if a fault then lost the reply.
+    /// What the forge answered, even if a fault then lost the reply.
     pub status: u16,
     /// The size of that answer's body.
     pub bytes: usize,
     /// A fault was injected into it.
     pub faulted: bool,
+}
+
+/// One request to the other host, where GitHub keeps the logs of jobs.
+#[derive(Debug, Clone)]
+pub struct LogDownload {
+    /// An `Authorization` header came along.
+    pub had_credentials: bool,
+    pub status: u16,
 }
 
 /// One change of state.

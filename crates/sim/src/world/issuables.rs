@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::changes::Changes;
-use super::{Target, World, quick_actions, text};
+use super::{Target, World, ids::Table, quick_actions, text, timeline::Happening};
 use crate::error::{Failure, Outcome, require};
 use crate::{Change, Issuable, Kind, LabelEvent, Role, State};
 
@@ -37,19 +37,24 @@ impl World {
         item.updated_at = after(item.updated_at, now);
     }
 
-    /// A change to something attached. Within a minute of the last update it is dropped, not postponed.
+    /// A change to something attached. Within a minute of the last update GitLab drops it, and does not postpone it.
     pub fn touch(&mut self, target: Target) {
-        if self.now().duration_since(self.item(target).updated_at) > TOUCH_INTERVAL {
+        if self.is_github() || self.now().duration_since(self.item(target).updated_at) > TOUCH_INTERVAL {
             self.mark_updated(target);
         }
+    }
+
+    /// A description without its quick actions, and those. GitHub has none.
+    fn split_commands(&self, text: String) -> (String, Vec<text::Command>) {
+        if self.is_github() { (text, Vec::new()) } else { quick_actions::extract(&text) }
     }
 
     /// A new record with its text, and the quick actions that the description held.
     pub fn draft(&mut self, user: &str, iid: u64, changes: &mut Changes) -> Outcome<(Issuable, Vec<text::Command>)> {
         changes.validate()?;
-        let (description, commands) = quick_actions::extract(&changes.description.take().unwrap_or_default());
+        let (description, commands) = self.split_commands(changes.description.take().unwrap_or_default());
         let item = Issuable {
-            id: self.next_id(),
+            id: self.new_id(Table::Item),
             iid,
             title: changes.title.take().unwrap_or_default().trim().into(),
             description,
@@ -63,6 +68,7 @@ impl World {
 
     /// The rest of a creation, once the record is stored.
     pub fn furnish(&mut self, user: &str, target: Target, changes: Changes, commands: &[text::Command]) -> Outcome<()> {
+        self.notify_of_item(user, target, "opened");
         self.apply(user, target, changes)?;
         self.run_commands(user, target, commands, None);
         let item = self.item_mut(target);
@@ -73,7 +79,7 @@ impl World {
     }
 
     pub fn open_issue(&mut self, user: &str, project: usize, mut changes: Changes) -> Outcome<Target> {
-        let iid = self.projects[project].issues.len() as u64 + 1;
+        let iid = self.next_number(project, Kind::Issue);
         let (mut issue, commands) = self.draft(user, iid, &mut changes)?;
         issue.confidential = changes.confidential.take().unwrap_or(false);
         let opened = Change::IssueOpened { iid, title: issue.title.clone(), description: issue.description.clone() };
@@ -87,7 +93,7 @@ impl World {
     pub fn update(&mut self, user: &str, target: Target, mut changes: Changes) -> Outcome<()> {
         require(self.edits(user, target), Failure::forbidden)?;
         changes.validate()?;
-        let extracted = changes.description.take().map(|description| quick_actions::extract(&description));
+        let extracted = changes.description.take().map(|description| self.split_commands(description));
         let (description, commands) = extracted.unzip();
         self.apply(user, target, Changes { description, ..changes })?;
         self.run_commands(user, target, &commands.unwrap_or_default(), None);
@@ -134,6 +140,7 @@ impl World {
         }
         (item.title, item.description) = (title.clone(), description.clone());
         self.edited_by(user, target);
+        self.log_edit(user, target, &old_title, &old_description);
 
         let mut notes = title_notes(target.kind, &old_title, &title);
         // An edit that flips a checkbox is reported as that alone, whatever else it changed.
@@ -155,7 +162,7 @@ impl World {
         self.announce(user, target, &before, &now, false);
     }
 
-    fn set_labels(&mut self, user: &str, target: Target, mut labels: Vec<String>) {
+    pub fn set_labels(&mut self, user: &str, target: Target, mut labels: Vec<String>) {
         labels.sort();
         labels.dedup();
         let old = std::mem::replace(&mut self.item_mut(target).labels, labels.clone());
@@ -172,6 +179,8 @@ impl World {
             self.item_mut(target).label_events.push(event);
             let Target { kind, iid, project } = target;
             self.record(project, user, Change::Labelled { kind, iid, label: label.clone(), added });
+            let event = if added { Happening::Labeled } else { Happening::Unlabeled };
+            self.log_event(user, target, event(label.clone()));
         }
         if self.item(target).last_editor.as_deref() == Some(user) {
             self.touch(target)
@@ -183,15 +192,16 @@ impl World {
     /// Those of `users` who can be assigned: readers only, and on CE the first alone.
     pub fn assignable(&self, target: Target, users: Vec<String>) -> Vec<String> {
         let mut kept: Vec<String> = Vec::new();
-        for user in users.into_iter().take(if self.is_ee() { usize::MAX } else { 1 }) {
-            if self.reads(&user, target) && !kept.contains(&user) {
+        for user in users.into_iter().take(if self.is_ee() || self.is_github() { usize::MAX } else { 1 }) {
+            let is_allowed = !self.is_github() || self.is_assignable_on_github(&user, target);
+            if is_allowed && self.reads(&user, target) && !kept.contains(&user) {
                 kept.push(user);
             }
         }
         kept
     }
 
-    fn set_assignees(&mut self, user: &str, target: Target, wanted: Vec<String>) {
+    pub fn set_assignees(&mut self, user: &str, target: Target, wanted: Vec<String>) {
         let clears = wanted.is_empty();
         let (old, new) = (self.item(target).assignees.clone(), self.assignable(target, wanted));
         let added: Vec<_> = new.iter().filter(|user| !old.contains(user)).collect();
@@ -201,6 +211,10 @@ impl World {
         let note: Vec<_> = parts.map(|(verb, users)| format!("{verb} {}", text::sentence(users))).collect();
         if note.is_empty() || (new.is_empty() && !clears) {
             return;
+        }
+        let removals = old.iter().filter(|user| !new.contains(user)).cloned().map(Happening::Unassigned);
+        for event in removals.chain(new.iter().filter(|user| !old.contains(user)).cloned().map(Happening::Assigned)) {
+            self.log_event(user, target, event);
         }
         self.item_mut(target).assignees = new.clone();
         self.edited_by(user, target);
@@ -241,8 +255,12 @@ impl World {
         (item.closed_at, item.closed_by) = closed.unzip();
         self.mark_updated(target);
         self.record(target.project, user, Change::StateChanged { kind: target.kind, iid: target.iid, state });
+        self.log_state(user, target);
         if reopens_mr {
             self.reload_diff(target)?;
+        }
+        if reopens_mr && self.is_github() {
+            self.queue_mr_pipeline(user, target);
         }
         Ok(())
     }

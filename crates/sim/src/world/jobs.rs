@@ -59,6 +59,7 @@ impl World {
             return None;
         }
         self.advance(at.pipeline);
+        self.notify_of_job(at, "created");
         self.running_jobs.insert(id, cancel.clone());
         let forced_failure = self.job_failures.pop_front();
         let pipeline = self.pipeline(at.pipeline);
@@ -85,6 +86,7 @@ impl World {
             job.status = if report.failure_reason.is_some() { Status::Failed } else { Status::Success };
             (job.failure_reason, job.finished_at) = (report.failure_reason, Some(now));
         }
+        self.notify_of_job(at, "completed");
         self.advance(at.pipeline);
     }
 

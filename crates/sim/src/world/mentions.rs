@@ -9,6 +9,7 @@ impl World {
     /// Notifies those whom `new` mentions and `old` did not, and leaves `mentioned in` notes.
     pub fn announce(&mut self, author: &str, source: Target, old: &str, new: &str, internal: bool) {
         let Target { project, kind, iid } = source;
+        let is_github = self.is_github();
         let already = self.mentioned(project, old);
         for user in self.mentioned(project, new).difference(&already) {
             if user != author
@@ -20,7 +21,7 @@ impl World {
                 self.add_todo(user, author, source, if opens_a_line { "directly_addressed" } else { "mentioned" }, new);
             }
         }
-        for (path, sigil, iid) in text::references(new).into_iter().filter(|_| !internal) {
+        for (path, sigil, iid) in text::references(new).into_iter().filter(|_| !internal && !is_github) {
             let kind = if sigil == '#' { Kind::Issue } else { Kind::MergeRequest };
             let project = path.map_or(Some(project), |path| self.project_by_path(&path));
             if let Some(target) = project.and_then(|project| self.target(project, kind, iid)) {
@@ -41,7 +42,7 @@ impl World {
         let is_named = |user: &&String| {
             names.iter().any(|name| {
                 name.eq_ignore_ascii_case(user)
-                    || (name == "all" && self.role(user, project).is_some())
+                    || (name == "all" && !self.is_github() && self.role(user, project).is_some())
                     || self.group_roles.contains_key(&(name.clone(), user.to_string()))
             })
         };

@@ -8,6 +8,7 @@ use super::{
     deferred::Deferred,
     records::{Cause, Check},
     text,
+    timeline::Happening,
 };
 use crate::{
     Change, Commit, Kind, MergeRequest, Role, State, Version,
@@ -22,6 +23,8 @@ pub(crate) struct NewMr {
     pub changes: Changes,
     /// The fork that has the source branch.
     pub fork: Option<usize>,
+    /// GitHub's flag.
+    pub draft: Option<bool>,
 }
 
 impl World {
@@ -52,6 +55,8 @@ impl World {
             self.projects[fork].repo.copy_from(&self.projects[project].repo, tip)?;
             self.projects[fork].repo.set_ref(&format!("refs/heads/{branch}"), Some(tip))?;
         }
+        // GitHub runs no workflow in a fork until its owner allows that.
+        self.projects[fork].settings.jobs_enabled = !self.is_github();
         let copy = &mut self.projects[fork];
         (copy.branches, copy.settings.visibility, copy.forked_from) = (branches, visibility, Some(project));
         copy.members.insert(user.into(), Role::Owner);
@@ -60,12 +65,12 @@ impl World {
 
     /// A missing source branch is no error: the merge request is made, and cannot be merged.
     pub fn open_mr(&mut self, user: &str, project: usize, new: NewMr) -> Outcome<Target> {
-        let NewMr { source_branch, target_branch, squash, remove_source_branch, mut changes, fork } = new;
+        let NewMr { source_branch, target_branch, squash, remove_source_branch, mut changes, fork, draft } = new;
         require(self.is_at_least(user, fork.unwrap_or(project), Role::Developer), Failure::forbidden)?;
         if fork.is_none() {
             self.refuse_duplicate(project, &source_branch, &target_branch)?;
         }
-        let iid = self.projects[project].mrs.len() as u64 + 1;
+        let iid = self.next_number(project, Kind::MergeRequest);
         let (issuable, commands) = self.draft(user, iid, &mut changes)?;
         let sha = self.projects[fork.unwrap_or(project)].branches.get(&source_branch).cloned();
         let opened =
@@ -77,6 +82,7 @@ impl World {
             squash,
             remove_source_branch,
             fork,
+            draft,
             ..MergeRequest::default()
         };
         self.projects[project].mrs.push(mr);
@@ -90,9 +96,9 @@ impl World {
         Ok(target)
     }
 
-    fn queue_mr_pipeline(&mut self, user: &str, target: Target) {
-        // A fork's pipelines are its own.
-        if let Some(sha) = self.mr(target).sha.clone().filter(|_| self.mr(target).fork.is_none()) {
+    pub fn queue_mr_pipeline(&mut self, user: &str, target: Target) {
+        // On GitLab a fork's pipelines are its own.
+        if let Some(sha) = self.mr(target).sha.clone().filter(|_| self.mr(target).fork.is_none() || self.is_github()) {
             self.deferred.push_back(Deferred::CreatePipeline {
                 project: target.project,
                 user: user.into(),
@@ -111,6 +117,7 @@ impl World {
         let old = std::mem::replace(&mut self.mr_mut(target).target_branch, branch.clone());
         self.mark_updated(target);
         self.system_note(user, target, format!("changed target branch from `{old}` to `{branch}`"));
+        self.log_event(user, target, Happening::BaseChanged { from: old, to: branch.clone() });
         self.record(target.project, user, Change::Retargeted { iid: target.iid, target_branch: branch });
         self.reload_diff(target)
     }
@@ -131,12 +138,14 @@ impl World {
         }
         let repo = &project.repo;
         let base_sha = repo.merge_base(&start_sha, &head_sha).unwrap_or_else(|| start_sha.clone());
-        repo.set_ref(&format!("refs/merge-requests/{}/head", mr.iid), Some(&head_sha))?;
+        let folder = if self.is_github() { "pull" } else { "merge-requests" };
+        repo.set_ref(&format!("refs/{folder}/{}/head", mr.iid), Some(&head_sha))?;
         let version = Version {
             id,
             patch_id: repo.patch_id(&base_sha, &head_sha)?,
             changed_files: repo.changed_files(&base_sha, &head_sha)?,
             commits: repo.log(&[&head_sha, "--not", &start_sha])?,
+            files: if self.is_github() { repo.diff(&base_sha, &head_sha)? } else { Vec::new() },
             head_sha,
             base_sha,
             start_sha,
@@ -167,6 +176,7 @@ impl World {
             let mr = self.mr(target);
             if mr.fork == Some(project) && mr.source_branch == branch && tip.is_some() && mr.sha != tip {
                 self.follow_source(user, target)?;
+                self.queue_mr_pipeline(user, target);
             }
         }
         for target in self.open_mrs(project) {
@@ -197,6 +207,9 @@ impl World {
     fn follow_source(&mut self, user: &str, target: Target) -> Outcome<()> {
         let old = self.mr(target).sha.clone();
         self.reload_diff(target)?;
+        if self.is_github() {
+            return self.follow_head(user, target, old);
+        }
         self.finish_todos(user, target);
         let mr = self.mr_mut(target);
         (mr.auto_merge, mr.merge_error) = (None, None);

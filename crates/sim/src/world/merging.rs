@@ -17,6 +17,9 @@ impl World {
     }
 
     pub fn check_mergeability(&mut self, target: Target) -> Outcome<()> {
+        if self.is_github() {
+            return self.check_pull(target);
+        }
         let (project, mr) = (&self.projects[target.project], self.mr(target));
         let head = mr.sha.as_ref().filter(|_| project.branches.contains_key(&mr.source_branch));
         let check = match (head, project.branches.get(&mr.target_branch)) {
@@ -181,6 +184,7 @@ impl World {
         let merged = Change::Merged { iid: target.iid, sha, target_branch: mr.target_branch.clone(), tip: tip.into() };
         self.mark_updated(target);
         self.record(target.project, user, merged);
+        self.log_merge(user, target, tip);
         self.deferred.push_back(Deferred::AfterMerge { target, user: user.into() });
     }
 
@@ -191,7 +195,11 @@ impl World {
             && project.branches.get(&mr.source_branch) == mr.sha.as_ref()
             && mr.source_branch != project.settings.default_branch
             && self.protections(target.project, &mr.source_branch).is_empty();
-        if project.settings.autoclose_referenced_issues && mr.target_branch == project.settings.default_branch {
+        let closes =
+            project.settings.autoclose_referenced_issues && mr.target_branch == project.settings.default_branch;
+        if closes && self.is_github() {
+            self.close_linked_issues(user, target)?;
+        } else if closes {
             let messages = mr.versions.last().into_iter().flat_map(|version| &version.commits).map(|c| &c.message);
             for iid in messages.chain([&mr.title, &mr.description]).flat_map(|body| text::closed_issues(body)) {
                 if let Some(issue) = self.target(target.project, Kind::Issue, iid) {
@@ -207,6 +215,9 @@ impl World {
 
     /// Merges what was set to merge once its pipeline passes.
     pub fn run_auto_merges(&mut self, project: usize) {
+        if self.is_github() {
+            return self.merge_waiting_pulls(project);
+        }
         for target in self.open_mrs(project) {
             if self.pipeline_of_head(target).is_some_and(|pipeline| pipeline.status == Status::Success)
                 && let Some((user, options)) = self.mr_mut(target).auto_merge.take()

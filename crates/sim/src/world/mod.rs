@@ -1,11 +1,16 @@
-//! GitLab's state and rules. One lock guards it all, git included, so each request is one transaction.
+//! The forge's state and rules. One lock guards it all, git included, so each request is one transaction.
+//!
+//! The words are GitLab's. What only GitHub has, or does its own way, is in [`github`].
 
 pub mod access;
 pub mod approvals;
 pub mod changes;
 pub mod copies;
 pub mod deferred;
+pub mod github;
+pub mod grants;
 pub mod history;
+pub mod ids;
 pub mod issuables;
 pub mod jobs;
 pub mod list_cache;
@@ -19,6 +24,7 @@ pub mod quick_actions;
 pub mod records;
 pub mod statuses;
 pub mod text;
+pub mod timeline;
 pub mod todos;
 pub mod trains;
 
@@ -33,7 +39,8 @@ use self::{
     list_cache::ListCache,
 };
 use crate::{
-    Change, Edition, Event, Issuable, Kind, MergeRequest, Options, Pipeline, RequestRecord, Role, Settings, Work,
+    Change, Edition, Event, Forge, Issuable, Kind, MergeRequest, Options, Pipeline, RequestRecord, Role, Settings,
+    Work,
     error::{Failure, Outcome, require},
     git::{Repo, Signature},
 };
@@ -62,6 +69,7 @@ pub(crate) struct World {
     pub todos: Vec<todos::Todo>,
     pub requests: Vec<RequestRecord>,
     pub history: Vec<Event>,
+    pub github: github::GitHubState,
     last_id: u64,
 }
 
@@ -71,7 +79,7 @@ pub(crate) struct Webhook {
     pub project: u64,
     pub url: String,
     pub token: String,
-    /// It hears of the history from here on.
+    /// It hears of the history, or of GitHub's news, from here on.
     pub since: usize,
 }
 
@@ -90,6 +98,11 @@ pub(crate) struct ProjectState {
     pub issues: Vec<Issuable>,
     pub mrs: Vec<MergeRequest>,
     pub pipelines: Vec<Pipeline>,
+    /// On GitLab these are jobs.
+    pub statuses: Vec<github::checks::CommitStatus>,
+    pub check_runs: Vec<github::checks::CheckRun>,
+    pub created_at: Timestamp,
+    pub pushed_at: Timestamp,
     /// Attached files, by secret and name.
     pub uploads: HashMap<(String, String), Vec<u8>>,
 }
@@ -132,11 +145,12 @@ impl World {
             todos: Vec::new(),
             requests: Vec::new(),
             history: Vec::new(),
+            github: Default::default(),
             last_id: 1000,
         }
     }
 
-    /// The time, to the millisecond that the API shows.
+    /// The time, to the millisecond that GitLab shows. GitHub's API drops the fraction.
     pub fn now(&self) -> Timestamp {
         let now = (self.options.now)();
         Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
@@ -146,10 +160,8 @@ impl World {
         self.options.edition == Edition::Ee
     }
 
-    /// One counter serves every table, so a client that mixes up two kinds of id finds nothing.
-    pub fn next_id(&mut self) -> u64 {
-        self.last_id += 1;
-        self.last_id
+    pub fn is_github(&self) -> bool {
+        self.options.forge == Forge::GitHub
     }
 
     pub fn record(&mut self, project: usize, actor: &str, change: Change) {
@@ -166,7 +178,8 @@ impl World {
             Failure::invalid("path", "must be namespace/name, in letters, digits, '_', '-' and '.'")
         })?;
         require(self.project_by_path(path).is_none(), || Failure::invalid("path", "has already been taken"))?;
-        let (id, settings) = (self.next_id(), Settings::default());
+        let (id, mut settings) = (self.next_id(), Settings::default());
+        settings.protected_branches.retain(|_| !self.is_github());
         let repo = Repo::init(self.options.dir.join(format!("{id}.git")), &settings.default_branch)?;
         let mut branches = BTreeMap::new();
         if !files.is_empty() {
@@ -188,6 +201,10 @@ impl World {
             issues: Vec::new(),
             mrs: Vec::new(),
             pipelines: Vec::new(),
+            statuses: Vec::new(),
+            check_runs: Vec::new(),
+            created_at: self.now(),
+            pushed_at: self.now(),
             uploads: HashMap::new(),
         });
         Ok(self.projects.len() - 1)
@@ -217,35 +234,39 @@ impl World {
     }
 
     pub fn targets(&self, project: usize, kind: Kind) -> impl Iterator<Item = Target> + use<> {
-        let state = &self.projects[project];
-        let count = if kind == Kind::Issue { state.issues.len() } else { state.mrs.len() };
-        (1..=count as u64).map(move |iid| Target { project, kind, iid })
+        self.projects[project].numbers(kind).into_iter().map(move |iid| Target { project, kind, iid })
     }
 
     pub fn target(&self, project: usize, kind: Kind, iid: u64) -> Option<Target> {
-        self.targets(project, kind).find(|target| target.iid == iid)
+        self.projects[project].position(kind, iid).ok().map(|_| Target { project, kind, iid })
     }
 
     pub fn item(&self, target: Target) -> &Issuable {
         match target.kind {
-            Kind::Issue => &self.projects[target.project].issues[target.iid as usize - 1],
+            Kind::Issue => self.projects[target.project].issue(target.iid),
             Kind::MergeRequest => self.mr(target),
         }
     }
 
     pub fn item_mut(&mut self, target: Target) -> &mut Issuable {
         match target.kind {
-            Kind::Issue => &mut self.projects[target.project].issues[target.iid as usize - 1],
+            Kind::Issue => {
+                let project = &mut self.projects[target.project];
+                let index = project.index(Kind::Issue, target.iid);
+                &mut project.issues[index]
+            }
             Kind::MergeRequest => &mut self.mr_mut(target).issuable,
         }
     }
 
     pub fn mr(&self, target: Target) -> &MergeRequest {
-        &self.projects[target.project].mrs[target.iid as usize - 1]
+        self.projects[target.project].mr(target.iid)
     }
 
     pub fn mr_mut(&mut self, target: Target) -> &mut MergeRequest {
-        &mut self.projects[target.project].mrs[target.iid as usize - 1]
+        let project = &mut self.projects[target.project];
+        let index = project.index(Kind::MergeRequest, target.iid);
+        &mut project.mrs[index]
     }
 
     /// `#1` or `!1`, with the project's path unless it is read from within that project.
@@ -256,6 +277,42 @@ impl World {
 }
 
 impl ProjectState {
+    /// The group or the user that it belongs to.
+    pub fn owner(&self) -> &str {
+        self.path.rsplit_once('/').map_or("", |(owner, _)| owner)
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+
+    pub fn numbers(&self, kind: Kind) -> Vec<u64> {
+        match kind {
+            Kind::Issue => self.issues.iter().map(|issue| issue.iid).collect(),
+            Kind::MergeRequest => self.mrs.iter().map(|mr| mr.iid).collect(),
+        }
+    }
+
+    fn position(&self, kind: Kind, iid: u64) -> Result<usize, usize> {
+        match kind {
+            Kind::Issue => self.issues.binary_search_by_key(&iid, |issue| issue.iid),
+            Kind::MergeRequest => self.mrs.binary_search_by_key(&iid, |mr| mr.iid),
+        }
+    }
+
+    /// For a number that exists. Any other gives an index out of bounds.
+    fn index(&self, kind: Kind, iid: u64) -> usize {
+        self.position(kind, iid).unwrap_or(usize::MAX)
+    }
+
+    pub fn issue(&self, iid: u64) -> &Issuable {
+        &self.issues[self.index(Kind::Issue, iid)]
+    }
+
+    pub fn mr(&self, iid: u64) -> &MergeRequest {
+        &self.mrs[self.index(Kind::MergeRequest, iid)]
+    }
+
     /// The commit that a branch, a tag, `HEAD` or a (short) commit id names.
     pub fn resolve(&self, revision: &str) -> Option<String> {
         let revision = if revision == "HEAD" { &self.settings.default_branch } else { revision };

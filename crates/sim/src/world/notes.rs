@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{
     Target, World,
     access::unique_hex,
+    ids::Table,
     issuables::{MAX_TEXT_BYTES, after},
     quick_actions,
 };
@@ -49,8 +50,8 @@ impl World {
     /// Gives the note its id, its times and, unless it has one, a discussion of its own.
     pub fn store_note(&mut self, target: Target, mut note: Note) -> Note {
         // Read once: the two times of a note that nobody has touched are the same.
-        let now = self.now();
-        (note.id, note.created_at, note.updated_at) = (self.next_id(), now, now);
+        let (now, table) = (self.now(), if note.threaded { Table::ReviewComment } else { Table::Comment });
+        (note.id, note.created_at, note.updated_at) = (self.new_id(table), now, now);
         if note.discussion_id.is_empty() {
             note.discussion_id = unique_hex(note.id);
         }
@@ -61,7 +62,11 @@ impl World {
         note
     }
 
+    /// GitHub has its timeline instead.
     pub fn system_note(&mut self, user: &str, target: Target, body: impl Into<String>) {
+        if self.is_github() {
+            return;
+        }
         self.store_note(target, Note { author: user.into(), body: body.into(), system: true, ..Note::default() });
         self.touch(target);
     }
@@ -211,7 +216,7 @@ impl World {
         Ok(())
     }
 
-    /// It moves the notes' `updated_at`, but not the merge request's.
+    /// On GitLab it moves the notes' `updated_at`. It never moves the merge request's.
     pub fn resolve(&mut self, user: &str, target: Target, id: &str, resolved: bool) -> Outcome<()> {
         let thread = self.thread(user, target, id)?;
         let allowed = self.item(target).author == user || self.is_at_least(user, target.project, Role::Developer);
@@ -219,10 +224,12 @@ impl World {
         if thread.resolved() == resolved {
             return Ok(());
         }
-        let now = self.now();
+        let (now, moves_time) = (self.now(), !self.is_github());
         for note in self.notes_where(target, |note| note.discussion_id == id && note.resolvable()) {
             (note.resolved_by, note.resolved_at) = resolved.then(|| (user.to_owned(), now)).unzip();
-            note.updated_at = after(note.updated_at, now);
+            if moves_time {
+                note.updated_at = after(note.updated_at, now);
+            }
         }
         let change = Change::ThreadResolved { kind: target.kind, iid: target.iid, discussion_id: id.into(), resolved };
         self.record(target.project, user, change);

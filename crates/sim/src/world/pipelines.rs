@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::deferred::Deferred;
+use super::ids::Table;
 use super::records::Cause;
 use super::{Target, World};
 use crate::ci::config::{self, JobSpec, Variables};
@@ -63,6 +64,9 @@ impl World {
         if !self.projects[project].settings.jobs_enabled {
             return Ok(None);
         }
+        if self.is_github() {
+            return self.start_workflows(user, project, sha, cause);
+        }
         let base = Pipeline { user: user.into(), source_sha: sha.clone(), sha, source: "push", ..Pipeline::default() };
         let pipeline = match cause {
             Cause::Branch { name, before, source } => Pipeline { ref_name: name, before_sha: before, source, ..base },
@@ -112,7 +116,7 @@ impl World {
 
     fn variables(&self, project: usize, pipeline: &Pipeline, inherited: Variables) -> Variables {
         let state = &self.projects[project];
-        let mr = pipeline.mr.map(|iid| &state.mrs[iid as usize - 1]);
+        let mr = pipeline.mr.map(|iid| state.mr(iid));
         let branch = mr.map_or(&pipeline.ref_name, |mr| &mr.source_branch);
         let mut predefined = vec![
             ("CI", "true".to_owned()),
@@ -144,7 +148,7 @@ impl World {
         variables
     }
 
-    fn with_jobs(&mut self, pipeline: Pipeline, jobs: Result<Vec<JobSpec>, Refusal>) -> Pipeline {
+    pub fn with_jobs(&mut self, pipeline: Pipeline, jobs: Result<Vec<JobSpec>, Refusal>) -> Pipeline {
         match jobs {
             Ok(specs) => {
                 Pipeline { jobs: specs.into_iter().map(|spec| self.new_job(Arc::new(spec))).collect(), ..pipeline }
@@ -155,12 +159,12 @@ impl World {
 
     pub fn new_job(&mut self, spec: Arc<JobSpec>) -> Job {
         let (name, stage, allow_failure) = (spec.name.clone(), spec.stage.clone(), spec.allow_failure);
-        Job { id: self.next_id(), name, stage, allow_failure, created_at: self.now(), spec, ..Job::default() }
+        Job { id: self.new_id(Table::Job), name, stage, allow_failure, created_at: self.now(), spec, ..Job::default() }
     }
 
     pub fn store_pipeline(&mut self, project: usize, pipeline: Pipeline) -> PipelineAt {
         let (index, now, status) = (self.projects[project].pipelines.len(), self.now(), pipeline.status);
-        let pipeline = Pipeline { id: self.next_id(), iid: index as u64 + 1, created_at: now, ..pipeline };
+        let pipeline = Pipeline { id: self.new_id(Table::Run), iid: index as u64 + 1, created_at: now, ..pipeline };
         self.projects[project].pipelines.push(pipeline);
         let at = PipelineAt { project, index };
         self.set_status(at, status);
@@ -176,6 +180,7 @@ impl World {
         pipeline.finished_at = status.is_finished().then_some(now);
         let Pipeline { id, ref_name, sha, source_sha, source, user, jobs, .. } = pipeline.clone();
         self.record(at.project, &user, Change::Pipeline { id, ref_name, sha, source_sha, source, status });
+        self.notify_of_run(at);
         let counts = |job: &Job| job.status == Status::Failed && !job.allow_failure && !job.retried;
         if status == Status::Manual && jobs.iter().any(counts) {
             self.record(at.project, &user, Change::FailureHidden { id });

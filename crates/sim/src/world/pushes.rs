@@ -40,6 +40,9 @@ impl World {
 
     /// What GitLab's pre-receive hook checks. The objects are already in the repository.
     pub fn check_push(&self, user: &str, project: usize, name: &str, new: Option<&str>, via: Via) -> Outcome<()> {
+        if self.is_github() {
+            return self.check_github_push(user, project, name, new);
+        }
         self.check_may_write(user, project)?;
         let (repo, settings) = (&self.projects[project].repo, &self.projects[project].settings);
         let Some(branch) = name.strip_prefix("refs/heads/") else {
@@ -140,6 +143,7 @@ impl World {
             .map(|new| state.repo.commit_id(new).ok_or_else(|| declined("The ref does not name a commit.")))
             .transpose()?;
         state.repo.set_ref(name, new)?;
+        state.pushed_at = created_at;
         let forced = old.as_ref().zip(new).is_some_and(|(old, new)| !state.repo.is_ancestor(old, new));
         let cause = if let Some(branch) = name.strip_prefix("refs/heads/") {
             match &commit {

@@ -1,4 +1,4 @@
-//! What GitLab stores. Copies of these are the read-only views; people appear by username.
+//! What the forge stores. Copies of these are the read-only views; people appear by username.
 
 use std::fmt;
 
@@ -7,7 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::Target;
-use crate::{Commit, Job, Status};
+use super::timeline::{Anchor, Edits, Entry, Verdict};
+use crate::{Commit, Job, MergeStrategy, Status, git::FileDiff};
 
 /// Whether something is an issue or a merge request.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -64,7 +65,11 @@ pub struct Issuable {
     pub closed_at: Option<Timestamp>,
     pub closed_by: Option<String>,
     pub moved_to_id: Option<u64>,
+    /// On GitHub: `completed`, `not_planned`, `duplicate` or `reopened`.
+    pub state_reason: Option<&'static str>,
     pub(crate) last_editor: Option<String>,
+    pub(crate) timeline: Vec<Entry>,
+    pub(crate) edits: Edits,
 }
 
 impl Issuable {
@@ -111,7 +116,7 @@ pub struct Note {
     pub internal: bool,
     /// Part of a thread, as against a plain comment.
     pub threaded: bool,
-    /// Where in the diff it is, as the API gives it.
+    /// Where in the diff it is, in the form of GitLab's API.
     pub position: Option<Value>,
     pub resolved_by: Option<String>,
     pub resolved_at: Option<Timestamp>,
@@ -121,6 +126,9 @@ pub struct Note {
     pub edited: Option<(String, Timestamp)>,
     /// For a `mentioned in` note: only those who can read the source see it.
     pub(crate) mentioned_in: Option<Target>,
+    pub(crate) edits: Edits,
+    pub(crate) anchor: Option<Anchor>,
+    pub(crate) by_email: bool,
 }
 
 impl Note {
@@ -149,6 +157,15 @@ impl Thread {
     }
 }
 
+/// A review on GitHub.
+#[derive(Debug, Clone)]
+pub struct Review {
+    /// Its id, its author, its times and its body, which may be empty.
+    pub text: Note,
+    pub verdict: Verdict,
+    pub commit: String,
+}
+
 /// A label being added or removed.
 #[derive(Debug, Clone)]
 pub struct LabelEvent {
@@ -172,6 +189,8 @@ pub struct MergeRequest {
     /// Each reviewer with their state, such as `unreviewed`.
     pub reviewers: Vec<(String, &'static str)>,
     pub approvals: Vec<Approval>,
+    /// On GitHub, oldest first.
+    pub reviews: Vec<Review>,
     /// Who has requested changes and not approved since, be they listed as a reviewer or not.
     pub requested_changes: Vec<String>,
     /// Its place on the merge train. It stays after the merge.
@@ -190,6 +209,11 @@ pub struct MergeRequest {
     pub(crate) check: Check,
     pub(crate) rebase_in_progress: bool,
     pub(crate) auto_merge: Option<(String, MergeOptions)>,
+    /// GitHub has a flag for it.
+    pub(crate) draft: Option<bool>,
+    pub(crate) last_pusher: Option<String>,
+    /// The message of GitHub's test merge, which names both parents, and its commit.
+    pub(crate) test_merge: Option<(String, String)>,
 }
 
 impl std::ops::Deref for MergeRequest {
@@ -201,9 +225,9 @@ impl std::ops::Deref for MergeRequest {
 }
 
 impl MergeRequest {
-    /// Whether its title marks it as a draft.
+    /// Whether it is a draft, which on GitLab its title says.
     pub fn is_draft(&self) -> bool {
-        super::text::without_draft(&self.title).len() < self.title.len()
+        self.draft.unwrap_or_else(|| super::text::without_draft(&self.title).len() < self.title.len())
     }
 
     /// The commit that the merge left at the tip of the target, unless GitLab rebased as it merged.
@@ -224,6 +248,8 @@ pub struct Car {
     pub(crate) sha: String,
     /// The commit that its pipeline's commit was built on.
     pub(crate) onto: Option<String>,
+    /// What GitHub's queue tests, and then makes the base's tip.
+    pub(crate) commit: Option<String>,
 }
 
 /// What the last mergeability check found.
@@ -251,6 +277,8 @@ pub struct Version {
     pub changed_files: Vec<String>,
     pub commits: Vec<Commit>,
     pub created_at: Timestamp,
+    /// Only GitHub shows them.
+    pub(crate) files: Vec<FileDiff>,
 }
 
 /// An approval that stands.
@@ -262,7 +290,7 @@ pub struct Approval {
     pub at: Timestamp,
 }
 
-/// A pipeline.
+/// A pipeline, or on GitHub the run of one workflow.
 #[derive(Debug, Clone, Default)]
 pub struct Pipeline {
     pub id: u64,
@@ -275,7 +303,8 @@ pub struct Pipeline {
     /// A branch, a tag, or `refs/merge-requests/N/head`, `/merge` or `/train`.
     pub ref_name: String,
     pub tag: bool,
-    /// `push`, `api`, `schedule`, `external`, `merge_request_event`, `parent_pipeline` or `pipeline`.
+    /// `push`, `api`, `schedule`, `external`, `merge_request_event`, `parent_pipeline` or `pipeline`. On
+    /// GitHub it is the event: `push`, `schedule`, `pull_request` or `merge_group`.
     pub source: &'static str,
     pub mr: Option<u64>,
     pub user: String,
@@ -288,6 +317,24 @@ pub struct Pipeline {
     pub updated_at: Timestamp,
     pub started_at: Option<Timestamp>,
     pub finished_at: Option<Timestamp>,
+    pub workflow: Option<Workflow>,
+    /// GitHub's `run_attempt`.
+    pub attempt: u32,
+}
+
+impl Pipeline {
+    /// The commit that GitHub shows it on.
+    pub fn head_sha(&self) -> &str {
+        if self.source == "merge_group" { &self.sha } else { &self.source_sha }
+    }
+}
+
+/// The workflow that a run on GitHub is of.
+#[derive(Debug, Clone)]
+pub struct Workflow {
+    pub name: String,
+    pub path: String,
+    pub(crate) commit: Commit,
 }
 
 /// Why a pipeline has failed with no jobs.
@@ -295,6 +342,7 @@ pub struct Pipeline {
 pub enum Refusal {
     /// What is wrong with the configuration.
     Config(String),
+    /// On GitHub, it waits for a maintainer to allow it, as that of a stranger's pull request does.
     UserNotVerified,
 }
 
@@ -330,4 +378,7 @@ pub(crate) struct MergeOptions {
     pub merge_commit_message: Option<String>,
     pub squash_commit_message: Option<String>,
     pub auto_merge: bool,
+    /// These two are GitHub's.
+    pub strategy: MergeStrategy,
+    pub title: Option<String>,
 }

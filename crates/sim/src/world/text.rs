@@ -1,4 +1,4 @@
-//! What GitLab reads out of Markdown: quick actions, mentions, references, checkboxes.
+//! What the forge reads out of Markdown: quick actions, mentions, references, checkboxes.
 
 use std::sync::LazyLock;
 
@@ -16,6 +16,12 @@ static CHECKBOX: LazyLock<Regex> = LazyLock::new(|| literal(r"(?m)^\s*(?:[-*+]|\
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     literal(
         r"(?i)\b(?:clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?):? +((?:(?:issues? +)?#\d+(?: *,? +and +| *,? *))+)",
+    )
+});
+
+static CLOSING_ON_GITHUB: LazyLock<Regex> = LazyLock::new(|| {
+    literal(
+        r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +(?:([\w.-]+/[\w.-]+)?#|GH-|https?://\S*?/([\w.-]+/[\w.-]+)/issues/)(\d+)\b",
     )
 });
 
@@ -125,6 +131,14 @@ pub(crate) fn closed_issues(text: &str) -> Vec<u64> {
     CLOSING.captures_iter(text).flat_map(|found| numbers(&found[1])).collect()
 }
 
+/// The same on GitHub, where each issue needs a keyword of its own. With a number comes its repository, if named.
+pub(crate) fn closed_on_github(text: &str) -> Vec<(Option<String>, u64)> {
+    let parse = |found: regex::Captures| {
+        Some((found.get(1).or(found.get(2)).map(|path| path.as_str().into()), found[3].parse().ok()?))
+    };
+    CLOSING_ON_GITHUB.captures_iter(&prose(text)).filter_map(parse).collect()
+}
+
 /// The checklist items that an edit ticked (true) or unticked.
 pub(crate) fn flipped_checkboxes(old: &str, new: &str) -> Vec<(String, bool)> {
     let items = |text| CHECKBOX.captures_iter(text).map(|found| (found[2].trim().to_owned(), &found[1] != " "));
@@ -168,6 +182,12 @@ mod tests {
     fn closing_keywords_take_lists_and_plain_references_close_nothing() {
         assert_eq!(closed_issues("Fixes: #1, #2 and #3. See #4. Implementing #12"), [1, 2, 3, 12]);
         assert_eq!(references("#4 a#5 g/p!6"), [(None, '#', 4), (Some("g/p".into()), '!', 6)]);
+    }
+
+    #[test]
+    fn on_github_a_closing_keyword_takes_one_issue() {
+        let text = "Fixes: #1, #2. Implements #3. Fixing #4. `closes #5`, closed a/b#6, resolve http://h/c/d/issues/7";
+        assert_eq!(closed_on_github(text), [(None, 1), (Some("a/b".into()), 6), (Some("c/d".into()), 7)]);
     }
 
     #[test]

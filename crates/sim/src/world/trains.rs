@@ -36,7 +36,7 @@ impl World {
         let (id, mr) = (self.next_id(), self.mr_mut(target));
         let sha = mr.sha.clone().unwrap_or_default();
         mr.squash = squash.unwrap_or(mr.squash);
-        mr.car = Some(Car { id, user: user.into(), pipeline: None, sha: sha.clone(), onto: None });
+        mr.car = Some(Car { id, user: user.into(), pipeline: None, sha: sha.clone(), onto: None, commit: None });
         self.record(target.project, user, Change::JoinedTrain { iid: target.iid, sha });
         let note = match ahead {
             0 => "started a merge train".into(),

@@ -82,6 +82,7 @@ impl Fixture {
         let (main, theirs) = commits.split_once('\n').unwrap();
         fixture.task.checkout = Some(Checkout {
             origin: "https://gitlab.example.com/group/api.git".into(),
+            is_on_github: false,
             mirror: "api".into(),
             branch: "pinard/api-swe-1".into(),
             base: main.into(),

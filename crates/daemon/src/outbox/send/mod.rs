@@ -141,6 +141,7 @@ impl Sending<'_> {
             target: &mr.target,
             title: SafeText::title(&mr.title),
             description: self.safe(&mr.description, &[]),
+            is_draft: mr.is_draft,
             reviewers,
             labels: &mr.labels,
             squash: mr.squash,

@@ -1,0 +1,75 @@
+use pinard_forge::{
+    Cause,
+    PipelineStatus::{self, Failed, Passed, Running, Stopped, Waiting},
+};
+use serde_json::{from_value, json};
+
+use crate::{ci::verdicts, merging, rules::Rules, wire};
+
+/// Each run is a workflow with a conclusion, and each check run says whether it is a job's.
+fn statuses(runs: &[(u64, &str)], checks: &[(bool, &str)]) -> Vec<PipelineStatus> {
+    let status = |conclusion: &str| if conclusion.is_empty() { "in_progress" } else { "completed" };
+    let run = |(id, (workflow, conclusion)): (usize, &(u64, &str))| {
+        from_value(json!({"id": id, "workflow_id": workflow, "event": "pull_request", "head_sha": "a", "html_url": "",
+                          "status": status(conclusion), "conclusion": conclusion, "created_at": "2026-01-01T00:00:00Z"}))
+        .unwrap()
+    };
+    let check = |(is_a_job, conclusion): &(bool, &str)| {
+        let url = if *is_a_job { "https://h/o/r/actions/runs/1/job/7" } else { "https://h/o/r/runs/7" };
+        let check = json!({"id": 7, "name": "", "status": status(conclusion), "conclusion": conclusion, "output": {},
+                           "details_url": url, "app": {"slug": "github-actions"}});
+        from_value::<wire::CheckRun>(check).unwrap().into()
+    };
+    let (runs, checks): (Vec<_>, Vec<_>) =
+        (runs.iter().enumerate().map(run).collect(), checks.iter().map(check).collect());
+    verdicts::pipelines(&"a".into(), "b", &runs, &checks).into_iter().map(|it| it.status).collect()
+}
+
+#[test]
+fn a_workflows_last_run_that_did_something_counts() {
+    assert_eq!(statuses(&[(1, "cancelled"), (2, ""), (1, "success"), (3, "skipped")], &[]), [Passed, Running]);
+    assert_eq!(statuses(&[(1, "failure"), (1, "skipped")], &[]), [Failed]);
+    assert_eq!(statuses(&[(1, "success"), (2, "action_required"), (3, "a new word")], &[]), [Passed, Waiting, Waiting]);
+}
+
+#[test]
+fn nothing_is_green_where_nothing_has_passed() {
+    assert_eq!(statuses(&[], &[]), []);
+    assert_eq!(statuses(&[(1, "skipped")], &[(false, "neutral")]), [Stopped, Stopped]);
+}
+
+#[test]
+fn a_job_that_may_fail_is_passed_over_and_a_report_that_a_job_has_made_is_not() {
+    assert_eq!(statuses(&[(1, "success")], &[(true, "failure"), (false, "neutral")]), [Passed]);
+    assert_eq!(statuses(&[(1, "success")], &[(false, "failure"), (false, "success")]), [Passed, Failed]);
+}
+
+#[test]
+fn a_job_is_blamed_on_the_code_only_if_one_of_its_own_steps_has_failed_or_never_ended() {
+    let causes = |jobs: &[(&str, &[(&str, &str)])]| {
+        let job = |(conclusion, steps): &(&str, &[(&str, &str)])| {
+            let steps: Vec<_> = steps.iter().map(|(name, end)| json!({"name": name, "conclusion": end})).collect();
+            from_value(json!({"id": 1, "run_id": 1, "name": "", "conclusion": conclusion, "steps": steps})).unwrap()
+        };
+        Vec::from_iter(verdicts::failed_jobs(jobs.iter().map(job).collect(), 1).into_iter().map(|job| job.cause))
+    };
+    assert_eq!(causes(&[("failure", &[("Test", "failure")]), ("cancelled", &[]), ("success", &[])]), [Cause::Code]);
+    assert_eq!(causes(&[("cancelled", &[("Test", "cancelled")])]), [Cause::Code]);
+    assert_eq!(
+        causes(&[("failure", &[]), ("failure", &[("Set up job", "success")])]),
+        [Cause::Account, Cause::Infrastructure]
+    );
+}
+
+#[test]
+fn the_way_to_merge_is_one_that_the_repository_and_every_rule_allow() {
+    let methods = |allows_squash: bool, rules, wants_squash| {
+        let repository = json!({"id": 1, "node_id": "", "full_name": "o/r", "owner": {"id": 1, "login": "o", "type": "User"},
+            "private": false, "clone_url": "", "ssh_url": "", "archived": false, "has_issues": true, "allow_squash_merge": allows_squash});
+        merging::methods(&from_value(repository).unwrap(), &from_value::<Rules>(rules).unwrap(), wants_squash).join(" ")
+    };
+    assert_eq!(methods(true, json!([]), Some(true)), "squash merge rebase");
+    assert_eq!(methods(true, json!([{"type": "required_linear_history"}]), Some(false)), "rebase squash");
+    let only = json!([{"type": "pull_request", "parameters": {"allowed_merge_methods": ["squash", "rebase"]}}]);
+    assert_eq!(methods(false, only, Some(true)), "rebase");
+}
