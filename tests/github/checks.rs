@@ -1,6 +1,6 @@
 //! Actions, and what other systems report.
 
-use pinard_sim::{Access, App, Turn, sample};
+use pinard_sim::{Access, App, Turn, Work, sample};
 use serde_json::json;
 
 use crate::world::{
@@ -24,7 +24,7 @@ fn scanner(github: &SimulatedGitHub) -> App {
 
 #[tokio::test]
 #[ignore = "needs GitHub's descriptions"]
-async fn a_lost_runners_job_is_run_again_and_a_check_run_and_a_status_each_hold_the_merge() {
+async fn a_lost_runners_job_is_run_again_and_a_check_run_a_late_workflow_and_a_status_each_hold_the_merge() {
     let fix = [Turn::bash("echo Safe >>NOTES.md"), Turn::submit(json!({"summary": "Fixed"}))];
     let team = super::started(SimulatedGitHub::start().await, World::script().task("fix-pipeline", fix)).await;
     team.server.fail_next_job("runner_system_failure");
@@ -33,16 +33,24 @@ async fn a_lost_runners_job_is_run_again_and_a_check_run_and_a_status_each_hold_
     assert_eq!(team.server.requests().iter().filter(|it| it.path.ends_with("/rerun-failed-jobs")).count(), 1);
     assert_eq!(team.model.tasks(), ["analyze-work", "implement"]);
 
-    report(&scanner(&team), &first.head, "failure").await;
+    let scanner = scanner(&team);
+    team.server.hold(Work::PipelineCreation);
+    report(&scanner, &first.head, "failure").await;
     assert!(team.approves(BOB, first.number).await);
-    team.home.until("the fix", async || team.tip(&first.branch).await.filter(|tip| *tip != first.head)).await;
+    let fixed = team.home.until("the fix", async || team.tip(&first.branch).await.filter(|tip| *tip != first.head)).await;
     assert!(team.prompt_of("fix-pipeline").contains("FINDING in NOTES.md"));
 
-    let mr = team.mr_whose_ci(true).await;
+    team.home.until("its head", async || team.has_noticed(first.number, &fixed).await.then_some(())).await;
+    report(&scanner, &fixed, "success").await;
+    assert!(team.approves(BOB, first.number).await);
+    team.is_held_up_by("a pipeline for the newest commit").await;
+
+    let mr = team.mrs().await.remove(0);
     let status =
         async |state| team.call(ALICE, "POST", &format!("statuses/{}", mr.head), json!({"state": state})).await;
     status("pending").await;
-    assert!(team.approves(BOB, mr.number).await);
+    team.server.release(Work::PipelineCreation);
+    team.mr_whose_ci(true).await;
     team.is_held_up_by("the pipeline").await;
     status("success").await;
     team.finishes(issue, &mr).await;

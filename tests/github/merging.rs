@@ -1,8 +1,9 @@
 //! Rulesets and the merge queue.
 
-use pinard_sim::{MergeStrategy, PullRequestRule, Rule, Work};
+use pinard_sim::{MergeStrategy, PullRequestRule, Rule, Turn, Work};
+use serde_json::json;
 
-use crate::world::forge::{ALICE, BOB, SimulatedGitHub, TestForge};
+use crate::world::{World, forge::{ALICE, BOB, SimulatedGitHub, TestForge}};
 
 #[tokio::test]
 #[ignore = "needs GitHub's descriptions"]
@@ -35,7 +36,7 @@ async fn the_merge_queue_is_joined_left_at_a_dismissal_and_not_joined_again_afte
     let is_queued = async |wanted: bool| {
         let query = r#"query($n: Int!) { repository(owner: "cellar", name: "pricing") { pullRequest(number: $n) { isInMergeQueue } } }"#;
         let holds = async || {
-            let data = team.sample.owner.graphql(query, serde_json::json!({"n": mr.number})).await.unwrap();
+            let data = team.sample.owner.graphql(query, json!({"n": mr.number})).await.unwrap();
             (data["repository"]["pullRequest"]["isInMergeQueue"] == wanted).then_some(())
         };
         team.home.until("the merge queue to change", holds).await;
@@ -55,4 +56,20 @@ async fn the_merge_queue_is_joined_left_at_a_dismissal_and_not_joined_again_afte
     team.home.until("the issue to be closed", async || (!team.issue(issue).await.is_open).then_some(())).await;
     assert_eq!(team.issue(issue).await.labels, ["done"]);
     assert!(team.server.requests().iter().all(|request| !request.path.ends_with("/merge")));
+}
+
+#[tokio::test]
+#[ignore = "needs GitHub's descriptions"]
+async fn what_fails_only_in_the_merge_queue_reaches_the_agent() {
+    let fix = [Turn::bash("rm NOTES.md; echo Notes >OTHER.md"), Turn::submit(json!({"summary": "Move the notes"}))];
+    let team = super::started(SimulatedGitHub::start().await, World::script().task("fix-pipeline", fix)).await;
+    team.owners_issue().await;
+    let mr = team.mr_whose_ci(true).await;
+    team.pushes(ALICE, "main", "check-docs.sh", "if [ -e NOTES.md ]; then echo 'error: CLASH with main'; exit 1; fi\n").await;
+    let checks = Rule::RequiredStatusChecks { contexts: vec!["test".into(), "docs".into()], strict: false };
+    team.add_rules("main", [Rule::MergeQueue(MergeStrategy::Merge), checks]);
+    assert!(team.approves(BOB, mr.number).await);
+    team.home.until("the fix", async || team.file(&mr.branch, "OTHER.md").await).await;
+    assert!(team.prompt_of("fix-pipeline").contains("CLASH with main"));
+    team.is_held_up_by("an approval of the newest change").await;
 }

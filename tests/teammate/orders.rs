@@ -30,7 +30,7 @@ pub async fn orders_on_the_bots_own_merge_request_stop_continue_and_retry_its_ru
 
     team.pushes(BOB, &mr.branch, "BOB.md", "By hand\n").await;
     team.comments(ALICE, on, "@pinard continue, and name the currency").await;
-    team.bot_says(on, &format!("I am going on with !{}.", mr.number), 1).await;
+    team.bot_says(on, &format!("I am going on with {}{}.", F::MR_SIGN, mr.number), 1).await;
     let is_pushed = async || team.file(&mr.branch, "NOTES.md").await.filter(|text| text.contains("euros"));
     team.home.until("the push", is_pushed).await;
     assert!(team.prompt_of("address-review").contains("name the currency"));

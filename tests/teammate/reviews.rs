@@ -39,7 +39,7 @@ pub async fn a_review_comments_on_lines_once_and_after_a_push_only_on_what_is_ne
     team.start().await;
     let summary = team.bot_says(on, "I have reviewed", 1).await;
     assert!(summary.contains("commented on one line") && summary.ends_with("is never counted."), "{summary}");
-    let fence = if F::HAS_SUGGESTIONS { "```suggestion:-0+0" } else { "I suggest:\n\n```" };
+    let fence = F::SUGGESTION.unwrap_or("I suggest:\n\n```");
     let words = format!("This rounds down, so five bottles ship for nothing.\n\n{fence}\nboxes=$((($1 + 5) / 6))\n```");
     assert_eq!(findings(&team, mr).await, [(file.into(), review::LINE, words)]);
     rests(&team).await;

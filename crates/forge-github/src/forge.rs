@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use pinard_forge::{
-    Dialect, Forge, GitLogin, Hint, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional,
+    Dialect, ErrorKind, Forge, GitLogin, Hint, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional,
     unless_denied,
 };
 use pinard_forge_http::{encode, header};
@@ -130,7 +130,11 @@ impl Forge for Client {
     }
 
     async fn git_login(&self, project: &Project) -> Result<Option<GitLogin>> {
-        let token = RepoClient::new(self, project, &User::default()).client.access_token().await?;
+        let token = match RepoClient::new(self, project, &User::default()).client.access_token().await {
+            // Any installation may read a public repository, such as a submodule's.
+            Err(error) if error.kind == ErrorKind::Forbidden => self.access_token().await?,
+            token => token?,
+        };
         Ok(Some(GitLogin { user: "x-access-token", token }))
     }
 

@@ -67,7 +67,7 @@ impl MergeRequests for RepoClient {
             _ => {}
         }
         let train_pipeline = match history.queued_at.filter(|_| last.may_have_a_car && history.car.is_none()) {
-            Some(since) => self.queues_pipeline(&mr, since).await?,
+            Some(since) => self.queues_failure(&mr, since, history.queued_as).await?,
             None => None,
         };
         let (discussions, car) = (history.discussions, history.car);

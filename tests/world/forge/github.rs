@@ -69,7 +69,7 @@ impl SimulatedGitHub {
         self.lead.fetch_add(time.as_millis() as i64, Ordering::SeqCst);
     }
 
-    /// Somebody who is about to act. GitHub's times have whole seconds, so the clock moves past that of the last change.
+    /// Somebody who is about to act. GitHub's times have whole seconds, so the clock moves past the last change's.
     pub fn person(&self, who: &str) -> &Person {
         let last = self.server.history().last().map_or(0, |event| event.time.as_second());
         self.pass(SignedDuration::from_millis(((last + 1) * 1000 - self.now().as_millisecond()).max(0)));
@@ -111,7 +111,8 @@ impl TestForge for SimulatedGitHub {
     const KEY: &str = "github";
     const TOKEN_VARIABLE: &str = "PINARD_GITHUB_TOKEN";
     const PEER: Peer = Peer::GitHub;
-    const HAS_SUGGESTIONS: bool = true;
+    const SUGGESTION: Option<&str> = Some("```suggestion");
+    const MR_SIGN: char = '#';
     const CAN_HIDE_CODE: bool = false;
 
     async fn start() -> Self {

@@ -35,7 +35,7 @@ impl TestForge for SimulatedGitLab {
     const KEY: &str = "gitlab";
     const TOKEN_VARIABLE: &str = "PINARD_GITLAB_TOKEN";
     const PEER: Peer = Peer::GitLab;
-    const HAS_SUGGESTIONS: bool = true;
+    const SUGGESTION: Option<&str> = Some("```suggestion:-0+0");
 
     async fn start() -> Self {
         let folder = tempfile::tempdir().unwrap();

@@ -73,7 +73,10 @@ pub trait TestForge: Sized {
     const KEY: &str;
     const TOKEN_VARIABLE: &str;
     const PEER: Peer;
-    const HAS_SUGGESTIONS: bool;
+    /// The fence of a change to one line that a reader can apply.
+    const SUGGESTION: Option<&str>;
+    /// What stands before a merge request's number in the bot's notes.
+    const MR_SIGN: char = '!';
     /// Whether somebody can read a project's issues and not its code.
     const CAN_HIDE_CODE: bool = true;
 

@@ -72,7 +72,8 @@ impl Pipelines for RepoClient {
                 continue;
             }
             let run: wire::WorkflowRun = self.get(&format!("actions/runs/{}", pipeline.id)).await?;
-            if Pipeline::from(&run).status != PipelineStatus::Failed {
+            // The merge queue's counts as failed before it has ended.
+            if Pipeline::from(&run).status != PipelineStatus::Failed && run.event != "merge_group" {
                 return Ok(None);
             }
             if jobs.is_empty() {
@@ -136,7 +137,7 @@ impl Pipelines for RepoClient {
 
 impl RepoClient {
     async fn failed_in(&self, run: u64) -> Result<Vec<Job>> {
-        Ok(verdicts::failed_jobs(self.list_in(&format!("actions/runs/{run}/jobs"), "/jobs").await?, self.id))
+        Ok(verdicts::failed_jobs(self.jobs_of(run).await?, self.id))
     }
 
     /// Whether a task may read a run. Anybody can name a fork's branch like ours, and many events that strangers cause

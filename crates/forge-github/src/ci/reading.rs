@@ -14,11 +14,15 @@ use serde_json::Value;
 use super::verdicts::{self, Report};
 use crate::{
     repo::RepoClient,
-    wire::{CheckRun, Status, WorkflowRun},
+    wire::{CheckRun, Job, Status, WorkflowRun},
 };
 
 fn hidden(error: Error) -> Error {
     if error.is_denial() { Error { kind: ErrorKind::Hidden, ..error } } else { error }
+}
+
+fn unless_hidden<T: Default>(read: Result<T>) -> Result<T> {
+    read.or_else(|error| error.unless(ErrorKind::Hidden))
 }
 
 impl RepoClient {
@@ -26,13 +30,30 @@ impl RepoClient {
     pub async fn verdict_on(&self, mr: &MergeRequest) -> Result<(Vec<Pipeline>, bool)> {
         // In this order, a job that is seen has its run.
         let ((reports, has_unseen), mut runs) = (self.reports(&mr.sha).await?, self.runs_of(&mr.sha).await?);
-        runs.retain(|run| run.head_branch.as_deref() == Some(&mr.source_branch));
+        runs.retain(|run| verdicts::is_for(run, mr));
         let mut pipelines = verdicts::pipelines(&mr.sha, &mr.source_branch, &runs, &reports);
         let is_green = !pipelines.is_empty() && pipelines.iter().all(|it| it.status == PipelineStatus::Passed);
-        if is_green && !has_unseen && self.lacks_a_required_check(&mr.target_branch, &reports).await? {
+        if is_green && self.is_a_run_late(mr, &runs).await? {
+            pipelines.clear();
+        } else if is_green && !has_unseen && self.lacks_a_required_check(&mr.target_branch, &reports).await? {
             pipelines.push(Pipeline { sha: mr.sha.clone(), status: PipelineStatus::Waiting, ..Pipeline::default() });
         }
         Ok((pipelines, has_unseen))
+    }
+
+    /// A quick check of another system must not pass for the tests.
+    async fn is_a_run_late(&self, mr: &MergeRequest, runs: &[WorkflowRun]) -> Result<bool> {
+        let (pushes, now) = (self.pushes(mr.iid).await?, self.now());
+        let Some(before) = pushes.iter().rfind(|push| mr.sha != *push.after) else { return Ok(false) };
+        let pushed_at = pushes.last().filter(|push| mr.sha == *push.after).map_or(now, |push| push.timestamp);
+        let mut earlier = self.runs_of(&before.after.as_str().into()).await?;
+        earlier.retain(|run| verdicts::is_for(run, mr));
+        Ok(verdicts::is_a_run_late(runs, &earlier, now.duration_since(pushed_at)))
+    }
+
+    /// By GitHub's clock.
+    fn now(&self) -> Timestamp {
+        self.client.http.answered_at().unwrap_or_default()
     }
 
     async fn lacks_a_required_check(&self, target: &BranchName, reports: &[Report]) -> Result<bool> {
@@ -65,10 +86,8 @@ impl RepoClient {
             self.list_in(&format!("commits/{}/status", encode(sha)), "/statuses").await.map_err(hidden)?;
         let checks = self.check_runs(sha).await?;
         let is_hidden = checks.is_none();
-        Ok((
-            checks.into_iter().flatten().map(Into::into).chain(statuses.into_iter().map(Into::into)).collect(),
-            is_hidden,
-        ))
+        let reports = checks.into_iter().flatten().map(Report::from).chain(statuses.into_iter().map(Report::from));
+        Ok((reports.map(|report| report.as_of(self.now())).collect(), is_hidden))
     }
 
     /// None for a fine-grained token in a private repository: it cannot be given the permission.
@@ -77,18 +96,30 @@ impl RepoClient {
         listed.map(Some).or_else(|error| error.unless(ErrorKind::MissingPermission)).map_err(hidden)
     }
 
-    /// The merge queue's verdict on a pull request that joined it at that time. A failure goes first.
-    pub async fn queues_pipeline(&self, mr: &MergeRequest, since: Timestamp) -> Result<Option<Pipeline>> {
+    /// What has failed in the merge queue, for a pull request that joined it at that time and has left it as that commit.
+    pub async fn queues_failure(&self, mr: &MergeRequest, since: Timestamp, left_as: Option<Sha>) -> Result<Option<Pipeline>> {
         let branch = format!("gh-readonly-queue/{}/pr-{}-", mr.target_branch, mr.iid);
-        let runs = self.recent_runs("&event=merge_group").await.or_else(|error| error.unless(ErrorKind::Hidden))?;
-        let own = runs.iter().filter(|run| run.created_at >= since).map(Pipeline::from);
-        let own: Vec<_> = own.filter(|it| it.git_ref.starts_with(&branch)).collect();
+        let mut runs = unless_hidden(self.recent_runs("&event=merge_group").await)?;
+        runs.retain(|run| run.created_at >= since && run.head_branch.as_ref().is_some_and(|it| it.starts_with(&branch)));
         // It gets a new commit whenever one before it leaves the queue.
-        let last = own.iter().max_by_key(|it| it.id).map(|it| it.sha.clone());
-        Ok(own
-            .into_iter()
-            .filter(|it| Some(&it.sha) == last.as_ref())
-            .max_by_key(|it| it.status == PipelineStatus::Failed))
+        let last = runs.iter().max_by_key(|run| run.id).map(|run| run.head_sha.as_str().into());
+        let Some(sha) = last.or(left_as.filter(|sha| *sha != mr.sha)) else { return Ok(None) };
+        for run in runs.iter().filter(|run| sha == *run.head_sha) {
+            // The first required job that fails ends its place, while the others still run.
+            let (pipeline, jobs) = (Pipeline::from(run), self.jobs_of(run.id).await?);
+            let has_a_failed_job = jobs.iter().any(|job| job.conclusion.as_deref() == Some("failure"));
+            if pipeline.status == PipelineStatus::Failed || (pipeline.status != PipelineStatus::Passed && has_a_failed_job) {
+                return Ok(Some(Pipeline { status: PipelineStatus::Failed, ..pipeline }));
+            }
+        }
+        let (mut reports, _) = unless_hidden(self.reports(&sha).await)?;
+        reports.retain(|report| report.status == PipelineStatus::Failed);
+        Ok(verdicts::pipelines(&sha, &branch, &[], &reports).pop())
+    }
+
+    /// Those of its last attempt.
+    pub async fn jobs_of(&self, run: u64) -> Result<Vec<Job>> {
+        self.list_in(&format!("actions/runs/{run}/jobs"), "/jobs").await
     }
 
     /// False if the log is hidden or gone. It comes from another host, which gets no token.

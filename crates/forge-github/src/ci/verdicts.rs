@@ -2,14 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
-use pinard_forge::{Cause, Job, Pipeline, PipelineStatus};
+use jiff::{SignedDuration, Timestamp};
+use pinard_forge::{Cause, Job, MergeRequest, Pipeline, PipelineStatus};
 use pinard_types::Sha;
 
 use crate::wire::{self, CheckRun, Status, WorkflowRun};
 
 /// It is set in the id of other systems' pipeline, and in that of no workflow's run.
 const OF_OTHERS: u64 = 1 << 52;
+const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(5);
+const LONGEST_OUTAGE: SignedDuration = SignedDuration::from_hours(3);
+/// After this, another system is taken to wait for a person.
+const LONGEST_CHECK: SignedDuration = SignedDuration::from_hours(1);
 
 /// A check run or a commit status.
 #[derive(Debug, Clone)]
@@ -33,6 +37,13 @@ fn status(status: Option<&str>, conclusion: Option<&str>) -> PipelineStatus {
         (Some("completed"), Some("skipped" | "neutral")) => PipelineStatus::Stopped,
         // Such as `action_required`, or `waiting` for a deployment to be approved.
         _ => PipelineStatus::Waiting,
+    }
+}
+
+impl Report {
+    pub fn as_of(self, now: Timestamp) -> Self {
+        let is_stale = self.created_at.is_some_and(|time| now.duration_since(time) > LONGEST_CHECK);
+        if is_stale && self.status == PipelineStatus::Running { Self { status: PipelineStatus::Waiting, ..self } } else { self }
     }
 }
 
@@ -91,18 +102,46 @@ pub(crate) fn is_of_others(pipeline: u64) -> bool {
     pipeline & OF_OTHERS != 0
 }
 
+/// Whether a run of a pull request's head is the pull request's. Anybody can push that commit to a fork, under any name.
+pub(crate) fn is_for(run: &WorkflowRun, mr: &MergeRequest) -> bool {
+    let branch = run.head_branch.as_deref().unwrap_or_default();
+    let is_from_here = run.head_repository.as_ref().is_some_and(|it| it.id == mr.project_id);
+    // What GitHub starts by itself, such as code scanning, has the pull request's ref.
+    (mr.source_branch == *branch && is_from_here != mr.is_from_fork)
+        || (is_from_here && branch.starts_with(&format!("refs/pull/{}/", mr.iid)))
+}
+
 /// A workflow can run again for the same commit and event, as when a pull request gets a label, and then its last run
 /// counts. One that had nothing to do replaces none, and spoils nothing unless all are so.
 pub(crate) fn pipelines(sha: &Sha, git_ref: &str, runs: &[WorkflowRun], reports: &[Report]) -> Vec<Pipeline> {
+    use PipelineStatus::{Cancelled, Failed, Running, Stopped, Waiting};
     let mut runs: Vec<_> = runs.iter().map(|run| (run, Pipeline::from(run))).collect();
-    runs.sort_by_key(|(run, pipeline)| (pipeline.status != PipelineStatus::Stopped, run.id));
-    let last: BTreeMap<_, _> =
-        runs.into_iter().map(|(run, it)| ((run.workflow_id, &run.event, &run.head_branch), it)).collect();
-    let mut all: Vec<_> = last.into_values().chain(of_others(sha, git_ref, reports)).collect();
-    if all.iter().any(|it| it.status != PipelineStatus::Stopped) {
-        all.retain(|it| it.status != PipelineStatus::Stopped);
+    runs.sort_by_key(|(run, pipeline)| (pipeline.status != Stopped, run.id));
+    let last: BTreeMap<_, _> = runs.into_iter().map(|(run, it)| ((run.workflow_id, &*run.event, &run.head_branch), it)).collect();
+    // A push's run gives way to the pull request's, where the two share a concurrency group.
+    let has_given_way = |&(workflow, event, branch): &_, pipeline: &Pipeline| {
+        (event, pipeline.status) == ("push", Cancelled)
+            && last.get(&(workflow, "pull_request", branch)).is_some_and(|it| it.status != Stopped)
+    };
+    let mut all: Vec<_> = last.iter().filter(|(key, it)| !has_given_way(key, it)).map(|(_, it)| it.clone()).collect();
+    let is_red = all.iter().any(|it| it.status == Failed);
+    // Some systems report nothing until somebody has approved, which nobody does while a workflow is red.
+    let others = of_others(sha, git_ref, reports);
+    all.extend(others.map(|it| if is_red && it.status == Running { Pipeline { status: Waiting, ..it } } else { it }));
+    if all.iter().any(|it| it.status != Stopped) {
+        all.retain(|it| it.status != Stopped);
     }
     all
+}
+
+/// Whether a workflow that has run for an `earlier` head may yet start for one that is so old and has these runs.
+///
+/// It may also have no reason to, so the wait ends. With no run at all, Actions itself may be down.
+pub(crate) fn is_a_run_late(runs: &[WorkflowRun], earlier: &[WorkflowRun], age: SignedDuration) -> bool {
+    let is_missing = |old: &WorkflowRun| {
+        matches!(&*old.event, "push" | "pull_request") && runs.iter().all(|run| run.workflow_id != old.workflow_id)
+    };
+    age < if runs.is_empty() { LONGEST_OUTAGE } else { LONGEST_DELAY } && earlier.iter().any(is_missing)
 }
 
 /// Its id changes with each failure, so that a second one is not taken for the first.

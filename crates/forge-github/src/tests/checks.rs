@@ -6,14 +6,21 @@ use serde_json::{from_value, json};
 
 use crate::{ci::verdicts, merging, rules::Rules, wire};
 
+fn status(conclusion: &str) -> &str {
+    if conclusion.is_empty() { "in_progress" } else { "completed" }
+}
+
+/// From the branch `b` of the repository 1.
+fn run(id: usize, workflow: u64, conclusion: &str) -> wire::WorkflowRun {
+    from_value(json!({"id": id, "workflow_id": workflow, "event": "pull_request", "head_sha": "a", "head_branch": "b",
+        "head_repository": {"id": 1}, "html_url": "", "status": status(conclusion), "conclusion": conclusion,
+        "created_at": "2026-01-01T00:00:00Z"}))
+    .unwrap()
+}
+
 /// Each run is a workflow with a conclusion, and each check run says whether it is a job's.
 fn statuses(runs: &[(u64, &str)], checks: &[(bool, &str)]) -> Vec<PipelineStatus> {
-    let status = |conclusion: &str| if conclusion.is_empty() { "in_progress" } else { "completed" };
-    let run = |(id, (workflow, conclusion)): (usize, &(u64, &str))| {
-        from_value(json!({"id": id, "workflow_id": workflow, "event": "pull_request", "head_sha": "a", "html_url": "",
-                          "status": status(conclusion), "conclusion": conclusion, "created_at": "2026-01-01T00:00:00Z"}))
-        .unwrap()
-    };
+    let run = |(id, (workflow, conclusion)): (usize, &(u64, &str))| run(id, *workflow, conclusion);
     let check = |(is_a_job, conclusion): &(bool, &str)| {
         let url = if *is_a_job { "https://h/o/r/actions/runs/1/job/7" } else { "https://h/o/r/runs/7" };
         let check = json!({"id": 7, "name": "", "status": status(conclusion), "conclusion": conclusion, "output": {},
@@ -72,4 +79,37 @@ fn the_way_to_merge_is_one_that_the_repository_and_every_rule_allow() {
     assert_eq!(methods(true, json!([{"type": "required_linear_history"}]), Some(false)), "rebase squash");
     let only = json!([{"type": "pull_request", "parameters": {"allowed_merge_methods": ["squash", "rebase"]}}]);
     assert_eq!(methods(false, only, Some(true)), "rebase");
+}
+
+#[test]
+fn a_system_that_waits_for_an_approval_hides_no_red_workflow_and_does_not_run_for_ever() {
+    assert_eq!(statuses(&[(1, "failure")], &[(false, "")]), [Failed, Waiting]);
+    let pending = json!({"id": 1, "context": "policy", "state": "pending", "created_at": "2026-01-01T00:00:00Z"});
+    let at = |time: &str| verdicts::Report::from(from_value::<wire::Status>(pending.clone()).unwrap()).as_of(time.parse().unwrap()).status;
+    assert_eq!([at("2026-01-01T00:59:00Z"), at("2026-01-01T01:01:00Z")], [Running, Waiting]);
+}
+
+#[test]
+fn a_pushs_run_that_has_given_way_to_the_pull_requests_does_not_count() {
+    let of_the_push = wire::WorkflowRun { event: "push".into(), ..run(1, 1, "cancelled") };
+    let count = |other| verdicts::pipelines(&"a".into(), "b", &[of_the_push.clone(), other], &[]).len();
+    assert_eq!([count(run(2, 1, "success")), count(run(2, 2, "success"))], [1, 2]);
+}
+
+#[test]
+fn a_forks_run_of_the_same_commit_is_not_the_pull_requests_and_code_scanning_is() {
+    let mr = pinard_forge::MergeRequest { iid: 7, project_id: 1, source_branch: "b".into(), ..Default::default() };
+    let counts = |(id, branch): (u64, &str)| {
+        let (head_repository, head_branch) = (Some(wire::Id { id }), Some(branch.into()));
+        verdicts::is_for(&wire::WorkflowRun { head_repository, head_branch, ..run(1, 1, "") }, &mr)
+    };
+    let places = [(1, "b"), (1, "refs/pull/7/head"), (2, "b"), (2, "refs/pull/7/head"), (1, "refs/pull/77/head")];
+    assert_eq!(places.map(counts), [true, true, false, false, false]);
+}
+
+#[test]
+fn a_workflow_of_the_head_before_is_waited_for_and_for_longer_if_none_has_started() {
+    let earlier = [run(1, 1, "success"), run(2, 2, "success")];
+    let is_late = |started, minutes| verdicts::is_a_run_late(&earlier[..started], &earlier, jiff::SignedDuration::from_mins(minutes));
+    assert_eq!([is_late(2, 0), is_late(1, 4), is_late(1, 6), is_late(0, 170), is_late(0, 190)], [false, true, false, true, false]);
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::{
     accounts::Accounts,
     timeline::notes::{History, Reader},
+    wire::Activity,
 };
 
 fn at(second: i64) -> Timestamp {
@@ -40,10 +41,16 @@ fn review(id: u64, by: &str, second: i64, state: &str) -> Value {
 
 /// Of an item that carol has opened at second 0.
 fn read(entries: Vec<Value>, more: Value) -> History {
+    read_with(entries, more, &[])
+}
+
+/// Each push is its second and its commit.
+fn read_with(entries: Vec<Value>, more: Value, pushes: &[(i64, &str)]) -> History {
+    let push = |&(second, after): &(i64, &str)| Activity { before: String::new(), after: after.into(), timestamp: at(second), actor: None };
     let item = with(json!({"author": who("carol"), "createdAt": at(0), "timelineItems": list(entries)}), more);
     let app = Some(User { id: 99, username: "pinard".into(), is_bot: true, ..User::default() });
     let accounts = Accounts { app, label: Some("pinard".into()) };
-    Reader::new(&accounts, "o/r", at(0), 1).read(serde_json::from_value(item).unwrap(), &[])
+    Reader::new(&accounts, "o/r", at(0), 1).read(serde_json::from_value(item).unwrap(), &Vec::from_iter(pushes.iter().map(push)))
 }
 
 fn story(history: &History) -> Vec<(String, Option<Change>)> {
@@ -108,7 +115,9 @@ fn each_writers_last_verdict_stands_unless_it_is_dismissed_and_covers_no_commit_
         ]),
         bobs(true)
     );
-    assert_eq!(verdicts(vec![event("BaseRefChangedEvent", "alice", 2), last.clone()]), bobs(false));
+    for change in ["BaseRefChangedEvent", "AutomaticBaseChangeSucceededEvent"] {
+        assert_eq!(verdicts(vec![event(change, "alice", 2), last.clone()]), bobs(false));
+    }
     assert_eq!(verdicts(vec![last, review(5, "bob", 4, "DISMISSED"), review(6, "alice", 4, "PENDING")]), []);
 }
 
@@ -119,4 +128,19 @@ fn a_comment_on_a_line_dates_from_the_submission_of_its_review() {
     let history = read(vec![comment(8, "alice", 5)], json!({"reviewThreads": list([thread])}));
     assert_eq!(story(&history), [("alice".into(), None), ("bob".into(), None)]);
     assert_eq!((&*history.discussions[1].id, history.discussions[1].notes[0].resolved), ("3", true));
+}
+
+#[test]
+fn an_approval_that_github_has_moved_to_a_later_push_stays_with_the_head_of_its_time() {
+    let covered = |pushes| read_with(vec![review(1, "bob", 5, "APPROVED")], json!({}), pushes).verdicts.remove(0).commit;
+    assert_eq!(covered(&[(1, "abc"), (3, "unseen"), (7, "later")]), Some("abc".into()));
+    assert_eq!(covered(&[(1, "seen"), (5, "abc")]), Some("seen".into()));
+    assert_eq!(covered(&[(1, "abc"), (2, "seen"), (7, "abc")]), Some("seen".into()));
+    assert_eq!(covered(&[(1, "the push of abc is not listed yet")]), None);
+}
+
+#[test]
+fn a_label_that_was_renamed_to_the_apps_is_not_the_owners_assignment() {
+    let labelled = |updated| with(event("LabeledEvent", "alice", 5), json!({"label": {"name": "pinard", "updatedAt": at(updated)}}));
+    assert_eq!([5, 6].map(|updated| story(&read(vec![labelled(updated)], json!({}))).remove(0).0), ["alice", "ghost"]);
 }

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use jiff::Timestamp;
 use pinard_forge::{Car, Change, Discussion, Edit, LabelEvent, Line, Note, Position, Review, ReviewVerdict, User};
 
+use pinard_types::Sha;
+
 use super::{
     ids::{Kind, NoteId},
     wire::{Actor, Entry, Item, List, Thread},
@@ -27,6 +29,8 @@ pub(crate) struct History {
     pub car: Option<Car>,
     /// When it last joined the merge queue.
     pub queued_at: Option<Timestamp>,
+    /// The commit that the queue was testing when it left.
+    pub queued_as: Option<Sha>,
 }
 
 impl History {
@@ -84,7 +88,9 @@ impl<'a> Reader<'a> {
         };
         history.discussions.sort_by_key(|thread| thread.notes.first().map(|note| note.id));
         let retargeted_at = history.notes().iter().rfind(|it| it.records(&Change::Retargeted)).map_or(0, |it| it.id);
-        history.verdicts.iter_mut().filter(|it| it.note < retargeted_at).for_each(|review| review.commit = None);
+        for review in &mut history.verdicts {
+            review.commit = commit_seen(review, pushes).filter(|_| review.note > retargeted_at);
+        }
         history
     }
 
@@ -115,14 +121,17 @@ impl<'a> Reader<'a> {
             "UnassignedEvent" => (Kind::Event, Change::Assigned { added: vec![], removed: named() }),
             "ReviewRequestedEvent" => (Kind::Event, Change::ReviewRequested(named())),
             "AddedToMergeQueueEvent" => {
-                self.history.queued_at = Some(time);
+                (self.history.queued_at, self.history.queued_as) = (Some(time), None);
                 (Kind::Event, Change::Other)
             }
-            "RemovedFromMergeQueueEvent" => (Kind::VoidingEvent, self.removal(&actor, entry.reason.as_deref())),
+            "RemovedFromMergeQueueEvent" => {
+                self.history.queued_as = entry.commit.as_ref().map(|commit| commit.oid.as_str().into());
+                (Kind::VoidingEvent, self.removal(&actor, entry.reason.as_deref()))
+            }
             "RenamedTitleEvent" => (Kind::VoidingEvent, Change::Edited),
             "TransferredEvent" => (Kind::VoidingEvent, Change::Copied),
             "ReviewDismissedEvent" => (Kind::VoidingEvent, Change::Unapproved),
-            "BaseRefChangedEvent" => (Kind::VoidingEvent, Change::Retargeted),
+            "BaseRefChangedEvent" | "AutomaticBaseChangeSucceededEvent" => (Kind::VoidingEvent, Change::Retargeted),
             _ => return,
         };
         self.record(kind, time, actor, change);
@@ -138,7 +147,10 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// An event shows a label as it is now. Any writer can rename one that the owner has used, so then it is nobody's act.
     fn label(&mut self, entry: Entry, actor: User) {
+        let has_changed = entry.label.as_ref().is_some_and(|it| it.updated_at.is_some_and(|at| at > entry.created_at));
+        let actor = if has_changed { ghost() } else { actor };
         let (is_added, label) = (entry.kind == "LabeledEvent", entry.label.map(|label| label.name));
         let id = match label.as_deref().and_then(|label| self.accounts.assigned_by(label)) {
             Some(app) => {
@@ -236,5 +248,17 @@ impl<'a> Reader<'a> {
     fn user(&self, actor: Option<Actor>) -> User {
         let known = actor.and_then(|it| Some(self.accounts.named(&it.kind, it.database_id?, &it.login)));
         known.unwrap_or_else(ghost)
+    }
+}
+
+/// After a forced push GitHub may report an approval as one of the new head, which its author has never seen.
+fn commit_seen(review: &Review, pushes: &[Activity]) -> Option<Sha> {
+    let (commit, time) = (review.commit.as_ref()?, review.given_at?);
+    let (before, after) = pushes.split_at(pushes.partition_point(|push| push.timestamp < time));
+    let has_it = |pushes: &[Activity]| pushes.iter().any(|push| *commit == *push.after);
+    if has_it(after) {
+        before.last().map(|push| push.after.as_str().into())
+    } else {
+        (has_it(before) || pushes.is_empty()).then(|| commit.clone())
     }
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::wire::Label;
+
 
 /// A team that was asked for a review has none of these.
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -87,7 +87,7 @@ pub(crate) struct Entry {
     pub editor: Option<Actor>,
     pub state: String,
     pub author_can_push_to_repository: bool,
-    #[serde(alias = "originalCommit")]
+    #[serde(alias = "originalCommit", alias = "beforeCommit")]
     pub commit: Option<Commit>,
     #[serde(alias = "requestedReviewer")]
     pub assignee: Option<Actor>,
@@ -116,4 +116,11 @@ pub(crate) struct Thread {
 #[derive(Debug, Deserialize)]
 pub(crate) struct ThreadComments {
     pub comments: List<Entry>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Label {
+    pub name: String,
+    pub updated_at: Option<Timestamp>,
 }

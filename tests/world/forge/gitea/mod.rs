@@ -164,7 +164,7 @@ impl TestForge for Gitea {
     const KEY: &str = "gitea";
     const TOKEN_VARIABLE: &str = "PINARD_GITEA_TOKEN";
     const PEER: Peer = Peer::Gitea;
-    const HAS_SUGGESTIONS: bool = false;
+    const SUGGESTION: Option<&str> = None;
 
     async fn start() -> Self {
         let gitea = Self::empty().await;

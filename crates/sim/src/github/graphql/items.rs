@@ -45,6 +45,8 @@ impl Execution<'_> {
     pub fn label(&self, project: usize, name: &str) -> Data {
         let rest = views::label(self.world, project, name);
         let fields = [("id", "node_id"), ("name", "name"), ("color", "color"), ("description", "description")];
-        record("Label", fields.map(|(name, key)| (name, leaf(&rest[key]))))
+        // No label is ever edited here.
+        let updated = ("updatedAt", leaf(time(self.world.projects[project].created_at)));
+        record("Label", Vec::from_iter(fields.map(|(name, key)| (name, leaf(&rest[key]))).into_iter().chain([updated])))
     }
 }
