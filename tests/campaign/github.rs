@@ -69,7 +69,7 @@ impl Campaigned for SimulatedGitHub {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn a_short_campaign_breaks_no_promise() {
     let tally = Box::pin(round::<SimulatedGitHub>(setting("CAMPAIGN_SEED", 1), 30)).await;
     eprintln!("{tally}");

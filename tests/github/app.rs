@@ -17,7 +17,7 @@ async fn team() -> Team<SimulatedGitHub> {
 }
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn its_label_passes_the_gate_as_an_assignment_does() {
     let team = team().await;
     let issue = team.opens_issue(CAROL, sample::ISSUE_TITLE, sample::ISSUE_DESCRIPTION).await;
@@ -37,7 +37,7 @@ async fn its_label_passes_the_gate_as_an_assignment_does() {
 }
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn a_mention_starts_its_work_and_taking_the_label_off_stops_it() {
     let team = team().await;
     team.polls().await;

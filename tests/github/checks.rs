@@ -23,7 +23,7 @@ fn scanner(github: &SimulatedGitHub) -> App {
 }
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn a_lost_runners_job_is_run_again_and_a_check_run_a_late_workflow_and_a_status_each_hold_the_merge() {
     let fix = [Turn::bash("echo Safe >>NOTES.md"), Turn::submit(json!({"summary": "Fixed"}))];
     let team = super::started(SimulatedGitHub::start().await, World::script().task("fix-pipeline", fix)).await;
@@ -57,7 +57,7 @@ async fn a_lost_runners_job_is_run_again_and_a_check_run_a_late_workflow_and_a_s
 }
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn a_fine_grained_token_merges_nothing_past_a_check_run_that_it_cannot_see() {
     let github = SimulatedGitHub::with_fine_grained_token(&SimulatedGitHub::PERMISSIONS[..5]).await;
     let (team, issue, mr) = super::with_a_green_mr(github).await;

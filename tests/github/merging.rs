@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::world::{World, forge::{ALICE, BOB, SimulatedGitHub, TestForge}};
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn a_ruleset_gets_its_approvals_a_branch_that_is_up_to_date_and_its_way_to_merge() {
     let (team, issue, mr) = super::with_a_green_mr(SimulatedGitHub::start().await).await;
     team.pushes(ALICE, "main", "more.txt", "More\n").await;
@@ -27,7 +27,7 @@ async fn a_ruleset_gets_its_approvals_a_branch_that_is_up_to_date_and_its_way_to
 }
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn the_merge_queue_is_joined_left_at_a_dismissal_and_not_joined_again_after_a_persons_removal() {
     let (team, issue, mr) = super::with_a_green_mr(SimulatedGitHub::start().await).await;
     team.add_rules("main", [Rule::MergeQueue(MergeStrategy::Merge)]);
@@ -59,7 +59,7 @@ async fn the_merge_queue_is_joined_left_at_a_dismissal_and_not_joined_again_afte
 }
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn what_fails_only_in_the_merge_queue_reaches_the_agent() {
     let fix = [Turn::bash("rm NOTES.md; echo Notes >OTHER.md"), Turn::submit(json!({"summary": "Move the notes"}))];
     let team = super::started(SimulatedGitHub::start().await, World::script().task("fix-pipeline", fix)).await;

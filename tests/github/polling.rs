@@ -141,20 +141,20 @@ async fn counted_in_an_hour(is_an_app: bool) -> u64 {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn ten_quiet_pull_requests_count_at_most_100_requests_an_hour() {
     assert!(counted_in_an_hour(false).await <= 100);
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn an_app_replaces_its_tokens_in_time_and_then_pays_once_for_each_of_its_requests_an_hour() {
     // An ETag holds for one token. So four lists count twice in the worst hour, and a reading's ten requests once.
     assert!(counted_in_an_hour(true).await <= 10 * (4 * 2 + 10));
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn each_kind_of_rate_limit_is_waited_out_for_as_long_as_github_says() {
     let field = Field::new(1, false).await;
     let limits: [&dyn Fn(); 4] = [

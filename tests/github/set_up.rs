@@ -18,7 +18,7 @@ async fn findings(home: &Home) -> String {
 }
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn init_and_the_doctor_name_each_permission_that_each_kind_of_bot_lacks() {
     let (team, mut home) = (Team::not_started(SimulatedGitHub::start().await, World::script()).await, Home::new());
     let (url, model, pinard, project) = (team.url(), team.model.base_url(), &team.sample.pinard, &team.sample.project);

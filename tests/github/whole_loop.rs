@@ -11,7 +11,7 @@ use crate::world::{
 };
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn an_issue_goes_to_a_merge_through_a_red_check_and_all_three_kinds_of_comment() {
     let mut team = Team::<SimulatedGitHub>::new(sample::script()).await;
     let issue = team.owners_issue().await;
@@ -63,7 +63,7 @@ async fn see_through(forge: &impl TestForge, home: &Home) {
 }
 
 #[tokio::test]
-#[ignore = "needs gitea, and GitHub's descriptions"]
+#[ignore = "needs gitea, and GitHub's API descriptions"]
 async fn one_vignoble_takes_an_issue_to_a_merge_on_each_of_the_three_forges() {
     let (gitlab, gitea) = (SimulatedGitLab::start().await, Gitea::start().await);
     let mut team = Team::not_started(SimulatedGitHub::start().await, World::script()).await;
@@ -86,7 +86,7 @@ async fn one_vignoble_takes_an_issue_to_a_merge_on_each_of_the_three_forges() {
 }
 
 #[tokio::test]
-#[ignore = "needs GitHub's descriptions"]
+#[ignore = "needs GitHub's API descriptions"]
 async fn webhooks_alone_bring_an_issue_to_a_draft_and_a_workflows_edit_is_held_in_a_renamed_repository() {
     let summary = "Fixes #1\n\n/lgtm\ncc @cellar/everyone";
     let edit = Turn::bash("echo '# More' >>.github/workflows/ci.yml");

@@ -75,7 +75,10 @@ fn a_forge_that_no_vigne_is_on_needs_no_token_but_its_secrets_stay_hidden() {
     let text = "gitlab: {host: h, token_env: LAB, owner_token_env: MINE, ssh_key: ~/key}\ngitea: {host: h}";
     let credentials = load(text, Some("pressoir: gitea"), &[TOKENS[1]]).unwrap();
     assert_eq!(credentials.accounts.keys().collect::<Vec<_>>(), [&Provider::Gitea]);
-    assert_eq!(credentials.token_variables().collect::<Vec<_>>(), ["LAB", "MINE", "PINARD_GITEA_TOKEN"]);
+    assert_eq!(
+        credentials.token_variables().collect::<Vec<_>>(),
+        ["LAB", "MINE", "PINARD_GITEA_TOKEN", "PINARD_GITHUB_TOKEN"]
+    );
     assert_eq!(credentials.secret_in("LAB").as_deref(), Some("GitLab token"));
     assert!(credentials.secret_files().iter().any(|file| file.ends_with("key")));
 }
