@@ -1,9 +1,9 @@
 //! A simulator of GitLab or GitHub, and a scripted model, both served over HTTP on loopback.
 //!
-//! A [`Server`] keeps issues, merge requests, real git repositories and pipelines that really run. It follows its forge's
-//! documented behaviour, quirks included, and shares no types with Pinard's clients, so that a misreading on one side
-//! cannot cancel out. A [`Person`] acts on it through the same routes that HTTP clients use. [`ModelServer`] plays a
-//! [`Script`] in the OpenAI and Anthropic wire formats, and [`sample`] is a ready-made forge for both.
+//! A [`Server`] keeps issues, merge requests, real git repositories and pipelines that really run. It follows its
+//! forge's documented behaviour, quirks included, and shares no types with Pinard's clients, so that a misreading on
+//! one side cannot cancel out. A [`Person`] acts on it through the same routes that HTTP clients use. [`ModelServer`]
+//! plays a [`Script`] in the OpenAI and Anthropic wire formats, and [`sample`] is a ready-made forge for both.
 
 mod background;
 mod ci;
@@ -43,9 +43,7 @@ pub use world::{
     github::limits::Resource,
     grants::Access,
     history::{Change, Event, LogDownload, RequestRecord},
-    records::{
-        Approval, Car, Issuable, Kind, LabelEvent, MergeRequest, Note, Pipeline, Refusal, Review, State, Thread,
-        Version, Workflow,
-    },
+    pipeline_records::{Pipeline, Refusal, Workflow},
+    records::{Approval, Car, Issuable, Kind, LabelEvent, MergeRequest, Note, Review, State, Thread, Version},
     timeline::Verdict,
 };

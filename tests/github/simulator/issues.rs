@@ -108,7 +108,8 @@ async fn a_timeline_is_filtered_and_paged_and_moves_with_its_issue() {
 
     let query = "query($ids: [ID!]!, $after: String, $types: [IssueTimelineItemsItemType!], $all: Boolean = true) {
         nodes(ids: $ids) { ... on Issue { lastEditedAt @include(if: $all) title @skip(if: $all)
-            items: timelineItems(first: 6, after: $after, itemTypes: $types) { pageInfo { hasNextPage endCursor } nodes { ...Item } } } } }
+            items: timelineItems(first: 6, after: $after, itemTypes: $types) {
+                pageInfo { hasNextPage endCursor } nodes { ...Item } } } } }
         fragment Item on IssueTimelineItems { __typename
             ... on AssignedEvent { createdAt actor { login } assignee { ... on User { login } } }
             ... on UnlabeledEvent { label { name } } ... on RenamedTitleEvent { previousTitle currentTitle }

@@ -38,8 +38,8 @@ async fn a_pull_request_is_opened_once_and_its_mergeability_comes_later() {
     assert_eq!(column(&tour.get("commits/fix/a").await["files"], "/status"), json!(["added"]));
     assert_eq!(tour.get("compare/main...fix/a").await["status"], "ahead");
 
-    let rewrite = "git fetch -q origin refs/pull/1/head && git checkout -q FETCH_HEAD && git commit -q --amend -m Again \
-                   && git push -qf origin HEAD:fix/a";
+    let rewrite = "git fetch -q origin refs/pull/1/head && git checkout -q FETCH_HEAD \
+                   && git commit -q --amend -m Again && git push -qf origin HEAD:fix/a";
     tour.in_a_clone(&tour.token(BOB), rewrite).await.succeeds();
     let activity = tour.send(BOB, "GET", "activity?ref=fix/a&per_page=1", Value::Null).await;
     assert_eq!([&activity.body[0]["activity_type"], &activity.body[0]["actor"]["login"]], ["force_push", BOB]);
@@ -114,7 +114,8 @@ async fn anybody_but_the_author_may_approve_and_a_dismissal_rewrites_the_review(
     tour.send(BOB, "POST", "pulls/1/reviews", json!({"event": "APPROVE"})).await.refuses(422, "your own pull request");
     assert!(tour.approves(CAROL, 1).await);
     tour.push("fix", "b.txt", "b\n").await;
-    let review = json!({"event": "APPROVE", "commit_id": seen, "body": "Fine", "comments": [{"path": "a.txt", "line": 1, "body": "Nice"}]});
+    let comment = json!({"path": "a.txt", "line": 1, "body": "Nice"});
+    let review = json!({"event": "APPROVE", "commit_id": seen, "body": "Fine", "comments": [comment]});
     let route_of_review =
         format!("pulls/1/reviews/{}", tour.send(ALICE, "POST", "pulls/1/reviews", review).await.is(200)["id"]);
     assert_eq!(column(&tour.get(route).await["users"], "/login"), json!([PINARD]));
@@ -127,8 +128,10 @@ async fn anybody_but_the_author_may_approve_and_a_dismissal_rewrites_the_review(
     assert_eq!(tour.get(&route_of_review).await["commit_id"], json!(seen));
     assert_eq!(column(&tour.get("pulls/1/reviews").await, "/state"), json!(["APPROVED", "DISMISSED"]));
 
-    let fields = "reviewDecision reviews(first: 5) { nodes { authorCanPushToRepository editor { login } commit { oid } submittedAt } }
-        timelineItems(last: 1, itemTypes: [REVIEW_DISMISSED_EVENT]) { nodes { ... on ReviewDismissedEvent { previousReviewState } } }";
+    let fields = "reviewDecision
+        reviews(first: 5) { nodes { authorCanPushToRepository editor { login } commit { oid } submittedAt } }
+        timelineItems(last: 1, itemTypes: [REVIEW_DISMISSED_EVENT]) {
+            nodes { ... on ReviewDismissedEvent { previousReviewState } } }";
     let shown = tour.fields("pullRequest", 1, fields).await;
     assert_eq!(column(&shown["reviews"]["nodes"], "/authorCanPushToRepository"), json!([false, true]));
     assert_eq!(column(&shown["reviews"]["nodes"], "/editor/login"), json!([null, BOB]));

@@ -38,7 +38,8 @@ async fn rules_are_listed_and_refuse_pushes() {
     let main = tour.get("branches/main").await;
     assert_eq!([&main["protected"], &main["protection"]["enabled"]], [true, false]);
 
-    let script = "git commit -q --allow-empty -m More; for to in main release/1 classic; do git push origin HEAD:refs/heads/$to; done
+    let script = "git commit -q --allow-empty -m More
+        for to in main release/1 classic; do git push origin HEAD:refs/heads/$to; done
         git push -f origin HEAD:frozen; git push -f origin HEAD:linear
         for to in linear signed; do git checkout -q $to; git merge -q --no-edit main; git push origin $to; done";
     let said = tour.in_a_clone(&tour.token(BOB), script).await.stderr;

@@ -68,6 +68,7 @@ fn issue_token(world: &mut World, app: &App, installation: &Installation, body: 
     let projects = if projects.is_empty() { installation.projects.clone() } else { projects };
     let (token, until) = world.add_installation_token(&app.username(), permissions.clone(), projects);
     created(json!({
-        "token": token, "expires_at": views::time(until), "permissions": permissions, "repository_selection": "selected",
+        "token": token, "expires_at": views::time(until), "permissions": permissions,
+        "repository_selection": "selected",
     }))
 }

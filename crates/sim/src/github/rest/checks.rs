@@ -112,7 +112,8 @@ impl Call<'_> {
         let of_run = |at| {
             let run = self.world.pipeline(at);
             json!({
-                "id": views::suite_of_run(run), "app": views::actions_app(self.world), "status": views::progress(run.status),
+                "id": views::suite_of_run(run), "app": views::actions_app(self.world),
+                "status": views::progress(run.status),
                 "conclusion": views::run_conclusion(run), "head_branch": views::head_branch(self.world, at),
                 "latest_check_runs_count": self.world.shown_jobs(at, false).len(), "before": run.before_sha,
                 "created_at": views::time(run.created_at), "updated_at": views::time(run.updated_at),

@@ -108,7 +108,8 @@ impl Call<'_> {
         ok(json!({
             "url": format!("{}/compare/{range}", views::repo_url(self.world, project)), "html_url": page,
             "permalink_url": page, "diff_url": format!("{page}.diff"), "patch_url": format!("{page}.patch"),
-            "base_commit": show(&self.commit(project, &base)?), "merge_base_commit": show(&self.commit(project, &fork_point)?),
+            "base_commit": show(&self.commit(project, &base)?),
+            "merge_base_commit": show(&self.commit(project, &fork_point)?),
             "status": status, "ahead_by": ahead.len(), "behind_by": behind, "total_commits": ahead.len(),
             "commits": ahead.iter().rev().map(show).collect::<Value>(),
             "files": self.files_json(project, &fork_point, &head)?,

@@ -96,12 +96,13 @@ impl Call<'_> {
 
     fn ruleset(&self, project: usize, id: u64) -> Outcome<Reply> {
         let (_, ruleset) = self.world.rulesets(project).find(|(other, _)| *other == id).ok_or_else(Failure::absent)?;
+        let bypass = if self.world.bypasses(self.user, project, ruleset) { "always" } else { "never" };
         ok(json!({
             "id": id, "name": format!("Rules for {}", ruleset.branches), "target": "branch", "enforcement": "active",
             "source_type": "Repository", "source": self.world.projects[project].path,
             "conditions": { "ref_name": { "include": [format!("refs/heads/{}", ruleset.branches)], "exclude": [] } },
             "rules": ruleset.rules.iter().map(views::rule).collect::<Value>(),
-            "current_user_can_bypass": if self.world.bypasses(self.user, project, ruleset) { "always" } else { "never" },
+            "current_user_can_bypass": bypass,
         }))
     }
 }

@@ -76,7 +76,11 @@ pub(in crate::github) fn app_check_run(world: &World, project: usize, run: &Chec
 
 /// The errors of its log.
 pub(in crate::github) fn job_annotations(job: &Job) -> Vec<Value> {
-    let annotation = |message| json!({ "path": ".github", "start_line": 1, "end_line": 1, "annotation_level": "failure", "message": message });
+    let annotation = |message| {
+        json!({
+            "path": ".github", "start_line": 1, "end_line": 1, "annotation_level": "failure", "message": message,
+        })
+    };
     steps::errors(&job.trace()).into_iter().map(annotation).collect()
 }
 

@@ -87,7 +87,11 @@ pub(in crate::github) fn permissions(role: Option<Role>, reads: bool) -> Value {
 /// As the git database shows it.
 pub(in crate::github) fn git_commit(world: &World, project: usize, commit: &Commit) -> Value {
     let (url, page, sha) = (repo_url(world, project), world.project_url(project), &commit.sha);
-    let parent = |sha: &String| json!({ "sha": sha, "url": format!("{url}/git/commits/{sha}"), "html_url": format!("{page}/commit/{sha}") });
+    let parent = |sha: &String| {
+        json!({
+            "sha": sha, "url": format!("{url}/git/commits/{sha}"), "html_url": format!("{page}/commit/{sha}"),
+        })
+    };
     let is_signed = world.projects[project].repo.is_signed(sha);
     let more = json!({
         "node_id": encode("C", &[number_for(sha)]), "message": commit.message.trim_end(),

@@ -1,11 +1,13 @@
 //! What people do, in their own verbs. Each goes through the forge's routes and permission checks.
 
 mod github;
+mod issues;
+mod reviews;
 
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
-use super::{Discussable, IssueRef, MrRef, Project, ThreadRef};
+use super::Project;
 use crate::error::Failure;
 use crate::github::Origin;
 use crate::observed::Observed;
@@ -101,187 +103,6 @@ impl Person {
         }
     }
 
-    async fn update(&self, item: &impl Discussable, on_gitlab: Value, on_github: Value) -> Result<()> {
-        match self.is_on_github() {
-            true => self.call("PATCH", github::issue_path(item), on_github).await.map(drop),
-            false => self.call("PUT", item.api_path(), on_gitlab).await.map(drop),
-        }
-    }
-
-    /// Opens an issue.
-    pub async fn opens_issue(&self, project: &Project, title: &str, description: &str) -> Result<IssueRef> {
-        let key = if self.is_on_github() { "body" } else { "description" };
-        let body = json!({ "title": title, key: description });
-        let issue = self.call("POST", format!("{}/issues", project.api_path()), body).await?;
-        Ok(IssueRef::new(project, iid(&issue)?))
-    }
-
-    /// Opens a merge request.
-    pub async fn opens_mr(&self, project: &Project, source: &str, target: &str, title: &str) -> Result<MrRef> {
-        let (route, body) = match self.is_on_github() {
-            true => ("pulls", json!({ "head": source, "base": target, "title": title })),
-            false => ("merge_requests", json!({ "source_branch": source, "target_branch": target, "title": title })),
-        };
-        let mr = self.call("POST", format!("{}/{route}", project.api_path()), body).await?;
-        Ok(MrRef::new(project, iid(&mr)?))
-    }
-
-    /// Makes `assignee` the only assignee. As on the real forges, it does nothing if this person's role is too low.
-    pub async fn assigns(&self, item: &impl Discussable, assignee: &Person) -> Result<()> {
-        self.update(item, json!({ "assignee_ids": [assignee.id] }), json!({ "assignees": [assignee.username] })).await
-    }
-
-    /// Removes every assignee.
-    pub async fn unassigns(&self, item: &impl Discussable) -> Result<()> {
-        self.update(item, json!({ "assignee_ids": [] }), json!({ "assignees": [] })).await
-    }
-
-    /// Adds a label.
-    pub async fn labels(&self, item: &impl Discussable, label: &str) -> Result<()> {
-        let labels = [item.issuable().labels, vec![label.into()]].concat();
-        self.update(item, json!({ "add_labels": label }), json!({ "labels": labels })).await
-    }
-
-    /// Removes a label.
-    pub async fn unlabels(&self, item: &impl Discussable, label: &str) -> Result<()> {
-        let labels: Vec<_> = item.issuable().labels.into_iter().filter(|other| other != label).collect();
-        self.update(item, json!({ "remove_labels": label }), json!({ "labels": labels })).await
-    }
-
-    /// Replaces the title.
-    pub async fn edits_title(&self, item: &impl Discussable, title: &str) -> Result<()> {
-        self.update(item, json!({ "title": title }), json!({ "title": title })).await
-    }
-
-    /// Replaces the description.
-    pub async fn edits_description(&self, item: &impl Discussable, description: &str) -> Result<()> {
-        self.update(item, json!({ "description": description }), json!({ "body": description })).await
-    }
-
-    /// Closes an issue or a merge request.
-    pub async fn closes(&self, item: &impl Discussable) -> Result<()> {
-        self.update(item, json!({ "state_event": "close" }), json!({ "state": "closed" })).await
-    }
-
-    /// Reopens an issue or a merge request.
-    pub async fn reopens(&self, item: &impl Discussable) -> Result<()> {
-        self.update(item, json!({ "state_event": "reopen" }), json!({ "state": "open" })).await
-    }
-
-    /// Clones an issue within its project, with its notes. Only GitLab can.
-    pub async fn clones(&self, issue: &IssueRef) -> Result<IssueRef> {
-        let body = json!({ "to_project_id": issue.project.id(), "with_notes": true });
-        let clone = self.call("POST", format!("{}/clone", issue.api_path()), body).await?;
-        Ok(IssueRef::new(&issue.project, iid(&clone)?))
-    }
-
-    /// Writes a plain comment. One that holds only quick actions leaves no note, so its thread is empty.
-    pub async fn comments_on<D>(&self, item: &D, body: &str) -> Result<ThreadRef>
-    where
-        D: Discussable + Clone + Send + 'static,
-    {
-        let path =
-            if self.is_on_github() { github::issue_path(item) + "/comments" } else { item.api_path() + "/notes" };
-        Ok(ThreadRef::of_note(item, &self.call("POST", path, json!({ "body": body })).await?["id"]))
-    }
-
-    /// Starts a thread that must be resolved, on no particular line.
-    pub async fn starts_thread(&self, mr: &MrRef, body: &str) -> Result<ThreadRef> {
-        if self.is_on_github() {
-            return self.comment_on_diff(mr, None, body).await;
-        }
-        self.discuss(mr, json!({ "body": body })).await
-    }
-
-    /// Starts a thread on a line of a changed file, as it is at the merge request's head.
-    pub async fn comments_on_line(&self, mr: &MrRef, file: &str, line: u32, body: &str) -> Result<ThreadRef> {
-        if self.is_on_github() {
-            return self.comment_on_diff(mr, Some((file, line)), body).await;
-        }
-        let version = mr.view().versions.pop();
-        let position = version.map(|version| {
-            json!({
-                "base_sha": version.base_sha, "start_sha": version.start_sha, "head_sha": version.head_sha,
-                "position_type": "text", "old_path": file, "new_path": file, "new_line": line,
-            })
-        });
-        self.discuss(mr, json!({ "body": body, "position": position.unwrap_or_else(|| json!({})) })).await
-    }
-
-    async fn discuss(&self, mr: &MrRef, body: Value) -> Result<ThreadRef> {
-        let thread = self.call("POST", format!("{}/discussions", mr.api_path()), body).await?;
-        Ok(ThreadRef::new(mr, thread["id"].as_str().unwrap_or_default().into()))
-    }
-
-    /// Replies in a thread.
-    pub async fn replies_to(&self, thread: &ThreadRef, body: &str) -> Result<()> {
-        if self.is_on_github() {
-            return self.reply_on_github(thread, body).await;
-        }
-        self.call("POST", format!("{}/notes", thread.api_path()), json!({ "body": body })).await.map(drop)
-    }
-
-    /// Rewrites the first note of a thread. A Maintainer may rewrite anyone's, and on GitHub so may any writer.
-    pub async fn edits_comment(&self, thread: &ThreadRef, body: &str) -> Result<()> {
-        let (method, path) = if self.is_on_github() {
-            ("PATCH", github::comment_path(thread))
-        } else {
-            ("PUT", thread.first_note_path())
-        };
-        self.call(method, path, json!({ "body": body })).await.map(drop)
-    }
-
-    /// Puts an emoji on the first note of a thread.
-    pub async fn reacts_to(&self, thread: &ThreadRef) -> Result<()> {
-        let (path, body) = match self.is_on_github() {
-            true => (github::comment_path(thread) + "/reactions", json!({ "content": "+1" })),
-            false => (thread.first_note_path() + "/award_emoji", json!({ "name": "thumbsup" })),
-        };
-        self.call("POST", path, body).await.map(drop)
-    }
-
-    /// Resolves a thread.
-    pub async fn resolves(&self, thread: &ThreadRef) -> Result<()> {
-        if self.is_on_github() {
-            return self.resolve_on_github(thread).await;
-        }
-        self.call("PUT", thread.api_path(), json!({ "resolved": true })).await.map(drop)
-    }
-
-    /// Approves a merge request.
-    pub async fn approves(&self, mr: &MrRef) -> Result<()> {
-        if self.is_on_github() {
-            return self.reviews(mr, "APPROVE", "").await;
-        }
-        self.call("POST", format!("{}/approve", mr.api_path()), Value::Null).await.map(drop)
-    }
-
-    /// Takes an approval back.
-    pub async fn unapproves(&self, mr: &MrRef) -> Result<()> {
-        if self.is_on_github() {
-            return self.dismisses_review(mr, self).await;
-        }
-        self.call("POST", format!("{}/unapprove", mr.api_path()), Value::Null).await.map(drop)
-    }
-
-    /// Ends a review with "request changes". GitHub wants words with that.
-    pub async fn requests_changes(&self, mr: &MrRef) -> Result<()> {
-        if self.is_on_github() {
-            return self.reviews(mr, "REQUEST_CHANGES", "This needs more work.").await;
-        }
-        self.comments_on(mr, "/submit_review requested_changes").await.map(drop)
-    }
-
-    /// Merges a merge request, squashing it if it is set to.
-    pub async fn merges(&self, mr: &MrRef) -> Result<()> {
-        let seen = self.call("GET", mr.api_path(), Value::Null).await?;
-        let body = match self.is_on_github() {
-            true => json!({ "sha": seen["head"]["sha"] }),
-            false => json!({ "sha": seen["sha"], "squash": seen["squash_on_merge"] }),
-        };
-        self.call("PUT", format!("{}/merge", mr.api_path()), body).await.map(drop)
-    }
-
     /// A schedule of this person's starts a pipeline on a branch.
     pub fn schedule_fires(&self, project: &Project, branch: &str) {
         self.world.change(|world| world.fire_schedule(&self.username, project.index, branch));
@@ -312,13 +133,6 @@ impl Person {
         let body = json!({ "tag_name": name, "ref": revision });
         self.call("POST", format!("/projects/{}/repository/tags", project.id()), body).await.map(drop)
     }
-}
-
-fn iid(created: &Value) -> Result<u64> {
-    created["iid"]
-        .as_u64()
-        .or(created["number"].as_u64())
-        .ok_or_else(|| Failure::internal("the reply has no iid").during("a creation"))
 }
 
 impl Project {

@@ -55,7 +55,8 @@ impl World {
         require(found.is_empty(), || {
             let page = format!("{}/rules?ref={}", self.project_url(project), name.replace('/', "%2F"));
             let message = format!(
-                "error: GH013: Repository rule violations found for {name}.\nReview all repository rules at {page}\n{found}"
+                "error: GH013: Repository rule violations found for {name}.\n\
+                 Review all repository rules at {page}\n{found}"
             );
             declined("push declined due to repository rule violations", &message)
         })

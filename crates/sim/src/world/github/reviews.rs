@@ -59,7 +59,8 @@ impl World {
         for (comment, anchor) in comments.into_iter().zip(anchors) {
             let (old_line, new_line) = if anchor.is_left { (comment.line, None) } else { (None, comment.line) };
             let position = json!({
-                "head_sha": anchor.original_commit, "new_path": comment.path, "old_line": old_line, "new_line": new_line,
+                "head_sha": anchor.original_commit, "new_path": comment.path,
+                "old_line": old_line, "new_line": new_line,
             });
             let note = Note { author: user.into(), body: comment.body, position: Some(position), ..Note::default() };
             let anchor = Some(Anchor { review: review.text.id, ..anchor });
