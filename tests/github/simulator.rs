@@ -2,6 +2,7 @@
 
 mod access;
 mod actions;
+mod commands;
 mod contract;
 mod issues;
 mod pulls;
@@ -144,7 +145,8 @@ impl Tour {
     async fn in_a_clone(&self, token: &str, script: &str) -> Ran {
         let origin = self.url().replace("://", &format!("://x-access-token:{token}@"));
         let script = format!(
-            "git clone -q {origin}/{}.git . && git config user.name bob && git config user.email bob@example.com && {script}",
+            "git clone -q {origin}/{}.git . \
+             && git config user.name bob && git config user.email bob@example.com && {script}",
             sample::PROJECT
         );
         let home = Home::new();

@@ -20,7 +20,7 @@ use reporter::Reporter;
 use serde_json::json;
 use setup::Demo;
 
-use super::{Context, Sandbox};
+use super::{Context, Sandbox, sim::Forge};
 use crate::{
     failure::{Failure, Outcome},
     model, output, signals,
@@ -31,6 +31,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Which forge to simulate
+    #[arg(long, default_value = "gitlab")]
+    forge: Forge,
     /// Use this real model; its provider's key has to be set
     #[arg(long, value_name = "ID")]
     model: Option<String>,
@@ -51,10 +54,10 @@ impl Args {
         let real = self.model.as_deref().map(|id| model::from_variables(Some(id), environment)).transpose()?;
         real.iter().try_for_each(|models| model::require_key(models, environment))?;
         let (isolation, sandbox) = self.choose_sandbox().await?;
-        let mut reporter = Reporter::new(json);
+        let mut reporter = Reporter::new(json, self.forge);
         reporter.introduce(self.model.as_deref(), &sandbox);
 
-        let mut demo = Demo::set_up(real, isolation, environment).await?;
+        let mut demo = Demo::set_up(self.forge, real, isolation, environment).await?;
         let stays = self.stay || (self.keep && !json && io::stdin().is_terminal() && io::stdout().is_terminal());
         let keeps = self.keep || self.stay;
         let mut told = false;

@@ -1,7 +1,7 @@
-//! The people of the demo. They act on what GitLab shows, so a real model may take the story its own way.
+//! The people of the demo. They act on what the forge shows, so a real model may take the story its own way.
 
 use pinard_sim::{
-    IssueRef, MrRef, Status, ThreadRef,
+    IssueRef, MrRef, State, Status, ThreadRef,
     sample::{self, Sample},
 };
 use pinard_types::{RunState, RunStatus};
@@ -71,7 +71,8 @@ impl People {
                 Ok(thread) => thread,
                 Err(_) => reviewer.starts_thread(mr, comment).await?,
             });
-            reporter.say(reviewer.username(), &format!("reviews !{}, and comments on {file}:{line}", mr.iid()));
+            reporter
+                .say(reviewer.username(), &format!("reviews {}, and comments on {file}:{line}", reporter.mr(mr.iid())));
             reporter.quote(comment);
             return Ok(());
         };
@@ -79,7 +80,7 @@ impl People {
             reviewer.resolves(thread).await?;
             reviewer.approves(mr).await?;
             self.approved = mr.view().sha;
-            reporter.say(reviewer.username(), &format!("resolves the thread and approves !{}", mr.iid()));
+            reporter.say(reviewer.username(), &format!("resolves the thread and approves {}", reporter.mr(mr.iid())));
         }
         Ok(())
     }
@@ -87,10 +88,13 @@ impl People {
     /// Whether Pinard's last change to the issue has arrived. If so, it is told.
     pub fn has_seen_the_end(&self, reporter: &Reporter) -> bool {
         let issue = self.issue.view();
-        let ended = !issue.has_label("in-progress");
+        // On GitHub the labels and the state change in separate requests.
+        let is_merged = self.mr().is_some_and(|mr| mr.view().state == State::Merged);
+        let is_being_closed = is_merged && issue.has_label("done") && issue.state == State::Opened;
+        let ended = !issue.has_label("in-progress") && !is_being_closed;
         if ended {
             reporter.say(
-                "GitLab",
+                reporter.forge.name(),
                 &format!("shows #{} as {}, labelled: {}", issue.iid, issue.state, issue.labels.join(", ")),
             );
         }

@@ -8,9 +8,11 @@ use pinard_engine::{StepKind, StepSummary};
 use pinard_types::{Event, EventKind};
 use serde_json::{Value, json};
 
+use super::Forge;
 use crate::output;
 
 pub struct Reporter {
+    pub forge: Forge,
     json: bool,
     began: Instant,
     /// The task ids of the finished steps that have been told, by step.
@@ -27,14 +29,24 @@ struct Entry {
 }
 
 impl Reporter {
-    pub fn new(json: bool) -> Self {
-        Self { json, began: Instant::now(), told: BTreeMap::new() }
+    pub fn new(json: bool, forge: Forge) -> Self {
+        Self { forge, json, began: Instant::now(), told: BTreeMap::new() }
+    }
+
+    pub fn mr_noun(&self) -> &'static str {
+        if self.forge == Forge::GitLab { "merge request" } else { "pull request" }
+    }
+
+    /// How the forge refers to a merge request.
+    pub fn mr(&self, number: u64) -> String {
+        format!("{}{number}", if self.forge == Forge::GitLab { '!' } else { '#' })
     }
 
     pub fn introduce(&self, model: Option<&str>, sandbox: &str) {
+        let forge = self.forge.name();
         let simulated = match model {
-            Some(model) => format!("GitLab is simulated. The model is real: {model}."),
-            None => "GitLab and the model are simulated, on this machine.".into(),
+            Some(model) => format!("{forge} is simulated. The model is real: {model}."),
+            None => format!("{forge} and the model are simulated, on this machine."),
         };
         let text = format!("{simulated} The daemon, git and the tests are real.\nThe sandbox is {sandbox}.");
         output::report(
@@ -49,7 +61,7 @@ impl Reporter {
         let name = style(format!("{who:<10}")).bold();
         let name = match who {
             "Pinard" | "vendangeur" => name.magenta(),
-            "GitLab" => name.yellow(),
+            _ if who == self.forge.name() => name.yellow(),
             _ => name.cyan(),
         };
         let line = format!("{}  {name}  {what}", style(format!("{seconds:4.1}s")).dim());
@@ -75,8 +87,9 @@ impl Reporter {
     /// Tells what is new, in the order in which it happened.
     pub fn catch_up(&mut self, events: &[Event], steps: &[StepSummary]) {
         let finished = steps.iter().filter(|step| step.result.is_some());
-        let new = finished.filter(|step| self.told.insert(step.number, step.task.clone()).is_none());
-        let mut entries: Vec<_> = new.filter_map(of_step).chain(events.iter().filter_map(of_event)).collect();
+        let new: Vec<_> = finished.filter(|step| self.told.insert(step.number, step.task.clone()).is_none()).collect();
+        let of_steps = new.into_iter().filter_map(|step| of_step(self, step));
+        let mut entries: Vec<_> = of_steps.chain(events.iter().filter_map(|event| of_event(self, event))).collect();
         entries.sort_by_key(|entry| entry.at);
         for entry in entries {
             self.say(entry.who, &entry.what);
@@ -90,12 +103,13 @@ impl Reporter {
     }
 
     pub fn conclude(&self, summary: &Value) {
+        let (forge, noun) = (self.forge.name(), self.mr_noun());
         let invitation = summary["dashboard"].as_str().map(|link| {
-            let limit = "Its links to GitLab lead nowhere, since the simulator has no web pages.";
+            let limit = format!("Its links to {forge} lead nowhere, since the simulator has no web pages.");
             format!("\n\nThe dashboard is up until you press Ctrl-C:\n  {}\n{limit}", style(link).bold())
         });
         let text = format!(
-            "\nThe merge request is {} after {} agent tasks; code did the rest.\nTo try it on your own GitLab: aoc init --help",
+            "\nThe {noun} is {} after {} agent tasks; code did the rest.\nTo try it on your own {forge}: aoc init --help",
             summary["mr_state"].as_str().unwrap_or("not needed"),
             summary["agent_tasks"]
         );
@@ -103,7 +117,7 @@ impl Reporter {
     }
 }
 
-fn of_step(step: &StepSummary) -> Option<Entry> {
+fn of_step(reporter: &Reporter, step: &StepSummary) -> Option<Entry> {
     let result = step.result.as_ref()?.as_ref().ok()?;
     let text = |value: &Value| value.as_str().map(str::to_owned);
     let args = step.args.as_ref().unwrap_or(&Value::Null);
@@ -127,7 +141,11 @@ fn of_step(step: &StepSummary) -> Option<Entry> {
         }
         "fix-pipeline" => ("vendangeur", "reads the log and fixes the cause".into(), text(&result["summary"])),
         "address-review" => ("vendangeur", "addresses the review".into(), text(&result["summary"])),
-        "open-mr" => ("Pinard", format!("commits, pushes, and opens merge request !{}", result["iid"].as_u64()?), None),
+        "open-mr" => (
+            "Pinard",
+            format!("commits, pushes, and opens {} {}", reporter.mr_noun(), reporter.mr(result["iid"].as_u64()?)),
+            None,
+        ),
         "push" if result["status"] == "pushed" => {
             ("Pinard", format!("commits and pushes {:.8}", text(&result["sha"])?), None)
         }
@@ -138,19 +156,25 @@ fn of_step(step: &StepSummary) -> Option<Entry> {
     Some(Entry { at: step.finished_at?, who, what, quote, evidence })
 }
 
-fn of_event(event: &Event) -> Option<Entry> {
-    let mut quote = None;
+fn of_event(reporter: &Reporter, event: &Event) -> Option<Entry> {
+    let (forge, mut quote) = (reporter.forge.name(), None);
     let (who, what) = match &event.kind {
         EventKind::PipelineFailed { jobs, attempt, max, .. } => {
             let job = jobs.first()?;
-            let is_the_runners = |line: &&str| line.starts_with("ERROR: Job failed") || line.starts_with("Cleaning up");
+            let is_the_runners = |line: &&str| {
+                ["ERROR: Job failed", "Cleaning up", "Process completed", "Post job"]
+                    .iter()
+                    .any(|words| line.contains(words))
+            };
             quote = job.excerpt.lines().rfind(|line| !is_the_runners(line)).map(str::to_owned);
-            ("GitLab", format!("the pipeline fails in the job `{}` (attempt {attempt} of {max})", job.name))
+            (forge, format!("the pipeline fails in the job `{}` (attempt {attempt} of {max})", job.name))
         }
-        EventKind::PipelinePassed => ("GitLab", "the pipeline passes".into()),
-        EventKind::AutoMerged => ("Pinard", format!("auto-merges !{}: green, approved, and no open thread", event.mr?)),
-        EventKind::MainPipelinePassed => ("GitLab", "the main pipeline passes".into()),
-        EventKind::MainPipelineFailed { .. } | EventKind::CircuitBreaker { .. } => ("GitLab", event.message.clone()),
+        EventKind::PipelinePassed => (forge, "the pipeline passes".into()),
+        EventKind::AutoMerged => {
+            ("Pinard", format!("auto-merges {}: green, approved, and no open thread", reporter.mr(event.mr?)))
+        }
+        EventKind::MainPipelinePassed => (forge, "the main pipeline passes".into()),
+        EventKind::MainPipelineFailed { .. } | EventKind::CircuitBreaker { .. } => (forge, event.message.clone()),
         EventKind::Reaped => ("Pinard", "reaps the vendangeur: the worktree goes, the journal stays".into()),
         _ => return None,
     };

@@ -4,7 +4,7 @@ use pinard_sim::sample::{Sample, review};
 use pinard_types::Control;
 use pinard_web::ControlClient;
 
-use super::{Demo, POLL_INTERVAL, Reporter};
+use super::{Demo, Forge, POLL_INTERVAL, Reporter};
 use crate::failure::{Failure, Outcome};
 
 /// Plays it, and gives the number of comments on lines.
@@ -12,7 +12,14 @@ pub async fn play(demo: &mut Demo, daemon: &ControlClient, reporter: &Reporter) 
     let Sample { project, owner, reviewer: author, pinard, .. } = demo.sample.clone();
     author.pushes_to(&project, review::BRANCH, &[review::FILE], review::TITLE).await?;
     let mr = author.opens_mr(&project, review::BRANCH, "main", review::TITLE).await?;
-    reporter.say(author.username(), &format!("opens a merge request of his own, !{} \"{}\"", mr.iid(), review::TITLE));
+    reporter.say(
+        author.username(),
+        &format!("opens a {} of his own, {} \"{}\"", reporter.mr_noun(), reporter.mr(mr.iid()), review::TITLE),
+    );
+    // GitHub's times have whole seconds, so nobody could tell that a request within the push's second came after it.
+    if reporter.forge == Forge::GitHub {
+        tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    }
     owner.comments_on(&mr, "@pinard review").await?;
     reporter.say(owner.username(), "asks: \"@pinard review\"");
 

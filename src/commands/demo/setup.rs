@@ -1,4 +1,4 @@
-//! The demo's surroundings: a simulated GitLab, a model, a vignoble, and a daemon that knows of none of this.
+//! The demo's surroundings: a simulated forge, a model, a vignoble, and a daemon that knows of none of this.
 
 use std::{
     fs,
@@ -9,7 +9,7 @@ use std::{
 
 use pinard_config::{Environment, Models, Vignoble};
 use pinard_sim::{
-    GitLab, ModelServer, Options,
+    ModelServer, Options, Server,
     sample::{self, Sample},
 };
 use pinard_types::Isolation;
@@ -18,6 +18,7 @@ use serde_json::json;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
+use super::Forge;
 use crate::{
     failure::{Failure, Outcome},
     link,
@@ -31,17 +32,23 @@ pub struct Demo {
     pub vignoble: Vignoble,
     pub scripted: ModelServer,
     daemon: Child,
-    _gitlab: GitLab,
+    _server: Server,
     folder: TempDir,
 }
 
 impl Demo {
     /// With no `real` model, the scripted one plays.
-    pub async fn set_up(real: Option<Models>, isolation: Isolation, environment: &Environment) -> Outcome<Self> {
+    pub async fn set_up(
+        forge: Forge,
+        real: Option<Models>,
+        isolation: Isolation,
+        environment: &Environment,
+    ) -> Outcome<Self> {
         let folder = TempDir::with_prefix("pinard-demo-").map_err(Failure::at(&std::env::temp_dir()))?;
         let confine_jobs = real.is_some() && isolation == Isolation::Bubblewrap;
-        let gitlab = GitLab::start(Options { confine_jobs, ..Options::new(folder.path().join("gitlab")) }).await?;
-        let sample = sample::install(&gitlab).await?;
+        let provider = forge.name().to_lowercase();
+        let server = Server::start(Options { confine_jobs, ..forge.options(&folder.path().join(&provider)) }).await?;
+        let sample = sample::install(&server).await?;
         let scripted = ModelServer::start(sample::script()).await?;
         let models = real.unwrap_or(Models {
             prices: Default::default(),
@@ -56,8 +63,8 @@ impl Demo {
         let root = folder.path().join("vignoble-demo");
         let (vignoble, credentials) =
             (Vignoble { file: root.join("vignes.yaml"), root }, folder.path().join("credentials.yaml"));
-        write(&vignoble.file, &vignes(&models, isolation))?;
-        write(&credentials, &format!("owner: {}\ngitlab:\n  host: {}\n", sample.owner.username(), gitlab.url()))?;
+        write(&vignoble.file, &vignes(&provider, &models, isolation))?;
+        write(&credentials, &format!("owner: {}\n{provider}:\n  host: {}\n", sample.owner.username(), server.url()))?;
 
         let log = vignoble.root.join("daemon.log");
         let no_proxy =
@@ -66,7 +73,7 @@ impl Demo {
             .arg("daemon")
             .env("AOC_CONFIG", &vignoble.file)
             .env("PINARD_CREDENTIALS", &credentials)
-            .env("PINARD_GITLAB_TOKEN", sample.pinard.token())
+            .env(forge.token_variable(), sample.pinard.token())
             .env(SCRIPTED_KEY, scripted.api_key())
             .envs([("NO_PROXY", &no_proxy), ("no_proxy", &no_proxy)])
             .env_remove("PINARD_PROCESS_FILE")
@@ -76,7 +83,7 @@ impl Demo {
             .kill_on_drop(true)
             .spawn()
             .map_err(|error| Failure::failed(format!("cannot start the daemon: {error}")))?;
-        Ok(Self { sample, vignoble, scripted, daemon, _gitlab: gitlab, folder })
+        Ok(Self { sample, vignoble, scripted, daemon, _server: server, folder })
     }
 
     /// Waits until the daemon listens.
@@ -106,13 +113,14 @@ impl Demo {
     }
 }
 
-fn vignes(models: &Models, isolation: Isolation) -> String {
+fn vignes(forge: &str, models: &Models, isolation: Isolation) -> String {
     let Models { provider, worker, api_key_env, base_url, settings, .. } = models;
     let idle_timeout = settings.idle_timeout.map(|it| humantime::format_duration(it).to_string());
     // It is made up, so that the dashboard has a cost to show.
     let prices = json!({"scripted": {"input": 2, "output": 10, "cache_read": 0.2, "cache_write": 2.5}});
     format!(
         "\
+pressoir: {{provider: {forge}}}
 auto_merge: true
 poll_interval: 200ms
 post_merge_grace: 2s

@@ -155,6 +155,10 @@ async fn requests_count_against_their_limits_unless_nothing_has_changed() {
     tour.pass(SignedDuration::from_secs(60));
     tour.get("issues").await;
 
+    tour.server.on("POST", "/api/graphql").containing("rateLimit").reply(502);
+    tour.ask(bot, "{ viewer { login } }", json!({})).await.is(200);
+    tour.ask(bot, viewer, json!({})).await.is(502);
+
     bot.hit_secondary_limit(429, 600);
     let refused = Answer::to(list()).await;
     assert!(refused.header("retry-after").unwrap().parse::<u64>().unwrap() > 500);
