@@ -10,7 +10,10 @@ use tokio::{
     process::{Child, ChildStdout},
 };
 
-use crate::{size, soaked_daemon, world::{Home, eventually}};
+use crate::{
+    size, soaked_daemon,
+    world::{Home, eventually},
+};
 
 const DAYS: usize = 365;
 /// The first day on which retention has had a whole period.

@@ -20,6 +20,7 @@ pub async fn each_effect_is_seen_once_though_its_reply_is_lost<F: TestForge>() {
 
     let issue = team.owners_issue().await;
     let mr = team.mr_whose_ci(true).await;
+    team.bot_says(ItemRef::Mr(mr.number), "", 1).await;
     team.comments_on_line(BOB, mr.number, sample::REVIEW_FILE, sample::REVIEW_LINE, sample::REVIEW_COMMENT).await;
     team.bot_says(ItemRef::Mr(mr.number), "is now refused", 1).await;
     team.resolves(BOB, mr.number).await;

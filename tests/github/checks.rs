@@ -37,7 +37,8 @@ async fn a_lost_runners_job_is_run_again_and_a_check_run_a_late_workflow_and_a_s
     team.server.hold(Work::PipelineCreation);
     report(&scanner, &first.head, "failure").await;
     assert!(team.approves(BOB, first.number).await);
-    let fixed = team.home.until("the fix", async || team.tip(&first.branch).await.filter(|tip| *tip != first.head)).await;
+    let fixed =
+        team.home.until("the fix", async || team.tip(&first.branch).await.filter(|tip| *tip != first.head)).await;
     assert!(team.prompt_of("fix-pipeline").contains("FINDING in NOTES.md"));
 
     team.home.until("its head", async || team.has_noticed(first.number, &fixed).await.then_some(())).await;

@@ -3,7 +3,10 @@
 use pinard_sim::{MergeStrategy, PullRequestRule, Rule, Turn, Work};
 use serde_json::json;
 
-use crate::world::{World, forge::{ALICE, BOB, SimulatedGitHub, TestForge}};
+use crate::world::{
+    World,
+    forge::{ALICE, BOB, SimulatedGitHub, TestForge},
+};
 
 #[tokio::test]
 #[ignore = "needs GitHub's API descriptions"]
@@ -65,7 +68,8 @@ async fn what_fails_only_in_the_merge_queue_reaches_the_agent() {
     let team = super::started(SimulatedGitHub::start().await, World::script().task("fix-pipeline", fix)).await;
     team.owners_issue().await;
     let mr = team.mr_whose_ci(true).await;
-    team.pushes(ALICE, "main", "check-docs.sh", "if [ -e NOTES.md ]; then echo 'error: CLASH with main'; exit 1; fi\n").await;
+    team.pushes(ALICE, "main", "check-docs.sh", "if [ -e NOTES.md ]; then echo 'error: CLASH with main'; exit 1; fi\n")
+        .await;
     let checks = Rule::RequiredStatusChecks { contexts: vec!["test".into(), "docs".into()], strict: false };
     team.add_rules("main", [Rule::MergeQueue(MergeStrategy::Merge), checks]);
     assert!(team.approves(BOB, mr.number).await);

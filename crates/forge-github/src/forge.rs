@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use jiff::Timestamp;
 use pinard_forge::{
-    Dialect, ErrorKind, Forge, GitLogin, Hint, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User, optional,
-    unless_denied,
+    Dialect, ErrorKind, Forge, GitLogin, Hint, Issue, Mention, MergeRequest, Project, Repo, Result, Token, User,
+    optional, unless_denied,
 };
 use pinard_forge_http::{encode, header};
 use pinard_types::Delivery;

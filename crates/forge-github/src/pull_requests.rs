@@ -42,8 +42,11 @@ impl MergeRequests for RepoClient {
     async fn head_at(&self, iid: u64, note: &Note) -> Result<Option<Sha>> {
         let (pushes, mut serials) = (self.pushes(iid).await?, Serials::default());
         let seen = pushes.iter().take_while(|push| serials.next(push.timestamp, Kind::Push) <= note.id).last();
-        let head = seen.map(|push| &push.after).or(pushes.first().map(|push| &push.before));
-        Ok(head.filter(|sha| sha.contains(|digit| digit != '0')).map(|sha| sha.as_str().into()))
+        // A pull request has had its branch from the start, even if that was made in the very second.
+        let first = pushes
+            .first()
+            .map(|push| if push.before.contains(|digit| digit != '0') { &push.before } else { &push.after });
+        Ok(seen.map(|push| &push.after).or(first).map(|sha| sha.as_str().into()))
     }
 
     async fn has_auto_merge(&self, mr: &MergeRequest) -> Result<bool> {

@@ -87,7 +87,7 @@ impl RepoClient {
         let checks = self.check_runs(sha).await?;
         let is_hidden = checks.is_none();
         let reports = checks.into_iter().flatten().map(Report::from).chain(statuses.into_iter().map(Report::from));
-        Ok((reports.map(|report| report.as_of(self.now())).collect(), is_hidden))
+        Ok((reports.map(|report| report.seen_at(self.now())).collect(), is_hidden))
     }
 
     /// None for a fine-grained token in a private repository: it cannot be given the permission.
@@ -97,10 +97,17 @@ impl RepoClient {
     }
 
     /// What has failed in the merge queue, for a pull request that joined it at that time and has left it as that commit.
-    pub async fn queues_failure(&self, mr: &MergeRequest, since: Timestamp, left_as: Option<Sha>) -> Result<Option<Pipeline>> {
+    pub async fn queues_failure(
+        &self,
+        mr: &MergeRequest,
+        since: Timestamp,
+        left_as: Option<Sha>,
+    ) -> Result<Option<Pipeline>> {
         let branch = format!("gh-readonly-queue/{}/pr-{}-", mr.target_branch, mr.iid);
         let mut runs = unless_hidden(self.recent_runs("&event=merge_group").await)?;
-        runs.retain(|run| run.created_at >= since && run.head_branch.as_ref().is_some_and(|it| it.starts_with(&branch)));
+        runs.retain(|run| {
+            run.created_at >= since && run.head_branch.as_ref().is_some_and(|it| it.starts_with(&branch))
+        });
         // It gets a new commit whenever one before it leaves the queue.
         let last = runs.iter().max_by_key(|run| run.id).map(|run| run.head_sha.as_str().into());
         let Some(sha) = last.or(left_as.filter(|sha| *sha != mr.sha)) else { return Ok(None) };
@@ -108,7 +115,9 @@ impl RepoClient {
             // The first required job that fails ends its place, while the others still run.
             let (pipeline, jobs) = (Pipeline::from(run), self.jobs_of(run.id).await?);
             let has_a_failed_job = jobs.iter().any(|job| job.conclusion.as_deref() == Some("failure"));
-            if pipeline.status == PipelineStatus::Failed || (pipeline.status != PipelineStatus::Passed && has_a_failed_job) {
+            if pipeline.status == PipelineStatus::Failed
+                || (pipeline.status != PipelineStatus::Passed && has_a_failed_job)
+            {
                 return Ok(Some(Pipeline { status: PipelineStatus::Failed, ..pipeline }));
             }
         }

@@ -41,9 +41,13 @@ fn status(status: Option<&str>, conclusion: Option<&str>) -> PipelineStatus {
 }
 
 impl Report {
-    pub fn as_of(self, now: Timestamp) -> Self {
+    pub fn seen_at(self, now: Timestamp) -> Self {
         let is_stale = self.created_at.is_some_and(|time| now.duration_since(time) > LONGEST_CHECK);
-        if is_stale && self.status == PipelineStatus::Running { Self { status: PipelineStatus::Waiting, ..self } } else { self }
+        if is_stale && self.status == PipelineStatus::Running {
+            Self { status: PipelineStatus::Waiting, ..self }
+        } else {
+            self
+        }
     }
 }
 
@@ -117,7 +121,8 @@ pub(crate) fn pipelines(sha: &Sha, git_ref: &str, runs: &[WorkflowRun], reports:
     use PipelineStatus::{Cancelled, Failed, Running, Stopped, Waiting};
     let mut runs: Vec<_> = runs.iter().map(|run| (run, Pipeline::from(run))).collect();
     runs.sort_by_key(|(run, pipeline)| (pipeline.status != Stopped, run.id));
-    let last: BTreeMap<_, _> = runs.into_iter().map(|(run, it)| ((run.workflow_id, &*run.event, &run.head_branch), it)).collect();
+    let last: BTreeMap<_, _> =
+        runs.into_iter().map(|(run, it)| ((run.workflow_id, &*run.event, &run.head_branch), it)).collect();
     // A push's run gives way to the pull request's, where the two share a concurrency group.
     let has_given_way = |&(workflow, event, branch): &_, pipeline: &Pipeline| {
         (event, pipeline.status) == ("push", Cancelled)

@@ -85,7 +85,11 @@ fn the_way_to_merge_is_one_that_the_repository_and_every_rule_allow() {
 fn a_system_that_waits_for_an_approval_hides_no_red_workflow_and_does_not_run_for_ever() {
     assert_eq!(statuses(&[(1, "failure")], &[(false, "")]), [Failed, Waiting]);
     let pending = json!({"id": 1, "context": "policy", "state": "pending", "created_at": "2026-01-01T00:00:00Z"});
-    let at = |time: &str| verdicts::Report::from(from_value::<wire::Status>(pending.clone()).unwrap()).as_of(time.parse().unwrap()).status;
+    let at = |time: &str| {
+        verdicts::Report::from(from_value::<wire::Status>(pending.clone()).unwrap())
+            .seen_at(time.parse().unwrap())
+            .status
+    };
     assert_eq!([at("2026-01-01T00:59:00Z"), at("2026-01-01T01:01:00Z")], [Running, Waiting]);
 }
 
@@ -110,6 +114,11 @@ fn a_forks_run_of_the_same_commit_is_not_the_pull_requests_and_code_scanning_is(
 #[test]
 fn a_workflow_of_the_head_before_is_waited_for_and_for_longer_if_none_has_started() {
     let earlier = [run(1, 1, "success"), run(2, 2, "success")];
-    let is_late = |started, minutes| verdicts::is_a_run_late(&earlier[..started], &earlier, jiff::SignedDuration::from_mins(minutes));
-    assert_eq!([is_late(2, 0), is_late(1, 4), is_late(1, 6), is_late(0, 170), is_late(0, 190)], [false, true, false, true, false]);
+    let is_late = |started, minutes| {
+        verdicts::is_a_run_late(&earlier[..started], &earlier, jiff::SignedDuration::from_mins(minutes))
+    };
+    assert_eq!(
+        [is_late(2, 0), is_late(1, 4), is_late(1, 6), is_late(0, 170), is_late(0, 190)],
+        [false, true, false, true, false]
+    );
 }

@@ -46,11 +46,17 @@ fn read(entries: Vec<Value>, more: Value) -> History {
 
 /// Each push is its second and its commit.
 fn read_with(entries: Vec<Value>, more: Value, pushes: &[(i64, &str)]) -> History {
-    let push = |&(second, after): &(i64, &str)| Activity { before: String::new(), after: after.into(), timestamp: at(second), actor: None };
+    let push = |&(second, after): &(i64, &str)| Activity {
+        before: String::new(),
+        after: after.into(),
+        timestamp: at(second),
+        actor: None,
+    };
     let item = with(json!({"author": who("carol"), "createdAt": at(0), "timelineItems": list(entries)}), more);
     let app = Some(User { id: 99, username: "pinard".into(), is_bot: true, ..User::default() });
     let accounts = Accounts { app, label: Some("pinard".into()) };
-    Reader::new(&accounts, "o/r", at(0), 1).read(serde_json::from_value(item).unwrap(), &Vec::from_iter(pushes.iter().map(push)))
+    Reader::new(&accounts, "o/r", at(0), 1)
+        .read(serde_json::from_value(item).unwrap(), &Vec::from_iter(pushes.iter().map(push)))
 }
 
 fn story(history: &History) -> Vec<(String, Option<Change>)> {
@@ -132,7 +138,8 @@ fn a_comment_on_a_line_dates_from_the_submission_of_its_review() {
 
 #[test]
 fn an_approval_that_github_has_moved_to_a_later_push_stays_with_the_head_of_its_time() {
-    let covered = |pushes| read_with(vec![review(1, "bob", 5, "APPROVED")], json!({}), pushes).verdicts.remove(0).commit;
+    let covered =
+        |pushes| read_with(vec![review(1, "bob", 5, "APPROVED")], json!({}), pushes).verdicts.remove(0).commit;
     assert_eq!(covered(&[(1, "abc"), (3, "unseen"), (7, "later")]), Some("abc".into()));
     assert_eq!(covered(&[(1, "seen"), (5, "abc")]), Some("seen".into()));
     assert_eq!(covered(&[(1, "abc"), (2, "seen"), (7, "abc")]), Some("seen".into()));
@@ -141,6 +148,8 @@ fn an_approval_that_github_has_moved_to_a_later_push_stays_with_the_head_of_its_
 
 #[test]
 fn a_label_that_was_renamed_to_the_apps_is_not_the_owners_assignment() {
-    let labelled = |updated| with(event("LabeledEvent", "alice", 5), json!({"label": {"name": "pinard", "updatedAt": at(updated)}}));
+    let labelled = |updated| {
+        with(event("LabeledEvent", "alice", 5), json!({"label": {"name": "pinard", "updatedAt": at(updated)}}))
+    };
     assert_eq!([5, 6].map(|updated| story(&read(vec![labelled(updated)], json!({}))).remove(0).0), ["alice", "ghost"]);
 }

@@ -3,8 +3,6 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
-
-
 /// A team that was asked for a review has none of these.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
