@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use pinard_sim::{Options, Person, Project, Resource, Role, Server};
 use pinard_types::{Clock, ManualClock, RunState, Status};
+use rusqlite::{Connection, OpenFlags};
 use serde_json::json;
 
 use crate::{
@@ -13,6 +14,12 @@ use crate::{
 
 const WORKFLOW: &str = "on: pull_request\njobs: {test: {runs-on: ubuntu-latest, steps: [run: ':']}}\n";
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Bot {
+    Account,
+    App { has_digest_etags: bool },
+}
+
 struct Field {
     clock: ManualClock,
     github: Server,
@@ -20,22 +27,23 @@ struct Field {
     alice: Person,
     bot: Person,
     projects: Vec<Project>,
-    _kept: (Home, Contract),
+    home: Home,
+    _contract: Contract,
 }
 
 impl Field {
     /// Each vigne has a live run with a green pull request, and nothing has happened for ten minutes.
-    async fn new(count: usize, is_an_app: bool) -> Self {
+    async fn new(count: usize, kind: Bot) -> Self {
         let (mut home, clock, contract) = (Home::new(), ManualClock::new(jiff::Timestamp::now()), Contract::default());
         let now = Arc::new({
             let clock = clock.clone();
             move || clock.now()
         });
-        let options =
-            Options { now, observer: Some(contract.observer()), ..Options::github(home.root().join("github")) };
+        let (observer, digest_etags) = (Some(contract.observer()), kind == Bot::App { has_digest_etags: true });
+        let options = Options { now, observer, digest_etags, ..Options::github(home.root().join("github")) };
         let github = Server::start(options).await.unwrap();
         let [alice, mut bot] = ["alice", "pinard"].map(|name| github.add_user(name));
-        let app = is_an_app.then(|| github.add_app("pinard", &SimulatedGitHub::PERMISSIONS).unwrap());
+        let app = (kind != Bot::Account).then(|| github.add_app("pinard", &SimulatedGitHub::PERMISSIONS).unwrap());
         let mut projects = vec![];
         for number in 0..count {
             let project =
@@ -68,7 +76,7 @@ impl Field {
             bot = app.bot();
         }
         let daemon = Clocked::start(&home, &clock, |_| Some(WATCH)).await;
-        let field = Self { clock, github, daemon, alice, bot, projects, _kept: (home, contract) };
+        let field = Self { clock, github, daemon, alice, bot, projects, home, _contract: contract };
         field.rest().await;
         field.polls(1).await;
 
@@ -78,13 +86,26 @@ impl Field {
             field.bot.opens_mr(project, &branch, "main", "Work").await.unwrap();
             field.alice.comments_on(&project.issue(1).unwrap(), "@pinard it is pushed").await.unwrap();
         }
-        field.polls(20).await;
+        field.polls(10).await;
+        field.send_all().await;
+        field.polls(10).await;
         let runs = field.status().await.runs;
         assert!(
             runs.len() == count && runs.iter().all(|it| it.waiting_for.as_deref() == Some("an approval")),
             "{runs:#?}"
         );
         field
+    }
+
+    /// Writes are paced by the real clock, which the simulated one outruns.
+    async fn send_all(&self) {
+        let store =
+            Connection::open_with_flags(self.home.path(".state/state.db"), OpenFlags::SQLITE_OPEN_READ_ONLY).unwrap();
+        let unsent =
+            || store.query_row("SELECT count(*) FROM outbox WHERE pending", [], |row| row.get::<_, i64>(0)).unwrap();
+        while let before @ 1.. = unsent() {
+            assert!(eventually(async || (unsent() != before).then_some(())).await.is_some(), "{before} stay unsent");
+        }
     }
 
     async fn status(&self) -> Status {
@@ -123,15 +144,12 @@ impl Field {
 }
 
 /// The costliest hour in two. An App's token is replaced meanwhile, and none is used once it has expired.
-async fn counted_in_an_hour(is_an_app: bool) -> u64 {
-    let field = Field::new(10, is_an_app).await;
+async fn counted_in_an_hour(kind: Bot) -> u64 {
+    let field = Field::new(10, kind).await;
     let (before, totals) = (field.github.requests().len(), field.polls(2 * HOUR).await);
     let most = totals.windows(HOUR + 1).map(|hour| hour[HOUR] - hour[0]).max().unwrap();
     let sent = field.github.requests().split_off(before);
-    println!(
-        "10 pull requests on GitHub, as an App: {is_an_app}: at most {most} count in an hour, of {}",
-        sent.len() / 2
-    );
+    println!("10 pull requests on GitHub, as {kind:?}: at most {most} count in an hour, of {}", sent.len() / 2);
     assert!(sent.iter().all(|request| request.status != 401));
 
     field.comment("Why?").await;
@@ -143,20 +161,27 @@ async fn counted_in_an_hour(is_an_app: bool) -> u64 {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs GitHub's API descriptions"]
 async fn ten_quiet_pull_requests_count_at_most_100_requests_an_hour() {
-    assert!(counted_in_an_hour(false).await <= 100);
+    assert!(counted_in_an_hour(Bot::Account).await <= 100);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs GitHub's API descriptions"]
-async fn an_app_replaces_its_tokens_in_time_and_then_pays_once_for_each_of_its_requests_an_hour() {
-    // An ETag holds for one token. So four lists count twice in the worst hour, and a reading's ten requests once.
-    assert!(counted_in_an_hour(true).await <= 10 * (4 * 2 + 10));
+async fn an_app_replaces_its_tokens_in_time_and_counts_at_most_100_requests_an_hour() {
+    assert!(counted_in_an_hour(Bot::App { has_digest_etags: true }).await <= 100);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs GitHub's API descriptions"]
+async fn with_opaque_etags_each_new_token_of_an_app_pays_once_for_each_of_its_requests_an_hour() {
+    // An ETag holds for one token. So four lists count twice in the worst hour, and the ten requests of each
+    // reading once. A sweep takes 57 minutes, so that hour has eleven readings.
+    assert!(counted_in_an_hour(Bot::App { has_digest_etags: false }).await <= 10 * 4 * 2 + 11 * 10);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs GitHub's API descriptions"]
 async fn each_kind_of_rate_limit_is_waited_out_for_as_long_as_github_says() {
-    let field = Field::new(1, false).await;
+    let field = Field::new(1, Bot::Account).await;
     let limits: [&dyn Fn(); 4] = [
         &|| field.bot.set_remaining(Resource::Core, 0, 600),
         &|| field.bot.set_remaining(Resource::GraphQl, 0, 600),

@@ -3,16 +3,48 @@
 use std::sync::Arc;
 
 use hashlink::LruCache;
+use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
 
+pub(crate) const ACCEPT: &str = "application/vnd.github+json";
 const MOST_BYTES: usize = 16 << 20;
 
 /// One answer, which may be a page of a list.
 #[derive(Debug, Default)]
 pub(crate) struct Page {
     pub body: Vec<u8>,
-    pub etag: Option<String>,
+    pub etag: Option<ETag>,
     /// The query of the next page.
     pub next: Option<String>,
+}
+
+/// A tag holds for one token only, and an App gets a new token every hour.
+#[derive(Debug)]
+pub(crate) enum ETag {
+    Opaque(String),
+    /// It was the digest of the token and the body, so that for another token can be worked out. GitHub does not
+    /// promise this. A tag that is worked out wrongly only gets the whole answer, as the old one would.
+    Digest,
+}
+
+impl ETag {
+    pub fn of(given: String, token: &SecretString, body: &[u8]) -> Self {
+        if given.trim_start_matches("W/") == digest(token, body) { Self::Digest } else { Self::Opaque(given) }
+    }
+}
+
+impl Page {
+    pub fn etag_for(&self, token: &SecretString) -> Option<String> {
+        Some(match self.etag.as_ref()? {
+            ETag::Opaque(given) => given.clone(),
+            ETag::Digest => digest(token, &self.body),
+        })
+    }
+}
+
+fn digest(token: &SecretString, body: &[u8]) -> String {
+    let headers = format!("{ACCEPT}:Bearer {}:", token.expose_secret());
+    format!("\"{}\"", hex::encode(Sha256::new_with_prefix(headers).chain_update(body).finalize()))
 }
 
 /// By whose token has asked, and for what.
@@ -63,6 +95,19 @@ pub(crate) fn next_query(link: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_tag_that_was_the_digest_is_worked_out_for_the_next_token() {
+        let next = |given: &str| {
+            let etag = Some(ETag::of(given.into(), &"old".into(), b"[]"));
+            Page { body: b"[]".into(), etag, next: None }.etag_for(&"new".into()).unwrap()
+        };
+        assert_eq!(
+            next(r#"W/"ec720e7428125454680393e8b0f98861692589a147be0098dcaa0173df9db36e""#),
+            r#""249c388c011e7764ac52665f81c073cb29e7ba32843f3d94c1f38f31ea223643""#
+        );
+        assert_eq!(next(r#"W/"abc""#), r#"W/"abc""#);
+    }
 
     #[test]
     fn the_page_that_was_used_longest_ago_makes_room() {

@@ -20,7 +20,7 @@ use serde_json::Value;
 use crate::{
     accounts::Accounts,
     app::App,
-    cache::{Cache, Page, next_query},
+    cache::{ACCEPT, Cache, ETag, Page, next_query},
     limits::{self, WritePace},
     records::ListedPull,
     wire,
@@ -175,8 +175,7 @@ impl Client {
         let key = &(self.owner.clone(), route.to_owned());
         let read = || async {
             let known = self.shared.cache.lock().get(key);
-            let response =
-                self.send(Method::GET, route, None, known.as_ref().and_then(|it| it.etag.as_deref())).await?;
+            let response = self.send(Method::GET, route, None, known.as_deref()).await?;
             if let Some(known) = known.filter(|_| response.status() == StatusCode::NOT_MODIFIED) {
                 return Ok(known);
             }
@@ -184,6 +183,10 @@ impl Client {
             let (etag, link) = (header(&response, "etag"), header::<String>(&response, "link"));
             let body = self.http.bytes(response, usize::MAX).await?.unwrap_or_default();
             self.parse::<serde::de::IgnoredAny>(route, &body)?;
+            let etag = match etag {
+                Some(given) if self.shared.app.is_some() => Some(ETag::of(given, &self.access_token().await?, &body)),
+                given => given.map(ETag::Opaque),
+            };
             let page = Arc::new(Page { body, etag, next: link.as_deref().and_then(next_query) });
             self.shared.cache.lock().put(key.clone(), page.clone());
             Ok(page)
@@ -210,9 +213,9 @@ impl Client {
         method: Method,
         route: &str,
         body: Option<&Value>,
-        etag: Option<&str>,
+        known: Option<&Page>,
     ) -> Result<Response> {
-        self.send_to(method, &format!("{}{route}", self.shared.rest), body, etag).await
+        self.send_to(method, &format!("{}{route}", self.shared.rest), body, known).await
     }
 
     pub(crate) async fn send_to(
@@ -220,14 +223,14 @@ impl Client {
         method: Method,
         path: &str,
         body: Option<&Value>,
-        etag: Option<&str>,
+        known: Option<&Page>,
     ) -> Result<Response> {
-        let response = self.send_as(&self.access_token().await?, method.clone(), path, body, etag).await?;
+        let response = self.send_as(&self.access_token().await?, method.clone(), path, body, known).await?;
         match &self.shared.app {
             // An App's token can be revoked early, which says nothing of its key.
             Some(app) if response.status() == StatusCode::UNAUTHORIZED => {
                 app.forget_tokens().await;
-                self.send_as(&self.access_token().await?, method, path, body, etag).await
+                self.send_as(&self.access_token().await?, method, path, body, known).await
             }
             _ => Ok(response),
         }
@@ -239,12 +242,12 @@ impl Client {
         method: Method,
         path: &str,
         body: Option<&Value>,
-        etag: Option<&str>,
+        known: Option<&Page>,
     ) -> Result<Response> {
         let mut headers = HeaderMap::new();
-        headers.insert(header::ACCEPT, HeaderValue::from_static("application/vnd.github+json"));
+        headers.insert(header::ACCEPT, HeaderValue::from_static(ACCEPT));
         headers.insert("x-github-api-version", HeaderValue::from_static("2022-11-28"));
-        headers.extend(etag.and_then(|etag| Some((header::IF_NONE_MATCH, etag.parse().ok()?))));
+        headers.extend(known.and_then(|page| Some((header::IF_NONE_MATCH, page.etag_for(token)?.parse().ok()?))));
         let mut bearer = HeaderValue::from_str(&format!("Bearer {}", token.expose_secret()))
             .map_err(|_| Error::new(ErrorKind::Garbled, "GitHub has given a token that cannot be sent"))?;
         bearer.set_sensitive(true);

@@ -41,6 +41,8 @@ pub struct Options {
     /// The source of every time that the forge stores or compares.
     pub now: Arc<dyn Fn() -> Timestamp + Send + Sync>,
     pub observer: Option<Observer>,
+    /// Makes ETags as github.com has been seen to, though it does not document that.
+    pub digest_etags: bool,
 }
 
 impl Options {
@@ -56,6 +58,7 @@ impl Options {
             job_timeout: Duration::from_secs(120),
             now: Arc::new(Timestamp::now),
             observer: None,
+            digest_etags: false,
         }
     }
 

@@ -61,7 +61,7 @@ pub(super) fn answer(world: &mut World, request: &Request, origin: Origin) -> Re
             refusal(Failure::message(403, limit_exceeded(world, &token)))
         }
         None => {
-            let reply = conditional(request, route(world, request, &token, &path));
+            let reply = conditional(request, world.options.digest_etags, route(world, request, &token, &path));
             world.budget(&token.user, Resource::Core).spend((counts && reply.status != 304).into());
             reply
         }
@@ -70,11 +70,13 @@ pub(super) fn answer(world: &mut World, request: &Request, origin: Origin) -> Re
 }
 
 /// A tag is for one token, so an installation's new token finds none of the old ones valid.
-fn conditional(request: &Request, reply: Reply) -> Reply {
+fn conditional(request: &Request, is_digest: bool, reply: Reply) -> Reply {
     if request.method != "GET" || reply.status != 200 {
         return reply;
     }
-    let digest = Sha256::new_with_prefix(request.github_token().unwrap_or_default()).chain_update(&reply.body);
+    let varying = ["accept", "authorization", "cookie"].into_iter().filter_map(|name| request.header(name));
+    let prefix: String = varying.chain((!is_digest).then_some("opaque")).flat_map(|value| [value, ":"]).collect();
+    let digest = Sha256::new_with_prefix(prefix).chain_update(&reply.body);
     let tag = format!("\"{}\"", hex::encode(digest.finalize()));
     let unchanged = request.header("if-none-match").is_some_and(|sent| sent.trim_start_matches("W/") == tag);
     (if unchanged { Reply::empty(304) } else { reply }).header("etag", format!("W/{tag}"))
