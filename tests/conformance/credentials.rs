@@ -29,6 +29,7 @@ pub async fn a_task_holds_no_token_and_reaches_only_its_own_work<F: TestForge>()
         Turn::bash(&format!("aoc api {project}/issues/{other}")),
         Turn::bash(&format!("aoc api {merge}")),
         Turn::bash("git push origin HEAD:main"),
+        Turn::bash(&format!("aoc api {}", route_of_the_mr(&merge))),
         Turn::with(move |_| Turn::bash(command.get().unwrap())),
         Turn::submit(json!({"summary": "Nothing to change", "replies": []})),
     ];
@@ -43,12 +44,35 @@ pub async fn a_task_holds_no_token_and_reaches_only_its_own_work<F: TestForge>()
     team.bot_says(ItemRef::Mr(mr.number), "From the shell", 1).await;
 
     let results = team.model.conversations().pop().unwrap().tool_results;
-    let [surroundings, direct, own, others, merging, pushing, ..] = &results[..] else { panic!("{results:#?}") };
+    let [surroundings, direct, own, others, merging, pushing, text, ..] = &results[..] else { panic!("{results:#?}") };
     assert!(surroundings.contains("PATH=") && !team.model_input().contains(&team.token(PINARD)));
     assert!(direct.contains("Failed to connect") && !direct.contains("REACHED"), "{direct}");
     assert!(own.contains(sample::ISSUE_TITLE), "{own}");
+    assert!(text.contains("They explain the prices."), "{text}");
     assert!(others.contains("is not this run's own"), "{others}");
     assert!(merging.contains("is not open to a task"), "{merging}");
     assert!(pushing.contains("rejected"), "{pushing}");
     assert!(team.mrs().await[0].is_open && team.tip("main").await == main);
+}
+
+pub async fn a_task_cannot_read_its_merge_requests_text_once_somebody_untrusted_has_edited_it<F: TestForge>() {
+    let mut team = Team::not_started(F::start().await, World::script()).await;
+    team.home.edit("vignes.yaml", "sandbox: none", "sandbox: none\ntrusted_role: owner");
+    team.start().await;
+    team.owners_issue().await;
+    let mr = team.mr_whose_ci(true).await.number;
+    let route = route_of_the_mr(&team.routes(mr).1);
+    let read = Turn::bash(&format!("aoc api {route}; aoc api {}", route.rsplit_once('/').unwrap().0));
+    let done = Turn::submit(json!({"summary": "Nothing to change", "replies": []}));
+    team.model.set_script(World::script().task("address-review", [read, done]));
+    team.edits_mr(BOB, mr, "UNTRUSTED").await;
+    team.comments_on_line(ALICE, mr, "NOTES.md", 1, "Look around").await;
+
+    let reading = async || team.model.conversations().pop()?.tool_results.into_iter().find(|it| it.contains("state"));
+    let reading = team.home.until("the reading", reading).await;
+    assert!(reading.matches("[withheld]").count() == 2 && !team.model_input().contains("UNTRUSTED"), "{reading}");
+}
+
+fn route_of_the_mr(merge: &str) -> String {
+    merge.split(' ').find_map(|word| word.strip_suffix("/merge")).unwrap().into()
 }

@@ -15,6 +15,7 @@ on_every_forge! {
     authorisation::only_the_owners_own_word_starts_work_on_a_strangers_issue
     authorisation::a_text_that_is_rewritten_after_its_approval_is_not_worked_on
     credentials::a_task_holds_no_token_and_reaches_only_its_own_work
+    credentials::a_task_cannot_read_its_merge_requests_text_once_somebody_untrusted_has_edited_it
     merging::only_a_members_approval_of_the_green_head_merges
     merging::a_merge_that_turns_its_target_red_is_not_done
 }

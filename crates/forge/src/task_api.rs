@@ -97,6 +97,9 @@ pub trait Requester: Send + Sync {
 
     /// Those of the notes that the task may read, by id, each with the text to show.
     async fn readable(&self, notes: Vec<Note>) -> TaskResult<BTreeMap<u64, String>>;
+
+    /// The title and the description of one of its merge requests, as far as the task may read them.
+    async fn mr_text(&self, iid: u64) -> TaskResult<[String; 2]>;
 }
 
 /// Answers a task's calls of the forge's API.
@@ -175,6 +178,17 @@ pub fn keep_readable(comments: &mut Vec<Value>, readable: &BTreeMap<u64, String>
         let text = comment["id"].as_u64().and_then(|id| readable.get(&id));
         text.inspect(|text| comment["body"] = json!(text)).is_some()
     });
+}
+
+/// What a forge says of a merge request, with any title and description [as they were judged](Requester::mr_text).
+pub async fn with_judged_text(mut mr: Value, iid: u64, task: &dyn Requester) -> TaskResult<Value> {
+    if let Some(fields) = mr.as_object_mut().filter(|fields| fields.contains_key("title")) {
+        let [title, description] = task.mr_text(iid).await?;
+        for (name, text) in [("title", &title), ("description", &description), ("body", &description)] {
+            fields.entry(name).and_modify(|field| *field = json!(text));
+        }
+    }
+    Ok(mr)
 }
 
 /// Cuts each account in a forge's answer down to its id and its username, which is under `key`. The rest of a profile

@@ -58,6 +58,13 @@ pub(crate) async fn issue(step: &Step, approved: &RunIssue, extent: Extent<'_>) 
 
 /// One of the run's merge requests, with its threads and their hunks.
 pub(crate) async fn mr(step: &Step, iid: u64, extent: Extent<'_>) -> Result<MrBackground> {
+    let mut view = mr_without_hunks(step, iid, extent).await?;
+    let anchors = view.threads.iter_mut().rev().filter_map(|thread| thread.anchor.as_mut()).collect();
+    add_hunks(&*step.repository()?, anchors).await?;
+    Ok(view)
+}
+
+pub(crate) async fn mr_without_hunks(step: &Step, iid: u64, extent: Extent<'_>) -> Result<MrBackground> {
     let repository = &step.repository()?;
     let api = repository.api().await?;
     let text = api.mr_text(iid).await?;
@@ -66,10 +73,7 @@ pub(crate) async fn mr(step: &Step, iid: u64, extent: Extent<'_>) -> Result<MrBa
     let notes = discussions.iter().flat_map(|thread| &thread.notes);
     let authors = notes.flat_map(Note::writers).cloned().chain([text.author.clone()]).collect();
     let roles = repository.roles(authors).await?;
-    let mut view = MrBackground::new(iid, text, &discussions, &step.people()?, &roles, extent);
-    let anchors = view.threads.iter_mut().rev().filter_map(|thread| thread.anchor.as_mut()).collect();
-    add_hunks(repository, anchors).await?;
-    Ok(view)
+    Ok(MrBackground::new(iid, text, &discussions, &step.people()?, &roles, extent))
 }
 
 async fn add_hunks(repository: &Repository, anchors: Vec<&mut Anchor>) -> Result<()> {

@@ -7,7 +7,11 @@ use std::{
 
 use async_trait::async_trait;
 use pinard_forge::{Note, Requester, Scope, TaskApiError, TaskResult, TaskWrite, Written};
-use pinard_policy::{Unread, visible};
+use pinard_policy::{
+    Unread,
+    background::{Extent, WITHHELD},
+    visible,
+};
 use pinard_types::{
     ActionError, ApiReply, Attempt, Branches, Broker, BrokerRequest, ItemRef, TaskError, TranscriptEntry, Whereabouts,
     action::{Action, IssueLink, MrLink, MrOpened, Replied, Reply as ReplyAction, RetryJobs, Role, UpdateIssue},
@@ -16,7 +20,7 @@ use pinard_types::{
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Error, Repository, Result, actions, actions::Operation, messages, step::Step};
+use crate::{Error, Repository, Result, actions, actions::Operation, background, messages, step::Step};
 
 /// The broker for one attempt at one step.
 struct StepBroker(Step);
@@ -180,6 +184,13 @@ impl Requester for Task<'_> {
         let is_own = |note: &Note| people.is_bot(&note.author) && people.trusts_editor(note, roles);
         notes.retain(|note| note.is_comment() && (people.may_show(note, roles) || is_own(note)));
         Ok(notes.iter().map(|note| (note.id, visible::comment(&note.body))).collect())
+    }
+
+    async fn mr_text(&self, iid: u64) -> TaskResult<[String; 2]> {
+        Ok(match Box::pin(background::mr_without_hunks(self.step, iid, Extent::Whole)).await?.text() {
+            Some(text) => [text.title.clone(), text.description.clone()],
+            None => ["[withheld]".into(), WITHHELD.into()],
+        })
     }
 }
 

@@ -151,6 +151,10 @@ impl TestForge for SimulatedGitHub {
         self.person(who).edits_description(&self.issue_ref(issue), body).await.unwrap();
     }
 
+    async fn edits_mr(&self, who: &str, mr: u64, body: &str) {
+        self.person(who).edits_description(&self.mr_ref(mr), body).await.unwrap();
+    }
+
     async fn comments(&self, who: &str, on: ItemRef, body: &str) -> u64 {
         self.call(who, "POST", &format!("issues/{}/comments", on.number()), json!({"body": body})).await["id"]
             .as_u64()

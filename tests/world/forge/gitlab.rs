@@ -71,6 +71,10 @@ impl TestForge for SimulatedGitLab {
         self.person(who).edits_description(&self.issue_ref(issue), body).await.unwrap();
     }
 
+    async fn edits_mr(&self, who: &str, mr: u64, body: &str) {
+        self.person(who).edits_description(&self.mr_ref(mr), body).await.unwrap();
+    }
+
     async fn comments(&self, who: &str, on: ItemRef, body: &str) -> u64 {
         let thread = match on {
             ItemRef::Issue(number) => self.person(who).comments_on(&self.issue_ref(number), body).await,

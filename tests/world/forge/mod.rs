@@ -89,6 +89,7 @@ pub trait TestForge: Sized {
     async fn opens_issue(&self, who: &str, title: &str, body: &str) -> u64;
     async fn assigns_the_bot(&self, who: &str, issue: u64);
     async fn edits_issue(&self, who: &str, issue: u64, body: &str);
+    async fn edits_mr(&self, who: &str, mr: u64, body: &str);
     /// Gives the comment's id.
     async fn comments(&self, who: &str, on: ItemRef, body: &str) -> u64;
     /// Answers the last comment on an issue: in its thread, on a forge that has those.

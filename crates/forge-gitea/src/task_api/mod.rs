@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use pinard_forge::{
     Access, Comments, Requester, TaskApi, TaskApiError, TaskResult, TaskWrite, Written, keep_readable, only_fields,
     rest::{self, Read, Route},
-    without_profiles,
+    with_judged_text, without_profiles,
 };
 use pinard_types::{ApiReply, ApiRequest, ItemRef};
 use serde_json::{Value, json};
@@ -69,11 +69,11 @@ impl RepoClient {
             Read::Pulls => {
                 let mut pulls = vec![];
                 for number in scope.mrs.iter().rev() {
-                    pulls.push(self.get::<Value>(&format!("pulls/{number}")).await?);
+                    pulls.push(with_judged_text(self.get(&format!("pulls/{number}")).await?, *number, task).await?);
                 }
                 pulls.into()
             }
-            Read::Pull(number) => self.get(&format!("pulls/{number}")).await?,
+            Read::Pull(number) => with_judged_text(self.get(&format!("pulls/{number}")).await?, number, task).await?,
             Read::PullPart(number, part) => self.list::<Value>(&format!("pulls/{number}/{part}")).await?.into(),
             Read::Reviews(number) => self
                 .list(&format!("pulls/{number}/reviews"))

@@ -81,13 +81,22 @@ impl Pipelines for RepoClient {
                 let error = format!("{} is no valid workflow, or uses what the repository does not allow", run.path);
                 diagnosis.reports.push(pinard_types::FailedJob {
                     id: None,
-                    name: run.path,
+                    name: run.path.clone(),
                     failure_reason: "config_error".into(),
                     excerpt: error.clone(),
                 });
-                diagnosis.not_started.push(NotStarted { url: run.html_url, error: Some(error), is_config_error: true });
+                diagnosis.not_started.push(NotStarted {
+                    url: run.html_url.clone(),
+                    error: Some(error),
+                    is_config_error: true,
+                });
             }
             for job in jobs {
+                if verdicts::may_quote_a_stranger(&run) {
+                    let why = "[Pinard withholds this log: a review started the job, and anybody may have written it.]";
+                    diagnosis.reports.push(job.report(why.into()));
+                    continue;
+                }
                 let mut excerpt = Excerpt::default();
                 let is_read =
                     diagnosis.reports.len() >= Diagnosis::MOST_LOGS || self.stream_log(job.id, &mut excerpt).await?;
@@ -143,9 +152,8 @@ impl RepoClient {
     /// Whether a task may read a run. Anybody can name a fork's branch like ours, and many events that strangers cause
     /// run on the target.
     pub async fn is_in_scope(&self, run: u64, scope: &Scope) -> Result<bool> {
-        let Some(run) = optional(self.get::<wire::WorkflowRun>(&format!("actions/runs/{run}")).await)? else {
-            return Ok(false);
-        };
+        let run = optional(self.get::<wire::WorkflowRun>(&format!("actions/runs/{run}")).await)?;
+        let Some(run) = run.filter(|run| !verdicts::may_quote_a_stranger(run)) else { return Ok(false) };
         let (branch, is_from_here) =
             (run.head_branch.unwrap_or_default(), run.head_repository.is_some_and(|it| it.id == self.id));
         let is_queued = |mr: &u64| branch.starts_with(&format!("gh-readonly-queue/{}/pr-{mr}-", scope.target));

@@ -115,6 +115,11 @@ pub(crate) fn is_for(run: &WorkflowRun, mr: &MergeRequest) -> bool {
         || (is_from_here && branch.starts_with(&format!("refs/pull/{}/", mr.iid)))
 }
 
+/// Whether a stranger's comment can have started a run of a pull request's head. Its log may then quote that comment.
+pub(crate) fn may_quote_a_stranger(run: &WorkflowRun) -> bool {
+    run.event.starts_with("pull_request_review")
+}
+
 /// A workflow can run again for the same commit and event, as when a pull request gets a label, and then its last run
 /// counts. One that had nothing to do replaces none, and spoils nothing unless all are so.
 pub(crate) fn pipelines(sha: &Sha, git_ref: &str, runs: &[WorkflowRun], reports: &[Report]) -> Vec<Pipeline> {

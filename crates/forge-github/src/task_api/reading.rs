@@ -1,6 +1,6 @@
 //! A task's reads of the repository, its issue and its pull requests.
 
-use pinard_forge::{TaskResult, rest::Read};
+use pinard_forge::{TaskResult, rest::Read, with_judged_text};
 use serde_json::{Value, json};
 
 use super::{
@@ -58,6 +58,6 @@ impl TaskView<'_> {
     }
 
     async fn pull(&self, number: u64) -> TaskResult<Value> {
-        Ok(pick(self.repo.get(&format!("pulls/{number}")).await?, fields::PULL))
+        with_judged_text(pick(self.repo.get(&format!("pulls/{number}")).await?, fields::PULL), number, self.task).await
     }
 }

@@ -1,10 +1,12 @@
+use axum::{Json, Router, extract::Path, routing::get};
 use pinard_forge::{
     Cause,
     PipelineStatus::{self, Failed, Passed, Running, Stopped, Waiting},
+    Pipelines, Project, Scope, User,
 };
 use serde_json::{from_value, json};
 
-use crate::{ci::verdicts, merging, rules::Rules, wire};
+use crate::{ci::verdicts, merging, repo::RepoClient, rules::Rules, wire};
 
 fn status(conclusion: &str) -> &str {
     if conclusion.is_empty() { "in_progress" } else { "completed" }
@@ -121,4 +123,27 @@ fn a_workflow_of_the_head_before_is_waited_for_and_for_longer_if_none_has_starte
         [is_late(2, 0), is_late(1, 4), is_late(1, 6), is_late(0, 170), is_late(0, 190)],
         [false, true, false, true, false]
     );
+}
+
+#[tokio::test]
+async fn no_agent_gets_the_log_of_a_run_that_a_review_has_started() {
+    let run = |Path(id): Path<usize>| async move {
+        let event = ["pull_request", "pull_request_review", "pull_request_review_comment"][id];
+        Json(json!({"id": id, "workflow_id": 1, "event": event, "head_sha": "a", "head_branch": "b", "html_url": "",
+            "head_repository": {"id": 1}, "status": "completed", "conclusion": "failure",
+            "created_at": "2026-01-01T00:00:00Z"}))
+    };
+    let routes = Router::new()
+        .route("/api/v3/repositories/1/actions/runs/{id}", get(run))
+        .route("/api/v3/repositories/1/actions/jobs/7/logs", get("The comment"));
+    let project = Project { id: 1, ..Project::default() };
+    let repo = RepoClient::new(&super::client_of(routes).await, &project, &User::default());
+    let (scope, mut seen) = (Scope { branch: "b".into(), ..Scope::default() }, vec![]);
+    for id in 0..3 {
+        let job = from_value(json!({"id": 7, "run_id": id, "name": "", "conclusion": "failure", "steps": []})).unwrap();
+        let failed = vec![((&self::run(id, 1, "failure")).into(), verdicts::failed_jobs(vec![job], 1))];
+        let excerpt = repo.diagnose(&failed, &scope.branch).await.unwrap().unwrap().reports.remove(0).excerpt;
+        seen.push((excerpt.contains("The comment"), repo.is_in_scope(id as u64, &scope).await.unwrap()));
+    }
+    assert_eq!(seen, [(true, true), (false, false), (false, false)]);
 }

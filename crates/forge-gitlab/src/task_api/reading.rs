@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use pinard_forge::{Forge, Requester, Result, Scope, TaskApiError, TaskResult, User, keep_readable, only_fields};
+use pinard_forge::{
+    Forge, Requester, Result, Scope, TaskApiError, TaskResult, User, keep_readable, only_fields, with_judged_text,
+};
 use pinard_types::ItemRef;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -42,14 +44,19 @@ impl ProjectClient {
             Read::Mrs => {
                 let mut mrs = vec![];
                 for iid in scope.mrs.iter().rev() {
-                    mrs.push(self.read_json(&format!("merge_requests/{iid}")).await?);
+                    mrs.push(
+                        with_judged_text(self.read_json(&format!("merge_requests/{iid}")).await?, *iid, task).await?,
+                    );
                 }
                 mrs.into()
             }
             Read::Mr { iid, part: Some(part @ ("pipelines" | "commits" | "diffs" | "versions")) } => {
                 self.list_json(&format!("merge_requests/{iid}/{part}")).await?.into()
             }
-            Read::Mr { iid, part } => self.read_json(&format!("merge_requests/{iid}/{}", part.unwrap_or(""))).await?,
+            Read::Mr { iid, part } => {
+                let read = self.read_json(&format!("merge_requests/{iid}/{}", part.unwrap_or(""))).await?;
+                with_judged_text(read, iid, task).await?
+            }
             Read::Notes(on) => {
                 let mut notes = self.list_json(&format!("{}/notes", item_path(on))).await?;
                 let texts = readable(task, &notes).await?;

@@ -23,6 +23,9 @@ const ISSUE_TEXT: usize = 20_000;
 const ISSUE_COMMENTS: usize = 16_000;
 const MR_TEXT: usize = 8_000;
 const MR_THREADS: usize = 60_000;
+/// What stands in the place of a merge request's text.
+pub const WITHHELD: &str = "Its title and description are withheld, since someone without a trusted role has written or \
+                            edited them, or they have changed since the request.";
 
 /// How much to show.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -150,10 +153,7 @@ impl MrBackground {
                 Some(format!("# Merge request !{iid}: {title}")),
                 body(&description::words_of(description), MR_TEXT, "mr", extent),
             ]),
-            None => format!(
-                "# Merge request !{iid}\n\nIts title and description are withheld, since someone without a trusted \
-                 role has written or edited them, or they have changed since the request."
-            ),
+            None => format!("# Merge request !{iid}\n\n{WITHHELD}"),
         };
         let left_out = (self.left_out > 0).then(|| {
             format!("[{} more threads are left out; read_discussion with on: \"mr\" has them all.]", self.left_out)

@@ -196,6 +196,10 @@ impl TestForge for Gitea {
         self.api(who, "PATCH", &format!("issues/{issue}"), json!({"body": body})).await;
     }
 
+    async fn edits_mr(&self, who: &str, mr: u64, body: &str) {
+        self.api(who, "PATCH", &format!("pulls/{mr}"), json!({"body": body})).await;
+    }
+
     async fn comments(&self, who: &str, on: ItemRef, body: &str) -> u64 {
         self.api(who, "POST", &format!("issues/{}/comments", on.number()), json!({"body": body})).await["id"]
             .as_u64()
