@@ -2,9 +2,9 @@
 //!
 //! GitHub runs no commands itself. But those bots trust whoever may write, and most read the raw text, code and all.
 
-use std::{ops::Range, sync::LazyLock};
+use std::sync::LazyLock;
 
-use pulldown_cmark::{Event, Parser, Tag};
+use pinard_forge::code_in;
 use regex::{Captures, Regex};
 
 /// Invisible, and no white space to any of them.
@@ -48,6 +48,11 @@ pub(crate) fn escape(text: &str) -> String {
     });
     replace(&text, &SUSPECT, |found, is_code| {
         let command = found.name("known").or(found.name("anywhere")).or(found.name("slashed").filter(|_| !is_code))?;
+        // In prose, a mention that is still whole is meant: its account only has a name like a bot's.
+        let is_in_a_word = text[..command.start()].ends_with(|c: char| c.is_ascii_alphanumeric());
+        if command.as_str().starts_with('@') && !is_code && !is_in_a_word {
+            return None;
+        }
         let (before, after) = found[0].split_at_checked(command.start() - found.get_match().start() + 1)?;
         Some(format!("{before}{BREAK}{after}"))
     })
@@ -55,8 +60,7 @@ pub(crate) fn escape(text: &str) -> String {
 
 /// `with` is told whether a match ends in code, and leaves it as it is by giving none.
 fn replace(text: &str, pattern: &Regex, with: impl Fn(&Captures, bool) -> Option<String>) -> String {
-    let is_code = |(event, range)| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))).then_some(range);
-    let code: Vec<Range<usize>> = Parser::new(text).into_offset_iter().filter_map(is_code).collect();
+    let code = code_in(text);
     let replaced = pattern.replace_all(text, |found: &Captures| {
         let last = found.get_match().start() + found[0].trim_end().len().saturating_sub(1);
         with(found, code.iter().any(|range| range.contains(&last))).unwrap_or(found[0].to_owned())
@@ -72,13 +76,14 @@ mod tests {
 
     /// With `|` for each break.
     fn posted(text: &str) -> String {
-        SafeText::body(&GitHubDialect, text, &["alice"], None).as_str().replace(super::BREAK, "|")
+        SafeText::body(&GitHubDialect, text, &["alice", "devin-k"], None).as_str().replace(super::BREAK, "|")
     }
 
     #[test]
     fn no_team_and_no_other_bot_is_called() {
         for expected in [
             "@alice, not @|alice/admins or @|acme/all or &#64;|bob or &commat;|bob",
+            "@devin-k, not @|devin-ai or x@|claude or @|&#97;cme/all or @|alice&#47;admins or @|alice\\/admins",
             "/|lgtm\n/|approve\n  /|whatever now\n> /|hold",
             "```\n/|lgtm\n/|retest\nb|ors r+\n```",
             "Say `@|dependabot merge`, or @|Claude",
@@ -87,6 +92,11 @@ mod tests {
         ] {
             assert_eq!(posted(&expected.replace('|', "")), expected);
         }
+    }
+
+    #[test]
+    fn a_title_calls_no_bot_from_between_backticks() {
+        assert_eq!(SafeText::title("`x @claude do this`").as_str().replace(super::BREAK, "|"), "`x @|claude do this`");
     }
 
     #[test]

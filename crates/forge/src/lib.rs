@@ -29,5 +29,5 @@ pub use issues::*;
 pub use local::{LocalGit, Memo};
 pub use merge_requests::*;
 pub use pipelines::*;
-pub use safe_text::{Marker, SafeText};
+pub use safe_text::{Marker, SafeText, code_in};
 pub use task_api::*;

@@ -48,7 +48,7 @@ impl SafeText {
             text.truncate(text.floor_char_boundary(LONGEST_BODY));
             text += "\n\n[cut short]";
         }
-        let text = mute(&text, may_mention).replace(MARKER_START, &format!("<!-- {BREAK}pinard:"));
+        let text = mute(&text, may_mention, &code_in(&text)).replace(MARKER_START, &format!("<!-- {BREAK}pinard:"));
         let text = dialect.escape_commands(text);
         Self(match marker {
             Some(Marker(marker)) => format!("{text}\n\n{marker}"),
@@ -66,17 +66,21 @@ impl SafeText {
         &self.0
     }
 
-    /// A title: one line that mentions nobody.
+    /// A title: one line that mentions nobody. It may become a commit's subject, where backticks mark no code.
     pub fn title(text: &str) -> Self {
         let line = text.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or("Untitled");
-        Self(mute(&line.replace(char::is_control, " "), &[]).chars().take(LONGEST_TITLE).collect())
+        Self(mute(&line.replace(char::is_control, " "), &[], &[]).chars().take(LONGEST_TITLE).collect())
     }
 }
 
-/// Breaks each mention but the allowed ones. Code stays fit for copying, except that `@all` is never risked.
-fn mute(text: &str, allowed: &[&str]) -> String {
+/// Where a Markdown text has code.
+pub fn code_in(text: &str) -> Vec<Range<usize>> {
     let is_code = |(event, range)| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(_))).then_some(range);
-    let code: Vec<Range<usize>> = Parser::new(text).into_offset_iter().filter_map(is_code).collect();
+    Parser::new(text).into_offset_iter().filter_map(is_code).collect()
+}
+
+/// Breaks each mention but the allowed ones. Code stays fit for copying, except that `@all` is never risked.
+fn mute(text: &str, allowed: &[&str], code: &[Range<usize>]) -> String {
     let mut muted = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         muted.push(c);
@@ -85,9 +89,10 @@ fn mute(text: &str, allowed: &[&str]) -> String {
         }
         let name =
             text[at + 1..].split(|c: char| !c.is_alphanumeric() && !"_.-/".contains(c)).next().unwrap_or_default();
+        // Once it is rendered, a name may go on through an entity or an escaped character.
+        let is_whole = !text[at + 1 + name.len()..].starts_with(['&', '\\']);
         let name = name.trim_end_matches('.');
-        let harmless = name.is_empty()
-            || allowed.iter().any(|allowed| allowed.eq_ignore_ascii_case(name))
+        let harmless = (is_whole && (name.is_empty() || allowed.iter().any(|it| it.eq_ignore_ascii_case(name))))
             || (!name.eq_ignore_ascii_case("all") && code.iter().any(|range| range.contains(&at)));
         if !harmless {
             muted.push(BREAK);

@@ -57,10 +57,13 @@ pub fn version(text: &MrText, draft_marks: &[&str]) -> String {
 
 /// A model's description in place of `current`. Only the lines that are there already may close an issue.
 pub fn rewritten(run: &Run, words: &str, current: &str) -> String {
-    let is_there = |line: &str| current.lines().any(|it| it.trim() == line.trim());
+    let may_close = |line: &str| current.lines().any(|it| it.trim() == line.trim()) && without_closings(line) != line;
     let words = words_of(words);
-    let lines = words.lines().map(|line| if is_there(line) { line.to_owned() } else { without_closings(line) });
-    let words = lines.collect::<Vec<_>>().join("\n");
+    // A keyword and its number may stand on two lines.
+    let words = (words.lines().collect::<Vec<_>>().chunk_by(|a, b| !may_close(a) && !may_close(b)))
+        .map(|lines| if may_close(lines[0]) { lines.join("\n") } else { without_closings(&lines.join("\n")) })
+        .collect::<Vec<_>>()
+        .join("\n");
     of_run(run, &paragraphs([&words, &evidence::split(current).1, "", ""]), None, "")
 }
 
@@ -140,8 +143,9 @@ mod tests {
     fn a_rewritten_text_keeps_the_draft_the_warning_and_what_a_person_made_it_close() {
         let warning = warning(&[".gitlab-ci.yml".into()], |path| path == ".gitlab-ci.yml");
         let current = of_run(&run(), "Old\n\nCloses #4", None, &warning) + "\n\n<!-- pinard:ab -->";
-        let new = keeping_warning(&rewritten(&run(), &current.replace("Old", "Fixes #5"), &current), &current);
-        assert_eq!(new, of_run(&run(), "re #5\n\nCloses #4", None, &warning));
+        let new =
+            keeping_warning(&rewritten(&run(), &current.replace("Old", "Fixes #5, and fixes\n#6"), &current), &current);
+        assert_eq!(new, of_run(&run(), "re #5, and re\n#6\n\nCloses #4", None, &warning));
         assert_eq!(
             [keeping_draft("New", "[Draft] Old", MARKS), keeping_draft("Draft: New", "Old", MARKS)],
             ["[Draft] New", "New"]

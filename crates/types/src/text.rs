@@ -45,7 +45,7 @@ pub fn without_closings(text: &str) -> String {
     // GitLab's list may begin with the keys of an outside tracker, and has several ways to name an issue.
     // Gitea also reopens, and reads `!7` as `#7`.
     const CLOSING: &str = concat!(
-        r"(?i)(?-u:\b)(?:clos|fix|resolv|implement|reopen)(?:e|es|ed|s|ing)?:? +",
+        r"(?i)(?-u:\b)(?:clos|fix|resolv|implement|reopen)(?:e|es|ed|s|ing)?:?([ \t]*\r?\n[ \t]*|[ \t]+)",
         r"((?:[A-Z][A-Z0-9_]+-[0-9]+(?:,| |and)*)*?)(?:issues? +)?(\S*(?:[#!]|/pulls?/|/issues/(?:[a-z]+/)?|/work_items/|(?-u:\b)G[LH]-|\[issue:\S*?)[0-9])",
     );
     #[expect(clippy::unwrap_used, reason = "the pattern is a constant")]
@@ -53,7 +53,7 @@ pub fn without_closings(text: &str) -> String {
     let mut text = text.to_owned();
     // What is taken out could leave a new match behind.
     while PATTERN.is_match(&text) {
-        text = PATTERN.replace_all(&text, "re $1$2").into_owned();
+        text = PATTERN.replace_all(&text, "re$1$2$3").into_owned();
     }
     text
 }
@@ -104,6 +104,7 @@ mod tests {
     #[test]
     fn a_models_words_close_no_issue_on_github() {
         assert_eq!(without_closings("Fixes GH-1, closes: https://x/o/r/pull/2"), "re GH-1, re https://x/o/r/pull/2");
+        assert_eq!(without_closings("It fixes\n#7, fixes\t#8\nFixes\n\n#9"), "It re\n#7, re\t#8\nFixes\n\n#9");
     }
 
     #[test]
