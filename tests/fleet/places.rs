@@ -164,3 +164,16 @@ async fn settings_that_count_on_other_machines_are_refused_without_nats() {
     world.owners_issue().await;
     assert!(world.aoc(&["capsule", "offer", "--issue", "1"]).await.fails_with(2).contains("set nats.url"));
 }
+
+#[tokio::test]
+#[ignore = "needs nats-server"]
+async fn a_worker_whose_key_is_refused_is_named_at_the_gate_and_holds_no_other() {
+    let nats = Nats::start().await;
+    let (world, mut home) = (World::on(&nats, away(World::script()), "").await, nats.home_of("worker"));
+    home.set("MODEL_KEY", "made-up-and-dead");
+    let _worker = Machine::start(home, "worker --vignoble-name work --name stale");
+    world.owners_issue().await;
+    world.run_shows(RUN, "waiting_for", "on the worker stale: ").await;
+    world.run_shows(RUN, "waiting_for", "refused the API key").await;
+    assert_eq!(world.events_of("budget_exhausted").await.len(), 0);
+}

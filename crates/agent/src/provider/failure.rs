@@ -160,7 +160,12 @@ impl Context<'_> {
                 }
                 None => format!("{server} wants an API key ({what}). Set {key_variable} to one"),
             };
-            ModelError::KeyRefused { message }
+            // A 403 may be about this request alone, as when moderation has flagged it. No new key would mend that.
+            let signs = ["api key", "api_key", "security token", "bearer token", "credential", "authenticat"];
+            match status != 403 || signs.iter().any(|sign| said.contains(sign)) {
+                true => ModelError::KeyRefused { message },
+                false => misconfigured(message),
+            }
         } else if status < 500 && refusal_text::needs_responses(&said) {
             misconfigured(format!(
                 "{model} calls tools only through OpenAI's Responses API ({what}). Set models.provider, or without a \

@@ -81,8 +81,10 @@ async fn carry_out(client: &TaskClient, claim: &ClaimedTask) -> Result<TaskOutco
 fn in_the_fleets_terms(TaskClient { worker, job }: &TaskClient, mut outcome: TaskOutcome) -> TaskOutcome {
     let (name, Err(error)) = (&worker.card.name, &mut outcome.result) else { return outcome };
     match error.kind {
-        TaskErrorKind::Blocked => {
+        // Each worker has a key of its own, so the refusal of one must not hold the other machines.
+        TaskErrorKind::Blocked | TaskErrorKind::KeyRefused => {
             tracing::warn!("a task cannot run: {error}");
+            error.kind = TaskErrorKind::Blocked;
             error.message = format!("on the worker {name}: {error}");
             if job.run.get().is_some_and(|run| !worker.worktrees.join(run.as_str()).exists()) {
                 error.kind = TaskErrorKind::Unfit;

@@ -129,6 +129,11 @@ impl Hold {
         let for_all = |which: String, why: String, in_public: &str| {
             let origin = Origin { scope: "budget".into(), ..origin.clone() };
             let note = origin.note(&which, texts::all_wait(in_public, people));
+            // A key may die on the day of a spent quota, and then somebody has to hear of it.
+            let which = match self {
+                Self::Provider(outage) => format!("{which}/{}", Offset::UTC.to_datetime(outage.since).hour()),
+                _ => which,
+            };
             [Effect::Log(Event { need: self.need(), ..origin.event(which, EventKind::BudgetExhausted, why) })]
                 .into_iter()
                 .chain(note)

@@ -83,6 +83,18 @@ fn a_gate_is_announced_for_each_run_and_what_holds_all_runs_for_one() {
 }
 
 #[test]
+fn a_providers_second_refusal_of_a_day_is_a_new_event_and_no_new_note() {
+    let [first, again, later] = [0, 1, 3600].map(|second| {
+        let hold = Hold::Provider(Outage::after_failure(None, &id("a"), "no", Some(UNTIL_FURTHER_NOTICE), at(second)));
+        match &hold.announce(&run(), &run().origin(None, at(second)), &people())[..] {
+            [Effect::Log(event), Effect::Write(note)] => (event.id.clone(), note.key.clone()),
+            other => panic!("{other:?}"),
+        }
+    });
+    assert!(first == again && first.0 != later.0 && first.1 == later.1, "{first:?} {again:?} {later:?}");
+}
+
+#[test]
 fn a_held_run_ends_with_its_merge_request_unless_its_task_comes_after_that() {
     let ending = |need: Need, stage, unread: &[EventKind]| {
         let mut mr = watch();

@@ -247,6 +247,7 @@ async fn each_refusal_has_its_kind_and_none_repeats_the_key() {
     for (status, said, kind) in [
         (401, "bad key", "key_refused"),
         (403, "no", "misconfigured"),
+        (403, "Your API key was reported as leaked", "key_refused"),
         (404, "no such model", "misconfigured"),
         (307, "elsewhere", "misconfigured"),
         (400, "prompt is too long", "rejected"),
