@@ -6,7 +6,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use pinard_config::{Credentials, Environment, Vignoble};
+use pinard_config::{Config, Credentials, Environment, Vignoble};
 use serde_json::json;
 
 use super::Context;
@@ -51,7 +51,8 @@ impl Args {
         let mut command = Command::new(browser);
         command.arg(daemon.one_time_link().await?).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
         // The browser outlives this command and its terminal, and needs none of the tokens that the shell may hold.
-        for variable in Credentials::variables_with_tokens(environment) {
+        let config = Vignoble::find(environment).and_then(|vignoble| Config::load(&vignoble, environment));
+        for variable in Credentials::variables_with_tokens(environment, config.ok().as_ref()) {
             command.env_remove(variable);
         }
         command.process_group(0);

@@ -42,7 +42,7 @@ impl Args {
 
 /// Those that the forge's own client and git go by.
 fn variables(account: &Account, role: Role, environment: &Environment) -> Outcome<Vec<(String, String)>> {
-    let token = environment.get(&account.token_env);
+    let token = environment.get(&account.token_env).filter(|_| account.app.is_none());
     let of_client = match account.provider {
         Provider::GitLab => vec![
             ("GITLAB_HOST", Some(account.host())),

@@ -61,7 +61,7 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Watch an issue become a merged MR, on a simulated GitLab
+    /// Watch an issue become a merged MR, on a simulated GitLab or GitHub
     Demo(demo::Args),
     /// Make a vignoble: the folder with one daemon's settings and state
     Init(init::Args),
@@ -137,7 +137,7 @@ enum Command {
     /// Write and check your own processes
     #[command(subcommand)]
     Process(process::Args),
-    /// Serve a simulated GitLab to rehearse on
+    /// Serve a simulated GitLab or GitHub to rehearse on
     Sim(sim::Args),
     /// Print a shell's completions for aoc
     Completions(completions::Args),
@@ -158,7 +158,7 @@ impl Cli {
         let context = Context { environment, json: self.json };
         match self.command {
             Command::Demo(args) => args.run(context).await,
-            Command::Init(args) => args.run(context),
+            Command::Init(args) => args.run(context).await,
             Command::Add(args) => args.run(context).await,
             Command::Remove(args) => args.run(context),
             Command::Doctor(args) => args.run(context, inherited).await,

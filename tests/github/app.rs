@@ -1,7 +1,8 @@
 //! A GitHub App as the bot.
 
-use pinard_sim::sample;
+use pinard_sim::{Turn, sample};
 use pinard_types::ItemRef;
+use serde_json::json;
 
 use crate::world::{
     Team, World,
@@ -50,4 +51,23 @@ async fn a_mention_starts_its_work_and_taking_the_label_off_stops_it() {
     let reaped = async || team.home.events().await.into_iter().find(|event| event["type"] == "reaped");
     let reaped = team.home.until("the end of the run", reaped).await;
     assert!(reaped["message"].as_str().unwrap().contains("unassigned"), "{reaped}");
+}
+
+#[tokio::test]
+#[ignore = "needs GitHub's API descriptions"]
+async fn a_task_can_neither_take_its_label_off_nor_give_it_to_another_issue() {
+    let (team, issues) = (team().await, format!("repos/{}/issues", sample::PROJECT));
+    let turns = [
+        Turn::call("update_issue", json!({"remove_labels": ["Pinard"]})),
+        Turn::bash(&format!("aoc api {issues} -f title=More -f labels=pinard")),
+        Turn::write("NOTES.md", "Notes\n"),
+        Turn::submit(json!({"title": "Add notes", "summary": "They explain the prices."})),
+    ];
+
+    team.model.set_script(World::script().task("implement", turns));
+    let issue = team.opens_issue(ALICE, sample::ISSUE_TITLE, sample::ISSUE_DESCRIPTION).await;
+    team.person(ALICE).labels(&team.issue_ref(issue), "pinard").await.unwrap();
+    assert_eq!(team.mr_whose_ci(true).await.number, issue + 1);
+    let told = team.model.conversations().pop().unwrap().tool_results;
+    assert!(told[..2].iter().all(|it| it.contains("the label pinard") && it.contains("only a person")), "{told:#?}");
 }

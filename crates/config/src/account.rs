@@ -17,7 +17,7 @@ pub(crate) struct ForgeSection {
     owner: Option<String>,
     host: Option<String>,
     user: Option<String>,
-    token_env: Option<String>,
+    pub token_env: Option<String>,
     owner_token_env: Option<String>,
     ssh_key: Option<String>,
     signing_key: Option<String>,

@@ -26,6 +26,21 @@ struct CredentialsFile {
     nats: Option<NatsSection>,
 }
 
+impl CredentialsFile {
+    fn if_readable(environment: &Environment) -> Self {
+        let file = environment.credentials_path();
+        yaml::read_text(&file).and_then(|text| yaml::parse(&file, &text, &mut vec![])).unwrap_or_default()
+    }
+
+    fn secret_files(&self, environment: &Environment) -> Vec<PathBuf> {
+        let file = environment.credentials_path();
+        let keys = [&self.gitlab, &self.gitea, &self.github].into_iter().flatten().flat_map(ForgeSection::key_files);
+        let named = keys.chain(self.nats.iter().flat_map(|nats| &nats.credentials));
+        let named = named.map(|key| environment.path(key, file.parent().unwrap_or(&file)));
+        [file.clone(), env_file(&file)].into_iter().chain(named).collect()
+    }
+}
+
 /// Who Pinard is on each forge that a vignoble uses, and how it reaches other machines.
 #[derive(Debug, Clone)]
 pub struct Credentials {
@@ -39,7 +54,7 @@ pub struct Credentials {
     pub warnings: Vec<String>,
     /// With the forge that each is for, whether or not this vignoble uses it.
     token_variables: BTreeMap<String, Provider>,
-    key_files: Vec<PathBuf>,
+    secret_files: Vec<PathBuf>,
 }
 
 impl Credentials {
@@ -56,8 +71,9 @@ impl Credentials {
             return Err(ConfigError::at(&file, format!("this file does not exist; {remedy}")));
         }
         let mut warnings = vec![];
-        let CredentialsFile { owner, gitlab, gitea, github, nats } =
-            yaml::parse(&file, &yaml::read_text(&file)?, &mut warnings)?;
+        let parsed: CredentialsFile = yaml::parse(&file, &yaml::read_text(&file)?, &mut warnings)?;
+        let (secret_files, CredentialsFile { owner, gitlab, gitea, github, nats }) =
+            (parsed.secret_files(environment), parsed);
         let (sections, nats) = (
             [(Provider::GitLab, gitlab), (Provider::Gitea, gitea), (Provider::GitHub, github)],
             nats.unwrap_or_default(),
@@ -79,16 +95,15 @@ impl Credentials {
             accounts: BTreeMap::new(),
             nats: None,
             token_variables: BTreeMap::new(),
-            key_files: vec![],
+            secret_files,
             file: file.clone(),
             warnings,
         };
         for (provider, section) in sections {
-            let (host, section) = (config.and_then(|config| config.hosts.get(&provider)), section.unwrap_or_default());
+            let (host, mut section) =
+                (config.and_then(|config| config.hosts.get(&provider)), section.unwrap_or_default());
+            section.token_env = section.token_env.or_else(|| config?.token_variables.get(&provider).cloned());
             credentials.token_variables.extend(section.token_variables(provider).map(|name| (name, provider)));
-            credentials
-                .key_files
-                .extend(section.key_files().map(|key| environment.path(key, file.parent().unwrap_or(&file))));
             if !used.contains(&provider) {
                 continue;
             }
@@ -111,17 +126,21 @@ impl Credentials {
     }
 
     /// The variables that may hold a token, as far as credentials.yaml can be read.
-    pub fn variables_with_tokens(environment: &Environment) -> Vec<String> {
-        let file = environment.credentials_path();
-        let written = yaml::read_text(&file).and_then(|text| yaml::parse(&file, &text, &mut vec![]));
-        let CredentialsFile { gitlab, gitea, github, .. } = written.unwrap_or_default();
+    pub fn variables_with_tokens(environment: &Environment, config: Option<&Config>) -> Vec<String> {
+        let CredentialsFile { gitlab, gitea, github, .. } = CredentialsFile::if_readable(environment);
         let mut variables = vec!["PINARD_OWNER_GITLAB_TOKEN".into()];
+        variables.extend(config.iter().flat_map(|config| config.token_variables.values().cloned()));
         for (provider, section) in [(Provider::GitLab, gitlab), (Provider::Gitea, gitea), (Provider::GitHub, github)] {
             variables.extend(
                 section.unwrap_or_default().token_variables(provider).chain([provider.token_variable().into()]),
             );
         }
         variables
+    }
+
+    /// The same for the files that hold secrets, for a command that needs no token.
+    pub fn files_with_secrets(environment: &Environment) -> Vec<PathBuf> {
+        CredentialsFile::if_readable(environment).secret_files(environment)
     }
 
     /// What people call whoever runs the daemon.
@@ -144,8 +163,7 @@ impl Credentials {
 
     /// The files that hold secrets, which no task may see.
     pub fn secret_files(&self) -> Vec<PathBuf> {
-        let of_nats = self.nats.as_ref().and_then(|nats| nats.credentials.clone());
-        [self.file.clone(), env_file(&self.file)].into_iter().chain(self.key_files.clone()).chain(of_nats).collect()
+        self.secret_files.clone()
     }
 }
 

@@ -16,7 +16,7 @@ pub(crate) struct NatsSection {
     pub user: Option<String>,
     url: Option<String>,
     password_env: Option<String>,
-    credentials: Option<String>,
+    pub credentials: Option<String>,
     ca_file: Option<String>,
     worker_timeout: Option<Span>,
 }
@@ -71,13 +71,6 @@ impl NatsSection {
             ca_file: environment.existing_file(file, "nats.ca_file", self.ca_file)?,
             worker_timeout,
         }))
-    }
-}
-
-impl Nats {
-    /// The files that hold secrets, which no task may see.
-    pub fn secret_files(&self) -> Vec<PathBuf> {
-        [self.file.clone(), env_file(&self.file)].into_iter().chain(self.credentials.clone()).collect()
     }
 }
 

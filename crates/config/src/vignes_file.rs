@@ -117,6 +117,8 @@ pub(crate) struct Pressoir {
     pub host: Option<String>,
     /// The group or organisation of a `repo` that names none.
     pub org: Option<String>,
+    /// The variable with the bot's token, when credentials.yaml names none for that provider.
+    pub token_env: Option<String>,
 }
 
 impl HasShortForm for Pressoir {
@@ -132,11 +134,16 @@ impl VignesFile {
             |forms: Option<&Forms<Pressoir>>| forms.and_then(|forms| forms.0.last().cloned()).unwrap_or_default();
         let (own, top) = (said(own), said(self.pressoir.as_ref()));
         let provider = own.provider.or(top.provider).unwrap_or_default();
-        let gitlab = Pressoir { provider: None, host: self.gitlab_host.clone(), org: self.gitlab_group.clone() };
+        let gitlab = Pressoir { host: self.gitlab_host.clone(), org: self.gitlab_group.clone(), ..Pressoir::default() };
         let below = [top, gitlab].into_iter().filter(|it| it.provider.unwrap_or_default() == provider);
         (
             provider,
-            below.fold(own, |above, it| Pressoir { host: above.host.or(it.host), org: above.org.or(it.org), ..above }),
+            below.fold(own, |above, it| Pressoir {
+                host: above.host.or(it.host),
+                org: above.org.or(it.org),
+                token_env: above.token_env.or(it.token_env),
+                ..above
+            }),
         )
     }
 }

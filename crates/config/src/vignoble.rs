@@ -96,8 +96,9 @@ impl Vignoble {
 pub struct Config {
     /// The forge of a vigne that names none.
     pub default_provider: Provider,
-    /// Used where credentials.yaml names none.
+    /// These two are used where credentials.yaml names none.
     pub hosts: BTreeMap<Provider, String>,
+    pub token_variables: BTreeMap<Provider, String>,
     pub poll_interval: Duration,
     /// How long the files of a run that has ended are kept; none for ever.
     pub retention: Option<Duration>,
@@ -242,6 +243,7 @@ impl Config {
 
         let (default_provider, usual) = file.pressoir_for(None);
         let mut hosts = BTreeMap::from_iter(usual.host.map(|host| (default_provider, host)));
+        let mut token_variables = BTreeMap::from_iter(usual.token_env.map(|name| (default_provider, name)));
         let mut vignes = BTreeMap::<String, Vigne>::new();
         for (name, section) in file.vignes.take().unwrap_or_default() {
             let wrong = |problem| ConfigError::at(path, format!("vigne {name}: {problem}"));
@@ -256,6 +258,14 @@ impl Config {
                     provider.name()
                 )));
             }
+            if let Some(variable) = pressoir.token_env
+                && *token_variables.entry(provider).or_insert(variable.clone()) != variable
+            {
+                let forge = provider.name();
+                return Err(wrong(format!(
+                    "a vignoble has one bot on {forge}; give its vignes one `pressoir.token_env`"
+                )));
+            }
             let vigne =
                 Vigne::new(&name, section, &file, &models, (&sandbox, limits.budgets), checkout).map_err(wrong)?;
             if let Some(twin) =
@@ -264,6 +274,13 @@ impl Config {
                 return Err(wrong(format!("{} is already the repo of {}; remove one of them", vigne.repo, twin.name)));
             }
             vignes.insert(name, vigne);
+        }
+
+        if token_variables.values().any(|variable| !Environment::is_name(variable)) {
+            return Err(ConfigError::at(
+                path,
+                "pressoir.token_env must be the name of a variable, not the token itself",
+            ));
         }
 
         let poll_interval = file.poll_interval.map_or(Duration::from_secs(30), |span| span.0);
@@ -275,6 +292,7 @@ impl Config {
         Ok(Self {
             default_provider,
             hosts,
+            token_variables,
             poll_interval,
             retention,
             limits,

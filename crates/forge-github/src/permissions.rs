@@ -103,7 +103,7 @@ fn judge(fact: String, lacking: &[Need], remedy: &str) -> Finding {
     if lacking.is_empty() {
         Finding::Ok(fact)
     } else if lacking.iter().any(|(.., loss)| loss.is_none()) {
-        Finding::Failed(format!("it lacks these permissions: {names}. To fix that, {remedy}"))
+        Finding::Failed(format!("the bot lacks these permissions: {names}. To fix that, {remedy}"))
     } else {
         Finding::Warning(format!("{fact}, but lacks these permissions: {names}. To fix that, {remedy}"))
     }

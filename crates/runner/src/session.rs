@@ -82,8 +82,14 @@ impl Session {
 
     /// Fails if the settings expect another account than the token's.
     pub fn check_account(&self) -> Result<()> {
-        let Account { user, token_env, provider, file, .. } = &self.account;
+        let Account { user, token_env, provider, file, app, .. } = &self.account;
         let Some(expected) = user.as_ref().filter(|expected| !self.bot.is(expected)) else { return Ok(()) };
+        if let Some(app) = app {
+            let (id, name, file) = (&app.id, &self.bot.username, file.display());
+            return Err(Error::Setup(format!(
+                "the App {id} is {name}, but `github.user` in {file} is {expected}; remove that key"
+            )));
+        }
         Err(Error::Setup(format!(
             "the token in {token_env} belongs to {}, but `{}.user` in {} is {expected}; use the bot's token, or fix the file",
             self.bot.username,

@@ -1,5 +1,6 @@
 //! `aoc init`
 
+mod permissions;
 mod questions;
 
 use std::{
@@ -72,7 +73,7 @@ struct Missing {
 }
 
 impl Args {
-    pub(super) fn run(mut self, Context { environment, json }: Context) -> Outcome {
+    pub(super) async fn run(mut self, Context { environment, json }: Context<'_>) -> Outcome {
         self.name.as_deref().map(|name| check_name("vignoble name", name)).transpose().map_err(Failure::usage)?;
         let named = self.name.as_ref().map(|name| format!("vignoble-{}", name.trim_start_matches("vignoble-")).into());
         let folder = self.path.clone().or(named);
@@ -126,12 +127,9 @@ impl Args {
             key_variable.filter(|_| missing.vignes),
         ];
         let unsaved = needed.into_iter().flatten().filter(|name| secrets.iter().all(|(saved, _)| saved != name));
-        if let Some(permissions) = forge.permissions() {
-            output::tell(format!(
-                "\nA classic token needs {}. A fine-grained one needs {permissions}. An App needs those, and read access to Checks.",
-                forge.api_scopes()
-            ));
-        }
+        let mut with_secrets = environment.clone();
+        with_secrets.variables.extend(secrets.iter().map(|(name, value)| (name.to_string(), value.clone())));
+        permissions::explain(forge, &root, &with_secrets).await;
         output::tell(next_steps(folder, missing.vignes && self.repo.is_none(), unsaved, environment));
         Ok(())
     }

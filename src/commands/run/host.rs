@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use pinard_config::{Config, Environment, Limits, Vignoble};
+use pinard_config::{Config, Credentials, Environment, Limits, Vignoble};
 use pinard_engine::{Host, Progress, RunDir, StepRequest, StepWork};
 use pinard_types::{
     ActionError, AgentChoice, AgentWork, Attempt, Broker, BrokerRequest, Event, Executor, Harness, Isolation,
@@ -55,12 +55,12 @@ impl LocalHost {
             (Some(Network::Allow(given)), Network::Allow(usual)) => Network::Allow([usual, given].concat()),
             (given, usual) => given.unwrap_or(usual),
         };
-        let (here, credentials) = (&environment.current_dir, environment.credentials_path());
+        let here = &environment.current_dir;
         let runs = dir.path().parent().filter(|runs| !here.starts_with(runs)).unwrap_or(dir.path());
         let folders = Folders::InPlace(InPlace {
             dir: here.clone(),
             writable: vec![dir.path().join("artifacts")],
-            hidden: vec![runs.to_owned(), credentials.with_file_name("env"), credentials],
+            hidden: [vec![runs.to_owned()], Credentials::files_with_secrets(environment)].concat(),
         });
         let agent = models.serving(agent.unwrap_or(usual_agent));
         Ok(Self {

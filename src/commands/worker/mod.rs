@@ -10,7 +10,7 @@ use std::{
     sync::Arc,
 };
 
-use pinard_config::{Environment, Nats};
+use pinard_config::{Credentials, Environment, Nats};
 use pinard_fleet::{Link, Role, WorkerClient};
 use pinard_types::{Isolation, worker_label};
 use pinard_worker::Managed;
@@ -66,7 +66,7 @@ impl Args {
             .map_or_else(|| usual_dir(environment, vignoble), |dir| Ok(environment.current_dir.join(dir)))?;
         let _occupancy = occupy(&dir)?;
         let [mirrors, worktrees, homes] = ["mirrors", "worktrees", "homes"].map(|name| dir.join(name));
-        let folders = Managed { mirrors, worktrees, homes, hidden: settings.secret_files() };
+        let folders = Managed { mirrors, worktrees, homes, hidden: Credentials::files_with_secrets(environment) };
         let mut environment = environment.clone();
         environment.variables.remove(&settings.password_env);
         let executor = WorkerExecutor::new(folders, environment, self.restrictions).await?;

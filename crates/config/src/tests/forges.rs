@@ -84,6 +84,27 @@ fn a_forge_that_no_vigne_is_on_needs_no_token_but_its_secrets_stay_hidden() {
 }
 
 #[test]
+fn a_command_that_needs_no_token_still_knows_every_key_file() {
+    let written = "github: {app_id: 1, app_key: app.pem}\ngitlab: {ssh_key: ~/key}\nnats: {credentials: n.creds}";
+    let (_folder, environment) = folder(&[(".config/pinard/credentials.yaml", written)]);
+    let files = Credentials::files_with_secrets(&environment);
+    let names: Vec<_> = files.iter().map(|file| file.file_name().unwrap()).collect();
+    assert_eq!(names, ["credentials.yaml", "env", "key", "app.pem", "n.creds"]);
+}
+
+#[test]
+fn the_tokens_variable_may_be_named_in_vignes_yaml() {
+    let vignes = "vignes: {a: {repo: o/a, pressoir: {provider: github, token_env: OURS}}}";
+    let token = |credentials| {
+        let loaded = load(credentials, Some(vignes), &[("OURS", "ours"), ("MINE", "mine")]).unwrap();
+        let account = &loaded.accounts[&Provider::GitHub];
+        assert!(loaded.secret_in(&account.token_env).is_some());
+        account.token.expose_secret().to_owned()
+    };
+    assert_eq!([token("owner: alice"), token("github: {token_env: MINE}")], ["ours", "mine"]);
+}
+
+#[test]
 fn a_gitea_repo_may_be_pasted_as_the_address_of_any_of_its_pages() {
     for repo in [
         "https://Git.example.com/tea/o/api",
@@ -119,6 +140,8 @@ fn a_wrong_forge_setting_is_refused_with_its_remedy() {
         "pressoir: bitbucket",
         "vignes:\n  a: {repo: o/a, pressoir: {provider: gogs}}",
         "pressoir: {provider: gitea, host: one}\nvignes:\n  a: {repo: o/a, pressoir: {host: two}}",
+        "pressoir: {provider: github, token_env: ONE}\nvignes:\n  a: {repo: o/a, pressoir: {token_env: TWO}}",
+        "pressoir: {provider: github, token_env: 0123abcd}",
         "gitlab_group: g\nvignes:\n  a: {repo: a, pressoir: gitea}",
         "pressoir: gitea\nvignes:\n  a: {repo: o/a}\n  b: {repo: O/A}",
     ];

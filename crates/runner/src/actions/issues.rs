@@ -30,7 +30,10 @@ impl Call<'_> {
             self.step.services.mr_of(&self.run)?.is_some_and(|mr| mr.stage == pinard_policy::Stage::Closed);
         let added: Vec<_> =
             args.labels.iter().filter(|it| !is_discarded || *it != labels::DISCARDED).cloned().collect();
-        if let Some(label) = labels::reserved(&added, &args.remove_labels) {
+        if let Some(label) = labels::reserved(&added, &args.remove_labels)
+            .or(self.apps_label(&added))
+            .or(self.apps_label(&args.remove_labels))
+        {
             return Err(Error::refused(format!("only a person can change the label {label}")));
         }
         let people = &self.people;
@@ -58,6 +61,12 @@ impl Call<'_> {
         Ok(IssueLink { iid: issue.iid, url: issue.url.clone(), note_id })
     }
 
+    /// The label that stands for an assignment to the bot, if it is among these.
+    fn apps_label(&self, given: &[String]) -> Option<&str> {
+        let label = &self.repository.session.account.app.as_ref()?.label;
+        given.iter().flat_map(|it| it.split(',')).any(|it| it.trim().eq_ignore_ascii_case(label)).then_some(label)
+    }
+
     /// A run's words as they may stand on an issue, some of whose readers may have no right to read the code.
     pub(super) async fn for_issue_readers(&self, words: String) -> Result<String> {
         if self.repository.api().await?.issue_readers_read_code().await? {
@@ -80,6 +89,11 @@ impl Call<'_> {
             ));
         }
         let CreateIssue { title, description, labels, .. } = args;
+        if let Some(label) = self.apps_label(&labels) {
+            return Err(Error::refused(format!(
+                "the label {label} gives an issue to the bot, which only a person can do"
+            )));
+        }
         let description = self.for_issue_readers(description).await?;
         let receipt = self.write("issue", Write::CreateIssue { title, description, labels }).await?;
         Ok(IssueLink { iid: receipt.id.unwrap_or_default(), url: receipt.url, note_id: None })
