@@ -9,6 +9,7 @@ mod people;
 use std::{
     collections::{BTreeMap, BTreeSet},
     panic::{AssertUnwindSafe, catch_unwind},
+    thread,
 };
 
 use fastrand::Rng;
@@ -266,7 +267,7 @@ fn text(lines: &[String]) -> String {
 }
 
 /// Plays one history for each seed, and gives how often each thing happened.
-fn play(seeds: std::ops::Range<u64>) -> BTreeMap<&'static str, u32> {
+fn play(seeds: impl IntoIterator<Item = u64>) -> BTreeMap<&'static str, u32> {
     let (mut tally, mut failed) = (BTreeMap::new(), vec![]);
     for seed in seeds {
         let mut history = History::new(seed);
@@ -297,9 +298,16 @@ fn the_rare_histories_that_need_a_rule_of_their_own_pass() {
 
 /// `HISTORIES=3000..4000` plays those seeds.
 #[test]
-#[ignore = "takes most of an hour"]
+#[ignore = "takes most of an hour on one core"]
 fn histories_of_a_branch_at_scale() {
     let seeds = std::env::var("HISTORIES").unwrap_or("0..10000".into());
     let (first, end) = seeds.split_once("..").unwrap();
-    println!("{:?}", play(first.parse().unwrap()..end.parse().unwrap()));
+    let (seeds, cores) = (first.parse().unwrap()..end.parse().unwrap(), thread::available_parallelism().unwrap().get());
+    let shares: Vec<_> =
+        (0..cores).map(|core| seeds.clone().skip(core).step_by(cores)).map(|it| thread::spawn(|| play(it))).collect();
+    let mut tally = BTreeMap::<_, u32>::new();
+    for (what, count) in shares.into_iter().flat_map(|share| share.join().unwrap()) {
+        *tally.entry(what).or_default() += count;
+    }
+    println!("{tally:?}");
 }
