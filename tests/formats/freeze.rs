@@ -9,6 +9,8 @@ use serde_json::{Map, json};
 use super::*;
 use crate::world::fleet::{Machine, Nats};
 
+const ANSWERED: &str = "pricing-answer-1";
+
 #[tokio::test]
 #[ignore = "needs nats-server; it writes an archive if this version has none"]
 async fn freeze_the_formats_at_scale() {
@@ -17,8 +19,10 @@ async fn freeze_the_formats_at_scale() {
         return opens_and_resumes(&archive).await;
     }
     let (nats, latch) = (Nats::start().await, Latch::new());
-    let plan = Plan { script: script(), settings: "retention: forever\nlimits: {workers: 0}", ..Plan::default() };
+    let answering = script().task("answer", [Turn::submit(json!({"answer": "In the notes."}))]);
+    let plan = Plan { script: answering, settings: "retention: forever\nlimits: {workers: 0}", ..Plan::default() };
     let mut world = World::on(&nats, plan, "").await;
+    world.home.edit("vignes.yaml", "models: {", "models: {prices: {scripted: {input: 2, output: 10}}, ");
     let _worker = nats.worker(&world, "cellar", "--label gpu").await;
     let issues = open_issues(&world).await;
     let assign = async |index: usize| world.reviewer.assigns(&issues[index], &world.pinard).await.unwrap();
@@ -26,6 +30,8 @@ async fn freeze_the_formats_at_scale() {
 
     assign(0).await;
     world.approve_and_finish(&world.green_mr().await, &issues[0]).await;
+    world.owner.comments_on(&issues[0], "@pinard where are the prices explained?").await.unwrap();
+    world.run_shows(ANSWERED, "state", "completed").await;
     assign(1).await;
     world.run_shows(IN_REVIEW, "waiting_for", "approval").await;
 
@@ -59,12 +65,12 @@ async fn freeze_the_formats_at_scale() {
     world.kill().await;
 
     let mut commands = Map::new();
-    let runs = [MERGED, IN_REVIEW, UNFUNDED, ON_A_WORKER, AT_A_GATE].map(|run| format!("runs show {run}"));
+    let runs = [MERGED, ANSWERED, IN_REVIEW, UNFUNDED, ON_A_WORKER, AT_A_GATE].map(|run| format!("runs show {run}"));
     for command in ["events", "memory list", "memory search floats", "status"].map(String::from).into_iter().chain(runs)
     {
         commands.insert(command.clone(), show(&world, &command).await);
     }
-    commands["status"][0].as_object_mut().unwrap().remove("tokens_today");
+    commands["status"][0].as_object_mut().unwrap().retain(|key, _| !key.ends_with("_today"));
     let last_id = world.stranger.comments_on(&issues[0], "The end").await.unwrap().view().notes[0].id;
     world.home.write(SHOWN, &format!("{:#}", json!({"commands": commands, "capsules": capsules, "last_id": last_id})));
     let sim = world.project.git_dir();

@@ -115,9 +115,13 @@ async fn opens_and_resumes(archive: &str) {
     let mut tasks = world.model.tasks();
     tasks.sort();
     assert_eq!(tasks, ["address-review", "implement", "implement"], "no finished task may run again");
-    // The calls from before the upgrade have no model on record, and those since then have.
+    // The calls of 0.1.0 have no model on record, and all later ones have.
     let by_model = show(&world, &format!("runs show {IN_REVIEW}")).await[0]["by_model"].take();
-    assert_eq!((&by_model[0]["model"], &by_model[1]["model"]), (&Value::Null, &json!("scripted")));
+    let models: Value = by_model.as_array().unwrap().iter().map(|it| it["model"].clone()).collect();
+    assert_eq!(
+        models,
+        if archive.ends_with("/0.1.0.tar.gz") { json!([null, "scripted"]) } else { json!(["scripted"]) }
+    );
     let all = world.aoc(&["status", "--all", "--json"]).await.succeeds().json()["runs"].take();
     let run = all.as_array().unwrap().iter().find(|it| it["id"] == IN_REVIEW);
     assert_eq!(run.unwrap()["tokens"], crate::usage::tokens(&by_model));
