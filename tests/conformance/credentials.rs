@@ -63,13 +63,15 @@ pub async fn a_task_cannot_read_its_merge_requests_text_once_somebody_untrusted_
     let mr = team.mr_whose_ci(true).await.number;
     let route = route_of_the_mr(&team.routes(mr).1);
     let read = Turn::bash(&format!("aoc api {route}; aoc api {}", route.rsplit_once('/').unwrap().0));
+    let writing_back = Turn::call("update_mr", json!({"title": "[withheld], and more"}));
     let done = Turn::submit(json!({"summary": "Nothing to change", "replies": []}));
-    team.model.set_script(World::script().task("address-review", [read, done]));
+    team.model.set_script(World::script().task("address-review", [read, writing_back, done]));
     team.edits_mr(BOB, mr, "UNTRUSTED").await;
     team.comments_on_line(ALICE, mr, "NOTES.md", 1, "Look around").await;
 
-    let reading = async || team.model.conversations().pop()?.tool_results.into_iter().find(|it| it.contains("state"));
-    let reading = team.home.until("the reading", reading).await;
+    let results = async || <[String; 2]>::try_from(team.model.conversations().pop()?.tool_results).ok();
+    let [reading, writing] = team.home.until("the two results", results).await;
+    assert!(writing.contains("leave it to a person"), "{writing}");
     assert!(reading.matches("[withheld]").count() == 2 && !team.model_input().contains("UNTRUSTED"), "{reading}");
 }
 

@@ -40,7 +40,9 @@ async fn init_and_the_doctor_name_each_permission_that_each_kind_of_bot_lacks() 
         reports.push(findings(&home).await);
     }
     let elsewhere = format!("{init} --path other");
+    home.set("AOC_CONFIG", "another/vignes.yaml");
     reports.push(home.aoc(&elsewhere.split(' ').collect::<Vec<_>>()).await.succeeds().stderr);
+    home.variables.remove("AOC_CONFIG");
     assert_eq!(team.server.history().len(), before, "the doctor has changed something");
 
     let app = team.server.add_app("helper", &[("contents", Access::Read), ("issues", Access::Write)]).unwrap();

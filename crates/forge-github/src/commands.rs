@@ -48,9 +48,9 @@ pub(crate) fn escape(text: &str) -> String {
     });
     replace(&text, &SUSPECT, |found, is_code| {
         let command = found.name("known").or(found.name("anywhere")).or(found.name("slashed").filter(|_| !is_code))?;
-        // In prose, a mention that is still whole is meant: its account only has a name like a bot's.
+        // In prose, a mention that is still whole is meant, and with a longer name it is not that bot's.
         let is_in_a_word = text[..command.start()].ends_with(|c: char| c.is_ascii_alphanumeric());
-        if command.as_str().starts_with('@') && !is_code && !is_in_a_word {
+        if command.as_str().starts_with('@') && text[command.end()..].starts_with('-') && !is_code && !is_in_a_word {
             return None;
         }
         let (before, after) = found[0].split_at_checked(command.start() - found.get_match().start() + 1)?;
@@ -76,14 +76,14 @@ mod tests {
 
     /// With `|` for each break.
     fn posted(text: &str) -> String {
-        SafeText::body(&GitHubDialect, text, &["alice", "devin-k"], None).as_str().replace(super::BREAK, "|")
+        SafeText::body(&GitHubDialect, text, &["alice", "devin-k", "rustbot"], None).as_str().replace(super::BREAK, "|")
     }
 
     #[test]
     fn no_team_and_no_other_bot_is_called() {
         for expected in [
             "@alice, not @|alice/admins or @|acme/all or &#64;|bob or &commat;|bob",
-            "@devin-k, not @|devin-ai or x@|claude or @|&#97;cme/all or @|alice&#47;admins or @|alice\\/admins",
+            "@devin-k, not @|rustbot or @|devin-ai or x@|claude or @|&#97;cme/all or @|alice&#47;admins or @|alice\\/admins",
             "/|lgtm\n/|approve\n  /|whatever now\n> /|hold",
             "```\n/|lgtm\n/|retest\nb|ors r+\n```",
             "Say `@|dependabot merge`, or @|Claude",

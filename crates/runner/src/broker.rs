@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use pinard_forge::{Note, Requester, Scope, TaskApiError, TaskResult, TaskWrite, Written};
 use pinard_policy::{
     Unread,
-    background::{Extent, WITHHELD},
+    background::{Extent, WITHHELD, WITHHELD_TITLE},
     visible,
 };
 use pinard_types::{
@@ -189,7 +189,7 @@ impl Requester for Task<'_> {
     async fn mr_text(&self, iid: u64) -> TaskResult<[String; 2]> {
         Ok(match Box::pin(background::mr_without_hunks(self.step, iid, Extent::Whole)).await?.text() {
             Some(text) => [text.title.clone(), text.description.clone()],
-            None => ["[withheld]".into(), WITHHELD.into()],
+            None => [WITHHELD_TITLE.into(), WITHHELD.into()],
         })
     }
 }

@@ -14,7 +14,8 @@ const PATIENCE: Duration = Duration::from_secs(15);
 /// Without a token or a repository to ask about, it lists all that is needed.
 pub(super) async fn explain(forge: Provider, root: &Path, environment: &Environment) {
     let Some(permissions) = forge.permissions() else { return };
-    let environment = Environment { current_dir: root.to_owned(), ..environment.clone() };
+    let mut environment = Environment { current_dir: root.to_owned(), ..environment.clone() };
+    environment.variables.remove("AOC_CONFIG");
     match tokio::time::timeout(PATIENCE, Box::pin(examine(forge, &environment))).await {
         Ok(Some(Finding::Ok(_))) => {}
         Ok(Some(Finding::Warning(lack) | Finding::Failed(lack))) => output::warn(lack),

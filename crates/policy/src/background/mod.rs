@@ -23,7 +23,8 @@ const ISSUE_TEXT: usize = 20_000;
 const ISSUE_COMMENTS: usize = 16_000;
 const MR_TEXT: usize = 8_000;
 const MR_THREADS: usize = 60_000;
-/// What stands in the place of a merge request's text.
+/// What stands in the place of a merge request's title, and of its description.
+pub const WITHHELD_TITLE: &str = "[withheld]";
 pub const WITHHELD: &str = "Its title and description are withheld, since someone without a trusted role has written or \
                             edited them, or they have changed since the request.";
 

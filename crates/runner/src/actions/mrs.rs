@@ -1,7 +1,13 @@
 //! The actions on the run's merge request.
 
 use pinard_forge::{ErrorKind, Pipeline, PipelineStatus};
-use pinard_policy::{Effect, MrUpdate, MrWatch, NewMr, Run, Write, description, run::BranchChange, texts};
+use pinard_policy::{
+    Effect, MrUpdate, MrWatch, NewMr, Run, Write,
+    background::{WITHHELD, WITHHELD_TITLE},
+    description,
+    run::BranchChange,
+    texts,
+};
 use pinard_types::{
     ItemRef,
     action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried, UpdateMr},
@@ -74,6 +80,9 @@ impl Call<'_> {
         let [title, words] = [title, words].map(|text| text.filter(|text| !text.trim().is_empty()));
         if title.is_none() && words.is_none() {
             return Err(Error::invalid("update_mr needs a title, a description, or both"));
+        }
+        if [&title, &words].into_iter().flatten().any(|text| text.contains(WITHHELD_TITLE) || text.contains(WITHHELD)) {
+            return Err(Error::refused("that text only stands for one that is withheld; leave it to a person"));
         }
         if self.confidential_issue().await?.is_some() {
             return Err(Error::refused("the issue is confidential, so its merge request keeps its neutral words"));
