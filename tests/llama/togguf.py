@@ -10,7 +10,7 @@ from typing import Any
 
 import gguf
 import numpy as np
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
 
 Tensor = NDArray[np.float32]
@@ -73,8 +73,15 @@ def add_tensors(writer: gguf.GGUFWriter, config: dict[str, Any], safetensors: by
             writer.add_tensor(new_name, gguf.quants.quantize(tensor, q8), raw_dtype=q8)
 
 
+def download(model: str, folder: Path) -> None:
+    """Asks for each file by name, since a mirror may serve a model's files and no list of them."""
+    for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors"):
+        hf_hub_download(model, name, local_dir=folder, token=False)
+
+
 def main(model: str, sha256: str, out: str) -> None:
-    folder = Path(snapshot_download(model, allow_patterns=["*.json", "model.safetensors"], token=False))
+    folder = Path(out).with_name("download")
+    download(model, folder)
     safetensors = (folder / "model.safetensors").read_bytes()
     if hashlib.sha256(safetensors).hexdigest() != sha256:
         sys.exit(f"the weights of {model} have changed; try the tests with them, and pin them in scripts/model-server")
