@@ -9,7 +9,10 @@ use pinard_types::{
 };
 
 use super::Context;
-use crate::{failure::Outcome, link, output};
+use crate::{
+    failure::{Failure, Outcome},
+    link, output,
+};
 
 /// How many ended runs the table shows without `--all`.
 const RECENT: usize = 5;
@@ -113,9 +116,15 @@ impl Args {
 async fn read(vignoble: &Vignoble, environment: &Environment, whole: bool) -> Outcome<(Status, usize)> {
     let recent = GetOverview { take: RECENT, ..GetOverview::default() };
     let only = |status| Overview { status, ..Overview::default() };
-    let Overview { mut status, ended, matching, .. } = match (link::daemon(vignoble).await?, whole) {
-        (Some(daemon), true) => only(daemon.status().await?),
-        (Some(_), false) => link::act_in(vignoble, Action::GetOverview(recent)).await?,
+    let answer = match (link::daemon(vignoble).await?, whole) {
+        (Some(daemon), true) => Some(daemon.status().await.map(only).map_err(Failure::from)),
+        (Some(_), false) => Some(link::act_in(vignoble, Action::GetOverview(recent.clone())).await),
+        (None, _) => None,
+    };
+    // The daemon may end while it is asked. A killed one even keeps its lock while a child of it is still starting.
+    let answer = answer.filter(|answer| answer.is_ok() || pinard_daemon::is_running(vignoble));
+    let Overview { mut status, ended, matching, .. } = match (answer, whole) {
+        (Some(answer), _) => answer?,
         (None, true) => only(Offline::open(vignoble)?.status()?),
         (None, false) => Offline::open(vignoble)?.overview(&recent)?,
     };

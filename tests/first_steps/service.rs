@@ -100,3 +100,26 @@ async fn a_full_log_is_rotated_and_the_oldest_one_goes() {
     assert_eq!(fs::metadata(world.home.path("logs/daemon.log.1")).unwrap().len(), 10 << 20);
     assert!(world.home.read("logs/daemon.log").contains("watching 1 vigne"));
 }
+
+#[tokio::test]
+async fn the_status_comes_from_the_database_if_the_daemon_ends_while_it_is_asked() {
+    let world = World::not_started(Plan::default()).await;
+    let _daemon = Background(&world.home);
+    daemon(&world, "start").await;
+    let mut address: Value = serde_json::from_str(&world.home.read(".state/control.json")).unwrap();
+    daemon(&world, "stop").await;
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    address["url"] = format!("http://{}", listener.local_addr().unwrap()).into();
+    world.home.write(".state/control.json", &address.to_string());
+
+    for args in [&["status"][..], &["status", "--json"]] {
+        let lock = fs::File::open(world.home.path(".state/daemon.lock")).unwrap();
+        lock.lock().unwrap();
+        let end = async {
+            let _unanswered = listener.accept().await.unwrap();
+            lock.unlock().unwrap();
+        };
+        let (ran, ()) = tokio::join!(world.aoc(args), end);
+        assert_eq!(ran.succeeds().stdout, world.aoc(args).await.succeeds().stdout);
+    }
+}
