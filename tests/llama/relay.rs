@@ -79,7 +79,7 @@ fn forcing(mut request: Value, tool: &str, args: &Value) -> Value {
     request["tool_choice"] = "required".into();
     // The grammar allows a call again and again, whatever `parallel_tool_calls` says.
     request["stop"] = json!(["</tool_call>"]);
-    // It holds only after the whole of the template's opening, of which the line break is a part.
+    // The grammar holds only after the whole of the template's opening, of which the line break is a part.
     request["messages"].as_array_mut().unwrap().push(json!({"role": "assistant", "content": "<tool_call>\n"}));
     request
 }
