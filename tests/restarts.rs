@@ -53,6 +53,40 @@ async fn a_step_in_which_the_daemon_dies_three_times_waits_for_a_person_across_f
 }
 
 #[tokio::test]
+async fn a_merge_request_that_is_opened_after_its_step_was_given_up_is_the_runs() {
+    let mut world = World::not_started(Plan::default()).await;
+    let opening = world.gitlab.on("POST", "/projects/*/merge_requests").times(3).hang_before();
+    world.owners_issue().await;
+    for attempt in 1..=3 {
+        world.start().await;
+        attempt_reaches(&world, &opening, attempt).await;
+        world.kill().await;
+    }
+    world.start().await;
+    world.run_shows(RUN, "waiting_for", "(Open the merge request) was broken off 3 times").await;
+    let mr = world.until("the merge request", async || world.project.merge_requests().pop()).await;
+    world.owner.comments_on(&mr, "@pinard stop").await.unwrap();
+    let has_stopped = async || world.home.polling().await?.runs.iter().all(|run| run.gate.is_none()).then_some(());
+    world.until("the run to stop", has_stopped).await;
+}
+
+#[tokio::test]
+async fn a_mention_on_a_merge_request_whose_opening_is_unanswered_goes_to_its_run() {
+    let script = World::script().task("address-review", [Turn::submit(json!({"replies": []}))]);
+    let mut world = World::not_started(Plan { script, ..Plan::default() }).await;
+    let opening = world.gitlab.on("POST", "/projects/*/merge_requests").hang_after();
+    world.owners_issue().await;
+    world.start().await;
+    world.reaches(&opening).await;
+    world.owner.comments_on(&world.project.merge_requests()[0], "@pinard why this way?").await.unwrap();
+    world.polls(3).await;
+    opening.release();
+    world.until("a third task", async || (world.model.tasks().len() > 2).then_some(())).await;
+    world.polls(2).await;
+    assert_eq!(world.model.tasks(), ["analyze-work", "implement", "address-review"]);
+}
+
+#[tokio::test]
 async fn stops_of_the_daemon_and_interrupts_spend_no_attempts() {
     let latch = Latch::new();
     let mut world = working([Turn::bash("true"), Turn::submit(json!({})).held_by(&latch)]).await;

@@ -33,7 +33,7 @@ mod step;
 mod supervisor;
 mod tasks;
 
-pub use actions::track;
+pub use actions::{track, watch_within};
 pub use context::{Context, Notice, Secret, live, no_such_run};
 pub use error::{Error, Result};
 pub use groups::{Coverage, knowing, projects_of};

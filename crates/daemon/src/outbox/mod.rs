@@ -13,9 +13,9 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use pinard_forge::ErrorKind;
 use pinard_policy::{Run, Write};
-use pinard_runner::{Context, Error, Notice, Result};
-use pinard_store::OutboxEntry;
-use pinard_types::Backoff;
+use pinard_runner::{Context, Error, Notice, Result, watch_within};
+use pinard_store::{OutboxEntry, Receipt, Transaction};
+use pinard_types::{Backoff, action::MrLink};
 use tokio::sync::{Semaphore, mpsc};
 
 use crate::poll::TURN;
@@ -152,8 +152,20 @@ async fn try_to_send(context: &Context, entry: &OutboxEntry, is_in_doubt: bool) 
     }
     context.change(|state| {
         state.mark_tried(&entry.key, Some(now))?;
+        // The step that asked for it may be waiting at a gate, or never run again.
+        if let (Write::OpenMr(_), Ok(Receipt { id: Some(iid), url })) = (&entry.write, &outcome)
+            && let Some(run) = run_of(state, entry)?
+        {
+            watch_within(state, &run, &MrLink { iid: *iid, url: url.clone() }, now)?;
+        }
         state.settle(entry, outcome)
     })
+}
+
+/// A run's keys begin with its id.
+fn run_of(state: &Transaction, entry: &OutboxEntry) -> pinard_store::Result<Option<Run>> {
+    let Some(Ok(id)) = entry.key.split(['/', '!']).next().map(str::parse) else { return Ok(None) };
+    state.run(&id)
 }
 
 /// Whether the forge has not looked at a write that can double, and may take it later. Words wait for a token that may

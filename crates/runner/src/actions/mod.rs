@@ -13,7 +13,7 @@ mod requests;
 mod review;
 mod worktree;
 
-pub use mrs::track;
+pub use mrs::{track, watch_within};
 use pinard_policy::{Effect, Intent, People, Run, Write, description, run::Input};
 use pinard_store::Receipt;
 use pinard_types::{

@@ -1,5 +1,6 @@
 //! The actions on the run's merge request.
 
+use jiff::Timestamp;
 use pinard_forge::{ErrorKind, Pipeline, PipelineStatus};
 use pinard_policy::{
     Effect, MrUpdate, MrWatch, NewMr, Run, Write,
@@ -8,6 +9,7 @@ use pinard_policy::{
     run::BranchChange,
     texts,
 };
+use pinard_store::Transaction;
 use pinard_types::{
     ItemRef,
     action::{MrLink, MrOpened, OpenMr, PushStatus, Replied, Reply, Retried, UpdateMr},
@@ -187,11 +189,13 @@ pub async fn track(context: &Context, run: &Run, iid: Option<u64>) -> Result<MrL
 }
 
 fn watch(context: &Context, run: &Run, iid: u64, url: String) -> Result<MrLink> {
-    context.change(|state| {
-        let is_new = !state.set_aside(run.id(), iid, false)?;
-        state.apply(
-            is_new.then(|| Effect::WatchMr(MrWatch::new(run, iid, url.clone()).opened(context.clock.now()).into())),
-        )
-    })?;
-    Ok(MrLink { iid, url })
+    let link = MrLink { iid, url };
+    context.change(|state| watch_within(state, run, &link, context.clock.now()))?;
+    Ok(link)
+}
+
+/// Records the merge request as the run's.
+pub fn watch_within(state: &mut Transaction, run: &Run, mr: &MrLink, now: Timestamp) -> pinard_store::Result<()> {
+    let is_new = !state.set_aside(run.id(), mr.iid, false)?;
+    state.apply(is_new.then(|| Effect::WatchMr(MrWatch::new(run, mr.iid, mr.url.clone()).opened(now).into())))
 }

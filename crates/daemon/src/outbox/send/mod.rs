@@ -10,7 +10,7 @@ use pinard_runner::{Context, Error, Result, Session};
 use pinard_store::{OutboxEntry, Receipt};
 use pinard_types::{BranchName, ItemRef};
 
-use crate::outbox::assign;
+use crate::outbox::{assign, run_of};
 
 struct Sending<'a> {
     context: &'a Context,
@@ -33,7 +33,7 @@ pub(super) async fn send(context: &Context, entry: &OutboxEntry, may_be_sent: bo
         entry,
         may_be_sent,
         marker: Marker::new(&digest(&entry.key)),
-        requester: requester_of(context, entry)?,
+        requester: context.store.read(|state| run_of(state, entry))?.and_then(|run| run.requester().map(Into::into)),
     };
     match &entry.write {
         Write::Note { on, body } => sending.note(*on, body).await,
@@ -57,12 +57,6 @@ pub(super) async fn send(context: &Context, entry: &OutboxEntry, may_be_sent: bo
         Write::LeaveTrain { mr } => Ok(sending.api.leave_train(*mr).await.map(|()| made(*mr))?),
         Write::RunPipeline { mr } => Ok(sending.api.run_pipeline(*mr).await.map(made)?),
     }
-}
-
-/// A run's keys begin with its id.
-fn requester_of(context: &Context, entry: &OutboxEntry) -> Result<Option<String>> {
-    let Some(Ok(id)) = entry.key.split(['/', '!']).next().map(str::parse) else { return Ok(None) };
-    Ok(context.store.read(|state| state.run(&id))?.and_then(|run| run.requester().map(Into::into)))
 }
 
 fn made(id: u64) -> Receipt {

@@ -3,9 +3,9 @@
 mod start;
 
 use jiff::Timestamp;
-use pinard_forge::{Edit, EditHistory, MrState, Roles};
+use pinard_forge::{Edit, EditHistory, MergeRequest, MrState, Roles};
 use pinard_policy::{
-    Conversation, Gates, IssueWatch, MrWatch, Run, request,
+    Conversation, Gates, IssueWatch, MrWatch, Run, Write, request,
     request::{Context, Item, Observation},
 };
 use pinard_runner::{Error, Repository, Result, Runner, recovery};
@@ -60,6 +60,12 @@ pub(super) async fn read(
     item: Item,
     since: Timestamp,
 ) -> Result<()> {
+    // Until the outbox has its answer, a run's own would pass for a person's. The conversation stays due.
+    if let Item::Mr(mr) = &item
+        && is_being_opened(runner, repository, mr)?
+    {
+        return Ok(());
+    }
     let mut known = Known::read(runner, &conversation)?;
     let mut observed = observe(repository, &conversation, item, known.context(runner, repository, since)).await?;
     let traces = recovery::traces(runner, repository, observed.notes(), conversation.last_note())?;
@@ -92,6 +98,12 @@ pub(super) async fn read(
         conversation = decision.conversation().clone();
         runner.commit(decision.into_effects())?;
     }
+}
+
+fn is_being_opened(runner: &Runner, repository: &Repository, mr: &MergeRequest) -> Result<bool> {
+    let opens_it = |write: &Write| matches!(write, Write::OpenMr(new) if *new.source == *mr.source_branch);
+    let pending = runner.store.read(|state| state.pending_entries())?;
+    Ok(pending.iter().any(|entry| entry.vigne == repository.vigne.name && opens_it(&entry.write)))
 }
 
 async fn observe(
