@@ -17,6 +17,8 @@ use crate::{
 const POLL: Duration = Duration::from_secs(30);
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
 const LOOK: Duration = Duration::from_millis(500);
+/// One restart's CPU time varies by more than the room that its target leaves, so the median one counts.
+const RESTARTS: usize = 3;
 
 /// What one size of world costs.
 pub struct Costs {
@@ -47,17 +49,17 @@ pub struct Idle {
 
 /// Starts a daemon on the runs that the last one left, and leaves it running.
 pub async fn restart_and_idle(world: &World, polls: usize) -> Result<(Costs, Daemon)> {
-    // It is the newest issue of the last vigne, so no order of reading favours it.
-    let last = (0..world.projects.len()).max_by_key(usize::to_string).unwrap_or_default();
-    let issue = world.assign_issue(&world.projects[last]).await?;
-    let mut daemon = Daemon::start(world)?;
-    let restart = restart(world, &mut daemon).await?;
+    let (first, mut daemon) = restart(world).await?;
+    let mut restarts = vec![first];
+    while restarts.len() < RESTARTS {
+        daemon.stop().await?;
+        let another;
+        (another, daemon) = restart(world).await?;
+        restarts.push(another);
+    }
+    restarts.sort_by_key(|restart| restart.cpu);
+    let restart = restarts.swap_remove(RESTARTS / 2);
 
-    // A merge request is read once more after its run's journal was checked.
-    world.owner.closes(&issue).await?;
-    let now = Some(Timestamp::now());
-    let is_calm = |status: Status| status.polled_at > now && live(&status).count() == world.runs;
-    daemon.until("the second poll", LOOK, |_, status| is_calm(status).then_some(())).await?;
     let idle = idle(world, &daemon, polls).await?;
     let status = status(world).await?;
 
@@ -69,14 +71,26 @@ pub async fn restart_and_idle(world: &World, polls: usize) -> Result<(Costs, Dae
     Ok((Costs { runs: world.runs, restart, idle, status, peak_megabytes }, daemon))
 }
 
-async fn restart(world: &World, daemon: &mut Daemon) -> Result<Restart> {
+/// Leaves the daemon running, after its second poll.
+async fn restart(world: &World) -> Result<(Restart, Daemon)> {
+    // It is the newest issue of the last vigne, so no order of reading favours it.
+    let last = (0..world.projects.len()).max_by_key(usize::to_string).unwrap_or_default();
+    let issue = world.assign_issue(&world.projects[last]).await?;
+    let mut daemon = Daemon::start(world)?;
     let has_new_run = |daemon: &Daemon, status| (live(&status).count() > world.runs).then(|| daemon.started.elapsed());
     let ready = daemon.until("the new issue's run", BETWEEN_LOOKS, has_new_run).await?;
     // Asking for a longer status for a longer time would itself cost the daemon more than linearly.
     daemon.until_it_logs("checked the journals", BETWEEN_LOOKS).await?;
     let polled = |daemon: &Daemon, status: Status| status.polled_at.map(|_| daemon.started.elapsed());
     let caught_up = daemon.until("the first poll", LOOK, polled).await?;
-    Ok(Restart { ready, caught_up, cpu: daemon.process.cpu()? })
+    let restart = Restart { ready, caught_up, cpu: daemon.process.cpu()? };
+
+    // A merge request is read once more after its run's journal was checked.
+    world.owner.closes(&issue).await?;
+    let now = Some(Timestamp::now());
+    let is_calm = |status: Status| status.polled_at > now && live(&status).count() == world.runs;
+    daemon.until("the second poll", LOOK, |_, status| is_calm(status).then_some(())).await?;
+    Ok((restart, daemon))
 }
 
 async fn idle(world: &World, Daemon { process, .. }: &Daemon, polls: usize) -> Result<Idle> {
