@@ -112,7 +112,8 @@ impl Home {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        self.program(env!("CARGO_BIN_EXE_aoc"), args)
+        // The release check plays the long stories on the binary that it has installed.
+        self.program(&std::env::var("STORIES_AOC").unwrap_or(env!("CARGO_BIN_EXE_aoc").into()), args)
     }
 
     pub async fn aoc(&self, args: &[&str]) -> Ran {
