@@ -153,8 +153,8 @@ async fn try_to_send(context: &Context, entry: &OutboxEntry, is_in_doubt: bool) 
     context.change(|state| {
         state.mark_tried(&entry.key, Some(now))?;
         // The step that asked for it may be waiting at a gate, or never run again.
-        if let (Write::OpenMr(_), Ok(Receipt { id: Some(iid), url })) = (&entry.write, &outcome)
-            && let Some(run) = run_of(state, entry)?
+        if let (Write::OpenMr(mr), Ok(Receipt { id: Some(iid), url })) = (&entry.write, &outcome)
+            && let Some(run) = run_of(state, entry)?.filter(|run| *run.branch() == mr.source)
         {
             watch_within(state, &run, &MrLink { iid: *iid, url: url.clone() }, now)?;
         }

@@ -153,6 +153,9 @@ impl Poller {
             repository.refresh().await?;
             return end(conversation);
         };
+        if requests::is_being_opened(runner, repository, &item)? {
+            return Ok(());
+        }
         let has_changed = last.is_none_or(|(_, known)| known != fingerprint);
         if conversation.is_due() || has_changed || look == Look::Whole {
             Box::pin(requests::read(runner, repository, conversation, item, since)).await?;

@@ -60,12 +60,6 @@ pub(super) async fn read(
     item: Item,
     since: Timestamp,
 ) -> Result<()> {
-    // Until the outbox has its answer, a run's own would pass for a person's. The conversation stays due.
-    if let Item::Mr(mr) = &item
-        && is_being_opened(runner, repository, mr)?
-    {
-        return Ok(());
-    }
     let mut known = Known::read(runner, &conversation)?;
     let mut observed = observe(repository, &conversation, item, known.context(runner, repository, since)).await?;
     let traces = recovery::traces(runner, repository, observed.notes(), conversation.last_note())?;
@@ -100,7 +94,9 @@ pub(super) async fn read(
     }
 }
 
-fn is_being_opened(runner: &Runner, repository: &Repository, mr: &MergeRequest) -> Result<bool> {
+/// Until the outbox has its answer, a run's own merge request would pass for a person's.
+pub(super) fn is_being_opened(runner: &Runner, repository: &Repository, item: &Item) -> Result<bool> {
+    let Item::Mr(mr @ MergeRequest { is_from_fork: false, .. }) = item else { return Ok(false) };
     let opens_it = |write: &Write| matches!(write, Write::OpenMr(new) if *new.source == *mr.source_branch);
     let pending = runner.store.read(|state| state.pending_entries())?;
     Ok(pending.iter().any(|entry| entry.vigne == repository.vigne.name && opens_it(&entry.write)))
