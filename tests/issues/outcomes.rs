@@ -72,8 +72,13 @@ async fn tests_that_stay_red_get_three_fixes_and_then_a_gate_that_an_approver_an
     let world = World::with(Plan { script, ..Plan::default() }).await;
     let issue = world.owners_issue().await;
     world.run_shows(RUN, "waiting_for", "still fail").await;
-    world.reviewer.comments_on(&issue, "@pinard answer Abort").await.unwrap();
-    world.owner.comments_on(&issue, "@pinard answer perhaps").await.unwrap();
+    // The status shows the gate before its question is posted.
+    world.settle().await;
+    let answers = async {
+        world.reviewer.comments_on(&issue, "@pinard answer Abort").await.unwrap();
+        world.owner.comments_on(&issue, "@pinard answer perhaps").await.unwrap();
+    };
+    world.between_polls(answers).await;
     world.settle().await;
     assert_eq!(world.model.tasks()[2..], ["fix-tests"; 3]);
     assert!(world.model.conversations()[4].prompt.contains("the cork is stuck"));
