@@ -50,15 +50,17 @@ pub struct Idle {
 /// Starts a daemon on the runs that the last one left, and leaves it running.
 pub async fn restart_and_idle(world: &World, polls: usize) -> Result<(Costs, Daemon)> {
     let (first, mut daemon) = restart(world).await?;
-    let mut restarts = vec![first];
+    let (mut restarts, mut peak) = (vec![first], 0.0);
     while restarts.len() < RESTARTS {
+        peak = daemon.process.megabytes("VmHWM")?.max(peak);
         daemon.stop().await?;
         let another;
         (another, daemon) = restart(world).await?;
         restarts.push(another);
     }
     restarts.sort_by_key(|restart| restart.cpu);
-    let restart = restarts.swap_remove(RESTARTS / 2);
+    let ready = restarts.iter().map(|restart| restart.ready).max().unwrap_or_default();
+    let restart = Restart { ready, ..restarts.swap_remove(RESTARTS / 2) };
 
     let idle = idle(world, &daemon, polls).await?;
     let status = status(world).await?;
@@ -67,7 +69,7 @@ pub async fn restart_and_idle(world: &World, polls: usize) -> Result<(Costs, Dae
     if tended(&after) != world.runs || !after.problems.is_empty() {
         return Err(format!("{} of {} runs still wait: {:?}", tended(&after), world.runs, after.problems).into());
     }
-    let peak_megabytes = daemon.process.megabytes("VmHWM")?;
+    let peak_megabytes = daemon.process.megabytes("VmHWM")?.max(peak);
     Ok((Costs { runs: world.runs, restart, idle, status, peak_megabytes }, daemon))
 }
 

@@ -112,7 +112,7 @@ impl Home {
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        // The release check plays the long stories on the binary that it has installed.
+        // The release check plays the stories on the binary that it has installed.
         self.program(&std::env::var("STORIES_AOC").unwrap_or(env!("CARGO_BIN_EXE_aoc").into()), args)
     }
 
