@@ -124,8 +124,10 @@ fn inherited_keys<'a>(context: &Context, pending: impl Iterator<Item = &'a Outbo
 /// Whether any state would have made it under the same key: of what the forge shows, or at a schedule's time.
 fn may_be_a_lost_states(context: &Context, entry: &OutboxEntry) -> bool {
     let is_a_note = matches!(entry.write, Write::Note { .. } | Write::Respond { .. });
-    let Some((id, _)) = entry.key.split_once("/step/") else { return is_a_note };
-    let run = || context.store.read(|state| id.parse().map_or(Ok(None), |id| state.run(&id))).ok().flatten();
+    if !entry.key.contains("/step/") {
+        return is_a_note;
+    }
+    let run = || context.store.read(|state| run_of(state, entry)).ok().flatten();
     (is_a_note || matches!(entry.write, Write::CreateIssue { .. }))
         && run().is_some_and(|run| run.issue().is_none() && run.request().is_none())
 }
