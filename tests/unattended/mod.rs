@@ -6,6 +6,7 @@ mod groups;
 mod lfs;
 mod neighbours;
 mod recovery;
+mod restored_outbox;
 #[cfg(target_os = "linux")]
 mod rootfs;
 mod signing;
@@ -29,6 +30,11 @@ export async function process(inputs, ctx) {
   await ctx.task(step, { kind: 'shell', shell: { command: `echo work >${inputs.runId}.txt` } });
   await ctx.task(step, { kind: 'action', action: { name: 'open_mr', args: { title: 'Work' } } });
 }";
+
+fn asks_before_opening() -> String {
+    let opens = "  await ctx.task(step, { kind: 'action'";
+    OPEN.replace(opens, &format!("  await ctx.breakpoint({{ question: 'Go on?' }});\n{opens}"))
+}
 
 /// A model that answers each thread of a review, after these turns.
 fn answering(turns: impl IntoIterator<Item = Turn>) -> Script {

@@ -7,7 +7,7 @@ use pinard_sim::{
 use pinard_types::ItemRef;
 use serde_json::json;
 
-use super::{answering, is_answered, next_mr, opening};
+use super::{answering, asks_before_opening, is_answered, next_mr, opening};
 use crate::world::{
     Plan, Team, World,
     forge::{ALICE, BOB, TestForge},
@@ -162,35 +162,6 @@ async fn with_no_state_a_stopped_run_stays_stopped_and_people_are_asked_about_a_
 }
 
 #[tokio::test]
-async fn a_run_that_was_stopped_after_the_backup_stays_stopped_though_its_status_note_was_yet_to_be_edited() {
-    let mut world = opening(Plan::default()).await;
-    world.is_audited = false;
-    world.home.write("vignes/pricing/processes/open.js", &asks_before_opening());
-    world.start().await;
-    let issue = world.owners_issue().await;
-    world.run_shows("pricing-open-1", "waiting_for", "Go on?").await;
-    world.settle().await;
-    let edit = world.gitlab.on("PUT", "**/notes/*").hang_before();
-    let opening = world.gitlab.on("POST", "**/git-receive-pack").always().hang_before();
-    world.aoc(&["answer", "pricing-open-1", "Approve"]).await.succeeds();
-    world.reaches(&edit).await;
-    world.aoc(&["backup", "../saved"]).await.succeeds();
-    edit.release();
-    world.aoc(&["stop", "pricing-open-1"]).await.succeeds();
-    world.run_shows("pricing-open-1", "state", "stopped").await;
-    world.settle().await;
-    world.kill().await;
-    let said = || issue.view().comments().iter().map(|it| it.body.clone()).collect::<Vec<_>>();
-    let before = (said(), opening.arrivals());
-
-    world.aoc(&["restore", "../saved"]).await.succeeds();
-    world.start().await;
-    world.run_shows("pricing-open-1", "ending", "the forge has later work").await;
-    world.settle().await;
-    assert_eq!((said(), opening.arrivals()), before);
-}
-
-#[tokio::test]
 async fn with_no_state_a_run_with_no_issue_files_no_second_issue_and_its_merge_request_can_be_continued() {
     let mut world = opening(Plan { script: answering([]), ..Plan::default() }).await;
     world.is_audited = false;
@@ -217,9 +188,4 @@ async fn with_no_state_a_run_with_no_issue_files_no_second_issue_and_its_merge_r
     world.until("the run that goes on", is_tended).await;
     world.reviewer.comments_on(&mr, "Why?").await.unwrap();
     is_answered(&world, &mr).await;
-}
-
-fn asks_before_opening() -> String {
-    let opens = "  await ctx.task(step, { kind: 'action'";
-    super::OPEN.replace(opens, &format!("  await ctx.breakpoint({{ question: 'Go on?' }});\n{opens}"))
 }

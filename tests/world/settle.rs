@@ -40,6 +40,12 @@ impl World {
         }
     }
 
+    /// Waits until every queued write is sent or given up.
+    pub async fn outbox_empties(&self) {
+        let is_empty = || !self.store().prepare("SELECT 1 FROM outbox WHERE pending").unwrap().exists([]).unwrap();
+        self.until("the outbox to empty", async || is_empty().then_some(())).await;
+    }
+
     /// Waits until the daemon has begun and finished `count` more polls.
     pub async fn polls(&self, count: usize) {
         for _ in 0..count {

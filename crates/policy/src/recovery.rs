@@ -6,7 +6,7 @@
 use jiff::{SignedDuration, Timestamp};
 use pinard_forge::{Marker, Note};
 
-use crate::{People, Run};
+use crate::{IssueWatch, People, Run};
 
 /// How long after its sender's end a write may still land.
 const LATE_WRITE: SignedDuration = SignedDuration::from_secs(5);
@@ -69,8 +69,18 @@ impl Traces {
         self.unknown_note.is_some() || self.has_a_later_status(run, dealt_with)
     }
 
-    /// The same by the status note alone, for an issue's newest run, live or not.
-    pub fn has_a_later_status(&self, run: &Run, dealt_with: Option<&str>) -> bool {
+    /// Whether a lost state has overtaken the writes that are queued for a run of the issue, live or not. It holds
+    /// before, while and after that is noticed, since a write can be under way at any of these times.
+    pub fn outdate_writes_of(&self, run: &Run, watch: Option<&IssueWatch>) -> bool {
+        let dealt_with = watch.and_then(IssueWatch::lost_id);
+        if run.is_live() {
+            return self.are_ahead_of(run, dealt_with);
+        }
+        let overtaken = watch.and_then(|watch| watch.lost.as_ref()?.follows.as_ref());
+        run.is_superseded() || overtaken == Some(&run.id) || self.has_a_later_status(run, dealt_with)
+    }
+
+    fn has_a_later_status(&self, run: &Run, dealt_with: Option<&str>) -> bool {
         let status =
             self.status.as_ref().filter(|it| run.assigned_issue().is_some() && Some(it.run.as_str()) != dealt_with);
         status.is_some_and(|it| self.has_unknown_run || (it.has_ended && run.is_live() && it.run == run.id.as_str()))
@@ -88,8 +98,9 @@ impl Traces {
 mod tests {
     use super::*;
     use crate::{
-        Ending, Phase,
-        examples::{comment, people, run, watch},
+        Effect, Ending, Phase,
+        examples::{at, comment, issue, people, run, watch},
+        issue::{Context, Observation, decide},
         texts,
     };
 
@@ -104,6 +115,47 @@ mod tests {
             let started = |seconds| Some(read.updated_at + SignedDuration::from_secs(seconds));
             assert_eq!([-60, 0, 60].map(|it| read.may_be_from_before(started(it))), [false, true, true]);
             run.phase = Phase::Reaped(Ending::Breaker);
+        }
+    }
+
+    fn status_of(run: &str, has_ended: bool, has_unknown_run: bool) -> Traces {
+        let status = StatusNote { id: 7, run: run.into(), has_ended, mr: None, updated_at: at(0) };
+        Traces { status: Some(status), has_unknown_run, unknown_note: None }
+    }
+
+    /// The issue's watch once a poll has seen `traces`.
+    fn noticing(traces: &Traces, run: &Run) -> IssueWatch {
+        let observed = Observation { issue: issue("alice"), traces: traces.clone(), ..Observation::default() };
+        let (vigne, people) = (&run.vigne, &people());
+        let context = Context { vigne, repo: &run.repo, people, parcelles: &[], run: Some(run), now: at(0) };
+        let Effect::WatchIssue(watch) = decide(None, &observed, context).into_effects().remove(0) else { panic!() };
+        watch
+    }
+
+    #[test]
+    fn the_writes_of_a_run_that_a_lost_state_has_ended_are_outdated_before_and_after_that_is_noticed() {
+        let mut run = run();
+        let [at_work, ended] = [false, true].map(|has_ended| status_of(run.id.as_str(), has_ended, false));
+        assert!(!at_work.outdate_writes_of(&run, None));
+        assert!(Traces { unknown_note: Some(8), ..at_work }.outdate_writes_of(&run, None));
+        for phase in [Phase::Live, Phase::Reaping(Ending::Superseded), Phase::Reaped(Ending::Superseded)] {
+            run.phase = phase;
+            assert!(ended.outdate_writes_of(&run, None));
+            assert!(ended.outdate_writes_of(&run, Some(&noticing(&ended, &run))));
+        }
+        run.phase = Phase::Reaped(Ending::Breaker);
+        assert!(!ended.outdate_writes_of(&run, Some(&noticing(&ended, &run))));
+    }
+
+    #[test]
+    fn a_lost_run_outdates_the_writes_of_the_run_before_it_and_not_of_the_one_after() {
+        let (mut before, mut after, traces) = (run(), run(), status_of("lost", true, true));
+        (before.phase, after.id) = (Phase::Reaped(Ending::Breaker), "after".parse().unwrap());
+        let watch = noticing(&traces, &before);
+        assert!(traces.outdate_writes_of(&before, None) && traces.outdate_writes_of(&before, Some(&watch)));
+        for phase in [Phase::Live, Phase::Reaped(Ending::Breaker)] {
+            after.phase = phase;
+            assert!(!traces.outdate_writes_of(&after, Some(&watch)));
         }
     }
 }

@@ -7,9 +7,12 @@ use pinard_policy::{
     Effect, Ending, IssueWatch, Run, digest,
     recovery::{StatusNote, Traces, marked_notes},
 };
-use pinard_types::{ItemRef, TaskError};
+use pinard_types::{ItemRef, RunId, TaskError};
 
 use crate::{Context, Repository, Result, step::Step};
+
+/// The reason for giving up a write that a lost state has overtaken.
+pub const OUTDATED: &str = "the forge is ahead of it";
 
 /// What a lost state has left among an item's `notes`. Those up to the id `after` have been read before.
 pub fn traces<'a>(
@@ -31,12 +34,20 @@ pub fn traces<'a>(
     Ok(Traces { status, has_unknown_run, unknown_note })
 }
 
-/// Whether the issue's status note is a lost state's that has not been noticed yet.
-pub async fn has_a_later_status(context: &Context, repository: &Repository, iid: u64) -> Result<bool> {
+/// Whether a lost state has overtaken the writes that are queued for that run of the issue, or else for its newest.
+pub async fn has_outdated_writes(
+    context: &Context,
+    repository: &Repository,
+    iid: u64,
+    run: Option<&RunId>,
+) -> Result<bool> {
     let (vigne, notes) = (&repository.vigne.name, repository.api().await?.notes(ItemRef::Issue(iid)).await?);
-    let (watch, run) = context.store.read(|state| Ok((state.issue(vigne, iid)?, state.run_of_issue(vigne, iid)?)))?;
+    // The records are read after the notes, so that what this state has written there is known.
+    let (watch, run) = context.store.read(|state| {
+        Ok((state.issue(vigne, iid)?, run.map_or_else(|| state.run_of_issue(vigne, iid), |id| state.run(id))?))
+    })?;
     let traces = traces(context, repository, &notes, watch.as_ref().map_or(0, IssueWatch::last_note))?;
-    Ok(run.is_some_and(|run| traces.has_a_later_status(&run, watch.as_ref().and_then(IssueWatch::lost_id))))
+    Ok(run.is_some_and(|run| traces.outdate_writes_of(&run, watch.as_ref())))
 }
 
 fn markers(context: &Context, repository: &Repository) -> Result<HashSet<String>> {

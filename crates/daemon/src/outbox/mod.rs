@@ -13,7 +13,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 use jiff::Timestamp;
 use pinard_forge::ErrorKind;
 use pinard_policy::{Run, Write};
-use pinard_runner::{Context, Error, Notice, Result, watch_within};
+use pinard_runner::{Context, Error, Notice, Result, recovery, watch_within};
 use pinard_store::{OutboxEntry, Receipt, Transaction};
 use pinard_types::{Backoff, action::MrLink};
 use tokio::sync::{Semaphore, mpsc};
@@ -33,22 +33,21 @@ const STILL_TRYING: Timestamp = Timestamp::MAX;
 pub(crate) async fn forever(context: &Context) {
     let (slots, mut busy, mut failures) = (Semaphore::new(CONCURRENCY), HashSet::new(), HashMap::<String, u32>::new());
     let (mut under_way, mut notices) = (FuturesUnordered::new(), context.subscribe());
-    let mut inherited = None;
+    let inherited = inherited_keys(context);
     loop {
         let pending = context.store.read(|state| state.pending_entries()).map_err(Error::from);
-        let inherited: &HashSet<_> = inherited.get_or_insert_with(|| inherited_keys(context, pending.iter().flatten()));
         let mut ordering_keys = HashSet::new();
         // Those of a vigne that was removed wait for its return.
         let has_a_vigne = |entry: &OutboxEntry| context.settings().repositories.contains_key(&entry.vigne);
         for entry in context.report("the outbox", pending).into_iter().flatten().filter(has_a_vigne) {
             let ordering_key = ordering_key_of(&entry);
             if busy.insert(ordering_key.clone()) {
-                let is_in_doubt = inherited.contains(&entry.key) || may_be_a_lost_states(context, &entry);
+                let is_inherited = inherited.contains(&entry.key);
                 under_way.push(attempt(
                     context,
                     &slots,
                     entry,
-                    is_in_doubt,
+                    is_inherited,
                     failures.get(&ordering_key).copied().unwrap_or(0),
                 ));
             }
@@ -80,7 +79,7 @@ async fn attempt(
     context: &Context,
     slots: &Semaphore,
     entry: OutboxEntry,
-    is_in_doubt: bool,
+    is_inherited: bool,
     failures: u32,
 ) -> (String, u32) {
     let ordering_key = ordering_key_of(&entry);
@@ -96,7 +95,7 @@ async fn attempt(
     }
     let (slot, part) = (slots.acquire().await, format!("writing to {ordering_key}"));
     let under_way = context.repository(&entry.vigne).map(|repository| repository.session.begin(&part));
-    let mut sending = Box::pin(try_to_send(context, &entry, is_in_doubt));
+    let mut sending = Box::pin(try_to_send(context, &entry, is_inherited));
     let in_time = tokio::time::timeout(TURN, &mut sending).await;
     drop(slot);
     let sent = match in_time {
@@ -115,10 +114,13 @@ fn ordering_key_of(entry: &OutboxEntry) -> String {
     entry.write.subject().map_or(entry.key.clone(), |subject| format!("{}{subject}", entry.vigne))
 }
 
-/// What the daemon has found pending at its start, and the status notes of the runs that it has found.
-fn inherited_keys<'a>(context: &Context, pending: impl Iterator<Item = &'a OutboxEntry>) -> HashSet<String> {
-    let runs = context.store.read(|state| state.unreaped_runs()).unwrap_or_default();
-    pending.map(|entry| entry.key.clone()).chain(runs.iter().filter_map(Run::status_key)).collect()
+/// What is pending at the daemon's start, and the status notes and farewells of the runs that it finds then. If the state
+/// is a backup's, the one that it has replaced may have sent these.
+fn inherited_keys(context: &Context) -> HashSet<String> {
+    let found = context.store.read(|state| Ok((state.pending_entries()?, state.unreaped_runs()?)));
+    let (pending, runs) = found.unwrap_or_default();
+    let of_runs = runs.iter().flat_map(|run| [run.status_key(), run.farewell_key()]).flatten();
+    pending.into_iter().map(|entry| entry.key).chain(of_runs).collect()
 }
 
 /// Whether any state would have made it under the same key: of what the forge shows, or at a schedule's time.
@@ -132,12 +134,31 @@ fn may_be_a_lost_states(context: &Context, entry: &OutboxEntry) -> bool {
         && run().is_some_and(|run| run.issue().is_none() && run.request().is_none())
 }
 
-/// `is_in_doubt` if a state that has since been replaced by a backup may have sent it.
-async fn try_to_send(context: &Context, entry: &OutboxEntry, is_in_doubt: bool) -> Result<()> {
+/// Whether it is a write of an issue's run, and a lost state has overtaken it.
+async fn is_outdated(context: &Context, entry: &OutboxEntry) -> Result<bool> {
+    // A run that is behind still has to leave its merge train.
+    if matches!(entry.write, Write::LeaveTrain { .. }) {
+        return Ok(false);
+    }
+    let Some(run) = context.store.read(|state| run_of(state, entry))? else { return Ok(false) };
+    let Some(issue) = run.assigned_issue() else { return Ok(false) };
+    recovery::has_outdated_writes(context, &*context.repository(&entry.vigne)?, issue.iid, Some(run.id())).await
+}
+
+/// `is_inherited` if its key is one of [`inherited_keys`].
+async fn try_to_send(context: &Context, entry: &OutboxEntry, is_inherited: bool) -> Result<()> {
+    let outdated = if is_inherited { is_outdated(context, entry).await } else { Ok(false) };
+    match outdated {
+        Ok(true) => return context.change(|state| state.settle(entry, Err(recovery::OUTDATED.into()))),
+        Err(error) if error.is_transient() => return Err(error),
+        // What cannot be seen is left to the write, which says so better.
+        _ => {}
+    }
     if !context.change(|state| state.mark_tried(&entry.key, Some(STILL_TRYING)))? {
         return Ok(());
     }
-    let (sent, now) = (send::send(context, entry, is_in_doubt || entry.tried_at.is_some()).await, context.clock.now());
+    let may_be_sent = is_inherited || entry.tried_at.is_some() || may_be_a_lost_states(context, entry);
+    let (sent, now) = (send::send(context, entry, may_be_sent).await, context.clock.now());
     let outcome = match sent {
         Err(Error::Forge(error)) if must_wait(&entry.write, &error) => {
             // The forge turned it away, so this try has left nothing to look for.

@@ -37,6 +37,7 @@ impl Decision {
             mr: status.and_then(|status| status.mr),
             has_spoken: unknown_note.is_some_and(|note| status.is_none_or(|status| note > status.id)),
             stage: if goes_on { LostStage::Unfinished } else { LostStage::Over },
+            follows: context.run.map(|run| run.id.clone()),
         });
         self.watch.retry = goes_on;
         // The lost state has obeyed these, or passed them on.

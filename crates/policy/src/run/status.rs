@@ -8,6 +8,8 @@ use crate::{
     placement::Placement, texts,
 };
 
+const FAREWELL: &str = "reap";
+
 impl Run {
     /// The origin of the run's own events and writes.
     pub fn origin(&self, mr: Option<&MrWatch>, now: Timestamp) -> Origin {
@@ -96,6 +98,11 @@ impl Run {
         self.assigned_issue().map(|issue| format!("{}#{}/status", self.vigne, issue.iid))
     }
 
+    /// The outbox's key for what the run's end changes on its issue.
+    pub fn farewell_key(&self) -> Option<String> {
+        self.assigned_issue().map(|_| format!("{}/{FAREWELL}", self.id))
+    }
+
     /// Closes the merge request of the run that this one takes the place of.
     pub fn close_mr_of(&self, previous: &Self, now: Timestamp) -> Effect {
         self.origin(None, now).write("close-previous", Write::CloseMr { branch: previous.branch.clone() })
@@ -122,9 +129,9 @@ impl Run {
                 let message = format!("{} has ended: {}{remedy}", self.id, texts::ending(ending));
                 Some(Effect::Log(origin.event("superseded", EventKind::Notification, message)))
             }
-            None => origin.iid.map(|iid| origin.write("reap", Write::UpdateIssue { iid, change })),
+            None => origin.iid.map(|iid| origin.write(FAREWELL, Write::UpdateIssue { iid, change })),
             Some(request) => {
-                (!request.is_answered).then(|| origin.write("reap", request.answer(texts::unanswered(ending))))
+                (!request.is_answered).then(|| origin.write(FAREWELL, request.answer(texts::unanswered(ending))))
             }
         };
         let reaped = origin.event("", EventKind::Reaped, format!("{} was reaped: {}", self.id, texts::ending(ending)));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use pinard_types::VigneName;
+use pinard_types::{RunId, VigneName};
 use serde::{Deserialize, Serialize};
 
 use super::read_comments::ReadComments;
@@ -50,6 +50,9 @@ pub struct LostRun {
     /// It has said more than its status.
     pub has_spoken: bool,
     pub(crate) stage: LostStage,
+    /// The newest run on record when this one was noticed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) follows: Option<RunId>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

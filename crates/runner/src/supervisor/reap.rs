@@ -10,7 +10,7 @@ use pinard_policy::{
 };
 use pinard_types::{Attempt, EventKind, ItemRef, TaskErrorKind};
 
-use crate::{Error, Result, Services, broker, funding, placement, step::Step};
+use crate::{Error, Result, Services, broker, funding, placement, recovery, step::Step};
 
 /// Ends a run whose reap is on record. Its tasks have been stopped. Each part can be repeated, so a restart finishes it.
 pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &Ending) -> Result<()> {
@@ -21,7 +21,7 @@ pub(super) async fn reap_worker(services: &Arc<Services>, run: &Run, ending: &En
     }
     if *ending == Ending::Superseded {
         for prefix in [format!("{}/", run.id()), format!("{}!", run.id())].into_iter().chain(run.status_key()) {
-            services.change(|state| state.withdraw_entries(&prefix, "the forge is ahead of it"))?;
+            services.change(|state| state.withdraw_entries(&prefix, recovery::OUTDATED))?;
         }
     }
     // A merge train would go on without the run.

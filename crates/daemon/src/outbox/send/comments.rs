@@ -1,8 +1,8 @@
 //! Sending comments of every kind. Each has a marker, by which it is found if its reply was lost.
 
-use pinard_forge::{DiffLine, ErrorKind, Marker, Note};
+use pinard_forge::{DiffLine, ErrorKind, Marker, Note, SafeText};
 use pinard_policy::{Write, digest};
-use pinard_runner::{Result, recovery};
+use pinard_runner::{Error, Result, recovery};
 use pinard_store::Receipt;
 use pinard_types::{ItemRef, Sha};
 
@@ -17,23 +17,27 @@ impl Sending<'_> {
     pub(super) async fn note(&self, on: ItemRef, body: &str) -> Result<Receipt> {
         let body = self.safe(body, &[]);
         if let Some(id) = self.entry.receipt.as_ref().and_then(|receipt| receipt.id) {
-            // The note may be all that shows how far a lost state has come.
-            if let (true, ItemRef::Issue(iid)) = (self.may_be_sent && self.entry.key.ends_with("/status"), on)
-                && recovery::has_a_later_status(self.context, &*self.context.repository(&self.entry.vigne)?, iid)
-                    .await?
-            {
-                return Ok(made(id));
-            }
-            match self.api.edit_comment(on, id, &body).await {
-                Err(error) if error.kind == ErrorKind::NotFound => {}
-                edited => return Ok(edited.map(|()| made(id))?),
+            match self.edit(on, id, &body).await {
+                Err(Error::Forge(error)) if error.kind == ErrorKind::NotFound => {}
+                edited => return edited.map(|()| made(id)),
             }
         }
         Ok(made(match self.sent_before(on).await? {
             Some(note) if note.body == body.as_str() => note.id,
-            Some(note) => self.api.edit_comment(on, note.id, &body).await.map(|()| note.id)?,
+            Some(note) => self.edit(on, note.id, &body).await.map(|()| note.id)?,
             None => self.api.comment(on, &body).await?,
         }))
+    }
+
+    /// Leaves a status note that a lost state has written, since it may be all that shows how far that state has come.
+    async fn edit(&self, on: ItemRef, id: u64, body: &SafeText) -> Result<()> {
+        if let (true, ItemRef::Issue(iid)) = (self.may_be_sent && self.entry.key.ends_with("/status"), on)
+            && recovery::has_outdated_writes(self.context, &*self.context.repository(&self.entry.vigne)?, iid, None)
+                .await?
+        {
+            return Ok(());
+        }
+        Ok(self.api.edit_comment(on, id, body).await?)
     }
 
     /// None if there is no such thread.
